@@ -1,0 +1,1 @@
+"""The LangGraph agent, its middleware and its MCP sessions."""

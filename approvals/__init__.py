@@ -1,0 +1,1 @@
+"""The ledger: actions, reviews, votes, the audit trail and jobs. Every change of state is here."""

@@ -1,0 +1,1 @@
+"""Slack: listeners, block builders, delivery, and who is who."""

@@ -1,0 +1,1 @@
+"""The YAML formats, the settings, and the pure rules that read them."""

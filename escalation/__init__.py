@@ -1,0 +1,1 @@
+"""The sweep of due reviews, and what each level is told."""
