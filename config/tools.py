@@ -1,0 +1,15 @@
+"""What is known about a tool, whichever server it comes from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: dict[str, Any]  # the JSON Schema of its arguments
+    server: str = ""
+    read_only: bool = False
+    idempotent: bool = False
+    output_schema: dict[str, Any] | None = None
