@@ -1,0 +1,23 @@
+# The agent of Example Co., a made-up company. `model` and `mcp_servers` are all that a file needs.
+# ${NAME} and ${NAME:-default} are filled in from the environment, or from .env.
+
+# A string for LangChain's `init_chat_model`. With options: {name: "...", temperature: 0}
+model: bedrock_converse:${BEDROCK_MODEL_ID}
+# A small, cheap model that scores confidence and watches topics. Remove the line to go by rules alone.
+judge_model: bedrock_converse:${BEDROCK_JUDGE_MODEL_ID}
+system_prompt: You help the staff of Example Co. with refunds, trips and equipment.
+
+mcp_servers:
+  # A program to start. It also takes `args`, `env` and `cwd`; paths start from this file's folder.
+  company: {command: countersign-mcp}
+  # A server to call:
+  # github: {url: "https://mcp.example.com/mcp", headers: {Authorization: "Bearer ${GITHUB_TOKEN}"}}
+
+guards:
+  mask: [email, phone, card, national_id]   # these four are masked unless you say otherwise
+  mask_patterns: {emp_id: '(?<!\d)2[0-9]01[0-9]{4}(?!\d)'}
+  banned_topics: [other people's salaries]
+  tool_calls_per_turn: 10
+
+# A long thread is summarized, but for its latest messages.
+history: {summarize_after_tokens: 20000, keep_messages: 10}

@@ -1,0 +1,131 @@
+"""`policy.yaml`: who may use which tool, and who must agree first."""
+# ruff: noqa: RUF012  (pydantic copies mutable defaults)
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from hashlib import sha256
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import PrivateAttr, ValidationInfo, field_validator
+
+from config.calendars import Calendar
+from config.document import Document, KeyPath
+from config.escalation_policies import EscalationLevel, EscalationPolicy, EscalationTrigger
+from config.gates import ApprovalGate, ReviewTerms
+from config.policy_checks import find_mistakes
+from config.problems import ConfigError, Problem
+from config.schema import MAX_PROBLEMS, AnyCase, AsWritten, Data, Many, Section, Text, validate
+from config.terms import Channel, RoleMember, ToolName, ToolPattern, is_glob
+from config.tool_rules import Autonomy, Fact, ToolRules
+
+__all__ = [
+    "ApprovalGate",
+    "Autonomy",
+    "Calendar",
+    "EscalationLevel",
+    "EscalationPolicy",
+    "EscalationTrigger",
+    "Expectation",
+    "Fact",
+    "Policy",
+    "PolicyTest",
+    "ToolRules",
+    "load_policy",
+    "parse_policy",
+]
+
+MAX_GATES = 2000
+_MAX_REMEMBERED_TOOLS = 4096  # a model can make up names without end
+_NO_RULES = ToolRules()
+
+
+class Expectation(Section):
+    outcome: Annotated[Literal["run", "notify", "review", "deny"], AnyCase]
+    gates: Many[Text] | None = None  # None: any
+
+
+class PolicyTest(Section):
+    name: Text
+    tool: ToolName
+    args: Data = {}
+    facts: Data = {}  # may also give `requester` and `last_24h`
+    expect: Expectation
+
+
+class Policy(Section):
+    version: Annotated[Literal[1], AsWritten]
+    approval_channel: Channel
+    language: Annotated[Literal["en", "ko"], AnyCase] = "en"
+    admins: Many[Text] = []
+    users: Many[Text] = []
+    defaults: ReviewTerms = ReviewTerms()
+    roles: dict[str, Many[RoleMember]] = {}
+    allow: Many[ToolPattern] = []
+    tools: dict[ToolName, ToolRules] = {}
+    gates: list[ApprovalGate] = []
+    escalation_policies: dict[str, EscalationPolicy] = {}
+    calendars: dict[str, Calendar] = {}
+    tests: list[PolicyTest] = []
+
+    _document: Document = PrivateAttr()
+    _gates_by_tool: dict[str, tuple[ApprovalGate, ...]] = PrivateAttr(default_factory=dict)
+
+    @field_validator("gates")
+    @classmethod
+    def _fold_in_defaults(cls, gates: list[ApprovalGate], info: ValidationInfo) -> list[ApprovalGate]:
+        defaults = info.data.get("defaults")
+        return [gate.with_defaults(defaults) for gate in gates] if defaults else gates
+
+    @property
+    def source(self) -> str:
+        """The file's text, with no BOM and with plain line ends."""
+        return self._document.text
+
+    @property
+    def digest(self) -> str:
+        return sha256(self.source.encode()).hexdigest()[:12]
+
+    def rules_for(self, tool: str) -> ToolRules:
+        return self.tools.get(tool, _NO_RULES)
+
+    def gates_for(self, tool: str) -> Sequence[ApprovalGate]:
+        """The gates that name a tool, in the file's order."""
+        remembered = self._gates_by_tool
+        if (gates := remembered.get(tool)) is None:
+            gates = tuple(gate for gate in self.gates if _names_tool(gate.tools, tool))
+            if len(remembered) < _MAX_REMEMBERED_TOOLS:
+                remembered[tool] = gates
+        return gates
+
+    def offers(self, tool: str) -> bool:
+        return _names_tool(self.allow, tool) or any(gate.gate_type != "deny" for gate in self.gates_for(tool))
+
+    def problem_at(self, path: KeyPath, message: str) -> Problem:
+        """A problem on the line of a path such as `("gates", 2, "condition")`."""
+        return self._document.problem_at(path, message)
+
+
+def load_policy(path: Path | str) -> Policy:
+    """Read a policy file, or raise a ConfigError that holds all of its problems."""
+    return _build(Document.read(path))
+
+
+def parse_policy(text: str, file: str = "policy.yaml") -> Policy:
+    return _build(Document(text, file))
+
+
+def _build(document: Document) -> Policy:
+    gates = document.data.get("gates")
+    if isinstance(gates, list) and len(gates) > MAX_GATES:
+        message = f"There are {len(gates):,} gates, and the limit is {MAX_GATES:,}."
+        raise ConfigError([document.problem_at(("gates", MAX_GATES), message)])
+    mistakes = islice(find_mistakes(document.data), MAX_PROBLEMS)
+    policy = validate(Policy, document.data, document, [document.problem_at(*mistake) for mistake in mistakes])
+    policy._document = document
+    return policy
+
+
+def _names_tool(patterns: Iterable[str], tool: str) -> bool:
+    return any(fnmatchcase(tool, pattern) if is_glob(pattern) else tool == pattern for pattern in patterns)

@@ -1,0 +1,143 @@
+# Who approves what at Example Co., a made-up company with made-up people.
+# A policy needs `version` and `approval_channel`; the rest is up to you.
+version: 1
+approval_channel: "#approvals"        # where cards go; a channel id works too
+language: en                          # what the bot itself speaks: en or ko
+admins: [platform]                    # told when something breaks; can pause the agent and grant autonomy
+# users: [staff]                      # keeps the agent to these roles; otherwise any full member may use it
+defaults: {timeout_hours: 8}          # fills the gaps in each gate that waits for people
+
+# A member is a Slack user id, an email address or a "@user-group".
+roles:
+  platform: [U0PLATFORM1]
+  cs_agent: ["@cs-agents"]
+  cs_lead: [mina@example.com]
+  cs_director: [dana@example.com]
+  finance_manager: [felix@example.com]
+  cfo: [carla@example.com]
+  senior_agent: [sora@example.com]
+  team_lead: [theo@example.com]
+  department_head: [hana@example.com]
+
+# The agent gets these tools, and those that a gate other than `deny` names. Gates apply to these as well.
+allow: [search_employee, "list_*", "get_*"]
+
+# A tool can also have `users: [role]`, `secret: [argument]`, `idempotent: true` and `timeout_seconds`.
+tools:
+  issue_refund:
+    title: "Refund {amount:,} KRW on order {order_id}"
+    link: "https://shop.example.com/orders/{order_id}"
+    facts:                            # the bot finds these itself, top to bottom, so the model cannot bend them
+      order: {tool: get_order, args: {order_id: order_id}}      # each value in `args` is an expression
+      left: {expr: order.total - order.refunded}
+    show: [order.total, left, order.days_since_delivery]        # what approvers see beside the arguments
+    pin: [left]                       # if this changes before the call runs, people are asked again
+    locked: [order_id]                # Edit cannot change it
+  request_business_trip:
+    title: "Trip to {destination}, {days} days"
+    facts:
+      employee: {tool: get_employee, args: {email: requester.email}}
+    autonomy: {mode: supervised, max_mode: confidence_gated, auto_approve_threshold: 0.95, advisory_threshold: 0.80}
+
+# A call must satisfy every gate that matches it, but for those that another one `replaces`.
+gates:
+  - name: refund_window
+    tools: [issue_refund]
+    gate_type: deny
+    condition: order.days_since_delivery > 30
+    message: Refunds close 30 days after delivery.
+
+  - name: small_refund
+    tools: [issue_refund]
+    gate_type: conditional
+    condition: amount > 50000
+    approvers: [cs_agent, cs_lead]
+    timeout_hours: 4
+    escalation_on_timeout: team_lead
+    escalation_policy: support
+
+  - name: large_refund
+    tools: [issue_refund]
+    gate_type: mandatory
+    condition: amount > 500000
+    replaces: [small_refund]
+    approvers: [finance_manager, cs_director]
+    timeout_hours: 2
+    escalation_on_timeout: finance_manager
+    escalation_policy: finance
+
+  # Catches a large sum split into small refunds. `last_24h` covers this person's calls of this tool that are open,
+  # ran or may have run, and this one. It has their `count`, and a total for each numeric argument.
+  - name: many_refunds
+    tools: [issue_refund]
+    gate_type: mandatory
+    condition: last_24h.count > 1 and last_24h.amount > 1000000
+    approvers: [finance_manager, cs_director, cfo]
+    approvals_required: 2
+    after: [small_refund, large_refund]     # waits its turn behind whichever of these matched
+    channel: "#finance-approvals"
+    decisions: [approve, reject]            # usually approve, edit and reject; `respond` can be added
+    expire_hours: 40
+    calendar: seoul
+
+  - name: trip
+    tools: [request_business_trip]
+    gate_type: conditional
+    approvers_from: employee.manager_email
+    channel: dm                             # only the approvers get the card
+    escalation_on_timeout: department_head
+    calendar: seoul
+
+  - name: trip_sign_off
+    tools: [approve_business_trip]
+    gate_type: mandatory
+    approvers: [department_head]
+    escalation_on_timeout: cfo
+
+  - name: asset_moves
+    tools: [assign_asset]
+    gate_type: advisory                     # runs at once, and leaves a notice
+
+# Who is asked next when nobody answers.
+escalation_policies:
+  support:
+    notification_channels: [slack, email, pagerduty]
+    triggers:                               # each of these goes to level 1 early
+      - {type: confidence_below, threshold: 0.6}
+      - {type: retry_exceeded, max_retries: 3}
+      - {type: timeout, minutes: 30}
+    levels:
+      - level: 1
+        target: senior_agent
+        sla_minutes: 15
+        context_to_include: [inquiry, agent_reasoning, attempted_actions]
+        auto_escalate_on_sla_breach: true
+        notification_channels: [slack]      # in place of the list above
+      - level: 2
+        target: team_lead
+        sla_minutes: 30
+        context_to_include: [full_conversation, system_logs]
+        auto_escalate_on_sla_breach: true
+        notification_channels: [slack, email]
+      - level: 3
+        target: department_head
+        sla_minutes: 60
+        context_to_include: [full_audit_trail]
+        auto_escalate_on_sla_breach: false
+        pagerduty: {severity: warning}      # to page another service, add routing_key: "${NAME}"
+  finance:                                  # the short form: told in Slack, and up a level when an SLA passes
+    levels:
+      - {level: 1, target: finance_manager, sla_minutes: 60}
+      - {level: 2, target: cfo, sla_minutes: 120}
+
+# The clocks of a gate with a calendar run in working time only.
+calendars:
+  seoul: {timezone: Asia/Seoul, days: [mon, tue, wed, thu, fri], hours: "09:00-18:00", holidays: KR, closed: [2026-12-31]}
+
+# `countersign check` runs these, and a saved policy takes effect only if they pass.
+tests:
+  - name: a large refund goes to finance alone
+    tool: issue_refund
+    args: {order_id: C003, amount: 600000, reason: damaged}
+    facts: {order: {total: 900000, refunded: 0, days_since_delivery: 3}}    # add `last_24h` to imagine earlier calls
+    expect: {outcome: review, gates: [large_refund]}                        # or run, notify, deny
