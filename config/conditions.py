@@ -85,12 +85,21 @@ def check_syntax(expression: str, *, is_condition: bool = False) -> str:
     for name in sorted(names_in(expression)):
         if name.lower() in ("true", "false", "null") or name == "None":
             raise ValueError(f"`{name}` would be read as a name. Write true, false or null, in lower case.")
+    if _joins_a_bare_value(statement.expression):
+        raise ValueError('Each side of `and` and `or` must be a whole test. For a choice, write `city in ["A", "B"]`.')
     if is_condition:
         if expression.strip().lower() in ("yes", "no", "on", "off"):
             raise ValueError("Write a test such as `amount > 50000`. A gate with no `condition` always applies.")
         if statement.expression.result_type not in (DataType.BOOLEAN, DataType.UNDEFINED):
             raise ValueError("A condition must come out true or false, as `amount > 50000` does.")
     return expression
+
+
+def _joins_a_bare_value(node: Any) -> bool:
+    """`city == "A" or "B"` parses, and is always true."""
+    parts = list(_children(node))
+    is_bare = any(isinstance(part, ast.StringExpression | ast.FloatExpression) for part in parts)
+    return (isinstance(node, ast.LogicExpression) and is_bare) or any(map(_joins_a_bare_value, parts))
 
 
 @lru_cache(maxsize=8192)
@@ -182,7 +191,8 @@ def _make_strict(node: Any) -> None:
 def _compare(node: Any, names: Names) -> bool:
     left, right = node.left.evaluate(names), node.right.evaluate(names)
     if node.type in ("eq", "ne"):
-        return _equal(left, right, node.left) == (node.type == "eq")
+        equal = _equal(left, right, node.left)
+        return equal if node.type == "eq" else not equal
     if _kind(left) != _kind(right) or left is None:
         raise _mismatch(left, right, node.left)
     return bool(_ORDERINGS[node.type](left, right))
@@ -256,8 +266,8 @@ def _reads(expression: str) -> list[Any]:
         for child in _children(node):
             if isinstance(node, ast.ComprehensionExpression) and child is not node.iterable:
                 yield from walk(child, loop_variables | {node.variable})
-            elif isinstance(child, ast.GetAttributeExpression) and child is getattr(node, "function", None):
-                yield from walk(child.object, loop_variables)
+            elif isinstance(node, ast.FunctionCallExpression) and child is node.function:
+                yield from walk(getattr(child, "object", child), loop_variables)  # of `city.starts_with`, `city`
             else:
                 yield from walk(child, loop_variables)
 

@@ -1,8 +1,9 @@
 """Settings that differ from one installation to the next: environment variables, or lines of `.env`."""
 
+import os
 from pathlib import Path
 
-from dotenv import load_dotenv
+from dotenv import dotenv_values
 from platformdirs import user_data_path
 from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -46,7 +47,9 @@ class Settings(BaseSettings):
 def load_settings() -> Settings:
     """Read the settings. `./.env` goes into the environment first, where boto3 and `${NAME}` find it too."""
     try:
-        load_dotenv(".env", encoding="utf-8-sig")
+        for name, value in dotenv_values(".env", encoding="utf-8-sig").items():
+            if value and not os.environ.get(name):
+                os.environ[name] = value
     except OSError as error:
         raise ConfigError([Problem(".env", None, f"Cannot be read: {error.strerror}.")]) from None
     except ValueError:
