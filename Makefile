@@ -1,0 +1,46 @@
+# The first Python on PATH that is new enough. To choose another: make demo PYTHON=/path/to/python
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python $(NEW_ENOUGH) 2>/dev/null && echo $$python && exit; done; echo python3)
+BIN := .venv/bin
+UV := uv==0.13.15
+
+.PHONY: demo test dev pins
+
+demo: .venv/installed-requirements
+	$(BIN)/countersign demo
+
+test: dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	@command -v chromium >/dev/null || $(BIN)/playwright install chromium
+	$(BIN)/pytest -n 2
+
+dev: .venv/installed-requirements-dev
+
+# After a change to the dependencies in pyproject.toml. Pins that still fit are kept.
+COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \
+	--custom-compile-command "make pins"
+pins: | $(BIN)/pip
+	$(BIN)/pip install --quiet $(UV)
+	$(COMPILE) --output-file requirements.txt
+	$(COMPILE) --extra dev --constraints requirements.txt --output-file requirements-dev.txt
+
+$(BIN)/pip:
+	@$(PYTHON) $(NEW_ENOUGH) 2>/dev/null || { \
+		echo "Countersign needs Python 3.11 or newer, but found: $$($(PYTHON) --version 2>&1)" >&2; \
+		echo "Install a newer one, or name it: make $(MAKECMDGOALS) PYTHON=/path/to/python3.11" >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+
+# uv is much faster than pip but does not read pip's settings. It is told pip's index, and where
+# that is not enough (a private certificate, say), pip does the job.
+.venv/installed-%: %.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check $(UV)
+	@echo "Installing $< into .venv"
+	@index=$${PIP_INDEX_URL:-$$($(BIN)/pip config get global.index-url 2>/dev/null)}; \
+	if [ -n "$$index" ]; then export UV_DEFAULT_INDEX="$$index"; fi; \
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirements $< --editable . \
+		|| $(BIN)/pip install --requirement $< --editable .
+	@touch $@

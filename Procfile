@@ -1,0 +1,1 @@
+web: HOST=0.0.0.0 countersign run
