@@ -34,8 +34,8 @@ def section(mrkdwn_text: str) -> Block:
 
 def context(*mrkdwn_texts: str) -> Block:
     texts = [text for text in mrkdwn_texts if text.strip()] or [_NOTHING]
-    if len(texts) > 10:
-        texts[9:] = ["  ".join(texts[9:])]
+    if len(texts) > 10 or sum(map(len, texts)) > TEXT_LIMIT:
+        texts = ["  ".join(texts)]
     return {"type": "context", "elements": [mrkdwn(text) for text in texts]}
 
 
