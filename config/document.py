@@ -23,7 +23,7 @@ KeyPath = Sequence[str | int]
 # What a line that is not YAML may look like, and what its writer needs to know.
 _TRAPS = [
     (r"\t", "YAML does not take tabs here. Use spaces."),
-    (r"[\u00a0\u3000]", "This line has a no-break or full-width space. Use plain spaces."),
+    (r"^```", "This is a Markdown code fence. Remove it, and the one at the end."),
     (r"(?:[\[,:]|-\s)\s*@", 'A value that starts with @ needs quotes, as in "@group".'),
     (r"[\[,]\s*#\w|\{.*:\s+#\w", 'A # starts a comment, so a channel needs quotes, as in "#channel".'),
     (r"[\[{][^\"']*\$\{", 'Between brackets or braces, a variable needs quotes, as in "${NAME}".'),
@@ -98,6 +98,8 @@ class Document:
         except ReaderError as error:
             line = self.text.count("\n", 0, error.position) + 1
             raise self._stop(line, "This line has a control character. Remove it, and save as UTF-8.") from None
+        except (AssertionError, OverflowError, ValueError):  # how ruamel.yaml refuses these two
+            raise self._stop(None, "Not YAML: a %YAML version or a \\U escape is out of range.") from None
         roots = [root for root in roots if root.value is not None]
         if not roots:
             raise self._stop(1, "The file is empty.")
@@ -110,6 +112,9 @@ class Document:
     def _not_yaml(self, error: MarkedYAMLError) -> ConfigError:
         # The parser's own text quotes the line, which may hold a secret.
         lines = [min(mark.line + 1, len(self._lines)) for mark in (error.problem_mark, error.context_mark) if mark]
+        for line, text in enumerate(self._lines[: lines[0]], start=1):  # the parser trips only on a later line
+            if re.match(r"[ -]*(\w+:)?[\u00a0\u3000]", text):
+                return self._stop(line, "This line has a no-break or full-width space. Use plain spaces.")
         for line in lines:
             for pattern, advice in _TRAPS:
                 if re.search(pattern, self._lines[line - 1][:500]):

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import PrivateAttr, ValidationInfo, field_validator
+from pydantic import BeforeValidator, PrivateAttr, ValidationInfo, field_validator
 
 from config.calendars import Calendar
 from config.document import Document, KeyPath
@@ -16,7 +16,7 @@ from config.escalation_policies import EscalationLevel, EscalationPolicy, Escala
 from config.gates import ApprovalGate, ReviewTerms
 from config.policy_checks import find_mistakes
 from config.problems import ConfigError, Problem
-from config.schema import MAX_PROBLEMS, AnyCase, AsWritten, Data, Many, Section, Text, validate
+from config.schema import MAX_PROBLEMS, AnyCase, Data, Many, Section, Text, validate
 from config.terms import Channel, RoleMember, ToolName, ToolPattern, is_glob
 from config.tool_rules import Autonomy, Fact, ToolRules
 
@@ -55,7 +55,7 @@ class PolicyTest(Section):
 
 
 class Policy(Section):
-    version: Annotated[Literal[1], AsWritten]
+    version: Annotated[Literal[1], BeforeValidator(lambda written: 1 if written == "1" else written)]
     approval_channel: Channel
     language: Annotated[Literal["en", "ko"], AnyCase] = "en"
     admins: Many[Text] = []

@@ -62,9 +62,8 @@ Member = TypeVar("Member")
 SectionType = TypeVar("SectionType", bound=Section)
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-AsWritten = BeforeValidator(_typed)
 Many = Annotated[list[Member], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
-Data = Annotated[dict[str, Any], AsWritten]
+Data = Annotated[dict[str, Any], BeforeValidator(_typed)]
 Text = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -180,6 +180,9 @@ def doubling_aliases(opening, closing):
     ("text", "words"),
     [
         pytest.param("# nothing\n", "empty", id="empty"),
+        pytest.param(f"```yaml\n{HEAD}```", "code fence", id="a code fence"),
+        pytest.param(HEAD.replace("version: ", "version:\u00a0"), "no-break", id="a no-break space"),
+        pytest.param(HEAD + r'language: "\UFFFFFFFF"', "out of range", id="an escape"),
         pytest.param("- a\n", "key: value", id="a list"),
         pytest.param(HEAD + "\0", "control character", id="binary"),
         pytest.param(HEAD + "#" * 2**20, "1 MB", id="size"),
