@@ -62,7 +62,7 @@ def read_form(
     found = [(each.name, each.message) for each in problems(schema, edited) if each.name not in unreadable]
     inputs = [field.name for field in fields if field.input]
     errors: dict[str, list[str]] = {}
-    for name, message in [*unreadable.items(), *found]:
+    for name, message in [*unreadable.items(), *found][:_MAX_BLOCKS]:
         if name and name not in inputs:
             message = f"{labels(schema, [name])[name]}: {message}"
         block_id = _block_id(name if name and name in inputs else inputs[0]) if inputs else ""

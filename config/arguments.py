@@ -181,7 +181,7 @@ def _explained(error: ValidationError) -> Iterator[ArgumentProblem]:
             if name not in node.get("properties", {})
             and not any(re.search(each, name) for each in node.get("patternProperties", {}))
         )
-    elif error.context and not fitting:
+    elif mistyped and not fitting:
         cause = next(e for e in error.context if e.validator == "type" and not e.relative_path)
         yield _located(path, _sentence("type", cause.validator_value))
     else:

@@ -84,6 +84,12 @@ def test_undeclared_arguments(schema, refused):
     assert [problem.name for problem in problems(schema, {"x": 1})] == ["x"] * refused
 
 
+@pytest.mark.parametrize("node", [False, {"anyOf": [False]}, {"oneOf": [{}, {}]}, {"not": {}}])
+def test_a_rule_without_its_own_sentence_still_refuses(node):
+    [problem] = problems({"properties": {"a": node}}, {"a": 1})
+    assert problem.message == "Does not have a form that the tool accepts."
+
+
 def test_limits_are_exact_and_named():
     assert problems({}, {"a": nested(19)}) == problems({}, {"a": "x" * 199_992}) == []
     for levels in (20, 100_000):
