@@ -1,0 +1,404 @@
+"""Held sessions to the MCP servers. No other module touches the MCP libraries."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, TypeVar
+
+import anyio
+import httpx
+import structlog
+from langchain_mcp_adapters.sessions import Connection, create_session
+from mcp import ClientSession, McpError, types
+from pydantic_core import from_json
+
+from config.agent import McpServer
+from config.tools import ToolSpec
+
+log = structlog.get_logger()
+T = TypeVar("T")
+
+START_SECONDS = 15.0  # how long start() waits for first attempts
+HANDSHAKE_SECONDS = 60.0  # generous: `npx` and `uvx` install the server first
+PING_SECONDS = 10.0  # an idle server that is silent for this long has hung
+IDLE_PING_EVERY = 5.0
+BUSY_PING_EVERY = 1.0  # only a ping reveals that an HTTP server died during a call
+MAX_BACKOFF_SECONDS = 2.0
+MAX_RESULT_BYTES = 100_000
+PASSED_ON = ("COUNTERSIGN_DATA", "COUNTERSIGN_SAMPLE_DB")
+USABLE_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")  # Bedrock refuses a whole request over one other name
+
+# The client library reports a lost connection as though the server had answered with one of these errors.
+DISCONNECTS = {(types.CONNECTION_CLOSED, "Connection closed"), (32600, "Session terminated")}
+
+
+class NotSent(Exception):
+    """The call certainly never reached the server."""
+
+
+class NoAnswer(Exception):
+    """The call may have reached the server, and may have run."""
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    text: str
+    is_error: bool = False
+    data: Any = None
+
+
+class ToolServers:
+    def __init__(self, servers: Mapping[str, McpServer]) -> None:
+        self._servers = {name: _Server(name, settings, self._index) for name, settings in servers.items()}
+        self._supervisors: list[asyncio.Task[None]] = []
+        self._left_out: dict[str, str] = {}
+        self.specs: Mapping[str, ToolSpec] = {}
+
+    @property
+    def problems(self) -> dict[str, str]:
+        """By server: why it is down or, if it is up, why some of its tools are left out."""
+        return self._left_out | {name: server.problem for name, server in self._servers.items() if server.problem}
+
+    async def start(self) -> None:
+        self._supervisors = [asyncio.create_task(server.supervise()) for server in self._servers.values()]
+        with suppress(TimeoutError):
+            async with asyncio.timeout(START_SECONDS):
+                for server in self._servers.values():
+                    await server.tried.wait()
+
+    async def stop(self) -> None:
+        for server in self._servers.values():
+            server.stop()
+        await asyncio.gather(*self._supervisors)
+
+    async def ready(self, tool: str, timeout: float = 5) -> bool:
+        """Wait until the tool's server is connected. An unknown tool may be that of a server not yet reached."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while self._link(tool) is None:
+                    if tool not in self.specs and all(server.link for server in self._servers.values()):
+                        return False
+                    await asyncio.sleep(0.05)
+                return True
+        return False
+
+    async def call(
+        self, tool: str, arguments: Mapping[str, Any], *, meta: Mapping[str, Any] | None = None, timeout: float = 60
+    ) -> ToolResult:
+        """Send one call, once. Raises NotSent or NoAnswer."""
+        params = {"name": tool, "arguments": dict(arguments), "_meta": dict(meta) if meta else None}
+        try:
+            json.dumps(params, ensure_ascii=False, allow_nan=False).encode()
+        except (TypeError, ValueError) as error:
+            raise NotSent(f"The arguments of {tool} cannot be written as JSON.") from error
+        link = await self._live_link(tool, timeout)
+        request = types.ClientRequest(types.CallToolRequest(params=types.CallToolRequestParams.model_validate(params)))
+        link.calls_in_flight += 1
+        try:
+            # ClientSession.call_tool would check the output schema, and raise for a call that has run.
+            return _read(await link.ask(link.session.send_request(request, types.CallToolResult), timeout))
+        except McpError as error:
+            return ToolResult(_fit(error.error.message), is_error=True)
+        except TimeoutError as error:
+            raise NoAnswer(f"{tool} did not answer within {timeout:g} seconds.") from error
+        except ConnectionError as error:
+            raise NoAnswer(f"The connection was lost before {tool} answered.") from error
+        except ValueError as error:
+            raise NoAnswer(f"The answer of {tool} is not a valid MCP result.") from error
+        finally:
+            link.calls_in_flight -= 1
+
+    async def _live_link(self, tool: str, timeout: float) -> "_Link":
+        """Ping first: a call sent to a server that is already dead would leave a person to find out if it ran."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while link := self._link(tool):
+                    with suppress(ConnectionError):
+                        await link.ping()
+                        return link
+                    await self.ready(tool)
+        if tool not in self.specs:
+            raise NotSent(f"No connected server offers {tool}.")
+        name = self.specs[tool].server
+        raise NotSent(f"The server {name} is not available. {self._servers[name].problem or 'It is not answering.'}")
+
+    def _link(self, tool: str) -> "_Link | None":
+        link = self._servers[self.specs[tool].server].link if tool in self.specs else None
+        return link if link and not link.lost.done() else None
+
+    def _index(self) -> None:
+        """A name that two servers claim goes to neither: a call approved for one must never run on the other."""
+        listed = [spec for server in self._servers.values() for spec in server.tools]
+        claims = Counter(spec.name for spec in listed)
+        specs: dict[str, ToolSpec] = {}
+        reasons: dict[str, list[str]] = {}
+        for spec in listed:
+            if not USABLE_NAME.fullmatch(spec.name):
+                why = "models refuse its name. Rename it with at most 64 letters, digits, _ or -."
+            elif claims[spec.name] > 1:
+                owners = " and ".join(other.server for other in listed if other.name == spec.name)
+                why = f"it is offered by {owners}. Rename it on one of them."
+            else:
+                specs[spec.name] = spec
+                continue
+            reasons.setdefault(spec.server, []).append(f"The tool {spec.name!r} is left out: {why}")
+        left_out = {server: " ".join(sentences) for server, sentences in reasons.items()}
+        for server, problem in left_out.items() - self._left_out.items():
+            log.warning("mcp_tools_left_out", server=server, problem=problem)
+        self.specs, self._left_out = specs, left_out
+
+
+class _Link:
+    """One session, from its opening to its loss."""
+
+    def __init__(self, session: ClientSession) -> None:
+        self.session = session
+        self.calls_in_flight = 0
+        self.lost: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._requests: set[asyncio.Task[Any]] = set()
+
+    def close(self) -> None:
+        if not self.lost.done():
+            self.lost.set_result(None)
+
+    async def ask(self, request: Coroutine[Any, Any, T], timeout: float | None = None) -> T:
+        """Await an answer, or raise TimeoutError, or ConnectionError as soon as the session is lost."""
+        # Giving up does not cancel the request: an answer that crossed the cancellation would break the session.
+        task = asyncio.create_task(request)
+        self._requests.add(task)
+        task.add_done_callback(self._forget)
+        await asyncio.wait([task, self.lost], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        if task.done() and not task.cancelled():
+            try:
+                return task.result()
+            except McpError as error:
+                if (error.error.code, error.error.message) not in DISCONNECTS:
+                    raise
+            except (anyio.ClosedResourceError, anyio.BrokenResourceError, anyio.EndOfStream):
+                pass
+        elif not self.lost.done():
+            raise TimeoutError
+        self.close()
+        task.cancel()
+        raise ConnectionError
+
+    async def ping(self) -> None:
+        with suppress(McpError, ValueError):  # any answer is a sign of life
+            await self.ask(self.session.send_ping())
+
+    def abandon_requests(self) -> None:
+        for task in self._requests:
+            task.cancel()
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self._requests.discard(task)
+        if not task.cancelled():
+            task.exception()  # nobody may be waiting any more, and asyncio would log it as unhandled
+
+
+class _Server:
+    """Keeps one server connected. Its session opens and closes in one task, as the MCP library demands."""
+
+    def __init__(self, name: str, settings: McpServer, on_tools: Callable[[], None]) -> None:
+        self.name = name
+        self.tools: list[ToolSpec] = []
+        self.link: _Link | None = None
+        self.problem = "It has not answered yet."
+        self.tried = asyncio.Event()
+        self._settings = settings
+        self._on_tools = on_tools
+        self._opened: _Link | None = None  # as `link`, but also during the handshake
+        self._stopping = asyncio.Event()
+        self._tools_changed = False
+        self._backoff = 0.1
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._opened:
+            self._opened.close()
+
+    async def supervise(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                await self._hold()
+            except Exception as error:
+                self._report(error)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), self._backoff)
+            self._backoff = min(self._backoff * 2, MAX_BACKOFF_SECONDS)
+
+    async def _hold(self) -> None:
+        async with asyncio.timeout(None) as goodbye, create_session(self._connection()) as session:
+            link = self._opened = _Link(session)
+            try:
+                if self._stopping.is_set():
+                    return
+                await link.ask(session.initialize(), HANDSHAKE_SECONDS)
+                await self._list_tools(link)
+                self.link, self.problem = link, ""
+                self.tried.set()
+                log.info("mcp_connected", server=self.name, tools=len(self.tools))
+                await self._watch(link)
+            except Exception as error:
+                self._report(error)  # now, because ending a hung process takes seconds
+            finally:
+                self.link = None
+                link.close()
+                link.abandon_requests()
+                if self._settings.url:  # a hung server never answers the request that ends the session
+                    goodbye.reschedule(asyncio.get_running_loop().time() + 1)
+
+    async def _watch(self, link: _Link) -> None:
+        clock = asyncio.get_running_loop().time
+        last_ping = clock()
+        while not link.lost.done():
+            if self._tools_changed and not link.calls_in_flight:
+                await self._list_tools(link)
+            if clock() - last_ping >= (BUSY_PING_EVERY if link.calls_in_flight else IDLE_PING_EVERY):
+                await self._check_alive(link)
+                last_ping, self._backoff = clock(), 0.1
+            await asyncio.wait([link.lost], timeout=0.25)
+        raise ConnectionError
+
+    async def _check_alive(self, link: _Link) -> None:
+        """Many servers answer nothing while a tool runs, so silence counts only when no call is waiting."""
+        ping = asyncio.create_task(link.ping())
+        try:
+            while not (await asyncio.wait([ping], timeout=PING_SECONDS))[0]:
+                if not link.calls_in_flight:
+                    raise TimeoutError
+            ping.result()
+        finally:
+            ping.cancel()
+
+    async def _list_tools(self, link: _Link) -> None:
+        self._tools_changed = False
+        tools: list[types.Tool] = []
+        cursor = None
+        async with asyncio.timeout(HANDSHAKE_SECONDS):
+            while True:
+                page = await link.ask(link.session.list_tools(params=types.PaginatedRequestParams(cursor=cursor)))
+                tools += page.tools
+                if not (cursor := page.nextCursor):
+                    break
+        self.tools = [_spec(tool, self.name) for tool in tools]
+        self._on_tools()
+
+    async def _on_message(self, message: object) -> None:
+        if isinstance(message, types.ServerNotification):
+            self._tools_changed |= isinstance(message.root, types.ToolListChangedNotification)
+
+    def _connection(self) -> Connection:
+        settings, session_kwargs = self._settings, {"message_handler": self._on_message}
+        if settings.url:
+            return {
+                "transport": "streamable_http",
+                "url": settings.url,
+                "headers": dict(settings.headers),
+                "sse_read_timeout": timedelta(days=1),  # each call has its own timeout; this one would end them all
+                "session_kwargs": session_kwargs,
+            }
+        command = settings.command or ""
+        return {
+            "transport": "stdio",
+            "command": shutil.which(command, path=Path(sys.executable).parent) or command,
+            "args": list(settings.args),
+            "env": {name: os.environ[name] for name in PASSED_ON if name in os.environ} | dict(settings.env),
+            "cwd": settings.cwd,
+            "encoding_error_handler": "replace",
+            "session_kwargs": session_kwargs,
+        }
+
+    def _report(self, error: BaseException) -> None:
+        problem = "It was stopped." if self._stopping.is_set() else _explain(error, self._settings)
+        if problem != self.problem and not self._stopping.is_set():
+            log.warning("mcp_down", server=self.name, problem=problem)
+        self.problem = problem
+        self.tried.set()
+
+
+def _explain(error: BaseException, settings: McpServer) -> str:
+    """The cause and the fix. Never the error's own text, which can quote a URL or a header with a secret in it."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    match error:
+        case httpx.HTTPStatusError(response=response):
+            check = (
+                "the credentials in its `headers`" if response.status_code in (401, 403) else "its `url` and its log"
+            )
+            return f"It answered HTTP {response.status_code}. Check {check}."
+        case httpx.ConnectError() | httpx.ConnectTimeout():
+            return "It could not be reached. Check that it is running, and its `url` in agent.yaml."
+        case TimeoutError():
+            return "It is not answering. Check its log."
+        case FileNotFoundError() | PermissionError() | NotADirectoryError():
+            return f"{settings.command} could not be started: {error.strerror}. Check its `command` and `cwd`."
+        case McpError() | ValueError() | RuntimeError():
+            return f"It did not list its tools ({type(error).__name__}). Check its settings in agent.yaml, and its log."
+    if settings.url:
+        return "It ended the session. Check that it is running, and that its `url` is the MCP endpoint."
+    return f"Its process ended. Run {settings.command} by hand to see why."
+
+
+def _spec(tool: types.Tool, server: str) -> ToolSpec:
+    hints = tool.annotations or types.ToolAnnotations()
+    return ToolSpec(
+        name=tool.name,
+        description=(tool.description or "").strip() or tool.name,  # Bedrock refuses an empty one
+        schema=tool.inputSchema,
+        server=server,
+        read_only=bool(hints.readOnlyHint),
+        idempotent=bool(hints.idempotentHint),
+        output_schema=tool.outputSchema,
+    )
+
+
+def _read(result: types.CallToolResult) -> ToolResult:
+    text = "\n".join(_in_words(block) for block in result.content)
+    data = result.structuredContent
+    if data is None:
+        with suppress(ValueError):
+            data = from_json(text, allow_inf_nan=False)
+    elif not result.content:
+        text = json.dumps(data, ensure_ascii=False)
+    return ToolResult(_fit(text), result.isError, _without_nul(data))
+
+
+def _in_words(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+            return text
+        case types.EmbeddedResource(resource=resource):
+            return f"(a file that cannot be shown: {resource.uri})"
+        case types.ResourceLink():
+            return f"(a link to {block.name}: {block.uri})"
+    return f"({block.type} content that cannot be shown: {block.mimeType})"
+
+
+def _fit(text: str) -> str:
+    encoded = text.replace("\0", "").encode()
+    kept = encoded[:MAX_RESULT_BYTES].decode(errors="ignore")
+    if len(encoded) > MAX_RESULT_BYTES:
+        return f"{kept}\n(cut to the first 100 kB of {len(encoded):,} bytes)"
+    return kept if kept.strip() else "(no output)"
+
+
+def _without_nul(value: Any) -> Any:
+    """Postgres stores NUL neither in text nor in JSON."""
+    match value:
+        case str():
+            return value.replace("\0", "")
+        case list():
+            return [_without_nul(item) for item in value]
+        case dict():
+            return {_without_nul(key): _without_nul(item) for key, item in value.items()}
+    return value
