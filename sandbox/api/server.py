@@ -1,0 +1,108 @@
+"""The Web API's front door: arguments, tokens, scopes, and failures on request."""
+
+import asyncio
+import json
+from collections import defaultdict, deque
+from collections.abc import Callable
+from functools import partial
+
+from aiohttp import web
+
+from sandbox.api import chat, conversations, users, views
+from sandbox.api.checks import Refusal, SlackError, need_scope
+from sandbox.delivery import Delivery
+from sandbox.mrkdwn import Json
+from sandbox.workspace import Workspace
+
+Method = Callable[[Workspace, Json], Json]
+
+# Each method, and its scope unless that depends on the kind of conversation.
+METHODS: dict[str, tuple[Method, str | None]] = {
+    "auth.test": (users.auth_test, None),
+    "chat.delete": (chat.delete, "chat:write"),
+    "chat.getPermalink": (chat.get_permalink, None),
+    "chat.postEphemeral": (chat.post_ephemeral, "chat:write"),
+    "chat.postMessage": (chat.post_message, "chat:write"),
+    "chat.update": (chat.update, "chat:write"),
+    "conversations.history": (conversations.history, None),
+    "conversations.info": (conversations.info, None),
+    "conversations.list": (conversations.list_channels, None),
+    "conversations.open": (conversations.open_dm, "im:write"),
+    "conversations.replies": (conversations.replies, None),
+    "usergroups.list": (users.list_groups, "usergroups:read"),
+    "usergroups.users.list": (users.list_group_members, "usergroups:read"),
+    "users.info": (users.info, "users:read"),
+    "users.lookupByEmail": (users.lookup_by_email, "users:read.email"),
+    "views.open": (views.open_view, None),
+    "views.push": (views.push, None),
+    "views.update": (views.update, None),
+}
+
+
+class WebApi:
+    def __init__(self, workspace: Workspace, delivery: Delivery) -> None:
+        self.workspace = workspace
+        self.delivery = delivery
+        self.failures: defaultdict[str, deque[str]] = defaultdict(deque)
+
+    async def serve_method(self, request: web.Request) -> web.Response:
+        name = request.match_info["method"]
+        return await self._serve(request, name, partial(self._call, name, request), error_status=200)
+
+    async def serve_response_url(self, request: web.Request) -> web.Response:
+        call = partial(chat.respond, self.workspace, token=request.match_info["token"])
+        return await self._serve(request, "response_url", call, error_status=404)
+
+    async def _serve(
+        self, request: web.Request, name: str, call: Callable[[Json], Json], error_status: int
+    ) -> web.Response:
+        await request.read()
+        self.workspace.calls[name] += 1
+        self.workspace.changed()
+        failure = self.failures[name].popleft() if self.failures[name] else None
+        match failure:
+            case "ratelimited":
+                return web.json_response({"ok": False, "error": failure}, status=429, headers={"Retry-After": "1"})
+            case "500":
+                return web.Response(status=500, text="Internal Server Error")
+            case "hang":
+                await asyncio.Future()  # Cancelled when the caller gives up or the sandbox stops.
+        try:
+            if failure not in (None, "lost_answer"):
+                raise SlackError(str(failure))
+            response = web.json_response({"ok": True, **call(await _arguments(request))})
+        except SlackError as error:
+            if isinstance(error, Refusal):
+                self.workspace.refusals.append(f"{name}: {error}")
+            response = web.json_response(error.answer, status=error_status)
+        if failure == "lost_answer" and request.transport:
+            request.transport.abort()
+        response.headers["x-oauth-scopes"] = ",".join(sorted(self.workspace.scopes))
+        return response
+
+    def _call(self, name: str, request: web.Request, arguments: Json) -> Json:
+        token = request.headers.get("Authorization", "").removeprefix("Bearer ") or arguments.get("token")
+        if token not in (self.workspace.bot_token, self.workspace.app_token):
+            raise SlackError("invalid_auth" if token else "not_authed")
+        if (token == self.workspace.app_token) != (name == "apps.connections.open"):
+            raise SlackError("not_allowed_token_type")
+        if name == "apps.connections.open":
+            return {"url": self.delivery.socket_url()}
+        if name not in METHODS:
+            raise Refusal("unknown_method", "the sandbox does not have this method")
+        method, scope = METHODS[name]
+        if scope:
+            need_scope(self.workspace, scope)
+        return method(self.workspace, arguments)
+
+
+async def _arguments(request: web.Request) -> Json:
+    try:
+        is_json = request.content_type == "application/json" and await request.read()
+        arguments: Json = {**request.query, **(await request.json() if is_json else await request.post())}
+        for name in ("blocks", "view", "metadata"):
+            if isinstance(arguments.get(name), str):
+                arguments[name] = json.loads(arguments[name])
+    except (ValueError, TypeError) as error:
+        raise Refusal("invalid_json", str(error)) from None
+    return arguments

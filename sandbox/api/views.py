@@ -1,0 +1,88 @@
+"""views.*, and the response actions with which an app answers a submission."""
+
+import time
+
+from sandbox import blockkit
+from sandbox.api.checks import Refusal, SlackError, required
+from sandbox.mrkdwn import Json
+from sandbox.surfaces import View
+from sandbox.workspace import Grant, Workspace
+
+MOST_STACKED = 3
+
+
+def open_view(workspace: Workspace, arguments: Json) -> Json:
+    raw, user = _modal(arguments), _spend_trigger(workspace, arguments).user
+    workspace.show_modal(user, view := View(workspace.reader(user), user, raw))
+    return {"view": view.raw}
+
+
+def push(workspace: Workspace, arguments: Json) -> Json:
+    raw, grant = _modal(arguments), _spend_trigger(workspace, arguments)
+    if not isinstance(grant.source, View) or grant.user not in workspace.modals:
+        raise SlackError("not_found")
+    return {"view": _push(workspace, workspace.modals[grant.user], raw).raw}
+
+
+def update(workspace: Workspace, arguments: Json) -> Json:
+    raw = _modal(arguments)
+    key, name = ("external_id", "external_id") if arguments.get("external_id") else ("id", "view_id")
+    wanted = required(arguments, name)
+    view = next((view for top in workspace.modals.values() for view in top.stack if view.raw.get(key) == wanted), None)
+    if not view:
+        raise SlackError("not_found")
+    if arguments.get("hash") not in (None, view.raw["hash"]):
+        raise SlackError("hash_conflict")
+    view.rewrite(raw)
+    workspace.changed()
+    return {"view": view.raw}
+
+
+def answer_submission(workspace: Workspace, view: View, ack: Json) -> dict[str, str]:
+    """Do what the ack of a submission asks for. The result is its errors, by block id."""
+    match ack.get("response_action"):
+        case "errors":
+            errors, inputs = ack.get("errors"), {block["block_id"] for block in view.input_blocks}
+            if not errors or not isinstance(errors, dict) or errors.keys() - inputs:
+                raise Refusal("invalid_errors", f"{errors} must be keyed by the ids of input blocks: {sorted(inputs)}")
+            return errors
+        case "update":
+            view.rewrite(_modal(ack))
+            workspace.changed()
+        case "push":
+            _push(workspace, view, _modal(ack))
+        case "clear":
+            workspace.show_modal(view.user, None)
+        case None:
+            if workspace.modals.get(view.user) is view:
+                workspace.show_modal(view.user, view.previous)
+        case unknown:
+            raise Refusal("invalid_response_action", str(unknown))
+    return {}
+
+
+def _push(workspace: Workspace, under: View, raw: Json) -> View:
+    if len(under.stack) >= MOST_STACKED:
+        raise Refusal("push_limit_reached")
+    workspace.show_modal(under.user, view := View(under.reader, under.user, raw, under))
+    return view
+
+
+def _modal(arguments: Json) -> Json:
+    if found := blockkit.view_problems(arguments.get("view")):
+        raise Refusal("view_too_large" if found[0].endswith(" in all") else "invalid_arguments", *found)
+    view: Json = arguments["view"]
+    if view["type"] != "modal":
+        raise Refusal("invalid_arguments", "/view/type: must be modal")
+    return view
+
+
+def _spend_trigger(workspace: Workspace, arguments: Json) -> Grant:
+    if not (grant := workspace.grants.get(required(arguments, "trigger_id"))):
+        raise Refusal("invalid_trigger_id")
+    if grant.trigger_used:
+        raise Refusal("exchanged_trigger_id")
+    if time.monotonic() - grant.issued > workspace.trigger_lifetime:
+        raise Refusal("expired_trigger_id")
+    grant.trigger_used = True
+    return grant
