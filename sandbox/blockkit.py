@@ -102,8 +102,14 @@ _CONFIRM = _Object(
 _BUTTON = _typed(
     button=_Object(
         {"text": _plain(75)},
-        {"action_id": _ID, "value": _string(2000), "url": _string(3000), "style": _COLOUR, "confirm": _CONFIRM}
-        | {"accessibility_label": _string(75)},
+        {
+            "action_id": _ID,
+            "value": _string(2000),
+            "url": _string(3000),
+            "style": _COLOUR,
+            "confirm": _CONFIRM,
+            "accessibility_label": _string(75),
+        },
     )
 )
 

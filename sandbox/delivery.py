@@ -17,6 +17,7 @@ from sandbox.mrkdwn import Json
 from sandbox.workspace import Workspace
 
 MOST_SOCKETS = 10
+NO_ANSWER = "The app did not answer. Try again."
 
 
 class Delivery:
@@ -96,7 +97,7 @@ class Delivery:
         }
         if payload["type"] == "event_callback":
             envelope |= {"type": "events_api", "retry_attempt": attempt, "retry_reason": "timeout" if attempt else ""}
-        ack = self._acks[envelope["envelope_id"]] = asyncio.get_running_loop().create_future()
+        ack = self._acks[envelope["envelope_id"]] = asyncio.Future[Json]()
         try:
             await sockets[next(self._turns) % len(sockets) if index is None else index].send_json(envelope)
             return await ack

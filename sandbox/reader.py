@@ -78,7 +78,12 @@ class Reader:
     def _rich_text(self, part: Json) -> Json:
         if part["type"] == "rich_text_list":
             items = [self._rich_text(item) | {"kind": "item"} for item in part["elements"]]
-            return {"kind": part["style"], "children": items, "indent": part.get("indent", 0)}
+            return {
+                "kind": part["style"],
+                "children": items,
+                "indent": part.get("indent"),
+                "offset": part.get("offset"),
+            }
         spans = [self._span(element) | {"style": element.get("style", {})} for element in part["elements"]]
         return {"kind": _RICH_TEXT[part["type"]], "children": spans}
 

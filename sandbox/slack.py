@@ -11,13 +11,12 @@ from sandbox import forms, mrkdwn
 from sandbox.api.checks import Refusal
 from sandbox.api.server import WebApi
 from sandbox.api.views import answer_submission
-from sandbox.delivery import Delivery
+from sandbox.delivery import NO_ANSWER, Delivery
 from sandbox.directory import APP_ID, BOT_USER_ID, TEAM_ID
 from sandbox.mrkdwn import Json
+from sandbox.page.routes import Page
 from sandbox.surfaces import Message, View, buttons_in, new_id
 from sandbox.workspace import Grant, Workspace, thread_ts_of
-
-NO_ANSWER = "The app did not answer. Try again."
 
 
 class Sandbox(Workspace):
@@ -38,6 +37,7 @@ class Sandbox(Workspace):
         self.app.router.add_route("*", "/api/{method}", self._api.serve_method)
         self.app.router.add_post("/respond/{token}", self._api.serve_response_url)
         self.app.router.add_get("/link/{ticket}", self.delivery.serve_socket)
+        Page(self).add_to(self.app)
 
     # The server
 

@@ -3,7 +3,6 @@
 import copy
 import secrets
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from sandbox import forms
 from sandbox.directory import APP_ID, BOT_ID, BOT_USER_ID, TEAM_ID
@@ -61,6 +60,7 @@ class Message:
 
     def __post_init__(self) -> None:
         self._as_posted = (self.text, with_ids(self.blocks))
+        self.plain = plain(self.reader.message(self.text, self.blocks))
 
     def __repr__(self) -> str:
         place = f" in thread {self.thread_ts}" if self.thread_ts else ""
@@ -69,15 +69,11 @@ class Message:
 
     def rewrite(self, text: str, blocks: list[Json]) -> None:
         self.text, self.blocks, self.edited = text, with_ids(blocks), True
-        vars(self).pop("plain", None)
+        self.plain = plain(self.reader.message(text, blocks))
 
     def snapshot(self) -> "Message":
         """The message as it is now, like a screen that has stopped refreshing."""
         return copy.copy(self)
-
-    @cached_property
-    def plain(self) -> str:
-        return plain(self.reader.message(self.text, self.blocks))
 
     @property
     def buttons(self) -> list[str]:

@@ -59,6 +59,7 @@ class Workspace(Directory):
 
         self.histories: defaultdict[str, History] = defaultdict(History)
         self.modals: dict[str, View] = {}  # The top view of each person who has one open.
+        self.cards: dict[Message, None] = {}  # The messages that have buttons, oldest first.
         self.grants: dict[str, Grant] = {}
         self.version = 0
         self._written: list[Message] = []
@@ -87,7 +88,7 @@ class Workspace(Directory):
         history = self.histories[message.channel]
         history.threads[message.thread_ts].remove(history.by_ts.pop(message.ts))
         message.deleted = True
-        self.changed()
+        self.changed(message)
 
     def show_modal(self, user: str, view: View | None) -> None:
         if view:
@@ -99,6 +100,10 @@ class Workspace(Directory):
     def changed(self, message: Message | None = None) -> None:
         if message:
             self._written.append(message)
+            if message.buttons and not message.deleted:
+                self.cards[message] = None
+            else:
+                self.cards.pop(message, None)
         self.version += 1
         self._changed.set()
         self._changed = asyncio.Event()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sandbox.slack import NO_ANSWER
+from sandbox.delivery import NO_ANSWER
 from tests.sandbox.tiny_bot import over_socket
 
 both_ways = pytest.mark.parametrize("bot", ["socket", "http"], indirect=True)
@@ -95,7 +95,7 @@ async def test_a_redelivery_can_reach_every_replica(slack, bot):
 
 
 async def test_an_edit_nests_the_message(slack, bot):
-    dm = (await a_card(slack)) and slack.messages("U0JIWOO")[0]
+    dm = await slack.send_dm("U0JIWOO", "Refund it")
     assert await slack.edit_dm(dm, "Keep it")
     event = bot[-1]["event"]
     assert (event["subtype"], event["message"]["ts"], event["message"]["text"]) == ("message_changed", dm.ts, "Keep it")

@@ -1,0 +1,1 @@
+"""The sandbox in a browser: `routes` takes what a person does, `screen` says what they see, `static/` draws it."""

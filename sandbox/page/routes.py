@@ -1,0 +1,111 @@
+"""The page's files, and the requests that its scripts make."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from sandbox.delivery import NO_ANSWER
+from sandbox.mrkdwn import Json
+from sandbox.page.screen import screen
+from sandbox.surfaces import Message, View, buttons_in
+
+if TYPE_CHECKING:
+    from sandbox.slack import Sandbox
+
+STATIC = Path(__file__).parent / "static"
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+GONE = "That is no longer on the screen."
+
+
+@web.middleware
+async def same_origin_only(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Anyone at the page can act as anyone, so no other site may reach it, not even by a name that points here."""
+    own = f"http://{request.host}"
+    if request.url.host not in ("127.0.0.1", "localhost") or request.headers.get("Origin", own) != own:
+        raise web.HTTPForbidden(text="The sandbox answers only its own page, at 127.0.0.1 or localhost.")
+    return await handler(request)
+
+
+class Page:
+    def __init__(self, sandbox: "Sandbox") -> None:
+        self.sandbox = sandbox
+
+    def add_to(self, app: web.Application) -> None:
+        app.middlewares.append(same_origin_only)
+        app.on_response_prepare.append(_add_headers)
+        app.router.add_get("/", self.index)
+        app.router.add_get("/archives/{channel}/{message}", self.index)
+        app.router.add_static("/static", STATIC)
+        app.router.add_get("/page/screen", self.watch)
+        app.router.add_post("/page/{action:send|press|submit|close|skip}", self.act)
+
+    async def index(self, request: web.Request) -> web.FileResponse:
+        return web.FileResponse(STATIC / "index.html")
+
+    async def watch(self, request: web.Request) -> web.Response:
+        """Answer when the screen may differ from the version that the page has."""
+        sandbox, query = self.sandbox, request.query
+        if query.get("version") == str(sandbox.version):
+            with suppress(TimeoutError):
+                await sandbox.until(lambda: query["version"] != str(sandbox.version), timeout=25)
+                await asyncio.sleep(0.03)  # Changes come in bursts; one answer covers a burst.
+        user = query.get("user", "")
+        if user not in sandbox.people:
+            user = next(person.id for person in sandbox.people.values() if not person.is_bot and not person.deleted)
+        extras = {"notice": sandbox.notice, "suggestions": [*sandbox.suggestions], "can_skip": bool(sandbox.skip_ahead)}
+        return web.json_response(screen(sandbox, user, query.get("channel", "")) | extras)
+
+    async def act(self, request: web.Request) -> web.Response:
+        """Do one thing as one person. The answer may hold a `toast` to show, or a form's `errors`."""
+        if request.content_type != "application/json":
+            raise web.HTTPUnsupportedMediaType(text="Send JSON.")
+        action = getattr(self, request.match_info["action"])
+        try:
+            # Shielded, so that closing the tab does not cancel a delivery halfway.
+            return web.json_response(await asyncio.shield(action(**await request.json())))
+        except (LookupError, TypeError, ValueError) as error:
+            raise web.HTTPBadRequest(text=str(error)) from error
+
+    async def send(self, user: str, text: str, thread: str | None = None) -> Json:
+        message = await self.sandbox.send_dm(user, text, thread)
+        return {} if message.acked else {"toast": "The app did not answer. The message will be delivered again."}
+
+    async def press(self, user: str, source: Json, block_id: str, action_id: str) -> Json:
+        where: Message | View | None
+        if "view" in source:
+            where = self._view(user, source["view"])
+        elif not (where := self.sandbox.histories[source["channel"]].by_ts.get(source["ts"])):
+            raise LookupError(GONE)
+        for button in buttons_in(where.blocks):
+            if (button["block_id"], button["action_id"]) == (block_id, action_id):
+                return {} if await self.sandbox.press(user, where, button) else {"toast": NO_ANSWER}
+        raise LookupError(GONE)
+
+    async def submit(self, user: str, view: str, values: Json) -> Json:
+        return {"errors": await self.sandbox.submit_view(self._view(user, view), values)}
+
+    async def close(self, user: str) -> Json:
+        self.sandbox.close_modal(user)
+        return {}
+
+    async def skip(self) -> Json:
+        if not self.sandbox.skip_ahead:
+            raise LookupError("This sandbox has no clock to move.")
+        return {"toast": await self.sandbox.skip_ahead()}
+
+    def _view(self, user: str, view_id: str) -> View:
+        if not (view := self.sandbox.modals.get(user)) or view.id != view_id:
+            raise LookupError(GONE)
+        return view
+
+
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(HEADERS)

@@ -1,0 +1,78 @@
+"""What one person's screen shows, as JSON."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+from itertools import islice
+from zoneinfo import ZoneInfo
+
+from sandbox.directory import BOT_USER_ID, Channel
+from sandbox.mrkdwn import Json
+from sandbox.surfaces import Message, View
+from sandbox.workspace import Workspace
+
+SHOWN = 100  # Only the latest threads, replies and cards are looked at, so a long history costs nothing.
+
+
+def screen(workspace: Workspace, user: str, channel_id: str) -> Json:
+    waiting = _waiting(workspace)
+    channels = [channel for channel in workspace.channels.values() if user in channel.members]
+    shown = next((channel for channel in channels if channel.id == channel_id), channels[0] if channels else None)
+    return {
+        "version": workspace.version,
+        "user": user,
+        "bot": workspace.people[BOT_USER_ID].name,
+        "people": [
+            {"id": person.id, "name": person.name, "title": person.title, "waiting": bool(waiting[person.id])}
+            for person in workspace.people.values()
+            if not person.is_bot and not person.deleted
+        ],
+        "channels": [{"id": each.id, "name": each.name, "waiting": each.id in waiting[user]} for each in channels],
+        "dm": _conversation(workspace, workspace.dm(user), user),
+        "channel": _conversation(workspace, shown, user) if shown else None,
+        "modal": _modal(workspace.modals[user]) if user in workspace.modals else None,
+    }
+
+
+def _waiting(workspace: Workspace) -> defaultdict[str, set[str]]:
+    """For each person, the conversations where a card with buttons is sent to them or mentions them."""
+    waiting: defaultdict[str, set[str]] = defaultdict(set)
+    for card in islice(reversed(workspace.cards), SHOWN):
+        channel = workspace.channel_by_id(card.channel)
+        if recipient := card.visible_to or (channel and channel.user):
+            people = {recipient}
+        else:
+            replies = workspace.messages(card.channel, card.ts)[-SHOWN:]
+            people = card.mentions.union(*(reply.pings for reply in replies if not reply.visible_to))
+        for person in people:
+            waiting[person].add(card.channel)
+    return waiting
+
+
+def _conversation(workspace: Workspace, channel: Channel, user: str) -> Json:
+    threads = workspace.histories[channel.id].threads
+
+    def latest(thread_ts: str | None) -> list[Json]:
+        seen = (each for each in reversed(threads.get(thread_ts, [])) if each.visible_to in (None, user))
+        return [_message(workspace, message, user) for message in islice(seen, SHOWN)][::-1]
+
+    return {"id": channel.id, "threads": [{"root": root, "replies": latest(root["ts"])} for root in latest(None)]}
+
+
+def _message(workspace: Workspace, message: Message, user: str) -> Json:
+    reader = workspace.reader(user)
+    author = workspace.people[message.user]
+    sent = datetime.fromtimestamp(float(message.ts), UTC).astimezone(ZoneInfo(reader.tz))
+    return {
+        "channel": message.channel,
+        "ts": message.ts,
+        "author": {"id": author.id, "name": author.name, "is_bot": author.is_bot},
+        "time": f"{sent:%I:%M %p}".removeprefix("0"),
+        "ephemeral": bool(message.visible_to),
+        "files": [file["name"] for file in message.files],
+        "nodes": reader.message(message.text, message.blocks, message.link_names),
+    }
+
+
+def _modal(view: View) -> Json:
+    labels = {key: view.raw[key]["text"] for key in ("title", "submit", "close") if key in view.raw}
+    return labels | {"id": view.id, "nodes": view.reader.blocks(view.blocks)}

@@ -1,0 +1,60 @@
+// A conversation: its threads with their replies inline, and the boxes to type in.
+
+import { draw } from "./blocks.js";
+import { $, avatar, el, isComposing, reconcile } from "./dom.js";
+import { act } from "./server.js";
+
+export function showConversation(list, conversation, { replyBoxes }) {
+  const id = conversation?.id ?? "";
+  const following = list.dataset.id !== id || list.scrollHeight - list.scrollTop - list.clientHeight < 80;
+  list.dataset.id = id;
+  const threads = conversation?.threads ?? [];
+  const create = ({ root }) => {
+    const box = replyBoxes && !root.ephemeral && composer("Reply in thread", root.ts);
+    return el("article.thread", {}, el("div.root"), el("div.replies"), box);
+  };
+  reconcile(list, threads, create, ({ root }) => root.ts).forEach((element, index) => {
+    reconcile($(".root", element), [threads[index].root], message);
+    reconcile($(".replies", element), threads[index].replies, message);
+  });
+  if (following) list.scrollTop = list.scrollHeight;
+}
+
+function message({ channel, ts, author, time, ephemeral, files, nodes }) {
+  const byline = el(
+    "div.byline",
+    {},
+    el("strong", {}, author.name),
+    author.is_bot && el("span.badge", {}, "APP"),
+    el("time", {}, time),
+    ephemeral && el("span", {}, "Only visible to you"),
+  );
+  const content = [...nodes.map((node) => draw(node, { channel, ts })), ...files.map((name) => el("p.file", {}, name))];
+  const id = `p${ts.replace(".", "")}`; // As in a permalink.
+  const body = el("div.content", {}, byline, content);
+  return el(ephemeral ? "div.message.ephemeral" : "div.message", { id }, avatar(author), body);
+}
+
+export function composer(label, thread = null) {
+  const box = el("textarea", { rows: 1, placeholder: label, ariaLabel: label });
+  const form = el("form.composer", {}, box, el("button.button.primary", {}, "Send"));
+  box.onkeydown = (event) => {
+    if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
+    event.preventDefault();
+    form.requestSubmit();
+  };
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    const text = box.value.trim();
+    if (!text) return;
+    box.value = "";
+    if (!(await send(text, thread))) box.value ||= text;
+  };
+  return form;
+}
+
+export function send(text, thread = null) {
+  const list = $("#dm .threads");
+  if (!thread) list.scrollTop = list.scrollHeight;
+  return act("send", { text, thread });
+}
