@@ -164,7 +164,7 @@ class _Link:
         self.session = session
         self.calls_in_flight = 0
         self.lost: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._requests: set[asyncio.Task[Any]] = set()
+        self.requests: set[asyncio.Task[Any]] = set()
 
     def close(self) -> None:
         if not self.lost.done():
@@ -174,9 +174,10 @@ class _Link:
         """Await an answer, or raise TimeoutError, or ConnectionError as soon as the session is lost."""
         # Giving up does not cancel the request: an answer that crossed the cancellation would break the session.
         task = asyncio.create_task(request)
-        self._requests.add(task)
+        self.requests.add(task)
         task.add_done_callback(self._forget)
-        await asyncio.wait([task, self.lost], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        endings: list[asyncio.Future[Any]] = [task, self.lost]
+        await asyncio.wait(endings, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         if task.done() and not task.cancelled():
             try:
                 return task.result()
@@ -195,12 +196,8 @@ class _Link:
         with suppress(McpError, ValueError):  # any answer is a sign of life
             await self.ask(self.session.send_ping())
 
-    def abandon_requests(self) -> None:
-        for task in self._requests:
-            task.cancel()
-
     def _forget(self, task: asyncio.Task[Any]) -> None:
-        self._requests.discard(task)
+        self.requests.discard(task)
         if not task.cancelled():
             task.exception()  # nobody may be waiting any more, and asyncio would log it as unhandled
 
@@ -253,7 +250,8 @@ class _Server:
             finally:
                 self.link = None
                 link.close()
-                link.abandon_requests()
+                for request in link.requests:
+                    request.cancel()
                 if self._settings.url:  # a hung server never answers the request that ends the session
                     goodbye.reschedule(asyncio.get_running_loop().time() + 1)
 
