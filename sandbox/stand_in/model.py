@@ -1,0 +1,137 @@
+"""A turn has at most three steps: look things up, make the changes, report. So nothing is ever tried twice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolCall, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.runnables import Runnable
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+from sandbox.stand_in.reading import ALL, ME, Request, understand
+from sandbox.stand_in.replies import Outcome, Voice
+from sandbox.stand_in.values import EMAIL, EMP_ID, HANGUL, pattern
+
+WRITES = {"issue_refund", "request_business_trip", "approve_business_trip", "assign_asset"}
+A_WORD = pattern(r"[가-힣]|\b(?!KRW)[a-z]{3,}\b")
+
+
+class StandInModel(BaseChatModel):
+    """Reads the sample company's kinds of request by rule. All that it knows is in the messages."""
+
+    @property
+    def _llm_type(self) -> str:
+        return "stand-in"
+
+    def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
+        return self.bind(offered=[convert_to_openai_tool(tool)["function"]["name"] for tool in tools])
+
+    def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
+        message = _Turn(messages, kwargs.get("offered", [])).next_message()
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+    async def _agenerate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
+        return self._generate(messages, **kwargs)
+
+
+@dataclass
+class _Call:
+    tool: str
+    arguments: dict[str, Any]
+
+
+class _Turn:
+    def __init__(self, messages: list[BaseMessage], offered: list[str]) -> None:
+        thread = [str(message.text) for message in messages if isinstance(message, HumanMessage)]
+        last_words = next((text for text in reversed(thread) if A_WORD.search(text)), "")
+        emails = EMAIL.findall(" ".join(message.text for message in messages if isinstance(message, SystemMessage)))
+        self.requests = understand(thread)
+        self.voice = Voice(korean=bool(HANGUL.search(last_words)))
+        self.requester = emails[-1] if emails else None
+        self.outcomes = _outcomes(messages)
+        self.offered = offered
+
+    def next_message(self) -> AIMessage:
+        steps = [self._step(request) for request in self.requests]
+        calls = [step for step in steps if isinstance(step, _Call)]
+        lookups = [call for call in calls if call.tool not in WRITES]
+        writes = [call for call in calls if call.tool in WRITES]
+        if lookups and not self.outcomes:
+            return _calling(lookups, self.voice.say("why lookup"))
+        if writes and not any(outcome.tool in WRITES for outcome in self.outcomes):
+            what = ", ".join(self.voice.name(call.tool, call.arguments) for call in writes)
+            return _calling(writes, self.voice.say("why", what=what))
+        asked_for = {request.tool for request in self.requests} | WRITES
+        reports = [self.voice.report(outcome) for outcome in self.outcomes if outcome.tool in asked_for or not steps]
+        remarks = [step for step in steps if isinstance(step, str)]
+        return AIMessage("\n\n".join(reports + remarks) or self.voice.say("help"))
+
+    def _step(self, request: Request) -> _Call | str:
+        """The call that takes a request further, or what to tell the person instead."""
+        if request.tool not in self.offered:
+            return self.voice.say("not offered", tool=request.tool)
+        if request.missing:
+            return self.voice.say(f"ask {request.missing}", **request.values)
+        values = {name: value for name, value in request.values.items() if value}
+        if request.tool == "issue_refund":
+            return self._refund(values | {"reason": values.get("reason") or self.voice.say("no reason")})
+        if request.tool == "assign_asset":
+            return self._assign(values["asset_id"], values["person"])
+        return self._find(values["person"]) if "person" in values else _Call(request.tool, values)
+
+    def _refund(self, values: dict[str, Any]) -> _Call | str:
+        if values["amount"] != ALL:
+            return _Call("issue_refund", values)
+        order = self._look_up(_Call("get_order", {"order_id": values["order_id"]}))
+        if not isinstance(order, dict):
+            return order
+        left = order["total"] - order["refunded"]
+        return _Call("issue_refund", values | {"amount": left}) if left else self.voice.say("nothing left", **values)
+
+    def _assign(self, asset_id: str, person: str) -> _Call | str:
+        if EMP_ID.fullmatch(person):
+            return _Call("assign_asset", {"asset_id": asset_id, "emp_id": person})
+        search = self._find(person)
+        found = self._look_up(search) if isinstance(search, _Call) else search
+        if not isinstance(found, dict):
+            return found
+        people = found.get("employees", [found])
+        if len(people) != 1:
+            return self.voice.say("not one person", count=len(people), person=person, asset_id=asset_id)
+        return _Call("assign_asset", {"asset_id": asset_id, "emp_id": people[0]["emp_id"]})
+
+    def _find(self, person: str) -> _Call | str:
+        if person == ME:
+            return self._find(self.requester) if self.requester else self.voice.say("unknown requester")
+        if EMAIL.fullmatch(person):
+            return _Call("get_employee", {"email": person})
+        return _Call("search_employee", {"query": person})
+
+    def _look_up(self, call: _Call) -> dict[str, Any] | _Call | str:
+        """The record if it has come, the call if it is still to be made, or else what went wrong."""
+        for outcome in self.outcomes:
+            if _Call(outcome.tool, outcome.arguments) == call:
+                return outcome.record or self.voice.report(outcome)
+        return call if call.tool in self.offered else self.voice.say("not offered", tool=call.tool)
+
+
+def _outcomes(messages: list[BaseMessage]) -> list[Outcome]:
+    """The calls answered since the person last wrote."""
+    calls: dict[str | None, ToolCall] = {}
+    outcomes: list[Outcome] = []
+    for message in messages:
+        if isinstance(message, HumanMessage):
+            outcomes.clear()
+        elif isinstance(message, AIMessage):
+            calls |= {call["id"]: call for call in message.tool_calls}
+        elif isinstance(message, ToolMessage) and (call := calls.get(message.tool_call_id)):
+            outcomes.append(Outcome(call["name"], call["args"], message.text, failed=message.status == "error"))
+    return outcomes
+
+
+def _calling(calls: list[_Call], reason: str) -> AIMessage:
+    tool_calls = [{"name": call.tool, "args": call.arguments, "id": f"call_{uuid4().hex[:12]}"} for call in calls]
+    return AIMessage(reason, tool_calls=tool_calls)

@@ -1,0 +1,133 @@
+"""What the stand-in says. Every phrase is a pair: English, then Korean."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+PHRASES = {
+    "help": (
+        "I am a stand-in, not a language model, and I found nothing to do in that. I can refund an order, file or sign "
+        "off a trip, assign equipment, and look up orders, people, teams and projects. "
+        "Try: Refund 60,000 KRW on order C002, it arrived damaged",
+        "저는 언어 모델이 아닌 대역이고, 이 메시지에서는 처리할 일을 찾지 못했습니다. "
+        "환불, 출장 신청과 승인, 장비 배정, "
+        "주문·직원·팀·프로젝트 조회를 할 수 있습니다. 예: C002 주문 6만 원 환불해 주세요",
+    ),
+    "ask order_id": ("Which order should I refund? Its id looks like C002.", "어느 주문을 환불할까요? (예: C002)"),
+    "ask amount": (
+        "How much should I refund on order {order_id}? Give an amount in KRW, or say “in full”.",
+        "{order_id} 주문은 얼마를 환불할까요? 원화 금액이나 “전액”이라고 알려 주세요.",
+    ),
+    "ask destination": ("Where is the trip to?", "출장지는 어디인가요?"),
+    "ask days": ("How many days is the trip to {destination}?", "{destination} 출장은 며칠인가요?"),
+    "ask trip_id": ("Which trip should I sign off? Its id looks like T001.", "어느 출장을 승인할까요? (예: T001)"),
+    "ask asset_id": ("Which asset? Its id looks like LT-001.", "어느 장비인가요? (예: LT-001)"),
+    "ask person": ("Who should get {asset_id}?", "{asset_id} 장비를 누구에게 배정할까요?"),
+    "unknown requester": (
+        "I do not know your email. Please use your name.",
+        "이메일을 알 수 없습니다. 이름으로 요청해 주세요.",
+    ),
+    "not one person": (
+        "{count} people match “{person}”, so I did not assign {asset_id}. Ask again with a full name or an email.",
+        "“{person}” 검색 결과가 {count}명이어서 {asset_id} 장비를 배정하지 않았습니다. "
+        "이름이나 이메일로 다시 요청해 주세요.",
+    ),
+    "nothing left": ("Order {order_id} is already refunded in full.", "{order_id} 주문은 이미 전액 환불되었습니다."),
+    "not offered": ("I cannot do that: {tool} is not among my tools.", "{tool} 도구가 없어 처리할 수 없습니다."),
+    "no reason": ("No reason given", "사유 없음"),
+    "why lookup": ("I need the company's records to answer this.", "답하려면 회사 기록을 조회해야 합니다."),
+    "why": ("The requester asked for {what}.", "요청하신 내용은 {what}입니다."),
+    "call issue_refund": ("a refund of {amount:,} KRW on order {order_id}", "{order_id} 주문 {amount:,}원 환불"),
+    "call request_business_trip": ("a {days}-day trip to {destination}", "{destination} {days}일 출장 신청"),
+    "call approve_business_trip": ("the sign-off of trip {trip_id}", "{trip_id} 출장 승인"),
+    "call assign_asset": ("the assignment of {asset_id} to employee {emp_id}", "{asset_id} 장비 배정(사번 {emp_id})"),
+    "call": ("the lookup", "조회"),
+    "error": ("About {what}: {text}", "{what} 건을 완료하지 못했습니다: {text}"),
+    "answer": ("About {what}, the answer was: {text}", "{what} 건에 대한 답변입니다: {text}"),
+    "edited": ("An approver changed the request before it ran.", "승인자가 요청을 수정한 뒤 실행되었습니다."),
+    "none": ("I found none.", "검색 결과가 없습니다."),
+    "issue_refund": (
+        "Refunded **{amount:,} KRW** on order {order_id} (refund {refund_id}). {left:,} KRW is left on the order.",
+        "{order_id} 주문에서 **{amount:,}원**을 환불했습니다(환불 번호 {refund_id}). 남은 금액은 {left:,}원입니다.",
+    ),
+    "request_business_trip": (
+        "Filed your {days}-day trip to **{destination}** as {trip_id}. It now awaits sign-off.",
+        "**{destination}** {days}일 출장을 {trip_id} 번호로 신청했습니다. 최종 승인을 기다리고 있습니다.",
+    ),
+    "approve_business_trip": (
+        "Trip {trip_id} to {destination} is signed off.",
+        "{trip_id} {destination} 출장이 승인되었습니다.",
+    ),
+    "assign_asset": (
+        "{asset_id} ({model}) is now assigned to {assigned_to_name}.",
+        "{asset_id}({model}) 장비를 {assigned_to_name} 님에게 배정했습니다.",
+    ),
+    "get_asset": (
+        "{asset_id} ({model}) is assigned to {assigned_to_name}.",
+        "{asset_id}({model}) 장비의 사용자: {assigned_to_name}",
+    ),
+    "get_order": (
+        "Order {order_id}: {item} for {customer}, {total:,} KRW, of which {refunded:,} KRW is refunded. "
+        "Days since delivery: {days_since_delivery}.",
+        "{order_id} 주문: {customer} 님의 {item}, 총 {total:,}원 중 {refunded:,}원 환불, "
+        "배송 후 {days_since_delivery}일.",
+    ),
+    "get_employee": (
+        "**{name}**, {title}, {team}: {email}, {phone}. Manager: {manager_email}",
+        "**{name_ko}**, {title}, {team}: {email}, {phone}. 매니저: {manager_email}",
+    ),
+    "project": ("{project_id} **{name}** ({team}): {status}", "{project_id} **{name}**({team}): {status}"),
+    "nobody": ("nobody", "없음"),
+}
+LISTS = {"employees": "get_employee", "projects": "project"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A call that was made in this turn, and what came back."""
+
+    tool: str
+    arguments: dict[str, Any]
+    text: str
+    failed: bool
+
+    @property
+    def edited(self) -> bool:
+        return self.text.startswith("Note:")
+
+    @property
+    def record(self) -> dict[str, Any] | None:
+        with suppress(ValueError):
+            record = json.loads(self.text.rpartition("\n\n")[2] if self.edited else self.text)
+            if isinstance(record, dict) and not self.failed:
+                return record
+        return None
+
+
+@dataclass(frozen=True)
+class Voice:
+    korean: bool
+
+    def say(self, phrase: str, /, **values: Any) -> str:
+        return PHRASES[phrase][self.korean].format(**values)
+
+    def name(self, tool: str, arguments: dict[str, Any]) -> str:
+        return self.say(f"call {tool}" if f"call {tool}" in PHRASES else "call", **arguments)
+
+    def report(self, outcome: Outcome) -> str:
+        """Figures come from the tool's answer, never from the request, which an approver may have changed."""
+        if outcome.record is not None:
+            with suppress(KeyError, TypeError, ValueError):  # another company's tool of the same name: quote it
+                told = self._tell(outcome.tool, outcome.record)
+                return f"{self.say('edited')} {told}" if outcome.edited else told
+        what = self.name(outcome.tool, outcome.arguments)
+        return self.say("error" if outcome.failed else "answer", what=what, text=outcome.text)
+
+    def _tell(self, phrase: str, record: dict[str, Any]) -> str:
+        for key, row_phrase in LISTS.items():
+            if key in record:
+                return "\n".join(f"- {self._tell(row_phrase, row)}" for row in record[key]) or self.say("none")
+        return self.say(
+            phrase, **{key: self.say("nobody") if value is None else value for key, value in record.items()}
+        )
