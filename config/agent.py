@@ -1,5 +1,4 @@
 """`agent.yaml`: the model, the tool servers and the guards."""
-# ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
 import os
 import re

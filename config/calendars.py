@@ -1,5 +1,4 @@
 """Working time, for clocks that stop at night, at weekends and on holidays."""
-# ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
 import re
 from collections.abc import Container, Iterator

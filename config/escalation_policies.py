@@ -1,5 +1,4 @@
 """Escalation policies: the levels that an unanswered request climbs, and what sends it up early."""
-# ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
 import re
 from typing import Annotated, Literal, Self

@@ -1,5 +1,4 @@
 """Gates: which calls are refused, announced, or held for people."""
-# ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
 from typing import Annotated, Literal
 

@@ -1,5 +1,4 @@
 """`policy.yaml`: who may use which tool, and who must agree first."""
-# ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase

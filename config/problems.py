@@ -30,3 +30,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     spellings = {name.lower(): name for name in known}
     nearest = get_close_matches(word.lower()[:100], spellings, n=1)
     return f" Did you mean `{spellings[nearest[0]]}`?" if nearest else ""
+
+
+class Stop(Exception):
+    """A command cannot go on. The message gives the cause and the fix."""

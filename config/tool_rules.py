@@ -1,5 +1,4 @@
 """What a policy says about one tool: how its calls look, what is looked up for them, and how far it is trusted."""
-# ruff: noqa: RUF012  (pydantic copies mutable defaults)
 
 import re
 from typing import Annotated, Literal, Self, get_args
