@@ -1,0 +1,175 @@
+"""An action is one tool call, with all that people have been asked about it and all that they said."""
+
+import re
+from datetime import datetime
+from textwrap import shorten
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from approvals.people import Actor
+from config.ladder import Ladder, Position
+from config.policy import ApprovalGate
+
+State = Literal[
+    "pending",
+    "approved",
+    "running",
+    "unknown",
+    "done",
+    "failed",
+    "rejected",
+    "answered",
+    "withdrawn",
+    "expired",
+    "denied",
+    "shadowed",
+]
+WAITS_FOR_PEOPLE = ("pending", "unknown")
+OPEN = ("pending", "approved", "running", "unknown")
+
+
+class Vote(BaseModel):
+    by: str
+    email: str
+    role: str
+    at: datetime
+
+
+class Review(BaseModel):
+    """One gate's demand on an action. It keeps its own copy of the gate, so no policy edit can release it."""
+
+    ladder: Ladder
+    position: Position
+    seen: dict[str, Any] = {}  # the values that the condition read
+    unchecked: str = ""  # why the condition could not be evaluated
+    named: list[str] = []  # the ids and emails that `approvers_from` gave
+    replaceable_by: list[str] = []  # as the policy stood when the review began
+    votes: list[Vote] = []
+    asked: list[str] = []  # who could decide when we last looked
+    stage: int | None = None  # the action's stage when this review was put to people
+    stopped_at: datetime | None = None  # set while its clocks stand still
+    stranded: bool = False  # too few people can decide, and no level is left
+
+    @property
+    def gate(self) -> ApprovalGate:
+        return self.ladder.gate
+
+    @property
+    def satisfied(self) -> bool:
+        return len(self.votes) >= self.gate.approvals_required
+
+    @property
+    def roles(self) -> list[str]:
+        return self.ladder.roles(self.position.level)
+
+    def role_of(self, actor: Actor, requester: str) -> str | None:
+        """The role in which this person may decide, if any."""
+        if not actor.person.is_member:
+            return None
+        if actor.id == requester:
+            return "requester" if "requester" in self.gate.approvers else None
+        if actor.id in self.named or actor.person.email in self.named:
+            return self.gate.approvers_from
+        return next((role for role in self.roles if role in actor.roles), None)
+
+
+class Notice(BaseModel):
+    """Something that people must hear in a message of its own, since an updated card notifies nobody."""
+
+    kind: Literal["escalated", "reminder", "reopened", "asked", "stranded", "empty_level", "unknown", "undeliverable"]
+    gate: str = ""
+    level: int = 0
+    reason: str = ""
+    people: list[str] | None = None  # None until the directory has said who they are
+
+
+class Presentation(BaseModel):
+    """What the tool's rules put on the card, for the current revision."""
+
+    title: str = ""
+    link: str = ""
+    facts: dict[str, Any] = {}
+    locked: list[str] = []
+    secret: list[str] = []
+
+
+class Outcome(BaseModel):
+    at: datetime
+    by: str = ""
+    text: str = ""  # the tool's answer, or a person's reason, or why it was denied
+
+
+class Action(BaseModel):
+    id: int
+    conversation: str
+    turn: int
+    call_key: str
+    requester: str
+    tool: str
+    arguments: dict[str, Any]
+    state: State
+    revision: int = 1
+    version: int = 0
+    policy: str
+    created_at: datetime
+    due_at: datetime | None = None
+
+    asker: dict[str, Any]  # `requester`, as conditions saw it
+    asker_name: str = ""
+    request: str = ""  # their words
+    reason: str = ""  # the agent's
+    facts: dict[str, Any] = {}
+    pinned: dict[str, Any] = {}
+    shown: Presentation = Presentation()
+    verdict: str = ""  # the outcome when it was first judged
+    gates: list[str] = []  # and the gates behind that
+    proposed: dict[str, Any] | None = None  # the model's arguments, once a person has changed them
+    edited_by: str = ""
+    reviews: list[Review] = []
+    stage: int = 0  # rises when a further gate is asked, so that a double click cannot answer two gates
+    places: list[str] = []  # the channels and people that get a card
+    unreachable: list[str] = []  # the places that Slack refused
+    notices: list[Notice] = []
+    approved_at: datetime | None = None
+    outcome: Outcome | None = None
+
+    @property
+    def ref(self) -> str:
+        return ref_of(self.id)
+
+    @property
+    def title(self) -> str:
+        """What is asked, in a line: the policy's title, or else the call itself."""
+        values = (f"{name}={value}" for name, value in self.without_secrets(self.arguments).items())
+        return self.shown.title or shorten(f"{self.tool} {', '.join(values)}"[:400], 120, placeholder=" …")
+
+    @property
+    def approvers(self) -> list[Vote]:
+        return list({vote.by: vote for review in self.reviews for vote in review.votes}.values())
+
+    def active_reviews(self) -> list[Review]:
+        """Those that are not satisfied yet and wait for no other gate."""
+        unsatisfied = {review.gate.name for review in self.reviews if not review.satisfied}
+        return [review for review in self.reviews if not review.satisfied and unsatisfied.isdisjoint(review.gate.after)]
+
+    def decisions(self) -> set[str]:
+        """What the card offers. Edit needs every gate's leave."""
+        offered: set[str] = {decision for review in self.active_reviews() for decision in review.gate.decisions}
+        return offered if all("edit" in review.gate.decisions for review in self.reviews) else offered - {"edit"}
+
+    def review(self, gate: str) -> Review | None:
+        return next((review for review in self.reviews if review.gate.name == gate), None)
+
+    def without_secrets(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return {name: "[hidden]" if name in self.shown.secret else value for name, value in arguments.items()}
+
+
+def ref_of(action_id: int) -> str:
+    return f"A-{action_id}"
+
+
+def parse_ref(text: str) -> int | None:
+    """The id in "A-1042", however it was typed."""
+    match = re.fullmatch(r"(?:a-?)?([0-9]{1,18})", text.strip(), re.IGNORECASE)
+    return int(match[1]) if match else None

@@ -1,0 +1,54 @@
+"""A change to one action, with the audit events and the jobs that must commit with it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from approvals.action import OPEN, Action, Outcome, State
+from approvals.jobs import Job, job
+from config.policy import Policy
+
+SYSTEM = "system"
+
+
+@dataclass(frozen=True)
+class Event:
+    at: datetime
+    kind: str
+    state: str | None
+    actor: str
+    role: str
+    policy: str
+    detail: dict[str, Any]
+    content: dict[str, Any] | None = None  # what a purge erases
+
+
+class Refused(Exception):
+    """Nothing changes. The message tells the person why."""
+
+
+@dataclass
+class Change:
+    action: Action
+    policy: Policy
+    now: datetime
+    events: list[Event] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)
+
+    def record(
+        self, kind: str, actor: str = SYSTEM, role: str = "", content: dict[str, Any] | None = None, **detail: Any
+    ) -> None:
+        self.events.append(Event(self.now, kind, self.action.state, actor, role, self.policy.digest, detail, content))
+
+    def move(self, state: State, actor: str = SYSTEM, role: str = "", text: str = "", **detail: Any) -> None:
+        """The schema refuses a move that the state table lacks."""
+        action, was = self.action, self.action.state
+        action.state = state
+        if state == "approved":
+            action.approved_at = self.now
+        if state not in OPEN or state == "unknown":
+            action.outcome = Outcome(at=self.now, by="" if actor == SYSTEM else actor, text=text)
+        # A tool's answer can be long, and the action already holds it.
+        self.record(state, actor, role, {"text": text} if text and state != "done" else None, **detail)
+        if was in ("pending", "unknown"):
+            self.jobs.append(job("advance", action.conversation))

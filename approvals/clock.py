@@ -1,0 +1,14 @@
+"""The time that deadlines go by. The demo and the tests move it."""
+
+from datetime import UTC, datetime, timedelta
+
+
+class Clock:
+    def __init__(self) -> None:
+        self._ahead = timedelta()
+
+    def now(self) -> datetime:
+        return datetime.now(UTC) + self._ahead
+
+    def skip(self, span: timedelta) -> None:
+        self._ahead += span

@@ -1,0 +1,145 @@
+"""What people wrote to the bot, one turn a message, and what the bot has to say back."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from approvals import jobs
+from approvals.database import Session, storable
+from config.words import say
+
+LONGEST_MESSAGE = 40_000
+MESSAGES_A_MINUTE = 30
+ADMINS = "admins"  # an audience, like a conversation
+
+Kind = Literal["answer", "notice", "held"]
+
+
+@dataclass(frozen=True)
+class Turn:
+    id: int
+    conversation: str
+    requester: str
+    text: str
+    is_new: bool  # False if an earlier job began it
+    followers: list[int]  # the turns held behind it
+    working_ts: str | None
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    id: int
+    kind: Kind
+    text: str
+
+
+def conversation_id(channel: str, thread_ts: str) -> str:
+    return f"{channel}:{thread_ts}"
+
+
+def thread_of(conversation: str) -> tuple[str, str]:
+    channel, _, thread_ts = conversation.partition(":")
+    return channel, thread_ts
+
+
+async def receive(
+    session: Session, conversation: str, ts: str, user: str, text: str, now: datetime, has_file: bool
+) -> None:
+    """Store a message together with the job that answers it. A second delivery does nothing."""
+    (recent,) = await session.rows(
+        "SELECT count(*) FROM turns WHERE requester = %(user)s AND received_at > %(since)s AND text <> ''",
+        {"user": user, "since": now - timedelta(minutes=1)},
+    )
+    notice = say("I can't read files. Paste what I need to know as text.") if has_file else ""
+    if len(text) > LONGEST_MESSAGE:
+        text, notice = "", say("I can read {limit:,} characters in one message. Send less.", limit=LONGEST_MESSAGE)
+    elif recent["count"] >= MESSAGES_A_MINUTE:
+        text, notice = "", say("I take {limit} messages a minute. Wait, then send that again.", limit=MESSAGES_A_MINUTE)
+    text = storable(text).strip()
+    if not text and not notice:
+        notice = say("That message has no text that I can read.")
+    follow_up = [jobs.job(task, conversation) for task, is_due in (("speak", notice), ("advance", text)) if is_due]
+    await session.rows(
+        """WITH started AS (
+               INSERT INTO conversations (id, requester, created_at) VALUES (%(conversation)s, %(user)s, %(now)s)
+               ON CONFLICT DO NOTHING
+           ), stored AS (
+               INSERT INTO turns (conversation, ts, requester, text, state, received_at)
+               VALUES (%(conversation)s, %(ts)s, %(user)s, %(text)s, %(state)s, %(now)s)
+               ON CONFLICT DO NOTHING RETURNING id
+           ), noticed AS (
+               INSERT INTO outbox (audience, key, kind, text)
+               SELECT %(conversation)s, 'received:' || id, 'notice', %(notice)s FROM stored WHERE %(notice)s <> ''
+           )
+           SELECT enqueue(%(jobs)s) FROM stored""",
+        {"conversation": conversation, "ts": ts, "user": user, "text": text, "now": now, "notice": notice}
+        | {"state": "held" if text else "closed", "jobs": jobs.as_json(follow_up)},
+    )
+
+
+async def begin_turn(session: Session, conversation: str) -> Turn | None:
+    """The turn that is open, or else the oldest that is held, which this opens. Hold the conversation's lock."""
+    rows = await session.rows(
+        """WITH waiting AS (
+               SELECT * FROM turns WHERE conversation = %(id)s AND state <> 'closed' ORDER BY state <> 'open', ts
+           ), opened AS (
+               UPDATE turns SET state = 'open' WHERE id = (SELECT id FROM waiting LIMIT 1) AND state = 'held'
+           )
+           SELECT waiting.*, (SELECT working_ts FROM conversations WHERE id = %(id)s) FROM waiting""",
+        {"id": conversation},
+    )
+    if not rows:
+        return None
+    first, followers = rows[0], [row["id"] for row in rows[1:]]
+    is_new = first["state"] == "held"
+    return Turn(first["id"], conversation, first["requester"], first["text"], is_new, followers, first["working_ts"])
+
+
+async def end_turn(session: Session, turn: Turn, kind: Kind, text: str) -> None:
+    await session.rows(
+        """WITH closed AS (
+               UPDATE turns SET state = 'closed' WHERE id = %(turn)s AND state = 'open' RETURNING id
+           ), said AS (
+               INSERT INTO outbox (audience, key, kind, text)
+               SELECT %(conversation)s, 'answer:' || id, %(kind)s, %(text)s FROM closed
+           )
+           SELECT enqueue(%(jobs)s) FROM closed""",
+        {"turn": turn.id, "conversation": turn.conversation, "kind": kind, "text": storable(text)}
+        | {"jobs": jobs.as_json([jobs.job("speak", turn.conversation)])},
+    )
+
+
+async def tell(session: Session, audience: str, key: str, text: str, kind: Kind = "notice") -> None:
+    """Say something once: the same key is never said again, by any replica."""
+    await session.rows(
+        """WITH said AS (
+               INSERT INTO outbox (audience, key, kind, text) VALUES (%(audience)s, %(key)s, %(kind)s, %(text)s)
+               ON CONFLICT DO NOTHING RETURNING id
+           )
+           SELECT enqueue(%(jobs)s) FROM said""",
+        {"audience": audience, "key": key, "kind": kind, "text": storable(text)}
+        | {"jobs": jobs.as_json([jobs.job("speak", audience)])},
+    )
+
+
+async def unsent(session: Session, audience: str) -> list[Outgoing]:
+    rows = await session.rows(
+        "SELECT id, kind, text FROM outbox WHERE audience = %(audience)s AND NOT sent ORDER BY id",
+        {"audience": audience},
+    )
+    return [Outgoing(**row) for row in rows]
+
+
+async def mark_sent(session: Session, outgoing: Outgoing) -> None:
+    await session.rows("UPDATE outbox SET sent = true WHERE id = %(id)s", {"id": outgoing.id})
+
+
+async def note_working(session: Session, conversation: str, ts: str) -> None:
+    await session.rows("UPDATE conversations SET working_ts = %(ts)s WHERE id = %(id)s", {"id": conversation, "ts": ts})
+
+
+async def forget_working(session: Session, conversation: str, ts: str) -> None:
+    await session.rows(
+        "UPDATE conversations SET working_ts = NULL WHERE id = %(id)s AND working_ts = %(ts)s",
+        {"id": conversation, "ts": ts},
+    )

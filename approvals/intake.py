@@ -1,0 +1,126 @@
+"""Gathers what a verdict needs, from the tools and the ledger, and has the call judged."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any, Protocol
+from uuid import uuid4
+
+from approvals import decisions, judgement, store
+from approvals.action import Action
+from approvals.change import Change, Refused
+from approvals.database import Session
+from approvals.ledger import Ledger
+from config.arguments import problems, with_defaults
+from config.facts import gather_facts
+from config.policy import Policy
+from config.tools import ToolSpec
+from config.verdict import Call, Verdict, counts_earlier_calls, is_offered, judge
+from config.words import say
+
+MOST_OPEN_REQUESTS = 200
+
+
+class Tools(Protocol):
+    @property
+    def specs(self) -> Mapping[str, ToolSpec]: ...
+
+    async def look_up(self, tool: str, arguments: dict[str, Any], meta: dict[str, Any], timeout: float) -> Any:
+        """The tool's answer as data. Raises `CannotEvaluate` if there is none."""
+
+
+def meta_for(action: Action) -> dict[str, Any]:
+    """The `_meta` of an MCP call. Identity comes from Slack, never from the model."""
+    return {
+        "countersign/action_id": action.ref,
+        "countersign/requester": {"id": action.requester, "email": action.asker["email"]},
+        "countersign/approvers": [{"id": vote.by, "email": vote.email} for vote in action.approvers],
+    }
+
+
+class Intake:
+    def __init__(self, ledger: Ledger, tools: Tools) -> None:
+        self._ledger = ledger
+        self.tools = tools
+
+    async def propose(self, **proposal: Any) -> Action:
+        """Judge a call and store the verdict. `proposal` holds what the agent knows of the `Action`."""
+        ledger, policy, now = self._ledger, self._ledger.policy, self._ledger.clock.now()
+        action_id, already_open = await store.reserve_id(ledger.database, proposal["requester"])
+        action = Action(id=action_id, state="pending", policy=policy.digest, created_at=now, **proposal)
+        call = await self._with_facts(policy, action, action.arguments)
+        is_crowded = already_open >= MOST_OPEN_REQUESTS // 2  # near enough for parallel calls to pass the limit
+        async with self._counting(policy, action, call, always=is_crowded) as (session, call):
+            verdict = judge(policy, call)
+            needs_room = is_crowded and verdict.outcome == "review"
+            if needs_room and await store.open_requests(session, action.requester) >= MOST_OPEN_REQUESTS:
+                full = say("One person can have {limit} open requests. Withdraw some.", limit=MOST_OPEN_REQUESTS)
+                verdict = Verdict("deny", message=full)
+            change = Change(action, policy, now)
+            judgement.admit(change, call, verdict)
+            if await ledger.commit(change, session):
+                return action
+        return next(
+            stored for stored in await store.of_turn(ledger.database, action.turn) if stored.call_key == action.call_key
+        )
+
+    async def edit(self, action: Action, click: decisions.Click, arguments: dict[str, Any], saw_all: bool) -> Action:
+        policy = self._ledger.policy
+        decisions.seats(action, click, "edit")
+        if unfit := self._why_unfit(action.tool, arguments):
+            raise Refused(unfit)
+        arguments = with_defaults(self.tools.specs[action.tool].schema, arguments)
+        if arguments == action.arguments and saw_all:
+            return await self._ledger.change(action, lambda change: decisions.approve(change, click))
+        call = await self._with_facts(policy, action, arguments)
+        async with self._counting(policy, action, call) as (session, call):
+            verdict = judge(policy, call)
+            return await self._ledger.change(
+                action, lambda change: judgement.edit(change, click, call, verdict, saw_all), session
+            )
+
+    async def recheck(self, action: Action) -> tuple[Call, Verdict]:
+        """The call as today's policy, facts and roles see it."""
+        policy = self._ledger.policy
+        requester = await self._ledger.identify(action.requester)
+        action = action.model_copy(update={"asker": requester.as_requester()})
+        call = await self._with_facts(policy, action, action.arguments)
+        if not requester.person.is_member:
+            return call, Verdict("deny", message=say("The person who asked is no longer a member of this workspace."))
+        if unfit := self._why_unfit(action.tool, action.arguments):
+            return call, Verdict("deny", message=unfit)
+        if counts_earlier_calls(policy, action.tool):
+            earlier = await store.earlier_calls(self._ledger.database, action, self._ledger.clock.now())
+            call = replace(call, earlier=earlier)
+        return call, judge(policy, call)
+
+    def _why_unfit(self, tool: str, arguments: dict[str, Any]) -> str:
+        if (spec := self.tools.specs.get(tool)) is None:
+            return say("No tool server offers {tool} now.", tool=tool)
+        if found := problems(spec.schema, arguments):
+            details = " ".join(f"{problem.name}: {problem.message}".removeprefix(": ") for problem in found)
+            return say("The tool does not accept these arguments. {details}", details=details)
+        return ""
+
+    async def _with_facts(self, policy: Policy, action: Action, arguments: dict[str, Any]) -> Call:
+        async def look_up(tool: str, values: dict[str, Any]) -> Any:
+            # A key of its own, or a server that remembers answers by key would hand back a stale fact.
+            meta = meta_for(action) | {"countersign/action_id": f"{action.ref}/fact/{uuid4().hex[:12]}"}
+            return await self.tools.look_up(tool, values, meta, policy.rules_for(tool).timeout_seconds)
+
+        if not is_offered(policy, action.tool, action.asker["roles"]):
+            return Call(action.tool, arguments, action.asker)
+        facts = await gather_facts(policy.rules_for(action.tool), arguments, action.asker, look_up)
+        return Call(action.tool, arguments, action.asker, facts)
+
+    @asynccontextmanager
+    async def _counting(
+        self, policy: Policy, action: Action, call: Call, always: bool = False
+    ) -> AsyncIterator[tuple[Session, Call]]:
+        """Count and store under one lock, so that calls made in parallel each see those before them."""
+        database = self._ledger.database
+        if not always and not counts_earlier_calls(policy, action.tool):
+            yield database, call
+            return
+        async with database.exclusively(f"requests of {action.requester}") as session:
+            yield session, replace(call, earlier=await store.earlier_calls(session, action, self._ledger.clock.now()))

@@ -1,0 +1,150 @@
+"""Puts a verdict to work on an action: when it is proposed, when it is edited, and just before it runs."""
+
+import re
+from typing import Any
+
+from approvals.action import Notice, Presentation, Review
+from approvals.change import Change, Refused
+from approvals.decisions import Click, count_approval, seats
+from config.conditions import CannotEvaluate, evaluate, names_in
+from config.facts import values_of
+from config.ladder import Ladder, Position
+from config.templates import link_for, title_for
+from config.verdict import Call, Finding, Verdict, reviewing_gate
+from config.words import say
+
+
+def admit(change: Change, call: Call, verdict: Verdict) -> None:
+    action = change.action
+    _describe(change, call)
+    action.verdict, action.gates = verdict.outcome, verdict.gates
+    arguments = {"arguments": action.without_secrets(action.arguments)}
+    if verdict.outcome == "review":
+        action.reviews = [new_review(change, call, finding) for finding in verdict.deciding]
+    else:
+        action.state = "denied" if verdict.outcome == "deny" else "approved"
+    change.record("proposed", action.requester, "requester", arguments, outcome=verdict.outcome, gates=verdict.gates)
+    if verdict.outcome == "deny":
+        change.move("denied", text=verdict.message, gates=verdict.gates)
+    elif verdict.outcome == "notify":
+        channels = [finding.gate.channel or change.policy.approval_channel for finding in verdict.deciding]
+        action.places = list(dict.fromkeys(channels))
+
+
+def edit(change: Change, click: Click, call: Call, verdict: Verdict, saw_everything: bool) -> None:
+    """A new revision needs the gates it had and those that now match, less the replaced."""
+    action, actor = change.action, click.actor
+    _, role = seats(action, click, "edit")[0]
+    for name in [*action.shown.locked, *action.shown.secret]:
+        if call.arguments.get(name) != action.arguments.get(name):
+            raise Refused(say("The policy does not let {name} be edited.", name=name))
+    if verdict.outcome == "deny":
+        raise Refused(say("The policy forbids the edited call: {reason}", reason=verdict.message))
+
+    before, action.arguments = action.arguments, dict(call.arguments)
+    action.proposed = before if action.proposed is None else action.proposed
+    action.edited_by = actor.id
+    _describe(change, call)
+    _void_votes(change)
+    content = {"before": action.without_secrets(before), "arguments": action.without_secrets(action.arguments)}
+    change.record("edited", actor.id, role, content, revision=action.revision)
+
+    replacing = {finding.gate.name for finding in verdict.findings if finding.matched}
+    replaced_by_held = {name for review in action.reviews if not review.unchecked for name in review.gate.replaces}
+    for finding in verdict.deciding if verdict.outcome == "review" else ():
+        if held := action.review(finding.gate.name):
+            if held.gate.condition == finding.gate.condition:
+                held.seen = _shareable(change, finding)
+        elif finding.gate.name not in replaced_by_held:
+            action.reviews.append(new_review(change, call, finding))
+    action.reviews = [review for review in action.reviews if replacing.isdisjoint(review.replaceable_by)]
+    for review in action.reviews:
+        review.named = _named(review.gate.approvers_from, call)  # another employee has another manager
+
+    # The edit is its editor's approval, unless the form could not show them all of the call.
+    mine = [
+        (review, seat)
+        for review in action.active_reviews()
+        if saw_everything and "approve" in review.gate.decisions and (seat := review.role_of(actor, action.requester))
+    ]
+    count_approval(change, actor, mine)
+    if action.state == "pending":
+        asked_before = [review for review in action.active_reviews() if review.stage]
+        action.notices += [Notice(kind="reopened", gate=review.gate.name, reason="edit") for review in asked_before]
+
+
+def reconsider(change: Change, call: Call, verdict: Verdict) -> None:
+    """Today's policy and facts can stop an approved call or send it back to people. They never release one."""
+    action = change.action
+    if verdict.outcome == "deny":
+        change.move("denied", text=verdict.message, gates=verdict.gates)
+        return
+    unchecked = [
+        finding
+        for finding in verdict.deciding
+        if finding.gate.gate_type == "deny" and not action.review(finding.gate.name)
+    ]
+    pinned = values_of(list(action.pinned), call.names())
+    moved = [name for name, value in pinned.items() if value != action.pinned[name]] if action.reviews else []
+    if not unchecked and not moved:
+        return
+    _describe(change, call)
+    if moved:
+        _void_votes(change)
+        reason = ", ".join(moved)
+        action.notices += [
+            Notice(kind="reopened", gate=review.gate.name, reason=reason) for review in action.active_reviews()
+        ]
+    action.reviews += [new_review(change, call, finding) for finding in unchecked]
+    change.move("pending", changed=moved, unchecked=[finding.gate.name for finding in unchecked])
+
+
+def new_review(change: Change, call: Call, finding: Finding) -> Review:
+    policy = change.policy
+    gate = reviewing_gate(policy, finding.gate)
+    hides_error = not names_in(gate.condition or "true").isdisjoint(change.action.shown.secret)
+    return Review(
+        ladder=Ladder.of(policy, gate),
+        position=Position(change.now, change.now),
+        stopped_at=change.now,
+        seen=_shareable(change, finding),
+        unchecked=say("it reads a secret argument") if finding.error and hides_error else finding.error,
+        named=_named(gate.approvers_from, call),
+        replaceable_by=[other.name for other in policy.gates_for(call.tool) if gate.name in other.replaces],
+    )
+
+
+def _void_votes(change: Change) -> None:
+    action = change.action
+    action.revision += 1
+    for review in action.reviews:
+        if review.satisfied:
+            review.stopped_at = review.stopped_at or review.votes[-1].at
+        review.votes = []
+
+
+def _describe(change: Change, call: Call) -> None:
+    action, rules = change.action, change.policy.rules_for(call.tool)
+    secret = list(dict.fromkeys([*action.shown.secret, *rules.secret]))
+    action.shown = Presentation(locked=list(dict.fromkeys([*action.shown.locked, *rules.locked])), secret=secret)
+    action.facts = {name: value for name, value in call.facts.items() if not isinstance(value, CannotEvaluate)}
+    action.pinned = values_of(list(dict.fromkeys([*action.pinned, *rules.pin])), call.names())
+    names = Call(call.tool, action.without_secrets(action.arguments), call.requester, call.facts).names()
+    action.shown.title = title_for(rules.title, names)
+    action.shown.link = link_for(rules.link, names)
+    action.shown.facts = values_of(list(rules.show), names)
+
+
+def _shareable(change: Change, finding: Finding) -> dict[str, Any]:
+    secret = {*change.action.shown.secret, "args"} if change.action.shown.secret else set()
+    return {name: value for name, value in finding.seen.items() if secret.isdisjoint(re.split(r"[.\[]", name))}
+
+
+def _named(expression: str | None, call: Call) -> list[str]:
+    """What `approvers_from` gives. If it gives nobody, the review steps up like any other that is short of people."""
+    try:
+        value = evaluate(expression, call.names()) if expression else []
+    except CannotEvaluate:
+        return []
+    entries = [entry.strip() for entry in (value if isinstance(value, list) else [value]) if isinstance(entry, str)]
+    return [entry.lower() if "@" in entry else entry for entry in entries if entry and not entry.startswith("@")]

@@ -1,0 +1,81 @@
+"""The one door through which an action changes."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+
+from approvals import store
+from approvals.action import WAITS_FOR_PEOPLE, Action
+from approvals.change import Change, Refused
+from approvals.clock import Clock
+from approvals.database import Database, Session
+from approvals.jobs import job
+from approvals.people import Actor, Directory, Roster, call_roll, identify
+from approvals.progress import settle
+from config.policy import Policy
+from config.words import say
+
+Step = Callable[[Change], Awaitable[None] | None]
+
+
+class Ledger:
+    policy: Policy  # the one in force
+
+    def __init__(self, database: Database, directory: Directory, clock: Clock) -> None:
+        self.database = database
+        self.directory = directory
+        self.clock = clock
+
+    async def adopt(self, policy: Policy) -> None:
+        """Keep this version, since actions will name it, and put it in force."""
+        await self.database.rows(
+            "INSERT INTO policies VALUES (%(digest)s, %(source)s, %(now)s) ON CONFLICT DO NOTHING",
+            {"digest": policy.digest, "source": policy.source, "now": self.clock.now()},
+        )
+        self.policy = policy
+
+    async def identify(self, user: str) -> Actor:
+        return await identify(self.policy, self.directory, user)
+
+    async def get(self, action_id: int, session: Session | None = None) -> Action:
+        if action := await store.by_id(session or self.database, action_id):
+            return action
+        raise Refused(say("There is no request A-{id}.", id=action_id))
+
+    async def change(self, known: Action | int, step: Step | None = None, session: Session | None = None) -> Action:
+        """Apply `step` and whatever follows from it. If another change wins the race, apply it to the result."""
+        session = session or self.database
+        action = await self.get(known, session) if isinstance(known, int) else known.model_copy(deep=True)
+        while True:
+            now = self.clock.now()
+            if step and _has_run_out(action, now):
+                # The sweep is late. A click must not slip in after the expiry.
+                action = await self.change(action, session=session)
+            change = Change(action, self.policy, now)
+            if step and inspect.isawaitable(work := step(change)):
+                await work
+            if await self.commit(change, session):
+                return action
+            action = await self.get(action.id, session)
+
+    async def commit(self, change: Change, session: Session) -> bool:
+        action = change.action
+        shown_before = (len(action.places), [review.asked for review in action.reviews])
+        settle(change, await self._roster(change))
+        unheard = shown_before != (len(action.places), [review.asked for review in action.reviews])
+        # "Approved" already tells people that it is about to run.
+        if (change.events or unheard) and (action.places or action.reviews) and action.state != "running":
+            change.jobs.append(job("show", action.id))
+        return await store.save(session, change)
+
+    async def _roster(self, change: Change) -> Roster | None:
+        action = change.action
+        if action.state not in WAITS_FOR_PEOPLE and all(notice.people is not None for notice in action.notices):
+            return {}
+        roles = {role for review in action.reviews for role in review.ladder.roles(len(review.ladder.levels))}
+        named = {entry for review in action.reviews for entry in review.named}
+        return await call_roll(change.policy, self.directory, roles | set(change.policy.admins), named)
+
+
+def _has_run_out(action: Action, now: datetime) -> bool:
+    return action.state == "pending" and action.due_at is not None and action.due_at <= now

@@ -1,0 +1,142 @@
+-- Tables keep `json`, not `jsonb`, so that arguments come back exactly as they were approved: key order, 1.0 and all.
+
+CREATE TABLE conversations (
+    id text PRIMARY KEY,  -- "<channel>:<thread ts>", also the LangGraph thread id
+    requester text NOT NULL,
+    working_ts text,  -- the "Working on it" message, while one is up
+    created_at timestamptz NOT NULL
+);
+
+-- What people wrote. Each message is one turn of its conversation.
+CREATE TABLE turns (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    conversation text NOT NULL REFERENCES conversations,
+    ts text NOT NULL,
+    requester text NOT NULL,
+    text text NOT NULL,
+    state text NOT NULL CHECK (state IN ('held', 'open', 'closed')),
+    received_at timestamptz NOT NULL,
+    UNIQUE (conversation, ts)  -- so a redelivered event starts nothing
+);
+CREATE UNIQUE INDEX one_open_turn ON turns (conversation) WHERE state = 'open';
+CREATE INDEX recent_turns ON turns (requester, received_at);
+
+-- What the bot has to say, apart from cards.
+CREATE TABLE outbox (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    audience text NOT NULL,  -- a conversation, or 'admins'
+    key text NOT NULL,
+    kind text NOT NULL CHECK (kind IN ('answer', 'notice', 'held')),
+    text text NOT NULL,
+    sent boolean NOT NULL DEFAULT false,
+    UNIQUE (audience, key)  -- so a repeated job says nothing twice
+);
+
+CREATE TABLE policies (
+    digest text PRIMARY KEY,
+    source text NOT NULL,
+    first_seen_at timestamptz NOT NULL
+);
+
+CREATE SEQUENCE action_ids START 1001;
+
+CREATE TABLE actions (
+    id bigint PRIMARY KEY,
+    conversation text NOT NULL REFERENCES conversations,
+    turn bigint NOT NULL REFERENCES turns,
+    call_key text NOT NULL,  -- the model's message id and call id
+    requester text NOT NULL,
+    tool text NOT NULL,
+    arguments json NOT NULL,
+    state text NOT NULL,
+    revision integer NOT NULL,
+    version integer NOT NULL,  -- every save names the version it read, so of two racing saves one loses
+    policy text NOT NULL REFERENCES policies,
+    created_at timestamptz NOT NULL,
+    due_at timestamptz,
+    record json NOT NULL,  -- the rest of approvals.action.Action: reviews, votes, notices, the outcome
+    UNIQUE (conversation, call_key),
+    CONSTRAINT nobody_waits_in_silence CHECK ((state IN ('pending', 'unknown')) = (due_at IS NOT NULL))
+);
+CREATE INDEX due_actions ON actions (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX actions_of_a_turn ON actions (turn);
+CREATE INDEX recent_calls ON actions (requester, tool, created_at);
+CREATE INDEX open_requests ON actions (requester, id) WHERE state IN ('pending', 'unknown');
+
+CREATE TABLE events (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    action bigint REFERENCES actions,
+    version integer,
+    at timestamptz NOT NULL,
+    kind text NOT NULL,
+    state text,  -- the action's, after the event
+    actor text NOT NULL,
+    role text NOT NULL,
+    policy text NOT NULL REFERENCES policies,
+    detail json NOT NULL,
+    content json  -- arguments and people's words: the only part that may be erased
+);
+CREATE INDEX events_of_an_action ON events (action, id);
+CREATE INDEX events_by_time ON events (at);
+
+-- What was sent outside. A row is written before the send, so that after a crash we know to look before sending again.
+CREATE TABLE posts (
+    subject text NOT NULL,
+    key text NOT NULL,
+    channel text NOT NULL,
+    ts text,
+    digest text NOT NULL,
+    tried_at timestamptz NOT NULL,
+    error text NOT NULL,
+    PRIMARY KEY (subject, key)
+);
+
+CREATE FUNCTION guard_action() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    was text := CASE TG_OP WHEN 'INSERT' THEN 'new' ELSE OLD.state END;
+BEGIN
+    IF was <> NEW.state AND NOT NEW.state = ANY (CASE was
+        WHEN 'new' THEN ARRAY['approved', 'pending', 'denied', 'shadowed']
+        WHEN 'pending' THEN ARRAY['approved', 'rejected', 'answered', 'withdrawn', 'expired', 'denied']
+        WHEN 'approved' THEN ARRAY['running', 'denied', 'pending']
+        WHEN 'running' THEN ARRAY['done', 'failed', 'unknown']
+        WHEN 'unknown' THEN ARRAY['done', 'failed']
+        ELSE ARRAY[]::text[] END)
+    THEN
+        RAISE check_violation USING MESSAGE = format('action %s cannot go from %s to %s', NEW.id, was, NEW.state);
+    END IF;
+    IF was IN ('pending', 'approved', 'running', 'unknown') AND (NEW.tool <> OLD.tool OR (
+        NEW.arguments::text <> OLD.arguments::text AND NOT (was = 'pending' AND NEW.revision > OLD.revision)))
+    THEN
+        RAISE check_violation USING MESSAGE = format('the call of action %s changes only by a revision', NEW.id);
+    END IF;
+    -- This runs at the end of the statement, which writes the action and its events together.
+    IF was <> NEW.state AND NOT EXISTS (
+        SELECT FROM events WHERE action = NEW.id AND version = NEW.version AND state = NEW.state)
+    THEN
+        RAISE check_violation USING MESSAGE = format('action %s became %s with no audit event', NEW.id, NEW.state);
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER guard_action AFTER INSERT OR UPDATE ON actions FOR EACH ROW EXECUTE FUNCTION guard_action();
+
+CREATE FUNCTION keep_events() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_OP = 'UPDATE' AND NEW.content IS NULL THEN
+        OLD.content := NULL;
+        IF OLD::text = NEW::text THEN
+            RETURN NEW;
+        END IF;
+    END IF;
+    RAISE check_violation USING MESSAGE = 'audit events are append-only';
+END $$;
+CREATE TRIGGER keep_events BEFORE UPDATE OR DELETE ON events FOR EACH ROW EXECUTE FUNCTION keep_events();
+CREATE TRIGGER keep_all_events BEFORE TRUNCATE ON events EXECUTE FUNCTION keep_events();
+
+-- Lets one statement make a change and enqueue the jobs that follow from it.
+CREATE FUNCTION enqueue(jobs json) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM procrastinate_defer_jobs_v1(ARRAY(
+        SELECT ROW(queue, task, 0, NULL, NULL, args, NULL)::procrastinate_job_to_defer_v1
+        FROM json_to_recordset(jobs) AS job(queue text, task text, args jsonb)));
+END $$;

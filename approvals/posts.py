@@ -1,0 +1,38 @@
+"""The record of what was sent outside, which keeps a repeated job from sending it twice."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from psycopg.types.json import Json
+
+from approvals.database import Session
+
+
+@dataclass
+class Post:
+    key: str
+    channel: str
+    tried_at: datetime
+    ts: str | None = None  # None while we do not know whether it arrived
+    digest: str = ""  # of what it shows now
+    error: str = ""  # why it will not be tried again
+
+
+async def load(session: Session, subject: str) -> dict[str, Post]:
+    rows = await session.rows(
+        "SELECT key, channel, tried_at, ts, digest, error FROM posts WHERE subject = %(subject)s", {"subject": subject}
+    )
+    return {row["key"]: Post(**row) for row in rows}
+
+
+async def save(session: Session, subject: str, posts: Iterable[Post]) -> None:
+    if rows := [vars(post) | {"tried_at": post.tried_at.isoformat()} for post in posts]:
+        await session.rows(
+            """INSERT INTO posts (subject, key, channel, tried_at, ts, digest, error)
+               SELECT %(subject)s, * FROM json_to_recordset(%(rows)s)
+                   AS post(key text, channel text, tried_at timestamptz, ts text, digest text, error text)
+               ON CONFLICT (subject, key) DO UPDATE
+               SET channel = excluded.channel, ts = excluded.ts, digest = excluded.digest, error = excluded.error""",
+            {"subject": subject, "rows": Json(rows)},
+        )

@@ -1,0 +1,27 @@
+"""The changes around the one moment that a call is sent."""
+
+from approvals.action import State
+from approvals.change import Change
+from approvals.jobs import TryLater
+from approvals.judgement import reconsider
+from config.verdict import Call, Verdict
+
+
+def claim(change: Change, revision: int, recheck: tuple[Call, Verdict] | None) -> None:
+    """Whoever commits this may send the call. Nobody else ever does."""
+    action = change.action
+    if action.state != "approved" or action.revision != revision:
+        raise TryLater(f"{action.ref} changed while it was being claimed", 0)
+    if recheck:
+        reconsider(change, *recheck)
+    if action.state == "approved":
+        change.move("running", revision=revision)
+
+
+def finish(change: Change, state: State, text: str) -> None:
+    """An answer that comes after the call was declared unknown still settles it."""
+    was = change.action.state
+    if was == "running" or (was == "unknown" and state != "unknown"):
+        change.move(state, text=text)
+    elif was != state:
+        change.record("late_answer", outcome=state)

@@ -1,0 +1,115 @@
+"""Actions as rows. One statement writes an action, its audit events and its jobs, so all commit or none."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Any, LiteralString
+
+from psycopg.types.json import Json
+
+from approvals import jobs
+from approvals.action import Action
+from approvals.change import Change, Event
+from approvals.database import Parameters, Session
+
+_COLUMNS = {
+    *("id", "conversation", "turn", "call_key", "requester", "tool", "arguments"),
+    *("state", "revision", "version", "policy", "created_at", "due_at"),
+}
+_INSERT = """
+    INSERT INTO actions (id, conversation, turn, call_key, requester, tool, arguments,
+                         state, revision, version, policy, created_at, due_at, record)
+    VALUES (%(id)s, %(conversation)s, %(turn)s, %(call_key)s, %(requester)s, %(tool)s, %(arguments)s,
+            %(state)s, %(revision)s, %(version)s + 1, %(policy)s, %(created_at)s, %(due_at)s, %(record)s)
+    ON CONFLICT DO NOTHING"""
+_UPDATE = """
+    UPDATE actions
+    SET arguments = %(arguments)s, state = %(state)s, revision = %(revision)s, version = version + 1,
+        due_at = %(due_at)s, record = %(record)s
+    WHERE id = %(id)s AND version = %(version)s"""
+_WITH_EVENTS_AND_JOBS = """
+    RETURNING id, version
+), audited AS (
+    INSERT INTO events (action, version, at, kind, state, actor, role, policy, detail, content)
+    SELECT saved.id, saved.version, event.* FROM saved, json_to_recordset(%(events)s) AS event(
+        at timestamptz, kind text, state text, actor text, role text, policy text, detail json, content json)
+)
+SELECT enqueue(%(jobs)s) FROM saved"""
+
+
+async def save(session: Session, change: Change) -> bool:
+    """False if someone else changed the action first. Then nothing is written."""
+    action = change.action
+    row = {column: getattr(action, column) for column in _COLUMNS} | {
+        "arguments": Json(action.arguments),
+        "record": action.model_dump_json(exclude=_COLUMNS, exclude_defaults=True),
+        "events": Json([vars(event) | {"at": event.at.isoformat()} for event in change.events]),
+        "jobs": jobs.as_json(change.jobs),
+    }
+    saved = await session.rows(
+        "WITH saved AS (" + (_UPDATE if action.version else _INSERT) + _WITH_EVENTS_AND_JOBS, row
+    )
+    action.version += len(saved)
+    return bool(saved)
+
+
+def as_action(row: Mapping[str, Any]) -> Action:
+    return Action.model_validate({**row["record"], **row})
+
+
+async def select(session: Session, clauses: LiteralString, parameters: Parameters | None = None) -> list[Action]:
+    return [as_action(row) for row in await session.rows("SELECT * FROM actions " + clauses, parameters)]
+
+
+async def by_id(session: Session, action_id: int) -> Action | None:
+    return next(iter(await select(session, "WHERE id = %(id)s", {"id": action_id})), None)
+
+
+async def of_turn(session: Session, turn: int) -> list[Action]:
+    return await select(session, "WHERE turn = %(turn)s ORDER BY id", {"turn": turn})
+
+
+async def due(session: Session, now: datetime, limit: int) -> list[Action]:
+    return await select(
+        session, "WHERE due_at <= %(now)s ORDER BY due_at LIMIT %(limit)s", {"now": now, "limit": limit}
+    )
+
+
+async def next_deadline(session: Session) -> Action | None:
+    return next(iter(await select(session, "WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1")), None)
+
+
+async def reserve_id(session: Session, requester: str) -> tuple[int, int]:
+    """An id for a new action, and how many open requests its requester has."""
+    (row,) = await session.rows(
+        """SELECT nextval('action_ids') AS id, count(*) AS open
+           FROM actions WHERE requester = %(requester)s AND state IN ('pending', 'unknown')""",
+        {"requester": requester},
+    )
+    return row["id"], row["open"]
+
+
+async def open_requests(session: Session, requester: str) -> int:
+    (row,) = await session.rows(
+        "SELECT count(*) FROM actions WHERE requester = %(requester)s AND state IN ('pending', 'unknown')",
+        {"requester": requester},
+    )
+    return int(row["count"])
+
+
+async def earlier_calls(session: Session, action: Action, now: datetime) -> list[dict[str, Any]]:
+    """The arguments of the other calls that `last_24h` counts."""
+    rows = await session.rows(
+        """SELECT arguments FROM actions
+           WHERE requester = %(requester)s AND tool = %(tool)s AND created_at > %(since)s AND id <> %(id)s
+             AND state IN ('pending', 'approved', 'running', 'done', 'unknown')""",
+        {"requester": action.requester, "tool": action.tool, "since": now - timedelta(hours=24), "id": action.id},
+    )
+    return [row["arguments"] for row in rows]
+
+
+async def events_of(session: Session, action_id: int) -> list[Event]:
+    rows = await session.rows(
+        "SELECT at, kind, state, actor, role, policy, detail, content FROM events WHERE action = %(id)s ORDER BY id",
+        {"id": action_id},
+    )
+    return [Event(**row) for row in rows]

@@ -1,0 +1,126 @@
+"""Runs the jobs, retries them until they succeed, and takes over those of workers that died."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping
+
+import procrastinate
+import psycopg
+import structlog
+from procrastinate.jobs import Job
+from procrastinate.worker import Worker
+
+from approvals.database import Database
+from approvals.jobs import QUEUES, TryLater
+
+log = structlog.get_logger()
+
+Handler = Callable[..., Awaitable[None]]
+OnTrouble = Callable[[str, list[str | int]], Awaitable[None]]
+
+SLOTS = {"agent": 128, "slack": 32, "outside": 8}
+HEARTBEAT_SECONDS = 2
+STALLED_SECONDS = 8
+DRAIN_SECONDS = 25  # under the 30 s that most platforms allow between SIGTERM and SIGKILL
+LONGEST_BACKOFF = 60
+ATTEMPTS_BEFORE_TELLING = 3
+
+
+class _UntilItWorks(procrastinate.BaseRetryStrategy):
+    def get_retry_decision(self, *, exception: BaseException, job: Job) -> procrastinate.RetryDecision:
+        if isinstance(exception, TryLater) and exception.seconds is not None:
+            seconds = exception.seconds
+        elif isinstance(exception, psycopg.OperationalError | asyncio.CancelledError):
+            seconds = 0.5
+        else:
+            seconds = min(0.5 * 2 ** min(job.attempts, 10), LONGEST_BACKOFF)
+        return procrastinate.RetryDecision(retry_in={"milliseconds": int(seconds * 1000)})
+
+
+class Workers:
+    def __init__(self, database: Database, handlers: Mapping[str, Handler], on_trouble: OnTrouble) -> None:
+        self._database = database
+        self._handlers = handlers
+        self._on_trouble = on_trouble
+        self._app = procrastinate.App(connector=procrastinate.PsycopgConnector())
+        for task, queue in QUEUES.items():
+            self._app.task(name=task, queue=queue, retry=_UntilItWorks(), pass_context=True)(self._perform)
+        self._workers: dict[str, Worker] = {}
+        self._supervisors: list[asyncio.Task[None]] = []
+        self._performing: set[int | None] = set()
+        self._unaccounted: dict[int, float] = {}
+
+    @property
+    def alive(self) -> bool:
+        return len(self._workers) == len(SLOTS) and all(worker.worker_id for worker in self._workers.values())
+
+    async def start(self) -> None:
+        await self._app.open_async(self._database.pool)
+        self._supervisors = [asyncio.create_task(self._supervise(queue)) for queue in SLOTS]
+
+    async def stop(self) -> None:
+        """Take no new job, and give those in hand time to end."""
+        for supervisor in self._supervisors:
+            supervisor.cancel()
+        await asyncio.gather(*self._supervisors, return_exceptions=True)
+
+    async def rescue(self) -> None:
+        """Requeue the jobs of dead workers, and our own whose ending an outage kept from being stored."""
+        ours = [worker.worker_id for worker in self._workers.values()]
+        taken = await self._database.rows(
+            "SELECT id FROM procrastinate_jobs WHERE status = 'doing' AND worker_id = ANY(%(ours)s::bigint[])",
+            {"ours": ours},
+        )
+        now = time.monotonic()
+        idle = [row["id"] for row in taken if row["id"] not in self._performing]
+        self._unaccounted = {job_id: self._unaccounted.get(job_id, now) for job_id in idle}
+        await self._database.rows(
+            """UPDATE procrastinate_jobs job SET status = 'todo', worker_id = NULL
+               WHERE status = 'doing' AND (id = ANY(%(lost)s::bigint[]) OR NOT EXISTS (
+                   SELECT FROM procrastinate_workers worker
+                   WHERE worker.id = job.worker_id AND last_heartbeat > now() - make_interval(secs => %(stalled)s)))""",
+            {
+                "lost": [job_id for job_id, since in self._unaccounted.items() if now - since > HEARTBEAT_SECONDS],
+                "stalled": STALLED_SECONDS,
+            },
+        )
+
+    async def _supervise(self, queue: str) -> None:
+        """A worker exits for good when Postgres is away for long, so start another."""
+        supervisor = asyncio.current_task()
+        while supervisor and not supervisor.cancelling():
+            self._workers[queue] = worker = Worker(
+                self._app,
+                queues=[queue],
+                name=queue,
+                concurrency=SLOTS[queue],
+                fetch_job_polling_interval=0.25,
+                update_heartbeat_interval=HEARTBEAT_SECONDS,
+                stalled_worker_timeout=600,
+                shutdown_graceful_timeout=DRAIN_SECONDS,
+                delete_jobs="always",
+                install_signal_handlers=False,
+            )
+            try:
+                await worker.run()
+            except Exception as error:
+                log.warning("worker_stopped", queue=queue, error=type(error).__name__)
+            del self._workers[queue]
+            if not supervisor.cancelling():
+                await asyncio.sleep(1)
+
+    async def _perform(self, context: procrastinate.JobContext, ids: list[str | int]) -> None:
+        job = context.job
+        self._performing.add(job.id)
+        try:
+            await self._handlers[job.task_name](*ids)
+        except (TryLater, psycopg.OperationalError) as delay:
+            log.warning("job_delayed", task=job.task_name, ids=ids, reason=str(delay) or type(delay).__name__)
+            raise
+        except Exception:
+            log.exception("job_failed", task=job.task_name, ids=ids)
+            if job.attempts + 1 >= ATTEMPTS_BEFORE_TELLING:
+                await self._on_trouble(job.task_name, ids)
+            raise
+        finally:
+            self._performing.discard(job.id)

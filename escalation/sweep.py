@@ -1,0 +1,45 @@
+"""Deadlines are rows. This looks for those that have passed, and is safe to run on every replica at once."""
+
+import asyncio
+import time
+
+import psycopg
+import structlog
+
+from approvals import store
+from approvals.action import Action
+from approvals.ledger import Ledger
+
+log = structlog.get_logger()
+
+BATCH = 50
+
+
+class Sweep:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._finished_at = time.monotonic()
+
+    @property
+    def age_seconds(self) -> float:
+        return time.monotonic() - self._finished_at
+
+    async def run(self) -> None:
+        ledger, broken = self._ledger, set[int]()
+        while True:
+            due = await store.due(ledger.database, ledger.clock.now(), BATCH + len(broken))
+            due = [action for action in due if action.id not in broken]
+            await asyncio.gather(*(self._step(action, broken) for action in due))
+            self._finished_at = time.monotonic()
+            if len(due) < BATCH:
+                return
+
+    async def _step(self, action: Action, broken: set[int]) -> None:
+        """One request that cannot be stepped must not stop the others."""
+        try:
+            await self._ledger.change(action)
+        except psycopg.OperationalError:
+            raise
+        except Exception:
+            broken.add(action.id)
+            log.exception("sweep_failed", action=action.ref)
