@@ -1,4 +1,4 @@
-"""Held sessions to the MCP servers. No other module touches the MCP libraries."""
+"""Held sessions to the MCP servers. No other module touches the MCP adapters."""
 
 import asyncio
 import json
@@ -9,7 +9,6 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,9 +18,10 @@ import httpx
 import structlog
 from langchain_mcp_adapters.sessions import Connection, create_session
 from mcp import ClientSession, McpError, types
-from pydantic_core import from_json
 
+from agent.tool_results import ToolResult, fit, read_result
 from config.agent import McpServer
+from config.conditions import CannotEvaluate
 from config.tools import ToolSpec
 
 log = structlog.get_logger()
@@ -33,7 +33,6 @@ PING_SECONDS = 10.0  # an idle server that is silent for this long has hung
 IDLE_PING_EVERY = 5.0
 BUSY_PING_EVERY = 1.0  # only a ping reveals that an HTTP server died during a call
 MAX_BACKOFF_SECONDS = 2.0
-MAX_RESULT_BYTES = 100_000
 PASSED_ON = ("COUNTERSIGN_DATA", "COUNTERSIGN_SAMPLE_DB")
 USABLE_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")  # Bedrock refuses a whole request over one other name
 
@@ -49,13 +48,6 @@ class NoAnswer(Exception):
     """The call may have reached the server, and may have run."""
 
 
-@dataclass(frozen=True)
-class ToolResult:
-    text: str
-    is_error: bool = False
-    data: Any = None
-
-
 class ToolServers:
     def __init__(self, servers: Mapping[str, McpServer]) -> None:
         self._servers = {name: _Server(name, settings, self._index) for name, settings in servers.items()}
@@ -67,6 +59,10 @@ class ToolServers:
     def problems(self) -> dict[str, str]:
         """By server: why it is down or, if it is up, why some of its tools are left out."""
         return self._left_out | {name: server.problem for name, server in self._servers.items() if server.problem}
+
+    @property
+    def all_up(self) -> bool:
+        return all(server.link for server in self._servers.values())
 
     async def start(self) -> None:
         self._supervisors = [asyncio.create_task(server.supervise()) for server in self._servers.values()]
@@ -85,7 +81,7 @@ class ToolServers:
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while self._link(tool) is None:
-                    if tool not in self.specs and all(server.link for server in self._servers.values()):
+                    if tool not in self.specs and self.all_up:
                         return False
                     await asyncio.sleep(0.05)
                 return True
@@ -105,9 +101,9 @@ class ToolServers:
         link.calls_in_flight += 1
         try:
             # ClientSession.call_tool would check the output schema, and raise for a call that has run.
-            return _read(await link.ask(link.session.send_request(request, types.CallToolResult), timeout))
+            return read_result(await link.ask(link.session.send_request(request, types.CallToolResult), timeout))
         except McpError as error:
-            return ToolResult(_fit(error.error.message), is_error=True)
+            return ToolResult(fit(error.error.message), is_error=True)
         except TimeoutError as error:
             raise NoAnswer(f"{tool} did not answer within {timeout:g} seconds.") from error
         except ConnectionError as error:
@@ -116,6 +112,17 @@ class ToolServers:
             raise NoAnswer(f"The answer of {tool} is not a valid MCP result.") from error
         finally:
             link.calls_in_flight -= 1
+
+    async def look_up(self, tool: str, arguments: dict[str, Any], meta: dict[str, Any], timeout: float) -> Any:
+        """A tool's answer as a fact."""
+        await self.ready(tool)
+        try:
+            result = await self.call(tool, arguments, meta=meta, timeout=timeout)
+        except (NotSent, NoAnswer) as error:
+            raise CannotEvaluate(str(error)) from None
+        if result.is_error:
+            raise CannotEvaluate(f"{tool} failed: {result.text[:200]}")
+        return result.text if result.data is None else result.data
 
     async def _live_link(self, tool: str, timeout: float) -> "_Link":
         """Ping first: a call sent to a server that is already dead would leave a person to find out if it ran."""
@@ -358,45 +365,3 @@ def _spec(tool: types.Tool, server: str) -> ToolSpec:
         idempotent=bool(hints.idempotentHint),
         output_schema=tool.outputSchema,
     )
-
-
-def _read(result: types.CallToolResult) -> ToolResult:
-    text = "\n".join(_in_words(block) for block in result.content)
-    data = result.structuredContent
-    if data is None:
-        with suppress(ValueError):
-            data = from_json(text, allow_inf_nan=False)
-    elif not result.content:
-        text = json.dumps(data, ensure_ascii=False)
-    return ToolResult(_fit(text), result.isError, _without_nul(data))
-
-
-def _in_words(block: types.ContentBlock) -> str:
-    match block:
-        case types.TextContent(text=text) | types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
-            return text
-        case types.EmbeddedResource(resource=resource):
-            return f"(a file that cannot be shown: {resource.uri})"
-        case types.ResourceLink():
-            return f"(a link to {block.name}: {block.uri})"
-    return f"({block.type} content that cannot be shown: {block.mimeType})"
-
-
-def _fit(text: str) -> str:
-    encoded = text.replace("\0", "").encode()
-    kept = encoded[:MAX_RESULT_BYTES].decode(errors="ignore")
-    if len(encoded) > MAX_RESULT_BYTES:
-        return f"{kept}\n(cut to the first 100 kB of {len(encoded):,} bytes)"
-    return kept if kept.strip() else "(no output)"
-
-
-def _without_nul(value: Any) -> Any:
-    """Postgres stores NUL neither in text nor in JSON."""
-    match value:
-        case str():
-            return value.replace("\0", "")
-        case list():
-            return [_without_nul(item) for item in value]
-        case dict():
-            return {_without_nul(key): _without_nul(item) for key, item in value.items()}
-    return value

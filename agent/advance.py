@@ -1,0 +1,75 @@
+"""The one agent job: carry a conversation as far as it can go. It is safe to repeat, and to cut off anywhere."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+import structlog
+from langchain.agents import create_agent
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import HumanMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+
+from agent.model_call import Middleware
+from agent.run import Run, is_fixed
+from approvals import conversations, store
+from approvals.action import OPEN
+from approvals.conversations import Turn
+from approvals.ledger import Ledger
+from approvals.locks import Locks
+from config.verdict import may_talk
+from config.words import say
+
+ShowWorking = Callable[[Turn], AbstractAsyncContextManager[None]]
+
+
+class Agent:
+    def __init__(
+        self, model: BaseChatModel, middleware: list[Middleware], ledger: Ledger, locks: Locks, working: ShowWorking
+    ) -> None:
+        self._graph = create_agent(model, middleware=middleware, context_schema=Run)
+        self._ledger = ledger
+        self._database = ledger.database
+        self._locks = locks
+        self._working = working
+
+    async def advance(self, conversation: str) -> None:
+        async with self._locks.hold(conversation):
+            while turn := await conversations.begin_turn(self._database, conversation):
+                with structlog.contextvars.bound_contextvars(conversation=conversation):
+                    async with self._working(turn):
+                        has_ended = await self._take(turn)
+                # A message that arrives from now on brings its own job.
+                if not has_ended or not turn.followers:
+                    return
+
+    async def _take(self, turn: Turn) -> bool:
+        """True if the turn ended, and False if it waits for people."""
+        requester = await self._ledger.identify(turn.requester)
+        actions = [] if turn.is_new else await store.of_turn(self._database, turn.id)
+        if not actions and not (requester.person.is_member and may_talk(self._ledger.policy, requester.roles)):
+            refusal = say("Sorry, I'm not set up to work for you. Ask an admin of this workspace for access.")
+            await conversations.end_turn(self._database, turn, "notice", refusal)
+            return True
+
+        run = Run(turn, requester, self._ledger.clock.now(), {action.call_key: action for action in actions})
+        # A saver does its I/O under one lock, so a shared one would put all conversations in single file.
+        graph = self._graph.copy({"checkpointer": AsyncPostgresSaver(self._database.pool)})
+        config: RunnableConfig = {"configurable": {"thread_id": turn.conversation}}
+        message = HumanMessage(turn.text, id=f"turn-{turn.id}")
+        has_begun = bool(actions)
+        if not turn.is_new and not actions:
+            stored = (await graph.aget_state(config)).values.get("messages", [])
+            has_begun = any(earlier.id == message.id for earlier in stored)
+        news: Any = None if has_begun else {"messages": [message]}
+        state = await graph.ainvoke(news, config, context=run, durability="sync")
+
+        if "__interrupt__" in state:
+            waiting = " ".join(str(action.id) for action in run.actions.values() if action.state in OPEN)
+            for follower in turn.followers:
+                await conversations.tell(self._database, turn.conversation, f"held:{follower}", waiting, "held")
+            return False
+        reply = state["messages"][-1]
+        await conversations.end_turn(self._database, turn, "notice" if is_fixed(reply) else "answer", reply.text)
+        return True

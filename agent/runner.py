@@ -1,0 +1,94 @@
+"""Sends an approved call, at most once, and stores how it ended."""
+
+import asyncio
+from contextlib import nullcontext
+from functools import partial
+
+import psycopg
+
+from agent.run import Run
+from agent.servers import NoAnswer, NotSent, ToolServers
+from approvals import running
+from approvals.action import Action, State
+from approvals.database import storable
+from approvals.intake import Intake, meta_for
+from approvals.ledger import Ledger
+from config.words import say
+
+SERVER_PATIENCE = 10  # seconds that an approved call waits for a server that is restarting
+
+
+class Runner:
+    def __init__(self, ledger: Ledger, intake: Intake, servers: ToolServers) -> None:
+        self._ledger = ledger
+        self._intake = intake
+        self._servers = servers
+        self._in_flight: dict[int, asyncio.Task[Action]] = {}
+
+    async def run(self, run: Run, action: Action, just_judged: bool) -> Action:
+        """The action once it has ended, or has gone back to people. Hold the conversation's lock."""
+        async with run.one_at_a_time if action.reviews else nullcontext():
+            if action.id not in self._in_flight:
+                if action.state == "approved":
+                    action = await self._claim(action, just_judged)
+                    was_sent = False
+                else:
+                    action = await self._ledger.get(action.id)
+                    was_sent = True
+                if action.state != "running":
+                    return action
+                # A task of its own, so that losing the lock or the database does not also lose the tool's answer.
+                self._in_flight[action.id] = task = asyncio.create_task(self._finish(action, was_sent))
+                task.add_done_callback(lambda _: self._in_flight.pop(action.id))
+            return await asyncio.shield(self._in_flight[action.id])
+
+    async def stop(self) -> None:
+        for task in self._in_flight.values():
+            task.cancel()
+        await asyncio.gather(*self._in_flight.values(), return_exceptions=True)
+
+    async def _claim(self, action: Action, just_judged: bool) -> Action:
+        is_down = not await self._servers.ready(action.tool, SERVER_PATIENCE) and not self._servers.all_up
+        recheck = None if just_judged or is_down else await self._intake.recheck(action)
+        action = await self._ledger.change(action, partial(running.claim, revision=action.revision, recheck=recheck))
+        if is_down:
+            why = say("Not run. The tool's server is down.")
+            return await self._ledger.change(action, partial(running.finish, state="failed", text=why))
+        return action
+
+    async def _finish(self, action: Action, was_sent: bool) -> Action:
+        state, text = await self._send(action, was_sent)
+        while True:
+            try:
+                return await self._ledger.change(action, partial(running.finish, state=state, text=storable(text)))
+            except psycopg.OperationalError:
+                await asyncio.sleep(0.5)
+
+    async def _send(self, action: Action, was_sent: bool) -> tuple[State, str]:
+        """Only a call that is harmless to repeat is sent a second time."""
+        rules = self._ledger.policy.rules_for(action.tool)
+        trouble = say("The bot stopped while the call was running.")
+        for is_repeat in (True,) if was_sent else (False, True):
+            if is_repeat and not await self._may_repeat(action.tool):
+                break
+            try:
+                meta = meta_for(action)
+                result = await self._servers.call(
+                    action.tool, action.arguments, meta=meta, timeout=rules.timeout_seconds
+                )
+            except NotSent as error:
+                if not is_repeat:
+                    return "failed", say("Not run. {reason}", reason=error)
+            except NoAnswer as error:
+                trouble = str(error)
+            else:
+                return "failed" if result.is_error else "done", result.text
+        spec = self._servers.specs.get(action.tool)
+        return "failed" if spec and spec.read_only else "unknown", trouble
+
+    async def _may_repeat(self, tool: str) -> bool:
+        said = self._ledger.policy.rules_for(tool).idempotent
+        if said is False or not await self._servers.ready(tool, SERVER_PATIENCE):
+            return False
+        spec = self._servers.specs[tool]
+        return said or spec.read_only or spec.idempotent

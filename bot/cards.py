@@ -1,0 +1,154 @@
+"""The approver's card and the requester's status line, drawn from an action and nothing else."""
+
+import json
+from typing import Any
+from urllib.parse import urlsplit
+
+from approvals.action import Action, Review
+from bot import phrases
+from bot.blocks import Block, actions, button, context, header, link, quoted, rich, rich_text, section, spans
+from bot.fields import argument_blocks
+from bot.text import escape, inert, mention, moment, shorten, visible
+from config.words import say
+
+Schema = dict[str, Any]
+
+QUOTE_LIMIT = 400
+MOST_REVIEWS = 5
+
+
+def card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
+    """The notification text and the blocks."""
+    arguments, is_shortened = shown_arguments(action, schema)
+    asker = say("asked by {who}, {when}", who=mention(action.requester), when=moment(action.created_at))
+    blocks = [
+        header(visible(action.shown.title or action.tool)),
+        context(f"*{action.ref}* · `{escape(action.tool)}` · {asker}"),
+        *_quote(say("Their request"), action.request),
+        *_quote(say("The agent's reason"), action.reason),
+        {"type": "divider"},
+        *arguments,
+        *_facts(action),
+        {"type": "divider"},
+    ]
+    for review in action.reviews[:MOST_REVIEWS]:
+        blocks += [_why(review), *([_progress(action, review)] if action.state == "pending" else [])]
+    if (unlisted := len(action.reviews) - MOST_REVIEWS) > 0:
+        blocks.append(context(say("Further gates that must be satisfied: {count}", count=unlisted)))
+    if not action.reviews and action.gates:
+        blocks.append(context(say("For your information. Gate: {gates}", gates=escape(", ".join(action.gates)))))
+    if action.state != "pending":
+        blocks += _ending(action)
+    if row := buttons(action, is_shortened):
+        blocks.append(actions(*row))
+    return _notification(action), blocks
+
+
+def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
+    blocks = [rich_text(rich("section", spans(f"{action.ref} · {action.title}", bold=True)))]
+    if action.proposed is not None:
+        blocks += shown_arguments(action, schema)[0]
+    if action.state == "pending":
+        withdraw = button(say("Withdraw"), "withdraw", button_value(action))
+        return phrases.headline(action), [*blocks, section(phrases.standing(action)), actions(withdraw)]
+    return phrases.headline(action), [*blocks, *_ending(action)]
+
+
+def shown_arguments(action: Action, schema: Schema) -> tuple[list[Block], bool]:
+    """The arguments as the card has them, and whether any had to be shortened."""
+    blocks, is_shortened = argument_blocks(schema, action.arguments, before=action.proposed, secret=action.shown.secret)
+    if action.edited_by:
+        blocks.append(context("✏️ " + say("Edited by {who}", who=mention(action.edited_by))))
+    return blocks, is_shortened
+
+
+def buttons(action: Action, must_read_first: bool) -> list[Block]:
+    """Action ids and values are a released format: cards stay in Slack through upgrades."""
+    value = button_value(action)
+    if action.state == "unknown":
+        return [button(say("It ran"), "it_ran", value), button(say("It did not run"), "it_did_not_run", value)]
+    if action.state != "pending":
+        return []
+    every = {
+        "approve": button(say("Approve"), "read_first" if must_read_first else "approve", value, "primary"),
+        "edit": button(say("Edit"), "edit", value),
+        "respond": button(say("Respond"), "respond", value),
+        "reject": button(say("Reject"), "reject", value, "danger"),
+    }
+    return [element for decision, element in every.items() if decision in action.decisions()]
+
+
+def button_value(action: Action) -> str:
+    return f"{action.id}:{action.revision}:{action.stage}"
+
+
+def _notification(action: Action) -> str:
+    what, who = phrases.headline(action), inert(visible(action.asker_name))
+    if action.state == "pending":
+        return say("Approval needed: {what}, from {who}", what=what, who=who)
+    if action.state == "unknown":
+        return say("Did this run? {what}, from {who}", what=what, who=who)
+    return say("{what}, from {who}", what=what, who=who)
+
+
+def _quote(label: str, text: str) -> list[Block]:
+    return [quoted(label, shorten(text.strip(), QUOTE_LIMIT))] if text.strip() else []
+
+
+def _facts(action: Action) -> list[Block]:
+    blocks = []
+    if facts := action.shown.facts:
+        known = {name.replace(".", " "): say("unknown") if value is None else value for name, value in facts.items()}
+        blocks += [context(say("Looked up by the bot")), *argument_blocks({}, known, budget=1500)[0]]
+    if url := action.shown.link:
+        blocks.append(link(say("Open on {site}", site=urlsplit(url).netloc), url))
+    return blocks
+
+
+def _why(review: Review) -> Block:
+    gate = review.gate
+    line = spans(say("Gate {gate}", gate=shorten(gate.name, 80)), bold=True)
+    if gate.condition:
+        line += [*spans("  "), *spans(shorten(gate.condition, 200), code=True)]
+    else:
+        line += spans("  " + say("Every such call needs approval."))
+    if review.seen:
+        line += spans("\n" + shorten(", ".join(f"{name} = {_value(seen)}" for name, seen in review.seen.items()), 200))
+    if review.unchecked:
+        line += spans("\n⚠️ " + say("Could not be checked: {reason}", reason=shorten(review.unchecked, 200)))
+    return rich_text(rich("section", line))
+
+
+def _value(value: object) -> str:
+    return f"{value:,}" if type(value) in (int, float) else json.dumps(value, ensure_ascii=False)
+
+
+def _progress(action: Action, review: Review) -> Block:
+    lines, needed = [], review.gate.approvals_required
+    if review.votes or needed > 1:
+        count = say("{count} of {needed} approvals", count=len(review.votes), needed=needed)
+        voters = phrases.mentions([vote.by for vote in review.votes])
+        lines.append(f"{'✅' if review.satisfied else '🗳️'} {count}" + (f": {voters}" if voters else ""))
+    if review.satisfied:
+        return context(*lines)
+    if not any(review is active for active in action.active_reviews()):
+        earlier = [name for name in review.gate.after if action.review(name)]
+        lines.append("⏸️ " + say("Asked after {gates}.", gates=escape(", ".join(earlier))))
+        return context("\n".join(lines))
+    people, roles = phrases.mentions(review.asked), phrases.roles(review)
+    who = f"{people} ({roles})" if people and roles else people or roles or say("nobody")
+    lines.append("👤 " + say("May decide: {who}", who=who))
+    if level := review.position.level:
+        target = escape(review.ladder.level(level).target)
+        lines.append("🔺 " + say("Escalated to {role} (level {level}).", role=target, level=level))
+    if review.stranded:
+        lines.append("⚠️ " + say("Too few people can decide this. The admins have been told."))
+    return context("\n".join([*lines, "⏰ " + phrases.deadline(review)]))
+
+
+def _ending(action: Action) -> list[Block]:
+    blocks = [section(phrases.standing(action))]
+    if action.outcome and action.state not in ("done", "approved", "running"):
+        label = say("Answer") if action.state == "answered" else say("Reason")
+        blocks += [quoted(label, shorten(action.outcome.text, 1500))] if action.outcome.text else []
+    return blocks

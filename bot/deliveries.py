@@ -1,0 +1,130 @@
+"""The jobs that write to Slack. Each draws from the ledger as it is then, so a late or repeated one does no harm."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from approvals import conversations
+from approvals.action import WAITS_FOR_PEOPLE, Action, Notice, ref_of
+from approvals.conversations import ADMINS, Outgoing, thread_of
+from approvals.intake import Tools
+from approvals.ledger import Ledger
+from approvals.locks import Locks
+from approvals.people import people_in
+from approvals.posts import Post
+from approvals.progress import reroute
+from bot import cards, phrases
+from bot.answers import answer_messages
+from bot.blocks import Block, actions, button, section
+from bot.courier import Courier, Message
+from bot.directory import is_person
+from bot.notices import FOR_ADMINS, notice_text
+from bot.text import inert, pieces, shorten
+from config.words import say
+
+MOST_WITHDRAW_BUTTONS = 10
+
+
+class Deliveries:
+    def __init__(self, ledger: Ledger, locks: Locks, courier: Courier, tools: Tools) -> None:
+        self._ledger = ledger
+        self._database = ledger.database
+        self._locks = locks
+        self._courier = courier
+        self._tools = tools
+
+    async def show(self, action_id: int) -> None:
+        """Bring every copy of an action's card up to date, then post the notices that go under them."""
+        async with self._locks.hold(ref_of(action_id)):
+            action = await self._ledger.get(action_id)
+            round = await self._courier.begin(action.ref)
+            await self._courier.deliver(round, list(self._cards(action)))
+            await self._courier.deliver(round, list(self._notices(action, round.posts)))
+            for place in action.places:
+                post = round.posts.get(f"card:{place}")
+                if post and post.error and place not in action.unreachable and _needs_a_card(action):
+                    await self._ledger.change(action.id, partial(reroute, place=place, error=post.error))
+            round.finish()
+
+    async def speak(self, audience: str) -> None:
+        """Send what the outbox holds, in order."""
+        async with self._locks.hold(f"outbox of {audience}"):
+            for outgoing in await conversations.unsent(self._database, audience):
+                round = await self._courier.begin(f"outbox:{outgoing.id}")
+                for index, (text, blocks) in enumerate(await self._parts(outgoing)):
+                    places = await self._places(audience)
+                    await self._courier.deliver(
+                        round, [Message(f"{index}:{place}", place, text, blocks, thread) for place, thread in places]
+                    )
+                    round.finish()
+                errors = {post.error for post in round.posts.values() if post.error}
+                if errors and audience != ADMINS:
+                    trouble = say("Slack refused a reply in {thread}: {error}", thread=audience, error=min(errors))
+                    await conversations.tell(self._database, ADMINS, round.subject, trouble)
+                await conversations.mark_sent(self._database, outgoing)
+
+    def _cards(self, action: Action) -> Iterator[Message]:
+        spec = self._tools.specs.get(action.tool)
+        schema = spec.schema if spec else {}
+        text, blocks = cards.card(action, schema)
+        for place in action.places:
+            yield Message(f"card:{place}", place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
+        channel, thread_ts = thread_of(action.conversation)
+        text, blocks = cards.status_line(action, schema)
+        is_moot = not action.reviews and action.state != "unknown"
+        yield Message("status", channel, text, blocks, thread_ts, is_live=True, is_moot=is_moot)
+
+    def _notices(self, action: Action, posted: dict[str, Post]) -> Iterator[Message]:
+        for index, notice in enumerate(action.notices):
+            if notice.people is None or not _is_current(action, notice):
+                continue
+            text = notice_text(action, notice)
+            for place, thread_ts in self._audience(action, notice, posted):
+                yield Message(f"notice:{index}:{place}", place, shorten(text, 3000), [section(text)], thread_ts)
+
+    def _audience(self, action: Action, notice: Notice, posted: dict[str, Post]) -> list[tuple[str, str | None]]:
+        """Under the channel's card if there is one, or else under each person's own."""
+        people = notice.people or []
+        if notice.kind in FOR_ADMINS:
+            admins = [(place, None) for place in people or [self._ledger.policy.approval_channel]]
+            return [*admins, thread_of(action.conversation)] if notice.kind == "stranded" else [*admins]
+        if not people and notice.kind != "unknown":
+            return []
+        review = action.review(notice.gate)
+        channels = [place for place in action.places if not is_person(place) and place not in action.unreachable]
+        if review:
+            own = review.gate.channel or self._ledger.policy.approval_channel
+            channels = [] if own == "dm" or own in action.unreachable else [own] if own in channels else channels
+        shown = [posted.get(f"card:{place}") for place in channels[:1] or people]
+        return [(post.channel, post.ts) for post in shown if post and post.ts and not post.error]
+
+    async def _places(self, audience: str) -> list[tuple[str, str | None]]:
+        if audience != ADMINS:
+            return [thread_of(audience)]
+        policy = self._ledger.policy
+        admins = await people_in(policy, self._ledger.directory, policy.admins)
+        return [(admin.id, None) for admin in admins] or [(policy.approval_channel, None)]
+
+    async def _parts(self, outgoing: Outgoing) -> list[tuple[str, list[Block]]]:
+        if outgoing.kind == "answer":
+            return answer_messages(outgoing.text)
+        if outgoing.kind == "notice":
+            return [(part, [section(part)]) for part in pieces(inert(outgoing.text), 2900)]
+        waiting = [await self._ledger.get(int(action_id)) for action_id in outgoing.text.split()]
+        text = say("I'll read this as soon as the following is settled. To move on now, withdraw it.")
+        blocks = [section(text)]
+        for action in waiting[:MOST_WITHDRAW_BUTTONS]:
+            blocks.append(section(f"{phrases.headline(action)}\n{phrases.standing(action)}"))
+            if action.state == "pending":
+                blocks.append(actions(button(say("Withdraw"), "withdraw", cards.button_value(action))))
+        return [(text, blocks)]
+
+
+def _needs_a_card(action: Action) -> bool:
+    """A request that closed before its card went out needs none. A notice of what ran does."""
+    return action.state in WAITS_FOR_PEOPLE or action.verdict == "notify"
+
+
+def _is_current(action: Action, notice: Notice) -> bool:
+    if notice.kind == "undeliverable":
+        return True
+    return action.state == ("unknown" if notice.kind == "unknown" else "pending")

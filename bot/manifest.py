@@ -1,0 +1,43 @@
+"""The Slack app's manifest."""
+
+from typing import Any
+
+SCOPES = {
+    "chat:write": "post cards and answers",
+    "im:history": "read DMs to the bot",
+    "im:write": "DM a card to an approver",
+    "users:read": "tell members from guests",
+    "users:read.email": "match roles by email",
+    "usergroups:read": "match roles by user group",
+    "channels:read": "find a public channel by name",
+    "groups:read": "find a private channel by name",
+    "channels:history": "find a card whose post went unanswered, in a public channel",
+    "groups:history": "find a card whose post went unanswered, in a private channel",
+}
+
+
+def manifest(name: str, public_url: str | None) -> dict[str, Any]:
+    """For Socket Mode, or for signed HTTP if the bot has a public address."""
+    endpoint = (
+        {"request_url": public_url.rstrip("/").removesuffix("/slack/events") + "/slack/events"} if public_url else {}
+    )
+    return {
+        "display_information": {
+            "name": name,
+            "description": "An agent whose risky actions wait for a person's approval",
+        },
+        "features": {
+            "bot_user": {"display_name": name, "always_online": True},
+            "app_home": {
+                "home_tab_enabled": False,
+                "messages_tab_enabled": True,
+                "messages_tab_read_only_enabled": False,
+            },
+        },
+        "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+        "settings": {
+            "event_subscriptions": {"bot_events": ["message.im"], **endpoint},
+            "interactivity": {"is_enabled": True, **endpoint},
+            "socket_mode_enabled": not public_url,
+        },
+    }

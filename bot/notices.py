@@ -1,0 +1,65 @@
+"""The words of the notices that go under a card, or to the admins."""
+
+from approvals.action import Action, Notice
+from bot import phrases
+from bot.text import escape
+from config.words import say
+
+FOR_ADMINS = ("stranded", "empty_level", "undeliverable")
+MOST_PINGED = 100  # as many as fit in a section
+
+
+def notice_text(action: Action, notice: Notice) -> str:
+    what, gate, review = phrases.headline(action), escape(notice.gate), action.review(notice.gate)
+    people = phrases.mentions(notice.people or [], MOST_PINGED)
+    match notice.kind:
+        case "escalated":
+            text = say("{what} has been escalated to you (level {level}).", what=what, level=notice.level)
+            return f"🔺 {people} {text} {escalation_reason(notice.reason)}"
+        case "reminder":
+            return f"⏰ {people} " + say("{what} is still waiting for a decision.", what=what)
+        case "asked":
+            return f"👋 {people} " + say("{what} now needs your decision.", what=what)
+        case "reopened" if notice.reason == "edit":
+            return f"✏️ {people} " + say("{what} was edited, and needs approval as it is now.", what=what)
+        case "reopened":
+            text = say(
+                "{what} needs approval again, because this changed: {facts}", what=what, facts=escape(notice.reason)
+            )
+            return f"🔄 {people} {text}"
+        case "unknown":
+            text = say(
+                "{what} was sent, but no answer came. Please check, and say on the card whether it ran.", what=what
+            )
+            return f"❓ {people} {text}"
+        case "stranded":
+            roles = (phrases.roles(review) or escape(review.gate.approvers_from or "admins")) if review else ""
+            return "⚠️ " + say(
+                "{what} is stuck: too few people can decide gate {gate} ({roles}). "
+                "An admin can add people to those roles in the policy, or the requester can withdraw it.",
+                what=what,
+                gate=gate,
+                roles=roles,
+            )
+        case "empty_level":
+            return "⚠️ " + say(
+                "{what} reached level {level} of gate {gate}, where nobody can decide. It stays with its approvers.",
+                what=what,
+                level=notice.level,
+                gate=gate,
+            )
+        case "undeliverable":
+            return "⚠️ " + say(
+                "Slack refused the card of {what} ({reason}). Its approvers get it by DM where they can. "
+                "If that is a channel, check that it exists, and invite me to it.",
+                what=what,
+                reason=escape(notice.reason),
+            )
+
+
+def escalation_reason(reason: str) -> str:
+    match reason:
+        case "too_few" | "empty_level":
+            return say("Too few people could decide it before.")
+        case _:
+            return say("Nobody decided in time.")

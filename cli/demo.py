@@ -1,0 +1,112 @@
+"""`countersign demo`: the unchanged bot against the sandbox, with a database that is thrown away afterwards."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from langchain_core.language_models import BaseChatModel
+from pydantic import SecretStr
+
+from agent.models import load_model
+from approvals import store
+from approvals.clock import Clock
+from approvals.database import embedded_postgres
+from cli.logs import set_up_logs
+from cli.problems import explained
+from cli.replica import Replica, Setup, start_replica
+from cli.run import stop_signal
+from config.agent import AgentConfig, ModelSpec, load_agent
+from config.policy import Policy, load_policy
+from config.settings import Settings, load_settings
+from sandbox.directory import Channel, Group
+from sandbox.slack import Sandbox
+from sandbox.stand_in import SUGGESTIONS, StandInModel
+
+STAND_IN_NOTICE = (
+    "The agent here is a small rule-based stand-in, not a language model. It reads requests for refunds, trips and "
+    "equipment, in English and Korean. Start with --model for a real one. The company and its people are made up."
+)
+
+
+def demo(folder: Path, model_name: str | None) -> None:
+    port = load_settings().port
+    load_policy(folder / "policy.yaml")
+    agent = load_agent(folder / "agent.yaml", need_model=False)
+    set_up_logs(logging.WARNING)
+    model = load_model(ModelSpec(name=model_name), "--model") if model_name else StandInModel()
+    notice = f"The agent is {model_name}. The people are made up." if model_name else STAND_IN_NOTICE
+
+    async def serve(database_url: str) -> None:
+        async with start_demo(folder / "policy.yaml", agent, model, database_url, port, notice) as sandbox:
+            with stop_signal() as stop:
+                print(f"The sandbox is at {sandbox.url}\nCtrl-C stops it, and its data goes with it.", flush=True)
+                await stop.wait()
+
+    with explained(), TemporaryDirectory(prefix="countersign-") as data, embedded_postgres(Path(data)) as url:
+        os.environ["COUNTERSIGN_SAMPLE_DB"] = str(Path(data) / "company.sqlite3")
+        asyncio.run(serve(url))
+
+
+@asynccontextmanager
+async def start_demo(
+    policy_file: Path, agent: AgentConfig, model: BaseChatModel, database_url: str, port: int, notice: str
+) -> AsyncIterator[Sandbox]:
+    sandbox = Sandbox(notice=notice, suggestions=SUGGESTIONS)
+    _populate(sandbox, load_policy(policy_file))
+    try:
+        await sandbox.start(port)
+        setup = Setup(sandbox_settings(sandbox), database_url, policy_file, agent, model, None, Clock())
+        async with start_replica(setup) as replica:
+            sandbox.skip_ahead = lambda: skip_to_next_deadline(replica)
+            yield sandbox
+    finally:
+        await sandbox.stop()
+
+
+def sandbox_settings(sandbox: Sandbox) -> Settings:
+    """Built without reading the environment, so that a rehearsal can reach no real Slack, mailbox or pager."""
+    return Settings.model_construct(
+        slack_bot_token=SecretStr(sandbox.bot_token),
+        slack_app_token=SecretStr(sandbox.app_token),
+        slack_api_url=sandbox.api_url,
+        port=0,
+    )
+
+
+async def skip_to_next_deadline(replica: Replica) -> str:
+    ledger = replica.ledger
+    action = await store.next_deadline(ledger.database)
+    if not action or not action.due_at:
+        return "Nothing is waiting, so there is no deadline to skip to."
+    span = max(action.due_at - ledger.clock.now(), timedelta())
+    ledger.clock.skip(span)
+    await replica.sweep.run()
+    hours, minutes = divmod(round(span.total_seconds() / 60), 60)
+    return f"Skipped {f'{hours} h ' if hours else ''}{minutes} min, to a deadline of {action.ref}."
+
+
+def _populate(sandbox: Sandbox, policy: Policy) -> None:
+    """Give the sandbox the people, groups and channels that the policy names, so that any policy can be rehearsed."""
+    for role, entries in policy.roles.items():
+        for entry in entries:
+            known = {name for person in sandbox.people.values() for name in (person.id, person.email)}
+            made_up_id = f"U0NEW{len(sandbox.people)}"
+            if entry.startswith("@"):
+                if entry[1:] not in sandbox.groups:
+                    members = [
+                        sandbox.add_person(f"{made_up_id}X{n}", f"{entry[1:]} {n}", "", title=role) for n in (1, 2)
+                    ]
+                    sandbox.groups[entry[1:]] = Group(f"S{made_up_id}", [member.id for member in members])
+            elif entry not in known and "@" in entry:
+                sandbox.add_person(made_up_id, entry.partition("@")[0].title(), entry, title=role)
+            elif entry not in known:
+                sandbox.add_person(entry, entry, "", title=role)
+    for place in [policy.approval_channel, *(gate.channel for gate in policy.gates)]:
+        if place and place != "dm" and not sandbox.find_channel(place):
+            channel_id = f"C0NEW{len(sandbox.channels)}" if place.startswith("#") else place
+            sandbox.channels[channel_id] = Channel(channel_id, place.removeprefix("#"), set(sandbox.people))

@@ -1,0 +1,157 @@
+"""One running bot: every part, wired together, started in order and stopped in reverse."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+import psycopg
+import structlog
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from langchain_core.language_models import BaseChatModel
+from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncApp
+
+from agent.advance import Agent
+from agent.middleware import middleware_for
+from agent.models import CALLS_AT_ONCE
+from agent.runner import Runner
+from agent.servers import ToolServers
+from approvals import conversations
+from approvals.clock import Clock
+from approvals.database import Database
+from approvals.intake import Intake
+from approvals.ledger import Ledger
+from approvals.locks import Locks
+from approvals.workers import Handler, Workers
+from bot.api import TIMEOUT_SECONDS, SlackApi
+from bot.app import create_app
+from bot.courier import Courier
+from bot.deliveries import Deliveries
+from bot.directory import SlackDirectory, Workspace
+from bot.interactions import Interactions
+from bot.working import WorkingSign
+from cli.web import Health, serve_web
+from config.agent import AgentConfig
+from config.policy import load_policy
+from config.settings import Settings
+from config.words import say
+from escalation.sweep import Sweep
+
+log = structlog.get_logger()
+
+LONGEST_TICK_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Setup:
+    settings: Settings
+    database_url: str
+    policy_file: Path
+    agent: AgentConfig
+    model: BaseChatModel
+    judge: BaseChatModel | None
+    clock: Clock
+
+
+@dataclass(frozen=True)
+class Replica:
+    ledger: Ledger
+    sweep: Sweep
+    url: str
+
+
+@asynccontextmanager
+async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
+    settings = setup.settings
+    policy = load_policy(setup.policy_file)
+    # Bedrock's calls and the saver's serializing share this pool, and its default size is a handful.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * CALLS_AT_ONCE))
+    async with AsyncExitStack() as stack:
+        timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
+        http = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
+        assert settings.slack_bot_token
+        api = SlackApi(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, http)
+        workspace = await Workspace.of(api)
+
+        servers = ToolServers(setup.agent.mcp_servers)
+        stack.push_async_callback(servers.stop)
+        servers_started = asyncio.create_task(servers.start())
+        database = await stack.enter_async_context(Database(setup.database_url))
+        locks = Locks(database)
+        stack.push_async_callback(locks.close)
+
+        directory = SlackDirectory(api, workspace, setup.clock)
+        ledger = Ledger(database, directory, setup.clock)
+        await ledger.adopt(policy)
+        intake = Intake(ledger, servers)
+        runner = Runner(ledger, intake, servers)
+        stack.push_async_callback(runner.stop)
+        working = WorkingSign(database, api)
+        stack.push_async_callback(working.stop)
+        agent = Agent(setup.model, middleware_for(setup.agent, ledger, intake, runner), ledger, locks, working.during)
+        deliveries = Deliveries(ledger, locks, Courier(database, api, directory, workspace), servers)
+        await servers_started
+
+        handlers: dict[str, Handler] = {"advance": agent.advance, "show": deliveries.show, "speak": deliveries.speak}
+        workers = Workers(database, handlers, lambda task, ids: _report_trouble(database, task, ids))
+        sweep = Sweep(ledger)
+        scheduler = AsyncIOScheduler(timezone="UTC")
+        for tick, seconds in ((sweep.run, 0.5), (locks.check, 1), (workers.rescue, 1)):
+            scheduler.add_job(_tick, "interval", [tick], seconds=seconds, misfire_grace_time=None)
+        scheduler.start()
+        stack.push_async_callback(_stop_ticking, scheduler)
+        await workers.start()
+        stack.push_async_callback(workers.stop)
+
+        is_http = settings.slack_app_token is None
+        secret = settings.slack_signing_secret
+        app = create_app(api, workspace, ledger, secret.get_secret_value() if secret and is_http else None)
+        Interactions(api, ledger, intake).register(app)
+        health = Health(database, workers, sweep)
+        url = await stack.enter_async_context(serve_web(settings.host, settings.port, health, app if is_http else None))
+        if settings.slack_app_token:
+            health.socket = await stack.enter_async_context(_socket(app, settings.slack_app_token.get_secret_value()))
+        log.info("ready", url=url, policy=policy.digest, tools=len(servers.specs))
+        yield Replica(ledger, sweep, url)
+
+
+@asynccontextmanager
+async def _socket(app: AsyncApp, app_token: str) -> AsyncIterator[AsyncSocketModeHandler]:
+    handler = AsyncSocketModeHandler(app, app_token, ping_interval=3)
+    try:
+        # Asked here because connecting retries a bad token for ever, and says little.
+        handler.client.wss_uri = await handler.client.issue_new_wss_url()
+        await handler.client.connect()
+        yield handler
+    finally:
+        await handler.client.close()
+
+
+async def _tick(work: Callable[[], Awaitable[None]]) -> None:
+    """A tick that hangs would keep all later ones from running."""
+    try:
+        async with asyncio.timeout(LONGEST_TICK_SECONDS):
+            await work()
+    except (psycopg.OperationalError, TimeoutError) as error:
+        log.warning("tick_failed", tick=work.__qualname__, error=type(error).__name__)
+    except asyncio.CancelledError:
+        return  # the scheduler is stopping, and would log this as a failure
+
+
+async def _stop_ticking(scheduler: AsyncIOScheduler) -> None:
+    scheduler.shutdown(wait=False)
+    await asyncio.sleep(0)  # it stops on the loop's next pass
+
+
+async def _report_trouble(database: Database, task: str, ids: list[str | int]) -> None:
+    """A job that keeps failing is still retried, but those who wait on it hear why."""
+    key = f"trouble:{task}:{ids}"
+    text = say("The job {task} {ids} keeps failing. I keep trying. The log has the error.", task=task, ids=ids)
+    await conversations.tell(database, conversations.ADMINS, key, text)
+    if task == "advance":
+        text = say("Something went wrong on my side. I keep trying, and the admins have been told.")
+        await conversations.tell(database, str(ids[0]), key, text)

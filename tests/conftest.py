@@ -1,0 +1,88 @@
+import asyncio
+import itertools
+import os
+import tempfile
+from pathlib import Path
+
+import psycopg
+import pytest
+from hypothesis import settings
+
+from approvals.database import Database, embedded_postgres
+from cli.logs import set_up_logs
+from sandbox.slack import Sandbox
+from tests.company import Company
+from tests.world import World
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# No test may find a real account, or ask a metadata service for one.
+for name in [name for name in os.environ if name.startswith(("AWS_", "SLACK_", "SMTP_", "PAGERDUTY_", "DATABASE_URL"))]:
+    del os.environ[name]
+os.environ |= {
+    "AWS_ACCESS_KEY_ID": "dummy",
+    "AWS_SECRET_ACCESS_KEY": "dummy",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+}
+
+
+class Postgres:
+    def __init__(self, url):
+        self.url, self._numbers = url, itertools.count()
+        self._run("ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()", "CREATE DATABASE migrated")
+        asyncio.run(self._migrate())
+
+    def create(self, template="migrated"):
+        name = f"test_{next(self._numbers)}"
+        self._run(f"CREATE DATABASE {name} TEMPLATE {template}")
+        return psycopg.conninfo.make_conninfo(self.url, dbname=name)
+
+    async def _migrate(self):
+        async with Database(psycopg.conninfo.make_conninfo(self.url, dbname="migrated")):
+            pass
+
+    def _run(self, *statements):
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            for statement in statements:
+                connection.execute(statement)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with tempfile.TemporaryDirectory() as folder, embedded_postgres(Path(folder)) as url:
+        yield Postgres(url)
+
+
+@pytest.fixture
+def database_url(postgres):
+    return postgres.create()
+
+
+@pytest.fixture(scope="session")
+def company_server(tmp_path_factory):
+    server = Company(tmp_path_factory.mktemp("company"))
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+async def world(company_server, database_url, tmp_path):
+    """Not started yet, so that a story can choose its policy."""
+    set_up_logs()
+    company_server.reset()
+    slack = Sandbox()
+    await slack.start()
+    world = World(slack, company_server, database_url, tmp_path)
+    yield world
+    await world.stop()
+    await slack.stop()
+    assert not slack.refusals
+    assert not world.model.complaints
+
+
+@pytest.fixture
+async def running(world):
+    return await world.start()

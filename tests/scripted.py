@@ -1,0 +1,90 @@
+"""A model that says what the test tells it to, and is as strict about its input as Bedrock is."""
+
+import asyncio
+from collections import deque
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from pydantic import Field
+
+
+def call(tool, **arguments):
+    return {"name": tool, "args": arguments}
+
+
+def refund(amount=60_000, order_id="C002", reason="damaged"):
+    return call("issue_refund", order_id=order_id, amount=amount, reason=reason)
+
+
+def calling(*calls, reason="The customer is owed this."):
+    # The same ids every time, as some real models give.
+    return AIMessage(reason, id="same", tool_calls=[{"id": f"call_{n}", **each} for n, each in enumerate(calls)])
+
+
+class ScriptedModel(BaseChatModel):
+    """Plays its script: messages, exceptions, or events to wait for. Past the end, it repeats what it was told."""
+
+    script: deque = Field(default_factory=deque)
+    seen: list = Field(default_factory=list)
+    offered: list = Field(default_factory=list)
+    complaints: list = Field(default_factory=list)
+
+    @property
+    def _llm_type(self):
+        return "scripted"
+
+    def bind_tools(self, tools, **_):
+        self.offered[:] = [tool["function"]["name"] if isinstance(tool, dict) else tool.name for tool in tools]
+        return self
+
+    def _generate(self, *_, **__):
+        raise AssertionError("The bot calls its model asynchronously.")
+
+    async def _agenerate(self, messages, *_, **__):
+        self.seen.append(messages)
+        self.complaints += bedrock_complaints(messages)
+        while self.script and isinstance(self.script[0], asyncio.Event):
+            await self.script.popleft().wait()
+        step = self.script.popleft() if self.script else echo(messages)
+        if isinstance(step, Exception):
+            raise step
+        step = step(messages) if callable(step) else step
+        return ChatResult(generations=[ChatGeneration(message=AIMessage(step) if isinstance(step, str) else step)])
+
+    @property
+    def last_results(self):
+        return [message.text for message in trailing_results(self.seen[-1])]
+
+    @property
+    def everything_seen(self):
+        return repr(self.seen)
+
+
+def trailing_results(messages):
+    last_other = max(n for n, message in enumerate(messages) if not isinstance(message, ToolMessage))
+    return messages[last_other + 1 :]
+
+
+def echo(messages):
+    if results := trailing_results(messages):
+        return "Result:\n```\n" + "\n".join(result.text for result in results) + "\n```"
+    return f"Heard: {messages[-1].text}"
+
+
+def bedrock_complaints(messages):
+    messages = [message for message in messages if not isinstance(message, SystemMessage)]
+    complaints = [] if messages[0].type == "human" else ["The first message is not the user's."]
+    unanswered = set()
+    for message in messages:
+        if isinstance(message, ToolMessage):
+            if message.tool_call_id not in unanswered:
+                complaints.append(f"A result with no call: {message!r}")
+            unanswered.discard(message.tool_call_id)
+        else:
+            if unanswered:
+                complaints.append(f"Calls with no result before {message!r}")
+            unanswered = {each["id"] for each in getattr(message, "tool_calls", [])}
+        if not message.text.strip() and not getattr(message, "tool_calls", None):
+            complaints.append(f"Blank text: {message!r}")
+    return complaints + (["The last calls have no result."] if unanswered else [])
