@@ -15,7 +15,7 @@ class IdempotentServer(FastMCP):
     """Its tools must be plain functions: they share one connection, so none may yield inside a transaction."""
 
     def __init__(self, name: str) -> None:
-        super().__init__(name, log_level="ERROR")
+        super().__init__(name, log_level="CRITICAL")
         self._writes: set[str] = set()
 
     def lookup(self, tool: Callable[..., object]) -> None:

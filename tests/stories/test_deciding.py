@@ -181,17 +181,15 @@ async def test_a_tools_error_goes_on_the_card_and_to_the_model(running):
     assert "240,000" in running.model.last_results[0]
 
 
-async def test_approving_a_shortened_call_shows_all_of_it_first(world):
-    await world.start(
-        POLICY + "  - {name: people, tools: [search_employee], gate_type: mandatory, approvers: [cs_lead]}"
-    )
-    card = await world.request(call("search_employee", query="word " * 2000 + "the-hidden-end"))
-    await world.click(MINA, card, "Approve")
-    assert (await world.action()).state == "pending"
-    assert "the-hidden-end" in (await world.slack.modal(MINA)).plain
-    assert await world.slack.submit(MINA) == {}
-    await world.settle()
-    assert (await world.action()).state == "done"
+async def test_approving_a_shortened_call_shows_all_of_it_first(running):
+    card = await running.request(refund(reason="line\n" * 300 + "the-hidden-end"))
+    assert "the-hidden-end" not in card.plain
+    await running.click(MINA, card, "Approve")
+    assert (await running.action()).state == "pending"
+    assert "the-hidden-end" in (await running.slack.modal(MINA)).plain
+    assert await running.slack.submit(MINA) == {}
+    await running.settle()
+    assert (await running.action()).state == "done"
 
 
 async def test_a_request_outlives_a_restart_and_no_policy_edit_releases_it(running):

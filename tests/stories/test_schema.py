@@ -27,7 +27,7 @@ async def test_the_schema_guards_the_promises(running):
 
 
 async def test_replicas_that_start_together_migrate_once(postgres):
-    url = postgres.create(template="template0")
+    url = postgres.create()
 
     async def start():
         async with Database(url) as database:
@@ -37,7 +37,8 @@ async def test_replicas_that_start_together_migrate_once(postgres):
     assert first and others == [first, first]
 
 
-async def test_a_database_from_a_later_release_is_left_alone(database_url):
+async def test_a_database_from_a_later_release_is_left_alone(postgres):
+    database_url = postgres.create()
     async with Database(database_url) as database:
         await database.rows("INSERT INTO migrations VALUES ('9999_future.sql')")
     with pytest.raises(NewerSchema, match="Upgrade"):
