@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import os
+import signal
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
@@ -28,8 +30,8 @@ from sandbox.slack import Sandbox
 from sandbox.stand_in import SUGGESTIONS, StandInModel
 
 STAND_IN_NOTICE = (
-    "The agent here is a small rule-based stand-in, not a language model. It reads requests for refunds, trips and "
-    "equipment, in English and Korean. Start with --model for a real one. The company and its people are made up."
+    "Ask for something, then become someone else to decide. "
+    "The agent is a rule-based stand-in, not a language model. The company is made up."
 )
 
 
@@ -47,9 +49,21 @@ def demo(folder: Path, model_name: str | None) -> None:
                 print(f"The sandbox is at {sandbox.url}\nCtrl-C stops it, and its data goes with it.", flush=True)
                 await stop.wait()
 
+    with explained():
+        socket.create_server(("127.0.0.1", port)).close()  # so that a taken port shows before anything slow starts
+    _stop_as_on_ctrl_c(signal.SIGTERM, signal.SIGHUP)
+    print("Starting Postgres, the sandbox and the bot…", flush=True)
     with explained(), TemporaryDirectory(prefix="countersign-") as data, embedded_postgres(Path(data)) as url:
         os.environ["COUNTERSIGN_SAMPLE_DB"] = str(Path(data) / "company.sqlite3")
         asyncio.run(serve(url))
+
+
+def _stop_as_on_ctrl_c(*signals: signal.Signals) -> None:
+    """Postgres runs detached, so a closed terminal, or a kill during the start, would leave it running."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's background job starts with it ignored
+    for number in signals:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
 @asynccontextmanager
