@@ -3,6 +3,7 @@
 import errno
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from tempfile import TemporaryFile
 
 import psycopg
 from slack_sdk.errors import SlackApiError
@@ -16,7 +17,16 @@ from config.settings import Settings
 
 def database_of(settings: Settings) -> AbstractContextManager[str]:
     if not settings.database_url:
-        return embedded_postgres(settings.countersign_data)
+        data = settings.countersign_data
+        try:
+            data.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=data).close()
+        except OSError as error:
+            raise Stop(
+                f"The database cannot be kept in {data} ({error.strerror}). "
+                "Set COUNTERSIGN_DATA to a folder that you can write to, or set DATABASE_URL."
+            ) from None
+        return embedded_postgres(data)
     url = settings.database_url.get_secret_value()
     try:
         psycopg.conninfo.conninfo_to_dict(url)

@@ -3,22 +3,32 @@
 import asyncio
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib.resources import files
 from pathlib import Path
+
+import aiohttp
+from slack_sdk.web.async_client import AsyncWebClient
 
 from agent.models import load_model
 from approvals.clock import Clock
+from bot.api import TIMEOUT_SECONDS
 from cli.logs import set_up_logs
 from cli.problems import database_of, explained
 from cli.replica import Setup, start_replica
 from config.agent import load_agent
 from config.policy import load_policy
 from config.problems import Stop
-from config.settings import load_settings
+from config.settings import Settings, load_settings
 
 
 def run(folder: Path) -> None:
     settings = load_settings()
+    if not folder.is_dir():
+        raise Stop(
+            f"There is no folder {folder}. Give --config the folder that holds policy.yaml and agent.yaml. "
+            f"There are samples to copy in {files('config')}."
+        )
     load_policy(folder / "policy.yaml")  # so that its mistakes show before anything slow starts
     if not settings.slack_bot_token or not (settings.slack_app_token or settings.slack_signing_secret):
         raise Stop(
@@ -34,9 +44,18 @@ def run(folder: Path) -> None:
 
 
 async def _serve(setup: Setup) -> None:
+    await _check_app_token(setup.settings)
     async with start_replica(setup):
         with stop_signal() as stop:
             await stop.wait()
+
+
+async def _check_app_token(settings: Settings) -> None:
+    """The socket opens last. A replica that can never open it should not begin to take jobs."""
+    if settings.slack_app_token:
+        client = AsyncWebClient(base_url=settings.slack_api_url, timeout=TIMEOUT_SECONDS, retry_handlers=[])
+        with suppress(aiohttp.ClientError, TimeoutError):  # the replica's first call reports a network that is down
+            await client.apps_connections_open(app_token=settings.slack_app_token.get_secret_value())
 
 
 @contextmanager

@@ -1,0 +1,142 @@
+"""Bedrock's Converse API on loopback: strict about its input, and answering by a small rule.
+
+Each line of a message like "refund 60000 C002" becomes a call of `issue_refund`. Anything else is repeated back.
+"""
+
+import asyncio
+import json
+import re
+from collections import Counter, deque
+from itertools import pairwise
+from uuid import uuid4
+
+from aiohttp import web
+
+STATUSES = {
+    "ValidationException": 400,
+    "AccessDeniedException": 403,
+    "ModelTimeoutException": 408,
+    "ModelErrorException": 424,
+    "ThrottlingException": 429,
+    "InternalServerException": 500,
+    "ServiceUnavailableException": 503,
+}
+REFUND = re.compile(r"^refund (\d+) (\S+)(?: (.+))?$", re.MULTILINE)
+
+
+class Bedrock:
+    def __init__(self, delay=0):
+        self.url = ""
+        self.delay = delay  # seconds before each answer
+        self.requests = 0
+        self.last_request = None
+        self.usage = Counter()
+        self.complaints = []
+        self._failures = deque()
+
+    async def __aenter__(self):
+        app = web.Application(client_max_size=32 * 2**20)
+        app.router.add_post("/model/{model}/converse", self._converse)
+        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        return self
+
+    async def __aexit__(self, *_):
+        await self._runner.cleanup()
+
+    def fail(self, how, times=1):
+        """Spoil the next requests: "hang", or an error such as "ThrottlingException". `times=0` ends the trouble."""
+        assert how == "hang" or how in STATUSES
+        if times:
+            self._failures.extend([how] * times)
+        else:
+            self._failures.clear()
+
+    async def _converse(self, request):
+        self.last_request = body = await request.json()
+        self.requests += 1
+        if found := list(complaints_about(body)):
+            self.complaints += found
+            return _error("ValidationException", " ".join(found))
+        failure = self._failures.popleft() if self._failures else None
+        if failure == "hang":
+            await asyncio.Event().wait()
+        if failure:
+            return _error(failure, "The test asked for this.")
+        await asyncio.sleep(self.delay)
+
+        content = _answer(body["messages"][-1])
+        read, written = len(await request.read()) // 4, len(json.dumps(content)) // 4
+        usage = {"inputTokens": read, "outputTokens": written, "totalTokens": read + written}
+        self.usage.update(usage)
+        message = {"role": "assistant", "content": content}
+        return web.json_response(
+            {
+                "output": {"message": message},
+                "stopReason": "tool_use" if _blocks(message, "toolUse") else "end_turn",
+                "usage": usage,
+                "metrics": {"latencyMs": int(self.delay * 1000)},
+            }
+        )
+
+
+def complaints_about(body):
+    """Each reason for which Bedrock would answer 400."""
+    messages = body.get("messages", [])
+    if not messages or any(message["role"] != ("user", "assistant")[n % 2] for n, message in enumerate(messages)):
+        yield "Messages must begin with the user's, and alternate."
+    if any(not part["text"].strip() for part in body.get("system", []) if "text" in part):
+        yield "The system text is blank."
+    for message in messages:
+        if not message["content"] or any(not text.strip() for text in _blocks(message, "text")):
+            yield "A message is blank."
+        if any(each.get("status") == "error" and not _text_of(each).strip() for each in _blocks(message, "toolResult")):
+            yield "An error result is blank."
+
+    nothing = {"content": []}
+    for asking, answering in pairwise([nothing, *messages, nothing]):
+        asked, answered = _ids(asking, "toolUse"), _ids(answering, "toolResult")
+        if asked != answered:
+            yield f"The calls {asked} are followed by results for {answered}."
+        if len(set(asked)) < len(asked) or not all(re.fullmatch(r"[\w.:-]{1,64}", each, re.ASCII) for each in asked):
+            yield f"The ids {asked} are malformed or repeated."
+
+    calls = [call for message in messages for call in _blocks(message, "toolUse")]
+    tools = [tool["toolSpec"] for tool in body.get("toolConfig", {}).get("tools", []) if "toolSpec" in tool]
+    if not tools and (calls or "toolConfig" in body):
+        yield "toolConfig must list a tool."
+    for each in [*calls, *tools]:
+        if not re.fullmatch(r"[\w-]{1,64}", each["name"], re.ASCII):
+            yield f"The tool name {each['name']!r} is malformed."
+        if each.get("description") == "":
+            yield f"The description of {each['name']} is empty."
+
+
+def _answer(message):
+    if results := _blocks(message, "toolResult"):
+        return [{"text": "Result:\n```\n" + "\n".join(map(_text_of, results)) + "\n```"}]
+    text = _text_of(message)
+    refunds = [
+        {"order_id": order_id, "amount": int(amount), "reason": reason or "damaged"}
+        for amount, order_id, reason in REFUND.findall(text)
+    ]
+    calls = [{"toolUse": {"toolUseId": uuid4().hex, "name": "issue_refund", "input": each}} for each in refunds]
+    return [{"text": "The customer is owed this." if calls else f"Heard: {text}"}, *calls]
+
+
+def _blocks(message, kind):
+    return [block[kind] for block in message["content"] if kind in block]
+
+
+def _ids(message, kind):
+    return sorted(block["toolUseId"] for block in _blocks(message, kind))
+
+
+def _text_of(message):
+    return "\n".join([*_blocks(message, "text"), *map(json.dumps, _blocks(message, "json"))])
+
+
+def _error(name, message):
+    return web.json_response({"message": message}, status=STATUSES[name], headers={"x-amzn-ErrorType": name})
