@@ -11,9 +11,10 @@ from langgraph.types import Command
 from agent.model_call import Middleware
 from agent.run import Run
 from agent.runner import Runner
-from approvals.action import OPEN, Action
+from approvals.action import OPEN, Action, conceal
 from approvals.database import storable
 from approvals.intake import Intake
+from approvals.ledger import Ledger
 from config.arguments import problems, with_defaults
 
 CallTool = Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]]
@@ -22,7 +23,8 @@ LONGEST_QUOTE = 3000
 
 
 class Gate(Middleware):
-    def __init__(self, intake: Intake, runner: Runner) -> None:
+    def __init__(self, ledger: Ledger, intake: Intake, runner: Runner) -> None:
+        self._ledger = ledger
         self._intake = intake
         self._runner = runner
 
@@ -39,6 +41,9 @@ class Gate(Middleware):
             if found := problems(spec.schema, call["args"]):
                 details = "\n".join(f"- {problem.name or 'arguments'}: {problem.message}" for problem in found)
                 return answer(request, f"Not run. The arguments are not valid:\n{details}")
+            # The request and the reason are quoted on the card, and may hold the secrets of any of these calls.
+            rules = self._ledger.policy.rules_for
+            secrets = [each["args"].get(name) for each in asked_in.tool_calls for name in rules(each["name"]).secret]
             action = await self._intake.propose(
                 conversation=run.turn.conversation,
                 turn=run.turn.id,
@@ -46,8 +51,8 @@ class Gate(Middleware):
                 requester=run.requester.id,
                 asker=run.requester.as_requester(),
                 asker_name=run.requester.person.name,
-                request=run.turn.text[:LONGEST_QUOTE],
-                reason=storable(asked_in.text)[:LONGEST_QUOTE],
+                request=conceal(run.turn.text, secrets)[:LONGEST_QUOTE],
+                reason=conceal(storable(asked_in.text), secrets)[:LONGEST_QUOTE],
                 tool=spec.name,
                 arguments=with_defaults(spec.schema, call["args"]),
             )

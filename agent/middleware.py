@@ -9,4 +9,4 @@ from config.agent import AgentConfig
 
 
 def middleware_for(config: AgentConfig, ledger: Ledger, intake: Intake, runner: Runner) -> list[Middleware]:
-    return [Briefing(config.system_prompt, ledger, intake.tools), Steadying(), Gate(intake, runner)]
+    return [Briefing(config.system_prompt, ledger, intake.tools), Steadying(intake.tools), Gate(ledger, intake, runner)]

@@ -58,19 +58,31 @@ class Briefing(Middleware):
 class Steadying(Middleware):
     """Whatever the model does, the thread gets a message that the next turn can build on."""
 
+    def __init__(self, servers: Tools) -> None:
+        self._servers = servers
+
     async def awrap_model_call(self, request: ModelRequest[Run], handler: CallModel) -> ModelResponse[Any]:
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 message = (await handler(request)).result[-1]
         except Exception as error:
             log.warning("model_failed", error=type(error).__name__, detail=str(error)[:500])
+            return self._apology(request.runtime.context)
+        assert isinstance(message, AIMessage)
+        if not message.tool_calls and not message.text.strip():
+            return self._apology(request.runtime.context)
+        return ModelResponse([_with_own_ids(message)])
+
+    def _apology(self, run: Run) -> ModelResponse[Any]:
+        """Whoever is told to try again must know what has already been done."""
+        lookups = {name for name, spec in self._servers.specs.items() if spec.read_only}
+        done = [action for action in run.actions.values() if action.state == "done" and action.tool not in lookups]
+        if not done:
             return ModelResponse(
                 [fixed_reply(say("Sorry, I couldn't get an answer from the model. Please try again."))]
             )
-        assert isinstance(message, AIMessage)
-        if not message.tool_calls and not message.text.strip():
-            return ModelResponse([fixed_reply(say("Sorry, the model gave no answer. Please try again."))])
-        return ModelResponse([_with_own_ids(message)])
+        text = say("Sorry, I couldn't get an answer from the model. This much did run, so don't ask for it again:")
+        return ModelResponse([fixed_reply("\n".join([text, *(f"• {action.ref} · {action.title}" for action in done)]))])
 
 
 def _with_own_ids(message: AIMessage) -> AIMessage:

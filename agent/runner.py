@@ -48,13 +48,15 @@ class Runner:
         await asyncio.gather(*self._in_flight.values(), return_exceptions=True)
 
     async def _claim(self, action: Action, just_judged: bool) -> Action:
-        is_down = not await self._servers.ready(action.tool, SERVER_PATIENCE) and not self._servers.all_up
-        recheck = None if just_judged or is_down else await self._intake.recheck(action)
-        action = await self._ledger.change(action, partial(running.claim, revision=action.revision, recheck=recheck))
-        if is_down:
+        ledger, claim = self._ledger, partial(running.claim, revision=action.revision)
+        if await self._servers.ready(action.tool, SERVER_PATIENCE) or self._servers.all_up:
+            recheck = None if just_judged else await self._intake.recheck(action)
+            return await ledger.change(action, partial(claim, recheck=recheck))
+        # Together, since a claim that was never rechecked must not be found and sent after a crash.
+        async with ledger.database.exclusively(f"giving up {action.ref}") as session:
+            action = await ledger.change(action, partial(claim, recheck=None), session)
             why = say("Not run. The tool's server is down.")
-            return await self._ledger.change(action, partial(running.finish, state="failed", text=why))
-        return action
+            return await ledger.change(action, partial(running.finish, state="failed", text=why), session)
 
     async def _finish(self, action: Action, was_sent: bool) -> Action:
         state, text = await self._send(action, was_sent)

@@ -25,6 +25,7 @@ State = Literal[
     "denied",
     "shadowed",
 ]
+HIDDEN = "[hidden]"
 WAITS_FOR_PEOPLE = ("pending", "unknown")
 OPEN = ("pending", "approved", "running", "unknown")
 
@@ -44,7 +45,7 @@ class Review(BaseModel):
     seen: dict[str, Any] = {}  # the values that the condition read
     unchecked: str = ""  # why the condition could not be evaluated
     named: list[str] = []  # the ids and emails that `approvers_from` gave
-    replaceable_by: list[str] = []  # as the policy stood when the review began
+    replaceable_by: list[str] = []  # the digests of the gates that could replace it when it began
     votes: list[Vote] = []
     asked: list[str] = []  # who could decide when we last looked
     stage: int | None = None  # the action's stage when this review was put to people
@@ -162,7 +163,20 @@ class Action(BaseModel):
         return next((review for review in self.reviews if review.gate.name == gate), None)
 
     def without_secrets(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return {name: "[hidden]" if name in self.shown.secret else value for name, value in arguments.items()}
+        return {name: HIDDEN if name in self.shown.secret else value for name, value in arguments.items()}
+
+    def conceal(self, text: str) -> str:
+        """For text that may repeat a secret argument, such as the tool's error."""
+        return conceal(text, [self.arguments.get(name) for name in self.shown.secret])
+
+
+def conceal(text: str, secret: object) -> str:
+    if isinstance(secret, dict | list):
+        for part in secret.values() if isinstance(secret, dict) else secret:
+            text = conceal(text, part)
+    elif isinstance(secret, str | int | float) and not isinstance(secret, bool) and str(secret).strip():
+        text = text.replace(str(secret), HIDDEN)
+    return text
 
 
 def ref_of(action_id: int) -> str:

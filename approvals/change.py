@@ -43,7 +43,7 @@ class Change:
     def move(self, state: State, actor: str = SYSTEM, role: str = "", text: str = "", **detail: Any) -> None:
         """The schema refuses a move that the state table lacks."""
         action, was = self.action, self.action.state
-        action.state = state
+        action.state, text = state, action.conceal(text)
         if state == "approved":
             action.approved_at = self.now
         if state not in OPEN or state == "unknown":

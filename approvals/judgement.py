@@ -49,7 +49,8 @@ def edit(change: Change, click: Click, call: Call, verdict: Verdict, saw_everyth
     content = {"before": action.without_secrets(before), "arguments": action.without_secrets(action.arguments)}
     change.record("edited", actor.id, role, content, revision=action.revision)
 
-    replacing = {finding.gate.name for finding in verdict.findings if finding.matched}
+    # Only a gate that asks people, and that no policy edit has touched since, can take a review's place.
+    replacing = {each.gate.digest for each in verdict.deciding if each.matched and each.gate.needs_people}
     replaced_by_held = {name for review in action.reviews if not review.unchecked for name in review.gate.replaces}
     for finding in verdict.deciding if verdict.outcome == "review" else ():
         if held := action.review(finding.gate.name):
@@ -110,7 +111,7 @@ def new_review(change: Change, call: Call, finding: Finding) -> Review:
         seen=_shareable(change, finding),
         unchecked=say("it reads a secret argument") if finding.error and hides_error else finding.error,
         named=_named(gate.approvers_from, call),
-        replaceable_by=[other.name for other in policy.gates_for(call.tool) if gate.name in other.replaces],
+        replaceable_by=[other.digest for other in policy.gates_for(call.tool) if gate.name in other.replaces],
     )
 
 

@@ -47,6 +47,7 @@ class Workers:
             self._app.task(name=task, queue=queue, retry=_UntilItWorks(), pass_context=True)(self._perform)
         self._workers: dict[str, Worker] = {}
         self._supervisors: list[asyncio.Task[None]] = []
+        self._stopping = False
         self._performing: set[int | None] = set()
         self._unaccounted: dict[int, float] = {}
 
@@ -60,9 +61,11 @@ class Workers:
 
     async def stop(self) -> None:
         """Take no new job, and give those in hand time to end."""
-        for supervisor in self._supervisors:
-            supervisor.cancel()
-        await asyncio.gather(*self._supervisors, return_exceptions=True)
+        self._stopping = True
+        while not all(supervisor.done() for supervisor in self._supervisors):
+            for worker in self._workers.values():
+                worker.stop()  # again and again, since a worker that is still starting forgets it
+            await asyncio.wait(self._supervisors, timeout=0.1)
 
     async def rescue(self) -> None:
         """Requeue the jobs of dead workers, and our own whose ending an outage kept from being stored."""
@@ -87,8 +90,7 @@ class Workers:
 
     async def _supervise(self, queue: str) -> None:
         """A worker exits for good when Postgres is away for long, so start another."""
-        supervisor = asyncio.current_task()
-        while supervisor and not supervisor.cancelling():
+        while not self._stopping:
             self._workers[queue] = worker = Worker(
                 self._app,
                 queues=[queue],
@@ -106,7 +108,7 @@ class Workers:
             except Exception as error:
                 log.warning("worker_stopped", queue=queue, error=type(error).__name__)
             del self._workers[queue]
-            if not supervisor.cancelling():
+            if not self._stopping:
                 await asyncio.sleep(1)
 
     async def _perform(self, context: procrastinate.JobContext, ids: list[str | int]) -> None:

@@ -99,7 +99,14 @@ def _facts(action: Action) -> list[Block]:
     blocks = []
     if facts := action.shown.facts:
         known = {name.replace(".", " "): say("unknown") if value is None else value for name, value in facts.items()}
-        blocks += [context(say("Looked up by the bot")), *argument_blocks({}, known, budget=1500)[0]]
+        blocks += [
+            {"type": "divider"},
+            context("🔎 " + say("Looked up by the bot")),
+            *argument_blocks({}, known, budget=1500)[0],
+        ]
+    if unread := [name for name, value in action.pinned.items() if value is None]:
+        warning = say("Could not be checked, so a change to it would go unnoticed: {facts}", facts=", ".join(unread))
+        blocks.append(context("⚠️ " + escape(warning)))
     if url := action.shown.link:
         blocks.append(link(say("Open on {site}", site=urlsplit(url).netloc), url))
     return blocks
@@ -133,7 +140,7 @@ def _progress(action: Action, review: Review) -> Block:
         return context(*lines)
     if not any(review is active for active in action.active_reviews()):
         earlier = [name for name in review.gate.after if action.review(name)]
-        lines.append("⏸️ " + say("Asked after {gates}.", gates=escape(", ".join(earlier))))
+        lines.append("⏸️ " + say("Will be asked after {gates}.", gates=escape(", ".join(earlier))))
         return context("\n".join(lines))
     people, roles = phrases.mentions(review.asked), phrases.roles(review)
     who = f"{people} ({roles})" if people and roles else people or roles or say("nobody")

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import signal
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -21,7 +20,7 @@ from approvals.database import embedded_postgres
 from cli.logs import set_up_logs
 from cli.problems import explained
 from cli.replica import Replica, Setup, start_replica
-from cli.run import stop_signal
+from cli.signals import stop_as_on_ctrl_c, stop_signal
 from config.agent import AgentConfig, ModelSpec, load_agent
 from config.policy import Policy, load_policy
 from config.settings import Settings, load_settings
@@ -51,19 +50,11 @@ def demo(folder: Path, model_name: str | None) -> None:
 
     with explained():
         socket.create_server(("127.0.0.1", port)).close()  # so that a taken port shows before anything slow starts
-    _stop_as_on_ctrl_c(signal.SIGTERM, signal.SIGHUP)
+    stop_as_on_ctrl_c()
     print("Starting Postgres, the sandbox and the bot…", flush=True)
     with explained(), TemporaryDirectory(prefix="countersign-") as data, embedded_postgres(Path(data)) as url:
         os.environ["COUNTERSIGN_SAMPLE_DB"] = str(Path(data) / "company.sqlite3")
         asyncio.run(serve(url))
-
-
-def _stop_as_on_ctrl_c(*signals: signal.Signals) -> None:
-    """Postgres runs detached, so a closed terminal, or a kill during the start, would leave it running."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's background job starts with it ignored
-    for number in signals:
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
 @asynccontextmanager

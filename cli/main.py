@@ -45,7 +45,9 @@ def read_dotenv() -> None:
 def run(config: Folder = DEFAULT_FOLDER) -> None:
     """Run the bot."""
     from cli.run import run
+    from cli.signals import stop_as_on_ctrl_c
 
+    stop_as_on_ctrl_c()
     run(config)
 
 

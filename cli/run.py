@@ -1,9 +1,7 @@
 """`countersign run`: the bot, against real Slack."""
 
 import asyncio
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -16,6 +14,7 @@ from bot.api import TIMEOUT_SECONDS
 from cli.logs import set_up_logs
 from cli.problems import database_of, explained
 from cli.replica import Setup, start_replica
+from cli.signals import stop_signal
 from config.agent import load_agent
 from config.policy import load_policy
 from config.problems import Stop
@@ -56,16 +55,3 @@ async def _check_app_token(settings: Settings) -> None:
         client = AsyncWebClient(base_url=settings.slack_api_url, timeout=TIMEOUT_SECONDS, retry_handlers=[])
         with suppress(aiohttp.ClientError, TimeoutError):  # the replica's first call reports a network that is down
             await client.apps_connections_open(app_token=settings.slack_app_token.get_secret_value())
-
-
-@contextmanager
-def stop_signal() -> Iterator[asyncio.Event]:
-    """Set by Ctrl-C or SIGTERM. After that, a second one acts as usual."""
-    stop, loop, signals = asyncio.Event(), asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM)
-    for number in signals:
-        loop.add_signal_handler(number, stop.set)
-    try:
-        yield stop
-    finally:
-        for number in signals:
-            loop.remove_signal_handler(number)

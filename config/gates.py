@@ -1,5 +1,6 @@
 """Gates: which calls are refused, announced, or held for people."""
 
+from hashlib import sha256
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -40,6 +41,10 @@ class ApprovalGate(ReviewTerms):
     @property
     def needs_people(self) -> bool:
         return self.gate_type in NEED_PEOPLE
+
+    @property
+    def digest(self) -> str:
+        return sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:12]
 
     def with_defaults(self, defaults: ReviewTerms) -> "ApprovalGate":
         unsaid = defaults.model_fields_set - self.model_fields_set

@@ -33,6 +33,12 @@ tools:
     show: [order.total, left, order.days_since_delivery]        # what approvers see beside the arguments
     pin: [left]                       # if this changes before the call runs, people are asked again
     locked: [order_id]                # Edit cannot change it
+  assign_asset:
+    title: "Give {asset_id} to {holder.name}"
+    facts:
+      holder: {tool: get_employee, args: {emp_id: emp_id}}
+  approve_business_trip:
+    title: "Sign off trip {trip_id}"
   request_business_trip:
     title: "Trip to {destination}, {days} days"
     facts:

@@ -139,3 +139,9 @@ async def test_tools_come_over_stdio_too(world):
     await world.start(POLICY, mcp_servers={"company": server})
     await world.ask(refund(1000))
     assert world.company.refunds == [1000]
+
+
+async def test_an_apology_says_what_already_ran(running):
+    running.model.script.extend([calling(refund(1000), call("get_order", order_id="C001")), RuntimeError()])
+    await running.say("refund a little")
+    assert "issue_refund" in running.said()[0] and "get_order" not in running.said()[0]

@@ -207,3 +207,14 @@ async def test_a_tool_that_is_no_longer_offered_does_not_run(running):
     await running.restart(POLICY.replace("[issue_refund]", "[assign_asset]"))
     await running.click(MINA, card, "Approve")
     assert "Stopped by the policy" in card.plain and not running.company.writes
+
+
+@pytest.mark.parametrize("weakened", ["gate_type: advisory", "gate_type: mandatory, approvers: [cs_lead]"])
+async def test_a_policy_edit_and_an_edit_together_release_nothing(world, weakened):
+    policy = POLICY.replace("[cs_agent, cs_lead],", "[cs_agent, cs_lead], approvals_required: 2,")
+    await world.start(policy)
+    card = await world.request(refund(order_id="C003"))
+    large = f"  - {{name: large, tools: [issue_refund], condition: amount > 500000, replaces: [small], {weakened}}}"
+    await world.restart(policy[: policy.index("  - {name: large")] + large)
+    await world.fill(MINA, card, "Edit", {"Amount": "600000"})
+    assert not world.company.writes and "1 of 2" in card.plain
