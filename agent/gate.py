@@ -45,6 +45,7 @@ class Gate(Middleware):
             rules = self._ledger.policy.rules_for
             secrets = [each["args"].get(name) for each in asked_in.tool_calls for name in rules(each["name"]).secret]
             action = await self._intake.propose(
+                failures=sum(each.tool == spec.name and each.state == "failed" for each in run.actions.values()),
                 conversation=run.turn.conversation,
                 turn=run.turn.id,
                 call_key=key,

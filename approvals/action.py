@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from approvals.people import Actor
 from config.ladder import Ladder, Position
-from config.policy import ApprovalGate
+from config.policy import ApprovalGate, EscalationLevel
 
 State = Literal[
     "pending",
@@ -44,6 +44,8 @@ class Review(BaseModel):
     position: Position
     seen: dict[str, Any] = {}  # the values that the condition read
     unchecked: str = ""  # why the condition could not be evaluated
+    standing_by_for: str = ""  # why a person is needed, if not because this gate matched
+    rushed_by: str = ""  # the trigger that takes it to level 1 as soon as it is asked
     named: list[str] = []  # the ids and emails that `approvers_from` gave
     replaceable_by: list[str] = []  # the digests of the gates that could replace it when it began
     votes: list[Vote] = []
@@ -121,6 +123,7 @@ class Action(BaseModel):
     request: str = ""  # their words
     reason: str = ""  # the agent's
     facts: dict[str, Any] = {}
+    first_facts: dict[str, Any] | None = None  # those of the first verdict, once they have been fetched again
     pinned: dict[str, Any] = {}
     shown: Presentation = Presentation()
     verdict: str = ""  # the outcome when it was first judged
@@ -132,6 +135,7 @@ class Action(BaseModel):
     places: list[str] = []  # the channels and people that get a card
     unreachable: list[str] = []  # the places that Slack refused
     notices: list[Notice] = []
+    was_paged: bool = False
     approved_at: datetime | None = None
     outcome: Outcome | None = None
 
@@ -161,6 +165,13 @@ class Action(BaseModel):
 
     def review(self, gate: str) -> Review | None:
         return next((review for review in self.reviews if review.gate.name == gate), None)
+
+    def level_of(self, notice: Notice) -> EscalationLevel | None:
+        """The level that a notice of escalation announces, unless an edit has since replaced its gate."""
+        review = self.review(notice.gate)
+        if notice.kind == "escalated" and review and review.position.level >= notice.level:
+            return review.ladder.level(notice.level)
+        return None
 
     def without_secrets(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return {name: HIDDEN if name in self.shown.secret else value for name, value in arguments.items()}

@@ -1,7 +1,8 @@
 """A change to one action, with the audit events and the jobs that must commit with it."""
 
+import json
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from approvals.action import OPEN, Action, Outcome, State
@@ -21,6 +22,12 @@ class Event:
     policy: str
     detail: dict[str, Any]
     content: dict[str, Any] | None = None  # what a purge erases
+
+    def as_line(self) -> str:
+        who = f"{self.actor} ({self.role})" if self.role else self.actor
+        facts = self.detail | (self.content or {})
+        said = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in facts.items()]
+        return " ".join([f"{self.at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC", self.kind, "by", who, *said])
 
 
 class Refused(Exception):
@@ -52,3 +59,5 @@ class Change:
         self.record(state, actor, role, {"text": text} if text and state != "done" else None, **detail)
         if was in ("pending", "unknown"):
             self.jobs.append(job("advance", action.conversation))
+        if was == "pending" and action.was_paged:
+            self.jobs.append(job("page", action.id))

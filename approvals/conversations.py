@@ -109,6 +109,17 @@ async def end_turn(session: Session, turn: Turn, kind: Kind, text: str) -> None:
     )
 
 
+async def transcript(session: Session, conversation: str) -> list[tuple[str, str]]:
+    """Each message that the agent has taken up, with its answer. Unlike the checkpoint, this is never summarized."""
+    rows = await session.rows(
+        """SELECT turns.text AS asked, coalesce(outbox.text, '') AS answer
+           FROM turns LEFT JOIN outbox ON audience = conversation AND key = 'answer:' || turns.id
+           WHERE conversation = %(id)s AND state <> 'held' ORDER BY ts""",
+        {"id": conversation},
+    )
+    return [(row["asked"], row["answer"]) for row in rows]
+
+
 async def tell(session: Session, audience: str, key: str, text: str, kind: Kind = "notice") -> None:
     """Say something once: the same key is never said again, by any replica."""
     await session.rows(

@@ -43,7 +43,7 @@ class Intake:
         self._ledger = ledger
         self.tools = tools
 
-    async def propose(self, **proposal: Any) -> Action:
+    async def propose(self, failures: int, **proposal: Any) -> Action:
         """Judge a call and store the verdict. `proposal` holds what the agent knows of the `Action`."""
         ledger, policy, now = self._ledger, self._ledger.policy, self._ledger.clock.now()
         action_id, already_open = await store.reserve_id(ledger.database, proposal["requester"])
@@ -57,7 +57,7 @@ class Intake:
                 full = say("One person can have {limit} open requests. Withdraw some.", limit=MOST_OPEN_REQUESTS)
                 verdict = Verdict("deny", message=full)
             change = Change(action, policy, now)
-            judgement.admit(change, call, verdict)
+            judgement.admit(change, call, verdict, failures)
             if await ledger.commit(change, session):
                 return action
         return next(

@@ -10,25 +10,39 @@ from config.conditions import CannotEvaluate, evaluate, names_in
 from config.facts import values_of
 from config.ladder import Ladder, Position
 from config.templates import link_for, title_for
-from config.verdict import Call, Finding, Verdict, reviewing_gate
+from config.verdict import Call, Finding, Verdict, reviewing_gate, standby_gates
 from config.words import say
 
 
-def admit(change: Change, call: Call, verdict: Verdict) -> None:
-    action = change.action
+def admit(change: Change, call: Call, verdict: Verdict, failures: int) -> None:
+    """`failures` is how often this tool has failed in this turn."""
+    action, policy = change.action, change.policy
     _describe(change, call)
     action.verdict, action.gates = verdict.outcome, verdict.gates
-    arguments = {"arguments": action.without_secrets(action.arguments)}
     if verdict.outcome == "review":
         action.reviews = [new_review(change, call, finding) for finding in verdict.deciding]
-    else:
+    elif verdict.outcome != "deny" and failures:
+        standby = [
+            gate for gate in standby_gates(policy, call.tool) if Ladder.of(policy, gate).hands_off_after(failures)
+        ]
+        action.reviews = [new_review(change, call, Finding(gate, True), "retry_exceeded") for gate in standby[:1]]
+    if not action.reviews:
         action.state = "denied" if verdict.outcome == "deny" else "approved"
+
+    arguments = {"arguments": action.without_secrets(action.arguments)}
     change.record("proposed", action.requester, "requester", arguments, outcome=verdict.outcome, gates=verdict.gates)
     if verdict.outcome == "deny":
         change.move("denied", text=verdict.message, gates=verdict.gates)
     elif verdict.outcome == "notify":
-        channels = [finding.gate.channel or change.policy.approval_channel for finding in verdict.deciding]
+        channels = [finding.gate.channel or policy.approval_channel for finding in verdict.deciding]
         action.places = list(dict.fromkeys(channels))
+    for review in action.reviews:
+        if review.ladder.hands_off_after(failures):
+            gate = review.gate.model_copy(
+                update={"decisions": list(dict.fromkeys([*review.gate.decisions, "respond"]))}
+            )
+            review.ladder = review.ladder.model_copy(update={"gate": gate})
+            review.rushed_by = "retry_exceeded"
 
 
 def edit(change: Change, click: Click, call: Call, verdict: Verdict, saw_everything: bool) -> None:
@@ -100,7 +114,7 @@ def reconsider(change: Change, call: Call, verdict: Verdict) -> None:
     change.move("pending", changed=moved, unchecked=[finding.gate.name for finding in unchecked])
 
 
-def new_review(change: Change, call: Call, finding: Finding) -> Review:
+def new_review(change: Change, call: Call, finding: Finding, standing_by_for: str = "") -> Review:
     policy = change.policy
     gate = reviewing_gate(policy, finding.gate)
     hides_error = not names_in(gate.condition or "true").isdisjoint(change.action.shown.secret)
@@ -108,6 +122,7 @@ def new_review(change: Change, call: Call, finding: Finding) -> Review:
         ladder=Ladder.of(policy, gate),
         position=Position(change.now, change.now),
         stopped_at=change.now,
+        standing_by_for=standing_by_for,
         seen=_shareable(change, finding),
         unchecked=say("it reads a secret argument") if finding.error and hides_error else finding.error,
         named=_named(gate.approvers_from, call),
@@ -128,6 +143,8 @@ def _describe(change: Change, call: Call) -> None:
     action, rules = change.action, change.policy.rules_for(call.tool)
     secret = list(dict.fromkeys([*action.shown.secret, *rules.secret]))
     action.shown = Presentation(locked=list(dict.fromkeys([*action.shown.locked, *rules.locked])), secret=secret)
+    if action.version and action.first_facts is None:
+        action.first_facts = action.facts
     action.facts = {name: value for name, value in call.facts.items() if not isinstance(value, CannotEvaluate)}
     action.pinned = values_of(list(dict.fromkeys([*action.pinned, *rules.pin])), call.names())
     names = Call(call.tool, action.without_secrets(action.arguments), call.requester, call.facts).names()

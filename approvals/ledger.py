@@ -29,10 +29,18 @@ class Ledger:
     async def adopt(self, policy: Policy) -> None:
         """Keep this version, since actions will name it, and put it in force."""
         await self.database.rows(
-            "INSERT INTO policies VALUES (%(digest)s, %(source)s, %(now)s) ON CONFLICT DO NOTHING",
+            """WITH kept AS (INSERT INTO policies VALUES (%(digest)s, %(source)s, %(now)s) ON CONFLICT DO NOTHING)
+               INSERT INTO events (at, kind, actor, role, policy, detail)
+               SELECT %(now)s, 'policy_adopted', 'system', '', %(digest)s, '{}'
+               WHERE %(digest)s IS DISTINCT FROM (
+                   SELECT policy FROM events WHERE action IS NULL AND kind = 'policy_adopted' ORDER BY id DESC LIMIT 1
+               )""",
             {"digest": policy.digest, "source": policy.source, "now": self.clock.now()},
         )
         self.policy = policy
+
+    async def has_known(self, policy: Policy) -> bool:
+        return bool(await self.database.rows("SELECT 1 FROM policies WHERE digest = %(it)s", {"it": policy.digest}))
 
     async def identify(self, user: str) -> Actor:
         return await identify(self.policy, self.directory, user)

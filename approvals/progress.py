@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from approvals.action import Action, Notice, Review
 from approvals.change import SYSTEM, Change
+from approvals.jobs import job
 from approvals.people import Roster
 from config.ladder import DAY
 
@@ -44,7 +45,13 @@ def escalate(change: Change, review: Review, level: int, reason: str, actor: str
     review.position = review.position.climb(level, change.now)
     target = review.ladder.level(level).target
     change.record("escalated", actor, role, gate=review.gate.name, level=level, target=target, reason=reason)
-    change.action.notices.append(Notice(kind="escalated", gate=review.gate.name, level=level, reason=reason))
+    action, channels = change.action, review.ladder.level(level).notification_channels
+    if "email" in channels:
+        change.jobs.append(job("email", action.id, len(action.notices)))
+    if "pagerduty" in channels:
+        action.was_paged = True
+        change.jobs.append(job("page", action.id))
+    action.notices.append(Notice(kind="escalated", gate=review.gate.name, level=level, reason=reason))
 
 
 def reroute(change: Change, place: str, error: str) -> None:
@@ -77,6 +84,8 @@ def _start_and_stop_clocks(change: Change) -> None:
             change.record("asked", gate=review.gate.name, roles=review.roles, needs=review.gate.approvals_required)
             if action.stage > 1 and (channel == "dm" or channel in action.places):
                 action.notices.append(Notice(kind="asked", gate=review.gate.name))
+            if review.rushed_by:
+                escalate(change, review, 1, review.rushed_by)
         if channel != "dm":
             _give_cards(action, [channel])
 

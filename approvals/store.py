@@ -68,6 +68,10 @@ async def of_turn(session: Session, turn: int) -> list[Action]:
     return await select(session, "WHERE turn = %(turn)s ORDER BY id", {"turn": turn})
 
 
+async def of_conversation(session: Session, conversation: str) -> list[Action]:
+    return await select(session, "WHERE conversation = %(id)s ORDER BY id", {"id": conversation})
+
+
 async def due(session: Session, now: datetime, limit: int) -> list[Action]:
     return await select(
         session, "WHERE due_at <= %(now)s ORDER BY due_at LIMIT %(limit)s", {"now": now, "limit": limit}

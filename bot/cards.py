@@ -115,7 +115,9 @@ def _facts(action: Action) -> list[Block]:
 def _why(review: Review) -> Block:
     gate = review.gate
     line = spans(say("Gate {gate}", gate=shorten(gate.name, 80)), bold=True)
-    if gate.condition:
+    if review.standing_by_for:
+        line += spans("  " + say("The tool keeps failing."))
+    elif gate.condition:
         line += [*spans("  "), *spans(shorten(gate.condition, 200), code=True)]
     else:
         line += spans("  " + say("Every such call needs approval."))

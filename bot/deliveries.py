@@ -1,6 +1,6 @@
 """The jobs that write to Slack. Each draws from the ledger as it is then, so a late or repeated one does no harm."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from approvals import conversations
@@ -15,17 +15,21 @@ from approvals.progress import reroute
 from bot import cards, phrases
 from bot.answers import answer_messages
 from bot.blocks import Block, actions, button, section
-from bot.courier import Courier, Message
+from bot.courier import Courier, Message, Round
 from bot.directory import is_person
-from bot.notices import FOR_ADMINS, notice_text
+from bot.notices import FOR_ADMINS, briefing_messages, notice_text
 from bot.text import inert, pieces, shorten
+from config.policy import EscalationLevel
 from config.words import say
+
+Brief = Callable[[Action, EscalationLevel], Awaitable[list[tuple[str, str]]]]
 
 MOST_WITHDRAW_BUTTONS = 10
 
 
 class Deliveries:
-    def __init__(self, ledger: Ledger, locks: Locks, courier: Courier, tools: Tools) -> None:
+    def __init__(self, ledger: Ledger, locks: Locks, courier: Courier, tools: Tools, brief: Brief) -> None:
+        self._brief = brief
         self._ledger = ledger
         self._database = ledger.database
         self._locks = locks
@@ -39,6 +43,7 @@ class Deliveries:
             round = await self._courier.begin(action.ref)
             await self._courier.deliver(round, list(self._cards(action)))
             await self._courier.deliver(round, list(self._notices(action, round.posts)))
+            await self._send_briefings(action, round)
             for place in action.places:
                 post = round.posts.get(f"card:{place}")
                 if post and post.error and place not in action.unreachable and _needs_a_card(action):
@@ -81,13 +86,32 @@ class Deliveries:
             for place, thread_ts in self._audience(action, notice, posted):
                 yield Message(f"notice:{index}:{place}", place, shorten(text, 3000), [section(text)], thread_ts)
 
+    async def _send_briefings(self, action: Action, round: Round) -> None:
+        """A level's context goes under its people's own cards, and nowhere else."""
+        for index, notice in enumerate(action.notices):
+            level = action.level_of(notice)
+            if not level or not level.context_to_include or action.state != "pending":
+                continue
+            for user in notice.people or []:
+                card, last = round.posts.get(f"card:{user}"), round.posts.get(f"brief:{index}:{user}:0")
+                if not card or not card.ts or (last and (last.ts or last.error)):
+                    continue
+                parts = briefing_messages(await self._brief(action, level))
+                for left, (text, blocks) in zip(reversed(range(len(parts))), parts, strict=True):
+                    await self._courier.deliver(
+                        round, [Message(f"brief:{index}:{user}:{left}", user, text, blocks, card.ts)]
+                    )
+                    if round.delays:
+                        break
+
     def _audience(self, action: Action, notice: Notice, posted: dict[str, Post]) -> list[tuple[str, str | None]]:
         """Under the channel's card if there is one, or else under each person's own."""
         people = notice.people or []
         if notice.kind in FOR_ADMINS:
             admins = [(place, None) for place in people or [self._ledger.policy.approval_channel]]
             return [*admins, thread_of(action.conversation)] if notice.kind == "stranded" else [*admins]
-        if not people and notice.kind != "unknown":
+        level = action.level_of(notice)
+        if (not people and notice.kind != "unknown") or (level and "slack" not in level.notification_channels):
             return []
         review = action.review(notice.gate)
         channels = [place for place in action.places if not is_person(place) and place not in action.unreachable]

@@ -2,7 +2,8 @@
 
 from approvals.action import Action, Notice
 from bot import phrases
-from bot.text import escape
+from bot.blocks import Block, rich, rich_text, spans
+from bot.text import escape, pieces, visible
 from config.words import say
 
 FOR_ADMINS = ("stranded", "empty_level", "undeliverable")
@@ -61,5 +62,15 @@ def escalation_reason(reason: str) -> str:
     match reason:
         case "too_few" | "empty_level":
             return say("Too few people could decide it before.")
+        case "retry_exceeded":
+            return say("The tool keeps failing.")
         case _:
             return say("Nobody decided in time.")
+
+
+def briefing_messages(sections: list[tuple[str, str]]) -> list[tuple[str, list[Block]]]:
+    return [
+        (title, [rich_text(rich("section", spans(title, bold=True)), rich("preformatted", spans(part)))])
+        for title, text in sections
+        for part in pieces(visible(text), 9000)
+    ]

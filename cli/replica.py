@@ -5,12 +5,15 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import aiohttp
 import psycopg
 import structlog
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from escalation.email import Mailer
+from escalation.pager import Pager
 from langchain_core.language_models import BaseChatModel
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
@@ -33,12 +36,14 @@ from bot.courier import Courier
 from bot.deliveries import Deliveries
 from bot.directory import SlackDirectory, Workspace
 from bot.interactions import Interactions
+from bot.links import link_to_card
 from bot.working import WorkingSign
+from cli.reload import PolicyWatch
 from cli.web import Health, serve_web
 from config.agent import AgentConfig
-from config.policy import load_policy
 from config.settings import Settings
 from config.words import say
+from escalation.briefing import Briefings
 from escalation.sweep import Sweep
 
 log = structlog.get_logger()
@@ -67,7 +72,6 @@ class Replica:
 @asynccontextmanager
 async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
     settings = setup.settings
-    policy = load_policy(setup.policy_file)
     # Bedrock's calls and the saver's serializing share this pool, and its default size is a handful.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * CALLS_AT_ONCE))
     async with AsyncExitStack() as stack:
@@ -86,21 +90,32 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
 
         directory = SlackDirectory(api, workspace, setup.clock)
         ledger = Ledger(database, directory, setup.clock)
-        await ledger.adopt(policy)
         intake = Intake(ledger, servers)
         runner = Runner(ledger, intake, servers)
         stack.push_async_callback(runner.stop)
         working = WorkingSign(database, api)
         stack.push_async_callback(working.stop)
         agent = Agent(setup.model, middleware_for(setup.agent, ledger, intake, runner), ledger, locks, working.during)
-        deliveries = Deliveries(ledger, locks, Courier(database, api, directory, workspace), servers)
+        briefings = Briefings(database)
+        deliveries = Deliveries(
+            ledger, locks, Courier(database, api, directory, workspace), servers, briefings.sections
+        )
+        link_to = partial(link_to_card, database, workspace)
         await servers_started
+        watch = PolicyWatch(setup.policy_file, ledger, servers, settings)
+        await watch.start()
 
-        handlers: dict[str, Handler] = {"advance": agent.advance, "show": deliveries.show, "speak": deliveries.speak}
+        handlers: dict[str, Handler] = {
+            "advance": agent.advance,
+            "show": deliveries.show,
+            "speak": deliveries.speak,
+            "email": Mailer(settings, ledger, locks, briefings, link_to).send,
+            "page": Pager(settings, ledger, locks, http, link_to).sync,
+        }
         workers = Workers(database, handlers, lambda task, ids: _report_trouble(database, task, ids))
         sweep = Sweep(ledger)
         scheduler = AsyncIOScheduler(timezone="UTC")
-        for tick, seconds in ((sweep.run, 0.5), (locks.check, 1), (workers.rescue, 1)):
+        for tick, seconds in ((sweep.run, 0.5), (watch.look, 0.25), (locks.check, 1), (workers.rescue, 1)):
             scheduler.add_job(_tick, "interval", [tick], seconds=seconds, misfire_grace_time=None)
         scheduler.start()
         stack.push_async_callback(_stop_ticking, scheduler)
@@ -115,7 +130,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         url = await stack.enter_async_context(serve_web(settings.host, settings.port, health, app if is_http else None))
         if settings.slack_app_token:
             health.socket = await stack.enter_async_context(_socket(app, settings.slack_app_token.get_secret_value()))
-        log.info("ready", url=url, policy=policy.digest, tools=len(servers.specs))
+        log.info("ready", url=url, tools=len(servers.specs))
         yield Replica(ledger, sweep, url)
 
 

@@ -68,8 +68,8 @@ class Ladder(BaseModel, frozen=True):
         """The roles that may decide once this level is reached."""
         return list(dict.fromkeys([*self.gate.approvers, *(reached.target for reached in self.levels[:level])]))
 
-    def trigger(self, kind: str) -> EscalationTrigger | None:
-        return next((trigger for trigger in self.triggers if trigger.type == kind), None)
+    def hands_off_after(self, failures: int) -> bool:
+        return any(trigger.max_retries and failures >= trigger.max_retries for trigger in self.triggers)
 
     def next_step(self, position: Position) -> Step:
         """The earliest clock wins. On a tie, expiry goes before a climb, and a higher climb before a lower."""

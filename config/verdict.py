@@ -106,10 +106,16 @@ def reviewing_gate(policy: Policy, gate: ApprovalGate) -> ApprovalGate:
 
 def fallback_gate(policy: Policy, tool: str) -> ApprovalGate:
     """Who is asked when a call needs a person and no gate matched."""
-    for gate in policy.gates_for(tool):
-        if gate.approvers or gate.approvers_from:
-            return gate.model_copy(update={"condition": None, "replaces": [], "after": []})
-    return _admins_gate(policy, "admins")
+    return next(iter(standby_gates(policy, tool)), None) or _admins_gate(policy, "admins")
+
+
+def standby_gates(policy: Policy, tool: str) -> list[ApprovalGate]:
+    """The tool's gates that have approvers, made to apply whatever the call."""
+    return [
+        gate.model_copy(update={"condition": None, "replaces": [], "after": []})
+        for gate in policy.gates_for(tool)
+        if gate.needs_people
+    ]
 
 
 def _admins_gate(policy: Policy, name: str) -> ApprovalGate:

@@ -1,0 +1,87 @@
+"""Puts a saved policy in force, if it is sound."""
+
+import asyncio
+from hashlib import sha256
+from pathlib import Path
+
+import structlog
+from config.policy_tests import failing_tests
+from config.tool_checks import check_against_tools
+from escalation.channels import missing_channels
+
+from agent.servers import ToolServers
+from approvals import conversations
+from approvals.conversations import ADMINS
+from approvals.ledger import Ledger
+from config.policy import Policy, load_policy
+from config.problems import ConfigError
+from config.settings import Settings
+from config.words import say
+
+log = structlog.get_logger()
+
+MOST_PROBLEMS_TOLD = 10
+
+
+class PolicyWatch:
+    def __init__(self, file: Path, ledger: Ledger, servers: ToolServers, settings: Settings) -> None:
+        self._file = file
+        self._ledger = ledger
+        self._servers = servers
+        self._settings = settings
+        self._seen = self._handled = self._stamp()
+
+    async def start(self) -> None:
+        """A faulty policy stops the start, unless it was in force before: then it is the tools that have changed."""
+        policy = load_policy(self._file)
+        try:
+            await self._vet(policy)
+        except ConfigError as error:
+            if not await self._ledger.has_known(policy):
+                raise
+            await self._report(
+                policy, error, say("The policy no longer fits the tools. It stays in force. Please mend:")
+            )
+        await self._adopt(policy)
+
+    async def look(self) -> None:
+        # A file is read only once it has stood still between two looks: half a policy can be a valid one.
+        before, self._seen = self._seen, self._stamp()
+        stamp = self._seen
+        if stamp != before or stamp == self._handled:
+            return
+        try:
+            policy = await asyncio.to_thread(load_policy, self._file)
+            await self._vet(policy)
+        except ConfigError as error:
+            text = say("The saved policy was not loaded. The last good one stays in force. Please mend:")
+            await self._report(self._ledger.policy, error, text)
+        else:
+            if self._stamp() == stamp:
+                await self._adopt(policy)
+        self._handled = stamp
+
+    async def _vet(self, policy: Policy) -> None:
+        specs = self._servers.specs
+        problems = await asyncio.to_thread(check_against_tools, policy, specs, self._servers.all_up)
+        if problems := [*problems, *await failing_tests(policy, specs)]:
+            raise ConfigError(problems)
+
+    async def _adopt(self, policy: Policy) -> None:
+        await self._ledger.adopt(policy)
+        log.info("policy_in_force", policy=policy.digest)
+        for warning in missing_channels(policy, self._settings):
+            log.warning("channel_not_set_up", detail=warning)
+
+    async def _report(self, in_force: Policy, error: ConfigError, text: str) -> None:
+        log.error("policy_faulty", problems=str(error))
+        lines = [str(problem).replace(str(self._file), self._file.name) for problem in error.problems]
+        key = f"policy:{in_force.digest}:{sha256(str(lines).encode()).hexdigest()[:12]}"
+        await conversations.tell(self._ledger.database, ADMINS, key, "\n".join([text, *lines[:MOST_PROBLEMS_TOLD]]))
+
+    def _stamp(self) -> tuple[int, ...]:
+        try:
+            status = self._file.stat()
+        except OSError:
+            return ()
+        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size

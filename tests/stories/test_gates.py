@@ -1,0 +1,195 @@
+"""Each part of the policy language, on the shipped sample where it has one."""
+
+from datetime import timedelta
+
+import pytest
+
+from tests.scripted import call, refund
+from tests.world import (
+    ALEX,
+    BASE_POLICY,
+    CARLA,
+    DANA,
+    FELIX,
+    HANA,
+    JIWOO,
+    MINA,
+    PAT,
+    POLICY,
+    SAMPLE_POLICY,
+    THEO,
+    YUNA,
+    with_gate,
+)  # fmt: skip
+
+FINANCE = "#finance-approvals"
+
+
+@pytest.fixture
+async def sample(world):
+    return await world.start(SAMPLE_POLICY)
+
+
+async def test_the_card_has_the_tools_title_link_and_facts_and_locks_an_argument(sample):
+    card = await sample.request(refund(order_id="C006"))
+    assert "Refund 60,000 KRW on order C006" in card.text
+    assert "480,000" in card.plain and "400,000" in card.plain
+    assert "https://shop.example.com/orders/C006" in str(card.blocks)
+    await sample.click(MINA, card, "Edit")
+    assert list((await sample.slack.modal(MINA)).inputs) == ["Amount", "Reason"]
+
+
+async def test_a_deny_gate_refuses_with_its_message(sample):
+    await sample.ask(refund(1000, "C004"))
+    assert "Refunds close 30 days after delivery." in sample.model.last_results[0]
+    assert not sample.company.writes and not sample.cards()
+
+
+async def test_a_deny_gate_that_cannot_be_checked_goes_to_the_admins(sample):
+    card = await sample.request(refund(1000, "C999"))
+    assert "Could not be checked" in card.plain and "@Pat Oh" in card.plain
+    await sample.click(MINA, card, "Approve")
+    assert not sample.company.writes
+    await sample.click(PAT, card, "Approve")
+    assert sample.company.refunds == [1000]
+
+
+async def test_an_advisory_gate_runs_the_call_and_posts_a_notice(sample):
+    card = await sample.request(call("assign_asset", asset_id="LT-001", emp_id="22010101"))
+    assert "Give LT-001 to Jiwoo Han" in card.plain and "Done" in card.plain and not card.buttons
+
+
+async def test_a_sum_split_into_parallel_small_calls_is_caught(world):
+    await world.start(with_gate("condition: last_24h.amount > 100000, approvers: [finance]"))
+    await world.ask(*(refund(40_000, f"C{order:03}") for order in range(7, 15)))
+    assert world.company.refunds == [40_000] * 2 and len(world.cards()) == 6
+
+    await world.ask(refund(40_000, "C016"), user=ALEX)
+    await world.skip(hours=24)
+    await world.ask(refund(40_000, "C017"))
+    assert world.company.refunds == [40_000] * 4
+
+
+async def test_a_later_gate_waits_its_turn_and_needs_two_different_people(sample):
+    await sample.ask(refund(600_000, "C005"))
+    card = await sample.request(refund(700_000, "C003"))
+    assert not sample.cards(FINANCE) and card.buttons == ["Approve", "Reject"]
+    await sample.skip(days=30)
+
+    first_seen = card.snapshot()
+    await sample.click(FELIX, first_seen, "Approve")
+    await sample.click(FELIX, first_seen, "Approve")
+    (second,) = sample.cards(FINANCE)
+    assert "0 of 2 approvals" in second.plain
+
+    await sample.click(FELIX, second, "Approve")
+    await sample.click(FELIX, second, "Approve")
+    assert "1 of 2 approvals: @Felix Jung" in second.plain and not sample.company.writes
+    assert "already counted" in sample.whispered(FELIX, FINANCE)[0]
+    await sample.click(CARLA, second, "Approve")
+    assert sample.company.refunds == [700_000]
+    assert not card.buttons and "@Felix Jung, @Carla Lim" in card.plain
+
+
+async def test_one_rejection_ends_a_quorum_and_an_edit_voids_its_votes(world):
+    await world.start(with_gate("approvers: [cs_agent, cs_lead], approvals_required: 2"))
+    card = await world.request()
+    await world.click(YUNA, card, "Approve")
+    await world.fill(MINA, card, "Edit", {"Amount": "70000"})
+    assert "1 of 2 approvals: @Mina Park" in card.plain
+    assert YUNA in world.slack.messages("#approvals", card)[-1].pings
+    await world.fill(YUNA, card, "Reject", {"Reason": "too much"})
+    assert (await world.action()).state == "rejected" and not world.company.writes
+
+
+async def test_a_trip_goes_to_the_requesters_manager_alone(sample):
+    card = await sample.request(call("request_business_trip", destination="부산", days=2), where=THEO)
+    assert not sample.slack.messages("#approvals") and "Trip to 부산, 2 days" in card.plain
+    await sample.skip(days=9)
+    await sample.click(HANA, sample.cards(HANA)[0], "Approve")
+    assert sample.company.writes[0]["destination"] == "부산"
+    assert not sample.slack.messages("#approvals") and not card.buttons
+
+
+async def test_the_role_requester_lets_people_confirm_their_own(world):
+    await world.start(with_gate("approvers: [requester], channel: dm"))
+    await world.click(JIWOO, await world.request(where=JIWOO), "Approve")
+    assert world.company.refunds == [60_000]
+
+
+async def test_respond_answers_in_the_tools_place(world):
+    await world.start(with_gate("approvers: [cs_lead], decisions: [approve, respond]"))
+    card = await world.request()
+    assert card.buttons == ["Approve", "Respond"]
+    await world.fill(MINA, card, "Respond", {"Answer": "Send a coupon instead."})
+    assert "Send a coupon instead." in world.model.last_results[0] and not world.company.writes
+
+
+async def test_a_request_expires_unapproved_even_if_the_sweep_is_late(world):
+    await world.start(with_gate("approvers: [cs_lead], expire_hours: 0.5"))
+    card = await world.request()
+    world.clock.skip(timedelta(minutes=30))
+    await world.click(MINA, card.snapshot(), "Approve")
+    assert "Expired" in card.plain and "expired" in world.model.last_results[0] and not world.company.writes
+
+
+async def test_a_changed_pin_voids_the_votes(sample):
+    card = await sample.request()
+    sample.company.sql("UPDATE orders SET refunded = 100000 WHERE order_id = 'C002'")
+    await sample.click(MINA, card, "Approve")
+    assert not sample.company.writes and "140,000" in card.plain
+    assert "this changed: left" in sample.slack.messages("#approvals", card)[-1].plain
+    await sample.click(MINA, card, "Approve")
+    assert sample.company.refunds == [60_000]
+
+
+async def test_a_pin_that_cannot_be_read_is_said_on_the_card(sample):
+    assert "would go unnoticed: left" in (await sample.request(refund(order_id="C999"))).plain
+
+
+async def test_deny_gates_are_checked_again_just_before_the_run(sample):
+    card = await sample.request()
+    sample.company.sql("UPDATE orders SET days_since_delivery = 31 WHERE order_id = 'C002'")
+    await sample.click(MINA, card, "Approve")
+    assert "Refunds close 30 days" in card.plain and not sample.company.writes
+
+
+async def test_an_edit_that_a_deny_gate_forbids_is_refused_in_the_form(world):
+    await world.start(POLICY + "  - {name: cap, tools: [issue_refund], gate_type: deny, condition: amount > 900000}")
+    errors = await world.fill(MINA, await world.request(), "Edit", {"Amount": "900001"})
+    assert "forbids" in str(errors) and (await world.action()).revision == 1
+
+
+async def test_users_limits_who_may_talk_and_who_gets_a_tool(world):
+    await world.start(POLICY + "users: [cs_lead, finance]\ntools: {issue_refund: {users: [finance]}}")
+    await world.say("hello", JIWOO)
+    assert not world.model.seen
+    await world.ask(refund(1000), user=MINA)
+    assert "issue_refund" not in world.model.offered and not world.company.writes
+    await world.ask(refund(1000), user=DANA)
+    assert world.company.refunds == [1000]
+
+
+async def test_a_secret_reaches_the_tool_and_nothing_else(world, capsys):
+    rules = "tools: {issue_refund: {secret: [reason], title: 'For {reason}'}}"
+    await world.start(with_gate("approvers: [cs_lead], condition: reason != 'x'", rules))
+    card = await world.request(refund(reason="hunter2"), text="refund, the code is hunter2")
+    await world.click(MINA, card, "Edit")
+    form = str((await world.slack.modal(MINA)).raw)
+    await world.slack.submit(MINA, {"Amount": "55000"})
+    await world.settle()
+    assert world.company.writes[0]["reason"] == "hunter2"
+    shown = [form, str(card.blocks), card.text, *world.said(), str(await world.events()), capsys.readouterr().err]
+    assert "hunter2" not in str(shown)
+
+
+async def test_a_person_cannot_pass_the_limit_of_open_requests(world, monkeypatch):
+    monkeypatch.setattr("approvals.intake.MOST_OPEN_REQUESTS", 4)
+    await world.start(
+        BASE_POLICY + "gates: [{name: g, tools: [issue_refund], gate_type: mandatory, approvers: [head]}]"
+    )
+    await world.ask(refund(1), refund(2))
+    await world.ask(refund(3), refund(4), refund(5), refund(6))
+    assert len(world.cards()) == 4
+    await world.ask(refund(7))
+    assert "4 open requests" in world.model.last_results[0]
