@@ -1,0 +1,199 @@
+"""Mails each person of a level that a request has reached."""
+
+import asyncio
+import json
+import unicodedata
+from email.header import Header
+from email.mime.text import MIMEText
+from email.utils import format_datetime, formataddr
+from functools import partial
+from hashlib import sha256
+
+import aiosmtplib
+
+from approvals.action import Action, Notice, ref_of
+from approvals.jobs import TryLater
+from approvals.ledger import Ledger
+from approvals.locks import Locks
+from config.policy import EscalationLevel
+from config.settings import Settings
+from config.words import say
+from escalation.briefing import Briefings
+from escalation.channels import (
+    SLACK_PATIENCE_SECONDS,
+    Dispatch,
+    LinkTo,
+    MailServer,
+    NotSetUp,
+    Undeliverable,
+    best_link,
+    is_address,
+    unique_name,
+)
+
+TIMEOUT_SECONDS = 15
+CONNECTIONS_AT_ONCE = 8
+LONGEST_SUBJECT = 200
+LONGEST_VALUE = 2000
+
+
+class Mailer:
+    def __init__(self, settings: Settings, ledger: Ledger, locks: Locks, briefings: Briefings, link_to: LinkTo) -> None:
+        self._settings = settings
+        self._ledger = ledger
+        self._locks = locks
+        self._briefings = briefings
+        self._link_to = link_to
+        self._connections = asyncio.Semaphore(CONNECTIONS_AT_ONCE)
+
+    async def send(self, action_id: int, notice_index: int) -> None:
+        subject = f"{ref_of(action_id)}:mail:{notice_index}"
+        async with self._locks.hold(subject):
+            dispatch = await Dispatch.begin(self._ledger, action_id, "email", subject)
+            action, notice = dispatch.action, dispatch.action.notices[notice_index]
+            level = action.level_of(notice)
+            if action.state != "pending" or not level or notice.people == []:
+                return
+            try:
+                server = MailServer.of(self._settings)
+            except NotSetUp as fix:
+                await dispatch.skip("everyone", fix, gate=notice.gate, level=notice.level)
+                return
+            readers = await self._readers(dispatch, notice, level)
+            sections = await self._briefings.sections(action, level)
+            await asyncio.gather(
+                *(self._mail(dispatch, server, notice, sections, address, user) for address, user in readers.items())
+            )
+            dispatch.finish()
+
+    async def _readers(self, dispatch: Dispatch, notice: Notice, level: EscalationLevel) -> dict[str, str | None]:
+        """Addresses, each with its user id if Slack has told us."""
+        if notice.people is not None:
+            try:
+                async with asyncio.timeout(SLACK_PATIENCE_SECONDS):
+                    people = await asyncio.gather(*map(self._ledger.directory.person, notice.people))
+            except (TryLater, TimeoutError):
+                pass
+            else:
+                for person in people:
+                    if not person.email:
+                        fix = NotSetUp("Slack has no email address for this person.")
+                        await dispatch.skip(person.id, fix, gate=notice.gate, level=notice.level, user=person.id)
+                return {person.email: person.id for person in people if person.email and person.is_member}
+
+        entries = [entry.lower() for entry in self._ledger.policy.roles.get(level.target, ())]
+        if not all(map(is_address, entries)):
+            dispatch.delays.append(TryLater("Slack has not said who else is in the role."))
+        review = dispatch.action.review(notice.gate)
+        not_asked = {dispatch.action.asker.get("email"), *(vote.email for vote in (review.votes if review else ()))}
+        return {entry: None for entry in entries if is_address(entry) and entry not in not_asked}
+
+    async def _mail(
+        self,
+        dispatch: Dispatch,
+        server: MailServer,
+        notice: Notice,
+        sections: list[tuple[str, str]],
+        address: str,
+        user: str | None,
+    ) -> None:
+        action, key = dispatch.action, sha256(f"{dispatch.subject} {address}".encode()).hexdigest()[:16]
+        if dispatch.is_settled(key):
+            return
+        link, is_card = await best_link(self._link_to, action, user)
+        message = MIMEText(_visible(_body(action, notice, link, is_card, sections)), "plain", "utf-8")
+        # Always encoded, so that nothing in a title can be read as a header or as an encoded word.
+        message["Subject"] = Header(_subject(action), "utf-8", header_name="Subject").encode()
+        message["From"] = formataddr((server.sender_name, server.sender))
+        message["Date"] = format_datetime(self._ledger.clock.now())
+        message["Message-ID"] = f"<{unique_name(action)}.{key}@{server.sender.partition('@')[2]}>"
+        message["Auto-Submitted"] = "auto-generated"
+        if await dispatch.is_pending():
+            send, who = partial(self._hand_over, server, message, address), {"user": user} if user else {}
+            await dispatch.attempt(key, send, "emailed", "", gate=notice.gate, level=notice.level, **who)
+
+    async def _hand_over(self, server: MailServer, message: MIMEText, address: str) -> None:
+        if not is_address(address):
+            raise Undeliverable("The recipient's address is not a plain ASCII one.")
+        message["To"] = address
+        try:
+            async with self._connections:
+                await aiosmtplib.send(
+                    message.as_bytes(),
+                    sender=server.sender,
+                    recipients=[address],
+                    hostname=server.host,
+                    port=server.port,
+                    username=server.username,
+                    password=server.password,
+                    use_tls=server.is_tls,
+                    start_tls=server.start_tls,
+                    timeout=TIMEOUT_SECONDS,
+                )
+        except (aiosmtplib.SMTPException, OSError) as error:
+            raise _meaning_of(error) from None
+
+
+def _meaning_of(error: Exception) -> TryLater | Undeliverable:
+    """The server's own words are left out, since they repeat the address."""
+    if isinstance(error, aiosmtplib.SMTPRecipientsRefused):
+        error = error.recipients[0]
+    if isinstance(error, aiosmtplib.SMTPResponseException):
+        if error.code < 500:
+            return TryLater(f"The mail server answered {error.code}.")
+        if isinstance(error, aiosmtplib.SMTPRecipientRefused):
+            return Undeliverable(f"The mail server refused a recipient ({error.code}).")
+        return Undeliverable(f"The mail server answered {error.code}. Check SMTP_URL and SMTP_FROM.")
+    if isinstance(error, OSError):
+        return TryLater(f"No connection to the mail server ({type(error.__cause__ or error).__name__}).")
+    return Undeliverable(f"The mail server lacks something that SMTP_URL needs: {error}")
+
+
+def _subject(action: Action) -> str:
+    subject = say("{ref} needs your decision: {title}", ref=action.ref, title=action.title)
+    return _visible(" ".join(subject.split()))[:LONGEST_SUBJECT]
+
+
+def _body(action: Action, notice: Notice, link: str, is_card: bool, sections: list[tuple[str, str]]) -> str:
+    lines = [
+        say("{name} asks: {title}", name=action.asker_name or action.requester, title=" ".join(action.title.split())),
+        say(
+            "{ref} has been escalated to you (gate {gate}, level {level}). {why}",
+            ref=action.ref,
+            gate=notice.gate,
+            level=notice.level,
+            why=_why(notice.reason),
+        ),
+        "",
+        say("Decide on the card in Slack:") if is_card else say("The card is on its way to you in Slack:"),
+        link,
+        say("A reply to this mail decides nothing."),
+    ]
+    arguments = [f"{name}: {_value(value)}" for name, value in action.without_secrets(action.arguments).items()]
+    for title, text in [(say("The call to {tool}", tool=action.tool), "\n".join(arguments)), *sections]:
+        # Quoted, so that what a user or a model wrote cannot pass for our own words.
+        lines += ["", title, *(f"> {line}" for line in text.splitlines())]
+    return "\r\n".join([*lines, ""])
+
+
+def _why(reason: str) -> str:
+    match reason:
+        case "too_few" | "empty_level":
+            return say("Too few people could decide it before.")
+        case "retry_exceeded":
+            return say("The tool keeps failing.")
+        case _:
+            return say("Nobody decided in time.")
+
+
+def _value(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= LONGEST_VALUE else say("{start}… (the card has the rest)", start=text[:LONGEST_VALUE])
+
+
+def _visible(text: str) -> str:
+    """Spell out the characters that would hide or reorder what is around them."""
+    return "".join(
+        f"[U+{ord(each):04X}]" if unicodedata.category(each) in ("Cc", "Cf", "Cs") and each not in "\r\n\t" else each
+        for each in text
+    )
