@@ -67,6 +67,15 @@ def demo(
 
 
 @commands.command()
+def check(config: Folder = DEFAULT_FOLDER) -> None:
+    """Find every mistake in the policy, and run its tests."""
+    from cli.check import check
+    from cli.offline import existing
+
+    raise typer.Exit(check(existing(config)))
+
+
+@commands.command()
 def manifest(
     config: Folder = DEFAULT_FOLDER,
     name: Annotated[str, typer.Option(help="The bot's name in Slack.")] = "Countersign",

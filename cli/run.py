@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from importlib.resources import files
 from pathlib import Path
 
 import aiohttp
@@ -12,6 +11,7 @@ from agent.models import load_model
 from approvals.clock import Clock
 from bot.api import TIMEOUT_SECONDS
 from cli.logs import set_up_logs
+from cli.offline import existing
 from cli.problems import database_of, explained
 from cli.replica import Setup, start_replica
 from cli.signals import stop_signal
@@ -23,12 +23,7 @@ from config.settings import Settings, load_settings
 
 def run(folder: Path) -> None:
     settings = load_settings()
-    if not folder.is_dir():
-        raise Stop(
-            f"There is no folder {folder}. Give --config the folder that holds policy.yaml and agent.yaml. "
-            f"There are samples to copy in {files('config')}."
-        )
-    load_policy(folder / "policy.yaml")  # so that its mistakes show before anything slow starts
+    load_policy(existing(folder) / "policy.yaml")  # so that its mistakes show before anything slow starts
     if not settings.slack_bot_token or not (settings.slack_app_token or settings.slack_signing_secret):
         raise Stop(
             "Set SLACK_BOT_TOKEN, and SLACK_APP_TOKEN (Socket Mode) or SLACK_SIGNING_SECRET (HTTP), in the environment "

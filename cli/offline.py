@@ -1,0 +1,61 @@
+"""What the commands that run without the bot share: the tools, the ledger, and a span of time."""
+
+import logging
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from agent.servers import ToolServers
+from approvals.database import Database
+from cli.logs import set_up_logs
+from cli.problems import database_of, explained
+from config.agent import load_agent
+from config.problems import Stop
+from config.settings import load_settings
+
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def existing(folder: Path) -> Path:
+    if not folder.is_dir():
+        raise Stop(
+            f"There is no folder {folder}. Give --config the folder that holds policy.yaml and agent.yaml, "
+            f"or write a starter with `countersign init {folder}`."
+        )
+    return folder
+
+
+@asynccontextmanager
+async def connected_tools(folder: Path) -> AsyncIterator[ToolServers]:
+    """The servers of agent.yaml, each tried once. Those that are down are in `problems`."""
+    servers = ToolServers(load_agent(existing(folder) / "agent.yaml", need_model=False).mcp_servers)
+    set_up_logs(logging.ERROR)
+    try:
+        await servers.start()
+        yield servers
+    finally:
+        await servers.stop()
+
+
+@asynccontextmanager
+async def open_database() -> AsyncIterator[Database]:
+    """The one at DATABASE_URL, or else the embedded one, which a running bot may share."""
+    set_up_logs(logging.ERROR)
+    with explained(), database_of(load_settings()) as url:
+        async with Database(url, size=2) as database:
+            yield database
+
+
+def parse_since(text: str, now: datetime | None = None) -> datetime:
+    """The moment that a span such as 30d reaches back to, or that a date names. With no offset, a date is UTC."""
+    try:
+        if span := re.fullmatch(r"(\d+(?:\.\d+)?) ?([mhdw])", text.strip().lower()):
+            return (now or datetime.now(UTC)) - timedelta(**{_UNITS[span[2]]: float(span[1])})
+        moment = datetime.fromisoformat(text.strip())
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise Stop(f"`{text}` reaches too far back. Give a shorter span, or a later date.") from None
+    except ValueError:
+        raise Stop(f"`{text}` is not a span or a date. Write 90m, 12h, 30d, 2w or 2026-12-01.") from None
