@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import secrets
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -24,6 +25,7 @@ from cli.signals import stop_as_on_ctrl_c, stop_signal
 from config.agent import AgentConfig, ModelSpec, load_agent
 from config.policy import Policy, load_policy
 from config.settings import Settings, load_settings
+from escalation.channels import routing_references
 from sandbox.directory import Channel, Group
 from sandbox.slack import Sandbox
 from sandbox.stand_in import SUGGESTIONS, StandInModel
@@ -62,10 +64,14 @@ async def start_demo(
     policy_file: Path, agent: AgentConfig, model: BaseChatModel, database_url: str, port: int, notice: str
 ) -> AsyncIterator[Sandbox]:
     sandbox = Sandbox(notice=notice, suggestions=SUGGESTIONS)
-    _populate(sandbox, load_policy(policy_file))
+    policy, clock = load_policy(policy_file), Clock()
+    sandbox.now = clock.now
+    _populate(sandbox, policy)
+    # Made-up keys stand in for the levels' own, so that their pages show whether or not the real ones are set.
+    os.environ.update({reference[2:-1]: secrets.token_hex(16) for reference in routing_references(policy)})
     try:
         await sandbox.start(port)
-        setup = Setup(sandbox_settings(sandbox), database_url, policy_file, agent, model, None, Clock())
+        setup = Setup(sandbox_settings(sandbox), database_url, policy_file, agent, model, None, clock)
         async with start_replica(setup) as replica:
             sandbox.skip_ahead = lambda: skip_to_next_deadline(replica)
             yield sandbox
@@ -79,6 +85,10 @@ def sandbox_settings(sandbox: Sandbox) -> Settings:
         slack_bot_token=SecretStr(sandbox.bot_token),
         slack_app_token=SecretStr(sandbox.app_token),
         slack_api_url=sandbox.api_url,
+        smtp_url=SecretStr(sandbox.smtp_url),
+        smtp_from="Countersign <countersign@example.com>",
+        pagerduty_routing_key=SecretStr(sandbox.routing_key),
+        pagerduty_events_url=sandbox.pagerduty_url,
         port=0,
     )
 

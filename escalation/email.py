@@ -71,15 +71,16 @@ class Mailer:
         if notice.people is not None:
             try:
                 async with asyncio.timeout(SLACK_PATIENCE_SECONDS):
-                    people = await asyncio.gather(*map(self._ledger.directory.person, notice.people))
+                    found = await asyncio.gather(*map(self._ledger.directory.members, notice.people))
             except (TryLater, TimeoutError):
                 pass
             else:
+                people = [person for members in found for person in members]
                 for person in people:
                     if not person.email:
                         fix = NotSetUp("Slack has no email address for this person.")
                         await dispatch.skip(person.id, fix, gate=notice.gate, level=notice.level, user=person.id)
-                return {person.email: person.id for person in people if person.email and person.is_member}
+                return {person.email: person.id for person in people if person.email}
 
         entries = [entry.lower() for entry in self._ledger.policy.roles.get(level.target, ())]
         if not all(map(is_address, entries)):

@@ -4,7 +4,7 @@ A node has a `kind`, and either `text` or `children`.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -27,6 +27,7 @@ _RICH_TEXT = {"rich_text_section": "paragraph", "rich_text_quote": "quote", "ric
 class Reader:
     directory: Directory
     tz: str = HOME_ZONE
+    now: Callable[[], datetime] = lambda: datetime.now(UTC)
 
     def message(self, text: str, blocks: list[Json], link_names: bool = False) -> list[Json]:
         return self.blocks(blocks) if blocks else self._mrkdwn(text, link_names, link_urls=True)
@@ -114,7 +115,7 @@ class Reader:
         zone = ZoneInfo(self.tz)
         try:
             moment = datetime.fromtimestamp(element["timestamp"], UTC).astimezone(zone)
-            words = _date_words(moment, datetime.now(zone))
+            words = _date_words(moment, self.now().astimezone(zone))
             return re.sub(r"\{(\w+)\}", lambda match: words[match[1]], element["format"])
         except (KeyError, ValueError, OverflowError, OSError):
             return str(element.get("fallback", ""))

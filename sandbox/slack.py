@@ -1,6 +1,7 @@
 """A local Slack. An unchanged Bolt app connects to it, and its methods do what people would do."""
 
 import asyncio
+import secrets
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any
@@ -13,8 +14,10 @@ from sandbox.api.server import WebApi
 from sandbox.api.views import answer_submission
 from sandbox.delivery import NO_ANSWER, Delivery
 from sandbox.directory import APP_ID, BOT_USER_ID, TEAM_ID
+from sandbox.mail import MailServer
 from sandbox.mrkdwn import Json
 from sandbox.page.routes import Page
+from sandbox.pagerduty import PagerDuty
 from sandbox.surfaces import Message, View, buttons_in, new_id
 from sandbox.workspace import Grant, Workspace, thread_ts_of
 
@@ -32,11 +35,17 @@ class Sandbox(Workspace):
         self.suggestions = suggestions
         self.delivery = Delivery(self)
         self._api = WebApi(self, self.delivery)
+        self._mail_server = MailServer(self)
+        self._pagerduty = PagerDuty(self, self._api.failures["pagerduty"])
+        self.mail, self.pages = self._mail_server.received, self._pagerduty.received
+        self.smtp_url = ""
+        self.routing_key = secrets.token_hex(16)
         self._background: set[asyncio.Task[Any]] = set()
         self.app = web.Application(client_max_size=8 * 2**20)
         self.app.router.add_route("*", "/api/{method}", self._api.serve_method)
         self.app.router.add_post("/respond/{token}", self._api.serve_response_url)
         self.app.router.add_get("/link/{ticket}", self.delivery.serve_socket)
+        self.app.router.add_post("/v2/enqueue", self._pagerduty.enqueue)
         Page(self).add_to(self.app)
 
     # The server
@@ -45,17 +54,23 @@ class Sandbox(Workspace):
     def api_url(self) -> str:
         return f"{self.url}/api/"
 
+    @property
+    def pagerduty_url(self) -> str:
+        return f"{self.url}/v2/enqueue"
+
     async def start(self, port: int = 0) -> None:
         self._runner = web.AppRunner(self.app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", port).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self.smtp_url = await self._mail_server.start()
 
     async def stop(self) -> None:
         for task in self._background:
             task.cancel()
         await asyncio.gather(*self._background, return_exceptions=True)
         await self.delivery.close()
+        self._mail_server.stop()
         if self.url:
             await self._runner.cleanup()
 
@@ -68,6 +83,7 @@ class Sandbox(Workspace):
     def fail(self, method: str, how: str, times: int = 1) -> None:
         """Spoil the next calls: "ratelimited", "500", "hang", "lost_answer" (it takes effect), or an error code.
 
+        `method` may be "pagerduty", whose error codes are HTTP statuses.
         `times=0` cancels the failures that are still to come.
         """
         if times:

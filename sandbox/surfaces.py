@@ -59,6 +59,7 @@ class Message:
     event: Json | None = None  # How a person's message was announced to the app.
 
     def __post_init__(self) -> None:
+        self.sent_at = self.reader.now()
         self._as_posted = (self.text, with_ids(self.blocks))
         self.plain = plain(self.reader.message(self.text, self.blocks))
 

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from sandbox.directory import BOT_USER_ID, HOME_ZONE, Channel, Directory
@@ -43,6 +44,7 @@ class Workspace(Directory):
     def __init__(self) -> None:
         super().__init__()
         self.url = ""
+        self.now: Callable[[], datetime] = lambda: datetime.now(UTC)  # what people see; a `ts` keeps to real time
         self.bot_user_id = BOT_USER_ID
         self.bot_token = f"xoxb-sandbox-{secrets.token_hex(12)}"
         self.app_token = f"xapp-sandbox-{secrets.token_hex(12)}"
@@ -67,7 +69,7 @@ class Workspace(Directory):
         self._last_microsecond = 0
 
     def reader(self, user: str | None) -> Reader:
-        return Reader(self, self.people[user].tz if user else HOME_ZONE)
+        return Reader(self, self.people[user].tz if user else HOME_ZONE, self.now)
 
     def next_ts(self) -> str:
         self._last_microsecond = max(self._last_microsecond + 1, time.time_ns() // 1000)

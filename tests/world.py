@@ -47,6 +47,12 @@ def with_gate(terms, rest=""):
     return f"{BASE_POLICY}gates:\n  - {{name: refunds, tools: [issue_refund], gate_type: mandatory, {terms}}}\n{rest}"
 
 
+def with_levels(*levels):
+    """A policy whose refunds climb these levels, the first after an hour."""
+    ladder = f"escalation_policies: {{up: {{levels: [{', '.join(levels)}]}}}}\n"
+    return with_gate("approvers: [cs_lead], timeout_hours: 1, expire_hours: 24, escalation_policy: up", ladder)
+
+
 def ref_of(message):
     return re.search(r"A-\d+", message.plain)[0]
 
@@ -123,6 +129,11 @@ class World:
         await self.replicas[0].sweep.run()
         await self.settle()
 
+    async def skip_without_settling(self, **span):
+        """For when a job is meant to keep failing."""
+        self.clock.skip(timedelta(**span))
+        await self.replicas[0].sweep.run()
+
     async def settle(self, timeout=30):
         """Wait until no job is left."""
 
@@ -143,6 +154,10 @@ class World:
         if card:
             return await self.ledger.get(int(ref_of(card)[2:]))
         return (await store.select(self.ledger.database, "ORDER BY id DESC LIMIT 1"))[0]
+
+    async def details(self, kind):
+        """Those of the newest action's events of one kind."""
+        return [event.detail for event in await self.events() if event.kind == kind]
 
     async def events(self, card=None):
         return await store.events_of(self.ledger.database, (await self.action(card)).id)

@@ -10,6 +10,7 @@ from aiohttp.typedefs import Handler
 
 from sandbox.delivery import NO_ANSWER
 from sandbox.mrkdwn import Json
+from sandbox.page.outside import outside
 from sandbox.page.screen import screen
 from sandbox.surfaces import Message, View, buttons_in
 
@@ -43,6 +44,7 @@ class Page:
         app.on_response_prepare.append(_add_headers)
         app.router.add_get("/", self.index)
         app.router.add_get("/archives/{channel}/{message}", self.index)
+        app.router.add_get("/app_redirect", self.index)
         app.router.add_static("/static", STATIC)
         app.router.add_get("/page/screen", self.watch)
         app.router.add_post("/page/{action:send|press|submit|close|skip}", self.act)
@@ -61,7 +63,8 @@ class Page:
         if user not in sandbox.people:
             user = next(person.id for person in sandbox.people.values() if not person.is_bot and not person.deleted)
         extras = {"notice": sandbox.notice, "suggestions": [*sandbox.suggestions], "can_skip": bool(sandbox.skip_ahead)}
-        return web.json_response(screen(sandbox, user, query.get("channel", "")) | extras)
+        sent = {"outside": outside(sandbox, sandbox.mail, sandbox.pages, user)}
+        return web.json_response(screen(sandbox, user, query.get("channel", "")) | extras | sent)
 
     async def act(self, request: web.Request) -> web.Response:
         """Do one thing as one person. The answer may hold a `toast` to show, or a form's `errors`."""
@@ -99,7 +102,9 @@ class Page:
     async def skip(self) -> Json:
         if not self.sandbox.skip_ahead:
             raise LookupError("This sandbox has no clock to move.")
-        return {"toast": await self.sandbox.skip_ahead()}
+        toast = await self.sandbox.skip_ahead()
+        self.sandbox.changed()  # "today" may be another day now
+        return {"toast": toast}
 
     def _view(self, user: str, view_id: str) -> View:
         if not (view := self.sandbox.modals.get(user)) or view.id != view_id:

@@ -1,7 +1,7 @@
 """What one person's screen shows, as JSON."""
 
 from collections import defaultdict
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import islice
 from zoneinfo import ZoneInfo
 
@@ -33,6 +33,13 @@ def screen(workspace: Workspace, user: str, channel_id: str) -> Json:
     }
 
 
+def clock_time(workspace: Workspace, moment: datetime, user: str) -> str:
+    zone = ZoneInfo(workspace.people[user].tz)
+    local = moment.astimezone(zone)
+    time = f"{local:%I:%M %p}".removeprefix("0")
+    return time if local.date() == workspace.now().astimezone(zone).date() else f"{local:%b} {local.day}, {time}"
+
+
 def _waiting(workspace: Workspace) -> defaultdict[str, set[str]]:
     """For each person, the conversations where a card with buttons is sent to them or mentions them."""
     waiting: defaultdict[str, set[str]] = defaultdict(set)
@@ -61,12 +68,11 @@ def _conversation(workspace: Workspace, channel: Channel, user: str) -> Json:
 def _message(workspace: Workspace, message: Message, user: str) -> Json:
     reader = workspace.reader(user)
     author = workspace.people[message.user]
-    sent = datetime.fromtimestamp(float(message.ts), UTC).astimezone(ZoneInfo(reader.tz))
     return {
         "channel": message.channel,
         "ts": message.ts,
         "author": {"id": author.id, "name": author.name, "is_bot": author.is_bot},
-        "time": f"{sent:%I:%M %p}".removeprefix("0"),
+        "time": clock_time(workspace, message.sent_at, user),
         "ephemeral": bool(message.visible_to),
         "files": [file["name"] for file in message.files],
         "nodes": reader.message(message.text, message.blocks, message.link_names),

@@ -3,9 +3,11 @@
 import { composer, send, showConversation } from "./conversation.js";
 import { $, avatar, el, reconcile } from "./dom.js";
 import { showModal } from "./modal.js";
-import { go, post, watch, whileBusy } from "./server.js";
+import { showOutside } from "./outside.js";
+import { go, place, post, watch, whileBusy } from "./server.js";
 
 const PERMALINK = /^\/archives\/(\w+)\/(p\d+)$/;
+const OUTSIDE = "outside"; // In place of a channel's id.
 let linkedMessage = null;
 
 function show(screen) {
@@ -14,7 +16,13 @@ function show(screen) {
   const you = screen.people.find(({ id }) => id === screen.user);
   $("#dm-title").replaceChildren(screen.bot, el("small", {}, `Direct messages with ${you?.name ?? screen.user}`));
   showChoices($("#people"), screen.people, screen.user, person);
-  showChoices($("#channel-tabs"), screen.channels, screen.channel?.id, channelTab);
+  const isOutside = place.get("channel") === OUTSIDE;
+  showChoices($("#channel-tabs"), screen.channels, isOutside ? OUTSIDE : screen.channel?.id, channelTab);
+  $("#outside-tab").ariaCurrent = String(isOutside);
+  $("#outside-tab .badge").textContent = screen.outside.length || "";
+  $("#channel").hidden = isOutside;
+  $("#outside").hidden = !isOutside;
+  showOutside($("#outside .threads"), isOutside ? screen.outside : []);
   reconcile($("#suggestions"), screen.suggestions, (text) => el("button.chip", { onclick: () => send(text) }, text));
   showConversation($("#dm .threads"), screen.dm, { replyBoxes: true });
   showConversation($("#channel .threads"), screen.channel, { replyBoxes: false });
@@ -64,6 +72,7 @@ document.addEventListener("click", (event) => {
 });
 $("#dm").append(composer("Ask for something"));
 $("#dm-tab").onclick = () => (document.body.dataset.pane = "dm");
+$("#outside-tab").onclick = () => openChannel(OUTSIDE);
 $("#skip").onclick = () => whileBusy($("#skip"), () => post("skip"));
 follow(location);
 watch(show);
