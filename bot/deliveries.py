@@ -14,7 +14,7 @@ from approvals.posts import Post
 from approvals.progress import reroute
 from bot import cards, phrases
 from bot.answers import answer_messages
-from bot.blocks import Block, actions, button, section
+from bot.blocks import Block, actions, button, rich, rich_text, section, spans
 from bot.courier import Courier, Message, Round
 from bot.directory import is_person
 from bot.notices import FOR_ADMINS, briefing_messages, notice_text
@@ -132,7 +132,7 @@ class Deliveries:
         if outgoing.kind == "answer":
             return answer_messages(outgoing.text)
         if outgoing.kind == "notice":
-            return [(part, [section(part)]) for part in pieces(inert(outgoing.text), 2900)]
+            return [(inert(part), [rich_text(rich("section", spans(part)))]) for part in pieces(outgoing.text, 2900)]
         waiting = [await self._ledger.get(int(action_id)) for action_id in outgoing.text.split()]
         text = say("I'll read this as soon as the following is settled. To move on now, withdraw it.")
         blocks = [section(text)]
