@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from approvals.people import Actor
 from config.ladder import Ladder, Position
 from config.policy import ApprovalGate, EscalationLevel
+from config.words import say
 
 State = Literal[
     "pending",
@@ -85,6 +86,16 @@ class Notice(BaseModel):
     level: int = 0
     reason: str = ""
     people: list[str] | None = None  # None until the directory has said who they are
+
+    @property
+    def why_escalated(self) -> str:
+        match self.reason:
+            case "too_few" | "empty_level":
+                return say("Too few people could decide it before.")
+            case "retry_exceeded":
+                return say("The tool keeps failing.")
+            case _:
+                return say("Nobody decided in time.")
 
 
 class Presentation(BaseModel):

@@ -10,8 +10,8 @@ QUEUES = {
     "advance": "agent",  # carry a conversation forward
     "show": "slack",  # bring an action's cards and notices up to date
     "speak": "slack",  # send what the outbox holds for an audience
-    "email": "outside",
-    "page": "outside",
+    "email": "email",
+    "page": "pager",
 }
 
 

@@ -18,7 +18,7 @@ log = structlog.get_logger()
 Handler = Callable[..., Awaitable[None]]
 OnTrouble = Callable[[str, list[str | int]], Awaitable[None]]
 
-SLOTS = {"agent": 128, "slack": 32, "outside": 8}
+SLOTS = {"agent": 128, "slack": 32, "email": 8, "pager": 4}
 HEARTBEAT_SECONDS = 2
 STALLED_SECONDS = 8
 DRAIN_SECONDS = 25  # under the 30 s that most platforms allow between SIGTERM and SIGKILL
@@ -96,7 +96,7 @@ class Workers:
                 queues=[queue],
                 name=queue,
                 concurrency=SLOTS[queue],
-                fetch_job_polling_interval=0.25,
+                fetch_job_polling_interval=0.25 if queue in ("agent", "slack") else 0.5,
                 update_heartbeat_interval=HEARTBEAT_SECONDS,
                 stalled_worker_timeout=600,
                 shutdown_graceful_timeout=DRAIN_SECONDS,

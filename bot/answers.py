@@ -11,7 +11,8 @@ from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
 from bot.blocks import Block, is_web_address, rich, rich_text, spans
-from bot.text import inert, shorten, visible
+from bot.text import inert, shorten
+from config.visible import visible
 
 MESSAGE_SIZE = 10_000  # characters of JSON; Slack is reported to refuse about 13,200
 _MAX_NESTING = 40

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from bot.text import pieces, shorten, visible
+from bot.text import pieces, shorten
+from config.visible import visible
 
 Block = dict[str, Any]
 

@@ -8,7 +8,8 @@ from approvals.action import Action, Review
 from bot import phrases
 from bot.blocks import Block, actions, button, context, header, link, quoted, rich, rich_text, section, spans
 from bot.fields import argument_blocks
-from bot.text import escape, inert, mention, moment, shorten, visible
+from bot.text import escape, inert, mention, moment, shorten
+from config.visible import visible
 from config.words import say
 
 Schema = dict[str, Any]

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bot.blocks import TEXT_LIMIT, Block, context, rich, rich_text, spans
-from bot.text import pieces, shorten, visible
+from bot.text import pieces, shorten
 from config.arguments import Schema, declared
+from config.visible import visible
 from config.words import say
 
 _INLINE = 80  # a longer value gets a box of its own

@@ -8,8 +8,9 @@ from typing import Any
 from bot.blocks import Block, context, plain
 from bot.fields import argument_blocks, labels
 from bot.inputs import ABSENT, Input, Unreadable, input_for, token
-from bot.text import shorten, visible
+from bot.text import shorten
 from config.arguments import Schema, declared, problems, resolved
+from config.visible import visible
 from config.words import say
 
 # A modal takes 100 blocks and 250 kB; the rest is left for what surrounds the form.

@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 from bot.blocks import TEXT_LIMIT, Block, plain
 from bot.fields import same
-from bot.text import visible
 from config.arguments import Schema, resolved
+from config.visible import visible
 from config.words import say
 
 ABSENT: Any = object()

@@ -12,8 +12,8 @@ async def link_to_card(
     """A URL, and whether it is a card's. It is built here, so that it needs no answer from Slack."""
     posted = await posts.load(database, action.ref)
     channels = [place for place in action.places if not is_person(place)]
-    # A reader's own copy opens even if they are not in the channel. With no reader, a DM is the last resort.
-    for place in [user, *channels] if user else [*channels, *reversed(action.places)]:
+    # A reader's own copy opens even if they are not in the channel.
+    for place in [user] if user in action.places else [*channels, *reversed(action.places)]:
         if (post := posted.get(f"card:{place}")) and post.ts:
             return f"{workspace.url.rstrip('/')}/archives/{post.channel}/p{post.ts.replace('.', '')}", True
     return f"{workspace.url.rstrip('/')}/app_redirect?channel={workspace.bot_user_id}", False

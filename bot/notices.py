@@ -3,7 +3,8 @@
 from approvals.action import Action, Notice
 from bot import phrases
 from bot.blocks import Block, rich, rich_text, spans
-from bot.text import escape, pieces, visible
+from bot.text import escape, pieces
+from config.visible import visible
 from config.words import say
 
 FOR_ADMINS = ("stranded", "empty_level", "undeliverable")
@@ -16,7 +17,7 @@ def notice_text(action: Action, notice: Notice) -> str:
     match notice.kind:
         case "escalated":
             text = say("{what} has been escalated to you (level {level}).", what=what, level=notice.level)
-            return f"🔺 {people} {text} {escalation_reason(notice.reason)}"
+            return f"🔺 {people} {text} {notice.why_escalated}"
         case "reminder":
             return f"⏰ {people} " + say("{what} is still waiting for a decision.", what=what)
         case "asked":
@@ -56,16 +57,6 @@ def notice_text(action: Action, notice: Notice) -> str:
                 what=what,
                 reason=escape(notice.reason),
             )
-
-
-def escalation_reason(reason: str) -> str:
-    match reason:
-        case "too_few" | "empty_level":
-            return say("Too few people could decide it before.")
-        case "retry_exceeded":
-            return say("The tool keeps failing.")
-        case _:
-            return say("Nobody decided in time.")
 
 
 def briefing_messages(sections: list[tuple[str, str]]) -> list[tuple[str, list[Block]]]:

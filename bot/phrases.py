@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from approvals.action import Action, Review
-from bot.text import escape, inert, mention, moment, visible
+from bot.text import escape, inert, mention, moment
+from config.visible import visible
 from config.words import say
 
 MOST_MENTIONS = 12

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import unicodedata
 from email.header import Header
 from email.mime.text import MIMEText
 from email.utils import format_datetime, formataddr
@@ -17,6 +16,7 @@ from approvals.ledger import Ledger
 from approvals.locks import Locks
 from config.policy import EscalationLevel
 from config.settings import Settings
+from config.visible import visible
 from config.words import say
 from escalation.briefing import Briefings
 from escalation.channels import (
@@ -102,7 +102,7 @@ class Mailer:
         if dispatch.is_settled(key):
             return
         link, is_card = await best_link(self._link_to, action, user)
-        message = MIMEText(_visible(_body(action, notice, link, is_card, sections)), "plain", "utf-8")
+        message = MIMEText(_body(action, notice, link, is_card, sections), "plain", "utf-8")
         # Always encoded, so that nothing in a title can be read as a header or as an encoded word.
         message["Subject"] = Header(_subject(action), "utf-8", header_name="Subject").encode()
         message["From"] = formataddr((server.sender_name, server.sender))
@@ -152,7 +152,7 @@ def _meaning_of(error: Exception) -> TryLater | Undeliverable:
 
 def _subject(action: Action) -> str:
     subject = say("{ref} needs your decision: {title}", ref=action.ref, title=action.title)
-    return _visible(" ".join(subject.split()))[:LONGEST_SUBJECT]
+    return visible(" ".join(subject.split()))[:LONGEST_SUBJECT]
 
 
 def _body(action: Action, notice: Notice, link: str, is_card: bool, sections: list[tuple[str, str]]) -> str:
@@ -163,7 +163,7 @@ def _body(action: Action, notice: Notice, link: str, is_card: bool, sections: li
             ref=action.ref,
             gate=notice.gate,
             level=notice.level,
-            why=_why(notice.reason),
+            why=notice.why_escalated,
         ),
         "",
         say("Decide on the card in Slack:") if is_card else say("The card is on its way to you in Slack:"),
@@ -174,27 +174,9 @@ def _body(action: Action, notice: Notice, link: str, is_card: bool, sections: li
     for title, text in [(say("The call to {tool}", tool=action.tool), "\n".join(arguments)), *sections]:
         # Quoted, so that what a user or a model wrote cannot pass for our own words.
         lines += ["", title, *(f"> {line}" for line in text.splitlines())]
-    return "\r\n".join([*lines, ""])
-
-
-def _why(reason: str) -> str:
-    match reason:
-        case "too_few" | "empty_level":
-            return say("Too few people could decide it before.")
-        case "retry_exceeded":
-            return say("The tool keeps failing.")
-        case _:
-            return say("Nobody decided in time.")
+    return "\r\n".join(map(visible, [*lines, ""]))
 
 
 def _value(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= LONGEST_VALUE else say("{start}… (the card has the rest)", start=text[:LONGEST_VALUE])
-
-
-def _visible(text: str) -> str:
-    """Spell out the characters that would hide or reorder what is around them."""
-    return "".join(
-        f"[U+{ord(each):04X}]" if unicodedata.category(each) in ("Cc", "Cf", "Cs") and each not in "\r\n\t" else each
-        for each in text
-    )

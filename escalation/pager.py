@@ -53,7 +53,11 @@ class Pager:
         level = action.level_of(notice)
         if not level or "pagerduty" not in level.notification_channels:
             return
-        if notice.people == [] or dispatch.is_settled(key):
+        # An empty level is passed over, unless it is the last: then the page is all that can reach anyone.
+        was_passed_over = notice.people == [] and any(
+            later.gate == notice.gate and later.level > notice.level for later in action.notices
+        )
+        if was_passed_over or dispatch.is_settled(key):
             return
         link, is_card = await best_link(self._link_to, action)
         summary = say(

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot import blocks
-from bot.text import decode, escape, inert, mention, moment, pieces, shorten, visible
+from bot.text import decode, escape, inert, mention, moment, pieces, shorten
+from config.visible import visible
 from sandbox.blockkit import problems, view_problems
 
 

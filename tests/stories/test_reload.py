@@ -8,7 +8,8 @@ from config.problems import ConfigError
 from tests.world import MINA, PAT, POLICY
 
 LOOSER = POLICY.replace("amount > 50000,", "amount > 100000,")
-FAILING_TEST = "tests: [{name: t, tool: issue_refund, args: {order_id: C002, amount: 60000, reason: x}, expect: {outcome: review}}]"
+FAILING_TEST = """tests:
+  - {name: t, tool: issue_refund, args: {order_id: C002, amount: 60000, reason: x}, expect: {outcome: review}}"""
 
 
 async def save(world, text):
