@@ -54,7 +54,7 @@ def evaluate(expression: str, names: Names) -> Any:
 def holds(condition: str, names: Names) -> bool:
     result = evaluate(condition, names)
     if not isinstance(result, bool):
-        raise CannotEvaluate(f"the result is {_kind(result)}, not true or false")
+        raise CannotEvaluate(f"the result is {kind_of(result)}, not true or false")
     return result
 
 
@@ -63,7 +63,7 @@ def seen(expression: str, names: Names) -> dict[str, Any]:
     values = {}
     for node in _reads(expression):
         try:
-            values[_dotted(node)] = _run(node.evaluate, names)
+            values[dotted(node)] = _run(node.evaluate, names)
         except CannotEvaluate:
             continue
     return values
@@ -72,6 +72,24 @@ def seen(expression: str, names: Names) -> dict[str, Any]:
 def names_in(expression: str) -> frozenset[str]:
     """The top-level names that an expression reads; none, if it does not parse."""
     return frozenset(_root(node).name for node in _reads(expression))
+
+
+@lru_cache(maxsize=8192)
+def paths_in(expression: str) -> frozenset[tuple[str, ...]]:
+    """What an expression reads, step by step: `order.total` and `order["total"]` are both ("order", "total")."""
+
+    def steps(node: Any) -> tuple[str, ...]:
+        if isinstance(node, ast.SymbolExpression):
+            return (node.name,)
+        if isinstance(node, ast.GetAttributeExpression):
+            return (*steps(node.object), node.name)
+        return (*steps(node.container), node.item.value)
+
+    return frozenset(map(steps, _reads(expression)))
+
+
+def syntax_tree(expression: str) -> Any:
+    return _parse(expression).statement.expression
 
 
 def check_syntax(expression: str, *, is_condition: bool = False) -> str:
@@ -97,7 +115,7 @@ def check_syntax(expression: str, *, is_condition: bool = False) -> str:
 
 def _joins_a_bare_value(node: Any) -> bool:
     """`city == "A" or "B"` parses, and is always true."""
-    parts = list(_children(node))
+    parts = list(children(node))
     is_bare = any(isinstance(part, ast.StringExpression | ast.FloatExpression) for part in parts)
     return (isinstance(node, ast.LogicExpression) and is_bare) or any(map(_joins_a_bare_value, parts))
 
@@ -152,11 +170,11 @@ def _plain(value: Any) -> Any:
         return value.isoformat()
     if isinstance(value, timedelta):
         return value.total_seconds()
-    _kind(value)
+    kind_of(value)
     return value
 
 
-def _kind(value: Any) -> str:
+def kind_of(value: Any) -> str:
     if isinstance(value, Decimal) and value.is_nan():
         raise CannotEvaluate("a value is not a number (NaN)")
     for types, kind in _KINDS:
@@ -184,7 +202,7 @@ def _make_strict(node: Any) -> None:
         node.evaluate = partial(_contains, node)
     elif isinstance(node, ast.GetAttributeExpression):
         node.evaluate = partial(_attribute, node)
-    for child in _children(node):
+    for child in children(node):
         _make_strict(child)
 
 
@@ -193,7 +211,7 @@ def _compare(node: Any, names: Names) -> bool:
     if node.type in ("eq", "ne"):
         equal = _equal(left, right, node.left)
         return equal if node.type == "eq" else not equal
-    if _kind(left) != _kind(right) or left is None:
+    if kind_of(left) != kind_of(right) or left is None:
         raise _mismatch(left, right, node.left)
     return bool(_ORDERINGS[node.type](left, right))
 
@@ -203,14 +221,14 @@ def _contains(node: Any, names: Names) -> bool:
     if isinstance(container, str) and isinstance(member, str):
         return member in container
     if not isinstance(container, tuple | set | Mapping):
-        raise CannotEvaluate(f"cannot look for {_kind(member)} in {_kind(container)}")
-    kind = _kind(member)
-    alike_first = sorted(container, key=lambda candidate: _kind(candidate) != kind)
+        raise CannotEvaluate(f"cannot look for {kind_of(member)} in {kind_of(container)}")
+    kind = kind_of(member)
+    alike_first = sorted(container, key=lambda candidate: kind_of(candidate) != kind)
     return any(_equal(member, candidate, node.member) for candidate in alike_first)
 
 
 def _equal(left: Any, right: Any, subject: Any) -> bool:
-    if _kind(left) != _kind(right):
+    if kind_of(left) != kind_of(right):
         if left is None or right is None:
             return False
         raise _mismatch(left, right, subject)
@@ -224,25 +242,25 @@ def _equal(left: Any, right: Any, subject: Any) -> bool:
 
 
 def _mismatch(left: Any, right: Any, subject: Any) -> CannotEvaluate:
-    if name := _dotted(subject):
-        return CannotEvaluate(f"`{name}` is {_kind(left)}, and cannot be compared with {_kind(right)}")
-    return CannotEvaluate(f"{_kind(left)} cannot be compared with {_kind(right)}")
+    if name := dotted(subject):
+        return CannotEvaluate(f"`{name}` is {kind_of(left)}, and cannot be compared with {kind_of(right)}")
+    return CannotEvaluate(f"{kind_of(left)} cannot be compared with {kind_of(right)}")
 
 
 def _attribute(node: Any, names: Names) -> Any:
     owner = node.object.evaluate(names)
     if isinstance(owner, Mapping):
-        return _look_up(owner, node.name, _dotted(node))
+        return _look_up(owner, node.name, dotted(node))
     if owner is None and node.safe:
         return None
     try:
         return coerce_value(node.context.resolve_attribute(names, owner, node.name), verify_type=False)
     except errors.AttributeResolutionError:
-        subject = f"`{name}`" if (name := _dotted(node.object)) else "a value"
-        raise CannotEvaluate(f"{subject} is {_kind(owner)}, which has no `{node.name}`") from None
+        subject = f"`{name}`" if (name := dotted(node.object)) else "a value"
+        raise CannotEvaluate(f"{subject} is {kind_of(owner)}, which has no `{node.name}`") from None
 
 
-def _children(node: Any) -> Iterator[Any]:
+def children(node: Any) -> Iterator[Any]:
     def nodes_in(part: Any) -> Iterator[Any]:
         if isinstance(part, ast.ExpressionBase):
             yield part
@@ -259,11 +277,11 @@ def _reads(expression: str) -> list[Any]:
     """The nodes that read from the names, each with as many of its dots as lead to data."""
 
     def walk(node: Any, loop_variables: frozenset[str]) -> Iterator[Any]:
-        if _dotted(node):
+        if dotted(node):
             if _root(node).name not in loop_variables:
                 yield node
             return
-        for child in _children(node):
+        for child in children(node):
             if isinstance(node, ast.ComprehensionExpression) and child is not node.iterable:
                 yield from walk(child, loop_variables | {node.variable})
             elif isinstance(node, ast.FunctionCallExpression) and child is node.function:
@@ -277,17 +295,17 @@ def _reads(expression: str) -> list[Any]:
         return []
 
 
-def _dotted(node: Any) -> str:
+def dotted(node: Any) -> str:
     """`order.total` or `args["odd-name"]`, for a node that is such a name; else nothing."""
     if isinstance(node, ast.SymbolExpression):
         return "" if node.scope else str(node.name)
-    if isinstance(node, ast.GetAttributeExpression) and (owner := _dotted(node.object)):
+    if isinstance(node, ast.GetAttributeExpression) and (owner := dotted(node.object)):
         return f"{owner}.{node.name}"
     is_lookup = isinstance(node, ast.GetItemExpression)
-    if is_lookup and isinstance(node.item, ast.StringExpression) and (owner := _dotted(node.container)):
+    if is_lookup and isinstance(node.item, ast.StringExpression) and (owner := dotted(node.container)):
         return f"{owner}[{json.dumps(node.item.value, ensure_ascii=False)}]"
     return ""
 
 
 def _root(node: Any) -> Any:
-    return node if isinstance(node, ast.SymbolExpression) else _root(next(_children(node)))
+    return node if isinstance(node, ast.SymbolExpression) else _root(next(children(node)))

@@ -5,17 +5,17 @@ from fnmatch import fnmatchcase
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, PrivateAttr, ValidationInfo, field_validator
+from pydantic import BeforeValidator, PrivateAttr, ValidationError, ValidationInfo, field_validator
 
 from config.calendars import Calendar
 from config.document import Document, KeyPath
 from config.escalation_policies import EscalationLevel, EscalationPolicy, EscalationTrigger
 from config.gates import ApprovalGate, ReviewTerms
-from config.policy_checks import find_mistakes
+from config.policy_checks import entries, find_mistakes, mapping, names
 from config.problems import ConfigError, Problem
-from config.schema import MAX_PROBLEMS, AnyCase, Data, Many, Section, Text, validate
+from config.schema import MAX_PROBLEMS, AnyCase, Data, Many, Section, SectionType, Text, validate
 from config.terms import Channel, RoleMember, ToolName, ToolPattern, is_glob
 from config.tool_rules import Autonomy, Fact, ToolRules
 
@@ -33,6 +33,7 @@ __all__ = [
     "ToolRules",
     "load_policy",
     "parse_policy",
+    "salvage_policy",
 ]
 
 MAX_GATES = 2000
@@ -113,6 +114,45 @@ def load_policy(path: Path | str) -> Policy:
 
 def parse_policy(text: str, file: str = "policy.yaml") -> Policy:
     return _build(Document(text, file))
+
+
+def salvage_policy(path: Path | str) -> Policy:
+    """As much of a faulty policy as parses, each part at its own line. It is for finding more errors, not for use."""
+    document = Document.read(path)
+    data = document.data
+    tools = {}
+    for tool, rules in mapping(data.get("tools")).items():
+        facts = mapping(mapping(rules).get("facts"))
+        tools[tool] = _sound_part(ToolRules, mapping(rules) | {"facts": {}}).model_copy(
+            update={"facts": {name: _sound_fact(fact) for name, fact in facts.items()}}
+        )
+    any_gate = {"name": "?", "tools": ["*"], "gate_type": "mandatory"}
+    policy = Policy.model_construct(
+        roles={role: [] for role in mapping(data.get("roles"))},
+        allow=names(data.get("allow")),
+        tools=tools,
+        gates=[_sound_part(ApprovalGate, gate, any_gate) for _, gate in entries(data.get("gates"))[:MAX_GATES]],
+        tests=[PolicyTest.model_construct(tool=str(test.get("tool") or "*")) for _, test in entries(data.get("tests"))],
+    )
+    policy._document = document
+    return policy
+
+
+def _sound_part(
+    schema: type[SectionType], data: dict[str, Any], stand_ins: dict[str, Any] | None = None
+) -> SectionType:
+    try:
+        return schema.model_validate(data)
+    except ValidationError as invalid:
+        faulty = {error["loc"][0] for error in invalid.errors()}
+    return schema.model_validate((stand_ins or {}) | {key: data[key] for key in data.keys() - faulty})
+
+
+def _sound_fact(written: object) -> Fact:
+    try:
+        return Fact.model_validate(written)
+    except ValidationError:
+        return Fact(expr="null")  # it keeps its name, and may be of any type
 
 
 def _build(document: Document) -> Policy:

@@ -25,25 +25,25 @@ _KEYS_OF_TYPE = {
 
 
 def find_mistakes(policy: dict[str, Any]) -> Mistakes:
-    roles = _mapping(policy.get("roles"))
+    roles = mapping(policy.get("roles"))
     if REQUESTER in roles:
         yield ("roles", REQUESTER), "`requester` is built in: it is whoever asks. Give this role another name."
     if str(policy.get("approval_channel")).lower() == DM:
         yield ("approval_channel",), "`approval_channel` must be a channel. Only a gate's `channel` can be `dm`."
     yield from _unknown(policy, (), "admins", "role", roles)
     yield from _users(policy, (), roles)
-    yield from _review_terms(_mapping(policy.get("defaults")), ("defaults",), policy)
-    for tool, rules in _mapping(policy.get("tools")).items():
-        yield from _users(_mapping(rules), ("tools", tool), roles)
-        yield from _facts(_mapping(rules), ("tools", tool))
-    for name, ladder in _mapping(policy.get("escalation_policies")).items():
-        for index, level in _entries(_mapping(ladder).get("levels")):
+    yield from _review_terms(mapping(policy.get("defaults")), ("defaults",), policy)
+    for tool, rules in mapping(policy.get("tools")).items():
+        yield from _users(mapping(rules), ("tools", tool), roles)
+        yield from _facts(mapping(rules), ("tools", tool))
+    for name, ladder in mapping(policy.get("escalation_policies")).items():
+        for index, level in entries(mapping(ladder).get("levels")):
             yield from _unknown(level, ("escalation_policies", name, "levels", index), "target", "role", roles)
     yield from _gates(policy)
 
 
 def _gates(policy: dict[str, Any]) -> Mistakes:
-    gates = _entries(policy.get("gates"))
+    gates = entries(policy.get("gates"))
     position: dict[str, int] = {}
     for index, gate in gates:
         name = gate.get("name")
@@ -55,11 +55,11 @@ def _gates(policy: dict[str, Any]) -> Mistakes:
     for key in ("replaces", "after"):
         for index, gate in gates:
             yield from _unknown(gate, ("gates", index), key, "gate", position)
-        graph = {name: _names(policy["gates"][index].get(key)) for name, index in position.items()}
+        graph = {name: names(policy["gates"][index].get(key)) for name, index in position.items()}
         for cycle in _cycles(graph):
             yield ("gates", position[cycle[0]], key), f"`{key}` goes round in a circle: {' → '.join(cycle)}."
-    for index, test in _entries(policy.get("tests")):
-        yield from _unknown(_mapping(test.get("expect")), ("tests", index, "expect"), "gates", "gate", position)
+    for index, test in entries(policy.get("tests")):
+        yield from _unknown(mapping(test.get("expect")), ("tests", index, "expect"), "gates", "gate", position)
 
 
 def _cycles(graph: dict[str, list[str]]) -> Iterator[list[str]]:
@@ -75,12 +75,12 @@ def _cycles(graph: dict[str, list[str]]) -> Iterator[list[str]]:
 
 
 def _review_terms(terms: dict[str, Any], path: KeyPath, policy: dict[str, Any]) -> Mistakes:
-    roles = _mapping(policy.get("roles"))
+    roles = mapping(policy.get("roles"))
     yield from _unknown(terms, path, "approvers", "role", roles, built_in=REQUESTER)
     yield from _unknown(terms, path, "escalation_on_timeout", "role", roles)
-    ladders = _mapping(policy.get("escalation_policies"))
+    ladders = mapping(policy.get("escalation_policies"))
     yield from _unknown(terms, path, "escalation_policy", "escalation policy", ladders)
-    yield from _unknown(terms, path, "calendar", "calendar", _mapping(policy.get("calendars")))
+    yield from _unknown(terms, path, "calendar", "calendar", mapping(policy.get("calendars")))
 
 
 def _fits_its_type(gate: dict[str, Any], path: KeyPath, policy: dict[str, Any]) -> Mistakes:
@@ -98,13 +98,13 @@ def _fits_its_type(gate: dict[str, Any], path: KeyPath, policy: dict[str, Any]) 
         yield (*path, "channel"), "An `advisory` gate posts its notice in a channel, so `channel` cannot be `dm`."
     if gate_type not in NEED_PEOPLE:
         return
-    terms = _mapping(policy.get("defaults")) | gate
+    terms = mapping(policy.get("defaults")) | gate
     if terms.get("approvers", []) == [] and "approvers_from" not in gate:
         yield path, f"A `{gate_type}` gate needs people, and this one names none. Add `approvers` or `approvers_from`."
     target, ladder_name = terms.get("escalation_on_timeout"), str(terms.get("escalation_policy"))
-    ladder = _mapping(_mapping(policy.get("escalation_policies")).get(ladder_name))
-    targets = [str(level.get("target")) for _, level in _entries(ladder.get("levels"))]
-    if targets and isinstance(target, str) and target in _mapping(policy.get("roles")) and target not in targets:
+    ladder = mapping(mapping(policy.get("escalation_policies")).get(ladder_name))
+    targets = [str(level.get("target")) for _, level in entries(ladder.get("levels"))]
+    if targets and isinstance(target, str) and target in mapping(policy.get("roles")) and target not in targets:
         yield (
             (*path, "escalation_on_timeout"),
             f"`escalation_on_timeout` is `{target}`, who is at no level of `{ladder_name}`: {', '.join(targets)}.",
@@ -118,15 +118,15 @@ def _users(section: dict[str, Any], path: KeyPath, roles: Collection[str]) -> Mi
 
 
 def _facts(rules: dict[str, Any], path: KeyPath) -> Mistakes:
-    facts = _mapping(rules.get("facts"))
+    facts = mapping(rules.get("facts"))
     not_yet_known = set(facts)
     for name, fact in facts.items():
-        for expression in _names([_mapping(fact).get("expr"), *_mapping(_mapping(fact).get("args")).values()]):
+        for expression in names([mapping(fact).get("expr"), *mapping(mapping(fact).get("args")).values()]):
             for early in sorted(names_in(expression) & not_yet_known):
                 yield (*path, "facts", name), f"`{name}` reads `{early}` before it is known. Facts are found in order."
         not_yet_known.discard(name)
     for key in ("show", "pin"):
-        for index, expression in enumerate(_names(rules.get(key))):
+        for index, expression in enumerate(names(rules.get(key))):
             read = names_in(expression)
             if read and read.isdisjoint([*facts, *BUILT_IN_NAMES]):
                 yield (*path, key, index), f"This tool has no fact `{min(read)}`.{did_you_mean(min(read), facts)}"
@@ -135,7 +135,7 @@ def _facts(rules: dict[str, Any], path: KeyPath) -> Mistakes:
 def _unknown(
     section: dict[str, Any], path: KeyPath, key: str, kind: str, known: Collection[str], built_in: str | None = None
 ) -> Mistakes:
-    for index, name in enumerate(_names(section.get(key))):
+    for index, name in enumerate(names(section.get(key))):
         if name in known or name == built_in:
             continue
         if kind == "role" and name == REQUESTER:
@@ -149,13 +149,13 @@ def _unknown(
         yield (*path, key, index), f"Unknown {kind} `{name}`.{advice}"
 
 
-def _mapping(value: object) -> dict[str, Any]:
+def mapping(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _entries(value: object) -> list[tuple[int, dict[str, Any]]]:
-    return [(index, _mapping(entry)) for index, entry in enumerate(value)] if isinstance(value, list) else []
+def entries(value: object) -> list[tuple[int, dict[str, Any]]]:
+    return [(index, mapping(entry)) for index, entry in enumerate(value)] if isinstance(value, list) else []
 
 
-def _names(value: object) -> list[str]:
+def names(value: object) -> list[str]:
     return [name for name in (value if isinstance(value, list) else [value]) if isinstance(name, str)]

@@ -20,6 +20,7 @@ class Call:
     requester: Mapping[str, Any]  # id, email, roles
     facts: Mapping[str, Any] = field(default_factory=dict)
     earlier: Sequence[Mapping[str, Any]] = ()  # the arguments of the other calls that `last_24h` counts
+    imagined_24h: Mapping[str, Any] = field(default_factory=dict)  # figures that a test puts in place of the tally's
 
     def names(self) -> dict[str, Any]:
         return {
@@ -27,7 +28,7 @@ class Call:
             **self.facts,
             "args": dict(self.arguments),
             "requester": dict(self.requester),
-            "last_24h": tally([*self.earlier, self.arguments]),
+            "last_24h": {**tally([*self.earlier, self.arguments]), **self.imagined_24h},
         }
 
 
