@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 BIN := .venv/bin
 UV := uv==0.13.15
 
-.PHONY: demo test dev pins
+.PHONY: demo test dev pins schemas
 
 demo: .venv/installed-requirements
 	$(BIN)/countersign demo
@@ -19,6 +19,10 @@ test: dev
 	$(BIN)/pytest -n 2
 
 dev: .venv/installed-requirements-dev
+
+# After a change to the keys of policy.yaml or agent.yaml.
+schemas: dev
+	$(BIN)/python -m config.json_schemas
 
 # After a change to the dependencies in pyproject.toml. Pins that still fit are kept.
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=agent.schema.json
 # The agent of Example Co., a made-up company. `model` and `mcp_servers` are all that a file needs.
 # ${NAME} and ${NAME:-default} are filled in from the environment, or from .env.
 

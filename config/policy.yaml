@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=policy.schema.json
 # Who approves what at Example Co., a made-up company with made-up people.
 # A policy needs `version` and `approval_channel`; the rest is up to you.
 version: 1
