@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, which keeps `--help` quick."""
 
+import asyncio
 import json
 import sys
 from importlib.resources import files
@@ -73,6 +74,57 @@ def check(config: Folder = DEFAULT_FOLDER) -> None:
     from cli.offline import existing
 
     raise typer.Exit(check(existing(config)))
+
+
+@commands.command()
+def explain(
+    tool: Annotated[str, typer.Argument(metavar="TOOL")],
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...")] = None,
+    config: Folder = DEFAULT_FOLDER,
+    fact: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a fact, or one field: order.total=900000.")
+    ] = None,
+    requester: Annotated[str | None, typer.Option(metavar="EMAIL", help="Who asks.")] = None,
+    role: Annotated[list[str] | None, typer.Option(help="A role that they hold, as through a user group.")] = None,
+    earlier: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE,...", help="An earlier call for last_24h. Repeat for more.")
+    ] = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="When it is asked: 2026-12-24T17:00.")] = None,
+) -> None:
+    """Show what the policy would do with a call.
+
+    Facts are looked up on the servers. The tool itself is never called.
+    """
+    from cli.explain import Question, explain
+
+    asyncio.run(explain(config, Question(tool, arguments or (), fact or (), requester, role or (), earlier or (), at)))
+
+
+@commands.command()
+def replay(
+    config: Folder = DEFAULT_FOLDER,
+    since: Annotated[str, typer.Option(metavar="SPAN", help="How far back: 12h, 30d, 2w or 2026-12-01.")] = "30d",
+) -> None:
+    """List past calls that the policy now judges differently."""
+    from cli.replay import replay
+
+    asyncio.run(replay(config, since))
+
+
+@commands.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = DEFAULT_FOLDER,
+    config: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Another folder, whose agent.yaml to start from.")
+    ] = None,
+) -> None:
+    """Write a starter folder, overwriting nothing.
+
+    Given an agent.yaml, it drafts the policy from the servers' tools.
+    """
+    from cli.init import init
+
+    init(folder, config)
 
 
 @commands.command()
