@@ -11,13 +11,15 @@ from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 
-from agent.model_call import Middleware
-from agent.run import Run, is_fixed
+from agent.run import Middleware, Run, is_fixed
 from approvals import conversations, store
 from approvals.action import OPEN
 from approvals.conversations import Turn
 from approvals.ledger import Ledger
 from approvals.locks import Locks
+from config.agent import Guards
+from config.personal_data import Detector
+from config.vault import Vault
 from config.verdict import may_talk
 from config.words import say
 
@@ -26,9 +28,17 @@ ShowWorking = Callable[[Turn], AbstractAsyncContextManager[None]]
 
 class Agent:
     def __init__(
-        self, model: BaseChatModel, middleware: list[Middleware], ledger: Ledger, locks: Locks, working: ShowWorking
+        self,
+        model: BaseChatModel,
+        middleware: list[Middleware],
+        guards: Guards,
+        ledger: Ledger,
+        locks: Locks,
+        working: ShowWorking,
     ) -> None:
         self._graph = create_agent(model, middleware=middleware, context_schema=Run)
+        self._detector = Detector(guards)
+        self._revealed_kinds = guards.reveal
         self._ledger = ledger
         self._database = ledger.database
         self._locks = locks
@@ -50,26 +60,35 @@ class Agent:
         actions = [] if turn.is_new else await store.of_turn(self._database, turn.id)
         if not actions and not (requester.person.is_member and may_talk(self._ledger.policy, requester.roles)):
             refusal = say("Sorry, I'm not set up to work for you. Ask an admin of this workspace for access.")
-            await conversations.end_turn(self._database, turn, "notice", refusal)
+            await conversations.end_turn(self._database, turn, "notice", refusal, [])
             return True
 
-        run = Run(turn, requester, self._ledger.clock.now(), {action.call_key: action for action in actions})
+        vault = Vault(self._detector, turn.vault, requester.person.email)
+        run = Run(self._ledger, turn, requester, vault, {action.call_key: action for action in actions})
         # A saver does its I/O under one lock, so a shared one would put all conversations in single file.
-        graph = self._graph.copy({"checkpointer": AsyncPostgresSaver(self._database.pool)})
+        saver = AsyncPostgresSaver(self._database.pool)
+        graph = self._graph.copy({"checkpointer": saver})
         config: RunnableConfig = {"configurable": {"thread_id": turn.conversation}}
-        message = HumanMessage(turn.text, id=f"turn-{turn.id}")
+        message_id = f"turn-{turn.id}"
         has_begun = bool(actions)
         if not turn.is_new and not actions:
             stored = (await graph.aget_state(config)).values.get("messages", [])
-            has_begun = any(earlier.id == message.id for earlier in stored)
-        news: Any = None if has_begun else {"messages": [message]}
+            has_begun = any(earlier.id == message_id for earlier in stored)
+        news: Any = None
+        if not has_begun:
+            news = {"messages": [HumanMessage(await run.mask(turn.text, "message"), id=message_id)]}
         state = await graph.ainvoke(news, config, context=run, durability="sync")
 
         if "__interrupt__" in state:
+            await conversations.pause_turn(self._database, turn, run.steps)
             waiting = " ".join(str(action.id) for action in run.actions.values() if action.state in OPEN)
             for follower in turn.followers:
                 await conversations.tell(self._database, turn.conversation, f"held:{follower}", waiting, "held")
             return False
         reply = state["messages"][-1]
-        await conversations.end_turn(self._database, turn, "notice" if is_fixed(reply) else "answer", reply.text)
+        text = vault.for_requester(reply.text, self._revealed_kinds)
+        run.note("answered")
+        await conversations.end_turn(self._database, turn, "notice" if is_fixed(reply) else "answer", text, run.steps)
+        if state["messages"][0].id != message_id:
+            await saver.aprune([turn.conversation])  # each checkpoint holds the whole thread
         return True

@@ -1,79 +1,79 @@
 """Every tool call passes here. The ledger says what becomes of it; the checkpoint only carries the conversation."""
 
 import json
-from collections.abc import Awaitable, Callable
+import time
 from typing import Any, NoReturn
 
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolCallRequest
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
-from agent.model_call import Middleware
-from agent.run import Run
+from agent.run import CallTool, Middleware, asked_in, call_key, run_of, tool_answer
 from agent.runner import Runner
 from approvals.action import OPEN, Action, conceal
-from approvals.database import storable
 from approvals.intake import Intake
-from approvals.ledger import Ledger
 from config.arguments import problems, with_defaults
-
-CallTool = Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]]
 
 LONGEST_QUOTE = 3000
 
 
 class Gate(Middleware):
-    def __init__(self, ledger: Ledger, intake: Intake, runner: Runner) -> None:
-        self._ledger = ledger
+    def __init__(self, intake: Intake, runner: Runner) -> None:
         self._intake = intake
         self._runner = runner
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> ToolMessage | Command[Any]:
-        run, call = run_of(request), request.tool_call
-        asked_in = next(message for message in reversed(request.state["messages"]) if isinstance(message, AIMessage))
-        key = storable(f"{asked_in.id}/{call['id']}")
-        action = run.actions.get(key)
-        is_new = action is None
-        if action is None:
-            spec = self._intake.tools.specs.get(call["name"])
-            if spec is None:
-                return answer(request, "Not run. There is no such tool, or its server is down.")
-            if found := problems(spec.schema, call["args"]):
-                details = "\n".join(f"- {problem.name or 'arguments'}: {problem.message}" for problem in found)
-                return answer(request, f"Not run. The arguments are not valid:\n{details}")
-            # The request and the reason are quoted on the card, and may hold the secrets of any of these calls.
-            rules = self._ledger.policy.rules_for
-            secrets = [each["args"].get(name) for each in asked_in.tool_calls for name in rules(each["name"]).secret]
-            action = await self._intake.propose(
-                failures=sum(each.tool == spec.name and each.state == "failed" for each in run.actions.values()),
-                conversation=run.turn.conversation,
-                turn=run.turn.id,
-                call_key=key,
-                requester=run.requester.id,
-                asker=run.requester.as_requester(),
-                asker_name=run.requester.person.name,
-                request=conceal(run.turn.text, secrets)[:LONGEST_QUOTE],
-                reason=conceal(storable(asked_in.text), secrets)[:LONGEST_QUOTE],
-                tool=spec.name,
-                arguments=with_defaults(spec.schema, call["args"]),
-            )
-        run.actions[key] = action
+        run, key, tool, started = run_of(request), call_key(request), request.tool_call["name"], time.monotonic()
+        is_new = key not in run.actions
+        if is_new:
+            if fault := self._fault_in(request):
+                run.note("tool_call", started, tool=tool, outcome="invalid")
+                return tool_answer(request, fault)
+            run.actions[key] = await self._propose(request)
+        action = found_as = run.actions[key]
         if action.state in ("approved", "running"):
             run.actions[key] = action = await self._runner.run(run, action, just_judged=is_new)
         if action.state in OPEN:
+            if is_new or action.state != found_as.state:
+                run.note("paused", tool=tool, action=action.ref, state=action.state)
             await _pause(request, action)
-        return answer(request, _report(action), succeeded=action.state in ("done", "answered"))
+        run.note("tool_call", started, tool=tool, action=action.ref, outcome=action.state)
+        return tool_answer(request, _report(action), succeeded=action.state in ("done", "answered"))
 
+    def _fault_in(self, request: ToolCallRequest) -> str:
+        spec = self._intake.tools.specs.get(request.tool_call["name"])
+        if spec is None:
+            return "Not run. There is no such tool, or its server is down."
+        found = problems(spec.schema, request.tool_call["args"])
+        details = [f"- {problem.name or 'arguments'}: {problem.message}" for problem in found]
+        return "\n".join(["Not run. The arguments are not valid:", *details]) if found else ""
 
-def run_of(request: ToolCallRequest) -> Run:
-    run: object = request.runtime.context
-    assert isinstance(run, Run)
-    return run
+    async def _propose(self, request: ToolCallRequest) -> Action:
+        run, message = run_of(request), asked_in(request)
+        spec = self._intake.tools.specs[request.tool_call["name"]]
+        arguments = with_defaults(spec.schema, request.tool_call["args"])
+        rules = run.ledger.policy.rules_for
+        secrets = [call["args"].get(name) for call in message.tool_calls for name in rules(call["name"]).secret]
+        in_the_call = json.dumps({name: arguments[name] for name in arguments.keys() - set(rules(spec.name).secret)})
 
+        def for_the_card(text: str) -> str:
+            """No secret of this call or its siblings, and only such personal data as the card shows anyway."""
+            text = run.vault.mask(conceal(text, secrets))[0]
+            return run.vault.reveal(text, lambda entry: entry.value in in_the_call)[:LONGEST_QUOTE]
 
-def answer(request: ToolCallRequest, text: str, succeeded: bool = False) -> ToolMessage:
-    call = request.tool_call
-    return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="success" if succeeded else "error")
+        return await self._intake.propose(
+            failures=sum(each.tool == spec.name and each.state == "failed" for each in run.actions.values()),
+            conversation=run.turn.conversation,
+            turn=run.turn.id,
+            call_key=call_key(request),
+            requester=run.requester.id,
+            asker=run.requester.as_requester(),
+            asker_name=run.requester.person.name,
+            request=for_the_card(run.turn.text),
+            reason=for_the_card(message.text),
+            tool=spec.name,
+            arguments=arguments,
+        )
 
 
 async def _pause(request: ToolCallRequest, action: Action) -> NoReturn:
@@ -85,7 +85,8 @@ async def _pause(request: ToolCallRequest, action: Action) -> NoReturn:
     pause: HumanInTheLoopMiddleware[Any, Any, Any] = HumanInTheLoopMiddleware(
         {action.tool: {"allowed_decisions": ["approve"], "description": action.ref}}, interrupt_mode="per_call"
     )
-    await pause.awrap_tool_call(request, never)
+    # The interrupt goes into the checkpoint, which must not hold the unmasked arguments.
+    await pause.awrap_tool_call(request.override(tool_call=request.tool_call | {"args": {}}), never)
     await never(request)
 
 

@@ -1,12 +1,32 @@
 """The agent's middleware, in order. The first is outermost: it sees a request first, and the answer last."""
 
+from langchain_core.language_models import BaseChatModel
+
 from agent.gate import Gate
-from agent.model_call import Briefing, Middleware, Steadying
+from agent.guards import InputGuard, OutputGuard
+from agent.judge import Judge
+from agent.limits import TurnLimits
+from agent.masking import Masking
+from agent.model_call import Briefing, Steadying
+from agent.run import Middleware
 from agent.runner import Runner
+from agent.summaries import Summaries
 from approvals.intake import Intake
-from approvals.ledger import Ledger
 from config.agent import AgentConfig
 
 
-def middleware_for(config: AgentConfig, ledger: Ledger, intake: Intake, runner: Runner) -> list[Middleware]:
-    return [Briefing(config.system_prompt, ledger, intake.tools), Steadying(intake.tools), Gate(ledger, intake, runner)]
+def middleware_for(
+    config: AgentConfig, model: BaseChatModel, judge_model: BaseChatModel | None, intake: Intake, runner: Runner
+) -> list[Middleware]:
+    """The user's message is masked before any of these, in `advance.py`, since the checkpoint would keep it."""
+    judge, tools, guards = Judge(judge_model) if judge_model else None, intake.tools, config.guards
+    return [
+        InputGuard(judge),  # a blocked message reaches nothing below, not even a summary
+        Summaries(config.history, model),
+        Masking(tools),  # all below see a call's real values, and all above its masked result
+        TurnLimits(guards.tool_calls_per_turn, tools),  # a refused repeat never becomes a card
+        Briefing(config.system_prompt, tools),
+        OutputGuard(judge, guards.banned_topics, tools),  # the judge sees what the model was told
+        Steadying(tools),  # only the model's own failures become an apology
+        Gate(intake, runner),  # last, so that nothing can change or repeat a call once it is judged
+    ]

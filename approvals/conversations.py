@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
+
+from psycopg.types.json import Json
 
 from approvals import jobs
 from approvals.database import Session, storable
@@ -24,6 +26,7 @@ class Turn:
     is_new: bool  # False if an earlier job began it
     followers: list[int]  # the turns held behind it
     working_ts: str | None
+    vault: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -81,36 +84,45 @@ async def begin_turn(session: Session, conversation: str) -> Turn | None:
     """The turn that is open, or else the oldest that is held, which this opens. Hold the conversation's lock."""
     rows = await session.rows(
         """WITH waiting AS (
-               SELECT * FROM turns WHERE conversation = %(id)s AND state <> 'closed' ORDER BY state <> 'open', ts
+               SELECT id, requester, text, state, ts FROM turns
+               WHERE conversation = %(id)s AND state <> 'closed' ORDER BY state <> 'open', ts
            ), opened AS (
                UPDATE turns SET state = 'open' WHERE id = (SELECT id FROM waiting LIMIT 1) AND state = 'held'
            )
-           SELECT waiting.*, (SELECT working_ts FROM conversations WHERE id = %(id)s) FROM waiting""",
+           SELECT waiting.*, working_ts, vault FROM waiting JOIN conversations ON conversations.id = %(id)s
+           ORDER BY state <> 'open', ts""",
         {"id": conversation},
     )
     if not rows:
         return None
     first, followers = rows[0], [row["id"] for row in rows[1:]]
-    is_new = first["state"] == "held"
-    return Turn(first["id"], conversation, first["requester"], first["text"], is_new, followers, first["working_ts"])
+    known = {name: first[name] for name in ("id", "requester", "text", "working_ts", "vault")}
+    return Turn(conversation=conversation, is_new=first["state"] == "held", followers=followers, **known)
 
 
-async def end_turn(session: Session, turn: Turn, kind: Kind, text: str) -> None:
+async def pause_turn(session: Session, turn: Turn, steps: list[dict[str, Any]]) -> None:
+    await session.rows(
+        "UPDATE turns SET steps = steps || %(steps)s::json WHERE id = %(turn)s", {"turn": turn.id, "steps": Json(steps)}
+    )
+
+
+async def end_turn(session: Session, turn: Turn, kind: Kind, text: str, steps: list[dict[str, Any]]) -> None:
     await session.rows(
         """WITH closed AS (
-               UPDATE turns SET state = 'closed' WHERE id = %(turn)s AND state = 'open' RETURNING id
+               UPDATE turns SET state = 'closed', steps = steps || %(steps)s::json
+               WHERE id = %(turn)s AND state = 'open' RETURNING id
            ), said AS (
                INSERT INTO outbox (audience, key, kind, text)
                SELECT %(conversation)s, 'answer:' || id, %(kind)s, %(text)s FROM closed
            )
            SELECT enqueue(%(jobs)s) FROM closed""",
         {"turn": turn.id, "conversation": turn.conversation, "kind": kind, "text": storable(text)}
-        | {"jobs": jobs.as_json([jobs.job("speak", turn.conversation)])},
+        | {"steps": Json(steps), "jobs": jobs.as_json([jobs.job("speak", turn.conversation)])},
     )
 
 
 async def transcript(session: Session, conversation: str) -> list[tuple[str, str]]:
-    """Each message that the agent has taken up, with its answer. Unlike the checkpoint, this is never summarized."""
+    """Each message that was taken up, with its answer, unmasked. Unlike the checkpoint, this is never summarized."""
     rows = await session.rows(
         """SELECT turns.text AS asked, coalesce(outbox.text, '') AS answer
            FROM turns LEFT JOIN outbox ON audience = conversation AND key = 'answer:' || turns.id
@@ -143,6 +155,18 @@ async def unsent(session: Session, audience: str) -> list[Outgoing]:
 
 async def mark_sent(session: Session, outgoing: Outgoing) -> None:
     await session.rows("UPDATE outbox SET sent = true WHERE id = %(id)s", {"id": outgoing.id})
+
+
+async def load_vault(session: Session, conversation: str) -> list[dict[str, Any]]:
+    (row,) = await session.rows("SELECT vault FROM conversations WHERE id = %(id)s", {"id": conversation})
+    return list(row["vault"])
+
+
+async def save_vault(session: Session, conversation: str, entries: list[dict[str, Any]]) -> None:
+    """Hold the conversation's lock."""
+    await session.rows(
+        "UPDATE conversations SET vault = %(entries)s WHERE id = %(id)s", {"id": conversation, "entries": Json(entries)}
+    )
 
 
 async def note_working(session: Session, conversation: str, ts: str) -> None:

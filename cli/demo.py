@@ -40,7 +40,7 @@ def demo(folder: Path, model_name: str | None) -> None:
     port = load_settings().port
     load_policy(folder / "policy.yaml")
     agent = load_agent(folder / "agent.yaml", need_model=False)
-    set_up_logs(logging.WARNING)
+    set_up_logs(logging.WARNING, agent.guards)
     model = load_model(ModelSpec(name=model_name), "--model") if model_name else StandInModel()
     notice = f"The agent is {model_name}. The people are made up." if model_name else STAND_IN_NOTICE
 

@@ -1,4 +1,4 @@
-"""JSON lines on stderr, ours and the libraries' alike, with no secret in them."""
+"""JSON lines on stderr, ours and the libraries' alike, with no secret and no personal data in them."""
 
 import logging
 import os
@@ -8,18 +8,26 @@ from typing import Any
 
 import structlog
 
+from config.agent import Guards
+from config.personal_data import Detector
+from config.vault import Vault
+
+_IDS = {"timestamp", "conversation", "action", "policy"}
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSWORD|_KEY$|^DATABASE_URL$|^SMTP_URL$")
 _SECRET_SHAPE = r"xox[a-z]-[\w-]+|xapp-[\w-]+|(?<=://)[^/\s:@\"]+:[^/\s@\"]+(?=@)|(?<=ticket=)[\w-]+"
 
 
-def set_up_logs(level: int = logging.INFO) -> None:
+def set_up_logs(level: int = logging.INFO, guards: Guards | None = None) -> None:
     values = [value for name, value in os.environ.items() if _SECRET_NAME.search(name) and len(value) >= 8]
     secrets = re.compile("|".join([*map(re.escape, values), _SECRET_SHAPE]))
 
+    detector = Detector(guards or Guards())
+
+    def cleaned(text: str) -> str:
+        return Vault(detector).mask(secrets.sub("[secret]", text))[0]
+
     def without_secrets(_: object, __: str, event: Any) -> Any:
-        return {
-            key: secrets.sub("[secret]", value) if isinstance(value, str) else value for key, value in event.items()
-        }
+        return {key: cleaned(value) if _may_quote(key, value) else value for key, value in event.items()}
 
     processors: list[Any] = [
         structlog.contextvars.merge_contextvars,
@@ -40,3 +48,8 @@ def set_up_logs(level: int = logging.INFO) -> None:
     # Workers log their own failures, a slow sweep shows in /readyz, and Bolt's warnings are about settings we chose.
     for chatty in ("procrastinate", "apscheduler", "slack_bolt"):
         logging.getLogger(chatty).setLevel(logging.ERROR)
+
+
+def _may_quote(key: str, value: object) -> bool:
+    """The bot's own ids and one-word labels quote nobody, and a thread's ts must not be taken for a card number."""
+    return isinstance(value, str) and key not in _IDS and not (value.isascii() and value.replace("_", "").isalpha())

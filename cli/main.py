@@ -128,6 +128,23 @@ def init(
 
 
 @commands.command()
+def requests(
+    ref: Annotated[str, typer.Argument(metavar="ID", help="One request, such as A-1042.")],
+    config: Folder = DEFAULT_FOLDER,
+    trace: Annotated[bool, typer.Option("--trace", help="Show every step of its turn.")] = False,
+) -> None:
+    """Show a request and its history."""
+    from cli.offline import open_database
+    from cli.requests import describe
+
+    async def show() -> None:
+        async with open_database() as database:
+            print(await describe(database, ref, trace))
+
+    asyncio.run(show())
+
+
+@commands.command()
 def manifest(
     config: Folder = DEFAULT_FOLDER,
     name: Annotated[str, typer.Option(help="The bot's name in Slack.")] = "Countersign",

@@ -5,18 +5,18 @@ from hashlib import sha256
 from pathlib import Path
 
 import structlog
-from config.policy_tests import failing_tests
-from config.tool_checks import check_against_tools
-from escalation.channels import missing_channels
 
 from agent.servers import ToolServers
 from approvals import conversations
 from approvals.conversations import ADMINS
 from approvals.ledger import Ledger
 from config.policy import Policy, load_policy
+from config.policy_tests import failing_tests
 from config.problems import ConfigError
 from config.settings import Settings
+from config.tool_checks import check_against_tools
 from config.words import say
+from escalation.channels import missing_channels
 
 log = structlog.get_logger()
 

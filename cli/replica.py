@@ -12,8 +12,6 @@ import aiohttp
 import psycopg
 import structlog
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
-from escalation.email import Mailer
-from escalation.pager import Pager
 from langchain_core.language_models import BaseChatModel
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
@@ -44,6 +42,8 @@ from config.agent import AgentConfig
 from config.settings import Settings
 from config.words import say
 from escalation.briefing import Briefings
+from escalation.email import Mailer
+from escalation.pager import Pager
 from escalation.sweep import Sweep
 
 log = structlog.get_logger()
@@ -95,8 +95,9 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         stack.push_async_callback(runner.stop)
         working = WorkingSign(database, api)
         stack.push_async_callback(working.stop)
-        agent = Agent(setup.model, middleware_for(setup.agent, ledger, intake, runner), ledger, locks, working.during)
-        briefings = Briefings(database)
+        middleware = middleware_for(setup.agent, setup.model, setup.judge, intake, runner)
+        agent = Agent(setup.model, middleware, setup.agent.guards, ledger, locks, working.during)
+        briefings = Briefings(database, setup.agent.guards)
         deliveries = Deliveries(
             ledger, locks, Courier(database, api, directory, workspace), servers, briefings.sections
         )

@@ -30,7 +30,7 @@ def run(folder: Path) -> None:
             "or in .env. `countersign manifest` prints the app to create. `countersign demo` needs no Slack."
         )
     agent = load_agent(folder / "agent.yaml")
-    set_up_logs()
+    set_up_logs(guards=agent.guards)
     model = load_model(agent.model)
     judge = load_model(agent.judge_model, "judge_model") if agent.judge_model else None
     with explained(), database_of(settings) as url:

@@ -1,6 +1,7 @@
 """A model that says what the test tells it to, and is as strict about its input as Bedrock is."""
 
 import asyncio
+import json
 from collections import deque
 
 from langchain_core.language_models import BaseChatModel
@@ -88,3 +89,22 @@ def bedrock_complaints(messages):
         if not message.text.strip() and not getattr(message, "tool_calls", None):
             complaints.append(f"Blank text: {message!r}")
     return complaints + (["The last calls have no result."] if unanswered else [])
+
+
+class ScriptedJudge(ScriptedModel):
+    """Answers each kind of question with what the test has put in `answers`, or raises it."""
+
+    answers: dict = Field(default_factory=dict)
+
+    async def _agenerate(self, messages, *_, **__):
+        self.seen.append(messages)
+        if isinstance(failure := self.answers.get("failure"), Exception):
+            raise failure
+        agreeable = {"block": False, "banned": False, "unsupported": False}
+        usage = {"input_tokens": 30, "output_tokens": 5, "total_tokens": 35}
+        message = AIMessage(f"```json\n{json.dumps(agreeable | self.answers)}\n```", usage_metadata=usage)
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+    def asked(self, about):
+        """The material of each question whose answer has this field."""
+        return [json.loads(material.text) for question, material in self.seen if f'"{about}"' in question.text]

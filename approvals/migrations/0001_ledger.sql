@@ -4,6 +4,7 @@ CREATE TABLE conversations (
     id text PRIMARY KEY,  -- "<channel>:<thread ts>", also the LangGraph thread id
     requester text NOT NULL,
     working_ts text,  -- the "Working on it" message, while one is up
+    vault json NOT NULL DEFAULT '[]',  -- the values behind its masks: config.vault.Entry
     created_at timestamptz NOT NULL
 );
 
@@ -16,6 +17,7 @@ CREATE TABLE turns (
     text text NOT NULL,
     state text NOT NULL CHECK (state IN ('held', 'open', 'closed')),
     received_at timestamptz NOT NULL,
+    steps json[] NOT NULL DEFAULT '{}',  -- what the agent noted for the trace, a list for each run; never content
     UNIQUE (conversation, ts)  -- so a redelivered event starts nothing
 );
 CREATE UNIQUE INDEX one_open_turn ON turns (conversation) WHERE state = 'open';

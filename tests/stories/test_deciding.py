@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.scripted import call, refund
-from tests.world import ALEX, FELIX, GUEST, JIWOO, MINA, OMAR, OUTSIDER, POLICY, THEO, YUNA, ref_of
+from tests.world import ALEX, BASE_POLICY, FELIX, GUEST, JIWOO, MINA, OMAR, OUTSIDER, POLICY, THEO, YUNA, ref_of
 
 
 async def test_the_card_says_all_that_an_approver_needs(running):
@@ -204,7 +204,7 @@ async def test_a_request_outlives_a_restart_and_no_policy_edit_releases_it(runni
 
 async def test_a_tool_that_is_no_longer_offered_does_not_run(running):
     card = await running.request()
-    await running.restart(POLICY.replace("[issue_refund]", "[assign_asset]"))
+    await running.restart(BASE_POLICY)
     await running.click(MINA, card, "Approve")
     assert "Stopped by the policy" in card.plain and not running.company.writes
 

@@ -20,7 +20,9 @@ async def test_the_sample_ladder_tells_each_level_its_own_context(world):
     assert "good morning" not in context_of(world, SORA) and not world.cards(THEO)
 
     await world.skip(minutes=15)
-    assert "Agent: Heard: good morning" in context_of(world, THEO) and "A-1001 done" in context_of(world, THEO)
+    assert "Agent: Heard: good morning" in context_of(world, THEO) and "action=A-1001 outcome=done" in context_of(
+        world, THEO
+    )
 
     await world.skip(minutes=30)
     assert "escalated by system" in context_of(world, HANA)

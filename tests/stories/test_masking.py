@@ -1,0 +1,107 @@
+"""Personal data reaches the approver and the tool, and no model, checkpoint, job or log."""
+
+import json
+
+from cli.logs import set_up_logs
+from cli.requests import describe
+from config.agent import Guards
+from tests.scripted import ScriptedJudge, call, calling, refund
+from tests.world import ALEX, JIWOO, MINA, POLICY, SAMPLE_POLICY, SORA, THEO
+
+PERSONAL = ["kim@example.com", "2345-6789", "4111 1111", "lee@example.com", "jiwoo@example.com", "park@example.com"]
+TYPED = "kim@example.com으로 환불, 전화는 010-2345-6789야, 카드 4111 1111 1111 1111, 60,000원"
+
+
+async def stored_outside_the_ledger(world):
+    rows = await world.sql(
+        """SELECT encode(blob, 'escape') AS text FROM checkpoint_blobs
+           UNION ALL SELECT encode(blob, 'escape') FROM checkpoint_writes
+           UNION ALL SELECT checkpoints::text FROM checkpoints UNION ALL SELECT steps::text FROM turns"""
+    )
+    return str(rows)
+
+
+async def test_the_work_happens_and_nothing_personal_leaks(world, capsys):
+    world.judge = ScriptedJudge()
+    await world.start()
+    world.model.script.append(calling(refund(reason="for [MASKED_EMAIL_1]"), refund(70_000, "C003")))
+    await world.say(TYPED)
+    first, second = sorted(world.cards(), key=lambda card: "C003" in card.plain)
+    assert "for kim@example.com" in first.plain and "[MASKED_CARD_1]" in first.plain
+    while_paused = await stored_outside_the_ledger(world)
+
+    world.model.script.append("[MASKED_EMAIL_1], [MASKED_PHONE_1] and [MASKED_EMAIL_2]")
+    await world.fill(MINA, first, "Edit", {"Reason": "for kim@example.com, cc lee@example.com"})
+    await world.fill(MINA, second, "Reject", {"Reason": "ask park@example.com"})
+    assert world.company.writes[0]["reason"] == "for kim@example.com, cc lee@example.com"
+    assert world.said()[-1] == "kim@example.com, 010-2345-6789 and [MASKED_EMAIL_2]"
+
+    seen = [world.model.everything_seen, world.judge.everything_seen, capsys.readouterr().err, while_paused]
+    seen.append(await stored_outside_the_ledger(world))
+    assert "MASKED_EMAIL_1" in while_paused and "60,000원" in world.model.everything_seen
+    assert [value for value in PERSONAL if value in str(seen)] == []
+
+
+async def test_the_policy_judges_the_real_value_and_tokens_outlive_a_restart(world):
+    gate = "  - {name: ceo, tools: [get_employee], gate_type: deny, condition: email == 'carla@example.com'}"
+    await world.start(POLICY + gate)
+    dm = await world.say("look up carla@example.com")
+    await world.restart()
+    await world.ask(call("get_employee", email="[MASKED_EMAIL_1]"), text="Carla@example.com, please", thread=dm)
+    assert world.model.seen[-2][-1].text == "[MASKED_EMAIL_1], please"
+    await world.ask(call("get_employee", email="[MASKED_EMAIL_1]"), text="carla@example.com again", thread=dm)
+    assert "forbids" in world.model.last_results[0]
+
+
+async def test_a_token_that_the_model_made_up_is_an_error(running):
+    await running.say("kim@example.com", ALEX)
+    await running.ask(refund(1000, reason="[MASKED_EMAIL_1]"))
+    assert "stands for no value" in running.model.last_results[0] and not running.company.writes
+
+
+async def test_other_peoples_data_stays_masked_unless_its_kind_is_revealed(world):
+    await world.start(guards={"reveal": ["email"], "mask_patterns": {"emp_id": r"(?<!\d)2[0-9]01[0-9]{4}(?!\d)"}})
+    await world.ask(call("get_employee", email="[MASKED_EMAIL_0]"), text="who am I?")
+    answer = world.said(JIWOO)[-1]
+    assert "theo@example.com" in answer and "[MASKED_PHONE_1]" in answer and "[MASKED_EMP_ID_1]" in answer
+    assert "theo@example.com" not in world.model.everything_seen
+
+
+async def test_personal_data_in_the_models_own_answer_is_masked(running):
+    running.model.script.append("Call 010-9876-5432.")
+    await running.say("whom do I call?")
+    assert running.said() == ["Call [MASKED_PHONE_1]."]
+
+
+async def test_a_levels_context_is_masked(world):
+    await world.start(SAMPLE_POLICY)
+    await world.request(refund(reason="for [MASKED_EMAIL_1]"), text=TYPED)
+    await world.skip(minutes=30)
+    await world.skip(minutes=15)
+    for user in (SORA, THEO):
+        context = str(world.said(user, world.cards(user)[0]))
+        assert "[MASKED_EMAIL_1]" in context and not any(value in context for value in PERSONAL)
+
+
+async def test_the_log_has_a_line_a_step_and_the_trace_has_them_in_order(world, capsys):
+    world.judge = ScriptedJudge()
+    await world.start()
+    await world.click(MINA, await world.request(text=TYPED), "Approve")
+    lines = [json.loads(line) for line in capsys.readouterr().err.splitlines()]
+    steps = {line["event"]: line for line in lines if "conversation" in line}
+    assert steps["tool_call"]["action"] == "A-1001" and steps["tool_call"]["ms"] >= 0
+    assert steps["model_call"]["input_tokens"] == 30 and steps["input_guard"]["verdict"] == "passed"
+
+    trace = (await describe(world.ledger.database, "a-1001", with_trace=True)).partition("(UTC):\n")[2]
+    names = [line.split()[2] for line in trace.splitlines()]
+    assert " ".join(name for name in names if name != "model_call") == (
+        "received masked input_guard proposed asked paused voted approved running done tool_call output_guard answered"
+    )
+    assert "source=message email=1 phone=1 card=1" in trace
+
+
+async def test_an_error_that_quotes_personal_data_is_masked_in_the_log(running, capsys):
+    set_up_logs(guards=Guards(mask_patterns={"emp_id": "22010101"}))
+    running.model.script.append(RuntimeError("kim@example.com 22010101 xoxb-123-abc"))
+    await running.say("hello")
+    assert "[MASKED_EMAIL_1] [MASKED_EMP_ID_1] [secret]" in capsys.readouterr().err
