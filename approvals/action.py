@@ -8,8 +8,10 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from approvals.people import Actor
+from config.confidence import Confidence
 from config.ladder import Ladder, Position
 from config.policy import ApprovalGate, EscalationLevel
+from config.tool_rules import Mode
 from config.words import say
 
 State = Literal[
@@ -114,6 +116,14 @@ class Outcome(BaseModel):
     text: str = ""  # the tool's answer, or a person's reason, or why it was denied
 
 
+class Grade(BaseModel):
+    """What people made of the call as the agent proposed it. Accuracy comes from these alone."""
+
+    was_right: bool
+    at: datetime
+    by: str
+
+
 class Action(BaseModel):
     id: int
     conversation: str
@@ -139,6 +149,12 @@ class Action(BaseModel):
     shown: Presentation = Presentation()
     verdict: str = ""  # the outcome when it was first judged
     gates: list[str] = []  # and the gates behind that
+    mode: Mode | None = None  # the tool's, if it has `autonomy`
+    routing: str = ""  # why that mode did with the call what it did: config.autonomy.Routing.reason
+    confidence: Confidence | None = None
+    unsupported: list[str] = []  # the arguments whose id or amount is nowhere in the conversation
+    graders: list[Review] = []  # who is asked afterwards, for a call that was shadowed or sampled
+    grade: Grade | None = None
     proposed: dict[str, Any] | None = None  # the model's arguments, once a person has changed them
     edited_by: str = ""
     reviews: list[Review] = []

@@ -54,6 +54,12 @@ class Verdict:
     def gates(self) -> list[str]:
         return [finding.gate.name for finding in self.deciding]
 
+    @property
+    def advisories(self) -> list[ApprovalGate]:
+        """The gates that want a notice if the call runs unreviewed."""
+        matched = [finding.gate for finding in self.findings if finding.matched]
+        return [gate for gate in matched if gate.gate_type == "advisory" and gate.name not in self.replaced]
+
 
 def judge(policy: Policy, call: Call) -> Verdict:
     if not is_offered(policy, call.tool, call.requester["roles"]):
