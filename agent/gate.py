@@ -8,8 +8,10 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolCallReques
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
+from agent.judge import Judge
 from agent.run import CallTool, Middleware, asked_in, call_key, run_of, tool_answer
 from agent.runner import Runner
+from agent.witness import ConversationWitness
 from approvals.action import OPEN, Action, conceal
 from approvals.intake import Intake
 from config.arguments import problems, with_defaults
@@ -18,7 +20,8 @@ LONGEST_QUOTE = 3000
 
 
 class Gate(Middleware):
-    def __init__(self, intake: Intake, runner: Runner) -> None:
+    def __init__(self, intake: Intake, runner: Runner, judge: Judge | None) -> None:
+        self._judge = judge
         self._intake = intake
         self._runner = runner
 
@@ -62,6 +65,7 @@ class Gate(Middleware):
             return run.vault.reveal(text, lambda entry: entry.value in in_the_call)[:LONGEST_QUOTE]
 
         return await self._intake.propose(
+            ConversationWitness(run, request.state["messages"], spec, self._judge),
             failures=sum(each.tool == spec.name and each.state == "failed" for each in run.actions.values()),
             conversation=run.turn.conversation,
             turn=run.turn.id,
@@ -107,6 +111,8 @@ def _report(action: Action) -> str:
             return f"Not run. It was rejected. Reason: {text}"
         case "withdrawn":
             return "Not run. The requester withdrew it."
+        case "shadowed":
+            return "Not run. This tool is on trial: its calls are recorded for people to grade, and never carried out."
         case "expired":
             return "Not run. It expired before anyone approved it."
         case _:

@@ -12,7 +12,7 @@ from agent.injection_rules import broken_rule
 from agent.judge import Judge, as_script
 from agent.limits import what_ran
 from agent.run import CallModel, Middleware, Run, fixed_reply, is_fixed, reply_in
-from approvals.intake import Tools
+from approvals.tools import Tools
 from config.words import say
 
 SCREENING = """\

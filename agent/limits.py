@@ -21,7 +21,7 @@ from agent.run import (
     tool_answer,
 )  # fmt: skip
 from approvals.action import Action
-from approvals.intake import Tools
+from approvals.tools import Tools
 from config.arguments import with_defaults
 from config.words import say
 

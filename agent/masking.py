@@ -7,7 +7,7 @@ from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
 from agent.run import CallTool, Middleware, call_key, run_of, tool_answer
-from approvals.intake import Tools
+from approvals.tools import Tools
 from config.arguments import declared, problems
 from config.vault import UnknownToken
 

@@ -28,5 +28,5 @@ def middleware_for(
         Briefing(config.system_prompt, tools),
         OutputGuard(judge, guards.banned_topics, tools),  # the judge sees what the model was told
         Steadying(tools),  # only the model's own failures become an apology
-        Gate(intake, runner),  # last, so that nothing can change or repeat a call once it is judged
+        Gate(intake, runner, judge),  # last, so that nothing can change or repeat a call once it is judged
     ]

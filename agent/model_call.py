@@ -14,7 +14,7 @@ from langchain_core.messages import AIMessage, SystemMessage
 from agent.limits import what_ran
 from agent.run import CallModel, Middleware, Run, fixed_reply, reply_in, tokens_of
 from approvals.database import storable
-from approvals.intake import Tools
+from approvals.tools import Tools
 from config.verdict import is_offered
 from config.words import say
 

@@ -11,8 +11,9 @@ from agent.servers import NoAnswer, NotSent, ToolServers
 from approvals import running
 from approvals.action import Action, State
 from approvals.database import storable
-from approvals.intake import Intake, meta_for
+from approvals.intake import Intake
 from approvals.ledger import Ledger
+from approvals.tools import meta_for
 from config.words import say
 
 SERVER_PATIENCE = 10  # seconds that an approved call waits for a server that is restarting

@@ -96,6 +96,8 @@ class Notice(BaseModel):
                 return say("Too few people could decide it before.")
             case "retry_exceeded":
                 return say("The tool keeps failing.")
+            case "confidence_below":
+                return say("The agent may have misread the request.")
             case _:
                 return say("Nobody decided in time.")
 
@@ -153,7 +155,8 @@ class Action(BaseModel):
     routing: str = ""  # why that mode did with the call what it did: config.autonomy.Routing.reason
     confidence: Confidence | None = None
     unsupported: list[str] = []  # the arguments whose id or amount is nowhere in the conversation
-    graders: list[Review] = []  # who is asked afterwards, for a call that was shadowed or sampled
+    graders: list[Review] = []  # who would have been asked, for a call that autonomy kept from review
+    is_sampled: bool = False
     grade: Grade | None = None
     proposed: dict[str, Any] | None = None  # the model's arguments, once a person has changed them
     edited_by: str = ""
@@ -179,6 +182,10 @@ class Action(BaseModel):
     @property
     def approvers(self) -> list[Vote]:
         return list({vote.by: vote for review in self.reviews for vote in review.votes}.values())
+
+    @property
+    def wants_grade(self) -> bool:
+        return self.is_sampled and self.grade is None and self.state in ("done", "failed", "shadowed")
 
     def active_reviews(self) -> list[Review]:
         """Those that are not satisfied yet and wait for no other gate."""

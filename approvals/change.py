@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from approvals.action import OPEN, Action, Outcome, State
+from approvals.action import OPEN, Action, Grade, Outcome, State
 from approvals.jobs import Job, job
 from config.policy import Policy
 
@@ -46,6 +46,10 @@ class Change:
         self, kind: str, actor: str = SYSTEM, role: str = "", content: dict[str, Any] | None = None, **detail: Any
     ) -> None:
         self.events.append(Event(self.now, kind, self.action.state, actor, role, self.policy.digest, detail, content))
+
+    def grade(self, was_right: bool, by: str) -> None:
+        """The first word stands."""
+        self.action.grade = self.action.grade or Grade(was_right=was_right, at=self.now, by=by)
 
     def move(self, state: State, actor: str = SYSTEM, role: str = "", text: str = "", **detail: Any) -> None:
         """The schema refuses a move that the state table lacks."""

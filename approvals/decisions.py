@@ -61,16 +61,19 @@ def count_approval(change: Change, actor: Actor, held: list[tuple[Review, str]])
         review.votes.append(Vote(by=actor.id, email=actor.person.email, role=role, at=change.now))
         change.record("voted", actor.id, role, gate=review.gate.name, revision=action.revision)
     if all(review.satisfied for review in action.reviews):
+        change.grade(True, actor.id)
         change.move("approved", actor.id, held[0][1] if held else "", revision=action.revision)
 
 
 def reject(change: Change, click: Click, reason: str) -> None:
     review, role = seats(change.action, click, "reject")[0]
+    change.grade(False, click.actor.id)
     change.move("rejected", click.actor.id, role, reason, gate=review.gate.name)
 
 
 def respond(change: Change, click: Click, answer: str) -> None:
     review, role = seats(change.action, click, "respond")[0]
+    change.grade(False, click.actor.id)
     change.move("answered", click.actor.id, role, answer, gate=review.gate.name)
 
 
@@ -91,6 +94,23 @@ def say_what_happened(change: Change, actor: Actor, it_ran: bool) -> None:
     if role is None:
         raise Refused(say("Only an approver of {ref} or an admin can say whether it ran.", ref=action.ref))
     change.move("done" if it_ran else "failed", actor.id, role)
+
+
+def grade(change: Change, actor: Actor, was_right: bool) -> None:
+    action = change.action
+    if not action.wants_grade:
+        raise Refused(say("{ref} is already closed. Nothing changed.", ref=action.ref))
+    roles = [review.role_of(actor, action.requester) for review in action.graders]
+    role = next(filter(None, roles), "admin" if actor.is_admin and actor.id != action.requester else None)
+    if role is None:
+        raise Refused(
+            say(
+                "Only an approver of this tool or an admin can grade {ref}, and not for their own request.",
+                ref=action.ref,
+            )
+        )
+    change.grade(was_right, actor.id)
+    change.record("graded", actor.id, role, was_right=was_right)
 
 
 def witness_role(policy: Policy, action: Action, actor: Actor) -> str | None:

@@ -1,6 +1,6 @@
 """Gathers what a verdict needs, from the tools and the ledger, and has the call judged."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any, Protocol
@@ -8,61 +8,72 @@ from uuid import uuid4
 
 from approvals import decisions, judgement, store
 from approvals.action import Action
+from approvals.admission import admit, uses_confidence
 from approvals.change import Change, Refused
 from approvals.database import Session
 from approvals.ledger import Ledger
+from approvals.standings import Standings
+from approvals.tools import Tools, meta_for
 from config.arguments import problems, with_defaults
+from config.confidence import Opinion, assess
 from config.facts import gather_facts
+from config.grounding import Grounding
 from config.policy import Policy
-from config.tools import ToolSpec
+from config.tool_rules import Weights
 from config.verdict import Call, Verdict, counts_earlier_calls, is_offered, judge
 from config.words import say
 
 MOST_OPEN_REQUESTS = 200
 
 
-class Tools(Protocol):
-    @property
-    def specs(self) -> Mapping[str, ToolSpec]: ...
+class Witness(Protocol):
+    """The conversation behind a call. It is asked only when the answer will be used."""
 
-    async def look_up(self, tool: str, arguments: dict[str, Any], meta: dict[str, Any], timeout: float) -> Any:
-        """The tool's answer as data. Raises `CannotEvaluate` if there is none."""
+    def grounding(self, action: Action) -> Grounding: ...
 
-
-def meta_for(action: Action) -> dict[str, Any]:
-    """The `_meta` of an MCP call. Identity comes from Slack, never from the model."""
-    return {
-        "countersign/action_id": action.ref,
-        "countersign/requester": {"id": action.requester, "email": action.asker["email"]},
-        "countersign/approvers": [{"id": vote.by, "email": vote.email} for vote in action.approvers],
-    }
+    async def opinion(self, action: Action) -> Opinion | None: ...
 
 
 class Intake:
-    def __init__(self, ledger: Ledger, tools: Tools) -> None:
+    def __init__(self, ledger: Ledger, tools: Tools, standings: Standings) -> None:
         self._ledger = ledger
         self.tools = tools
+        self._standings = standings
 
-    async def propose(self, failures: int, **proposal: Any) -> Action:
+    async def propose(self, witness: Witness, failures: int, **proposal: Any) -> Action:
         """Judge a call and store the verdict. `proposal` holds what the agent knows of the `Action`."""
-        ledger, policy, now = self._ledger, self._ledger.policy, self._ledger.clock.now()
+        ledger, policy = self._ledger, self._ledger.policy
+        autonomy = policy.rules_for(proposal["tool"]).autonomy
+        standing = await self._standings.current(proposal["tool"], autonomy) if autonomy else None
         action_id, already_open = await store.reserve_id(ledger.database, proposal["requester"])
-        action = Action(id=action_id, state="pending", policy=policy.digest, created_at=now, **proposal)
-        call = await self._with_facts(policy, action, action.arguments)
+        action = Action(id=action_id, state="pending", policy=policy.digest, created_at=ledger.clock.now(), **proposal)
+        action.mode = standing.mode if standing else None
+        facts = await self._with_facts(policy, action, action.arguments)
         is_crowded = already_open >= MOST_OPEN_REQUESTS // 2  # near enough for parallel calls to pass the limit
-        async with self._counting(policy, action, call, always=is_crowded) as (session, call):
-            verdict = judge(policy, call)
-            needs_room = is_crowded and verdict.outcome == "review"
-            if needs_room and await store.open_requests(session, action.requester) >= MOST_OPEN_REQUESTS:
-                full = say("One person can have {limit} open requests. Withdraw some.", limit=MOST_OPEN_REQUESTS)
-                verdict = Verdict("deny", message=full)
-            change = Change(action, policy, now)
-            judgement.admit(change, call, verdict, failures)
-            if await ledger.commit(change, session):
-                return action
-        return next(
-            stored for stored in await store.of_turn(ledger.database, action.turn) if stored.call_key == action.call_key
-        )
+        while True:
+            async with self._counting(policy, action, facts, always=is_crowded) as (session, call):
+                verdict = judge(policy, call)
+                if action.confidence or not uses_confidence(policy, action.tool, verdict):
+                    change = Change(action.model_copy(), policy, ledger.clock.now())
+                    admit(change, call, verdict, failures)
+                    if (
+                        is_crowded
+                        and change.action.reviews
+                        and await store.open_requests(session, action.requester) >= MOST_OPEN_REQUESTS
+                    ):
+                        full = say(
+                            "One person can have {limit} open requests. Withdraw some.", limit=MOST_OPEN_REQUESTS
+                        )
+                        change = Change(action, policy, change.now)
+                        admit(change, call, Verdict("deny", message=full), failures)
+                    if change.action.reviews or change.action.graders or change.action.places:
+                        change.action.unsupported = witness.grounding(action).unsupported
+                    return await self._stored(session, change)
+            # Outside the lock, since a model is slow. The call is then counted and judged again.
+            opinion = await witness.opinion(action)
+            history = standing.history if standing else await self._standings.history(action.tool) if opinion else []
+            weights = autonomy.weights if autonomy else Weights()
+            action.confidence = assess(opinion, witness.grounding(action).relevance, history, weights)
 
     async def edit(self, action: Action, click: decisions.Click, arguments: dict[str, Any], saw_all: bool) -> Action:
         policy = self._ledger.policy
@@ -93,6 +104,13 @@ class Intake:
             earlier = await store.earlier_calls(self._ledger.database, action, self._ledger.clock.now())
             call = replace(call, earlier=earlier)
         return call, judge(policy, call)
+
+    async def _stored(self, session: Session, change: Change) -> Action:
+        """If an earlier try at this call got there first, its verdict stands."""
+        action = change.action
+        if await self._ledger.commit(change, session):
+            return action
+        return next(each for each in await store.of_turn(session, action.turn) if each.call_key == action.call_key)
 
     def _why_unfit(self, tool: str, arguments: dict[str, Any]) -> str:
         if (spec := self.tools.specs.get(tool)) is None:

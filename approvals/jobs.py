@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 from psycopg.types.json import Json
 
+from approvals.database import Session
+
 # Apart, so that a slow model never delays a card, and a dead mail server delays neither.
 QUEUES = {
     "advance": "agent",  # carry a conversation forward
     "show": "slack",  # bring an action's cards and notices up to date
     "speak": "slack",  # send what the outbox holds for an audience
+    "propose": "slack",  # bring the card of a proposed step up in autonomy up to date
     "email": "email",
     "page": "pager",
 }
@@ -30,6 +33,11 @@ def as_json(jobs: Iterable[Job]) -> Json:
     return Json(
         [{"queue": QUEUES[job.task], "task": job.task, "args": {"ids": job.ids}} for job in dict.fromkeys(jobs)]
     )
+
+
+async def enqueue(session: Session, jobs: list[Job]) -> None:
+    if jobs:
+        await session.rows("SELECT enqueue(%(jobs)s)", {"jobs": as_json(jobs)})
 
 
 class TryLater(Exception):

@@ -1,4 +1,4 @@
-"""Puts a verdict to work on an action: when it is proposed, when it is edited, and just before it runs."""
+"""Puts a verdict to work on an action: as reviews and a card, again after an edit, and just before it runs."""
 
 import re
 from typing import Any
@@ -10,39 +10,8 @@ from config.conditions import CannotEvaluate, evaluate, names_in
 from config.facts import values_of
 from config.ladder import Ladder, Position
 from config.templates import link_for, title_for
-from config.verdict import Call, Finding, Verdict, reviewing_gate, standby_gates
+from config.verdict import Call, Finding, Verdict, reviewing_gate
 from config.words import say
-
-
-def admit(change: Change, call: Call, verdict: Verdict, failures: int) -> None:
-    """`failures` is how often this tool has failed in this turn."""
-    action, policy = change.action, change.policy
-    _describe(change, call)
-    action.verdict, action.gates = verdict.outcome, verdict.gates
-    if verdict.outcome == "review":
-        action.reviews = [new_review(change, call, finding) for finding in verdict.deciding]
-    elif verdict.outcome != "deny" and failures:
-        standby = [
-            gate for gate in standby_gates(policy, call.tool) if Ladder.of(policy, gate).hands_off_after(failures)
-        ]
-        action.reviews = [new_review(change, call, Finding(gate, True), "retry_exceeded") for gate in standby[:1]]
-    if not action.reviews:
-        action.state = "denied" if verdict.outcome == "deny" else "approved"
-
-    arguments = {"arguments": action.without_secrets(action.arguments)}
-    change.record("proposed", action.requester, "requester", arguments, outcome=verdict.outcome, gates=verdict.gates)
-    if verdict.outcome == "deny":
-        change.move("denied", text=verdict.message, gates=verdict.gates)
-    elif verdict.outcome == "notify":
-        channels = [finding.gate.channel or policy.approval_channel for finding in verdict.deciding]
-        action.places = list(dict.fromkeys(channels))
-    for review in action.reviews:
-        if review.ladder.hands_off_after(failures):
-            gate = review.gate.model_copy(
-                update={"decisions": list(dict.fromkeys([*review.gate.decisions, "respond"]))}
-            )
-            review.ladder = review.ladder.model_copy(update={"gate": gate})
-            review.rushed_by = "retry_exceeded"
 
 
 def edit(change: Change, click: Click, call: Call, verdict: Verdict, saw_everything: bool) -> None:
@@ -58,7 +27,10 @@ def edit(change: Change, click: Click, call: Call, verdict: Verdict, saw_everyth
     before, action.arguments = action.arguments, dict(call.arguments)
     action.proposed = before if action.proposed is None else action.proposed
     action.edited_by = actor.id
-    _describe(change, call)
+    action.unsupported = [name for name in action.unsupported if action.arguments.get(name) == before.get(name)]
+    if action.arguments != before:
+        change.grade(False, actor.id)
+    describe(change, call)
     _void_votes(change)
     content = {"before": action.without_secrets(before), "arguments": action.without_secrets(action.arguments)}
     change.record("edited", actor.id, role, content, revision=action.revision)
@@ -103,7 +75,7 @@ def reconsider(change: Change, call: Call, verdict: Verdict) -> None:
     moved = [name for name, value in pinned.items() if value != action.pinned[name]] if action.reviews else []
     if not unchecked and not moved:
         return
-    _describe(change, call)
+    describe(change, call)
     if moved:
         _void_votes(change)
         reason = ", ".join(moved)
@@ -139,7 +111,7 @@ def _void_votes(change: Change) -> None:
         review.votes = []
 
 
-def _describe(change: Change, call: Call) -> None:
+def describe(change: Change, call: Call) -> None:
     action, rules = change.action, change.policy.rules_for(call.tool)
     secret = list(dict.fromkeys([*action.shown.secret, *rules.secret]))
     action.shown = Presentation(locked=list(dict.fromkeys([*action.shown.locked, *rules.locked])), secret=secret)

@@ -3,10 +3,13 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from datetime import datetime
+from typing import Any
+
+from psycopg.types.json import Json
 
 from approvals import store
 from approvals.action import WAITS_FOR_PEOPLE, Action
-from approvals.change import Change, Refused
+from approvals.change import SYSTEM, Change, Refused
 from approvals.clock import Clock
 from approvals.database import Database, Session
 from approvals.jobs import job
@@ -42,6 +45,15 @@ class Ledger:
     async def has_known(self, policy: Policy) -> bool:
         return bool(await self.database.rows("SELECT 1 FROM policies WHERE digest = %(it)s", {"it": policy.digest}))
 
+    async def record(self, session: Session, kind: str, actor: str = SYSTEM, role: str = "", **detail: Any) -> None:
+        """An audit event that is about no one action. Write it in the transaction of what it records."""
+        await session.rows(
+            """INSERT INTO events (at, kind, actor, role, policy, detail)
+               VALUES (%(now)s, %(kind)s, %(actor)s, %(role)s, %(policy)s, %(detail)s)""",
+            {"now": self.clock.now(), "kind": kind, "actor": actor, "role": role}
+            | {"policy": self.policy.digest, "detail": Json(detail)},
+        )
+
     async def identify(self, user: str) -> Actor:
         return await identify(self.policy, self.directory, user)
 
@@ -71,17 +83,20 @@ class Ledger:
         shown_before = (len(action.places), [review.asked for review in action.reviews])
         settle(change, await self._roster(change))
         unheard = shown_before != (len(action.places), [review.asked for review in action.reviews])
+        is_on_show = bool(action.reviews) or (bool(action.places) and action.state != "approved")
         # "Approved" already tells people that it is about to run.
-        if (change.events or unheard) and (action.places or action.reviews) and action.state != "running":
+        if (change.events or unheard) and is_on_show and action.state != "running":
             change.jobs.append(job("show", action.id))
         return await store.save(session, change)
 
     async def _roster(self, change: Change) -> Roster | None:
         action = change.action
-        if action.state not in WAITS_FOR_PEOPLE and all(notice.people is not None for notice in action.notices):
+        reviews = [*action.reviews, *(() if action.version else action.graders)]
+        is_addressed = all(notice.people is not None for notice in action.notices)
+        if action.state not in WAITS_FOR_PEOPLE and is_addressed and len(reviews) == len(action.reviews):
             return {}
-        roles = {role for review in action.reviews for role in review.ladder.roles(len(review.ladder.levels))}
-        named = {entry for review in action.reviews for entry in review.named}
+        roles = {role for review in reviews for role in review.ladder.roles(len(review.ladder.levels))}
+        named = {entry for review in reviews for entry in review.named}
         return await call_roll(change.policy, self.directory, roles | set(change.policy.admins), named)
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from approvals.action import Action, Notice, Review
 from approvals.change import SYSTEM, Change
-from approvals.jobs import job
+from approvals.jobs import TryLater, job
 from approvals.people import Roster
 from config.ladder import DAY
 
@@ -25,6 +25,8 @@ def settle(change: Change, roster: Roster | None) -> None:
                 _find_people(change, review, roster)
     if roster is not None:
         _address_notices(change, roster)
+    if not action.version:
+        _find_graders(change, roster)
 
     if action.state == "pending":
         active = action.active_reviews()
@@ -131,6 +133,18 @@ def _find_people(change: Change, review: Review, roster: Roster) -> None:
         _give_cards(action, review.asked)
     elif action.requester in review.asked:
         _give_cards(action, [action.requester])
+
+
+def _find_graders(change: Change, roster: Roster | None) -> None:
+    """Their card goes where the review's would have. With nobody to DM, it goes to the admins."""
+    for review in change.action.graders:
+        if (channel := channel_of(change, review)) != "dm":
+            _give_cards(change.action, [channel])
+        elif roster is None:
+            raise TryLater("Slack has not said who is to hear of this call.")
+        else:
+            people = _undecided(change.action, review, roster, [*review.named, *review.roles])
+            _give_cards(change.action, people or _admins(change, roster) or [change.policy.approval_channel])
 
 
 def _undecided(action: Action, review: Review, roster: Roster, holders: Iterable[str]) -> list[str]:

@@ -24,7 +24,7 @@ _INSERT = """
 _UPDATE = """
     UPDATE actions
     SET arguments = %(arguments)s, state = %(state)s, revision = %(revision)s, version = version + 1,
-        due_at = %(due_at)s, record = %(record)s
+        due_at = %(due_at)s, was_right = %(was_right)s, graded_at = %(graded_at)s, record = %(record)s
     WHERE id = %(id)s AND version = %(version)s"""
 _WITH_EVENTS_AND_JOBS = """
     RETURNING id, version
@@ -42,6 +42,8 @@ async def save(session: Session, change: Change) -> bool:
     row = {column: getattr(action, column) for column in _COLUMNS} | {
         "arguments": Json(action.arguments),
         "record": action.model_dump_json(exclude=_COLUMNS, exclude_defaults=True),
+        "was_right": action.grade and action.grade.was_right,
+        "graded_at": action.grade and action.grade.at,
         "events": Json([vars(event) | {"at": event.at.isoformat()} for event in change.events]),
         "jobs": jobs.as_json(change.jobs),
     }

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from approvals.action import Action, Review
-from bot import phrases
+from bot import phrases, trust
 from bot.blocks import Block, actions, button, context, header, link, quoted, rich, rich_text, section, spans
 from bot.fields import argument_blocks
 from bot.text import escape, inert, mention, moment, shorten
@@ -27,6 +27,7 @@ def card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
         context(f"*{action.ref}* · `{escape(action.tool)}` · {asker}"),
         *_quote(say("Their request"), action.request),
         *_quote(say("The agent's reason"), action.reason),
+        *trust.confidence_line(action),
         {"type": "divider"},
         *arguments,
         *_facts(action),
@@ -36,10 +37,11 @@ def card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
         blocks += [_why(review), *([_progress(action, review)] if action.state == "pending" else [])]
     if (unlisted := len(action.reviews) - MOST_REVIEWS) > 0:
         blocks.append(context(say("Further gates that must be satisfied: {count}", count=unlisted)))
-    if not action.reviews and action.gates:
+    blocks += trust.routing_line(action)
+    if action.verdict == "notify" and not action.reviews:
         blocks.append(context(say("For your information. Gate: {gates}", gates=escape(", ".join(action.gates)))))
     if action.state != "pending":
-        blocks += _ending(action)
+        blocks += [*_ending(action), *trust.grade_line(action)]
     if row := buttons(action, is_shortened):
         blocks.append(actions(*row))
     return _notification(action), blocks
@@ -57,7 +59,10 @@ def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
 
 def shown_arguments(action: Action, schema: Schema) -> tuple[list[Block], bool]:
     """The arguments as the card has them, and whether any had to be shortened."""
-    blocks, is_shortened = argument_blocks(schema, action.arguments, before=action.proposed, secret=action.shown.secret)
+    marks = dict.fromkeys(action.unsupported, say("not found in the conversation"))
+    blocks, is_shortened = argument_blocks(
+        schema, action.arguments, before=action.proposed, secret=action.shown.secret, marks=marks
+    )
     if action.edited_by:
         blocks.append(context("✏️ " + say("Edited by {who}", who=mention(action.edited_by))))
     return blocks, is_shortened
@@ -68,6 +73,8 @@ def buttons(action: Action, must_read_first: bool) -> list[Block]:
     value = button_value(action)
     if action.state == "unknown":
         return [button(say("It ran"), "it_ran", value), button(say("It did not run"), "it_did_not_run", value)]
+    if action.wants_grade:
+        return [button(say("Looks right"), "looks_right", value), button(say("Was wrong"), "was_wrong", value)]
     if action.state != "pending":
         return []
     every = {
@@ -89,6 +96,8 @@ def _notification(action: Action) -> str:
         return say("Approval needed: {what}, from {who}", what=what, who=who)
     if action.state == "unknown":
         return say("Did this run? {what}, from {who}", what=what, who=who)
+    if action.wants_grade:
+        return say("Was this right? {what}, from {who}", what=what, who=who)
     return say("{what}, from {who}", what=what, who=who)
 
 
@@ -116,7 +125,9 @@ def _facts(action: Action) -> list[Block]:
 def _why(review: Review) -> Block:
     gate = review.gate
     line = spans(say("Gate {gate}", gate=shorten(gate.name, 80)), bold=True)
-    if review.standing_by_for:
+    if review.standing_by_for == "autonomy":
+        line += spans("  " + say("Its approvers are asked, though it does not match this call."))
+    elif review.standing_by_for:
         line += spans("  " + say("The tool keeps failing."))
     elif gate.condition:
         line += [*spans("  "), *spans(shorten(gate.condition, 200), code=True)]

@@ -3,15 +3,15 @@
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
-from approvals import conversations
+from approvals import conversations, standings
 from approvals.action import WAITS_FOR_PEOPLE, Action, Notice, ref_of
 from approvals.conversations import ADMINS, Outgoing, thread_of
-from approvals.intake import Tools
 from approvals.ledger import Ledger
 from approvals.locks import Locks
 from approvals.people import people_in
 from approvals.posts import Post
 from approvals.progress import reroute
+from approvals.tools import Tools
 from bot import cards, phrases
 from bot.answers import answer_messages
 from bot.blocks import Block, actions, button, rich, rich_text, section, spans
@@ -19,7 +19,8 @@ from bot.courier import Courier, Message, Round
 from bot.directory import is_person
 from bot.notices import FOR_ADMINS, briefing_messages, notice_text
 from bot.text import inert, pieces, shorten
-from config.policy import EscalationLevel
+from bot.trust import proposal_card
+from config.policy import Autonomy, EscalationLevel
 from config.words import say
 
 Brief = Callable[[Action, EscalationLevel], Awaitable[list[tuple[str, str]]]]
@@ -67,6 +68,18 @@ class Deliveries:
                     await conversations.tell(self._database, ADMINS, round.subject, trouble)
                 await conversations.mark_sent(self._database, outgoing)
 
+    async def propose(self, proposal_id: int) -> None:
+        subject = f"proposal:{proposal_id}"
+        async with self._locks.hold(subject):
+            proposal = await standings.proposal(self._database, proposal_id)
+            text, blocks = proposal_card(proposal, self._ledger.policy.rules_for(proposal.tool).autonomy or Autonomy())
+            round = await self._courier.begin(subject)
+            places = {*round.posts, *(place for place, _ in await self._places(ADMINS))}
+            is_moot = proposal.state != "open"
+            cards = [Message(place, place, text, blocks, is_live=True, is_moot=is_moot) for place in places]
+            await self._courier.deliver(round, cards)
+            round.finish()
+
     def _cards(self, action: Action) -> Iterator[Message]:
         spec = self._tools.specs.get(action.tool)
         schema = spec.schema if spec else {}
@@ -75,7 +88,7 @@ class Deliveries:
             yield Message(f"card:{place}", place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
         channel, thread_ts = thread_of(action.conversation)
         text, blocks = cards.status_line(action, schema)
-        is_moot = not action.reviews and action.state != "unknown"
+        is_moot = not action.reviews and action.state not in ("unknown", "shadowed")
         yield Message("status", channel, text, blocks, thread_ts, is_live=True, is_moot=is_moot)
 
     def _notices(self, action: Action, posted: dict[str, Post]) -> Iterator[Message]:
@@ -145,7 +158,7 @@ class Deliveries:
 
 def _needs_a_card(action: Action) -> bool:
     """A request that closed before its card went out needs none. A notice of what ran does."""
-    return action.state in WAITS_FOR_PEOPLE or action.verdict == "notify"
+    return action.state in WAITS_FOR_PEOPLE or (not action.reviews and action.state in ("done", "failed", "shadowed"))
 
 
 def _is_current(action: Action, notice: Notice) -> bool:

@@ -18,6 +18,7 @@ from approvals.decisions import Click
 from approvals.intake import Intake
 from approvals.jobs import TryLater
 from approvals.ledger import Ledger
+from approvals.standings import Standings
 from bot import modals
 from bot.api import SlackApi, SlackRefused
 from bot.blocks import Block
@@ -49,7 +50,8 @@ class Press:
 
 
 class Interactions:
-    def __init__(self, api: SlackApi, ledger: Ledger, intake: Intake) -> None:
+    def __init__(self, api: SlackApi, ledger: Ledger, intake: Intake, standings: Standings) -> None:
+        self._standings = standings
         self._api = api
         self._ledger = ledger
         self._intake = intake
@@ -64,6 +66,8 @@ class Interactions:
             "withdraw": self._withdraw,
             "it_ran": partial(self._say_what_happened, it_ran=True),
             "it_did_not_run": partial(self._say_what_happened, it_ran=False),
+            "looks_right": partial(self._grade, was_right=True),
+            "was_wrong": partial(self._grade, was_right=False),
         }
         forms: dict[str, Callable[[Press], Awaitable[Answer]]] = {
             "read_first": self._read_on,
@@ -72,14 +76,16 @@ class Interactions:
             "respond": partial(self._end_with_words, decide=decisions.respond),
         }
         for name, on_click in buttons.items():
-            app.action(name)(self._button_listener(on_click))
+            app.action(name)(self._button_listener(partial(self._on_card, on_click)))
+        for name in ("promote", "decline"):
+            app.action(name)(self._button_listener(partial(self._decide_proposal, grant=name == "promote")))
         for name, on_submit in forms.items():
             app.view(name)(self._form_listener(on_submit))
 
-    def _button_listener(self, handle: Callable[[Press], Awaitable[None]]) -> Callable[..., Awaitable[None]]:
+    def _button_listener(self, handle: Callable[[Payload, str], Awaitable[None]]) -> Callable[..., Awaitable[None]]:
         async def listener(ack: AsyncAck, body: Payload) -> None:
             try:
-                await handle(await self._press(body, body["actions"][0]["value"]))
+                await handle(body, body["actions"][0]["value"])
             except Refused as refusal:
                 await self._explain(body, str(refusal))
             except OUTAGES:
@@ -106,6 +112,15 @@ class Interactions:
         action_id, revision, stage = map(int, value.split(":")[:3])
         actor = await self._ledger.identify(body["user"]["id"])
         return Press(await self._ledger.get(action_id), Click(actor, revision, stage), value, body)
+
+    async def _on_card(self, handle: Callable[[Press], Awaitable[None]], body: Payload, value: str) -> None:
+        await handle(await self._press(body, value))
+
+    async def _decide_proposal(self, body: Payload, value: str, grant: bool) -> None:
+        await self._standings.decide(int(value), await self._ledger.identify(body["user"]["id"]), grant)
+
+    async def _grade(self, press: Press, was_right: bool) -> None:
+        await self._ledger.change(press.action, partial(decisions.grade, actor=press.click.actor, was_right=was_right))
 
     async def _approve(self, press: Press) -> None:
         await self._ledger.change(press.action, partial(decisions.approve, click=press.click))

@@ -78,6 +78,8 @@ def _ending(action: Action) -> str:
             return "💬 " + say("Answered by {who}, {when}. The tool did not run.", who=who, when=when)
         case "withdrawn":
             return "↩️ " + say("Withdrawn by {who}, {when}. It did not run.", who=who, when=when)
+        case "shadowed":
+            return "👀 " + say("Not run: this tool is on trial, so its calls are only recorded and graded.")
         case "expired":
             return "⌛ " + say("Expired {when} without approval. It did not run.", when=when)
         case _:

@@ -9,19 +9,21 @@ from uuid import uuid4
 from zoneinfo import ZoneInfo
 
 from agent.servers import ToolServers
-from approvals import judgement
 from approvals.action import Action, Review
+from approvals.admission import admit
 from approvals.change import Change
 from cli.offline import connected_tools, existing
 from cli.timeline import role_with_entries, timeline
 from cli.typed_values import as_data, pairs, read_arguments, split_at_names
 from cli.wording import Wording
 from config.arguments import resolved
+from config.autonomy import route, terms_for
 from config.conditions import CannotEvaluate
 from config.facts import gather_facts
 from config.policy import Policy, load_policy
 from config.problems import Stop, did_you_mean
 from config.terms import DM, REQUESTER
+from config.tool_rules import MODES, Autonomy
 from config.tools import ToolSpec
 from config.verdict import Call, Verdict, is_offered, judge
 
@@ -156,6 +158,8 @@ def _account(policy: Policy, wording: Wording, verdict: Verdict, start: datetime
     yield f"\nOutcome: {verdict.outcome}. {meaning}"
     if verdict.outcome == "deny" and not verdict.findings:
         yield _why_not_offered(policy, action.tool)
+    if verdict.outcome != "deny" and (autonomy := policy.rules_for(action.tool).autonomy):
+        yield from _autonomy(verdict, autonomy)
     if action.reviews and action.shown.title:
         yield f"Card: {wording.text(action.shown.title)}"
     for review in action.reviews:
@@ -164,8 +168,20 @@ def _account(policy: Policy, wording: Wording, verdict: Verdict, start: datetime
             yield f"  {line}"
 
 
+def _autonomy(verdict: Verdict, autonomy: Autonomy) -> Iterator[str]:
+    """Which mode the tool is in today is in the database, so each that it may reach is shown."""
+    yield f"Autonomy: the tool starts in {autonomy.mode}. By mode, the outcome is:"
+    for mode in MODES[MODES.index(autonomy.mode) : MODES.index(autonomy.max_mode) + 1]:
+        otherwise = route(verdict, autonomy, mode, None).outcome
+        bars = [bar for bar in (terms_for(autonomy, mode).threshold, autonomy.advisory_threshold) if bar is not None]
+        outcomes = [(route(verdict, autonomy, mode, bar).outcome, bar) for bar in bars]
+        better = [f"{outcome} from confidence {bar}, else " for outcome, bar in outcomes if outcome != otherwise]
+        yield f"  {mode}: {''.join(better)}{otherwise}"
+
+
 def _as_admitted(policy: Policy, call: Call, verdict: Verdict, now: datetime) -> Action:
-    """The action that the bot would store."""
+    """The action that the bot would store, in the tool's starting mode and with no confidence."""
+    autonomy = policy.rules_for(call.tool).autonomy
     action = Action(
         id=0,
         conversation="",
@@ -178,8 +194,9 @@ def _as_admitted(policy: Policy, call: Call, verdict: Verdict, now: datetime) ->
         state="pending",
         policy=policy.digest,
         created_at=now,
+        mode=autonomy.mode if autonomy else None,
     )
-    judgement.admit(Change(action, policy, now.astimezone(UTC)), call, verdict, failures=0)
+    admit(Change(action, policy, now.astimezone(UTC)), call, verdict, failures=0)
     return action
 
 

@@ -27,6 +27,7 @@ from approvals.database import Database
 from approvals.intake import Intake
 from approvals.ledger import Ledger
 from approvals.locks import Locks
+from approvals.standings import Standings
 from approvals.workers import Handler, Workers
 from bot.api import TIMEOUT_SECONDS, SlackApi
 from bot.app import create_app
@@ -66,6 +67,7 @@ class Setup:
 class Replica:
     ledger: Ledger
     sweep: Sweep
+    standings: Standings
     url: str
 
 
@@ -90,7 +92,8 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
 
         directory = SlackDirectory(api, workspace, setup.clock)
         ledger = Ledger(database, directory, setup.clock)
-        intake = Intake(ledger, servers)
+        standings = Standings(ledger, servers, setup.agent.character)
+        intake = Intake(ledger, servers, standings)
         runner = Runner(ledger, intake, servers)
         stack.push_async_callback(runner.stop)
         working = WorkingSign(database, api)
@@ -110,13 +113,20 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             "advance": agent.advance,
             "show": deliveries.show,
             "speak": deliveries.speak,
+            "propose": deliveries.propose,
             "email": Mailer(settings, ledger, locks, briefings, link_to).send,
             "page": Pager(settings, ledger, locks, http, link_to).sync,
         }
         workers = Workers(database, handlers, lambda task, ids: _report_trouble(database, task, ids))
         sweep = Sweep(ledger)
         scheduler = AsyncIOScheduler(timezone="UTC")
-        for tick, seconds in ((sweep.run, 0.5), (watch.look, 0.25), (locks.check, 1), (workers.rescue, 1)):
+        for tick, seconds in (
+            (sweep.run, 0.5),
+            (watch.look, 0.25),
+            (locks.check, 1),
+            (workers.rescue, 1),
+            (standings.review, 5),
+        ):
             scheduler.add_job(_tick, "interval", [tick], seconds=seconds, misfire_grace_time=None)
         scheduler.start()
         stack.push_async_callback(_stop_ticking, scheduler)
@@ -126,13 +136,13 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         is_http = settings.slack_app_token is None
         secret = settings.slack_signing_secret
         app = create_app(api, workspace, ledger, secret.get_secret_value() if secret and is_http else None)
-        Interactions(api, ledger, intake).register(app)
+        Interactions(api, ledger, intake, standings).register(app)
         health = Health(database, workers, sweep)
         url = await stack.enter_async_context(serve_web(settings.host, settings.port, health, app if is_http else None))
         if settings.slack_app_token:
             health.socket = await stack.enter_async_context(_socket(app, settings.slack_app_token.get_secret_value()))
         log.info("ready", url=url, tools=len(servers.specs))
-        yield Replica(ledger, sweep, url)
+        yield Replica(ledger, sweep, standings, url)
 
 
 @asynccontextmanager

@@ -1,5 +1,6 @@
 """`agent.yaml`: the model, the tool servers and the guards."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -12,6 +13,8 @@ from config.problems import Problem, did_you_mean
 from config.schema import AnyCase, Count, Data, Many, Section, Text, validate
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^{}]*))?\})?")
+
+_CREDENTIAL = re.compile(r"key|token$|secret|password|credentials|headers", re.IGNORECASE)
 
 MaskKind = Literal["email", "phone", "card", "national_id"]
 
@@ -117,6 +120,16 @@ class AgentConfig(Section):
     mcp_servers: dict[str, McpServer]
     guards: Guards = Guards()
     history: History = History()
+
+    @property
+    def character(self) -> str:
+        """What a tool's earned autonomy rests on. A new key is no new model, so credentials are left out."""
+        models = [
+            [model.name, {key: value for key, value in model.options.items() if not _CREDENTIAL.search(key)}]
+            for model in (self.model, self.judge_model)
+            if model
+        ]
+        return json.dumps([models, self.system_prompt], sort_keys=True)
 
 
 def load_agent(path: Path | str, *, need_model: bool = True) -> AgentConfig:

@@ -71,6 +71,9 @@ class Ladder(BaseModel, frozen=True):
     def hands_off_after(self, failures: int) -> bool:
         return any(trigger.max_retries and failures >= trigger.max_retries for trigger in self.triggers)
 
+    def doubts(self, confidence: float) -> bool:
+        return any(trigger.threshold is not None and confidence < trigger.threshold for trigger in self.triggers)
+
     def next_step(self, position: Position) -> Step:
         """The earliest clock wins. On a tie, expiry goes before a climb, and a higher climb before a lower."""
         steps = [*self._gate_steps(position), self._level_step(position)]

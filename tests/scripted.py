@@ -101,6 +101,7 @@ class ScriptedJudge(ScriptedModel):
         if isinstance(failure := self.answers.get("failure"), Exception):
             raise failure
         agreeable = {"block": False, "banned": False, "unsupported": False}
+        agreeable |= {"is_wanted": 1, "is_clear": 1, "summary": "They want money back."}
         usage = {"input_tokens": 30, "output_tokens": 5, "total_tokens": 35}
         message = AIMessage(f"```json\n{json.dumps(agreeable | self.answers)}\n```", usage_metadata=usage)
         return ChatResult(generations=[ChatGeneration(message=message)])

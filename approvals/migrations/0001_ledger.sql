@@ -56,6 +56,8 @@ CREATE TABLE actions (
     policy text NOT NULL REFERENCES policies,
     created_at timestamptz NOT NULL,
     due_at timestamptz,
+    was_right boolean,  -- what people made of the call, once they have
+    graded_at timestamptz,
     record json NOT NULL,  -- the rest of approvals.action.Action: reviews, votes, notices, the outcome
     UNIQUE (conversation, call_key),
     CONSTRAINT nobody_waits_in_silence CHECK ((state IN ('pending', 'unknown')) = (due_at IS NOT NULL))
@@ -63,6 +65,7 @@ CREATE TABLE actions (
 CREATE INDEX due_actions ON actions (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX actions_of_a_turn ON actions (turn);
 CREATE INDEX recent_calls ON actions (requester, tool, created_at);
+CREATE INDEX graded_calls ON actions (tool, graded_at) WHERE graded_at IS NOT NULL;
 CREATE INDEX open_requests ON actions (requester, id) WHERE state IN ('pending', 'unknown');
 
 CREATE TABLE events (
@@ -80,6 +83,29 @@ CREATE TABLE events (
 );
 CREATE INDEX events_of_an_action ON events (action, id);
 CREATE INDEX events_by_time ON events (at);
+
+-- The mode of each tool that has `autonomy`.
+CREATE TABLE standings (
+    tool text PRIMARY KEY,
+    mode text NOT NULL,
+    start_mode text NOT NULL,
+    fingerprint text NOT NULL,
+    history_since timestamptz NOT NULL,
+    mode_since timestamptz NOT NULL,
+    asked_since timestamptz NOT NULL
+);
+
+CREATE TABLE proposals (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    tool text NOT NULL,
+    mode text NOT NULL,
+    higher text NOT NULL,
+    evidence json NOT NULL,
+    state text NOT NULL DEFAULT 'open' CHECK (state IN ('open', 'granted', 'declined', 'lapsed')),
+    decided_by text NOT NULL DEFAULT '',
+    decided_at timestamptz
+);
+CREATE UNIQUE INDEX one_open_proposal ON proposals (tool) WHERE state = 'open';
 
 -- What was sent outside. A row is written before the send, so that after a crash we know to look before sending again.
 CREATE TABLE posts (

@@ -1,0 +1,149 @@
+"""Confidence on cards, and tools that earn and lose their freedom."""
+
+from datetime import timedelta
+
+import pytest
+
+from tests.scripted import ScriptedJudge, call, calling, refund
+from tests.world import ALEX, BASE_POLICY, JIWOO, MINA, PAT, POLICY, SAMPLE_POLICY, SORA
+
+ASKED = "Please refund 60,000 on order C005"
+# The judge's word alone, so that a story can set the score.
+BY_THE_JUDGE = "weights: {llm_self_assessment: 1, retrieval_relevance: 0, historical_accuracy: 0, input_clarity: 0}"
+
+
+def policy(autonomy, gates=POLICY):
+    return f"{gates}tools: {{issue_refund: {{autonomy: {{{autonomy}}}}}}}\n"
+
+
+@pytest.fixture
+def world(world):
+    world.judge = ScriptedJudge()
+    world.company.sql("UPDATE orders SET total = 100000000")
+    return world
+
+
+async def ask(world, score=1, amount=60_000):
+    world.judge.answers["is_wanted"] = score
+    await world.ask(refund(amount, "C005"), text=ASKED)
+    return await world.action()
+
+
+async def decide_many(world, count, label="Approve"):
+    for _ in range(0, count, 10):
+        world.clock.skip(timedelta(minutes=1))
+        await world.ask(*[refund(60_000, "C005")] * min(10, count), text=ASKED)
+        for card in [card for card in world.cards() if label in card.buttons]:
+            await world.slack.click(MINA, card, label)
+        await world.settle()
+    await world.replicas[0].standings.review()
+    await world.settle()
+
+
+async def mode(world):
+    return (await world.sql("SELECT mode FROM standings"))[0]["mode"]
+
+
+async def test_an_invented_id_is_marked_even_with_no_judge(world):
+    world.judge = None
+    await world.start(SAMPLE_POLICY)
+    world.model.script.append(calling(call("get_order", order_id="C999")))  # its error repeats the id
+    card = await world.request(refund(800_000, "C999"), text="80만 원 환불해 주세요")
+    marked = [line for line in card.plain.splitlines() if "not found in the conversation" in line]
+    assert len(marked) == 1 and "C999" in marked[0] and "Confidence" not in card.plain
+
+
+async def test_confidence_is_worked_out_once_and_only_where_it_is_used(world):
+    await world.start(SAMPLE_POLICY)
+    await world.ask(refund(1000))
+    await world.ask(refund(600_000, "C003"))
+    assert not world.judge.asked("is_wanted")
+
+    card = await world.request(text="refund 60,000 on C002")
+    assert "Confidence 0.70" in card.plain and "They want money back." in card.plain
+    assert not world.cards(SORA)
+    await world.restart()
+    await world.click(MINA, card, "Approve")
+    assert len(world.judge.asked("is_wanted")) == 1
+
+
+async def test_low_confidence_escalates_at_once_but_being_new_does_not(world):
+    await world.start(SAMPLE_POLICY)
+    world.judge.answers |= {"is_wanted": 0.5, "is_clear": 0.5}
+    assert "Confidence 0.50" in (await world.request()).plain and not world.cards(SORA)
+    await world.request(text="refund something")
+    assert "may have misread" in world.said("#approvals")[-1] and world.cards(SORA)
+
+
+async def test_the_three_bands(world):
+    figures = "auto_approve_threshold: 0.95, advisory_threshold: 0.8, sample_review_rate: 0"
+    await world.start(policy(f"mode: confidence_gated, {figures}, {BY_THE_JUDGE}"))
+    assert (await ask(world, 0.96)).state == "done" and not world.cards()
+    assert (await ask(world, 0.85)).state == "done" and not world.cards()[0].buttons
+    assert (await ask(world, 0.79)).state == "pending"
+    assert (await ask(world, 0.79, amount=1000)).state == "pending"
+    assert (await ask(world, 1, amount=600_000)).state == "pending"
+    world.judge.answers["failure"] = RuntimeError()
+    assert (await ask(world, 1)).routing == "no_confidence"
+    assert world.company.refunds == [60_000] * 2
+
+
+async def test_supervised_reviews_every_call_and_the_admins_serve_where_no_gate_does(world):
+    await world.start(policy("mode: supervised", BASE_POLICY.replace('"get_*"', "issue_refund")))
+    await world.click(PAT, await world.request(refund(1)), "Approve")
+    assert world.company.refunds == [1]
+
+
+async def test_in_shadow_nothing_runs_and_nothing_waits_and_approvers_grade(world):
+    await world.start(policy("mode: shadow"))
+    card = await world.request()
+    assert not world.company.writes and sum("on trial" in text for text in world.said(JIWOO)) == 2
+    stale = card.snapshot()
+    for user in (JIWOO, ALEX):
+        await world.click(user, card, "Looks right")
+        assert "Only an approver" in world.whispered(user)[0]
+    await world.click(MINA, card, "Was wrong")
+    await world.click(PAT, stale, "Looks right")
+    assert "@Mina Park found it wrong" in card.plain and not card.buttons
+
+
+async def test_a_tool_earns_a_step_from_an_admin_and_a_new_prompt_takes_it_back(world):
+    await world.start(policy(f"mode: supervised, max_mode: confidence_gated, sample_review_rate: 0, {BY_THE_JUDGE}"))
+    await decide_many(world, 30)
+    assert not world.cards(PAT)
+    await decide_many(world, 10)
+    (proposal,) = world.cards(PAT)
+    assert "calls right" in proposal.plain and await mode(world) == "supervised"
+
+    await world.click(MINA, proposal, "Move it up")
+    assert await mode(world) == "supervised"
+    await world.click(PAT, proposal, "Move it up")
+    assert "Moved up by @Pat Oh" in proposal.plain and (await ask(world)).state == "done"
+
+    await world.restart(system_prompt="Be generous.")
+    assert (await ask(world)).state == "pending"
+    assert "must earn trust again" in world.said(PAT)[-1]
+    kinds = [row["kind"] for row in await world.sql("SELECT kind FROM events WHERE action IS NULL ORDER BY id")]
+    assert kinds == ["policy_adopted", "promotion_proposed", "promoted", "mode_reset"]
+
+
+async def test_a_declined_proposal_waits_for_more_evidence(world):
+    await world.start(policy("mode: shadow"))
+    await decide_many(world, 20, "Looks right")
+    await world.click(PAT, world.cards(PAT)[0], "Not now")
+    await decide_many(world, 1, "Looks right")
+    assert len(world.cards(PAT)) == 1 and await mode(world) == "shadow"
+
+
+async def test_errors_roll_a_tool_back_before_its_next_call_and_a_new_mode_resets_it(world):
+    await world.start(policy(f"mode: confidence_gated, sample_review_rate: 1, {BY_THE_JUDGE}"))
+    for _ in range(10):
+        if (await ask(world)).state == "pending":
+            break
+        await world.click(MINA, world.cards()[-1], "Was wrong")
+    assert len(world.company.refunds) <= 3 and await mode(world) == "supervised"
+    assert "from confidence_gated to supervised" in world.said(PAT)[0]
+    assert await world.sql("SELECT 1 FROM events WHERE kind = 'rolled_back'")
+
+    await world.restart(policy(f"mode: autonomous, {BY_THE_JUDGE}"))
+    assert (await ask(world)).state == "done"
