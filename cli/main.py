@@ -112,6 +112,18 @@ def replay(
 
 
 @commands.command()
+def report(
+    config: Folder = DEFAULT_FOLDER,
+    since: Annotated[str, typer.Option(metavar="SPAN", help="How far back: 12h, 30d, 2w or 2026-12-01.")] = "30d",
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write one page, with charts.")] = None,
+) -> None:
+    """Show what became of each tool's calls."""
+    from cli.report import report
+
+    asyncio.run(report(config, since, html))
+
+
+@commands.command()
 def init(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = DEFAULT_FOLDER,
     config: Annotated[
