@@ -9,7 +9,7 @@ from config.confidence import ENOUGH_DECISIONS, wilson_lower_bound
 from config.tool_rules import MODES, Autonomy, Mode
 from config.verdict import Verdict
 
-RECENT_CALLS = 200  # accuracy is judged on this many decisions and grades
+RECENT_CALLS = 500  # accuracy is judged on this many decisions and grades: with 200, a lucky streak proves too much
 ROLLBACK_WINDOW = 30  # and errors on this many, so that a long good record cannot hide a bad day
 NEEDS_ACCURACY: dict[Mode, float] = {"shadow": 0, "supervised": 0, "confidence_gated": 0.90, "autonomous": 0.95}
 
@@ -113,7 +113,8 @@ def next_move(autonomy: Autonomy, standing: Standing, fingerprint: str) -> Move 
     errors, terms = len(window) - sum(window), terms_for(autonomy, standing.mode)
     # Where calls run unreviewed, a short record counts as 20, so that early errors need not wait for more.
     can_tell = terms.threshold is not None or len(window) >= ENOUGH_DECISIONS
-    error_rate = errors / max(len(window), ENOUGH_DECISIONS)
+    # A lone error counts against the whole window: one 99% tool in five makes one in its first 20 calls.
+    error_rate = errors / (ROLLBACK_WINDOW if errors == 1 else max(len(window), ENOUGH_DECISIONS))
     if errors and can_tell and terms.rollback_rate is not None and error_rate >= terms.rollback_rate:
         return Move("errors", MODES[rank - 1], errors, len(window))
 

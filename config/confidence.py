@@ -1,7 +1,7 @@
 """How sure the bot is that a call is what its requester wants."""
 
 from collections.abc import Mapping, Sequence
-from math import sqrt
+from math import isfinite, sqrt
 
 from pydantic import BaseModel
 
@@ -28,10 +28,10 @@ class Confidence(BaseModel):
 
 def assess(opinion: Opinion | None, relevance: float, history: Sequence[bool], weights: Weights) -> Confidence:
     signals = {
-        "llm_self_assessment": opinion.llm_self_assessment if opinion else None,
+        "llm_self_assessment": _on_scale(opinion.llm_self_assessment) if opinion else None,
         "retrieval_relevance": relevance,
         "historical_accuracy": wilson_lower_bound(sum(history), len(history)),
-        "input_clarity": opinion.input_clarity if opinion else None,
+        "input_clarity": _on_scale(opinion.input_clarity) if opinion else None,
     }
     shares = weights.model_dump()
     score = weighted_mean(signals, shares)
@@ -42,6 +42,11 @@ def assess(opinion: Opinion | None, relevance: float, history: Sequence[bool], w
         score_for_triggers=score if len(history) >= ENOUGH_DECISIONS else early,
         summary=opinion.summary if opinion else "",
     )
+
+
+def _on_scale(signal: float) -> float | None:
+    """A judge that answers 85 for 0.85 must not outvote the other signals."""
+    return min(max(signal, 0), 1) if isfinite(signal) else None
 
 
 def weighted_mean(signals: Mapping[str, float | None], weights: Mapping[str, float]) -> float | None:

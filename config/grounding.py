@@ -9,7 +9,8 @@ from typing import Any
 _NUMBER = r"[0-9]{1,3}(?:,[0-9]{3})+(?:\.[0-9]+)?|[0-9]{1,30}(?:\.[0-9]{1,12})?"
 _WESTERN = re.compile(rf"(?<![0-9a-z])({_NUMBER})(?: ?(k|m|thousand|million|billion)(?![a-z]))?")
 _KOREAN = re.compile(
-    rf"(?<![0-9])(?:(?:(?:{_NUMBER})|[일이삼사오육칠팔구])? ?[십백천만억]){{1,12}}(?:{_NUMBER}|[일이삼사오육칠팔구](?= ?원))?"
+    rf"(?<![0-9])(?:(?:(?:{_NUMBER}|[일이삼사오육칠팔구]) ?)?[십백천만억] ?){{1,12}}"
+    rf"(?:(?<! )(?:{_NUMBER})|(?:{_NUMBER}|[일이삼사오육칠팔구])(?= ?원))?"
 )
 _SCALES = {"k": 10**3, "thousand": 10**3, "m": 10**6, "million": 10**6, "billion": 10**9}
 _SMALL_UNITS, _LARGE_UNITS = {"십": 10, "백": 100, "천": 1000}, {"만": 10**4, "억": 10**8}
@@ -42,7 +43,7 @@ def ground(arguments: Mapping[str, Any], evidence: str, given: Collection[str] =
     """`evidence` is the requester's words and the tools' results. `given` names arguments that nobody chose."""
     text = evidence.casefold()
     values = [(name, value) for name in arguments if name not in given for value in _values(name, arguments[name])]
-    numbers = amounts_in(text) if any(not isinstance(value, str) for _, value in values) else set()
+    numbers = amounts_in(text) if any(_is_amount(value) for _, value in values) else set()
     # Past the cap a value counts as not found, which can only lower the score.
     missing = [(name, value) for name, value in values[:MOST_VALUES] if not _is_found(value, text, numbers)]
     found = min(len(values), MOST_VALUES) - len(missing)
@@ -88,9 +89,16 @@ def _values(name: str, value: Any) -> Iterator[str | int | float]:
 
 
 def _is_found(value: str | int | float, text: str, numbers: set[Decimal]) -> bool:
+    if _is_amount(value) and abs(Decimal(str(value))) in numbers:
+        return True
     if not isinstance(value, str):
-        return abs(Decimal(str(value))) in numbers
+        return False
     return re.search(rf"(?<![0-9a-z]){re.escape(value.casefold())}(?![0-9a-z])", text) is not None
+
+
+def _is_amount(value: str | int | float) -> bool:
+    """Some tools take their amounts as text. A leading zero makes it a code."""
+    return not isinstance(value, str) or re.fullmatch(r"[1-9][0-9]{0,17}(?:\.[0-9]{1,12})?", value) is not None
 
 
 def _is_id(name: str, value: str) -> bool:
