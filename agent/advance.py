@@ -17,6 +17,7 @@ from approvals.action import OPEN
 from approvals.conversations import Turn
 from approvals.ledger import Ledger
 from approvals.locks import Locks
+from approvals.progress import note_siblings
 from config.agent import Guards
 from config.personal_data import Detector
 from config.vault import Vault
@@ -81,6 +82,10 @@ class Agent:
 
         if "__interrupt__" in state:
             await conversations.pause_turn(self._database, turn, run.steps)
+            requests = [action for action in run.actions.values() if action.state == "pending"]
+            for action in requests if len(requests) > 1 else ():
+                if not action.has_siblings:
+                    await self._ledger.change(action, note_siblings)
             waiting = " ".join(str(action.id) for action in run.actions.values() if action.state in OPEN)
             for follower in turn.followers:
                 await conversations.tell(self._database, turn.conversation, f"held:{follower}", waiting, "held")

@@ -13,6 +13,8 @@ from approvals.action import Action, State
 from approvals.database import storable
 from approvals.intake import Intake
 from approvals.ledger import Ledger
+from approvals.pause import is_paused
+from approvals.store import Paused
 from approvals.tools import meta_for
 from config.words import say
 
@@ -49,7 +51,13 @@ class Runner:
         await asyncio.gather(*self._in_flight.values(), return_exceptions=True)
 
     async def _claim(self, action: Action, just_judged: bool) -> Action:
-        ledger, claim = self._ledger, partial(running.claim, revision=action.revision)
+        try:
+            return await self._start(action, just_judged)
+        except Paused:
+            return action if action.was_held else await self._ledger.change(action, running.hold)
+
+    async def _start(self, action: Action, just_judged: bool) -> Action:
+        ledger, claim = self._ledger, partial(running.claim, revision=action.revision, writes=self._writes(action.tool))
         if await self._servers.ready(action.tool, SERVER_PATIENCE) or self._servers.all_up:
             recheck = None if just_judged else await self._intake.recheck(action)
             return await ledger.change(action, partial(claim, recheck=recheck))
@@ -86,12 +94,15 @@ class Runner:
                 trouble = str(error)
             else:
                 return "failed" if result.is_error else "done", result.text
-        spec = self._servers.specs.get(action.tool)
-        return "failed" if spec and spec.read_only else "unknown", trouble
+        return "unknown" if self._writes(action.tool) else "failed", trouble
+
+    def _writes(self, tool: str) -> bool:
+        spec = self._servers.specs.get(tool)
+        return not (spec and spec.read_only)
 
     async def _may_repeat(self, tool: str) -> bool:
         said = self._ledger.policy.rules_for(tool).idempotent
         if said is False or not await self._servers.ready(tool, SERVER_PATIENCE):
             return False
         spec = self._servers.specs[tool]
-        return said or spec.read_only or spec.idempotent
+        return spec.read_only or ((said or spec.idempotent) and not await is_paused(self._ledger.database))

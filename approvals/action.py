@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from approvals.people import Actor
 from config.confidence import Confidence
 from config.ladder import Ladder, Position
 from config.policy import ApprovalGate, EscalationLevel
@@ -38,6 +37,7 @@ class Vote(BaseModel):
     email: str
     role: str
     at: datetime
+    on_behalf_of: str = ""
 
 
 class Review(BaseModel):
@@ -53,6 +53,7 @@ class Review(BaseModel):
     replaceable_by: list[str] = []  # the digests of the gates that could replace it when it began
     votes: list[Vote] = []
     asked: list[str] = []  # who could decide when we last looked
+    delegates: list[str] = []  # and who stood in for those of them who were away
     stage: int | None = None  # the action's stage when this review was put to people
     stopped_at: datetime | None = None  # set while its clocks stand still
     stranded: bool = False  # too few people can decide, and no level is left
@@ -69,15 +70,9 @@ class Review(BaseModel):
     def roles(self) -> list[str]:
         return self.ladder.roles(self.position.level)
 
-    def role_of(self, actor: Actor, requester: str) -> str | None:
-        """The role in which this person may decide, if any."""
-        if not actor.person.is_member:
-            return None
-        if actor.id == requester:
-            return "requester" if "requester" in self.gate.approvers else None
-        if actor.id in self.named or actor.person.email in self.named:
-            return self.gate.approvers_from
-        return next((role for role in self.roles if role in actor.roles), None)
+    def has_counted(self, user: str) -> bool:
+        """In person, or through a delegate."""
+        return any(user in (vote.by, vote.on_behalf_of) for vote in self.votes)
 
 
 class Notice(BaseModel):
@@ -96,6 +91,8 @@ class Notice(BaseModel):
                 return say("Too few people could decide it before.")
             case "retry_exceeded":
                 return say("The tool keeps failing.")
+            case "by_hand":
+                return say("An approver asked for this.")
             case "confidence_below":
                 return say("The agent may have misread the request.")
             case _:
@@ -115,6 +112,7 @@ class Presentation(BaseModel):
 class Outcome(BaseModel):
     at: datetime
     by: str = ""
+    on_behalf_of: str = ""
     text: str = ""  # the tool's answer, or a person's reason, or why it was denied
 
 
@@ -140,6 +138,7 @@ class Action(BaseModel):
     policy: str
     created_at: datetime
     due_at: datetime | None = None
+    writes: bool = True
 
     asker: dict[str, Any]  # `requester`, as conditions saw it
     asker_name: str = ""
@@ -165,7 +164,10 @@ class Action(BaseModel):
     places: list[str] = []  # the channels and people that get a card
     unreachable: list[str] = []  # the places that Slack refused
     notices: list[Notice] = []
+    has_siblings: bool = False  # its turn raised other requests
+    was_held: bool = False  # by a pause
     was_paged: bool = False
+    is_erased: bool = False  # by a purge
     approved_at: datetime | None = None
     outcome: Outcome | None = None
 
@@ -184,6 +186,11 @@ class Action(BaseModel):
         return list({vote.by: vote for review in self.reviews for vote in review.votes}.values())
 
     @property
+    def height(self) -> int:
+        """It rises with every escalation."""
+        return sum(review.position.level for review in self.reviews)
+
+    @property
     def wants_grade(self) -> bool:
         return self.is_sampled and self.grade is None and self.state in ("done", "failed", "shadowed")
 
@@ -195,6 +202,8 @@ class Action(BaseModel):
     def decisions(self) -> set[str]:
         """What the card offers. Edit needs every gate's leave."""
         offered: set[str] = {decision for review in self.active_reviews() for decision in review.gate.decisions}
+        if any(review.position.level < len(review.ladder.levels) for review in self.active_reviews()):
+            offered.add("escalate")
         return offered if all("edit" in review.gate.decisions for review in self.reviews) else offered - {"edit"}
 
     def review(self, gate: str) -> Review | None:

@@ -1,6 +1,7 @@
 """A change to one action, with the audit events and the jobs that must commit with it."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -39,6 +40,7 @@ class Change:
     action: Action
     policy: Policy
     now: datetime
+    delegates: Mapping[str, str] = field(default_factory=dict)  # by who is away
     events: list[Event] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
 
@@ -58,7 +60,8 @@ class Change:
         if state == "approved":
             action.approved_at = self.now
         if state not in OPEN or state == "unknown":
-            action.outcome = Outcome(at=self.now, by="" if actor == SYSTEM else actor, text=text)
+            by = "" if actor == SYSTEM else actor
+            action.outcome = Outcome(at=self.now, by=by, on_behalf_of=detail.get("on_behalf_of", ""), text=text)
         # A tool's answer can be long, and the action already holds it.
         self.record(state, actor, role, {"text": text} if text and state != "done" else None, **detail)
         if was in ("pending", "unknown"):

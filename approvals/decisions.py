@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from approvals.action import Action, Review, Vote
 from approvals.change import Change, Refused
 from approvals.people import Actor
-from config.policy import Policy
+from approvals.progress import escalate
+from approvals.seats import Seat, seat_in, witness_seat
 from config.words import say
 
 
@@ -16,10 +17,11 @@ class Click:
     actor: Actor
     revision: int
     stage: int
+    height: int = 0
 
 
-def seats(action: Action, click: Click, decision: str) -> list[tuple[Review, str]]:
-    """The reviews in which this click counts, each with the role it counts in. Never empty."""
+def seats(action: Action, click: Click, decision: str) -> list[Seat]:
+    """The seats from which this click counts. Never empty."""
     actor = click.actor
     if action.state != "pending":
         raise Refused(closed_because(action))
@@ -29,15 +31,14 @@ def seats(action: Action, click: Click, decision: str) -> list[tuple[Review, str
         raise Refused(say("Only full members of this workspace can decide."))
 
     active = action.active_reviews()
-    held = [(review, role) for review in active if (role := review.role_of(actor, action.requester))]
-    shown = [(review, role) for review, role in held if review.stage and review.stage <= click.stage]
-    allowed = [(review, role) for review, role in shown if decision in review.gate.decisions or decision == "escalate"]
-    if decision == "approve":
-        allowed = [(review, role) for review, role in allowed if not _has_voted(review, actor)]
-    if allowed and (decision != "edit" or "edit" in action.decisions()):
+    held = [review for review in active if seat_in(review, actor, action.requester)]
+    shown = [review for review in held if review.stage and review.stage <= click.stage]
+    offering = [review for review in shown if _offers(review, decision)]
+    allowed = [seat for review in offering if (seat := seat_in(review, actor, action.requester, decision == "approve"))]
+    if allowed and decision in action.decisions():
         return allowed
 
-    if decision == "approve" and any(_has_voted(review, actor) for review in action.reviews):
+    if decision == "approve" and (offering or any(review.has_counted(actor.id) for review in action.reviews)):
         raise Refused(say("Your approval of {ref} is already counted.", ref=action.ref))
     if shown:
         raise Refused(say("The policy does not let you do that to {ref}.", ref=action.ref))
@@ -55,26 +56,39 @@ def approve(change: Change, click: Click) -> None:
     count_approval(change, click.actor, seats(change.action, click, "approve"))
 
 
-def count_approval(change: Change, actor: Actor, held: list[tuple[Review, str]]) -> None:
+def count_approval(change: Change, actor: Actor, held: list[Seat]) -> None:
     action = change.action
-    for review, role in held:
-        review.votes.append(Vote(by=actor.id, email=actor.person.email, role=role, at=change.now))
-        change.record("voted", actor.id, role, gate=review.gate.name, revision=action.revision)
-    if all(review.satisfied for review in action.reviews):
+    for seat in held:
+        assert seat.review
+        vote = Vote(
+            by=actor.id, email=actor.person.email, role=seat.role, at=change.now, on_behalf_of=seat.on_behalf_of
+        )
+        seat.review.votes.append(vote)
+        change.record("voted", actor.id, seat.role, revision=action.revision, **seat.detail)
+    if held and all(review.satisfied for review in action.reviews):
         change.grade(True, actor.id)
-        change.move("approved", actor.id, held[0][1] if held else "", revision=action.revision)
+        change.move("approved", actor.id, held[0].role, revision=action.revision)
 
 
 def reject(change: Change, click: Click, reason: str) -> None:
-    review, role = seats(change.action, click, "reject")[0]
+    seat = seats(change.action, click, "reject")[0]
     change.grade(False, click.actor.id)
-    change.move("rejected", click.actor.id, role, reason, gate=review.gate.name)
+    change.move("rejected", click.actor.id, seat.role, reason, **seat.detail)
 
 
 def respond(change: Change, click: Click, answer: str) -> None:
-    review, role = seats(change.action, click, "respond")[0]
+    seat = seats(change.action, click, "respond")[0]
     change.grade(False, click.actor.id)
-    change.move("answered", click.actor.id, role, answer, gate=review.gate.name)
+    change.move("answered", click.actor.id, seat.role, answer, **seat.detail)
+
+
+def escalate_now(change: Change, click: Click) -> None:
+    action = change.action
+    if action.state == "pending" and click.height != action.height:
+        raise Refused(say("{ref} has just been escalated.", ref=action.ref))
+    for seat in seats(action, click, "escalate"):
+        assert seat.review
+        escalate(change, seat.review, seat.review.position.level + 1, "by_hand", click.actor.id, seat)
 
 
 def withdraw(change: Change, user: str) -> None:
@@ -90,19 +104,16 @@ def say_what_happened(change: Change, actor: Actor, it_ran: bool) -> None:
     action = change.action
     if action.state != "unknown":
         raise Refused(closed_because(action))
-    role = witness_role(change.policy, action, actor)
-    if role is None:
+    if (seat := witness_seat(change.policy, action, actor)) is None:
         raise Refused(say("Only an approver of {ref} or an admin can say whether it ran.", ref=action.ref))
-    change.move("done" if it_ran else "failed", actor.id, role)
+    change.move("done" if it_ran else "failed", actor.id, seat.role, **seat.detail)
 
 
 def grade(change: Change, actor: Actor, was_right: bool) -> None:
     action = change.action
     if not action.wants_grade:
         raise Refused(say("{ref} is already closed. Nothing changed.", ref=action.ref))
-    roles = [review.role_of(actor, action.requester) for review in action.graders]
-    role = next(filter(None, roles), "admin" if actor.is_admin and actor.id != action.requester else None)
-    if role is None:
+    if actor.id == action.requester or (seat := witness_seat(change.policy, action, actor)) is None:
         raise Refused(
             say(
                 "Only an approver of this tool or an admin can grade {ref}, and not for their own request.",
@@ -110,19 +121,7 @@ def grade(change: Change, actor: Actor, was_right: bool) -> None:
             )
         )
     change.grade(was_right, actor.id)
-    change.record("graded", actor.id, role, was_right=was_right)
-
-
-def witness_role(policy: Policy, action: Action, actor: Actor) -> str | None:
-    """The role in which this person may speak for a call that they did not ask for, or that needed nobody's leave."""
-    for review in action.reviews:
-        if role := review.role_of(actor, action.requester):
-            return role
-    is_requester = actor.id == action.requester
-    if actor.is_admin and not (is_requester and action.reviews):
-        return "admin"
-    # With no approvers and no admins, the card is in the approval channel, and someone there has to answer it.
-    return "member" if actor.person.is_member and not action.reviews and not policy.admins else None
+    change.record("graded", actor.id, seat.role, was_right=was_right, **seat.detail)
 
 
 def closed_because(action: Action) -> str:
@@ -140,5 +139,7 @@ def closed_because(action: Action) -> str:
             return say("{ref} is already closed. Nothing changed.", ref=ref)
 
 
-def _has_voted(review: Review, actor: Actor) -> bool:
-    return any(vote.by == actor.id for vote in review.votes)
+def _offers(review: Review, decision: str) -> bool:
+    if decision == "escalate":
+        return review.position.level < len(review.ladder.levels)
+    return decision in review.gate.decisions

@@ -13,6 +13,7 @@ QUEUES = {
     "show": "slack",  # bring an action's cards and notices up to date
     "speak": "slack",  # send what the outbox holds for an audience
     "propose": "slack",  # bring the card of a proposed step up in autonomy up to date
+    "home": "slack",  # draw a person's App Home
     "email": "email",
     "page": "pager",
 }

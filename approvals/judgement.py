@@ -6,6 +6,7 @@ from typing import Any
 from approvals.action import Notice, Presentation, Review
 from approvals.change import Change, Refused
 from approvals.decisions import Click, count_approval, seats
+from approvals.seats import seat_in
 from config.conditions import CannotEvaluate, evaluate, names_in
 from config.facts import values_of
 from config.ladder import Ladder, Position
@@ -17,7 +18,7 @@ from config.words import say
 def edit(change: Change, click: Click, call: Call, verdict: Verdict, saw_everything: bool) -> None:
     """A new revision needs the gates it had and those that now match, less the replaced."""
     action, actor = change.action, click.actor
-    _, role = seats(action, click, "edit")[0]
+    editor = seats(action, click, "edit")[0]
     for name in [*action.shown.locked, *action.shown.secret]:
         if call.arguments.get(name) != action.arguments.get(name):
             raise Refused(say("The policy does not let {name} be edited.", name=name))
@@ -33,7 +34,7 @@ def edit(change: Change, click: Click, call: Call, verdict: Verdict, saw_everyth
     describe(change, call)
     _void_votes(change)
     content = {"before": action.without_secrets(before), "arguments": action.without_secrets(action.arguments)}
-    change.record("edited", actor.id, role, content, revision=action.revision)
+    change.record("edited", actor.id, editor.role, content, revision=action.revision, **editor.detail)
 
     # Only a gate that asks people, and that no policy edit has touched since, can take a review's place.
     replacing = {each.gate.digest for each in verdict.deciding if each.matched and each.gate.needs_people}
@@ -49,11 +50,8 @@ def edit(change: Change, click: Click, call: Call, verdict: Verdict, saw_everyth
         review.named = _named(review.gate.approvers_from, call)  # another employee has another manager
 
     # The edit is its editor's approval, unless the form could not show them all of the call.
-    mine = [
-        (review, seat)
-        for review in action.active_reviews()
-        if saw_everything and "approve" in review.gate.decisions and (seat := review.role_of(actor, action.requester))
-    ]
+    approving = [review for review in action.active_reviews() if saw_everything and "approve" in review.gate.decisions]
+    mine = [seat for review in approving if (seat := seat_in(review, actor, action.requester, to_approve=True))]
     count_approval(change, actor, mine)
     if action.state == "pending":
         asked_before = [review for review in action.active_reviews() if review.stage]

@@ -1,7 +1,6 @@
 """The one door through which an action changes."""
 
-import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -16,9 +15,9 @@ from approvals.jobs import job
 from approvals.people import Actor, Directory, Roster, call_roll, identify
 from approvals.progress import settle
 from config.policy import Policy
-from config.words import say
+from config.words import say, speak
 
-Step = Callable[[Change], Awaitable[None] | None]
+Step = Callable[[Change], None]
 
 
 class Ledger:
@@ -28,6 +27,7 @@ class Ledger:
         self.database = database
         self.directory = directory
         self.clock = clock
+        self.delegates: Mapping[str, str] = {}  # by who is away
 
     async def adopt(self, policy: Policy) -> None:
         """Keep this version, since actions will name it, and put it in force."""
@@ -41,6 +41,7 @@ class Ledger:
             {"digest": policy.digest, "source": policy.source, "now": self.clock.now()},
         )
         self.policy = policy
+        speak(policy.language)
 
     async def has_known(self, policy: Policy) -> bool:
         return bool(await self.database.rows("SELECT 1 FROM policies WHERE digest = %(it)s", {"it": policy.digest}))
@@ -72,18 +73,18 @@ class Ledger:
                 # The sweep is late. A click must not slip in after the expiry.
                 action = await self.change(action, session=session)
             change = Change(action, self.policy, now)
-            if step and inspect.isawaitable(work := step(change)):
-                await work
+            if step:
+                step(change)
             if await self.commit(change, session):
                 return action
             action = await self.get(action.id, session)
 
     async def commit(self, change: Change, session: Session) -> bool:
-        action = change.action
+        action, change.delegates = change.action, self.delegates
         shown_before = (len(action.places), [review.asked for review in action.reviews])
         settle(change, await self._roster(change))
         unheard = shown_before != (len(action.places), [review.asked for review in action.reviews])
-        is_on_show = bool(action.reviews) or (bool(action.places) and action.state != "approved")
+        is_on_show = bool(action.reviews) or action.was_held or (bool(action.places) and action.state != "approved")
         # "Approved" already tells people that it is about to run.
         if (change.events or unheard) and is_on_show and action.state != "running":
             change.jobs.append(job("show", action.id))

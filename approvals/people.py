@@ -38,6 +38,7 @@ class Actor:
     person: Person
     roles: frozenset[str]
     is_admin: bool = False
+    stands_in_for: tuple["Actor", ...] = ()
 
     @property
     def id(self) -> str:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import Any
 
 from approvals.action import Action, Notice, Review
 from approvals.change import SYSTEM, Change
 from approvals.jobs import TryLater, job
 from approvals.people import Roster
+from approvals.seats import Seat
 from config.ladder import DAY
 
 ROLL_RETRY = timedelta(seconds=15)  # while the directory is out of reach
@@ -41,12 +43,15 @@ def settle(change: Change, roster: Roster | None) -> None:
         action.due_at = min(action.due_at, change.now + ROLL_RETRY)
 
 
-def escalate(change: Change, review: Review, level: int, reason: str, actor: str = SYSTEM, role: str = "") -> None:
+def escalate(
+    change: Change, review: Review, level: int, reason: str, actor: str = SYSTEM, seat: Seat | None = None
+) -> None:
     if not review.position.level < level <= len(review.ladder.levels):
         return
     review.position = review.position.climb(level, change.now)
     target = review.ladder.level(level).target
-    change.record("escalated", actor, role, gate=review.gate.name, level=level, target=target, reason=reason)
+    detail: dict[str, Any] = {"gate": review.gate.name, "level": level, "target": target, "reason": reason}
+    change.record("escalated", actor, seat.role if seat else "", **detail | (seat.detail if seat else {}))
     action, channels = change.action, review.ladder.level(level).notification_channels
     if "email" in channels:
         change.jobs.append(job("email", action.id, len(action.notices)))
@@ -63,6 +68,11 @@ def reroute(change: Change, place: str, error: str) -> None:
         action.unreachable.append(place)
         action.notices.append(Notice(kind="undeliverable", reason=f"{place}: {error}"))
         change.record("undeliverable", place=place, error=error)
+
+
+def note_siblings(change: Change) -> None:
+    change.action.has_siblings = True
+    change.jobs.append(job("show", change.action.id))
 
 
 def channel_of(change: Change, review: Review) -> str:
@@ -128,6 +138,8 @@ def _find_people(change: Change, review: Review, roster: Roster) -> None:
         action.notices.append(Notice(kind="asked", gate=review.gate.name))
     review.stranded = too_few
 
+    review.delegates = _delegates(change, review, review.asked)
+    _give_cards(action, review.delegates)  # who may well not be in the channel
     channel = channel_of(change, review)
     if channel == "dm" or channel in action.unreachable:
         _give_cards(action, review.asked)
@@ -151,8 +163,14 @@ def _undecided(action: Action, review: Review, roster: Roster, holders: Iterable
     people = [user for holder in holders for user in roster.get(holder, ()) if user != action.requester]
     if "requester" in holders:
         people.append(action.requester)
-    voted = {vote.by for vote in review.votes}
-    return [user for user in dict.fromkeys(people) if user not in voted and user not in action.unreachable]
+    return [user for user in dict.fromkeys(people) if not review.has_counted(user) and user not in action.unreachable]
+
+
+def _delegates(change: Change, review: Review, people: list[str]) -> list[str]:
+    requester = change.action.requester
+    found = [change.delegates.get(user) for user in people if user != requester]
+    ruled_out = {None, requester, *people}
+    return [user for user in dict.fromkeys(found) if user and user not in ruled_out and not review.has_counted(user)]
 
 
 def _address_notices(change: Change, roster: Roster) -> None:
@@ -168,13 +186,14 @@ def _address_notices(change: Change, roster: Roster) -> None:
         elif notice.kind == "escalated":
             level = review.ladder.level(notice.level)
             notice.people = _undecided(action, review, roster, [level.target])
+            notice.people += _delegates(change, review, notice.people)
             _give_cards(action, notice.people)
             if not notice.people:
                 change.record("level_skipped", gate=notice.gate, level=notice.level, target=level.target)
                 if notice.level == len(review.ladder.levels) and not review.stranded:
                     action.notices.append(Notice(kind="empty_level", gate=notice.gate, level=notice.level))
         else:
-            notice.people = review.asked
+            notice.people = [*review.asked, *review.delegates]
 
 
 def _ask_what_happened(change: Change, roster: Roster | None) -> None:

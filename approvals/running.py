@@ -7,7 +7,7 @@ from approvals.judgement import reconsider
 from config.verdict import Call, Verdict
 
 
-def claim(change: Change, revision: int, recheck: tuple[Call, Verdict] | None) -> None:
+def claim(change: Change, revision: int, writes: bool, recheck: tuple[Call, Verdict] | None) -> None:
     """Whoever commits this may send the call. Nobody else ever does."""
     action = change.action
     if action.state != "approved" or action.revision != revision:
@@ -15,7 +15,13 @@ def claim(change: Change, revision: int, recheck: tuple[Call, Verdict] | None) -
     if recheck:
         reconsider(change, *recheck)
     if action.state == "approved":
+        action.writes = writes
         change.move("running", revision=revision)
+
+
+def hold(change: Change) -> None:
+    change.action.was_held = True
+    change.record("held")
 
 
 def finish(change: Change, state: State, text: str) -> None:

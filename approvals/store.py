@@ -4,16 +4,18 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any, LiteralString
 
+from psycopg.errors import ObjectNotInPrerequisiteState
 from psycopg.types.json import Json
 
 from approvals import jobs
 from approvals.action import Action
 from approvals.change import Change, Event
 from approvals.database import Parameters, Session
+from approvals.waits import waits_of
 
 _COLUMNS = {
     *("id", "conversation", "turn", "call_key", "requester", "tool", "arguments"),
-    *("state", "revision", "version", "policy", "created_at", "due_at"),
+    *("state", "revision", "version", "policy", "created_at", "due_at", "writes"),
 }
 _INSERT = """
     INSERT INTO actions (id, conversation, turn, call_key, requester, tool, arguments,
@@ -24,7 +26,8 @@ _INSERT = """
 _UPDATE = """
     UPDATE actions
     SET arguments = %(arguments)s, state = %(state)s, revision = %(revision)s, version = version + 1,
-        due_at = %(due_at)s, was_right = %(was_right)s, graded_at = %(graded_at)s, record = %(record)s
+        writes = %(writes)s, due_at = %(due_at)s, was_right = %(was_right)s, graded_at = %(graded_at)s,
+        record = %(record)s
     WHERE id = %(id)s AND version = %(version)s"""
 _WITH_EVENTS_AND_JOBS = """
     RETURNING id, version
@@ -32,8 +35,17 @@ _WITH_EVENTS_AND_JOBS = """
     INSERT INTO events (action, version, at, kind, state, actor, role, policy, detail, content)
     SELECT saved.id, saved.version, event.* FROM saved, json_to_recordset(%(events)s) AS event(
         at timestamptz, kind text, state text, actor text, role text, policy text, detail json, content json)
+), unlisted AS (
+    DELETE FROM waits WHERE action = %(id)s AND EXISTS (SELECT FROM saved)
+), listed AS (
+    INSERT INTO waits SELECT saved.id, wait.*
+    FROM saved, json_to_recordset(%(waits)s) AS wait(holder text, urgent_at timestamptz, not_for text[])
 )
 SELECT enqueue(%(jobs)s) FROM saved"""
+
+
+class Paused(Exception):
+    """A writing tool was about to start while the agent is paused. Nothing was saved."""
 
 
 async def save(session: Session, change: Change) -> bool:
@@ -44,12 +56,15 @@ async def save(session: Session, change: Change) -> bool:
         "record": action.model_dump_json(exclude=_COLUMNS, exclude_defaults=True),
         "was_right": action.grade and action.grade.was_right,
         "graded_at": action.grade and action.grade.at,
+        "waits": Json(waits_of(action)),
         "events": Json([vars(event) | {"at": event.at.isoformat()} for event in change.events]),
         "jobs": jobs.as_json(change.jobs),
     }
-    saved = await session.rows(
-        "WITH saved AS (" + (_UPDATE if action.version else _INSERT) + _WITH_EVENTS_AND_JOBS, row
-    )
+    query = "WITH saved AS (" + (_UPDATE if action.version else _INSERT) + _WITH_EVENTS_AND_JOBS
+    try:
+        saved = await session.rows(query, row)
+    except ObjectNotInPrerequisiteState:
+        raise Paused from None
     action.version += len(saved)
     return bool(saved)
 

@@ -15,10 +15,19 @@ class Tools(Protocol):
         """The tool's answer as data. Raises `CannotEvaluate` if there is none."""
 
 
+def schema_of(tools: Tools, action: Action) -> dict[str, Any]:
+    """Empty while the tool's server has not been reached."""
+    spec = tools.specs.get(action.tool)
+    return spec.schema if spec else {}
+
+
 def meta_for(action: Action) -> dict[str, Any]:
     """The `_meta` of an MCP call. Identity comes from Slack, never from the model."""
     return {
         "countersign/action_id": action.ref,
         "countersign/requester": {"id": action.requester, "email": action.asker["email"]},
-        "countersign/approvers": [{"id": vote.by, "email": vote.email} for vote in action.approvers],
+        "countersign/approvers": [
+            {"id": vote.by, "email": vote.email} | ({"on_behalf_of": vote.on_behalf_of} if vote.on_behalf_of else {})
+            for vote in action.approvers
+        ],
     }

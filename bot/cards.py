@@ -9,6 +9,7 @@ from bot import phrases, trust
 from bot.blocks import Block, actions, button, context, header, link, quoted, rich, rich_text, section, spans
 from bot.fields import argument_blocks
 from bot.text import escape, inert, mention, moment, shorten
+from bot.tickets import Ticket
 from config.visible import visible
 from config.words import say
 
@@ -16,6 +17,7 @@ Schema = dict[str, Any]
 
 QUOTE_LIMIT = 400
 MOST_REVIEWS = 5
+ROOM_ON_A_CARD, ROOM_IN_A_LIST = 4000, 1000  # characters of arguments
 
 
 def card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
@@ -42,35 +44,58 @@ def card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
         blocks.append(context(say("For your information. Gate: {gates}", gates=escape(", ".join(action.gates)))))
     if action.state != "pending":
         blocks += [*_ending(action), *trust.grade_line(action)]
-    if row := buttons(action, is_shortened):
+    if row := buttons(action, Ticket.of(action), is_shortened):
         blocks.append(actions(*row))
     return _notification(action), blocks
 
 
+def brief(action: Action, schema: Schema) -> list[Block]:
+    """The card in short, for a list. It still shows the arguments, since it can approve them."""
+    arguments, is_shortened = shown_arguments(action, schema, is_brief=True)
+    asker = say("asked by {who}, {when}", who=mention(action.requester), when=moment(action.created_at))
+    doubts = [review.unchecked for review in action.reviews if review.unchecked][:1]
+    warning = ["⚠️ " + inert(say("Could not be checked: {reason}", reason=shorten(doubt, 200))) for doubt in doubts]
+    return [
+        title_line(action),
+        *arguments,
+        *_fact_lines(action, budget=300),
+        context("\n".join([asker, *warning, phrases.standing(action)])),
+        actions(*buttons(action, Ticket.of(action, is_brief=True), is_shortened)),
+    ]
+
+
+def title_line(action: Action) -> Block:
+    return rich_text(rich("section", spans(f"{action.ref} · {action.title}", bold=True)))
+
+
 def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
-    blocks = [rich_text(rich("section", spans(f"{action.ref} · {action.title}", bold=True)))]
+    blocks = [title_line(action)]
     if action.proposed is not None:
         blocks += shown_arguments(action, schema)[0]
     if action.state == "pending":
-        withdraw = button(say("Withdraw"), "withdraw", button_value(action))
+        withdraw = button(say("Withdraw"), "withdraw", str(Ticket.of(action)))
         return phrases.headline(action), [*blocks, section(phrases.standing(action)), actions(withdraw)]
     return phrases.headline(action), [*blocks, *_ending(action)]
 
 
-def shown_arguments(action: Action, schema: Schema) -> tuple[list[Block], bool]:
+def shown_arguments(action: Action, schema: Schema, is_brief: bool = False) -> tuple[list[Block], bool]:
     """The arguments as the card has them, and whether any had to be shortened."""
     marks = dict.fromkeys(action.unsupported, say("not found in the conversation"))
     blocks, is_shortened = argument_blocks(
-        schema, action.arguments, before=action.proposed, secret=action.shown.secret, marks=marks
+        schema,
+        action.arguments,
+        before=action.proposed,
+        secret=action.shown.secret,
+        marks=marks,
+        budget=ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD,
     )
     if action.edited_by:
         blocks.append(context("✏️ " + say("Edited by {who}", who=mention(action.edited_by))))
     return blocks, is_shortened
 
 
-def buttons(action: Action, must_read_first: bool) -> list[Block]:
-    """Action ids and values are a released format: cards stay in Slack through upgrades."""
-    value = button_value(action)
+def buttons(action: Action, ticket: Ticket, must_read_first: bool) -> list[Block]:
+    value = str(ticket)
     if action.state == "unknown":
         return [button(say("It ran"), "it_ran", value), button(say("It did not run"), "it_did_not_run", value)]
     if action.wants_grade:
@@ -82,12 +107,10 @@ def buttons(action: Action, must_read_first: bool) -> list[Block]:
         "edit": button(say("Edit"), "edit", value),
         "respond": button(say("Respond"), "respond", value),
         "reject": button(say("Reject"), "reject", value, "danger"),
+        "escalate": button(say("Escalate"), "escalate", value),
     }
-    return [element for decision, element in every.items() if decision in action.decisions()]
-
-
-def button_value(action: Action) -> str:
-    return f"{action.id}:{action.revision}:{action.stage}"
+    row = [element for decision, element in every.items() if decision in action.decisions()]
+    return [*row, button(say("Approve all…"), "approve_all", value)] if action.has_siblings else row
 
 
 def _notification(action: Action) -> str:
@@ -106,20 +129,21 @@ def _quote(label: str, text: str) -> list[Block]:
 
 
 def _facts(action: Action) -> list[Block]:
-    blocks = []
-    if facts := action.shown.facts:
-        known = {name.replace(".", " "): say("unknown") if value is None else value for name, value in facts.items()}
-        blocks += [
-            {"type": "divider"},
-            context("🔎 " + say("Looked up by the bot")),
-            *argument_blocks({}, known, budget=1500)[0],
-        ]
+    blocks = _fact_lines(action, budget=1500)
+    if blocks:
+        blocks = [{"type": "divider"}, context("🔎 " + say("Looked up by the bot")), *blocks]
     if unread := [name for name, value in action.pinned.items() if value is None]:
         warning = say("Could not be checked, so a change to it would go unnoticed: {facts}", facts=", ".join(unread))
         blocks.append(context("⚠️ " + escape(warning)))
     if url := action.shown.link:
         blocks.append(link(say("Open on {site}", site=urlsplit(url).netloc), url))
     return blocks
+
+
+def _fact_lines(action: Action, budget: int) -> list[Block]:
+    facts = action.shown.facts
+    known = {name.replace(".", " "): say("unknown") if value is None else value for name, value in facts.items()}
+    return argument_blocks({}, known, budget=budget)[0] if known else []
 
 
 def _why(review: Review) -> Block:
@@ -148,7 +172,7 @@ def _progress(action: Action, review: Review) -> Block:
     lines, needed = [], review.gate.approvals_required
     if review.votes or needed > 1:
         count = say("{count} of {needed} approvals", count=len(review.votes), needed=needed)
-        voters = phrases.mentions([vote.by for vote in review.votes])
+        voters = phrases.voters(review.votes)
         lines.append(f"{'✅' if review.satisfied else '🗳️'} {count}" + (f": {voters}" if voters else ""))
     if review.satisfied:
         return context(*lines)
@@ -156,7 +180,7 @@ def _progress(action: Action, review: Review) -> Block:
         earlier = [name for name in review.gate.after if action.review(name)]
         lines.append("⏸️ " + say("Will be asked after {gates}.", gates=escape(", ".join(earlier))))
         return context("\n".join(lines))
-    people, roles = phrases.mentions(review.asked), phrases.roles(review)
+    people, roles = phrases.mentions([*review.asked, *review.delegates]), phrases.roles(review)
     who = f"{people} ({roles})" if people and roles else people or roles or say("nobody")
     lines.append("👤 " + say("May decide: {who}", who=who))
     if level := review.position.level:

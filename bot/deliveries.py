@@ -11,7 +11,7 @@ from approvals.locks import Locks
 from approvals.people import people_in
 from approvals.posts import Post
 from approvals.progress import reroute
-from approvals.tools import Tools
+from approvals.tools import Tools, schema_of
 from bot import cards, phrases
 from bot.answers import answer_messages
 from bot.blocks import Block, actions, button, rich, rich_text, section, spans
@@ -19,6 +19,7 @@ from bot.courier import Courier, Message, Round
 from bot.directory import is_person
 from bot.notices import FOR_ADMINS, briefing_messages, notice_text
 from bot.text import inert, pieces, shorten
+from bot.tickets import Ticket
 from bot.trust import proposal_card
 from config.policy import Autonomy, EscalationLevel
 from config.words import say
@@ -81,14 +82,13 @@ class Deliveries:
             round.finish()
 
     def _cards(self, action: Action) -> Iterator[Message]:
-        spec = self._tools.specs.get(action.tool)
-        schema = spec.schema if spec else {}
+        schema = schema_of(self._tools, action)
         text, blocks = cards.card(action, schema)
         for place in action.places:
             yield Message(f"card:{place}", place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
         channel, thread_ts = thread_of(action.conversation)
         text, blocks = cards.status_line(action, schema)
-        is_moot = not action.reviews and action.state not in ("unknown", "shadowed")
+        is_moot = not action.reviews and not action.was_held and action.state not in ("unknown", "shadowed")
         yield Message("status", channel, text, blocks, thread_ts, is_live=True, is_moot=is_moot)
 
     def _notices(self, action: Action, posted: dict[str, Post]) -> Iterator[Message]:
@@ -136,7 +136,7 @@ class Deliveries:
 
     async def _places(self, audience: str) -> list[tuple[str, str | None]]:
         if audience != ADMINS:
-            return [thread_of(audience)]
+            return [(audience, None) if is_person(audience) else thread_of(audience)]
         policy = self._ledger.policy
         admins = await people_in(policy, self._ledger.directory, policy.admins)
         return [(admin.id, None) for admin in admins] or [(policy.approval_channel, None)]
@@ -152,7 +152,7 @@ class Deliveries:
         for action in waiting[:MOST_WITHDRAW_BUTTONS]:
             blocks.append(section(f"{phrases.headline(action)}\n{phrases.standing(action)}"))
             if action.state == "pending":
-                blocks.append(actions(button(say("Withdraw"), "withdraw", cards.button_value(action))))
+                blocks.append(actions(button(say("Withdraw"), "withdraw", str(Ticket.of(action)))))
         return [(text, blocks)]
 
 

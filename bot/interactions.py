@@ -1,213 +1,175 @@
-"""Listeners for buttons and forms: find out who it is, hand their decision to the ledger, and explain a refusal."""
+"""The buttons of a card, and the forms that they open: find out who it is, and hand their word to the ledger."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
-import psycopg
-from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.async_app import AsyncApp
 
-from approvals import decisions
+from approvals import decisions, jobs, store
+from approvals.absences import with_mandates
 from approvals.action import Action
 from approvals.change import Refused
 from approvals.database import storable
 from approvals.decisions import Click
 from approvals.intake import Intake
-from approvals.jobs import TryLater
-from approvals.ledger import Ledger
+from approvals.ledger import Ledger, Step
+from approvals.people import Actor
 from approvals.standings import Standings
+from approvals.tools import schema_of
 from bot import modals
-from bot.api import SlackApi, SlackRefused
+from bot.api import SlackApi
 from bot.blocks import Block
-from bot.cards import Schema, shown_arguments
-from bot.forms import first_input, read_form
+from bot.cards import shown_arguments
+from bot.forms import read_form
+from bot.listening import Answer, Payload, button_listener, form_listener
 from bot.text import inert
+from bot.tickets import Ticket
 from config.words import say
-
-Payload = dict[str, Any]
-Answer = dict[str, Any] | None  # what the ack of a form carries
-
-SECONDS_TO_ANSWER = 2.6  # Slack allows 3
-OUTAGES = (TryLater, SlackRefused, TimeoutError, psycopg.OperationalError)
 
 
 @dataclass(frozen=True)
 class Press:
-    """A click on a card, or the submission of a form that a card opened."""
-
     action: Action
-    click: Click
-    value: str  # "<id>:<revision>:<stage>", and for a long read ":<page>"
+    actor: Actor
+    ticket: Ticket
     body: Payload
 
     @property
-    def typed(self) -> Payload:
-        values: Payload = self.body["view"]["state"]["values"]
-        return values
+    def click(self) -> Click:
+        return _click(self.actor, self.ticket)
 
 
 class Interactions:
     def __init__(self, api: SlackApi, ledger: Ledger, intake: Intake, standings: Standings) -> None:
-        self._standings = standings
         self._api = api
         self._ledger = ledger
         self._intake = intake
+        self._schema = partial(schema_of, intake.tools)
+        self._standings = standings
 
     def register(self, app: AsyncApp) -> None:
-        buttons: dict[str, Callable[[Press], Awaitable[None]]] = {
-            "approve": self._approve,
-            "read_first": self._open_reading,
-            "edit": self._open_edit,
-            "reject": self._open_reject,
-            "respond": self._open_respond,
-            "withdraw": self._withdraw,
-            "it_ran": partial(self._say_what_happened, it_ran=True),
-            "it_did_not_run": partial(self._say_what_happened, it_ran=False),
-            "looks_right": partial(self._grade, was_right=True),
-            "was_wrong": partial(self._grade, was_right=False),
+        at_once: dict[str, Callable[[Press], Step]] = {
+            "approve": lambda press: partial(decisions.approve, click=press.click),
+            "escalate": lambda press: partial(decisions.escalate_now, click=press.click),
+            "withdraw": lambda press: partial(decisions.withdraw, user=press.actor.id),
+            "it_ran": lambda press: partial(decisions.say_what_happened, actor=press.actor, it_ran=True),
+            "it_did_not_run": lambda press: partial(decisions.say_what_happened, actor=press.actor, it_ran=False),
+            "looks_right": lambda press: partial(decisions.grade, actor=press.actor, was_right=True),
+            "was_wrong": lambda press: partial(decisions.grade, actor=press.actor, was_right=False),
         }
+        for name, step in at_once.items():
+            app.action(name)(button_listener(self._api, partial(self._decide, step)))
         forms: dict[str, Callable[[Press], Awaitable[Answer]]] = {
             "read_first": self._read_on,
             "edit": self._edit,
             "reject": partial(self._end_with_words, decide=decisions.reject),
             "respond": partial(self._end_with_words, decide=decisions.respond),
         }
-        for name, on_click in buttons.items():
-            app.action(name)(self._button_listener(partial(self._on_card, on_click)))
-        for name in ("promote", "decline"):
-            app.action(name)(self._button_listener(partial(self._decide_proposal, grant=name == "promote")))
         for name, on_submit in forms.items():
-            app.view(name)(self._form_listener(on_submit))
-
-    def _button_listener(self, handle: Callable[[Payload, str], Awaitable[None]]) -> Callable[..., Awaitable[None]]:
-        async def listener(ack: AsyncAck, body: Payload) -> None:
-            try:
-                await handle(body, body["actions"][0]["value"])
-            except Refused as refusal:
-                await self._explain(body, str(refusal))
-            except OUTAGES:
-                await self._explain(body, _try_again())
-                raise
-            await ack()
-
-        return listener
-
-    def _form_listener(self, handle: Callable[[Press], Awaitable[Answer]]) -> Callable[..., Awaitable[None]]:
-        async def listener(ack: AsyncAck, body: Payload) -> None:
-            try:
-                async with asyncio.timeout(SECONDS_TO_ANSWER):
-                    answer = await handle(await self._press(body, body["view"]["private_metadata"]))
-            except Refused as refusal:
-                answer = _form_error(body["view"], str(refusal))
-            except OUTAGES:
-                answer = _form_error(body["view"], _try_again())
-            await ack(**answer or {})
-
-        return listener
+            app.action(name)(button_listener(self._api, partial(self._open_form, name)))
+            app.view(name)(form_listener(partial(self._submit, on_submit)))
+        app.action("approve_all")(button_listener(self._api, self._show_all))
+        app.view("approve_all")(form_listener(self._approve_all))
+        for name in ("promote", "decline"):
+            app.action(name)(button_listener(self._api, partial(self._decide_proposal, grant=name == "promote")))
 
     async def _press(self, body: Payload, value: str) -> Press:
-        action_id, revision, stage = map(int, value.split(":")[:3])
-        actor = await self._ledger.identify(body["user"]["id"])
-        return Press(await self._ledger.get(action_id), Click(actor, revision, stage), value, body)
+        ticket = Ticket.read(value)
+        actor = await with_mandates(self._ledger, body["user"]["id"])
+        return Press(await self._ledger.get(ticket.action_id), actor, ticket, body)
 
-    async def _on_card(self, handle: Callable[[Press], Awaitable[None]], body: Payload, value: str) -> None:
-        await handle(await self._press(body, value))
+    async def _decide(self, step_for: Callable[[Press], Step], body: Payload, value: str) -> None:
+        press = await self._press(body, value)
+        try:
+            await self._ledger.change(press.action, step_for(press))
+        finally:
+            await self._redraw_home(press)
 
-    async def _decide_proposal(self, body: Payload, value: str, grant: bool) -> None:
-        await self._standings.decide(int(value), await self._ledger.identify(body["user"]["id"]), grant)
+    async def _submit(self, handle: Callable[[Press], Awaitable[Answer]], body: Payload, value: str) -> Answer:
+        press = await self._press(body, value)
+        answer = await handle(press)
+        await self._redraw_home(press)
+        return answer
 
-    async def _grade(self, press: Press, was_right: bool) -> None:
-        await self._ledger.change(press.action, partial(decisions.grade, actor=press.click.actor, was_right=was_right))
+    async def _redraw_home(self, press: Press) -> None:
+        if press.ticket.is_brief:
+            await jobs.enqueue(self._ledger.database, [jobs.job("home", press.actor.id, 0)])
 
-    async def _approve(self, press: Press) -> None:
-        await self._ledger.change(press.action, partial(decisions.approve, click=press.click))
-
-    async def _withdraw(self, press: Press) -> None:
-        await self._ledger.change(press.action, partial(decisions.withdraw, user=press.click.actor.id))
-
-    async def _say_what_happened(self, press: Press, it_ran: bool) -> None:
-        step = partial(decisions.say_what_happened, actor=press.click.actor, it_ran=it_ran)
-        await self._ledger.change(press.action, step)
-
-    async def _open_reading(self, press: Press) -> None:
-        decisions.seats(press.action, press.click, "approve")
-        await self._open(press.body, modals.reading_modal(press.action, self._schema(press.action), press.value, 0))
-
-    async def _open_edit(self, press: Press) -> None:
-        decisions.seats(press.action, press.click, "edit")
-        if press.action.tool not in self._intake.tools.specs:
+    async def _open_form(self, name: str, body: Payload, value: str) -> None:
+        press = await self._press(body, value)
+        action, ticket = press.action, press.ticket
+        decisions.seats(action, press.click, "approve" if name == "read_first" else name)
+        view: Block | None
+        if name == "read_first":
+            view = modals.reading_modal(action, self._schema(action), ticket)
+        elif name != "edit":
+            view = modals.reject_modal(action, ticket) if name == "reject" else modals.respond_modal(action, ticket)
+        elif action.tool in self._intake.tools.specs:
+            view = modals.edit_modal(action, self._schema(action), ticket, self._saw_all(press))
+        else:
             raise Refused(say("The tool's server is down, so I cannot make the form. Try again later."))
-        await self._open(press.body, modals.edit_modal(press.action, self._schema(press.action), press.value))
-
-    async def _open_reject(self, press: Press) -> None:
-        decisions.seats(press.action, press.click, "reject")
-        await self._open(press.body, modals.reject_modal(press.action, press.value))
-
-    async def _open_respond(self, press: Press) -> None:
-        decisions.seats(press.action, press.click, "respond")
-        await self._open(press.body, modals.respond_modal(press.action, press.value))
+        await self._api.call("views_open", trigger_id=body["trigger_id"], view=view)
 
     async def _read_on(self, press: Press) -> Answer:
         decisions.seats(press.action, press.click, "approve")
-        value, _, page = press.value.rpartition(":")
-        if following := modals.reading_modal(press.action, self._schema(press.action), value, int(page) + 1):
+        onward = replace(press.ticket, page=press.ticket.page + 1)
+        if following := modals.reading_modal(press.action, self._schema(press.action), onward):
             return {"response_action": "update", "view": following}
-        await self._approve(press)
+        await self._ledger.change(press.action, partial(decisions.approve, click=press.click))
         return None
 
     async def _edit(self, press: Press) -> Answer:
-        action, schema = press.action, self._schema(press.action)
+        action, view, shown = press.action, press.body["view"], press.action.shown
         decisions.seats(action, press.click, "edit")
-        shown = action.shown
-        arguments, errors = read_form(schema, action.arguments, press.typed, locked=shown.locked, secret=shown.secret)
+        arguments, errors = read_form(
+            self._schema(action), action.arguments, view["state"]["values"], locked=shown.locked, secret=shown.secret
+        )
+        if not {block.get("block_id") for block in view["blocks"]}.issuperset(errors):
+            raise Refused(" ".join(errors.values()))
         if errors:
-            inputs = {block.get("block_id") for block in press.body["view"]["blocks"]}
-            if not inputs.issuperset(errors):
-                raise Refused(" ".join(errors.values()))
             return {"response_action": "errors", "errors": errors}
-        await self._intake.edit(action, press.click, arguments, saw_all=not shown_arguments(action, schema)[1])
+        await self._intake.edit(action, press.click, arguments, self._saw_all(press))
         return None
 
     async def _end_with_words(self, press: Press, decide: Callable[..., None]) -> Answer:
-        words = storable(press.typed[modals.WORDS][modals.WORDS]["value"] or "").strip()
+        words = storable(press.body["view"]["state"]["values"][modals.WORDS][modals.WORDS]["value"] or "").strip()
         if not words:
             raise Refused(say("Write a few words."))
         await self._ledger.change(press.action, lambda change: decide(change, press.click, words))
         return None
 
-    def _schema(self, action: Action) -> Schema:
-        spec = self._intake.tools.specs.get(action.tool)
-        return spec.schema if spec else {}
+    async def _show_all(self, body: Payload, value: str) -> None:
+        press = await self._press(body, value)
+        theirs = []
+        for action in await store.of_turn(self._ledger.database, press.action.turn):
+            with suppress(Refused):
+                decisions.seats(action, _click(press.actor, Ticket.of(action)), "approve")
+                theirs.append((action, self._schema(action)))
+        if not theirs:
+            raise Refused(say("None of these requests is waiting for your approval."))
+        await self._api.call("views_open", trigger_id=body["trigger_id"], view=modals.approve_all_modal(theirs))
 
-    async def _open(self, body: Payload, view: Block | None) -> None:
-        await self._api.call("views_open", trigger_id=body["trigger_id"], view=view)
+    async def _approve_all(self, body: Payload, tickets: str) -> Answer:
+        """Just those that the form showed, as they were then."""
+        actor, refusals = await with_mandates(self._ledger, body["user"]["id"]), []
+        for ticket in map(Ticket.read, tickets.split()):
+            try:
+                await self._ledger.change(ticket.action_id, partial(decisions.approve, click=_click(actor, ticket)))
+            except Refused as refusal:
+                refusals.append(str(refusal))
+        if not refusals:
+            return None
+        text = "\n".join([say("Your approval is recorded, except for these:"), *refusals])
+        return {"response_action": "update", "view": modals.message_modal(inert(text))}
 
-    async def _explain(self, body: Payload, text: str) -> None:
-        """For the clicker's eyes alone."""
-        with suppress(*OUTAGES):
-            async with asyncio.timeout(SECONDS_TO_ANSWER):
-                if channel := body["container"].get("channel_id"):
-                    thread_ts = body["container"].get("thread_ts")
-                    await self._api.call(
-                        "chat_postEphemeral",
-                        channel=channel,
-                        user=body["user"]["id"],
-                        thread_ts=thread_ts,
-                        text=inert(text),
-                    )
-                else:
-                    await self._open(body, modals.message_modal(inert(text)))
+    async def _decide_proposal(self, body: Payload, value: str, grant: bool) -> None:
+        await self._standings.decide(int(value), await self._ledger.identify(body["user"]["id"]), grant)
 
-
-def _form_error(view: Payload, text: str) -> Answer:
-    """The form stays open, so that nothing typed is lost."""
-    if block_id := first_input(view["blocks"]):
-        return {"response_action": "errors", "errors": {block_id: text}}
-    return {"response_action": "update", "view": modals.message_modal(inert(text))}
+    def _saw_all(self, press: Press) -> bool:
+        return not shown_arguments(press.action, self._schema(press.action), bool(press.ticket.is_brief))[1]
 
 
-def _try_again() -> str:
-    return say("I couldn't confirm that just now. Unless the card shows it, please try again in a moment.")
+def _click(actor: Actor, ticket: Ticket) -> Click:
+    return Click(actor, ticket.revision, ticket.stage, ticket.height)

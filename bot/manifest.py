@@ -6,6 +6,7 @@ SCOPES = {
     "chat:write": "post cards and answers",
     "im:history": "read DMs to the bot",
     "im:write": "DM a card to an approver",
+    "commands": "answer /countersign",
     "users:read": "tell members from guests",
     "users:read.email": "match roles by email",
     "usergroups:read": "match roles by user group",
@@ -21,6 +22,12 @@ def manifest(name: str, public_url: str | None) -> dict[str, Any]:
     endpoint = (
         {"request_url": public_url.rstrip("/").removesuffix("/slack/events") + "/slack/events"} if public_url else {}
     )
+    command = {
+        "command": "/countersign",
+        "description": "See what is waiting, or hand over while you are away",
+        "usage_hint": "pending | status A-1042 | away @person until DATE | back | help",
+        "should_escape": True,
+    }
     return {
         "display_information": {
             "name": name,
@@ -29,14 +36,15 @@ def manifest(name: str, public_url: str | None) -> dict[str, Any]:
         "features": {
             "bot_user": {"display_name": name, "always_online": True},
             "app_home": {
-                "home_tab_enabled": False,
+                "home_tab_enabled": True,
                 "messages_tab_enabled": True,
                 "messages_tab_read_only_enabled": False,
             },
+            "slash_commands": [command | ({"url": endpoint["request_url"]} if endpoint else {})],
         },
         "oauth_config": {"scopes": {"bot": list(SCOPES)}},
         "settings": {
-            "event_subscriptions": {"bot_events": ["message.im"], **endpoint},
+            "event_subscriptions": {"bot_events": ["message.im", "app_home_opened"], **endpoint},
             "interactivity": {"is_enabled": True, **endpoint},
             "socket_mode_enabled": not public_url,
         },

@@ -1,60 +1,70 @@
 """The forms that a card's buttons open."""
 
 from approvals.action import Action
-from bot.blocks import Block, context, modal, plain, rich, rich_text, section, spans
-from bot.cards import Schema
+from bot.blocks import Block, context, modal, plain, section
+from bot.cards import Schema, shown_arguments, title_line
 from bot.fields import argument_pages
 from bot.forms import form_blocks
+from bot.tickets import Ticket
 from config.words import say
 
 WORDS = "words"  # the block and action id of a reason or an answer
+MOST_AT_ONCE = 15
 
 
-def edit_modal(action: Action, schema: Schema, value: str) -> Block:
+def edit_modal(action: Action, schema: Schema, ticket: Ticket, counts_as_approval: bool) -> Block:
     form = form_blocks(schema, action.arguments, locked=action.shown.locked, secret=action.shown.secret)
-    note = context(say("Saving counts as your approval, and cancels any given before. The policy judges it afresh."))
-    return modal(
-        say("Edit {ref}", ref=action.ref),
-        [_title(action), *form, note],
-        "edit",
-        value,
-        say("Save and approve"),
-        say("Cancel"),
-    )
+    if counts_as_approval:
+        note = say("Saving counts as your approval, and cancels any given before. The policy judges it afresh.")
+    else:
+        note = say("Saving cancels any approval given before. To approve, use Approve, which shows everything first.")
+    submit = say("Save and approve") if counts_as_approval else say("Save")
+    blocks = [title_line(action), *form, context(note)]
+    return modal(say("Edit {ref}", ref=action.ref), blocks, "edit", str(ticket), submit, say("Cancel"))
 
 
-def reject_modal(action: Action, value: str) -> Block:
-    reason = _words(say("Reason"), say("The requester and the agent will read this."))
-    return modal(
-        say("Reject {ref}", ref=action.ref), [_title(action), reason], "reject", value, say("Reject"), say("Cancel")
-    )
+def reject_modal(action: Action, ticket: Ticket) -> Block:
+    blocks = [title_line(action), _words(say("Reason"), say("The requester and the agent will read this."))]
+    return modal(say("Reject {ref}", ref=action.ref), blocks, "reject", str(ticket), say("Reject"), say("Cancel"))
 
 
-def respond_modal(action: Action, value: str) -> Block:
+def respond_modal(action: Action, ticket: Ticket) -> Block:
     answer = _words(say("Answer"), say("The tool will not run. Answer in its place, or point the agent to another."))
-    return modal(
-        say("Respond to {ref}", ref=action.ref), [_title(action), answer], "respond", value, say("Send"), say("Cancel")
-    )
+    title = say("Respond to {ref}", ref=action.ref)
+    return modal(title, [title_line(action), answer], "respond", str(ticket), say("Send"), say("Cancel"))
 
 
-def reading_modal(action: Action, schema: Schema, value: str, page: int) -> Block | None:
+def reading_modal(action: Action, schema: Schema, ticket: Ticket) -> Block | None:
     """One page of the arguments in full. None past the last."""
     pages = argument_pages(schema, action.arguments, secret=action.shown.secret)
-    if page >= len(pages):
+    if ticket.page >= len(pages):
         return None
-    blocks = [_title(action), *pages[page]]
+    blocks = [title_line(action), *pages[ticket.page]]
     if len(pages) > 1:
-        blocks.append(context(say("Page {page} of {pages}", page=page + 1, pages=len(pages))))
-    submit = say("Approve") if page == len(pages) - 1 else say("Next")
-    return modal(say("Approve {ref}", ref=action.ref), blocks, "read_first", f"{value}:{page}", submit, say("Cancel"))
+        blocks.append(context(say("Page {page} of {pages}", page=ticket.page + 1, pages=len(pages))))
+    submit = say("Approve") if ticket.page == len(pages) - 1 else say("Next")
+    return modal(say("Approve {ref}", ref=action.ref), blocks, "read_first", str(ticket), submit, say("Cancel"))
+
+
+def approve_all_modal(requests: list[tuple[Action, Schema]]) -> Block:
+    """It approves only what it can show in full."""
+    blocks: list[Block] = []
+    tickets, left_out = list[Ticket](), list[str]()
+    for action, schema in requests:
+        arguments, is_shortened = shown_arguments(action, schema, is_brief=True)
+        if is_shortened or len(tickets) == MOST_AT_ONCE or any(review.unchecked for review in action.reviews):
+            left_out.append(action.ref)
+        else:
+            tickets.append(Ticket.of(action))
+            blocks += [title_line(action), *arguments, {"type": "divider"}]
+    if left_out:
+        blocks.append(context(say("Left out, to be read on their own cards: {refs}", refs=", ".join(left_out))))
+    submit = say("Approve {count}", count=len(tickets)) if tickets else None
+    return modal(say("Approve all"), blocks, "approve_all", " ".join(map(str, tickets)), submit, say("Cancel"))
 
 
 def message_modal(text: str) -> Block:
     return modal("Countersign", [section(text)], close=say("Close"))
-
-
-def _title(action: Action) -> Block:
-    return rich_text(rich("section", spans(action.title, bold=True)))
 
 
 def _words(label: str, hint: str) -> Block:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from approvals.action import Action, Review
+from approvals.action import Action, Review, Vote
 from bot.text import escape, inert, mention, moment
 from config.visible import visible
 from config.words import say
@@ -18,6 +18,18 @@ def headline(action: Action) -> str:
 def mentions(users: Sequence[str], limit: int = MOST_MENTIONS) -> str:
     named = ", ".join(map(mention, users[:limit]))
     return named if len(users) <= limit else say("{people} and {count} more", people=named, count=len(users) - limit)
+
+
+def acting(user: str, on_behalf_of: str) -> str:
+    if on_behalf_of:
+        return say("{who} (for {absent})", who=mention(user), absent=mention(on_behalf_of))
+    return mention(user)
+
+
+def voters(votes: Sequence[Vote]) -> str:
+    named = ", ".join(acting(vote.by, vote.on_behalf_of) for vote in votes[:MOST_MENTIONS])
+    unnamed = len(votes) - MOST_MENTIONS
+    return say("{people} and {count} more", people=named, count=unnamed) if unnamed > 0 else named
 
 
 def roles(review: Review) -> str:
@@ -44,7 +56,7 @@ def standing(action: Action) -> str:
         active = action.active_reviews()
         if any(review.stranded for review in active):
             return "⚠️ " + say("Too few people can decide this. The admins have been told.")
-        people = list(dict.fromkeys(user for review in active for user in review.asked))
+        people = list(dict.fromkeys(user for review in active for user in [*review.asked, *review.delegates]))
         soonest = min(active, key=lambda review: review.ladder.next_step(review.position).at)
         return "⏳ " + say("Waiting for {people}.", people=mentions(people) or roles(soonest)) + " " + deadline(soonest)
     return "\n".join(line for line in (_approval(action), _ending(action)) if line)
@@ -53,14 +65,16 @@ def standing(action: Action) -> str:
 def _approval(action: Action) -> str:
     if not action.approved_at or not action.approvers:
         return ""
-    people, when = mentions([vote.by for vote in action.approvers]), moment(action.approved_at)
+    people, when = voters(action.approvers), moment(action.approved_at)
     return "✅ " + say("Approved by {people}, {when}.", people=people, when=when)
 
 
 def _ending(action: Action) -> str:
+    if action.state == "approved" and action.was_held:
+        return "⏸️ " + say("An admin has paused the agent. This runs when they resume it.")
     if action.state in ("approved", "running") or not action.outcome:
         return "⚙️ " + say("Running…")
-    who, when = mention(action.outcome.by), moment(action.outcome.at)
+    who, when = acting(action.outcome.by, action.outcome.on_behalf_of), moment(action.outcome.at)
     match action.state:
         case "done" if action.outcome.by:
             return "🏁 " + say("It ran, as {who} confirmed {when}.", who=who, when=when)

@@ -21,7 +21,7 @@ from agent.middleware import middleware_for
 from agent.models import CALLS_AT_ONCE
 from agent.runner import Runner
 from agent.servers import ToolServers
-from approvals import conversations
+from approvals import absences, conversations
 from approvals.clock import Clock
 from approvals.database import Database
 from approvals.intake import Intake
@@ -31,9 +31,11 @@ from approvals.standings import Standings
 from approvals.workers import Handler, Workers
 from bot.api import TIMEOUT_SECONDS, SlackApi
 from bot.app import create_app
+from bot.commands import Commands
 from bot.courier import Courier
 from bot.deliveries import Deliveries
 from bot.directory import SlackDirectory, Workspace
+from bot.home import Home
 from bot.interactions import Interactions
 from bot.links import link_to_card
 from bot.working import WorkingSign
@@ -104,16 +106,19 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         deliveries = Deliveries(
             ledger, locks, Courier(database, api, directory, workspace), servers, briefings.sections
         )
+        home = Home(api, ledger, locks, servers)
         link_to = partial(link_to_card, database, workspace)
         await servers_started
         watch = PolicyWatch(setup.policy_file, ledger, servers, settings)
         await watch.start()
+        await absences.refresh(ledger)
 
         handlers: dict[str, Handler] = {
             "advance": agent.advance,
             "show": deliveries.show,
             "speak": deliveries.speak,
             "propose": deliveries.propose,
+            "home": home.publish,
             "email": Mailer(settings, ledger, locks, briefings, link_to).send,
             "page": Pager(settings, ledger, locks, http, link_to).sync,
         }
@@ -126,6 +131,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             (locks.check, 1),
             (workers.rescue, 1),
             (standings.review, 5),
+            (partial(absences.refresh, ledger), 2),
         ):
             scheduler.add_job(_tick, "interval", [tick], seconds=seconds, misfire_grace_time=None)
         scheduler.start()
@@ -137,6 +143,8 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         secret = settings.slack_signing_secret
         app = create_app(api, workspace, ledger, secret.get_secret_value() if secret and is_http else None)
         Interactions(api, ledger, intake, standings).register(app)
+        Commands(ledger, servers).register(app)
+        home.register(app)
         health = Health(database, workers, sweep)
         url = await stack.enter_async_context(serve_web(settings.host, settings.port, health, app if is_http else None))
         if settings.slack_app_token:
@@ -163,7 +171,7 @@ async def _tick(work: Callable[[], Awaitable[None]]) -> None:
         async with asyncio.timeout(LONGEST_TICK_SECONDS):
             await work()
     except (psycopg.OperationalError, TimeoutError) as error:
-        log.warning("tick_failed", tick=work.__qualname__, error=type(error).__name__)
+        log.warning("tick_failed", tick=getattr(work, "func", work).__qualname__, error=type(error).__name__)
     except asyncio.CancelledError:
         return  # the scheduler is stopping, and would log this as a failure
 

@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from approvals.database import Database, embedded_postgres
 from cli.logs import set_up_logs
+from config.words import speak
 from sandbox.slack import Sandbox
 from tests.company import Company
 from tests.world import World
@@ -96,6 +97,12 @@ async def world(company_server, database_url, tmp_path):
     await slack.stop()
     assert not slack.refusals
     assert not world.model.complaints
+
+
+@pytest.fixture(autouse=True)
+def english_afterwards():
+    yield
+    speak("en")
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ CREATE INDEX recent_turns ON turns (requester, received_at);
 -- What the bot has to say, apart from cards.
 CREATE TABLE outbox (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    audience text NOT NULL,  -- a conversation, or 'admins'
+    audience text NOT NULL,  -- a conversation, a user id, or 'admins'
     key text NOT NULL,
     kind text NOT NULL CHECK (kind IN ('answer', 'notice', 'held')),
     text text NOT NULL,
@@ -56,6 +56,7 @@ CREATE TABLE actions (
     policy text NOT NULL REFERENCES policies,
     created_at timestamptz NOT NULL,
     due_at timestamptz,
+    writes boolean NOT NULL DEFAULT true,  -- false if its server calls the tool read-only
     was_right boolean,  -- what people made of the call, once they have
     graded_at timestamptz,
     record json NOT NULL,  -- the rest of approvals.action.Action: reviews, votes, notices, the outcome
@@ -66,7 +67,29 @@ CREATE INDEX due_actions ON actions (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX actions_of_a_turn ON actions (turn);
 CREATE INDEX recent_calls ON actions (requester, tool, created_at);
 CREATE INDEX graded_calls ON actions (tool, graded_at) WHERE graded_at IS NOT NULL;
+CREATE INDEX approved_calls ON actions (requester) WHERE state = 'approved';
+CREATE INDEX settled_requests ON actions (requester, id)
+    WHERE graded_at IS NOT NULL OR state IN ('expired', 'withdrawn', 'denied');
 CREATE INDEX open_requests ON actions (requester, id) WHERE state IN ('pending', 'unknown');
+
+-- An index of who can act on what now, rewritten with each save of the action.
+CREATE TABLE waits (
+    action bigint NOT NULL,
+    holder text NOT NULL,  -- a role, a user id or an email
+    urgent_at timestamptz NOT NULL,
+    not_for text[] NOT NULL
+);
+CREATE INDEX waits_by_urgency ON waits (holder, urgent_at, action) INCLUDE (not_for);
+CREATE INDEX waits_of_an_action ON waits (action);
+
+CREATE TABLE absences (
+    absent text PRIMARY KEY,
+    delegate text NOT NULL CHECK (delegate <> absent),
+    until timestamptz NOT NULL
+);
+
+-- While it has its one row, no writing tool starts.
+CREATE TABLE pause (is_on boolean PRIMARY KEY DEFAULT true CHECK (is_on));
 
 CREATE TABLE events (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -82,6 +105,7 @@ CREATE TABLE events (
     content json  -- arguments and people's words: the only part that may be erased
 );
 CREATE INDEX events_of_an_action ON events (action, id);
+CREATE INDEX decisions_of_a_person ON events (actor, id) WHERE kind IN ('voted', 'rejected', 'answered');
 CREATE INDEX events_by_time ON events (at);
 
 -- The mode of each tool that has `autonomy`.
@@ -137,6 +161,9 @@ BEGIN
         NEW.arguments::text <> OLD.arguments::text AND NOT (was = 'pending' AND NEW.revision > OLD.revision)))
     THEN
         RAISE check_violation USING MESSAGE = format('the call of action %s changes only by a revision', NEW.id);
+    END IF;
+    IF was = 'approved' AND NEW.state = 'running' AND NEW.writes AND EXISTS (SELECT FROM pause) THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = 'the agent is paused';
     END IF;
     -- This runs at the end of the statement, which writes the action and its events together.
     IF was <> NEW.state AND NOT EXISTS (

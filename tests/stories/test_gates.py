@@ -73,7 +73,7 @@ async def test_a_sum_split_into_parallel_small_calls_is_caught(world):
 async def test_a_later_gate_waits_its_turn_and_needs_two_different_people(sample):
     await sample.ask(refund(600_000, "C005"))
     card = await sample.request(refund(700_000, "C003"))
-    assert not sample.cards(FINANCE) and card.buttons == ["Approve", "Reject"]
+    assert not sample.cards(FINANCE) and card.buttons == ["Approve", "Reject", "Escalate"]
     await sample.skip(days=30)
 
     first_seen = card.snapshot()
