@@ -8,7 +8,7 @@ from approvals.action import Action, Review
 from bot import phrases, trust
 from bot.blocks import Block, actions, button, context, header, link, quoted, rich, rich_text, section, spans
 from bot.fields import argument_blocks
-from bot.text import escape, inert, mention, moment, shorten
+from bot.text import escape, excerpt, inert, mention, moment
 from bot.tickets import Ticket
 from config.visible import visible
 from config.words import say
@@ -16,7 +16,7 @@ from config.words import say
 Schema = dict[str, Any]
 
 QUOTE_LIMIT = 400
-MOST_REVIEWS = 5
+MOST_REVIEWS = 4
 ROOM_ON_A_CARD, ROOM_IN_A_LIST = 4000, 1000  # characters of arguments
 
 
@@ -35,7 +35,8 @@ def card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
         *_facts(action),
         {"type": "divider"},
     ]
-    for review in action.reviews[:MOST_REVIEWS]:
+    is_crowded = len(action.reviews) > MOST_REVIEWS
+    for review in sorted(action.reviews, key=lambda review: is_crowded and review.satisfied)[:MOST_REVIEWS]:
         blocks += [_why(review), *([_progress(action, review)] if action.state == "pending" else [])]
     if (unlisted := len(action.reviews) - MOST_REVIEWS) > 0:
         blocks.append(context(say("Further gates that must be satisfied: {count}", count=unlisted)))
@@ -54,7 +55,7 @@ def brief(action: Action, schema: Schema) -> list[Block]:
     arguments, is_shortened = shown_arguments(action, schema, is_brief=True)
     asker = say("asked by {who}, {when}", who=mention(action.requester), when=moment(action.created_at))
     doubts = [review.unchecked for review in action.reviews if review.unchecked][:1]
-    warning = ["⚠️ " + inert(say("Could not be checked: {reason}", reason=shorten(doubt, 200))) for doubt in doubts]
+    warning = ["⚠️ " + inert(say("Could not be checked: {reason}", reason=excerpt(doubt, 200))) for doubt in doubts]
     return [
         title_line(action),
         *arguments,
@@ -65,7 +66,7 @@ def brief(action: Action, schema: Schema) -> list[Block]:
 
 
 def title_line(action: Action) -> Block:
-    return rich_text(rich("section", spans(f"{action.ref} · {action.title}", bold=True)))
+    return rich_text(rich("section", spans(f"{action.ref} · {excerpt(action.title, 200)}", bold=True)))
 
 
 def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
@@ -114,7 +115,7 @@ def buttons(action: Action, ticket: Ticket, must_read_first: bool) -> list[Block
 
 
 def _notification(action: Action) -> str:
-    what, who = phrases.headline(action), inert(visible(action.asker_name))
+    what, who = phrases.headline(action), inert(excerpt(action.asker_name, 80))
     if action.state == "pending":
         return say("Approval needed: {what}, from {who}", what=what, who=who)
     if action.state == "unknown":
@@ -125,11 +126,11 @@ def _notification(action: Action) -> str:
 
 
 def _quote(label: str, text: str) -> list[Block]:
-    return [quoted(label, shorten(text.strip(), QUOTE_LIMIT))] if text.strip() else []
+    return [quoted(label, excerpt(text.strip(), QUOTE_LIMIT))] if text.strip() else []
 
 
 def _facts(action: Action) -> list[Block]:
-    blocks = _fact_lines(action, budget=1500)
+    blocks = _fact_lines(action, budget=1000)
     if blocks:
         blocks = [{"type": "divider"}, context("🔎 " + say("Looked up by the bot")), *blocks]
     if unread := [name for name, value in action.pinned.items() if value is None]:
@@ -148,19 +149,19 @@ def _fact_lines(action: Action, budget: int) -> list[Block]:
 
 def _why(review: Review) -> Block:
     gate = review.gate
-    line = spans(say("Gate {gate}", gate=shorten(gate.name, 80)), bold=True)
+    line = spans(say("Gate {gate}", gate=excerpt(gate.name, 80)), bold=True)
     if review.standing_by_for == "autonomy":
         line += spans("  " + say("Its approvers are asked, though it does not match this call."))
     elif review.standing_by_for:
         line += spans("  " + say("The tool keeps failing."))
     elif gate.condition:
-        line += [*spans("  "), *spans(shorten(gate.condition, 200), code=True)]
+        line += [*spans("  "), *spans(excerpt(gate.condition, 200), code=True)]
     else:
         line += spans("  " + say("Every such call needs approval."))
     if review.seen:
-        line += spans("\n" + shorten(", ".join(f"{name} = {_value(seen)}" for name, seen in review.seen.items()), 200))
+        line += spans("\n" + excerpt(", ".join(f"{name} = {_value(seen)}" for name, seen in review.seen.items()), 200))
     if review.unchecked:
-        line += spans("\n⚠️ " + say("Could not be checked: {reason}", reason=shorten(review.unchecked, 200)))
+        line += spans("\n⚠️ " + say("Could not be checked: {reason}", reason=excerpt(review.unchecked, 200)))
     return rich_text(rich("section", line))
 
 
@@ -195,5 +196,5 @@ def _ending(action: Action) -> list[Block]:
     blocks = [section(phrases.standing(action))]
     if action.outcome and action.state not in ("done", "approved", "running"):
         label = say("Answer") if action.state == "answered" else say("Reason")
-        blocks += [quoted(label, shorten(action.outcome.text, 1500))] if action.outcome.text else []
+        blocks += [quoted(label, excerpt(action.outcome.text, 1500))] if action.outcome.text else []
     return blocks

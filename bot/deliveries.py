@@ -22,6 +22,7 @@ from bot.text import inert, pieces, shorten
 from bot.tickets import Ticket
 from bot.trust import proposal_card
 from config.policy import Autonomy, EscalationLevel
+from config.visible import visible
 from config.words import say
 
 Brief = Callable[[Action, EscalationLevel], Awaitable[list[tuple[str, str]]]]
@@ -145,7 +146,10 @@ class Deliveries:
         if outgoing.kind == "answer":
             return answer_messages(outgoing.text)
         if outgoing.kind == "notice":
-            return [(inert(part), [rich_text(rich("section", spans(part)))]) for part in pieces(outgoing.text, 2900)]
+            return [
+                (inert(part), [rich_text(rich("section", spans(part)))])
+                for part in pieces(visible(outgoing.text), 2900)
+            ]
         waiting = [await self._ledger.get(int(action_id)) for action_id in outgoing.text.split()]
         text = say("I'll read this as soon as the following is settled. To move on now, withdraw it.")
         blocks = [section(text)]

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from approvals.action import Action, Review, Vote
-from bot.text import escape, inert, mention, moment
-from config.visible import visible
+from bot.text import escape, excerpt, inert, mention, moment
 from config.words import say
 
 MOST_MENTIONS = 12
@@ -12,7 +11,7 @@ MOST_MENTIONS = 12
 
 def headline(action: Action) -> str:
     """The id and the title, safe as mrkdwn and as notification text."""
-    return f"{action.ref} · {inert(visible(action.title))}"
+    return f"{action.ref} · {inert(excerpt(action.title, 200))}"
 
 
 def mentions(users: Sequence[str], limit: int = MOST_MENTIONS) -> str:

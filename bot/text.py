@@ -3,6 +3,8 @@
 import re
 from datetime import UTC, datetime
 
+from config.visible import visible
+
 _TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 _LINKABLE = re.compile(r":(?=//)|(?<=[\w-])\.(?=[^\W\d_]{2})")  # Slack links a bare example.com too
 
@@ -62,3 +64,8 @@ def mention(user_id: str) -> str:
 def moment(when: datetime) -> str:
     """A date and time that Slack shows in each reader's own zone."""
     return f"<!date^{int(when.timestamp())}^{{date_short_pretty}} {{time}}|{when.astimezone(UTC):%Y-%m-%d %H:%M} UTC>"
+
+
+def excerpt(text: str, limit: int) -> str:
+    """Someone else's text within a limit. It is measured once made visible, which can multiply its length."""
+    return shorten(visible(text[: limit + 1]), limit)

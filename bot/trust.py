@@ -3,7 +3,7 @@
 from approvals.action import Action
 from approvals.standings import Proposal
 from bot.blocks import Block, actions, button, context, header, rich, rich_text, section, spans
-from bot.text import escape, mention, moment, shorten
+from bot.text import escape, excerpt, mention, moment
 from config.autonomy import NEEDS_ACCURACY, terms_for
 from config.tool_rules import Autonomy
 from config.words import say
@@ -16,7 +16,7 @@ def confidence_line(action: Action) -> list[Block]:
     label = say("Confidence {score:.2f}", score=confidence.score)
     if action.proposed is not None:
         label = say("Confidence {score:.2f}, before the edit", score=confidence.score)
-    summary = shorten(" ".join(action.conceal(confidence.summary).split()), 300)
+    summary = excerpt(" ".join(action.conceal(confidence.summary).split()), 300)
     return [rich_text(rich("section", [*spans(label, bold=True), *spans(f"  {summary}" if summary else "")]))]
 
 
