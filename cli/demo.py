@@ -34,6 +34,10 @@ STAND_IN_NOTICE = (
     "Ask for something, then become someone else to decide. "
     "The agent is a rule-based stand-in, not a language model. The company is made up."
 )
+OWN_TOOLS_NOTICE = (
+    'The agent is a stand-in, not a language model: write call TOOL {"name": "value"}, or restart with --model. '
+    "Then become someone else to decide. Calls really reach your servers."
+)
 
 
 def demo(folder: Path, model_name: str | None) -> None:
@@ -42,10 +46,14 @@ def demo(folder: Path, model_name: str | None) -> None:
     agent = load_agent(folder / "agent.yaml", need_model=False)
     set_up_logs(logging.WARNING, agent.guards)
     model = load_model(ModelSpec(name=model_name), "--model") if model_name else StandInModel()
-    notice = f"The agent is {model_name}. The people are made up." if model_name else STAND_IN_NOTICE
+    is_sample = any(server.command == "countersign-mcp" for server in agent.mcp_servers.values())
+    notice = STAND_IN_NOTICE if is_sample else OWN_TOOLS_NOTICE
+    if model_name:
+        notice = f"The agent is {model_name}. The people are made up."
+    sandbox = Sandbox(notice=notice, suggestions=SUGGESTIONS if is_sample else ())
 
     async def serve(database_url: str) -> None:
-        async with start_demo(folder / "policy.yaml", agent, model, database_url, port, notice) as sandbox:
+        async with _rehearsal(sandbox, folder / "policy.yaml", agent, model, database_url, port):
             with stop_signal() as stop:
                 print(f"The sandbox is at {sandbox.url}\nCtrl-C stops it, and its data goes with it.", flush=True)
                 await stop.wait()
@@ -60,10 +68,9 @@ def demo(folder: Path, model_name: str | None) -> None:
 
 
 @asynccontextmanager
-async def start_demo(
-    policy_file: Path, agent: AgentConfig, model: BaseChatModel, database_url: str, port: int, notice: str
-) -> AsyncIterator[Sandbox]:
-    sandbox = Sandbox(notice=notice, suggestions=SUGGESTIONS)
+async def _rehearsal(
+    sandbox: Sandbox, policy_file: Path, agent: AgentConfig, model: BaseChatModel, database_url: str, port: int
+) -> AsyncIterator[None]:
     policy, clock = load_policy(policy_file), Clock()
     sandbox.now = clock.now
     _populate(sandbox, policy)
@@ -74,7 +81,7 @@ async def start_demo(
         setup = Setup(sandbox_settings(sandbox), database_url, policy_file, agent, model, None, clock)
         async with start_replica(setup) as replica:
             sandbox.skip_ahead = lambda: skip_to_next_deadline(replica)
-            yield sandbox
+            yield
     finally:
         await sandbox.stop()
 

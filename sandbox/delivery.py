@@ -91,11 +91,11 @@ class Delivery:
             return None
         envelope: Json = {
             "envelope_id": str(uuid4()),
-            "type": "interactive",
+            "type": "slash_commands" if "command" in payload else "interactive",
             "payload": payload,
-            "accepts_response_payload": payload["type"] == "view_submission",
+            "accepts_response_payload": payload.get("type") in ("view_submission", None),
         }
-        if payload["type"] == "event_callback":
+        if payload.get("type") == "event_callback":
             envelope |= {"type": "events_api", "retry_attempt": attempt, "retry_reason": "timeout" if attempt else ""}
         ack = self._acks[envelope["envelope_id"]] = asyncio.Future[Json]()
         try:
@@ -105,8 +105,9 @@ class Delivery:
             del self._acks[envelope["envelope_id"]]
 
     async def _over_http(self, url: str, payload: Json, attempt: int) -> Json | None:
-        is_event = payload["type"] == "event_callback"
-        body = json.dumps(payload) if is_event else urlencode({"payload": json.dumps(payload)})
+        is_event = payload.get("type") == "event_callback"
+        form = payload if "command" in payload else {"payload": json.dumps(payload)}
+        body = json.dumps(payload) if is_event else urlencode(form)
         now = str(int(time.time()))
         signature = SignatureVerifier(self.workspace.signing_secret).generate_signature(timestamp=now, body=body)
         headers = {

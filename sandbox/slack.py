@@ -1,6 +1,7 @@
 """A local Slack. An unchanged Bolt app connects to it, and its methods do what people would do."""
 
 import asyncio
+import re
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
@@ -8,7 +9,7 @@ from typing import Any
 
 from aiohttp import web
 
-from sandbox import forms, mrkdwn
+from sandbox import blockkit, forms, mrkdwn
 from sandbox.api.checks import Refusal
 from sandbox.api.server import WebApi
 from sandbox.api.views import answer_submission
@@ -18,7 +19,7 @@ from sandbox.mail import MailServer
 from sandbox.mrkdwn import Json
 from sandbox.page.routes import Page
 from sandbox.pagerduty import PagerDuty
-from sandbox.surfaces import Message, View, buttons_in, new_id
+from sandbox.surfaces import Message, View, buttons_in, new_id, with_ids
 from sandbox.workspace import Grant, Workspace, thread_ts_of
 
 
@@ -116,6 +117,11 @@ class Sandbox(Workspace):
     async def send_event(self, event: Json) -> bool:
         return await self._announce(_callback(event))
 
+    async def open_home(self, user: str) -> bool:
+        return await self.send_event(
+            {"type": "app_home_opened", "user": user, "channel": self.dm(user).id, "tab": "home"}
+        )
+
     async def redeliver(self, message: Message, everywhere: bool = False) -> bool:
         """Send a DM's event again, to one socket or to all at once. True if every copy was acked."""
         if not message.event:
@@ -164,6 +170,20 @@ class Sandbox(Workspace):
             payload |= self._clicked_message(where)
             payload["response_url"] = f"{self.url}/respond/{payload['trigger_id']}"
         return await self.delivery.send(payload, socket=socket) is not None
+
+    async def command(self, user: str, text: str) -> Message | None:
+        """Type `/countersign text` in the DM. The result is the answer that came with the ack, if one came."""
+        text, channel = mrkdwn.encode(text), self.dm(user)
+        for person in self.people.values():
+            named = f"@(?:{re.escape(person.name)}|{re.escape(person.handle)})"
+            text = re.sub(rf"(?<![\w<]){named}\b", f"<@{person.id}|{person.handle}>", text, flags=re.IGNORECASE)
+        typed = {"command": "/countersign", "text": text, "user_id": user, "channel_id": channel.id, "team_id": TEAM_ID}
+        if not (ack := await self.delivery.send(typed)):
+            return None
+        if found := blockkit.problems(ack.get("blocks", [])):
+            self.refusals.append(f"/countersign {text}: {found}")
+        blocks = with_ids(ack.get("blocks", []))
+        return self.post(channel, self.bot_user_id, ack.get("text", ""), blocks=blocks, visible_to=user)
 
     async def submit(self, user: str, values: Json | None = None) -> dict[str, str]:
         """Fill in the open modal and submit it. The result is its errors by label; one under "" is about all of it.

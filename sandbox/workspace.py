@@ -62,6 +62,7 @@ class Workspace(Directory):
         self.histories: defaultdict[str, History] = defaultdict(History)
         self.modals: dict[str, View] = {}  # The top view of each person who has one open.
         self.cards: dict[Message, None] = {}  # The messages that have buttons, oldest first.
+        self.homes: dict[str, View] = {}
         self.grants: dict[str, Grant] = {}
         self.version = 0
         self._written: list[Message] = []

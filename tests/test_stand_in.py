@@ -187,3 +187,18 @@ FRAGMENTS = st.sampled_from([word for text in SUGGESTIONS for word in text.split
 def test_it_always_has_something_to_say(turns):
     thread = Thread()
     assert all(thread.say(text).text for text in turns)
+
+
+def test_any_tool_can_be_called_by_name():
+    thread = Thread(["git_commit"])
+    assert calls(thread.say('call git_commit {"message": "환불 60,000"}')) == [
+        ("git_commit", {"message": "환불 60,000"})
+    ]
+    assert "abc123" in thread.answer("Committed abc123").text
+    assert "one JSON object" in thread.say("call git_commit message=x").text
+    assert "not among my tools" in thread.say("call git_push {}").text
+
+
+@pytest.mark.parametrize("question", ["Where is my request?", "내 요청 어떻게 됐어?"])
+def test_it_looks_up_the_askers_requests(question):
+    assert calls(Thread(["my_requests"]).say(question)) == [("my_requests", {})]

@@ -34,6 +34,7 @@ METHODS: dict[str, tuple[Method, str | None]] = {
     "users.info": (users.info, "users:read"),
     "users.lookupByEmail": (users.lookup_by_email, "users:read.email"),
     "views.open": (views.open_view, None),
+    "views.publish": (views.publish, None),
     "views.push": (views.push, None),
     "views.update": (views.update, None),
 }

@@ -12,20 +12,20 @@ MOST_STACKED = 3
 
 
 def open_view(workspace: Workspace, arguments: Json) -> Json:
-    raw, user = _modal(arguments), _spend_trigger(workspace, arguments).user
+    raw, user = _view(arguments), _spend_trigger(workspace, arguments).user
     workspace.show_modal(user, view := View(workspace.reader(user), user, raw))
     return {"view": view.raw}
 
 
 def push(workspace: Workspace, arguments: Json) -> Json:
-    raw, grant = _modal(arguments), _spend_trigger(workspace, arguments)
+    raw, grant = _view(arguments), _spend_trigger(workspace, arguments)
     if not isinstance(grant.source, View) or grant.user not in workspace.modals:
         raise SlackError("not_found")
     return {"view": _push(workspace, workspace.modals[grant.user], raw).raw}
 
 
 def update(workspace: Workspace, arguments: Json) -> Json:
-    raw = _modal(arguments)
+    raw = _view(arguments)
     key, name = ("external_id", "external_id") if arguments.get("external_id") else ("id", "view_id")
     wanted = required(arguments, name)
     view = next((view for top in workspace.modals.values() for view in top.stack if view.raw.get(key) == wanted), None)
@@ -34,6 +34,15 @@ def update(workspace: Workspace, arguments: Json) -> Json:
     if arguments.get("hash") not in (None, view.raw["hash"]):
         raise SlackError("hash_conflict")
     view.rewrite(raw)
+    workspace.changed()
+    return {"view": view.raw}
+
+
+def publish(workspace: Workspace, arguments: Json) -> Json:
+    raw, user = _view(arguments, "home"), required(arguments, "user_id")
+    if user not in workspace.people:
+        raise SlackError("user_not_found")
+    workspace.homes[user] = view = View(workspace.reader(user), user, raw)
     workspace.changed()
     return {"view": view.raw}
 
@@ -47,10 +56,10 @@ def answer_submission(workspace: Workspace, view: View, ack: Json) -> dict[str, 
                 raise Refusal("invalid_errors", f"{errors} must be keyed by the ids of input blocks: {sorted(inputs)}")
             return errors
         case "update":
-            view.rewrite(_modal(ack))
+            view.rewrite(_view(ack))
             workspace.changed()
         case "push":
-            _push(workspace, view, _modal(ack))
+            _push(workspace, view, _view(ack))
         case "clear":
             workspace.show_modal(view.user, None)
         case None:
@@ -68,12 +77,12 @@ def _push(workspace: Workspace, under: View, raw: Json) -> View:
     return view
 
 
-def _modal(arguments: Json) -> Json:
+def _view(arguments: Json, kind: str = "modal") -> Json:
     if found := blockkit.view_problems(arguments.get("view")):
         raise Refusal("view_too_large" if found[0].endswith(" in all") else "invalid_arguments", *found)
     view: Json = arguments["view"]
-    if view["type"] != "modal":
-        raise Refusal("invalid_arguments", "/view/type: must be modal")
+    if view["type"] != kind:
+        raise Refusal("invalid_arguments", f"/view/type: must be {kind}")
     return view
 
 

@@ -47,7 +47,7 @@ class Page:
         app.router.add_get("/app_redirect", self.index)
         app.router.add_static("/static", STATIC)
         app.router.add_get("/page/screen", self.watch)
-        app.router.add_post("/page/{action:send|press|submit|close|skip}", self.act)
+        app.router.add_post("/page/{action:send|home|press|submit|close|skip}", self.act)
 
     async def index(self, request: web.Request) -> web.FileResponse:
         return web.FileResponse(STATIC / "index.html")
@@ -78,12 +78,19 @@ class Page:
             raise web.HTTPBadRequest(text=str(error)) from error
 
     async def send(self, user: str, text: str, thread: str | None = None) -> Json:
+        if text.partition(" ")[0] == "/countersign":
+            return {} if await self.sandbox.command(user, text.partition(" ")[2]) else {"toast": NO_ANSWER}
         message = await self.sandbox.send_dm(user, text, thread)
         return {} if message.acked else {"toast": "The app did not answer. The message will be delivered again."}
 
+    async def home(self, user: str) -> Json:
+        return {} if await self.sandbox.open_home(user) else {"toast": NO_ANSWER}
+
     async def press(self, user: str, source: Json, block_id: str, action_id: str) -> Json:
         where: Message | View | None
-        if "view" in source:
+        if "home" in source:
+            where = self.sandbox.homes[user]
+        elif "view" in source:
             where = self._view(user, source["view"])
         elif not (where := self.sandbox.histories[source["channel"]].by_ts.get(source["ts"])):
             raise LookupError(GONE)

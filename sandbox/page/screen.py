@@ -29,6 +29,7 @@ def screen(workspace: Workspace, user: str, channel_id: str) -> Json:
         "channels": [{"id": each.id, "name": each.name, "waiting": each.id in waiting[user]} for each in channels],
         "dm": _conversation(workspace, workspace.dm(user), user),
         "channel": _conversation(workspace, shown, user) if shown else None,
+        "home": home.reader.blocks(home.blocks) if (home := workspace.homes.get(user)) else [],
         "modal": _modal(workspace.modals[user]) if user in workspace.modals else None,
     }
 

@@ -1,6 +1,8 @@
 """A turn has at most three steps: look things up, make the changes, report. So nothing is ever tried twice."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
@@ -16,6 +18,10 @@ from sandbox.stand_in.replies import Outcome, Voice
 from sandbox.stand_in.values import EMAIL, EMP_ID, HANGUL, pattern
 
 WRITES = {"issue_refund", "request_business_trip", "approve_business_trip", "assign_asset"}
+ASKS_STATUS = pattern(
+    r"(?:where|status|happened).{0,20}\bmy .{0,12}requests?\b|[내제] ?요청.{0,12}(?:어떻게|어디|상태|현황)"
+)
+DICTATION = pattern(r"^call +([\w-]+)([\s\S]*)")
 A_WORD = pattern(r"[가-힣]|\b(?!KRW)[a-z]{3,}\b")
 
 
@@ -53,8 +59,15 @@ class _Turn:
         self.requester = emails[-1] if emails else None
         self.outcomes = _outcomes(messages)
         self.offered = offered
+        self.named_call = self._named_in(thread[-1] if thread else "")
 
     def next_message(self) -> AIMessage:
+        if isinstance(self.named_call, str):
+            return AIMessage(self.named_call)
+        if self.named_call and self.outcomes:
+            return AIMessage(self.voice.report(self.outcomes[-1]))
+        if self.named_call:
+            return _calling([self.named_call], self.voice.say("why", what=self.voice.name(self.named_call.tool, {})))
         steps = [self._step(request) for request in self.requests]
         calls = [step for step in steps if isinstance(step, _Call)]
         lookups = [call for call in calls if call.tool not in WRITES]
@@ -68,6 +81,17 @@ class _Turn:
         reports = [self.voice.report(outcome) for outcome in self.outcomes if outcome.tool in asked_for or not steps]
         remarks = [step for step in steps if isinstance(step, str)]
         return AIMessage("\n\n".join(reports + remarks) or self.voice.say("help"))
+
+    def _named_in(self, text: str) -> _Call | str | None:
+        """`call TOOL {...}` rehearses any tool, not only the sample company's."""
+        if not (dictation := DICTATION.search(text)):
+            return _Call("my_requests", {}) if ASKS_STATUS.search(text) and "my_requests" in self.offered else None
+        if dictation[1] not in self.offered:
+            return self.voice.say("not offered", tool=dictation[1])
+        with suppress(ValueError):
+            if isinstance(arguments := json.loads(dictation[2].strip() or "{}"), dict):
+                return _Call(dictation[1], arguments)
+        return self.voice.say("not json")
 
     def _step(self, request: Request) -> _Call | str:
         """The call that takes a request further, or what to tell the person instead."""

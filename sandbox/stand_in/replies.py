@@ -35,6 +35,10 @@ PHRASES = {
     ),
     "nothing left": ("Order {order_id} is already refunded in full.", "{order_id} 주문은 이미 전액 환불되었습니다."),
     "not offered": ("I cannot do that: {tool} is not among my tools.", "{tool} 도구가 없어 처리할 수 없습니다."),
+    "not json": (
+        'After the tool, write its arguments as one JSON object: call get_order {{"order_id": "C002"}}',
+        '도구 이름 뒤에 인자를 JSON 객체 하나로 적어 주세요. 예: call get_order {{"order_id": "C002"}}',
+    ),
     "no reason": ("No reason given", "사유 없음"),
     "why lookup": ("I need the company's records to answer this.", "답하려면 회사 기록을 조회해야 합니다."),
     "why": ("The requester asked for {what}.", "요청하신 내용은 {what}입니다."),
@@ -42,7 +46,7 @@ PHRASES = {
     "call request_business_trip": ("a {days}-day trip to {destination}", "{destination} {days}일 출장 신청"),
     "call approve_business_trip": ("the sign-off of trip {trip_id}", "{trip_id} 출장 승인"),
     "call assign_asset": ("the assignment of {asset_id} to employee {emp_id}", "{asset_id} 장비 배정(사번 {emp_id})"),
-    "call": ("the lookup", "조회"),
+    "call": ("a call of {tool}", "{tool} 호출"),
     "error": ("About {what}: {text}", "{what} 건을 완료하지 못했습니다: {text}"),
     "answer": ("About {what}, the answer was: {text}", "{what} 건에 대한 답변입니다: {text}"),
     "edited": ("An approver changed the request before it ran.", "승인자가 요청을 수정한 뒤 실행되었습니다."),
@@ -78,9 +82,10 @@ PHRASES = {
         "**{name_ko}**, {title}, {team}: {email}, {phone}. 매니저: {manager_email}",
     ),
     "project": ("{project_id} **{name}** ({team}): {status}", "{project_id} **{name}**({team}): {status}"),
+    "request": ("**{id}** {what}: {state} {waiting_for}", "**{id}** {what}: {state} {waiting_for}"),
     "nobody": ("nobody", "없음"),
 }
-LISTS = {"employees": "get_employee", "projects": "project"}
+LISTS = {"employees": "get_employee", "projects": "project", "requests": "request"}
 
 
 @dataclass(frozen=True)
@@ -113,7 +118,9 @@ class Voice:
         return PHRASES[phrase][self.korean].format(**values)
 
     def name(self, tool: str, arguments: dict[str, Any]) -> str:
-        return self.say(f"call {tool}" if f"call {tool}" in PHRASES else "call", **arguments)
+        with suppress(KeyError, ValueError):
+            return self.say(f"call {tool}", **arguments)
+        return self.say("call", tool=tool)
 
     def report(self, outcome: Outcome) -> str:
         """Figures come from the tool's answer, never from the request, which an approver may have changed."""
@@ -125,6 +132,9 @@ class Voice:
         return self.say("error" if outcome.failed else "answer", what=what, text=outcome.text)
 
     def _tell(self, phrase: str, record: dict[str, Any]) -> str:
+        if phrase == "request":
+            people = ", ".join(record.get("waiting_for", []))
+            record = record | {"waiting_for": people and f"({people})"}
         for key, row_phrase in LISTS.items():
             if key in record:
                 return "\n".join(f"- {self._tell(row_phrase, row)}" for row in record[key]) or self.say("none")

@@ -1,14 +1,16 @@
 // Puts the screen together: who you are, your DM, the channels, and the modal on top.
 
+import { draw } from "./blocks.js";
 import { composer, send, showConversation } from "./conversation.js";
 import { $, avatar, el, reconcile } from "./dom.js";
 import { showModal } from "./modal.js";
 import { showOutside } from "./outside.js";
-import { go, place, post, watch, whileBusy } from "./server.js";
+import { act, go, place, post, watch, whileBusy } from "./server.js";
 
 const PERMALINK = /^\/archives\/(\w+)\/(p\d+)$/;
-const OUTSIDE = "outside"; // In place of a channel's id.
+const [HOME, OUTSIDE] = ["home", "outside"]; // In place of a channel's id.
 let linkedMessage = null;
+let homeOpenedBy = null;
 
 function show(screen) {
   $("#notice").textContent = screen.notice;
@@ -16,19 +18,30 @@ function show(screen) {
   const you = screen.people.find(({ id }) => id === screen.user);
   $("#dm-title").replaceChildren(screen.bot, el("small", {}, `Direct messages with ${you?.name ?? screen.user}`));
   showChoices($("#people"), screen.people, screen.user, person);
-  const isOutside = place.get("channel") === OUTSIDE;
-  showChoices($("#channel-tabs"), screen.channels, isOutside ? OUTSIDE : screen.channel?.id, channelTab);
-  $("#outside-tab").ariaCurrent = String(isOutside);
+  const pane = [HOME, OUTSIDE].find((id) => id === place.get("channel"));
+  showChoices($("#channel-tabs"), screen.channels, pane ?? screen.channel?.id, channelTab);
+  $("#channel").hidden = Boolean(pane);
+  for (const id of [HOME, OUTSIDE]) {
+    $(`#${id}-tab`).ariaCurrent = String(id === pane);
+    $(`#${id}`).hidden = id !== pane;
+  }
   $("#outside-tab .badge").textContent = screen.outside.length || "";
-  $("#channel").hidden = isOutside;
-  $("#outside").hidden = !isOutside;
-  showOutside($("#outside .threads"), isOutside ? screen.outside : []);
+  showOutside($("#outside .threads"), pane === OUTSIDE ? screen.outside : []);
+  showHome(pane === HOME ? screen.user : null, screen.home);
   reconcile($("#suggestions"), screen.suggestions, (text) => el("button.chip", { onclick: () => send(text) }, text));
   showConversation($("#dm .threads"), screen.dm, { replyBoxes: true });
   showConversation($("#channel .threads"), screen.channel, { replyBoxes: false });
   showModal(screen.modal);
   if (linkedMessage) document.getElementById(linkedMessage)?.scrollIntoView();
   linkedMessage = null;
+}
+
+/** As in Slack, the app is told each time that someone opens it. */
+function showHome(user, nodes) {
+  if (user && user !== homeOpenedBy) act("home");
+  homeOpenedBy = user;
+  const page = (all) => el("article.thread.content", {}, all.map((node) => draw(node, { home: true })));
+  reconcile($("#home .threads"), user && nodes.length ? [nodes] : [], page);
 }
 
 function showChoices(parent, items, current, create) {
@@ -70,8 +83,9 @@ document.addEventListener("click", (event) => {
   const link = event.target.closest("a");
   if (link && follow(link)) event.preventDefault();
 });
-$("#dm").append(composer("Ask for something"));
+$("#dm").append(composer("Ask for something, or type /countersign help"));
 $("#dm-tab").onclick = () => (document.body.dataset.pane = "dm");
+$("#home-tab").onclick = () => openChannel(HOME);
 $("#outside-tab").onclick = () => openChannel(OUTSIDE);
 $("#skip").onclick = () => whileBusy($("#skip"), () => post("skip"));
 follow(location);
