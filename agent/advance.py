@@ -11,6 +11,7 @@ from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 
+from agent.chain import Chain
 from agent.run import Middleware, Run, is_fixed
 from approvals import conversations, store
 from approvals.action import OPEN
@@ -37,7 +38,7 @@ class Agent:
         locks: Locks,
         working: ShowWorking,
     ) -> None:
-        self._graph = create_agent(model, middleware=middleware, context_schema=Run)
+        self._graph = create_agent(model, middleware=[Chain(middleware)], context_schema=Run)
         self._detector = Detector(guards)
         self._revealed_kinds = guards.reveal
         self._ledger = ledger
@@ -71,14 +72,14 @@ class Agent:
         graph = self._graph.copy({"checkpointer": saver})
         config: RunnableConfig = {"configurable": {"thread_id": turn.conversation}}
         message_id = f"turn-{turn.id}"
-        has_begun = bool(actions)
-        if not turn.is_new and not actions:
+        has_begun = turn.has_paused
+        if not turn.is_new and not has_begun:
             stored = (await graph.aget_state(config)).values.get("messages", [])
             has_begun = any(earlier.id == message_id for earlier in stored)
         news: Any = None
         if not has_begun:
             news = {"messages": [HumanMessage(await run.mask(turn.text, "message"), id=message_id)]}
-        state = await graph.ainvoke(news, config, context=run, durability="sync")
+        state = await graph.ainvoke(news, config, context=run, durability="exit")
 
         if "__interrupt__" in state:
             await conversations.pause_turn(self._database, turn, run.steps)

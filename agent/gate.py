@@ -8,6 +8,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolCallReques
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
+from agent.journal import entry_for
 from agent.judge import Judge
 from agent.run import CallTool, Middleware, asked_in, call_key, run_of, tool_answer
 from agent.runner import Runner
@@ -66,6 +67,7 @@ class Gate(Middleware):
 
         return await self._intake.propose(
             ConversationWitness(run, request.state["messages"], spec, self._judge),
+            entry_for(message),
             failures=sum(each.tool == spec.name and each.state == "failed" for each in run.actions.values()),
             conversation=run.turn.conversation,
             turn=run.turn.id,

@@ -4,6 +4,7 @@ from langchain_core.language_models import BaseChatModel
 
 from agent.gate import Gate
 from agent.guards import InputGuard, OutputGuard
+from agent.journal import Journal
 from agent.judge import Judge
 from agent.limits import TurnLimits
 from agent.masking import Masking
@@ -22,6 +23,7 @@ def middleware_for(
     """The user's message is masked before any of these, in `advance.py`, since the checkpoint would keep it."""
     judge, tools, guards = Judge(judge_model) if judge_model else None, intake.tools, config.guards
     return [
+        Journal(),  # a message that already has actions is not judged or paid for again
         InputGuard(judge),  # a blocked message reaches nothing below, not even a summary
         Summaries(config.history, model),
         Masking(tools),  # all below see a call's real values, and all above its masked result

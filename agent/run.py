@@ -10,6 +10,7 @@ import structlog
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, ToolCallRequest
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 from langgraph.types import Command
+from prometheus_client import Counter
 
 from approvals import conversations
 from approvals.action import Action
@@ -20,6 +21,8 @@ from approvals.people import Actor
 from config.vault import Vault
 
 log = structlog.get_logger()
+
+TOKENS = Counter("countersign_tokens", "Tokens that this replica has used", ["model", "direction"])
 
 
 @dataclass
@@ -51,6 +54,8 @@ class Run:
             detail["tool"] = storable(detail["tool"])[:64]
         if since is not None:
             detail["ms"] = round((time.monotonic() - since) * 1000, 1)
+        for direction in ("input", "output") if step == "model_call" else ():
+            TOKENS.labels(detail["model"], direction).inc(detail[f"{direction}_tokens"])
         log.info(step, **{"conversation": self.turn.conversation, "turn": self.turn.id} | detail)
         self.steps.append({"at": self.ledger.clock.now().isoformat(), "step": step, "detail": detail})
 

@@ -31,6 +31,15 @@ class Event:
         return " ".join([f"{self.at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC", self.kind, "by", who, *said])
 
 
+@dataclass(frozen=True)
+class JournalEntry:
+    """The model's message that made a call, as the agent serialized it."""
+
+    message_id: str
+    format: str
+    message: bytes
+
+
 class Refused(Exception):
     """Nothing changes. The message tells the person why."""
 
@@ -41,6 +50,7 @@ class Change:
     policy: Policy
     now: datetime
     delegates: Mapping[str, str] = field(default_factory=dict)  # by who is away
+    journal: JournalEntry | None = None  # of a new action
     events: list[Event] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
 

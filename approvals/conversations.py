@@ -7,6 +7,7 @@ from typing import Any, Literal
 from psycopg.types.json import Json
 
 from approvals import jobs
+from approvals.change import JournalEntry
 from approvals.database import Session, storable
 from config.words import say
 
@@ -24,6 +25,7 @@ class Turn:
     requester: str
     text: str
     is_new: bool  # False if an earlier job began it
+    has_paused: bool  # and so is in the checkpoint
     followers: list[int]  # the turns held behind it
     working_ts: str | None
     vault: list[dict[str, Any]]
@@ -34,6 +36,7 @@ class Outgoing:
     id: int
     kind: Kind
     text: str
+    tried_at: datetime | None  # when an earlier job began to send it
 
 
 def conversation_id(channel: str, thread_ts: str) -> str:
@@ -62,7 +65,7 @@ async def receive(
     if not text and not notice:
         notice = say("That message has no text that I can read.")
     follow_up = [jobs.job(task, conversation) for task, is_due in (("speak", notice), ("advance", text)) if is_due]
-    await session.rows(
+    await session.write(
         """WITH started AS (
                INSERT INTO conversations (id, requester, created_at) VALUES (%(conversation)s, %(user)s, %(now)s)
                ON CONFLICT DO NOTHING
@@ -76,7 +79,8 @@ async def receive(
            )
            SELECT enqueue(%(jobs)s) FROM stored""",
         {"conversation": conversation, "ts": ts, "user": user, "text": text, "now": now, "notice": notice}
-        | {"state": "held" if text else "closed", "jobs": jobs.as_json(follow_up)},
+        | {"state": "held" if text else "closed"},
+        follow_up,
     )
 
 
@@ -84,7 +88,7 @@ async def begin_turn(session: Session, conversation: str) -> Turn | None:
     """The turn that is open, or else the oldest that is held, which this opens. Hold the conversation's lock."""
     rows = await session.rows(
         """WITH waiting AS (
-               SELECT id, requester, text, state, ts FROM turns
+               SELECT id, requester, text, state, ts, cardinality(steps) > 0 AS has_paused FROM turns
                WHERE conversation = %(id)s AND state <> 'closed' ORDER BY state <> 'open', ts
            ), opened AS (
                UPDATE turns SET state = 'open' WHERE id = (SELECT id FROM waiting LIMIT 1) AND state = 'held'
@@ -96,8 +100,16 @@ async def begin_turn(session: Session, conversation: str) -> Turn | None:
     if not rows:
         return None
     first, followers = rows[0], [row["id"] for row in rows[1:]]
-    known = {name: first[name] for name in ("id", "requester", "text", "working_ts", "vault")}
+    known = {name: first[name] for name in ("id", "requester", "text", "has_paused", "working_ts", "vault")}
     return Turn(conversation=conversation, is_new=first["state"] == "held", followers=followers, **known)
+
+
+async def recall(session: Session, turn: Turn, message_id: str) -> JournalEntry:
+    (row,) = await session.rows(
+        "SELECT message_id, format, message FROM journal WHERE turn = %(turn)s AND message_id = %(id)s",
+        {"turn": turn.id, "id": message_id},
+    )
+    return JournalEntry(**row)
 
 
 async def pause_turn(session: Session, turn: Turn, steps: list[dict[str, Any]]) -> None:
@@ -107,17 +119,20 @@ async def pause_turn(session: Session, turn: Turn, steps: list[dict[str, Any]]) 
 
 
 async def end_turn(session: Session, turn: Turn, kind: Kind, text: str, steps: list[dict[str, Any]]) -> None:
-    await session.rows(
+    await session.write(
         """WITH closed AS (
                UPDATE turns SET state = 'closed', steps = steps || %(steps)s::json
                WHERE id = %(turn)s AND state = 'open' RETURNING id
+           ), forgotten AS (
+               DELETE FROM journal WHERE turn = %(turn)s
            ), said AS (
                INSERT INTO outbox (audience, key, kind, text)
                SELECT %(conversation)s, 'answer:' || id, %(kind)s, %(text)s FROM closed
            )
            SELECT enqueue(%(jobs)s) FROM closed""",
         {"turn": turn.id, "conversation": turn.conversation, "kind": kind, "text": storable(text)}
-        | {"steps": Json(steps), "jobs": jobs.as_json([jobs.job("speak", turn.conversation)])},
+        | {"steps": Json(steps)},
+        [jobs.job("speak", turn.conversation)],
     )
 
 
@@ -134,20 +149,22 @@ async def transcript(session: Session, conversation: str) -> list[tuple[str, str
 
 async def tell(session: Session, audience: str, key: str, text: str, kind: Kind = "notice") -> None:
     """Say something once: the same key is never said again, by any replica."""
-    await session.rows(
+    await session.write(
         """WITH said AS (
                INSERT INTO outbox (audience, key, kind, text) VALUES (%(audience)s, %(key)s, %(kind)s, %(text)s)
                ON CONFLICT DO NOTHING RETURNING id
            )
            SELECT enqueue(%(jobs)s) FROM said""",
-        {"audience": audience, "key": key, "kind": kind, "text": storable(text)}
-        | {"jobs": jobs.as_json([jobs.job("speak", audience)])},
+        {"audience": audience, "key": key, "kind": kind, "text": storable(text)},
+        [jobs.job("speak", audience)],
     )
 
 
-async def unsent(session: Session, audience: str) -> list[Outgoing]:
+async def take_unsent(session: Session, audience: str) -> list[Outgoing]:
+    """Hold the lock of the audience's outbox."""
     rows = await session.rows(
-        "SELECT id, kind, text FROM outbox WHERE audience = %(audience)s AND NOT sent ORDER BY id",
+        """WITH tried AS (UPDATE outbox SET tried_at = now() WHERE audience = %(audience)s AND tried_at IS NULL)
+           SELECT id, kind, text, tried_at FROM outbox WHERE audience = %(audience)s AND NOT sent ORDER BY id""",
         {"audience": audience},
     )
     return [Outgoing(**row) for row in rows]

@@ -2,8 +2,10 @@
 
 import asyncio
 import warnings
-from collections.abc import AsyncIterator, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, LiteralString, Protocol
@@ -12,7 +14,10 @@ from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from procrastinate.schema import SchemaManager
 from psycopg import AsyncConnection
 from psycopg.rows import DictRow, dict_row
+from psycopg.types.json import Json
 from psycopg_pool import AsyncConnectionPool
+
+from approvals.jobs import QUEUES, Job
 
 Connection = AsyncConnection[DictRow]
 Parameters = Mapping[str, Any]
@@ -31,22 +36,57 @@ class NewerSchema(Exception):
     """The database has been migrated by a later release than this one."""
 
 
-class Session(Protocol):
+class Starter(Protocol):
+    def claim(self, job: Job) -> int | None: ...
+
+    def start(self, job_id: int, job: Job) -> None: ...
+
+
+class Session(ABC):
     """Where a statement runs: on its own, or inside a transaction."""
 
+    starter: Starter | None = None
+
+    @abstractmethod
     async def rows(self, query: LiteralString, parameters: Parameters | None = None) -> list[DictRow]: ...
 
+    @abstractmethod
+    def _on_commit(self, call: Callable[[], None]) -> None: ...
 
-class Transaction:
-    def __init__(self, connection: Connection) -> None:
+    async def write(self, query: LiteralString, parameters: Parameters, jobs: Iterable[Job]) -> bool:
+        """Run a statement that ends in `SELECT enqueue(%(jobs)s) FROM` its change. False if it changed nothing."""
+        starter = self.starter
+        workers = {job: starter.claim(job) if starter else None for job in jobs}
+        listed = [
+            {"queue": QUEUES[job.task], "task": job.task, "args": {"ids": job.ids}, "worker": worker}
+            for job, worker in workers.items()
+        ]
+        rows = await self.rows(query, {**parameters, "jobs": Json(listed)})
+        for job_id, (job, worker) in zip(rows[0]["enqueue"], workers.items(), strict=True) if rows else ():
+            if starter and worker:
+                self._on_commit(partial(starter.start, job_id, job))
+        return bool(rows)
+
+    async def enqueue(self, *jobs: Job) -> None:
+        if jobs:
+            await self.write("SELECT enqueue(%(jobs)s)", {}, jobs)
+
+
+class Transaction(Session):
+    def __init__(self, connection: Connection, starter: Starter | None = None) -> None:
         self._connection = connection
+        self.starter = starter
+        self.afterwards: list[Callable[[], None]] = []
 
     async def rows(self, query: LiteralString, parameters: Parameters | None = None) -> list[DictRow]:
         cursor = await self._connection.execute(query, parameters)
         return await cursor.fetchall() if cursor.rownumber is not None else []
 
+    def _on_commit(self, call: Callable[[], None]) -> None:
+        self.afterwards.append(call)
 
-class Database:
+
+class Database(Session):
     def __init__(self, url: str, size: int = 12) -> None:
         self.url = url
         self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
@@ -82,7 +122,13 @@ class Database:
         """A transaction that no other with this key overlaps, on any replica."""
         async with self.pool.connection() as connection, connection.transaction():
             await connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [key])
-            yield Transaction(connection)
+            transaction = Transaction(connection, self.starter)
+            yield transaction
+        for call in transaction.afterwards:
+            call()
+
+    def _on_commit(self, call: Callable[[], None]) -> None:
+        call()
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from uuid import uuid4
 from approvals import decisions, judgement, store
 from approvals.action import Action
 from approvals.admission import admit, uses_confidence
-from approvals.change import Change, Refused
+from approvals.change import Change, JournalEntry, Refused
 from approvals.database import Session
 from approvals.ledger import Ledger
 from approvals.standings import Standings
@@ -40,7 +40,7 @@ class Intake:
         self.tools = tools
         self._standings = standings
 
-    async def propose(self, witness: Witness, failures: int, **proposal: Any) -> Action:
+    async def propose(self, witness: Witness, journal: JournalEntry, failures: int, **proposal: Any) -> Action:
         """Judge a call and store the verdict. `proposal` holds what the agent knows of the `Action`."""
         ledger, policy = self._ledger, self._ledger.policy
         autonomy = policy.rules_for(proposal["tool"]).autonomy
@@ -68,6 +68,7 @@ class Intake:
                         admit(change, call, Verdict("deny", message=full), failures)
                     if change.action.reviews or change.action.graders or change.action.places:
                         change.action.unsupported = witness.grounding(action).unsupported
+                    change.journal = journal
                     return await self._stored(session, change)
             # Outside the lock, since a model is slow. The call is then counted and judged again.
             opinion = await witness.opinion(action)

@@ -1,11 +1,6 @@
 """The jobs that follow from a change. Each carries ids alone, and is safe to run twice."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-
-from psycopg.types.json import Json
-
-from approvals.database import Session
+from dataclasses import dataclass, field
 
 # Apart, so that a slow model never delays a card, and a dead mail server delays neither.
 QUEUES = {
@@ -23,22 +18,11 @@ QUEUES = {
 class Job:
     task: str
     ids: tuple[str | int, ...]
+    patience: float = field(default=0, compare=False)  # seconds that it may wait, in case the same job comes again
 
 
-def job(task: str, *ids: str | int) -> Job:
-    return Job(task, ids)
-
-
-def as_json(jobs: Iterable[Job]) -> Json:
-    """The argument of the SQL function `enqueue`."""
-    return Json(
-        [{"queue": QUEUES[job.task], "task": job.task, "args": {"ids": job.ids}} for job in dict.fromkeys(jobs)]
-    )
-
-
-async def enqueue(session: Session, jobs: list[Job]) -> None:
-    if jobs:
-        await session.rows("SELECT enqueue(%(jobs)s)", {"jobs": as_json(jobs)})
+def job(task: str, *ids: str | int, patience: float = 0) -> Job:
+    return Job(task, ids, patience)
 
 
 class TryLater(Exception):

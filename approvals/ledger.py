@@ -19,6 +19,8 @@ from config.words import say, speak
 
 Step = Callable[[Change], None]
 
+UPDATE_PATIENCE = 0.25
+
 
 class Ledger:
     policy: Policy  # the one in force
@@ -87,7 +89,8 @@ class Ledger:
         is_on_show = bool(action.reviews) or action.was_held or (bool(action.places) and action.state != "approved")
         # "Approved" already tells people that it is about to run.
         if (change.events or unheard) and is_on_show and action.state != "running":
-            change.jobs.append(job("show", action.id))
+            # An update can wait a moment. A quick tool's "approved" and "done" then cost one call to Slack, not two.
+            change.jobs.append(job("show", action.id, patience=UPDATE_PATIENCE if action.version else 0))
         return await store.save(session, change)
 
     async def _roster(self, change: Change) -> Roster | None:

@@ -23,5 +23,5 @@ async def set_paused(ledger: Ledger, actor: Actor, paused: bool) -> bool:
         await ledger.record(session, "paused" if paused else "resumed", actor.id, "admin")
         if not paused:
             held = await session.rows("SELECT DISTINCT conversation FROM actions WHERE state = 'approved'")
-            await jobs.enqueue(session, [jobs.job("advance", row["conversation"]) for row in held])
+            await session.enqueue(*(jobs.job("advance", row["conversation"]) for row in held))
     return True

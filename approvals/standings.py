@@ -119,7 +119,7 @@ class Standings:
                    VALUES (%(tool)s, %(was)s, %(to)s, %(evidence)s) RETURNING id""",
                 detail | {"evidence": Json(evidence)},
             )
-            await jobs.enqueue(session, [jobs.job("propose", row["id"])])
+            await session.enqueue(jobs.job("propose", row["id"]))
             await self._ledger.record(session, "promotion_proposed", **detail)
             return
         now = self._ledger.clock.now()
@@ -149,7 +149,7 @@ class Standings:
                WHERE tool = %(tool)s AND state = 'open' RETURNING id""",
             {"tool": tool, "state": state, "by": by, "now": self._ledger.clock.now()},
         )
-        await jobs.enqueue(session, [jobs.job("propose", row["id"]) for row in closed])
+        await session.enqueue(*(jobs.job("propose", row["id"]) for row in closed))
 
     async def _load(self, session: Session, tool: str, autonomy: Autonomy) -> tuple[Standing, bool]:
         """With whether a step up is already before the admins."""

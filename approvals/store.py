@@ -7,13 +7,12 @@ from typing import Any, LiteralString
 from psycopg.errors import ObjectNotInPrerequisiteState
 from psycopg.types.json import Json
 
-from approvals import jobs
 from approvals.action import Action
 from approvals.change import Change, Event
 from approvals.database import Parameters, Session
 from approvals.waits import waits_of
 
-_COLUMNS = {
+COLUMNS = {
     *("id", "conversation", "turn", "call_key", "requester", "tool", "arguments"),
     *("state", "revision", "version", "policy", "created_at", "due_at", "writes"),
 }
@@ -29,7 +28,7 @@ _UPDATE = """
         writes = %(writes)s, due_at = %(due_at)s, was_right = %(was_right)s, graded_at = %(graded_at)s,
         record = %(record)s
     WHERE id = %(id)s AND version = %(version)s"""
-_WITH_EVENTS_AND_JOBS = """
+_WITH_EVENTS = """
     RETURNING id, version
 ), audited AS (
     INSERT INTO events (action, version, at, kind, state, actor, role, policy, detail, content)
@@ -40,8 +39,10 @@ _WITH_EVENTS_AND_JOBS = """
 ), listed AS (
     INSERT INTO waits SELECT saved.id, wait.*
     FROM saved, json_to_recordset(%(waits)s) AS wait(holder text, urgent_at timestamptz, not_for text[])
-)
-SELECT enqueue(%(jobs)s) FROM saved"""
+)"""
+_WITH_JOURNAL = """, journalled AS (
+    INSERT INTO journal VALUES (%(turn)s, %(message_id)s, %(format)s, %(message)s) ON CONFLICT DO NOTHING
+)"""
 
 
 class Paused(Exception):
@@ -51,22 +52,35 @@ class Paused(Exception):
 async def save(session: Session, change: Change) -> bool:
     """False if someone else changed the action first. Then nothing is written."""
     action = change.action
-    row = {column: getattr(action, column) for column in _COLUMNS} | {
+    row = {column: getattr(action, column) for column in COLUMNS} | {
         "arguments": Json(action.arguments),
-        "record": action.model_dump_json(exclude=_COLUMNS, exclude_defaults=True),
+        "record": _record(action),
         "was_right": action.grade and action.grade.was_right,
         "graded_at": action.grade and action.grade.at,
         "waits": Json(waits_of(action)),
         "events": Json([vars(event) | {"at": event.at.isoformat()} for event in change.events]),
-        "jobs": jobs.as_json(change.jobs),
+        **(vars(change.journal) if change.journal else {}),
     }
-    query = "WITH saved AS (" + (_UPDATE if action.version else _INSERT) + _WITH_EVENTS_AND_JOBS
+    query = "WITH saved AS (" + (_UPDATE if action.version else _INSERT) + _WITH_EVENTS
+    query += (_WITH_JOURNAL if change.journal else "") + " SELECT enqueue(%(jobs)s) FROM saved"
     try:
-        saved = await session.rows(query, row)
+        is_saved = await session.write(query, row, change.jobs)
     except ObjectNotInPrerequisiteState:
         raise Paused from None
-    action.version += len(saved)
-    return bool(saved)
+    action.version += is_saved
+    return is_saved
+
+
+async def overwrite(session: Session, action: Action) -> None:
+    """For a purge, which changes no state."""
+    await session.rows(
+        "UPDATE actions SET arguments = %(arguments)s, record = %(record)s, version = version + 1 WHERE id = %(id)s",
+        {"id": action.id, "arguments": Json(action.arguments), "record": _record(action)},
+    )
+
+
+def _record(action: Action) -> str:
+    return action.model_dump_json(exclude=COLUMNS, exclude_defaults=True)
 
 
 def as_action(row: Mapping[str, Any]) -> Action:
@@ -87,6 +101,19 @@ async def of_turn(session: Session, turn: int) -> list[Action]:
 
 async def of_conversation(session: Session, conversation: str) -> list[Action]:
     return await select(session, "WHERE conversation = %(id)s ORDER BY id", {"id": conversation})
+
+
+async def search(
+    session: Session, states: list[str], tool: str | None, requester: str | None, since: datetime, limit: int
+) -> list[Action]:
+    """The newest first. `requester` is an id or an email."""
+    return await select(
+        session,
+        """WHERE state = ANY(%(states)s) AND tool = coalesce(%(tool)s, tool) AND created_at >= %(since)s
+             AND (%(who)s::text IS NULL OR requester = upper(%(who)s) OR record -> 'asker' ->> 'email' = lower(%(who)s))
+           ORDER BY id DESC LIMIT %(limit)s""",
+        {"states": states, "tool": tool, "who": requester, "since": since, "limit": limit},
+    )
 
 
 async def due(session: Session, now: datetime, limit: int) -> list[Action]:

@@ -11,6 +11,7 @@ from procrastinate.jobs import Job
 from procrastinate.worker import Worker
 
 from approvals.database import Database
+from approvals.head_start import HeadStart
 from approvals.jobs import QUEUES, TryLater
 
 log = structlog.get_logger()
@@ -22,7 +23,7 @@ SLOTS = {"agent": 128, "slack": 32, "email": 8, "pager": 4}
 HEARTBEAT_SECONDS = 2
 STALLED_SECONDS = 8
 DRAIN_SECONDS = 25  # under the 30 s that most platforms allow between SIGTERM and SIGKILL
-LONGEST_BACKOFF = 60
+LONGEST_BACKOFF = 15
 ATTEMPTS_BEFORE_TELLING = 3
 
 
@@ -51,17 +52,23 @@ class Workers:
         self._performing: set[int | None] = set()
         self._unaccounted: dict[int, float] = {}
 
+        self._head_start = HeadStart(database, SLOTS, self._worker_id, self._attempt)
+
     @property
     def alive(self) -> bool:
         return len(self._workers) == len(SLOTS) and all(worker.worker_id for worker in self._workers.values())
 
     async def start(self) -> None:
         await self._app.open_async(self._database.pool)
+        self._database.starter = self._head_start
         self._supervisors = [asyncio.create_task(self._supervise(queue)) for queue in SLOTS]
 
     async def stop(self) -> None:
         """Take no new job, and give those in hand time to end."""
         self._stopping = True
+        await asyncio.gather(self._stop_workers(), self._head_start.stop(DRAIN_SECONDS))
+
+    async def _stop_workers(self) -> None:
         while not all(supervisor.done() for supervisor in self._supervisors):
             for worker in self._workers.values():
                 worker.stop()  # again and again, since a worker that is still starting forgets it
@@ -75,10 +82,10 @@ class Workers:
             {"ours": ours},
         )
         now = time.monotonic()
-        idle = [row["id"] for row in taken if row["id"] not in self._performing]
+        idle = {row["id"] for row in taken} - self._performing - self._head_start.in_hand
         self._unaccounted = {job_id: self._unaccounted.get(job_id, now) for job_id in idle}
         await self._database.rows(
-            """UPDATE procrastinate_jobs job SET status = 'todo', worker_id = NULL
+            """UPDATE procrastinate_jobs job SET status = 'todo', worker_id = NULL, attempts = attempts + 1
                WHERE status = 'doing' AND (id = ANY(%(lost)s::bigint[]) OR NOT EXISTS (
                    SELECT FROM procrastinate_workers worker
                    WHERE worker.id = job.worker_id AND last_heartbeat > now() - make_interval(secs => %(stalled)s)))""",
@@ -111,18 +118,26 @@ class Workers:
             if not self._stopping:
                 await asyncio.sleep(1)
 
+    def _worker_id(self, queue: str) -> int | None:
+        worker = self._workers.get(queue)
+        return worker.worker_id if worker and not self._stopping else None
+
     async def _perform(self, context: procrastinate.JobContext, ids: list[str | int]) -> None:
         job = context.job
         self._performing.add(job.id)
         try:
-            await self._handlers[job.task_name](*ids)
-        except (TryLater, psycopg.OperationalError) as delay:
-            log.warning("job_delayed", task=job.task_name, ids=ids, reason=str(delay) or type(delay).__name__)
-            raise
-        except Exception:
-            log.exception("job_failed", task=job.task_name, ids=ids)
-            if job.attempts + 1 >= ATTEMPTS_BEFORE_TELLING:
-                await self._on_trouble(job.task_name, ids)
-            raise
+            await self._attempt(job.task_name, ids, job.attempts)
         finally:
             self._performing.discard(job.id)
+
+    async def _attempt(self, task: str, ids: list[str | int], earlier_attempts: int = 0) -> None:
+        try:
+            await self._handlers[task](*ids)
+        except (TryLater, psycopg.OperationalError) as delay:
+            log.warning("job_delayed", task=task, ids=ids, reason=str(delay) or type(delay).__name__)
+            raise
+        except Exception:
+            log.exception("job_failed", task=task, ids=ids)
+            if earlier_attempts + 1 >= ATTEMPTS_BEFORE_TELLING:
+                await self._on_trouble(task, ids)
+            raise

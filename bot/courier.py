@@ -40,6 +40,9 @@ class Round:
 
     subject: str
     posts: dict[str, Post]
+    # False where the subject has its own mark of having been tried, as an outbox row does.
+    notes_tries: bool = True
+    tried_at: datetime | None = None  # when that mark was made, if by an earlier job
     delays: list[TryLater] = field(default_factory=list)
 
     def finish(self) -> None:
@@ -60,17 +63,20 @@ class Courier:
 
     async def deliver(self, round: Round, messages: Sequence[Message]) -> None:
         due = [message for message in messages if _is_due(message, round.posts.get(message.key))]
-        first_tries = {message.key for message in due if message.key not in round.posts}
-        for message in due:
-            if message.key in first_tries:
-                await self._address(round, message)
+        new = [message for message in due if message.key not in round.posts]
+        for message in new:
+            await self._address(round, message)
         due = [message for message in due if message.key in round.posts]
-        await posts.save(self._database, round.subject, [round.posts[key] for key in first_tries & round.posts.keys()])
-        await asyncio.gather(*(self._send(round, message, message.key in first_tries) for message in due))
-        await posts.save(self._database, round.subject, [round.posts[message.key] for message in due])
+        if round.notes_tries:
+            await posts.save(self._database, round.subject, [round.posts[each.key] for each in due if each in new])
+        await asyncio.gather(*(self._send(round, each, each in new and not round.tried_at) for each in due))
+        if round.notes_tries:
+            await posts.save(self._database, round.subject, [round.posts[each.key] for each in due])
+        elif round.delays:
+            await posts.save(self._database, round.subject, round.posts.values())
 
     async def _address(self, round: Round, message: Message) -> None:
-        now = datetime.now(UTC)
+        now = round.tried_at or datetime.now(UTC)
         try:
             round.posts[message.key] = Post(message.key, await self._directory.channel(message.place), now)
         except SlackRefused as refusal:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
-from approvals import conversations, standings
+from approvals import conversations, posts, standings
 from approvals.action import WAITS_FOR_PEOPLE, Action, Notice, ref_of
 from approvals.conversations import ADMINS, Outgoing, thread_of
 from approvals.ledger import Ledger
@@ -56,8 +56,10 @@ class Deliveries:
     async def speak(self, audience: str) -> None:
         """Send what the outbox holds, in order."""
         async with self._locks.hold(f"outbox of {audience}"):
-            for outgoing in await conversations.unsent(self._database, audience):
-                round = await self._courier.begin(f"outbox:{outgoing.id}")
+            for outgoing in await conversations.take_unsent(self._database, audience):
+                subject = f"outbox:{outgoing.id}"
+                posted = await posts.load(self._database, subject) if outgoing.tried_at else {}
+                round = Round(subject, posted, notes_tries=False, tried_at=outgoing.tried_at)
                 for index, (text, blocks) in enumerate(await self._parts(outgoing)):
                     places = await self._places(audience)
                     await self._courier.deliver(
@@ -102,19 +104,18 @@ class Deliveries:
 
     async def _send_briefings(self, action: Action, round: Round) -> None:
         """A level's context goes under its people's own cards, and nowhere else."""
-        for index, notice in enumerate(action.notices):
+        for notice in action.notices:
             level = action.level_of(notice)
             if not level or not level.context_to_include or action.state != "pending":
                 continue
             for user in notice.people or []:
-                card, last = round.posts.get(f"card:{user}"), round.posts.get(f"brief:{index}:{user}:0")
+                key = f"brief:{level.level}:{'+'.join(level.context_to_include)}:{user}"  # gates may share a ladder
+                card, last = round.posts.get(f"card:{user}"), round.posts.get(f"{key}:0")
                 if not card or not card.ts or (last and (last.ts or last.error)):
                     continue
                 parts = briefing_messages(await self._brief(action, level))
                 for left, (text, blocks) in zip(reversed(range(len(parts))), parts, strict=True):
-                    await self._courier.deliver(
-                        round, [Message(f"brief:{index}:{user}:{left}", user, text, blocks, card.ts)]
-                    )
+                    await self._courier.deliver(round, [Message(f"{key}:{left}", user, text, blocks, card.ts)])
                     if round.delays:
                         break
 

@@ -39,10 +39,10 @@ class Home:
         @app.event("app_home_opened")
         async def on_opened(event: Payload) -> None:
             if event.get("tab") == "home":
-                await jobs.enqueue(self._database, [jobs.job("home", event["user"], 0)])
+                await self._database.enqueue(jobs.job("home", event["user"], 0))
 
         async def turn_page(body: Payload, skip: str) -> None:
-            await jobs.enqueue(self._database, [jobs.job("home", body["user"]["id"], int(skip))])
+            await self._database.enqueue(jobs.job("home", body["user"]["id"], int(skip)))
 
         for name in ("home_back", "home_on", "home_refresh"):
             app.action(name)(button_listener(self._api, turn_page))

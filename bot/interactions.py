@@ -95,7 +95,7 @@ class Interactions:
 
     async def _redraw_home(self, press: Press) -> None:
         if press.ticket.is_brief:
-            await jobs.enqueue(self._ledger.database, [jobs.job("home", press.actor.id, 0)])
+            await self._ledger.database.enqueue(jobs.job("home", press.actor.id, 0))
 
     async def _open_form(self, name: str, body: Payload, value: str) -> None:
         press = await self._press(body, value)

@@ -1,10 +1,11 @@
 """`countersign run`: the bot, against real Slack."""
 
-import asyncio
+import gc
 from contextlib import suppress
 from pathlib import Path
 
 import aiohttp
+import uvloop
 from slack_sdk.web.async_client import AsyncWebClient
 
 from agent.models import load_model
@@ -34,12 +35,13 @@ def run(folder: Path) -> None:
     model = load_model(agent.model)
     judge = load_model(agent.judge_model, "judge_model") if agent.judge_model else None
     with explained(), database_of(settings) as url:
-        asyncio.run(_serve(Setup(settings, url, folder / "policy.yaml", agent, model, judge, Clock())))
+        uvloop.run(_serve(Setup(settings, url, folder / "policy.yaml", agent, model, judge, Clock())))
 
 
 async def _serve(setup: Setup) -> None:
     await _check_app_token(setup.settings)
     async with start_replica(setup):
+        gc.freeze()  # or each full collection would walk the libraries' million objects, and delay an ack
         with stop_signal() as stop:
             await stop.wait()
 

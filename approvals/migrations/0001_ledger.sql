@@ -23,6 +23,15 @@ CREATE TABLE turns (
 CREATE UNIQUE INDEX one_open_turn ON turns (conversation) WHERE state = 'open';
 CREATE INDEX recent_turns ON turns (requester, received_at);
 
+-- The model's messages behind the actions of turns that are open: see agent/journal.py.
+CREATE TABLE journal (
+    turn bigint NOT NULL,
+    message_id text NOT NULL,
+    format text NOT NULL,
+    message bytea NOT NULL,
+    PRIMARY KEY (turn, message_id)
+);
+
 -- What the bot has to say, apart from cards.
 CREATE TABLE outbox (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -30,6 +39,7 @@ CREATE TABLE outbox (
     key text NOT NULL,
     kind text NOT NULL CHECK (kind IN ('answer', 'notice', 'held')),
     text text NOT NULL,
+    tried_at timestamptz,  -- set before the first try, so that a later one knows to look before it posts
     sent boolean NOT NULL DEFAULT false,
     UNIQUE (audience, key)  -- so a repeated job says nothing twice
 );
@@ -188,10 +198,18 @@ END $$;
 CREATE TRIGGER keep_events BEFORE UPDATE OR DELETE ON events FOR EACH ROW EXECUTE FUNCTION keep_events();
 CREATE TRIGGER keep_all_events BEFORE TRUNCATE ON events EXECUTE FUNCTION keep_events();
 
--- Lets one statement make a change and enqueue the jobs that follow from it.
-CREATE FUNCTION enqueue(jobs json) RETURNS void LANGUAGE plpgsql AS $$
+-- Lets one statement make a change and enqueue the jobs that follow from it. Returns their ids, in order.
+-- A job that names a worker is stored as taken by it: see approvals/head_start.py.
+CREATE FUNCTION enqueue(jobs json) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    ids bigint[];
 BEGIN
-    PERFORM procrastinate_defer_jobs_v1(ARRAY(
-        SELECT ROW(queue, task, 0, NULL, NULL, args, NULL)::procrastinate_job_to_defer_v1
-        FROM json_to_recordset(jobs) AS job(queue text, task text, args jsonb)));
+    WITH stored AS (
+        INSERT INTO procrastinate_jobs (queue_name, task_name, args, status, worker_id)
+        SELECT queue, task, args, CASE WHEN worker IS NULL THEN 'todo' ELSE 'doing' END::procrastinate_job_status,
+               (SELECT id FROM procrastinate_workers WHERE id = worker)
+        FROM json_to_recordset(jobs) AS job(queue text, task text, args jsonb, worker bigint)
+        RETURNING id)
+    SELECT coalesce(array_agg(id ORDER BY id), '{}') INTO ids FROM stored;
+    RETURN ids;
 END $$;
