@@ -17,11 +17,13 @@ _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSWORD|_KEY$|^DATABASE_URL$|^SMTP_URL
 _SECRET_SHAPE = r"xox[a-z]-[\w-]+|xapp-[\w-]+|(?<=://)[^/\s:@\"]+:[^/\s@\"]+(?=@)|(?<=ticket=)[\w-]+"
 
 
-def set_up_logs(level: int = logging.INFO, guards: Guards | None = None) -> None:
+def secrets_pattern() -> re.Pattern[str]:
     values = [value for name, value in os.environ.items() if _SECRET_NAME.search(name) and len(value) >= 8]
-    secrets = re.compile("|".join([*map(re.escape, values), _SECRET_SHAPE]))
+    return re.compile("|".join([*map(re.escape, values), _SECRET_SHAPE]))
 
-    detector = Detector(guards or Guards())
+
+def set_up_logs(level: int = logging.INFO, guards: Guards | None = None) -> None:
+    secrets, detector = secrets_pattern(), Detector(guards or Guards())
 
     def cleaned(text: str) -> str:
         return Vault(detector).mask(secrets.sub("[secret]", text))[0]

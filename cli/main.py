@@ -9,6 +9,8 @@ from typing import Annotated
 
 import typer
 
+from cli import records
+from cli.options import DEFAULT_FOLDER, Folder
 from config.problems import ConfigError, Stop
 
 commands = typer.Typer(
@@ -19,13 +21,7 @@ commands = typer.Typer(
     rich_markup_mode=None,
 )
 
-DEFAULT_FOLDER = Path("config")
-Folder = Annotated[
-    Path,
-    typer.Option(
-        "--config", envvar="COUNTERSIGN_CONFIG", metavar="DIR", help="The folder of policy.yaml and agent.yaml."
-    ),
-]
+commands.add_typer(records.commands)
 
 
 def app() -> None:
@@ -140,20 +136,13 @@ def init(
 
 
 @commands.command()
-def requests(
-    ref: Annotated[str, typer.Argument(metavar="ID", help="One request, such as A-1042.")],
-    config: Folder = DEFAULT_FOLDER,
-    trace: Annotated[bool, typer.Option("--trace", help="Show every step of its turn.")] = False,
-) -> None:
-    """Show a request and its history."""
-    from cli.offline import open_database
-    from cli.requests import describe
+def doctor(config: Folder = DEFAULT_FOLDER) -> None:
+    """Check Slack, the database, the tools and the models."""
+    from cli.doctor import doctor
+    from cli.offline import existing
+    from config.settings import load_settings
 
-    async def show() -> None:
-        async with open_database() as database:
-            print(await describe(database, ref, trace))
-
-    asyncio.run(show())
+    raise typer.Exit(0 if asyncio.run(doctor(existing(config), load_settings())) else 1)
 
 
 @commands.command()

@@ -32,10 +32,13 @@ async def replay(folder: Path, since: str) -> None:
 
 async def print_changes(database: Database, policy: Policy, since: datetime) -> None:
     total, changes, assumed = 0, Counter[str](), set[str]()
-    versions = {policy.digest: policy}
+    erased, versions = 0, {policy.digest: policy}
     async with aclosing(history.calls_since(database, since, cache(partial(counts_earlier_calls, policy)))) as calls:
         async for recorded in calls:
             action = recorded.action
+            if action.is_erased:
+                erased += 1
+                continue
             total += 1
             if action.policy not in versions:
                 versions[action.policy] = await _version(database, action.policy) or policy
@@ -58,6 +61,8 @@ async def print_changes(database: Database, policy: Policy, since: datetime) -> 
     print(f"Calls since {since:%Y-%m-%d %H:%M} UTC: {total:,}. Would change: {changes.total() - unknown:,}.{untold}")
     for change, count in changes.most_common():
         print(f"  {count:,}  {change}")
+    if erased:
+        print(f"Left out, because a purge erased them: {erased:,}.")
     if assumed:
         print(f"Only Slack knows who is in a user group, so these roles are as recorded: {', '.join(sorted(assumed))}.")
 

@@ -70,6 +70,7 @@ class Replica:
     ledger: Ledger
     sweep: Sweep
     standings: Standings
+    workers: Workers
     url: str
 
 
@@ -145,12 +146,12 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         Interactions(api, ledger, intake, standings).register(app)
         Commands(ledger, servers).register(app)
         home.register(app)
-        health = Health(database, workers, sweep)
+        health = Health(ledger, workers, sweep)
         url = await stack.enter_async_context(serve_web(settings.host, settings.port, health, app if is_http else None))
         if settings.slack_app_token:
             health.socket = await stack.enter_async_context(_socket(app, settings.slack_app_token.get_secret_value()))
         log.info("ready", url=url, tools=len(servers.specs))
-        yield Replica(ledger, sweep, standings, url)
+        yield Replica(ledger, sweep, standings, workers, url)
 
 
 @asynccontextmanager

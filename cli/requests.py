@@ -1,12 +1,32 @@
 """`countersign requests`: what was asked, and what became of it."""
 
 import json
+from datetime import UTC, datetime
+from typing import get_args
 
 from approvals import store, trace
-from approvals.action import Action, parse_ref
+from approvals.action import OPEN, Action, State, parse_ref
 from approvals.database import Session
-from config.problems import Stop
+from config.problems import Stop, did_you_mean
 from config.visible import visible
+
+
+async def listing(
+    database: Session, state: str | None, tool: str | None, requester: str | None, since: datetime, limit: int
+) -> str:
+    choices = {"open": list(OPEN), **{name: [name] for name in get_args(State)}}
+    if state and state.lower() not in choices:
+        raise Stop(f"--state is one of {', '.join(choices)}.{did_you_mean(state, choices)}")
+    states = choices[state.lower()] if state else list(get_args(State))
+    found = await store.search(database, states, tool, requester, since, limit + 1)
+    lines = [
+        f"{action.ref:<9} {action.created_at.astimezone(UTC):%Y-%m-%d %H:%M}  {action.state:<9}  "
+        f"{action.asker_name or action.requester:<16}  {'(erased) ' * action.is_erased}{action.title}"
+        for action in found[:limit]
+    ]
+    more = ["More match. Raise --limit, or narrow the search."] * (len(found) > limit)
+    heading = f"{'Id':<9} {'Asked (UTC)':<16}  {'State':<9}  {'By':<16}  What"
+    return visible("\n".join([heading, *lines, *more])) if found else "No request matches."
 
 
 async def describe(database: Session, ref: str, with_trace: bool) -> str:

@@ -1,4 +1,4 @@
-"""The bot's HTTP side: health checks and, without Socket Mode, Slack's signed requests."""
+"""The bot's HTTP side: health checks, metrics and, without Socket Mode, Slack's signed requests."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 import psycopg
 from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 
-from approvals.database import Database
+from approvals.ledger import Ledger
 from approvals.workers import Workers
+from cli.metrics import scrape
 from escalation.sweep import Sweep
 
 STALE_SWEEP_SECONDS = 10
@@ -20,7 +22,7 @@ STALE_SWEEP_SECONDS = 10
 
 @dataclass
 class Health:
-    database: Database
+    ledger: Ledger
     workers: Workers
     sweep: Sweep
     socket: AsyncSocketModeHandler | None = None
@@ -38,7 +40,7 @@ class Health:
     async def _database_answers(self) -> bool:
         try:
             async with asyncio.timeout(2):
-                return bool(await self.database.rows("SELECT 1"))
+                return bool(await self.ledger.database.rows("SELECT 1"))
         except (psycopg.OperationalError, TimeoutError):
             return False
 
@@ -52,12 +54,17 @@ async def serve_web(host: str, port: int, health: Health, bolt: AsyncApp | None)
         parts = await health.parts(needs_socket=bolt is None)
         return web.json_response(parts, status=200 if all(parts.values()) else 503)
 
+    async def metrics(_: web.Request) -> web.Response:
+        return web.Response(
+            body=await scrape(health.ledger, health.sweep), headers={"Content-Type": CONTENT_TYPE_LATEST}
+        )
+
     async def slack_events(request: web.Request) -> web.Response:
         assert bolt
         return await to_aiohttp_response(await bolt.async_dispatch(await to_bolt_request(request)))
 
     app = web.Application(client_max_size=4 * 2**20)
-    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz)])
+    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
     if bolt:
         app.router.add_post("/slack/events", slack_events)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)

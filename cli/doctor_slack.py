@@ -1,0 +1,80 @@
+"""The doctor's checks of Slack. They only read."""
+
+from collections.abc import AsyncIterator
+
+import aiohttp
+
+from approvals.clock import Clock
+from approvals.jobs import TryLater
+from bot.api import TIMEOUT_SECONDS, SlackApi, SlackRefused
+from bot.directory import SlackDirectory, Workspace
+from bot.manifest import SCOPES
+from cli.diagnosis import Diagnosis, failed, passed, warned
+from config.policy import Policy
+from config.settings import Settings
+
+
+async def examine_slack(settings: Settings, policy: Policy | None) -> AsyncIterator[Diagnosis]:
+    if not settings.slack_bot_token:
+        yield failed("Bot token", "Set SLACK_BOT_TOKEN to the xoxb-… token under the app's OAuth & Permissions.")
+        return
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)) as http:
+        api = SlackApi(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, http)
+        yield await _events(api, settings)
+        try:
+            workspace = await Workspace.of(api)
+        except (TryLater, SlackRefused) as error:
+            yield failed("Bot token", f"{error}. Check SLACK_BOT_TOKEN, and that this machine can reach Slack.")
+            return
+        yield passed("Bot token", workspace.url)
+        granted = (await api.client.auth_test()).headers.get("x-oauth-scopes", "").replace(" ", "").split(",")
+        missing = [f"{scope} (to {use})" for scope, use in SCOPES.items() if scope not in granted]
+        yield failed("Scopes", f"Add {', '.join(missing)}, then reinstall the app.") if missing else passed("Scopes")
+        if policy:
+            directory = SlackDirectory(api, workspace, Clock())
+            places = dict.fromkeys([policy.approval_channel, *(gate.channel for gate in policy.gates)])
+            for place in [place for place in places if place and place != "dm"]:
+                yield await _channel(api, directory, place)
+            for role, entries in policy.roles.items():
+                yield await _role(directory, role, entries)
+
+
+async def _events(api: SlackApi, settings: Settings) -> Diagnosis:
+    if settings.slack_app_token:
+        try:
+            await api.call("apps_connections_open", app_token=settings.slack_app_token.get_secret_value())
+        except (TryLater, SlackRefused) as error:
+            return failed("App token", f"{error}. SLACK_APP_TOKEN must be an xapp-… token with connections:write.")
+        return passed("App token", "Socket Mode")
+    if settings.slack_signing_secret:
+        return passed("Signing secret", "set; only a request from Slack can prove it right")
+    return failed("App token", "Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP.")
+
+
+async def _channel(api: SlackApi, directory: SlackDirectory, place: str) -> Diagnosis:
+    subject, fix = f"Channel {place}", "Check its name in the policy, and type /invite @Countersign in it."
+    try:
+        channel = (await api.call("conversations_info", channel=await directory.channel(place)))["channel"]
+    except (TryLater, SlackRefused) as error:
+        return failed(subject, f"{error}. {fix}")
+    if channel.get("is_archived") or not channel.get("is_member"):
+        return failed(subject, f"It is archived, or the bot is not in it. {fix}")
+    if channel.get("is_ext_shared"):
+        return warned(subject, "It is shared with another organization, whose people can read the cards.")
+    return passed(subject)
+
+
+async def _role(directory: SlackDirectory, role: str, entries: list[str]) -> Diagnosis:
+    subject = f"Role {role}"
+    try:
+        found = {entry: await directory.members(entry) for entry in entries}
+    except TryLater as error:
+        return failed(subject, f"{error}. Try again in a minute.")
+    if nobody := [entry for entry, people in found.items() if not people]:
+        return failed(
+            subject, f"{', '.join(nobody)}: unknown, empty, a guest or deactivated. Correct it in the policy."
+        )
+    names = list(dict.fromkeys(person.name for people in found.values() for person in people))
+    if not names:
+        return warned(subject, "It is empty, so whatever is sent to it steps up. Add people to it in the policy.")
+    return passed(subject, ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else ""))

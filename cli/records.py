@@ -1,0 +1,106 @@
+"""The commands that read or erase the record."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cli.options import DEFAULT_FOLDER, Folder
+from config.problems import Stop
+
+if TYPE_CHECKING:
+    from approvals.database import Database
+
+commands = typer.Typer()
+
+Since = Annotated[
+    str, typer.Option(metavar="SPAN", help="How far back: 12h, 30d, 2w or 2026-12-01.", show_default="all")
+]
+EVER = "1970-01-01"
+
+
+class Format(StrEnum):
+    jsonl = "jsonl"
+    csv = "csv"
+
+
+@commands.command()
+def requests(
+    ref: Annotated[str | None, typer.Argument(metavar="[ID]", help="One request, such as A-1042.")] = None,
+    config: Folder = DEFAULT_FOLDER,
+    trace: Annotated[bool, typer.Option("--trace", help="With an id: every step of its turn.")] = False,
+    state: Annotated[str | None, typer.Option(help="open, or a state such as pending or rejected.")] = None,
+    tool: Annotated[str | None, typer.Option(help="Only this tool's calls.")] = None,
+    requester: Annotated[str | None, typer.Option(help="A Slack user id or an email.")] = None,
+    since: Since = EVER,
+    limit: Annotated[int, typer.Option(min=1, help="How many to list.")] = 50,
+) -> None:
+    """List requests, or show one with its history."""
+    from cli.offline import parse_since
+    from cli.requests import describe, listing
+
+    if trace and not ref:
+        raise Stop("--trace needs a request's id, as in `countersign requests A-1042 --trace`.")
+    start = parse_since(since)
+
+    async def show(database: "Database") -> None:
+        print(
+            await (describe(database, ref, trace) if ref else listing(database, state, tool, requester, start, limit))
+        )
+
+    _with_database(show)
+
+
+@commands.command()
+def audit(
+    config: Folder = DEFAULT_FOLDER,
+    format: Annotated[
+        Format, typer.Option(case_sensitive=False, help="The CSV is safe in a spreadsheet.")
+    ] = Format.jsonl,
+    since: Since = EVER,
+) -> None:
+    """Export the audit trail."""
+    from cli.audit import export
+    from cli.offline import parse_since
+
+    start = parse_since(since)
+    with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out:
+        _with_database(lambda database: export(database, start, format == Format.csv, out))
+
+
+@commands.command()
+def purge(
+    older_than: Annotated[str, typer.Option(metavar="SPAN", help="Such as 90d, or a date.")],
+    config: Folder = DEFAULT_FOLDER,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+) -> None:
+    """Erase the content of old, finished conversations.
+
+    The audit events stay. What is in Slack is not touched.
+    """
+    from approvals.purge import purge
+    from cli.offline import parse_since
+
+    now = datetime.now(UTC)
+    if (before := parse_since(older_than, now)) > now - timedelta(hours=24):
+        raise Stop("Give --older-than 24h or more: `last_24h` in the policy counts the latest day's calls.")
+
+    async def erase(database: "Database") -> None:
+        count = await purge(database, before, now, dry_run)
+        print(f"Conversations that {'would be' if dry_run else 'were'} erased: {count:,}.")
+
+    _with_database(erase)
+
+
+def _with_database(work: Callable[["Database"], Awaitable[None]]) -> None:
+    from cli.offline import open_database
+
+    async def run() -> None:
+        async with open_database() as database:
+            await work(database)
+
+    asyncio.run(run())

@@ -1,0 +1,51 @@
+import aiohttp
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from cli import web
+from tests.world import MINA
+
+
+async def get(world, route):
+    async with aiohttp.ClientSession() as http, http.get(world.replicas[0].url + route) as answer:
+        return answer.status, await (answer.text() if route == "/metrics" else answer.json())
+
+
+async def test_metrics_count_what_waits_and_what_was_late(running):
+    card = await running.request()
+    await running.request()
+    await running.skip(hours=4)
+    await running.click(MINA, card, "Approve")
+    samples = {
+        (sample.name.removeprefix("countersign_"), *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families((await get(running, "/metrics"))[1])
+        for sample in family.samples
+    }
+    assert samples["open_requests", "pending"] == 1
+    assert samples["breaches_last_hour",] == 2
+    assert samples["decision_seconds", "0.5"] >= 4 * 3600
+    assert samples["job_backlog", "agent"] == 0
+    assert {("sweep_age_seconds",), ("tokens_total", "input", "main")} <= samples.keys()
+
+
+@pytest.mark.parametrize("part", ["database", "socket", "worker", "sweep"])
+async def test_readyz_names_the_part_that_has_stopped(running, part, monkeypatch):
+    async def is_down():
+        status, parts = await get(running, "/readyz")
+        return status == 503 and not parts[part]
+
+    async def is_ready():
+        return (await get(running, "/readyz"))[0] == 200
+
+    await running.slack.until(is_ready)
+    match part:
+        case "database":
+            await running.ledger.database.pool.close()
+        case "socket":
+            running.slack.fail("apps.connections.open", "500", times=100)
+            await running.slack.drop_sockets(silently=True)
+        case "worker":
+            await running.replicas[0].workers.stop()
+        case "sweep":
+            monkeypatch.setattr(web, "STALE_SWEEP_SECONDS", 0)
+    assert await running.slack.until(is_down)
