@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,12 +16,19 @@ from tests.world import World
 os.environ |= {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_EC2_METADATA_DISABLED": "true"}
 
 
+@contextmanager
+def scratch():
+    """A folder, and the URL of a Postgres in it."""
+    with TemporaryDirectory() as folder, embedded_postgres(Path(folder)) as url:
+        yield Path(folder), url
+
+
 @asynccontextmanager
 async def stage() -> AsyncIterator[World]:
     set_up_logs(logging.ERROR)
-    with TemporaryDirectory() as folder, embedded_postgres(Path(folder)) as url:
-        company, slack = Company(Path(folder)), Sandbox()
-        world = World(slack, company, url, Path(folder))
+    with scratch() as (folder, url):
+        company, slack = Company(folder), Sandbox()
+        world = World(slack, company, url, folder)
         try:
             await slack.start()
             yield world

@@ -28,6 +28,7 @@ class Company:
     def __init__(self, folder):
         self.file, self.port = folder / "company.sqlite3", free_port()
         self.url = f"http://127.0.0.1:{self.port}/mcp"
+        self.server = {"url": self.url}  # for agent.yaml
         self.start()
         self._pristine = sqlite3.connect(":memory:")
         with closing(sqlite3.connect(self.file)) as live:

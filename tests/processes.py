@@ -17,12 +17,12 @@ PROGRAM = Path(sys.executable).with_name("countersign")
 
 
 class Process:
-    def __init__(self, folder, environment, log_file):
+    def __init__(self, command, folder, environment, log_file):
         self.port, self._log_file = int(environment["PORT"]), log_file
         self.url = f"http://127.0.0.1:{self.port}"
         with log_file.open("wb") as log:
             self._child = subprocess.Popen(
-                [PROGRAM, "run"], cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
         self.pid = self._child.pid
 
@@ -72,7 +72,7 @@ class Processes:
         self.config = folder / "config"
         self.config.mkdir(parents=True, exist_ok=True)
         (self.config / "policy.yaml").write_text(policy, encoding="utf-8")
-        usual = {"model": "bedrock_converse:${BEDROCK_MODEL_ID}", "mcp_servers": {"company": {"url": company.url}}}
+        usual = {"model": "bedrock_converse:${BEDROCK_MODEL_ID}", "mcp_servers": {"company": company.server}}
         (self.config / "agent.yaml").write_text(json.dumps(usual | agent), encoding="utf-8")
         self.environment = {
             "PATH": os.environ["PATH"],
@@ -105,11 +105,13 @@ class Processes:
     def logs(self):
         return "".join(process.log for process in self.started)
 
-    def launch(self, **variables):
+    def launch(self, command=(PROGRAM, "run"), **variables):
         """Start a replica without waiting for it. A variable given as None is unset."""
         variables = self.environment | {"PORT": free_port()} | variables
         environment = {name: str(value) for name, value in variables.items() if value is not None}
-        self.started.append(Process(self.folder, environment, self.folder / f"replica-{len(self.started)}.log"))
+        self.started.append(
+            Process(command, self.folder, environment, self.folder / f"replica-{len(self.started)}.log")
+        )
         return self.started[-1]
 
     async def start(self, **variables):

@@ -1,0 +1,36 @@
+"""An MCP server whose refunds are not idempotent. It writes down each call on arrival, in its working folder.
+
+A call whose reason names a file there waits until that file exists. With a file named `strict`, it wants a ticket too.
+"""
+
+import asyncio
+import json
+import os
+from pathlib import Path
+
+from mcp.server.fastmcp import Context, FastMCP
+
+bank = FastMCP("bank", log_level="CRITICAL")
+
+
+async def issue_refund(order_id: str, amount: int, reason: str, context: Context) -> str:
+    """Pay money back."""
+    meta = context.request_context.meta
+    call = {"order_id": order_id, "amount": amount, "pid": os.getpid(), **(meta.model_extra if meta else {})}
+    with Path("calls.jsonl").open("a") as record:  # noqa: ASYNC230
+        record.write(json.dumps(call) + "\n")
+    while reason.startswith("until-") and not Path(reason).exists():  # noqa: ASYNC240
+        await asyncio.sleep(0.05)
+    if reason == "slowly":
+        await asyncio.sleep(1)
+    return f"Refunded {amount} on {order_id}."
+
+
+async def strict_refund(order_id: str, amount: int, reason: str, ticket: str, context: Context) -> str:
+    """Pay money back."""
+    return await issue_refund(order_id, amount, reason, context)
+
+
+if __name__ == "__main__":
+    bank.add_tool(strict_refund if Path("strict").exists() else issue_refund, "issue_refund", structured_output=False)
+    bank.run("stdio")
