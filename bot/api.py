@@ -25,6 +25,10 @@ class SlackRefused(Exception):
         self.error = error
 
 
+class SlackUnreachable(TryLater):
+    """No answer came."""
+
+
 class SlackApi:
     def __init__(self, token: str, base_url: str, session: aiohttp.ClientSession) -> None:
         # The SDK's own retry can post twice.
@@ -40,7 +44,7 @@ class SlackApi:
         except SlackApiError as failure:
             raise self._sorted(method, failure.response) from None
         except (aiohttp.ClientError, TimeoutError) as failure:
-            raise TryLater(f"Slack's {method}: {type(failure).__name__}") from None
+            raise SlackUnreachable(f"Slack's {method}: {type(failure).__name__}") from None
         return answer
 
     async def pages(self, method: str, field: str, **arguments: Any) -> list[dict[str, Any]]:

@@ -114,6 +114,7 @@ async def skip_to_next_deadline(replica: Replica) -> str:
 
 def _populate(sandbox: Sandbox, policy: Policy) -> None:
     """Give the sandbox the people, groups and channels that the policy names, so that any policy can be rehearsed."""
+    sample_people = list(sandbox.people)
     for role, entries in policy.roles.items():
         for entry in entries:
             known = {name for person in sandbox.people.values() for name in (person.id, person.email)}
@@ -128,7 +129,14 @@ def _populate(sandbox: Sandbox, policy: Policy) -> None:
                 sandbox.add_person(made_up_id, entry.partition("@")[0].title(), entry, title=role)
             elif entry not in known:
                 sandbox.add_person(entry, entry, "", title=role)
-    for place in [policy.approval_channel, *(gate.channel for gate in policy.gates)]:
-        if place and place != "dm" and not sandbox.find_channel(place):
+    places = [
+        policy.approval_channel,
+        *(gate.channel for gate in policy.gates if gate.channel and gate.channel != "dm"),
+    ]
+    for place in places:
+        if not sandbox.find_channel(place):
             channel_id = f"C0NEW{len(sandbox.channels)}" if place.startswith("#") else place
             sandbox.channels[channel_id] = Channel(channel_id, place.removeprefix("#"), set(sandbox.people))
+    # The page lists people in this order, so the newcomers follow the bot and the first requester.
+    newcomers = [id for id in sandbox.people if id not in sample_people]
+    sandbox.people = {id: sandbox.people[id] for id in [*sample_people[:2], *newcomers, *sample_people[2:]]}

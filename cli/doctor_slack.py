@@ -6,7 +6,7 @@ import aiohttp
 
 from approvals.clock import Clock
 from approvals.jobs import TryLater
-from bot.api import TIMEOUT_SECONDS, SlackApi, SlackRefused
+from bot.api import TIMEOUT_SECONDS, SlackApi, SlackRefused, SlackUnreachable
 from bot.directory import SlackDirectory, Workspace
 from bot.manifest import SCOPES
 from cli.diagnosis import Diagnosis, failed, passed, warned
@@ -15,16 +15,18 @@ from config.settings import Settings
 
 
 async def examine_slack(settings: Settings, policy: Policy | None) -> AsyncIterator[Diagnosis]:
-    if not settings.slack_bot_token:
-        yield failed("Bot token", "Set SLACK_BOT_TOKEN to the xoxb-… token under the app's OAuth & Permissions.")
-        return
+    token = settings.slack_bot_token.get_secret_value() if settings.slack_bot_token else ""
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)) as http:
-        api = SlackApi(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, http)
+        api = SlackApi(token, settings.slack_api_url, http)
         yield await _events(api, settings)
+        fix = "Set SLACK_BOT_TOKEN to the xoxb-… token under the app's OAuth & Permissions."
+        if not token or token.startswith("xapp-"):
+            yield failed("Bot token", "That is the app token. " * bool(token) + fix)
+            return
         try:
             workspace = await Workspace.of(api)
         except (TryLater, SlackRefused) as error:
-            yield failed("Bot token", f"{error}. Check SLACK_BOT_TOKEN, and that this machine can reach Slack.")
+            yield _token_trouble("Bot token", error, fix, settings)
             return
         yield passed("Bot token", workspace.url)
         granted = (await api.client.auth_test()).headers.get("x-oauth-scopes", "").replace(" ", "").split(",")
@@ -44,11 +46,18 @@ async def _events(api: SlackApi, settings: Settings) -> Diagnosis:
         try:
             await api.call("apps_connections_open", app_token=settings.slack_app_token.get_secret_value())
         except (TryLater, SlackRefused) as error:
-            return failed("App token", f"{error}. SLACK_APP_TOKEN must be an xapp-… token with connections:write.")
+            fix = "SLACK_APP_TOKEN must be an xapp-… token with connections:write."
+            return _token_trouble("App token", error, fix, settings)
         return passed("App token", "Socket Mode")
     if settings.slack_signing_secret:
         return passed("Signing secret", "set; only a request from Slack can prove it right")
     return failed("App token", "Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP.")
+
+
+def _token_trouble(subject: str, error: Exception, fix: str, settings: Settings) -> Diagnosis:
+    if isinstance(error, SlackUnreachable):
+        fix = f"{settings.slack_api_url} did not answer. Check the network, and SLACK_API_URL if you set it."
+    return failed(subject, f"{error}. {fix}")
 
 
 async def _channel(api: SlackApi, directory: SlackDirectory, place: str) -> Diagnosis:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+from importlib import metadata
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -31,8 +32,16 @@ def app() -> None:
         sys.exit(str(problem))
 
 
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"countersign {metadata.version('countersign')}")
+        raise typer.Exit
+
+
 @commands.callback()
-def read_dotenv() -> None:
+def read_dotenv(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
     from config.settings import load_settings
 
     load_settings()  # before the options are read, so that .env can hold COUNTERSIGN_CONFIG
@@ -154,4 +163,6 @@ def manifest(
     """Print the manifest to create the Slack app from."""
     from bot.manifest import manifest
 
+    if url and not url.lower().startswith("https://"):
+        raise Stop("Slack sends events only to an https:// address. Write --url https://bot.example.com.")
     print(json.dumps(manifest(name, url), indent=2, ensure_ascii=False))

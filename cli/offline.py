@@ -48,6 +48,13 @@ async def open_database() -> AsyncIterator[Database]:
             yield database
 
 
+def which_record() -> str:
+    """For an empty result, which may only mean that the wrong database was read."""
+    settings = load_settings()
+    where = "at DATABASE_URL" if settings.database_url else f"in {settings.countersign_data}"
+    return f"The record read is the one {where}. A demo keeps its own, which ends with it."
+
+
 def parse_since(text: str, now: datetime | None = None) -> datetime:
     """The moment that a span such as 30d reaches back to, or that a date names. With no offset, a date is UTC."""
     try:

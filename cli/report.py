@@ -6,7 +6,7 @@ from pathlib import Path
 from textwrap import fill
 
 from approvals.figures import FATES, ToolFigures, figures_since
-from cli.offline import existing, open_database, parse_since
+from cli.offline import existing, open_database, parse_since, which_record
 from cli.report_page import KEY, duration, page
 from cli.wording import printable
 from config.policy import load_policy
@@ -25,7 +25,7 @@ async def report(folder: Path, since: str, html: Path | None = None) -> None:
     summary = f"Calls since {start:%Y-%m-%d %H:%M} UTC: {calls:,}."
     if not calls:
         summary += " Look further back with --since."
-    print(summary)
+    print(summary if calls else f"{summary}\n{which_record()}")
     for tool in tools:
         print("", *_lines(tool), sep="\n")
     if calls:

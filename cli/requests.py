@@ -7,6 +7,7 @@ from typing import get_args
 from approvals import store, trace
 from approvals.action import OPEN, Action, State, parse_ref
 from approvals.database import Session
+from cli.offline import which_record
 from config.problems import Stop, did_you_mean
 from config.visible import visible
 
@@ -26,7 +27,7 @@ async def listing(
     ]
     more = ["More match. Raise --limit, or narrow the search."] * (len(found) > limit)
     heading = f"{'Id':<9} {'Asked (UTC)':<16}  {'State':<9}  {'By':<16}  What"
-    return visible("\n".join([heading, *lines, *more])) if found else "No request matches."
+    return visible("\n".join([heading, *lines, *more])) if found else f"No request matches. {which_record()}"
 
 
 async def describe(database: Session, ref: str, with_trace: bool) -> str:

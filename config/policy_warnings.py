@@ -16,11 +16,18 @@ _MOST_NAMED = 10
 
 def warnings_about(policy: Policy, specs: Mapping[str, ToolSpec], tool_calls_per_turn: int) -> list[Problem]:
     found = [*_reach(policy, specs), *_strangers(policy, specs), *_idle_ladders(policy, tool_calls_per_turn)]
+    found += _placeholders(policy)
     for index, gate in enumerate(policy.gates):
         if gate.needs_people:
             ladder = Ladder.of(policy, gate)
             found += [*_quorum(policy, ladder, ("gates", index)), *_clocks(ladder, ("gates", index))]
     return [policy.problem_at(*warning) for warning in found]
+
+
+def _placeholders(policy: Policy) -> Mistakes:
+    for role, members in policy.roles.items():
+        if any(member.startswith("placeholder-") for member in members):
+            yield ("roles", role), f"`{role}` still holds the draft's placeholder. Name real people."
 
 
 def _reach(policy: Policy, specs: Mapping[str, ToolSpec]) -> Mistakes:

@@ -197,6 +197,10 @@ def test_any_tool_can_be_called_by_name():
     assert "abc123" in thread.answer("Committed abc123").text
     assert "one JSON object" in thread.say("call git_commit message=x").text
     assert "not among my tools" in thread.say("call git_push {}").text
+    for text in ("hello", "call git_push {}"):
+        assert thread.say(text).text.endswith("My tools: `git_commit`")
+    thread.say("call git_commit {}")
+    assert "Note" not in thread.answer("Note: an approver edited this call.\n\nCommitted abc123").text
 
 
 @pytest.mark.parametrize("question", ["Where is my request?", "내 요청 어떻게 됐어?"])

@@ -68,6 +68,8 @@ class _Turn:
             return AIMessage(self.voice.report(self.outcomes[-1]))
         if self.named_call:
             return _calling([self.named_call], self.voice.say("why", what=self.voice.name(self.named_call.tool, {})))
+        if self.offered and WRITES.isdisjoint(self.offered) and not self.requests:  # not the sample company
+            return AIMessage(self._how_to_dictate())
         steps = [self._step(request) for request in self.requests]
         calls = [step for step in steps if isinstance(step, _Call)]
         lookups = [call for call in calls if call.tool not in WRITES]
@@ -87,11 +89,14 @@ class _Turn:
         if not (dictation := DICTATION.search(text)):
             return _Call("my_requests", {}) if ASKS_STATUS.search(text) and "my_requests" in self.offered else None
         if dictation[1] not in self.offered:
-            return self.voice.say("not offered", tool=dictation[1])
+            return f"{self.voice.say('not offered', tool=dictation[1])} {self._how_to_dictate()}"
         with suppress(ValueError):
             if isinstance(arguments := json.loads(dictation[2].strip() or "{}"), dict):
                 return _Call(dictation[1], arguments)
-        return self.voice.say("not json")
+        return self._how_to_dictate()
+
+    def _how_to_dictate(self) -> str:
+        return self.voice.say("dictate", tools=", ".join(f"`{tool}`" for tool in self.offered))
 
     def _step(self, request: Request) -> _Call | str:
         """The call that takes a request further, or what to tell the person instead."""

@@ -35,9 +35,11 @@ PHRASES = {
     ),
     "nothing left": ("Order {order_id} is already refunded in full.", "{order_id} 주문은 이미 전액 환불되었습니다."),
     "not offered": ("I cannot do that: {tool} is not among my tools.", "{tool} 도구가 없어 처리할 수 없습니다."),
-    "not json": (
-        'After the tool, write its arguments as one JSON object: call get_order {{"order_id": "C002"}}',
-        '도구 이름 뒤에 인자를 JSON 객체 하나로 적어 주세요. 예: call get_order {{"order_id": "C002"}}',
+    "dictate": (
+        'I am a stand-in, not a language model. Write `call TOOL {{"name": "value"}}`, with the arguments as one JSON '
+        "object. My tools: {tools}",
+        '저는 언어 모델이 아닌 대역입니다. `call TOOL {{"name": "value"}}`처럼 인자를 JSON 객체 하나로 적어 주세요. '
+        "쓸 수 있는 도구: {tools}",
     ),
     "no reason": ("No reason given", "사유 없음"),
     "why lookup": ("I need the company's records to answer this.", "답하려면 회사 기록을 조회해야 합니다."),
@@ -102,9 +104,14 @@ class Outcome:
         return self.text.startswith("Note:")
 
     @property
+    def answer(self) -> str:
+        """Without the bot's note of an edit, which is meant for the model."""
+        return self.text.partition("\n\n")[2] if self.edited else self.text
+
+    @property
     def record(self) -> dict[str, Any] | None:
         with suppress(ValueError):
-            record = json.loads(self.text.rpartition("\n\n")[2] if self.edited else self.text)
+            record = json.loads(self.answer)
             if isinstance(record, dict) and not self.failed:
                 return record
         return None
@@ -124,12 +131,12 @@ class Voice:
 
     def report(self, outcome: Outcome) -> str:
         """Figures come from the tool's answer, never from the request, which an approver may have changed."""
+        what = self.name(outcome.tool, {} if outcome.edited else outcome.arguments)
+        told = self.say("error" if outcome.failed else "answer", what=what, text=outcome.answer)
         if outcome.record is not None:
             with suppress(KeyError, TypeError, ValueError):  # another company's tool of the same name: quote it
                 told = self._tell(outcome.tool, outcome.record)
-                return f"{self.say('edited')} {told}" if outcome.edited else told
-        what = self.name(outcome.tool, outcome.arguments)
-        return self.say("error" if outcome.failed else "answer", what=what, text=outcome.text)
+        return f"{self.say('edited')} {told}" if outcome.edited else told
 
     def _tell(self, phrase: str, record: dict[str, Any]) -> str:
         if phrase == "request":

@@ -116,6 +116,18 @@ async def test_broken_files_and_a_bad_token_skip_what_needs_them(clinic):
     clinic.says("ok Database")
 
 
+async def test_swapped_tokens_and_an_unreachable_slack_are_told_apart(clinic):
+    clinic.set("SLACK_BOT_TOKEN", clinic.slack.app_token)
+    assert not await clinic.visit()
+    clinic.says("FAILED Bot token", "That is the app token")
+
+    clinic.set("SLACK_BOT_TOKEN", clinic.slack.bot_token)
+    clinic.set("SLACK_API_URL", url := f"http://127.0.0.1:{free_port()}/api/")
+    assert not await clinic.visit()
+    clinic.says("FAILED App token", f"{url} did not answer")
+    clinic.says("FAILED Bot token", f"{url} did not answer")
+
+
 async def test_warnings_and_unused_channels_are_no_failure(clinic):
     clinic.policy = POLICY.replace("  nobody: [left-the-company@example.com]\n", "")
     del clinic.agent["judge_model"]

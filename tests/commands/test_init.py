@@ -23,7 +23,7 @@ def test_the_starter_passes_check_and_is_never_overwritten(tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize("is_elsewhere", [False, True])
-def test_a_policy_is_drafted_from_the_tools(folder, is_elsewhere):
+def test_a_policy_is_drafted_from_the_tools(folder, is_elsewhere, capsys):
     (folder / "policy.yaml").unlink()
     target = folder / "other" if is_elsewhere else folder
     init(target, folder if is_elsewhere else None)
@@ -33,6 +33,7 @@ def test_a_policy_is_drafted_from_the_tools(folder, is_elsewhere):
     assert [gate.gate_type for gate in policy.gates_for("issue_refund")] == ["mandatory"]
     assert "PLACEHOLDER" in policy.source
     assert check(target) == 0
+    assert "warning: `approvers` still holds the draft's placeholder" in capsys.readouterr().out
 
 
 def test_a_copied_agent_keeps_its_paths_and_its_privacy(tmp_path):
