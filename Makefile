@@ -16,7 +16,7 @@ test: dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	@command -v chromium >/dev/null || $(BIN)/playwright install chromium
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 5 --dist loadfile --no-loadscope-reorder  # many stories wait, so more workers than cores
 
 dev: .venv/installed-requirements-dev
 

@@ -13,8 +13,6 @@ import psycopg
 import structlog
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from langchain_core.language_models import BaseChatModel
-from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
-from slack_bolt.async_app import AsyncApp
 
 from agent.advance import Agent
 from agent.middleware import middleware_for
@@ -38,6 +36,7 @@ from bot.directory import SlackDirectory, Workspace
 from bot.home import Home
 from bot.interactions import Interactions
 from bot.links import link_to_card
+from bot.socket import open_socket
 from bot.working import WorkingSign
 from cli.reload import PolicyWatch
 from cli.web import Health, serve_web
@@ -149,21 +148,11 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         health = Health(ledger, workers, sweep)
         url = await stack.enter_async_context(serve_web(settings.host, settings.port, health, app if is_http else None))
         if settings.slack_app_token:
-            health.socket = await stack.enter_async_context(_socket(app, settings.slack_app_token.get_secret_value()))
+            health.socket = await stack.enter_async_context(
+                open_socket(app, settings.slack_app_token.get_secret_value())
+            )
         log.info("ready", url=url, tools=len(servers.specs))
         yield Replica(ledger, sweep, standings, workers, url)
-
-
-@asynccontextmanager
-async def _socket(app: AsyncApp, app_token: str) -> AsyncIterator[AsyncSocketModeHandler]:
-    handler = AsyncSocketModeHandler(app, app_token, ping_interval=3)
-    try:
-        # Asked here because connecting retries a bad token for ever, and says little.
-        handler.client.wss_uri = await handler.client.issue_new_wss_url()
-        await handler.client.connect()
-        yield handler
-    finally:
-        await handler.client.close()
 
 
 async def _tick(work: Callable[[], Awaitable[None]]) -> None:

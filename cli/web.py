@@ -9,8 +9,8 @@ import psycopg
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
-from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
 
 from approvals.ledger import Ledger
 from approvals.workers import Workers
@@ -25,7 +25,7 @@ class Health:
     ledger: Ledger
     workers: Workers
     sweep: Sweep
-    socket: AsyncSocketModeHandler | None = None
+    socket: SocketModeClient | None = None
 
     async def parts(self, needs_socket: bool) -> dict[str, bool]:
         parts = {
@@ -34,7 +34,7 @@ class Health:
             "sweep": self.sweep.age_seconds < STALE_SWEEP_SECONDS,
         }
         if needs_socket:
-            parts["socket"] = self.socket is not None and await self.socket.client.is_connected()
+            parts["socket"] = self.socket is not None and await self.socket.is_connected()
         return parts
 
     async def _database_answers(self) -> bool:

@@ -24,6 +24,7 @@ class Delivery:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.sockets: dict[web.WebSocketResponse, web.Request] = {}
+        self.handshakes_to_fail = 0
         self._tickets: set[str] = set()
         self._acks: dict[str, asyncio.Future[Json]] = {}
         self._turns = count()
@@ -37,6 +38,9 @@ class Delivery:
         if request.match_info["ticket"] not in self._tickets or len(self.sockets) >= MOST_SOCKETS:
             raise web.HTTPForbidden(text=f"A socket URL works once, and an app may hold {MOST_SOCKETS} sockets.")
         self._tickets.remove(request.match_info["ticket"])
+        if self.handshakes_to_fail:
+            self.handshakes_to_fail -= 1
+            raise web.HTTPBadGateway
         socket = web.WebSocketResponse(timeout=1)
         await socket.prepare(request)
         hello = {"type": "hello", "num_connections": len(self.sockets) + 1, "connection_info": {"app_id": APP_ID}}
@@ -62,10 +66,12 @@ class Delivery:
                     await socket.send_json({"type": "disconnect", "reason": "refresh_requested"})
                     await socket.close()
             elif request.transport:
-                request.transport.abort()
+                request.transport.pause_reading()
 
     async def close(self) -> None:
-        await self.drop_sockets(silently=True)
+        for request in self.sockets.values():
+            if request.transport:
+                request.transport.abort()
         if self._http:
             await self._http.close()
             self._http = None

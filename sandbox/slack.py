@@ -93,7 +93,7 @@ class Sandbox(Workspace):
             self._api.failures[method].clear()
 
     async def drop_sockets(self, silently: bool = False) -> None:
-        """End every socket: with a `disconnect` frame as Slack does, or silently, by cutting the connection."""
+        """End every socket: with a `disconnect` frame as Slack does, or silently, by answering it no more."""
         await self.delivery.drop_sockets(silently)
 
     # Events

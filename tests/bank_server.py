@@ -1,6 +1,6 @@
 """An MCP server whose refunds are not idempotent. It writes down each call on arrival, in its working folder.
 
-A call whose reason names a file there waits until that file exists. With a file named `strict`, it wants a ticket too.
+A call whose reason is `until-FILE` waits for a file of that name. With a file named `strict`, it wants a ticket too.
 """
 
 import asyncio

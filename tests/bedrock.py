@@ -32,7 +32,7 @@ class Bedrock:
         self.last_request = None
         self.usage = Counter()
         self.complaints = []
-        self._failures = deque()
+        self.failures = deque()
 
     async def __aenter__(self):
         app = web.Application(client_max_size=32 * 2**20)
@@ -50,9 +50,9 @@ class Bedrock:
         """Spoil the next requests: "hang", or an error such as "ThrottlingException". `times=0` ends the trouble."""
         assert how == "hang" or how in STATUSES
         if times:
-            self._failures.extend([how] * times)
+            self.failures.extend([how] * times)
         else:
-            self._failures.clear()
+            self.failures.clear()
 
     async def _converse(self, request):
         self.last_request = body = await request.json()
@@ -60,7 +60,7 @@ class Bedrock:
         if found := list(complaints_about(body)):
             self.complaints += found
             return _error("ValidationException", " ".join(found))
-        failure = self._failures.popleft() if self._failures else None
+        failure = self.failures.popleft() if self.failures else None
         if failure == "hang":
             await asyncio.Event().wait()
         if failure:

@@ -43,7 +43,7 @@ async def test_readyz_names_the_part_that_has_stopped(running, part, monkeypatch
             await running.ledger.database.pool.close()
         case "socket":
             running.slack.fail("apps.connections.open", "500", times=100)
-            await running.slack.drop_sockets(silently=True)
+            await running.slack.drop_sockets()
         case "worker":
             await running.replicas[0].workers.stop()
         case "sweep":
