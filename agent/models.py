@@ -29,6 +29,7 @@ def load_model(spec: ModelSpec, key: str = "model") -> BaseChatModel:
             read_timeout=options.pop("timeout", 60),
             retries={"mode": "standard", "max_attempts": options.pop("max_retries", 2)},
             max_pool_connections=CALLS_AT_ONCE,
+            parameter_validation=False,  # Bedrock checks the same, at no cost to us
         )
         options = {"disable_streaming": True, "config": config} | options
     try:

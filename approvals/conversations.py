@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, Literal
 
 from psycopg.types.json import Json
@@ -52,26 +53,31 @@ async def receive(
     session: Session, conversation: str, ts: str, user: str, text: str, now: datetime, has_file: bool
 ) -> None:
     """Store a message together with the job that answers it. A second delivery does nothing."""
-    (recent,) = await session.rows(
-        "SELECT count(*) FROM turns WHERE requester = %(user)s AND received_at > %(since)s AND text <> ''",
-        {"user": user, "since": now - timedelta(minutes=1)},
-    )
     notice = say("I can't read files. Paste what I need to know as text.") if has_file else ""
     if len(text) > LONGEST_MESSAGE:
         text, notice = "", say("I can read {limit:,} characters in one message. Send less.", limit=LONGEST_MESSAGE)
-    elif recent["count"] >= MESSAGES_A_MINUTE:
-        text, notice = "", say("I take {limit} messages a minute. Wait, then send that again.", limit=MESSAGES_A_MINUTE)
     text = storable(text).strip()
     if not text and not notice:
         notice = say("That message has no text that I can read.")
+    store = partial(_store_turn, session, conversation, ts, user, now)
+    if not await store(text, notice) and text:
+        await store("", say("I take {limit} messages a minute. Wait, then send that again.", limit=MESSAGES_A_MINUTE))
+
+
+async def _store_turn(
+    session: Session, conversation: str, ts: str, user: str, now: datetime, text: str, notice: str
+) -> bool:
+    """False if it is stored already, or if it has text and its writer is past the limit."""
     follow_up = [jobs.job(task, conversation) for task, is_due in (("speak", notice), ("advance", text)) if is_due]
-    await session.write(
+    return await session.write(
         """WITH started AS (
                INSERT INTO conversations (id, requester, created_at) VALUES (%(conversation)s, %(user)s, %(now)s)
                ON CONFLICT DO NOTHING
            ), stored AS (
                INSERT INTO turns (conversation, ts, requester, text, state, received_at)
-               VALUES (%(conversation)s, %(ts)s, %(user)s, %(text)s, %(state)s, %(now)s)
+               SELECT %(conversation)s, %(ts)s, %(user)s, %(text)s::text, %(state)s, %(now)s
+               WHERE %(text)s = '' OR %(limit)s > (
+                   SELECT count(*) FROM turns WHERE requester = %(user)s AND received_at > %(since)s AND text <> '')
                ON CONFLICT DO NOTHING RETURNING id
            ), noticed AS (
                INSERT INTO outbox (audience, key, kind, text)
@@ -79,7 +85,7 @@ async def receive(
            )
            SELECT enqueue(%(jobs)s) FROM stored""",
         {"conversation": conversation, "ts": ts, "user": user, "text": text, "now": now, "notice": notice}
-        | {"state": "held" if text else "closed"},
+        | {"state": "held" if text else "closed", "limit": MESSAGES_A_MINUTE, "since": now - timedelta(minutes=1)},
         follow_up,
     )
 

@@ -5,6 +5,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
@@ -30,6 +31,10 @@ LIVENESS: dict[str, Any] = {
     "keepalives_count": 2,
     "tcp_user_timeout": 10_000,
 }
+
+# A task that owes Slack an ack has connections of its own, so that it never queues behind the agent's work.
+owes_an_ack = ContextVar("owes_an_ack", default=False)
+EXPRESS_SIZE = 8
 
 
 class NewerSchema(Exception):
@@ -87,40 +92,39 @@ class Transaction(Session):
 
 
 class Database(Session):
-    def __init__(self, url: str, size: int = 12) -> None:
+    def __init__(self, url: str, size: int = 8) -> None:
         self.url = url
-        self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
-            url,
-            min_size=2,
-            max_size=size,
-            open=False,
-            timeout=5,
-            reconnect_timeout=2,  # give up early and start over, or the pool's own backoff outlasts an outage
-            kwargs={"row_factory": dict_row, **LIVENESS},
-            configure=lambda connection: connection.set_autocommit(True),
-        )
+        self.pool = _pool(url, size)
+        self._express = _pool(url, EXPRESS_SIZE)
 
     async def __aenter__(self) -> "Database":
         async with await self.connect() as connection:
             await _migrate(connection)
-        await self.pool.open(wait=True)
+        await asyncio.gather(self.pool.open(wait=True), self._express.open(wait=True))
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.pool.close()
+        await asyncio.gather(self.pool.close(), self._express.close())
+
+    async def drain(self) -> None:
+        await asyncio.gather(self.pool.drain(), self._express.drain())
 
     async def connect(self) -> Connection:
         """A connection outside the pool."""
         return await AsyncConnection.connect(self.url, autocommit=True, row_factory=dict_row, **LIVENESS)
 
     async def rows(self, query: LiteralString, parameters: Parameters | None = None) -> list[DictRow]:
-        async with self.pool.connection() as connection:
+        pool = self._pool_for_this_task()
+        connection = await pool.getconn()
+        try:
             return await Transaction(connection).rows(query, parameters)
+        finally:
+            await pool.putconn(connection)
 
     @asynccontextmanager
     async def exclusively(self, key: str) -> AsyncIterator[Session]:
         """A transaction that no other with this key overlaps, on any replica."""
-        async with self.pool.connection() as connection, connection.transaction():
+        async with self._pool_for_this_task().connection() as connection, connection.transaction():
             await connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [key])
             transaction = Transaction(connection, self.starter)
             yield transaction
@@ -129,6 +133,22 @@ class Database(Session):
 
     def _on_commit(self, call: Callable[[], None]) -> None:
         call()
+
+    def _pool_for_this_task(self) -> AsyncConnectionPool[Connection]:
+        return self._express if owes_an_ack.get() else self.pool
+
+
+def _pool(url: str, size: int) -> AsyncConnectionPool[Connection]:
+    return AsyncConnectionPool(
+        url,
+        min_size=2,
+        max_size=size,
+        open=False,
+        timeout=5,
+        reconnect_timeout=2,  # give up early and start over, or the pool's own backoff outlasts an outage
+        kwargs={"row_factory": dict_row, **LIVENESS},
+        configure=lambda connection: connection.set_autocommit(True),
+    )
 
 
 @contextmanager

@@ -1,10 +1,15 @@
-"""The product beside the plain bot, as real processes on one Postgres: python -m bench.speed [ROUNDS]"""
+"""The product beside the plain bot, as real processes on one Postgres: python -m bench.speed [ROUNDS]
+
+They take short turns, so that a machine whose speed drifts treats both alike.
+"""
 
 import asyncio
+import gc
 import subprocess
 import sys
 import time
 from collections import defaultdict
+from contextlib import AsyncExitStack
 from pathlib import Path
 from statistics import median
 
@@ -15,34 +20,47 @@ from bench.stage import scratch
 from tests.processes import PROGRAM
 from tests.rig import rigged
 
-BOTS = {"plain": (sys.executable, Path(__file__).with_name("plain_bot.py")), "countersign": (PROGRAM, "run")}
+BOTS = {"countersign": (PROGRAM, "run"), "plain": (sys.executable, Path(__file__).with_name("plain_bot.py"))}
+BURST = 128
 
 
-async def measure(rig, crowd, command):
-    started = time.perf_counter()
-    bot = await rig.replicas.start(command=command)
-    figures = {"start to ready, s": time.perf_counter() - started}
-    await rig.slack.connected()
-    await crowd.rate(32, 16)  # warms up the caches and the pools
-    rig.slack.ack_seconds.clear()
+class Contender:
+    def __init__(self, rig, command):
+        self.rig, self.command, self.crowd = rig, command, Crowd(rig.slack)
+        self.figures = defaultdict(list)
 
-    times = []
-    for _ in range(40):
-        await asyncio.sleep(0.03)  # one at a time means that the last one is over
-        times.append(await crowd.approval())
-    figures["DM to card plus click to reply, median, ms"] = 1000 * median(times)
-    process = psutil.Process(bot.pid)
-    spent = sum(process.cpu_times()[:2])
-    figures["approvals a second, 16 at once"] = await crowd.rate(200, 16)
-    figures["the bot's CPU for one, ms"] = 1000 * (sum(process.cpu_times()[:2]) - spent) / 200
-    rig.bedrock.delay = 1
-    figures["approvals a second, 1 s model, 64 at once"] = await crowd.rate(64 if command == BOTS["plain"] else 192, 64)
-    rig.bedrock.delay = 0
-    figures["ack, p99, ms"] = 1000 * percentile(rig.slack.ack_seconds, 0.99)
-    figures["memory, MB"] = process.memory_info().rss / 1e6
-    await bot.terminate()
-    await rig.slack.until(lambda: not rig.slack.delivery.sockets)
-    return figures
+    async def start(self):
+        for _ in range(3):
+            for earlier in self.rig.replicas.running:
+                await earlier.terminate()
+            await self.rig.slack.until(lambda: not self.rig.slack.delivery.sockets)
+            started = time.perf_counter()
+            self.process = psutil.Process((await self.rig.replicas.start(command=self.command)).pid)
+            self.figures["start to ready, s"].append(time.perf_counter() - started)
+        await self.rig.slack.connected()
+        await self.crowd.rate(64, 16)  # warms up the caches and the pools
+        self.rig.slack.ack_seconds.clear()
+
+    async def one_at_a_time(self):
+        times = []
+        for _ in range(15):
+            times.append(await self.crowd.approval())
+            await asyncio.sleep(0.03)
+        self.figures["DM to card plus click to reply, median, ms"].append(1000 * median(times))
+
+    async def sixteen_at_once(self):
+        spent = sum(self.process.cpu_times()[:2])
+        self.figures["approvals a second, 16 at once"].append(await self.crowd.rate(BURST, 16))
+        await asyncio.sleep(0.4)  # for the last updates of cards
+        self.figures["the bot's CPU for one, ms"].append(1000 * (sum(self.process.cpu_times()[:2]) - spent) / BURST)
+
+    async def with_a_slow_model(self):
+        self.rig.bedrock.delay = 1
+        self.figures["approvals a second, 1 s model, 64 at once"].append(await self.crowd.rate(BURST, 64))
+        self.figures["ack, p99 of all the above, ms"].append(1000 * percentile(self.rig.slack.ack_seconds, 0.99))
+        self.figures["memory, MB"].append(self.process.memory_info().rss / 1e6)
+        orders = [call["order_id"] for call in self.rig.bank.calls]
+        assert len(orders) == len(set(orders)) and not self.rig.slack.refusals
 
 
 def seconds_for_help():
@@ -52,22 +70,25 @@ def seconds_for_help():
 
 
 async def main(rounds):
-    results = defaultdict(lambda: defaultdict(list))
-    with scratch() as (folder, url):
-        async with rigged(folder, url) as rig:
-            crowd = Crowd(rig.slack)
-            for _ in range(rounds):
-                for name, command in BOTS.items():
-                    for measure_name, value in (await measure(rig, crowd, command)).items():
-                        results[measure_name][name].append(value)
-            orders = [call["order_id"] for call in rig.bank.calls]
-            assert len(orders) == len(set(orders)) and not rig.slack.refusals
-    print(f"{f'Medians of {rounds} rounds':<46}{'plain':>9}{'countersign':>13}{'ratio':>8}")
-    for name, by_bot in results.items():
-        plain, ours = median(by_bot["plain"]), median(by_bot["countersign"])
-        print(f"{name:<46}{plain:>9.1f}{ours:>13.1f}{ours / plain:>8.2f}")
+    gc.disable()  # or this process's own pauses would count as the bots'
+    async with AsyncExitStack() as stack:
+        folder, url = stack.enter_context(scratch())
+        ours, plain = [
+            Contender(await stack.enter_async_context(rigged(folder / name, url)), command)
+            for name, command in BOTS.items()
+        ]
+        turns = [Contender.one_at_a_time, Contender.sixteen_at_once] * rounds
+        for turn in [Contender.start, *turns, Contender.with_a_slow_model]:
+            for contender in (ours, plain):
+                await turn(contender)
+                await asyncio.sleep(0.3)
+    print(f"{f'Medians of {rounds} rounds':<44}{'plain':>8}{'countersign':>13}{'ratio':>7}  its range")
+    for name, values in ours.figures.items():
+        ratios = [mine / theirs for mine, theirs in zip(values, plain.figures[name], strict=True)]
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}" if len(ratios) > 1 else ""
+        print(f"{name:<44}{median(plain.figures[name]):>8.1f}{median(values):>13.1f}{median(ratios):>7.2f}  {spread}")
     print(f"countersign --help: {median(seconds_for_help() for _ in range(5)):.2f} s")
 
 
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1]) if sys.argv[1:] else 3))
+    asyncio.run(main(int(sys.argv[1]) if sys.argv[1:] else 9))

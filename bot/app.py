@@ -1,6 +1,7 @@
 """The Bolt app. Slack gets its ack only when a listener has returned, and so only for what is stored."""
 
 import logging
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import structlog
@@ -8,6 +9,7 @@ from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
 from approvals import conversations
+from approvals.database import owes_an_ack
 from approvals.ledger import Ledger
 from bot.api import SlackApi
 from bot.directory import Workspace
@@ -38,6 +40,11 @@ def create_app(api: SlackApi, workspace: Workspace, ledger: Ledger, signing_secr
         request_verification_enabled=signing_secret is not None,
         process_before_response=True,
     )
+
+    @app.use
+    async def hurry(next: Callable[[], Awaitable[None]]) -> None:
+        owes_an_ack.set(True)  # each request has a task, and so a context, of its own
+        await next()
 
     @app.event("message")
     async def on_message(event: dict[str, Any]) -> None:

@@ -69,6 +69,7 @@ def seen(expression: str, names: Names) -> dict[str, Any]:
     return values
 
 
+@lru_cache(maxsize=8192)
 def names_in(expression: str) -> frozenset[str]:
     """The top-level names that an expression reads; none, if it does not parse."""
     return frozenset(_root(node).name for node in _reads(expression))
@@ -92,6 +93,7 @@ def syntax_tree(expression: str) -> Any:
     return _parse(expression).statement.expression
 
 
+@lru_cache(maxsize=8192)  # each review's copy of its gate comes through here whenever it is read
 def check_syntax(expression: str, *, is_condition: bool = False) -> str:
     """Return the expression, or raise ValueError with what its writer should change."""
     try:
@@ -273,7 +275,8 @@ def children(node: Any) -> Iterator[Any]:
         yield from nodes_in(getattr(node, part, None))
 
 
-def _reads(expression: str) -> list[Any]:
+@lru_cache(maxsize=8192)
+def _reads(expression: str) -> tuple[Any, ...]:
     """The nodes that read from the names, each with as many of its dots as lead to data."""
 
     def walk(node: Any, loop_variables: frozenset[str]) -> Iterator[Any]:
@@ -290,9 +293,9 @@ def _reads(expression: str) -> list[Any]:
                 yield from walk(child, loop_variables)
 
     try:
-        return list(walk(_parse(expression).statement.expression, frozenset()))
+        return tuple(walk(_parse(expression).statement.expression, frozenset()))
     except CannotEvaluate:
-        return []
+        return ()
 
 
 def dotted(node: Any) -> str:
