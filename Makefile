@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 BIN := .venv/bin
 UV := uv==0.13.15
 
-.PHONY: demo test dev pins schemas
+.PHONY: demo test chaos bench dev pins schemas
 
 demo: .venv/installed-requirements
 	$(BIN)/countersign demo
@@ -17,6 +17,13 @@ test: dev
 	$(BIN)/lint-imports
 	@command -v chromium >/dev/null || $(BIN)/playwright install chromium
 	$(BIN)/pytest -n 5 --dist loadfile --no-loadscope-reorder  # many stories wait, so more workers than cores
+
+# Options go in ARGS: make chaos ARGS="--seed 2 --without at-most-once"
+chaos: dev
+	$(BIN)/python -m bench.chaos $(ARGS)
+
+bench: dev
+	$(BIN)/python -m bench.speed $(ARGS)
 
 dev: .venv/installed-requirements-dev
 

@@ -5,7 +5,7 @@ A call whose reason is `until-FILE` waits for a file of that name. With a file n
 
 import asyncio
 import json
-import os
+import time
 from pathlib import Path
 
 from mcp.server.fastmcp import Context, FastMCP
@@ -16,7 +16,7 @@ bank = FastMCP("bank", log_level="CRITICAL")
 async def issue_refund(order_id: str, amount: int, reason: str, context: Context) -> str:
     """Pay money back."""
     meta = context.request_context.meta
-    call = {"order_id": order_id, "amount": amount, "pid": os.getpid(), **(meta.model_extra if meta else {})}
+    call = {"order_id": order_id, "amount": amount, "at": time.time(), **(meta.model_extra if meta else {})}
     with Path("calls.jsonl").open("a") as record:  # noqa: ASYNC230
         record.write(json.dumps(call) + "\n")
     while reason.startswith("until-") and not Path(reason).exists():  # noqa: ASYNC240

@@ -1,0 +1,105 @@
+"""Breaks things at random. Small faults go on while a large one lasts, so they overlap."""
+
+import asyncio
+import time
+from collections import Counter
+from contextlib import suppress
+from itertools import chain, count
+
+import psutil
+
+SLACK_METHODS = ("chat.postMessage", "chat.postMessage", "chat.update", "conversations.history", "users.info")
+SLACK_FAULTS = ("ratelimited", "500", "lost_answer", "hang")
+MODEL_FAULTS = ("ThrottlingException", "ServiceUnavailableException", "hang")
+REPLICAS = 2
+
+
+class Faults:
+    def __init__(self, rig, postgres, command):
+        self.rig, self.postgres, self.command = rig, postgres, command
+        self.counts = Counter()
+        self.takeover_seconds = []
+        self.is_over = False
+
+    async def rage(self, large_dice, small_dice):
+        large = [
+            self.kill_9,
+            self.kill_9,
+            self.kill_9,
+            self.rolling_restart,
+            *[self.postgres_crash] * 2,
+            self.socket_drop,
+        ]
+        small = [self.slack_fault] * 5 + [self.model_fault] * 2 + [self.tool_server_kill]
+        await asyncio.gather(self._every((2, 6), large, large_dice), self._every((0.2, 1.5), small, small_dice))
+        for method in SLACK_METHODS:
+            self.rig.slack.fail(method, "", times=0)
+        self.rig.bedrock.failures.clear()
+
+    async def _every(self, seconds, faults, dice):
+        """They are dealt like cards, so that even a short run meets each kind."""
+        for fault in chain.from_iterable(dice.sample(faults, len(faults)) for _ in count()):
+            await asyncio.sleep(dice.uniform(*seconds))
+            if self.is_over:
+                return
+            self.counts[fault.__name__.replace("_", " ")] += 1
+            await fault(dice)
+
+    async def start_replicas(self):
+        missing = REPLICAS - len(self.rig.replicas.running)
+        await asyncio.gather(*(self.rig.replicas.start(command=self.command) for _ in range(missing)))
+
+    async def kill_9(self, dice):
+        victim = dice.choice(self.rig.replicas.running)
+        servers = self.rig.bank.servers_of(victim)
+        await victim.kill()
+        _kill(servers)
+        await asyncio.gather(self._time_the_takeover(), self.start_replicas())
+
+    async def _time_the_takeover(self):
+        """Until no job that was in a worker's hands at the kill is still in those hands, or waits for others."""
+        started = time.monotonic()
+        held = await self.rig.sql("SELECT id, attempts FROM procrastinate_jobs WHERE status = 'doing'")
+        await asyncio.sleep(3)
+        query = """SELECT 1 FROM procrastinate_jobs job
+                   JOIN unnest(%s::bigint[], %s::int[]) AS was(id, attempts) USING (id)
+                   LEFT JOIN procrastinate_workers worker ON worker.id = worker_id
+                   WHERE job.attempts = was.attempts AND last_heartbeat < now() - interval '3 s'
+                      OR job.attempts = was.attempts + 1 AND status = 'todo' AND scheduled_at IS NULL"""
+        left = [[job["id"] for job in held], [job["attempts"] for job in held]]
+        if await self.rig.sql(query, *left):
+            while await self.rig.sql(query, *left):
+                await asyncio.sleep(0.2)
+            self.takeover_seconds.append(time.monotonic() - started)
+
+    async def rolling_restart(self, dice):
+        await dice.choice(self.rig.replicas.running).terminate()
+        await self.start_replicas()
+
+    async def postgres_crash(self, dice):
+        await self.postgres.crash()
+        await asyncio.sleep(dice.choice([0, 0, 5]))
+        await self.postgres.start()
+
+    async def socket_drop(self, dice):
+        await self.rig.slack.drop_sockets(silently=dice.random() < 0.5)
+        await self.rig.slack.connected(timeout=90)
+
+    async def slack_fault(self, dice):
+        method = dice.choice(SLACK_METHODS)
+        self.rig.slack.fail(method, "", times=0)  # or failures would pile up while few calls are made
+        self.rig.slack.fail(method, dice.choice(SLACK_FAULTS), dice.randint(1, 3))
+
+    async def model_fault(self, dice):
+        self.rig.bedrock.failures.clear()
+        self.rig.bedrock.fail(dice.choice(MODEL_FAULTS), dice.randint(1, 3))
+
+    async def tool_server_kill(self, dice):
+        with suppress(psutil.Error, IndexError):  # that replica has just ended
+            _kill(self.rig.bank.servers_of(dice.choice(self.rig.replicas.running)))
+
+
+def _kill(processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
