@@ -9,9 +9,9 @@ from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 
 from agent.chain import Chain
+from agent.checkpoints import INTERRUPT, RunSaver
 from agent.run import Middleware, Run, is_fixed
 from approvals import conversations, store
 from approvals.action import OPEN
@@ -67,8 +67,7 @@ class Agent:
 
         vault = Vault(self._detector, turn.vault, requester.person.email)
         run = Run(self._ledger, turn, requester, vault, {action.call_key: action for action in actions})
-        # A saver does its I/O under one lock, so a shared one would put all conversations in single file.
-        saver = AsyncPostgresSaver(self._database.pool)
+        saver = RunSaver(self._database, turn)
         graph = self._graph.copy({"checkpointer": saver})
         config: RunnableConfig = {"configurable": {"thread_id": turn.conversation}}
         message_id = f"turn-{turn.id}"
@@ -81,7 +80,7 @@ class Agent:
             news = {"messages": [HumanMessage(await run.mask(turn.text, "message"), id=message_id)]}
         state = await graph.ainvoke(news, config, context=run, durability="exit")
 
-        if "__interrupt__" in state:
+        if INTERRUPT in state:
             await conversations.pause_turn(self._database, turn, run.steps)
             requests = [action for action in run.actions.values() if action.state == "pending"]
             for action in requests if len(requests) > 1 else ():
@@ -95,6 +94,6 @@ class Agent:
         text = vault.for_requester(reply.text, self._revealed_kinds)
         run.note("answered")
         await conversations.end_turn(self._database, turn, "notice" if is_fixed(reply) else "answer", text, run.steps)
-        if state["messages"][0].id != message_id:
+        if not turn.is_first:
             await saver.aprune([turn.conversation])  # each checkpoint holds the whole thread
         return True

@@ -1,12 +1,24 @@
-"""Several middleware as one. LangChain traces each hook that it is given, at two thread hops a call."""
+"""Several middleware as one. LangChain traces each hook that it is given, which costs more than most hooks do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import Context
 from functools import partial
 from typing import Any
 
+import langsmith
 from langchain.agents.middleware import ModelRequest, ToolCallRequest
 
 from agent.run import CallModel, CallTool, Middleware, Run
+
+
+async def _in_this_thread(
+    _default: object, context: Context, work: Callable[..., Any], /, *given: Any, **named: Any
+) -> Any:
+    return context.run(work, *given, **named)
+
+
+# LangSmith would hop to a thread before and after each hook, even with tracing off.
+langsmith.set_runtime_overrides(aio_to_thread=_in_this_thread)
 
 
 class Chain(Middleware):

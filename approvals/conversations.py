@@ -25,6 +25,7 @@ class Turn:
     conversation: str
     requester: str
     text: str
+    is_first: bool  # of its conversation
     is_new: bool  # False if an earlier job began it
     has_paused: bool  # and so is in the checkpoint
     followers: list[int]  # the turns held behind it
@@ -99,14 +100,16 @@ async def begin_turn(session: Session, conversation: str) -> Turn | None:
            ), opened AS (
                UPDATE turns SET state = 'open' WHERE id = (SELECT id FROM waiting LIMIT 1) AND state = 'held'
            )
-           SELECT waiting.*, working_ts, vault FROM waiting JOIN conversations ON conversations.id = %(id)s
+           SELECT waiting.*, working_ts, vault,
+                  NOT EXISTS (SELECT FROM turns WHERE conversation = %(id)s AND state = 'closed') AS is_first
+           FROM waiting JOIN conversations ON conversations.id = %(id)s
            ORDER BY state <> 'open', ts""",
         {"id": conversation},
     )
     if not rows:
         return None
     first, followers = rows[0], [row["id"] for row in rows[1:]]
-    known = {name: first[name] for name in ("id", "requester", "text", "has_paused", "working_ts", "vault")}
+    known = {name: first[name] for name in ("id", "requester", "text", "is_first", "has_paused", "working_ts", "vault")}
     return Turn(conversation=conversation, is_new=first["state"] == "held", followers=followers, **known)
 
 

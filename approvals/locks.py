@@ -8,6 +8,7 @@ from typing import Literal
 from weakref import WeakValueDictionary
 
 import psycopg
+from psycopg.types.json import Json
 
 from approvals.database import Connection, Database
 
@@ -101,8 +102,8 @@ class Locks:
         cursor = await connection.execute(
             """SELECT CASE verb WHEN 'take' THEN pg_try_advisory_lock(hashtextextended(name, 0))
                                 WHEN 'release' THEN pg_advisory_unlock(hashtextextended(name, 0)) END AS won
-               FROM unnest(%s::text[], %s::text[]) AS errand(verb, name)""",
-            [[errand.verb for errand in errands], [errand.name for errand in errands]],
+               FROM json_to_recordset(%s) AS errand(verb text, name text)""",
+            [Json([{"verb": errand.verb, "name": errand.name} for errand in errands])],
         )
         return [connection if row["won"] else None for row in await cursor.fetchall()]
 

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from psycopg.types.json import Json
+from pydantic import TypeAdapter
 
+from approvals.action import Action, ref_of
 from approvals.database import Session
+from approvals.store import as_action
 
 
 @dataclass
@@ -19,11 +22,23 @@ class Post:
     error: str = ""  # why it will not be tried again
 
 
+_BY_KEY = TypeAdapter(dict[str, Post])
+
+
 async def load(session: Session, subject: str) -> dict[str, Post]:
     rows = await session.rows(
         "SELECT key, channel, tried_at, ts, digest, error FROM posts WHERE subject = %(subject)s", {"subject": subject}
     )
     return {row["key"]: Post(**row) for row in rows}
+
+
+async def load_with_action(session: Session, action_id: int) -> tuple[Action, dict[str, Post]]:
+    (row,) = await session.rows(
+        """SELECT *, (SELECT json_object_agg(key, posts) FROM posts WHERE subject = %(ref)s) AS posts
+           FROM actions WHERE id = %(id)s""",
+        {"id": action_id, "ref": ref_of(action_id)},
+    )
+    return as_action(row), _BY_KEY.validate_python(row["posts"] or {})
 
 
 async def save(session: Session, subject: str, posts: Iterable[Post]) -> None:

@@ -110,7 +110,8 @@ def buttons(action: Action, ticket: Ticket, must_read_first: bool) -> list[Block
         "reject": button(say("Reject"), "reject", value, "danger"),
         "escalate": button(say("Escalate"), "escalate", value),
     }
-    row = [element for decision, element in every.items() if decision in action.decisions()]
+    offered = action.decisions()
+    row = [element for decision, element in every.items() if decision in offered]
     return [*row, button(say("Approve all…"), "approve_all", value)] if action.has_siblings else row
 
 

@@ -58,9 +58,6 @@ class Courier:
         self._directory = directory
         self._workspace = workspace
 
-    async def begin(self, subject: str) -> Round:
-        return Round(subject, await posts.load(self._database, subject))
-
     async def deliver(self, round: Round, messages: Sequence[Message]) -> None:
         due = [message for message in messages if _is_due(message, round.posts.get(message.key))]
         new = [message for message in due if message.key not in round.posts]

@@ -42,8 +42,8 @@ class Deliveries:
     async def show(self, action_id: int) -> None:
         """Bring every copy of an action's card up to date, then post the notices that go under them."""
         async with self._locks.hold(ref_of(action_id)):
-            action = await self._ledger.get(action_id)
-            round = await self._courier.begin(action.ref)
+            action, posted = await posts.load_with_action(self._database, action_id)
+            round = Round(action.ref, posted)
             await self._courier.deliver(round, list(self._cards(action)))
             await self._courier.deliver(round, list(self._notices(action, round.posts)))
             await self._send_briefings(action, round)
@@ -77,7 +77,7 @@ class Deliveries:
         async with self._locks.hold(subject):
             proposal = await standings.proposal(self._database, proposal_id)
             text, blocks = proposal_card(proposal, self._ledger.policy.rules_for(proposal.tool).autonomy or Autonomy())
-            round = await self._courier.begin(subject)
+            round = Round(subject, await posts.load(self._database, subject))
             places = {*round.posts, *(place for place, _ in await self._places(ADMINS))}
             is_moot = proposal.state != "open"
             cards = [Message(place, place, text, blocks, is_live=True, is_moot=is_moot) for place in places]
