@@ -23,8 +23,6 @@ from config.tool_rules import Weights
 from config.verdict import Call, Verdict, counts_earlier_calls, is_offered, judge
 from config.words import say
 
-MOST_OPEN_REQUESTS = 200
-
 
 class Witness(Protocol):
     """The conversation behind a call. It is asked only when the answer will be used."""
@@ -45,31 +43,27 @@ class Intake:
         ledger, policy = self._ledger, self._ledger.policy
         autonomy = policy.rules_for(proposal["tool"]).autonomy
         standing = await self._standings.current(proposal["tool"], autonomy) if autonomy else None
-        action_id, already_open = await store.reserve_id(ledger.database, proposal["requester"])
+        action_id = await store.reserve_id(ledger.database)
         action = Action(id=action_id, state="pending", policy=policy.digest, created_at=ledger.clock.now(), **proposal)
         action.mode = standing.mode if standing else None
         facts = await self._with_facts(policy, action, action.arguments)
-        is_crowded = already_open >= MOST_OPEN_REQUESTS // 2  # near enough for parallel calls to pass the limit
+
+        async def admitted(session: Session, call: Call, verdict: Verdict) -> Action:
+            change = Change(action.model_copy(deep=True), policy, ledger.clock.now(), journal=journal)
+            admit(change, call, verdict, failures)
+            if change.action.reviews or change.action.graders or change.action.places:
+                change.action.unsupported = witness.grounding(action).unsupported
+            return await self._stored(session, change)
+
         while True:
-            async with self._counting(policy, action, facts, always=is_crowded) as (session, call):
-                verdict = judge(policy, call)
-                if action.confidence or not uses_confidence(policy, action.tool, verdict):
-                    change = Change(action.model_copy(), policy, ledger.clock.now())
-                    admit(change, call, verdict, failures)
-                    if (
-                        is_crowded
-                        and change.action.reviews
-                        and await store.open_requests(session, action.requester) >= MOST_OPEN_REQUESTS
-                    ):
-                        full = say(
-                            "One person can have {limit} open requests. Withdraw some.", limit=MOST_OPEN_REQUESTS
-                        )
-                        change = Change(action, policy, change.now)
-                        admit(change, call, Verdict("deny", message=full), failures)
-                    if change.action.reviews or change.action.graders or change.action.places:
-                        change.action.unsupported = witness.grounding(action).unsupported
-                    change.journal = journal
-                    return await self._stored(session, change)
+            try:
+                async with self._counting(policy, action, facts) as (session, call):
+                    verdict = judge(policy, call)
+                    if action.confidence or not uses_confidence(policy, action.tool, verdict):
+                        return await admitted(session, call, verdict)
+            except store.NoRoom:
+                full = say("One person can have {limit} open requests. Withdraw some.", limit=store.MOST_OPEN_REQUESTS)
+                return await admitted(ledger.database, facts, Verdict("deny", message=full))
             # Outside the lock, since a model is slow. The call is then counted and judged again.
             opinion = await witness.opinion(action)
             history = standing.history if standing else await self._standings.history(action.tool) if opinion else []
@@ -133,12 +127,10 @@ class Intake:
         return Call(action.tool, arguments, action.asker, facts)
 
     @asynccontextmanager
-    async def _counting(
-        self, policy: Policy, action: Action, call: Call, always: bool = False
-    ) -> AsyncIterator[tuple[Session, Call]]:
+    async def _counting(self, policy: Policy, action: Action, call: Call) -> AsyncIterator[tuple[Session, Call]]:
         """Count and store under one lock, so that calls made in parallel each see those before them."""
         database = self._ledger.database
-        if not always and not counts_earlier_calls(policy, action.tool):
+        if not counts_earlier_calls(policy, action.tool):
             yield database, call
             return
         async with database.exclusively(f"requests of {action.requester}") as session:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any, LiteralString
 
-from psycopg.errors import ObjectNotInPrerequisiteState
+from psycopg.errors import ObjectNotInPrerequisiteState, ProgramLimitExceeded
 from psycopg.types.json import Json
 
 from approvals.action import Action
@@ -12,6 +12,7 @@ from approvals.change import Change, Event
 from approvals.database import Parameters, Session
 from approvals.waits import waits_of
 
+MOST_OPEN_REQUESTS = 200
 COLUMNS = {
     *("id", "conversation", "turn", "call_key", "requester", "tool", "arguments"),
     *("state", "revision", "version", "policy", "created_at", "due_at", "writes"),
@@ -49,6 +50,10 @@ class Paused(Exception):
     """A writing tool was about to start while the agent is paused. Nothing was saved."""
 
 
+class NoRoom(Exception):
+    """The requester has as many requests open as one person may. Nothing was saved."""
+
+
 async def save(session: Session, change: Change) -> bool:
     """False if someone else changed the action first. Then nothing is written."""
     action = change.action
@@ -57,16 +62,21 @@ async def save(session: Session, change: Change) -> bool:
         "record": _record(action),
         "was_right": action.grade and action.grade.was_right,
         "graded_at": action.grade and action.grade.at,
+        "most_open": MOST_OPEN_REQUESTS,
         "waits": Json(waits_of(action)),
         "events": Json([vars(event) | {"at": event.at.isoformat()} for event in change.events]),
         **(vars(change.journal) if change.journal else {}),
     }
     query = "WITH saved AS (" + (_UPDATE if action.version else _INSERT) + _WITH_EVENTS
-    query += (_WITH_JOURNAL if change.journal else "") + " SELECT enqueue(%(jobs)s) FROM saved"
+    query += (_WITH_JOURNAL if change.journal else "") + " SELECT enqueue(%(jobs)s)"
+    if action.state == "pending" and not action.version:
+        query += ", demand_room(id, %(requester)s, %(most_open)s)"
     try:
-        is_saved = await session.write(query, row, change.jobs)
+        is_saved = await session.write(query + " FROM saved", row, change.jobs)
     except ObjectNotInPrerequisiteState:
         raise Paused from None
+    except ProgramLimitExceeded:
+        raise NoRoom from None
     action.version += is_saved
     return is_saved
 
@@ -126,14 +136,9 @@ async def next_deadline(session: Session) -> Action | None:
     return next(iter(await select(session, "WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1")), None)
 
 
-async def reserve_id(session: Session, requester: str) -> tuple[int, int]:
-    """An id for a new action, and how many open requests its requester has."""
-    (row,) = await session.rows(
-        """SELECT nextval('action_ids') AS id, count(*) AS open
-           FROM actions WHERE requester = %(requester)s AND state IN ('pending', 'unknown')""",
-        {"requester": requester},
-    )
-    return row["id"], row["open"]
+async def reserve_id(session: Session) -> int:
+    (row,) = await session.rows("SELECT nextval('action_ids')")
+    return int(row["nextval"])
 
 
 async def open_requests(session: Session, requester: str) -> int:

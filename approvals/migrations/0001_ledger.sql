@@ -185,6 +185,17 @@ BEGIN
 END $$;
 CREATE TRIGGER guard_action AFTER INSERT OR UPDATE ON actions FOR EACH ROW EXECUTE FUNCTION guard_action();
 
+-- For the statement that opens a request. The lock lasts until it commits, so parallel calls are all counted.
+CREATE FUNCTION demand_room(newcomer bigint, person text, most integer) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtextextended('requests of ' || person, 0));
+    IF most <= (SELECT count(*) FROM actions
+                WHERE requester = person AND state IN ('pending', 'unknown') AND id <> newcomer)
+    THEN
+        RAISE program_limit_exceeded USING MESSAGE = 'too many open requests';
+    END IF;
+END $$;
+
 CREATE FUNCTION keep_events() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     IF TG_OP = 'UPDATE' AND NEW.content IS NULL THEN

@@ -184,12 +184,11 @@ async def test_a_secret_reaches_the_tool_and_nothing_else(world, capsys):
 
 
 async def test_a_person_cannot_pass_the_limit_of_open_requests(world, monkeypatch):
-    monkeypatch.setattr("approvals.intake.MOST_OPEN_REQUESTS", 4)
+    monkeypatch.setattr("approvals.store.MOST_OPEN_REQUESTS", 4)
     await world.start(
         BASE_POLICY + "gates: [{name: g, tools: [issue_refund], gate_type: mandatory, approvers: [head]}]"
     )
-    await world.ask(refund(1), refund(2))
-    await world.ask(refund(3), refund(4), refund(5), refund(6))
+    await world.ask(*map(refund, range(1, 7)))  # in parallel, so each begins with none open
     assert len(world.cards()) == 4
     await world.ask(refund(7))
     assert "4 open requests" in world.model.last_results[0]
