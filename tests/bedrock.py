@@ -33,6 +33,7 @@ class Bedrock:
         self.usage = Counter()
         self.complaints = []
         self.failures = deque()
+        self.script = deque()  # for each of the next answers, its calls: (tool, arguments)
 
     async def __aenter__(self):
         app = web.Application(client_max_size=32 * 2**20)
@@ -67,7 +68,7 @@ class Bedrock:
             return _error(failure, "The test asked for this.")
         await asyncio.sleep(self.delay)
 
-        content = _answer(body["messages"][-1])
+        content = _calls(self.script.popleft()) if self.script else _answer(body["messages"][-1])
         read, written = len(await request.read()) // 4, len(json.dumps(content)) // 4
         usage = {"inputTokens": read, "outputTokens": written, "totalTokens": read + written}
         self.usage.update(usage)
@@ -122,8 +123,12 @@ def _answer(message):
         {"order_id": order_id, "amount": int(amount), "reason": reason or "damaged"}
         for amount, order_id, reason in REFUND.findall(text)
     ]
-    calls = [{"toolUse": {"toolUseId": uuid4().hex, "name": "issue_refund", "input": each}} for each in refunds]
+    calls = _calls(("issue_refund", arguments) for arguments in refunds)
     return [{"text": "The customer is owed this." if calls else f"Heard: {text}"}, *calls]
+
+
+def _calls(calls):
+    return [{"toolUse": {"toolUseId": uuid4().hex, "name": tool, "input": arguments}} for tool, arguments in calls]
 
 
 def _blocks(message, kind):
