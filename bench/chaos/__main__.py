@@ -23,7 +23,7 @@ MODEL = {"name": "bedrock_converse:stub", "timeout": 3}
 
 async def play(rig, postgres, options):
     people = People(rig, AT_ONCE)
-    command = (sys.executable, sabotage.__file__, options.without) if options.without else (PROGRAM, "run")
+    command = (sys.executable, sabotage.__file__, "run", options.without) if options.without else (PROGRAM, "run")
     faults = Faults(rig, postgres, command)
     rig.slack.retry_delays = (0, 1, 2, 4, 8, 16, 32)
     await faults.start_replicas()

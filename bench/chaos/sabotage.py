@@ -38,5 +38,5 @@ def ack_before_storing():
 SAFEGUARDS = {"at-most-once": send_again_after_a_crash, "roles": give_everyone_the_role, "late-ack": ack_before_storing}
 
 if __name__ == "__main__":
-    SAFEGUARDS[sys.argv[1]]()
-    app(["run"])
+    SAFEGUARDS[sys.argv.pop()]()
+    app()
