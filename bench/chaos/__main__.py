@@ -61,7 +61,9 @@ async def judge(rig, stories, faults):
     print(f"Endings: {_listed(endings)}. {unknown} were unknown on the way. The bank got {len(rig.bank.calls)} calls.")
     if seconds := faults.takeover_seconds:
         print(f"After {len(seconds)} kills with jobs in hand, they were taken over within {max(seconds):.1f} s.")
-    has_held = not rig.slack.refusals and not rig.bedrock.complaints
+    # A form that a fault has delayed is refused, rightly.
+    malformed = [each for each in [*rig.slack.refusals, *rig.bedrock.complaints] if "expired_trigger_id" not in each]
+    has_held = not malformed
     for charge, is_guilty in CHARGES.items():
         guilty = [story for story in stories if is_guilty(story, calls[story.order], events[story.order])]
         has_held &= not guilty
@@ -71,8 +73,8 @@ async def judge(rig, stories, faults):
             print(
                 f"{'':>8}{story.order}, {story.plot}: paid {[each['amount'] for each in calls[story.order]]}; {trail}"
             )
-    for malformed in [*rig.slack.refusals, *rig.bedrock.complaints][:5]:
-        print(f"A malformed call: {malformed}")
+    for call in malformed[:5]:
+        print(f"A malformed call: {call}")
     return has_held
 
 
