@@ -5,7 +5,7 @@ import time
 from typing import Any, NoReturn
 
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolCallRequest
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.types import Command
 
 from agent.journal import entry_for
@@ -57,11 +57,12 @@ class Gate(Middleware):
         spec = self._intake.tools.specs[request.tool_call["name"]]
         arguments = with_defaults(spec.schema, request.tool_call["args"])
         rules = run.ledger.policy.rules_for
-        secrets = [call["args"].get(name) for call in message.tool_calls for name in rules(call["name"]).secret]
+        calls = [call for each in request.state["messages"] if isinstance(each, AIMessage) for call in each.tool_calls]
+        secrets = [call["args"].get(name) for call in calls for name in rules(call["name"]).secret]
         in_the_call = json.dumps({name: arguments[name] for name in arguments.keys() - set(rules(spec.name).secret)})
 
         def for_the_card(text: str) -> str:
-            """No secret of this call or its siblings, and only such personal data as the card shows anyway."""
+            """No secret of any call in the thread, and only such personal data as the card shows anyway."""
             text = run.vault.mask(conceal(text, secrets))[0]
             return run.vault.reveal(text, lambda entry: entry.value in in_the_call)[:LONGEST_QUOTE]
 

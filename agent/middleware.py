@@ -8,7 +8,7 @@ from agent.journal import Journal
 from agent.judge import Judge
 from agent.limits import TurnLimits
 from agent.masking import Masking
-from agent.model_call import Briefing, Steadying
+from agent.model_call import Prompt, Steadying
 from agent.own_requests import OwnRequests
 from agent.run import Middleware
 from agent.runner import Runner
@@ -28,7 +28,7 @@ def middleware_for(
         Summaries(config.history, model),
         Masking(tools),  # all below see a call's real values, and all above its masked result
         TurnLimits(guards.tool_calls_per_turn, tools),  # a refused repeat never becomes a card
-        Briefing(config.system_prompt, tools),
+        Prompt(config.system_prompt, tools),
         OwnRequests(),  # the built-in tool only reads the ledger, so it needs no gate
         OutputGuard(judge, guards.banned_topics, tools),  # the judge sees what the model was told
         Steadying(tools),  # only the model's own failures become an apology

@@ -33,7 +33,7 @@ answers, and never make one up.
 You are talking with {who} in a Slack DM. Today is {today:%A, %Y-%m-%d} where they are."""
 
 
-class Briefing(Middleware):
+class Prompt(Middleware):
     """Tells the model who is asking and the date, and offers it the tools that the policy gives this person."""
 
     def __init__(self, system_prompt: str, servers: Tools) -> None:

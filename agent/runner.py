@@ -93,6 +93,10 @@ class Runner:
             except NoAnswer as error:
                 trouble = str(error)
             else:
+                if result.is_error and is_repeat and self._writes(action.tool):
+                    # "Already refunded" is an error too, so it says nothing of the first try.
+                    again = say("Sent again, it answered: {answer}", answer=result.text)
+                    return "unknown", f"{trouble} {again}"
                 return "failed" if result.is_error else "done", result.text
         return "unknown" if self._writes(action.tool) else "failed", trouble
 

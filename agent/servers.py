@@ -64,6 +64,9 @@ class ToolServers:
     def all_up(self) -> bool:
         return all(server.link for server in self._servers.values())
 
+    def is_up(self, server: str) -> bool:
+        return self._servers[server].link is not None
+
     async def start(self) -> None:
         self._supervisors = [asyncio.create_task(server.supervise()) for server in self._servers.values()]
         with suppress(TimeoutError):

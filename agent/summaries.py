@@ -72,15 +72,7 @@ async def _decisions(run: Run) -> str:
     """From the ledger, since a model's summary cannot be trusted to keep them."""
     actions = await store.of_conversation(run.ledger.database, run.turn.conversation)
     decided = [action for action in actions if action.reviews or action.state == "denied"]
-    lines = []
-    for action in decided[-MOST_DECISIONS:]:
-        # Masked before it is cut, since half a value would not be recognized.
-        arguments = run.vault.mask(json.dumps(action.without_secrets(action.arguments), ensure_ascii=False))[0]
-        was_approved = "approved, " if action.approved_at else ""
-        why = run.vault.mask(action.outcome.text)[0] if action.outcome and action.state != "done" else ""
-        lines.append(
-            f"- {action.ref} {action.tool} {arguments[:300]}: {was_approved}{action.state}. {why[:200]}".strip()
-        )
+    lines = [f"- {action.in_a_line(run.vault.mask)}" for action in decided[-MOST_DECISIONS:]]
     if len(decided) > MOST_DECISIONS:
         lines.insert(0, f"- ({len(decided) - MOST_DECISIONS} earlier ones are left out.)")
     return "\n".join(["\n\nDecisions on record:", *lines]) if lines else ""

@@ -1,6 +1,8 @@
 """An action is one tool call, with all that people have been asked about it and all that they said."""
 
+import json
 import re
+from collections.abc import Callable
 from datetime import datetime
 from textwrap import shorten
 from typing import Any, Literal
@@ -78,7 +80,17 @@ class Review(BaseModel):
 class Notice(BaseModel):
     """Something that people must hear in a message of its own, since an updated card notifies nobody."""
 
-    kind: Literal["escalated", "reminder", "reopened", "asked", "stranded", "empty_level", "unknown", "undeliverable"]
+    kind: Literal[
+        "escalated",
+        "reminder",
+        "reopened",
+        "asked",
+        "stranded",
+        "empty_level",
+        "unknown",
+        "undeliverable",
+        "late_answer",
+    ]
     gate: str = ""
     level: int = 0
     reason: str = ""
@@ -167,6 +179,7 @@ class Action(BaseModel):
     has_siblings: bool = False  # its turn raised other requests
     was_held: bool = False  # by a pause
     was_paged: bool = False
+    has_no_admin: bool = False  # to say whether it ran, when we last looked
     is_erased: bool = False  # by a purge
     approved_at: datetime | None = None
     outcome: Outcome | None = None
@@ -215,6 +228,13 @@ class Action(BaseModel):
         if notice.kind == "escalated" and review and review.position.level >= notice.level:
             return review.ladder.level(notice.level)
         return None
+
+    def in_a_line(self, mask: Callable[[str], tuple[str, object]]) -> str:
+        """The call and what became of it. It is masked before it is cut, since half a value would not be recognized."""
+        arguments, _ = mask(json.dumps(self.without_secrets(self.arguments), ensure_ascii=False))
+        why, _ = mask(self.outcome.text if self.outcome and self.state != "done" else "")
+        was_approved = "approved, " if self.approvers and self.approved_at and self.state != "approved" else ""
+        return f"{self.ref} {self.tool} {arguments[:400]}: {was_approved}{self.state}. {why[:300]}".strip()
 
     def without_secrets(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return {name: HIDDEN if name in self.shown.secret else value for name, value in arguments.items()}

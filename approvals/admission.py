@@ -39,7 +39,7 @@ def admit(change: Change, call: Call, verdict: Verdict, failures: int) -> None:
     if action.state in ("denied", "shadowed"):
         change.move(action.state, text=verdict.message, gates=verdict.gates)
     if action.state == "approved":
-        action.places = list(dict.fromkeys(gate.channel or policy.approval_channel for gate in verdict.advisories))
+        action.places = list(dict.fromkeys(policy.channel_of(gate) for gate in verdict.advisories))
     if autonomy and action.mode and action.state in ("approved", "shadowed"):
         action.is_sampled = is_sampled(action.call_key, terms_for(autonomy, action.mode).sample_rate)
         if action.is_sampled or action.routing == "middle_band":

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from approvals.action import OPEN, Action, Grade, Outcome, State
+from approvals.action import OPEN, WAITS_FOR_PEOPLE, Action, Grade, Outcome, State
 from approvals.jobs import Job, job
 from config.policy import Policy
 
@@ -74,7 +74,7 @@ class Change:
             action.outcome = Outcome(at=self.now, by=by, on_behalf_of=detail.get("on_behalf_of", ""), text=text)
         # A tool's answer can be long, and the action already holds it.
         self.record(state, actor, role, {"text": text} if text and state != "done" else None, **detail)
-        if was in ("pending", "unknown"):
+        if was in WAITS_FOR_PEOPLE:
             self.jobs.append(job("advance", action.conversation))
         if was == "pending" and action.was_paged:
             self.jobs.append(job("page", action.id))

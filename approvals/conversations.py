@@ -169,6 +169,13 @@ async def tell(session: Session, audience: str, key: str, text: str, kind: Kind 
     )
 
 
+async def tell_of_trouble(session: Session, key: str, for_admins: str, conversation: str | None) -> None:
+    await tell(session, ADMINS, key, for_admins)
+    if conversation:
+        apology = say("Something went wrong on my side. I keep trying, and the admins have been told.")
+        await tell(session, conversation, key, apology)
+
+
 async def take_unsent(session: Session, audience: str) -> list[Outgoing]:
     """Hold the lock of the audience's outbox."""
     rows = await session.rows(

@@ -10,6 +10,7 @@ from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, LiteralString, Protocol
+from weakref import WeakValueDictionary
 
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from procrastinate.schema import SchemaManager
@@ -96,6 +97,7 @@ class Database(Session):
         self.url = url
         self.pool = _pool(url, size)
         self._express = _pool(url, EXPRESS_SIZE)
+        self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def __aenter__(self) -> "Database":
         async with await self.connect() as connection:
@@ -124,7 +126,11 @@ class Database(Session):
     @asynccontextmanager
     async def exclusively(self, key: str) -> AsyncIterator[Session]:
         """A transaction that no other with this key overlaps, on any replica."""
-        async with self._pool_for_this_task().connection() as connection, connection.transaction():
+        async with (
+            self._queues.setdefault(key, asyncio.Lock()),  # those who wait here tie up no connection
+            self._pool_for_this_task().connection() as connection,
+            connection.transaction(),
+        ):
             await connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [key])
             transaction = Transaction(connection, self.starter)
             yield transaction

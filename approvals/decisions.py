@@ -103,7 +103,7 @@ def withdraw(change: Change, user: str) -> None:
 def say_what_happened(change: Change, actor: Actor, it_ran: bool) -> None:
     action = change.action
     if action.state != "unknown":
-        raise Refused(closed_because(action))
+        raise Refused(say("It is already settled whether {ref} ran. Nothing changed.", ref=action.ref))
     if (seat := witness_seat(change.policy, action, actor)) is None:
         raise Refused(say("Only an approver of {ref} or an admin can say whether it ran.", ref=action.ref))
     change.move("done" if it_ran else "failed", actor.id, seat.role, **seat.detail)

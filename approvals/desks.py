@@ -7,7 +7,7 @@ from approvals.action import Action
 from approvals.database import Session
 from approvals.people import Actor
 from approvals.seats import seat_in, witness_seat
-from approvals.waits import ADMINS
+from approvals.waits import ANY_ADMIN
 from config.policy import Policy
 
 MOST_COUNTED = 500
@@ -24,7 +24,7 @@ async def waiting_for(session: Session, policy: Policy, actor: Actor, skip: int,
     people = [
         (each.id, key) for each in (actor, *actor.stands_in_for) for key in (each.id, each.person.email, *each.roles)
     ]
-    people += [(actor.id, ADMINS)] if actor.is_admin else []
+    people += [(actor.id, ANY_ADMIN)] if actor.is_admin else []
     rows = await session.rows(
         """SELECT action FROM unnest(%(people)s::text[], %(holders)s::text[]) AS seat(person, holder), LATERAL (
                SELECT action, urgent_at FROM waits

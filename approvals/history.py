@@ -7,8 +7,9 @@ from datetime import datetime
 from typing import Any
 
 from approvals import store
-from approvals.action import OPEN, Action
+from approvals.action import Action
 from approvals.database import Database, Session
+from approvals.store import COUNTED
 from config.ladder import DAY
 
 Arguments = dict[str, Any]
@@ -20,7 +21,6 @@ _STORY = """
     WHERE actions.created_at > %(since)s
       AND (events.kind IN ('proposed', 'edited') OR (events.kind = events.state AND events.state <> ALL (%(counted)s)))
     ORDER BY events.id"""
-_COUNTED = [*OPEN, "done"]
 
 
 @dataclass(frozen=True)
@@ -52,14 +52,14 @@ async def calls_since(
     reach = max(since, datetime.fromtimestamp(0, since.tzinfo)) - DAY
     async with await database.connect() as connection, connection.transaction(), connection.cursor("story") as rows:
         rows.itersize = 500
-        await rows.execute(_STORY, {"since": reach, "counted": _COUNTED})
+        await rows.execute(_STORY, {"since": reach, "counted": COUNTED})
         async for row in rows:
             action = store.as_action(row["action"])
             if row["kind"] == "proposed":
                 recorded = RecordedCall(action, window.before(action))
                 if action.created_at >= since:
                     yield recorded
-                if counts(action.tool) and row["state_then"] in _COUNTED:
+                if counts(action.tool) and row["state_then"] in COUNTED:
                     window.add(action, recorded.arguments)
             elif row["kind"] == "edited":
                 # The event hides secrets, which no edit can change.

@@ -1,5 +1,6 @@
 """Gathers what a verdict needs, from the tools and the ledger, and has the call judged."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -22,6 +23,8 @@ from config.policy import Policy
 from config.tool_rules import Weights
 from config.verdict import Call, Verdict, counts_earlier_calls, is_offered, judge
 from config.words import say
+
+EDIT_LOOKUP_SECONDS = 2.3  # a form has three seconds to be answered
 
 
 class Witness(Protocol):
@@ -78,7 +81,12 @@ class Intake:
         arguments = with_defaults(self.tools.specs[action.tool].schema, arguments)
         if arguments == action.arguments and saw_all:
             return await self._ledger.change(action, lambda change: decisions.approve(change, click))
-        call = await self._with_facts(policy, action, arguments)
+        try:
+            async with asyncio.timeout(EDIT_LOOKUP_SECONDS):
+                call = await self._with_facts(policy, action, arguments)
+        except TimeoutError:
+            why = say("The lookups for this edit took too long, so nothing changed. Try again, or reject and say why.")
+            raise Refused(why) from None
         async with self._counting(policy, action, call) as (session, call):
             verdict = judge(policy, call)
             return await self._ledger.change(

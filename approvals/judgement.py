@@ -1,6 +1,7 @@
 """Puts a verdict to work on an action: as reviews and a card, again after an edit, and just before it runs."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from approvals.action import Notice, Presentation, Review
@@ -13,6 +14,8 @@ from config.ladder import Ladder, Position
 from config.templates import link_for, title_for
 from config.verdict import Call, Finding, Verdict, reviewing_gate
 from config.words import say
+
+_ID_OR_EMAIL = r"[UW][A-Z0-9]+|[^@\s]+@[^@\s]+"
 
 
 def edit(change: Change, click: Click, call: Call, verdict: Verdict, saw_everything: bool) -> None:
@@ -81,6 +84,7 @@ def reconsider(change: Change, call: Call, verdict: Verdict) -> None:
             Notice(kind="reopened", gate=review.gate.name, reason=reason) for review in action.active_reviews()
         ]
     action.reviews += [new_review(change, call, finding) for finding in unchecked]
+    action.approved_at, action.was_held = None, False
     change.move("pending", changed=moved, unchecked=[finding.gate.name for finding in unchecked])
 
 
@@ -117,7 +121,8 @@ def describe(change: Change, call: Call) -> None:
         action.first_facts = action.facts
     action.facts = {name: value for name, value in call.facts.items() if not isinstance(value, CannotEvaluate)}
     action.pinned = values_of(list(dict.fromkeys([*action.pinned, *rules.pin])), call.names())
-    names = Call(call.tool, action.without_secrets(action.arguments), call.requester, call.facts).names()
+    earlier = [action.without_secrets(dict(arguments)) for arguments in call.earlier]
+    names = replace(call, arguments=action.without_secrets(action.arguments), earlier=earlier).names()
     action.shown.title = title_for(rules.title, names)
     action.shown.link = link_for(rules.link, names)
     action.shown.facts = values_of(list(rules.show), names)
@@ -135,4 +140,4 @@ def _named(expression: str | None, call: Call) -> list[str]:
     except CannotEvaluate:
         return []
     entries = [entry.strip() for entry in (value if isinstance(value, list) else [value]) if isinstance(entry, str)]
-    return [entry.lower() if "@" in entry else entry for entry in entries if entry and not entry.startswith("@")]
+    return [entry.lower() if "@" in entry else entry for entry in entries if re.fullmatch(_ID_OR_EMAIL, entry)]

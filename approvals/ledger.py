@@ -83,9 +83,9 @@ class Ledger:
 
     async def commit(self, change: Change, session: Session) -> bool:
         action, change.delegates = change.action, self.delegates
-        shown_before = (len(action.places), [review.asked for review in action.reviews])
+        audience = _audience(action)
         settle(change, await self._roster(change))
-        unheard = shown_before != (len(action.places), [review.asked for review in action.reviews])
+        unheard = audience != _audience(action)
         is_on_show = bool(action.reviews) or action.was_held or (bool(action.places) and action.state != "approved")
         # "Approved" already tells people that it is about to run.
         if (change.events or unheard) and is_on_show and action.state != "running":
@@ -102,6 +102,11 @@ class Ledger:
         roles = {role for review in reviews for role in review.ladder.roles(len(review.ladder.levels))}
         named = {entry for review in reviews for entry in review.named}
         return await call_roll(change.policy, self.directory, roles | set(change.policy.admins), named)
+
+
+def _audience(action: Action) -> object:
+    """Who is to hear of it. This can grow with no event, as when the directory comes back."""
+    return len(action.places), [review.asked for review in action.reviews], [each.people for each in action.notices]
 
 
 def _has_run_out(action: Action, now: datetime) -> bool:

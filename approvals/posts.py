@@ -20,6 +20,7 @@ class Post:
     ts: str | None = None  # None while we do not know whether it arrived
     digest: str = ""  # of what it shows now
     error: str = ""  # why it will not be tried again
+    tries: int = 0  # counted for mail and pages
 
 
 _BY_KEY = TypeAdapter(dict[str, Post])
@@ -27,7 +28,8 @@ _BY_KEY = TypeAdapter(dict[str, Post])
 
 async def load(session: Session, subject: str) -> dict[str, Post]:
     rows = await session.rows(
-        "SELECT key, channel, tried_at, ts, digest, error FROM posts WHERE subject = %(subject)s", {"subject": subject}
+        "SELECT key, channel, tried_at, ts, digest, error, tries FROM posts WHERE subject = %(subject)s",
+        {"subject": subject},
     )
     return {row["key"]: Post(**row) for row in rows}
 
@@ -44,10 +46,11 @@ async def load_with_action(session: Session, action_id: int) -> tuple[Action, di
 async def save(session: Session, subject: str, posts: Iterable[Post]) -> None:
     if rows := [vars(post) | {"tried_at": post.tried_at.isoformat()} for post in posts]:
         await session.rows(
-            """INSERT INTO posts (subject, key, channel, tried_at, ts, digest, error)
+            """INSERT INTO posts (subject, key, channel, tried_at, ts, digest, error, tries)
                SELECT %(subject)s, * FROM json_to_recordset(%(rows)s)
-                   AS post(key text, channel text, tried_at timestamptz, ts text, digest text, error text)
+                   AS post(key text, channel text, tried_at timestamptz, ts text, digest text, error text, tries int)
                ON CONFLICT (subject, key) DO UPDATE
-               SET channel = excluded.channel, ts = excluded.ts, digest = excluded.digest, error = excluded.error""",
+               SET channel = excluded.channel, ts = excluded.ts, digest = excluded.digest, error = excluded.error,
+                   tries = excluded.tries""",
             {"subject": subject, "rows": Json(rows)},
         )

@@ -75,10 +75,6 @@ def note_siblings(change: Change) -> None:
     change.jobs.append(job("show", change.action.id))
 
 
-def channel_of(change: Change, review: Review) -> str:
-    return review.gate.channel or change.policy.approval_channel
-
-
 def _start_and_stop_clocks(change: Change) -> None:
     action = change.action
     active = action.active_reviews()
@@ -87,10 +83,13 @@ def _start_and_stop_clocks(change: Change) -> None:
     for review in action.reviews:
         if not any(review is other for other in active):
             review.stopped_at = review.stopped_at or change.now
+            if not review.satisfied:
+                review.stage = None  # if it was asked before votes were voided, it is asked anew
             continue
         if review.stopped_at:
-            review.position, review.stopped_at = review.position.postpone(change.now - review.stopped_at), None
-        channel = channel_of(change, review)
+            review.position = review.ladder.resume(review.position, review.stopped_at, change.now)
+            review.stopped_at = None
+        channel = change.policy.channel_of(review.gate)
         if review.stage is None:
             review.stage = action.stage
             change.record("asked", gate=review.gate.name, roles=review.roles, needs=review.gate.approvals_required)
@@ -140,7 +139,7 @@ def _find_people(change: Change, review: Review, roster: Roster) -> None:
 
     review.delegates = _delegates(change, review, review.asked)
     _give_cards(action, review.delegates)  # who may well not be in the channel
-    channel = channel_of(change, review)
+    channel = change.policy.channel_of(review.gate)
     if channel == "dm" or channel in action.unreachable:
         _give_cards(action, review.asked)
     elif action.requester in review.asked:
@@ -150,7 +149,7 @@ def _find_people(change: Change, review: Review, roster: Roster) -> None:
 def _find_graders(change: Change, roster: Roster | None) -> None:
     """Their card goes where the review's would have. With nobody to DM, it goes to the admins."""
     for review in change.action.graders:
-        if (channel := channel_of(change, review)) != "dm":
+        if (channel := change.policy.channel_of(review.gate)) != "dm":
             _give_cards(change.action, [channel])
         elif roster is None:
             raise TryLater("Slack has not said who is to hear of this call.")
@@ -208,7 +207,9 @@ def _ask_what_happened(change: Change, roster: Roster | None) -> None:
     action.due_at = max(action.outcome.at + asked * DAY, change.now + DAY / 2)
     if roster is not None:
         _address_notices(change, roster)
-        _give_cards(action, _admins(change, roster) or [change.policy.approval_channel])
+        admins = _admins(change, roster)
+        action.has_no_admin = not admins
+        _give_cards(action, admins or [change.policy.approval_channel])
 
 
 def _admins(change: Change, roster: Roster) -> list[str]:

@@ -1,6 +1,6 @@
 """The changes around the one moment that a call is sent."""
 
-from approvals.action import State
+from approvals.action import Notice, State
 from approvals.change import Change
 from approvals.jobs import TryLater
 from approvals.judgement import reconsider
@@ -29,5 +29,6 @@ def finish(change: Change, state: State, text: str) -> None:
     was = change.action.state
     if was == "running" or (was == "unknown" and state != "unknown"):
         change.move(state, text=text)
-    elif was != state:
+    elif state not in (was, "unknown"):  # a person has said the opposite
         change.record("late_answer", outcome=state)
+        change.action.notices.append(Notice(kind="late_answer", reason=state))

@@ -43,7 +43,7 @@ def witness_seat(policy: Policy, action: Action, actor: Actor) -> Seat | None:
     if actor.is_admin and not (actor.id == action.requester and (action.reviews or action.state != "unknown")):
         return Seat("admin")
     # With no approvers and no admins, the card is in the approval channel, and someone there has to answer it.
-    is_orphan = action.state == "unknown" and not action.reviews and not policy.admins
+    is_orphan = action.state == "unknown" and not action.reviews and action.has_no_admin
     return Seat("member") if is_orphan and actor.person.is_member else None
 
 

@@ -102,7 +102,8 @@ class Standings:
     async def _make(
         self, session: Session, tool: str, autonomy: Autonomy, standing: Standing, move: Move | None
     ) -> None:
-        await self._close_proposal(session, tool, "lapsed", SYSTEM)
+        if await self._close_proposal(session, tool, "lapsed", SYSTEM):
+            await self._ledger.record(session, "promotion_lapsed", tool=tool)
         if move is None:
             return
         detail: dict[str, Any] = {
@@ -143,13 +144,15 @@ class Standings:
                 session, ADMINS, f"mode:{tool}:{now.isoformat()}", _announcement(tool, standing, move)
             )
 
-    async def _close_proposal(self, session: Session, tool: str, state: str, by: str) -> None:
+    async def _close_proposal(self, session: Session, tool: str, state: str, by: str) -> bool:
+        """False if none was open."""
         closed = await session.rows(
             """UPDATE proposals SET state = %(state)s, decided_by = %(by)s, decided_at = %(now)s
                WHERE tool = %(tool)s AND state = 'open' RETURNING id""",
             {"tool": tool, "state": state, "by": by, "now": self._ledger.clock.now()},
         )
         await session.enqueue(*(jobs.job("propose", row["id"]) for row in closed))
+        return bool(closed)
 
     async def _load(self, session: Session, tool: str, autonomy: Autonomy) -> tuple[Standing, bool]:
         """With whether a step up is already before the admins."""
@@ -183,9 +186,8 @@ class Standings:
 
     def _fingerprint(self, tool: str) -> str:
         spec = self._tools.specs[tool]
-        return sha256(json.dumps([self._agent, spec.description, spec.schema], sort_keys=True).encode()).hexdigest()[
-            :16
-        ]
+        basis = json.dumps([self._agent, spec.description, spec.schema], sort_keys=True)
+        return sha256(basis.encode()).hexdigest()[:16]
 
 
 async def proposal(session: Session, proposal_id: int) -> Proposal:

@@ -1,18 +1,20 @@
 """Actions as rows. One statement writes an action, its audit events and its jobs, so all commit or none."""
 
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, LiteralString
 
 from psycopg.errors import ObjectNotInPrerequisiteState, ProgramLimitExceeded
 from psycopg.types.json import Json
 
-from approvals.action import Action
+from approvals.action import OPEN, Action
 from approvals.change import Change, Event
 from approvals.database import Parameters, Session
 from approvals.waits import waits_of
+from config.ladder import DAY
 
 MOST_OPEN_REQUESTS = 200
+COUNTED = [*OPEN, "done"]  # the states that `last_24h` counts
 COLUMNS = {
     *("id", "conversation", "turn", "call_key", "requester", "tool", "arguments"),
     *("state", "revision", "version", "policy", "created_at", "due_at", "writes"),
@@ -154,8 +156,8 @@ async def earlier_calls(session: Session, action: Action, now: datetime) -> list
     rows = await session.rows(
         """SELECT arguments FROM actions
            WHERE requester = %(requester)s AND tool = %(tool)s AND created_at > %(since)s AND id <> %(id)s
-             AND state IN ('pending', 'approved', 'running', 'done', 'unknown')""",
-        {"requester": action.requester, "tool": action.tool, "since": now - timedelta(hours=24), "id": action.id},
+             AND state = ANY(%(counted)s)""",
+        {"requester": action.requester, "tool": action.tool, "since": now - DAY, "id": action.id, "counted": COUNTED},
     )
     return [row["arguments"] for row in rows]
 

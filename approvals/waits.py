@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from approvals.action import Action
+from approvals.action import WAITS_FOR_PEOPLE, Action
 
-ADMINS = "(admins)"  # as a holder in `waits`
+ANY_ADMIN = "(admins)"  # as a holder in `waits`
 
 
 def waits_of(action: Action) -> list[dict[str, Any]]:
     """The rows of `waits`: for each role or person that can act now, how urgent it is and who is ruled out."""
-    if action.state not in ("pending", "unknown"):
+    if action.state not in WAITS_FOR_PEOPLE:
         return []
     rows: list[dict[str, Any]] = []
     for review in action.active_reviews() if action.state == "pending" else action.reviews:
@@ -30,5 +30,5 @@ def waits_of(action: Action) -> list[dict[str, Any]]:
             )
     if action.state == "unknown":
         not_for = [action.requester] if action.reviews else []
-        rows.append({"holder": ADMINS, "urgent_at": action.created_at.isoformat(), "not_for": not_for})
+        rows.append({"holder": ANY_ADMIN, "urgent_at": action.created_at.isoformat(), "not_for": not_for})
     return rows

@@ -10,14 +10,15 @@ import structlog
 from procrastinate.jobs import Job
 from procrastinate.worker import Worker
 
+from approvals import conversations
 from approvals.database import Database
 from approvals.head_start import HeadStart
 from approvals.jobs import QUEUES, TryLater
+from config.words import say
 
 log = structlog.get_logger()
 
 Handler = Callable[..., Awaitable[None]]
-OnTrouble = Callable[[str, list[str | int]], Awaitable[None]]
 
 SLOTS = {"agent": 128, "slack": 32, "email": 8, "pager": 4}
 HEARTBEAT_SECONDS = 2
@@ -39,10 +40,9 @@ class _UntilItWorks(procrastinate.BaseRetryStrategy):
 
 
 class Workers:
-    def __init__(self, database: Database, handlers: Mapping[str, Handler], on_trouble: OnTrouble) -> None:
+    def __init__(self, database: Database, handlers: Mapping[str, Handler]) -> None:
         self._database = database
         self._handlers = handlers
-        self._on_trouble = on_trouble
         self._app = procrastinate.App(connector=procrastinate.PsycopgConnector())
         for task, queue in QUEUES.items():
             self._app.task(name=task, queue=queue, retry=_UntilItWorks(), pass_context=True)(self._perform)
@@ -126,11 +126,11 @@ class Workers:
         job = context.job
         self._performing.add(job.id)
         try:
-            await self._attempt(job.task_name, ids, job.attempts)
+            await self._attempt(job.task_name, ids, job)
         finally:
             self._performing.discard(job.id)
 
-    async def _attempt(self, task: str, ids: list[str | int], earlier_attempts: int = 0) -> None:
+    async def _attempt(self, task: str, ids: list[str | int], queued: Job | None = None) -> None:
         try:
             await self._handlers[task](*ids)
         except (TryLater, psycopg.OperationalError) as delay:
@@ -138,6 +138,11 @@ class Workers:
             raise
         except Exception:
             log.exception("job_failed", task=task, ids=ids)
-            if earlier_attempts + 1 >= ATTEMPTS_BEFORE_TELLING:
-                await self._on_trouble(task, ids)
+            if queued and queued.attempts + 1 >= ATTEMPTS_BEFORE_TELLING:
+                await self._report_trouble(f"trouble:{queued.id}", task, ids)
             raise
+
+    async def _report_trouble(self, key: str, task: str, ids: list[str | int]) -> None:
+        """A job that keeps failing is still retried, but those who wait on it hear why."""
+        text = say("The job {task} {ids} keeps failing. I keep trying. The log has the error.", task=task, ids=ids)
+        await conversations.tell_of_trouble(self._database, key, text, str(ids[0]) if task == "advance" else None)

@@ -45,10 +45,10 @@ def button(label: str, action_id: str, value: str, style: str | None = None) -> 
     return element | _given(value=_whole(value, 2000), style=style)
 
 
-def actions(*buttons: Block, block_id: str | None = None) -> Block:
+def actions(*buttons: Block) -> Block:
     if not 1 <= len(buttons) <= 25:
         raise ValueError(f"Slack takes 1 to 25 buttons in a row, not {len(buttons)}")
-    return {"type": "actions", "elements": list(buttons)} | _given(block_id=_whole(block_id or "", 255))
+    return {"type": "actions", "elements": list(buttons)}
 
 
 def spans(text: str, **style: bool) -> list[Block]:

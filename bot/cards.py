@@ -1,7 +1,6 @@
 """The approver's card and the requester's status line, drawn from an action and nothing else."""
 
 import json
-from typing import Any
 from urllib.parse import urlsplit
 
 from approvals.action import Action, Review
@@ -10,10 +9,9 @@ from bot.blocks import Block, actions, button, context, header, link, quoted, ri
 from bot.fields import argument_blocks
 from bot.text import escape, excerpt, inert, mention, moment
 from bot.tickets import Ticket
+from config.arguments import Schema
 from config.visible import visible
 from config.words import say
-
-Schema = dict[str, Any]
 
 QUOTE_LIMIT = 400
 MOST_REVIEWS = 4

@@ -17,7 +17,7 @@ from bot.answers import answer_messages
 from bot.blocks import Block, actions, button, rich, rich_text, section, spans
 from bot.courier import Courier, Message, Round
 from bot.directory import is_person
-from bot.notices import FOR_ADMINS, briefing_messages, notice_text
+from bot.notices import FOR_ADMINS, FOR_THE_REQUESTER_TOO, briefing_messages, notice_text
 from bot.text import inert, pieces, shorten
 from bot.tickets import Ticket
 from bot.trust import proposal_card
@@ -124,14 +124,14 @@ class Deliveries:
         people = notice.people or []
         if notice.kind in FOR_ADMINS:
             admins = [(place, None) for place in people or [self._ledger.policy.approval_channel]]
-            return [*admins, thread_of(action.conversation)] if notice.kind == "stranded" else [*admins]
+            return [*admins, thread_of(action.conversation)] if notice.kind in FOR_THE_REQUESTER_TOO else [*admins]
         level = action.level_of(notice)
         if (not people and notice.kind != "unknown") or (level and "slack" not in level.notification_channels):
             return []
         review = action.review(notice.gate)
         channels = [place for place in action.places if not is_person(place) and place not in action.unreachable]
         if review:
-            own = review.gate.channel or self._ledger.policy.approval_channel
+            own = self._ledger.policy.channel_of(review.gate)
             channels = [] if own == "dm" or own in action.unreachable else [own] if own in channels else channels
         shown = [posted.get(f"card:{place}") for place in channels[:1] or people]
         return [(post.channel, post.ts) for post in shown if post and post.ts and not post.error]
@@ -152,7 +152,9 @@ class Deliveries:
                 for part in pieces(visible(outgoing.text), 2900)
             ]
         waiting = [await self._ledger.get(int(action_id)) for action_id in outgoing.text.split()]
-        text = say("I'll read this as soon as the following is settled. To move on now, withdraw it.")
+        text = say("I'll read this as soon as the following is settled.")
+        if any(action.state == "pending" for action in waiting):
+            text += " " + say("To move on now, withdraw it.")
         blocks = [section(text)]
         for action in waiting[:MOST_WITHDRAW_BUTTONS]:
             blocks.append(section(f"{phrases.headline(action)}\n{phrases.standing(action)}"))
@@ -167,6 +169,6 @@ def _needs_a_card(action: Action) -> bool:
 
 
 def _is_current(action: Action, notice: Notice) -> bool:
-    if notice.kind == "undeliverable":
+    if notice.kind in ("undeliverable", "late_answer"):
         return True
     return action.state == ("unknown" if notice.kind == "unknown" else "pending")

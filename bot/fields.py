@@ -158,7 +158,7 @@ def _short(name: str, value: object) -> list[Block] | None:
     if any(isinstance(item, dict | list) for item in items):
         return None
     texts = [_scalar(name, item) for item in items]
-    if len(texts) > 1 and any("," in text for text in texts):
+    if isinstance(value, list) and any("," in text for text in texts):
         return None
     text = visible(", ".join(texts))
     return spans(text) if len(text) <= _INLINE and "\n" not in text else None

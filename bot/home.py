@@ -1,7 +1,6 @@
 """App Home: what waits for a person, what they wait for, and what was decided lately."""
 
-from contextlib import suppress
-
+import structlog
 from slack_bolt.async_app import AsyncApp
 
 from approvals import desks, jobs
@@ -21,9 +20,11 @@ from bot.text import mention
 from bot.tickets import Ticket
 from config.words import say
 
-# Slack takes 100 blocks.
-WAITING_A_PAGE = 8
-OWN_SHOWN = 8
+log = structlog.get_logger()
+
+# Slack takes 100 blocks. These take up to 9, 3 and 2 each.
+WAITING_A_PAGE = 7
+OWN_SHOWN = 6
 RECENT_SHOWN = 5
 
 
@@ -50,8 +51,10 @@ class Home:
     async def publish(self, user: str, skip: int) -> None:
         async with self._locks.hold(f"home of {user}"):
             view = {"type": "home", "blocks": await self._blocks(await with_mandates(self._ledger, user), skip)}
-            with suppress(SlackRefused):  # as when the tab is off
+            try:
                 await self._api.call("views_publish", user_id=user, view=view)
+            except SlackRefused as refusal:  # as when the tab is off
+                log.warning("home_refused", user=user, error=str(refusal))
 
     async def _blocks(self, actor: Actor, skip: int) -> list[Block]:
         if not actor.person.is_member:

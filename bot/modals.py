@@ -2,10 +2,11 @@
 
 from approvals.action import Action
 from bot.blocks import Block, context, modal, plain, section
-from bot.cards import Schema, shown_arguments, title_line
+from bot.cards import shown_arguments, title_line
 from bot.fields import argument_pages
 from bot.forms import form_blocks
 from bot.tickets import Ticket
+from config.arguments import Schema
 from config.words import say
 
 WORDS = "words"  # the block and action id of a reason or an answer

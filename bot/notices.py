@@ -7,7 +7,8 @@ from bot.text import escape, pieces
 from config.visible import visible
 from config.words import say
 
-FOR_ADMINS = ("stranded", "empty_level", "undeliverable")
+FOR_ADMINS = ("stranded", "empty_level", "undeliverable", "late_answer")
+FOR_THE_REQUESTER_TOO = ("stranded", "late_answer")
 MOST_PINGED = 100  # as many as fit in a section
 
 
@@ -50,6 +51,10 @@ def notice_text(action: Action, notice: Notice) -> str:
                 level=notice.level,
                 gate=gate,
             )
+        case "late_answer" if notice.reason == "done":
+            return "⚠️ " + say("{what} was marked as not run, but the tool has now answered that it ran.", what=what)
+        case "late_answer":
+            return "⚠️ " + say("{what} was marked as run, but the tool has now answered with an error.", what=what)
         case "undeliverable":
             return "⚠️ " + say(
                 "Slack refused the card of {what} ({reason}). Its approvers get it by DM where they can. "

@@ -52,6 +52,7 @@ def _told(event: Event) -> str:
         "done": say("Done"),
         "failed": say("Failed"),
         "unknown": say("No answer from the tool"),
+        "late_answer": say("A late answer from the tool said otherwise"),
         "expired": say("Expired"),
         "denied": say("Stopped by the policy"),
         "shadowed": say("Recorded, and not run"),

@@ -1,7 +1,6 @@
 """`countersign check`: all that is wrong with the two files, with no Slack, database or model."""
 
 import asyncio
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from config.agent import Guards, load_agent
 from config.policy import Policy, load_policy, salvage_policy
 from config.policy_tests import failing_tests
 from config.policy_warnings import warnings_about
-from config.problems import ConfigError, Problem
+from config.problems import ConfigError, Problem, in_order
 from config.tool_checks import ToolCheck
 from config.tools import ToolSpec
 
@@ -42,7 +41,7 @@ async def _check(folder: Path) -> int:
     agent = await _read_agent(folder, report)
     policy = await _check_policy(folder / "policy.yaml", agent, report)
 
-    errors, warnings = _in_order(report.errors), _in_order(report.warnings)
+    errors, warnings = in_order(report.errors), in_order(report.warnings)
     for problem in [*errors, *(replace(each, message=f"warning: {each.message}") for each in warnings)]:
         print(problem)
     for gap in report.unchecked:
@@ -66,9 +65,9 @@ async def _read_agent(folder: Path, report: _Report) -> _Agent:
         return _Agent()
     async with connected_tools(folder) as servers:
         agent, problems = _Agent(dict(servers.specs), servers.all_up, guards), servers.problems
-    serving = {spec.server for spec in agent.specs.values()}
+        serving = {server for server in problems if servers.is_up(server)}
     for server, problem in problems.items():
-        if agent.all_up or server in serving:
+        if server in serving:
             report.warnings.append(Problem(str(file), None, f"On the tool server `{server}`: {problem}"))
         else:
             report.errors.append(Problem(str(file), None, f"The tool server `{server}` is down. {problem}"))
@@ -89,10 +88,6 @@ async def _check_policy(file: Path, agent: _Agent, report: _Report) -> Policy | 
     report.errors += [*against_tools.errors, *await failing_tests(policy, agent.specs)]
     report.warnings += against_tools.warnings + warnings_about(policy, agent.specs, agent.guards.tool_calls_per_turn)
     return policy
-
-
-def _in_order(problems: Iterable[Problem]) -> list[Problem]:
-    return sorted(dict.fromkeys(problems), key=lambda problem: (problem.file, problem.line or 0))
 
 
 def _counted(count: int, noun: str) -> str:

@@ -25,7 +25,7 @@ from cli.signals import stop_as_on_ctrl_c, stop_signal
 from config.agent import AgentConfig, ModelSpec, load_agent
 from config.policy import Policy, load_policy
 from config.settings import Settings, load_settings
-from escalation.channels import routing_references
+from escalation.settings import routing_references
 from sandbox.directory import Channel, Group
 from sandbox.slack import Sandbox
 from sandbox.stand_in import SUGGESTIONS, StandInModel

@@ -14,13 +14,14 @@ from approvals.database import Database, Transaction
 from cli.diagnosis import Diagnosis, failed, passed, skipped, warned
 from cli.doctor_slack import examine_slack
 from cli.logs import secrets_pattern, set_up_logs
-from cli.problems import database_of, explained
+from cli.offline import database_of
+from cli.problems import explained
+from cli.reload import misfits
 from config.agent import AgentConfig, load_agent
 from config.policy import Policy, load_policy
 from config.problems import ConfigError, Stop
 from config.settings import Settings
-from config.tool_checks import check_against_tools
-from escalation.channels import MailServer, NotSetUp, routing_key, routing_references
+from escalation.settings import MailServer, NotSetUp, routing_key, routing_references, sends_mail
 
 PATIENCE_SECONDS = 30
 
@@ -85,17 +86,19 @@ async def _servers(agent: AgentConfig, policy: Policy | None) -> list[Diagnosis]
     servers = ToolServers(agent.mcp_servers)
     try:
         await servers.start()
-        found = [
-            failed(f"MCP server {name}", servers.problems[name])
-            if name in servers.problems
-            else passed(f"MCP server {name}", f"{sum(spec.server == name for spec in servers.specs.values())} tools")
-            for name in agent.mcp_servers
-        ]
-        if policy and (problems := check_against_tools(policy, servers.specs, servers.all_up)):
+        found = [_server(servers, name) for name in agent.mcp_servers]
+        if policy and (problems := await misfits(policy, servers)):
             found.append(failed("The policy and the tools", str(ConfigError(problems))))
         return found
     finally:
         await servers.stop()
+
+
+def _server(servers: ToolServers, name: str) -> Diagnosis:
+    subject = f"MCP server {name}"
+    if problem := servers.problems.get(name):
+        return warned(subject, problem) if servers.is_up(name) else failed(subject, problem)
+    return passed(subject, f"{sum(spec.server == name for spec in servers.specs.values())} tools")
 
 
 async def _model(agent: AgentConfig, key: str) -> Diagnosis:
@@ -116,20 +119,11 @@ async def _model(agent: AgentConfig, key: str) -> Diagnosis:
 
 
 async def _mail(settings: Settings, policy: Policy) -> Diagnosis:
-    levels = [level for ladder in policy.escalation_policies.values() for level in ladder.levels]
-    if not any("email" in level.notification_channels for level in levels):
+    if not sends_mail(policy):
         return skipped("SMTP", "the policy sends no email")
     try:
         server = MailServer.of(settings)
-        async with aiosmtplib.SMTP(
-            hostname=server.host,
-            port=server.port,
-            username=server.username,
-            password=server.password,
-            use_tls=server.is_tls,
-            start_tls=server.start_tls,
-            timeout=10,
-        ):
+        async with server.client():
             return passed("SMTP", f"{server.host}:{server.port}; nothing was sent")
     except NotSetUp as fix:
         return failed("SMTP", str(fix)) if settings.smtp_url else warned("SMTP", f"Mail will be skipped. {fix}")

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from cli import records
-from cli.options import DEFAULT_FOLDER, Folder
+from cli.options import DEFAULT_FOLDER, Folder, Since
 from config.problems import ConfigError, Stop
 
 commands = typer.Typer(
@@ -76,9 +76,8 @@ def demo(
 def check(config: Folder = DEFAULT_FOLDER) -> None:
     """Find every mistake in the policy, and run its tests."""
     from cli.check import check
-    from cli.offline import existing
 
-    raise typer.Exit(check(existing(config)))
+    raise typer.Exit(check(config))
 
 
 @commands.command()
@@ -108,7 +107,7 @@ def explain(
 @commands.command()
 def replay(
     config: Folder = DEFAULT_FOLDER,
-    since: Annotated[str, typer.Option(metavar="SPAN", help="How far back: 12h, 30d, 2w or 2026-12-01.")] = "30d",
+    since: Since = "30d",
 ) -> None:
     """List past calls that the policy now judges differently."""
     from cli.replay import replay
@@ -119,7 +118,7 @@ def replay(
 @commands.command()
 def report(
     config: Folder = DEFAULT_FOLDER,
-    since: Annotated[str, typer.Option(metavar="SPAN", help="How far back: 12h, 30d, 2w or 2026-12-01.")] = "30d",
+    since: Since = "30d",
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write one page, with charts.")] = None,
 ) -> None:
     """Show what became of each tool's calls."""

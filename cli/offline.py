@@ -1,19 +1,22 @@
-"""What the commands that run without the bot share: the tools, the ledger, and a span of time."""
+"""What the commands start from: the config folder, the tools, the database, and a span of time."""
 
 import logging
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from tempfile import TemporaryFile
+
+import psycopg
 
 from agent.servers import ToolServers
-from approvals.database import Database
+from approvals.database import Database, embedded_postgres
 from cli.logs import set_up_logs
-from cli.problems import database_of, explained
+from cli.problems import explained
 from config.agent import load_agent
 from config.problems import Stop
-from config.settings import load_settings
+from config.settings import Settings, load_settings
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -37,6 +40,27 @@ async def connected_tools(folder: Path) -> AsyncIterator[ToolServers]:
         yield servers
     finally:
         await servers.stop()
+
+
+def database_of(settings: Settings) -> AbstractContextManager[str]:
+    if not settings.database_url:
+        data = settings.countersign_data
+        try:
+            data.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=data).close()
+        except OSError as error:
+            raise Stop(
+                f"The database cannot be kept in {data} ({error.strerror}). "
+                "Set COUNTERSIGN_DATA to a folder that you can write to, or set DATABASE_URL."
+            ) from None
+        return embedded_postgres(data)
+    url = settings.database_url.get_secret_value()
+    try:
+        psycopg.conninfo.conninfo_to_dict(url)
+    except psycopg.ProgrammingError:
+        # Its own message would quote the password.
+        raise Stop("DATABASE_URL is not a Postgres address. Write postgresql://user:password@host/database.") from None
+    return nullcontext(url)
 
 
 @asynccontextmanager

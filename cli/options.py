@@ -1,4 +1,4 @@
-"""The option that every command takes."""
+"""The options that several commands take."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,3 +12,4 @@ Folder = Annotated[
         "--config", envvar="COUNTERSIGN_CONFIG", metavar="DIR", help="The folder of policy.yaml and agent.yaml."
     ),
 ]
+Since = Annotated[str, typer.Option(metavar="SPAN", help="How far back: 12h, 30d, 2w or 2026-12-01.")]

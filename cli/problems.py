@@ -2,38 +2,15 @@
 
 import errno
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from tempfile import TemporaryFile
+from contextlib import contextmanager
 
 import psycopg
 from slack_sdk.errors import SlackApiError
 
-from approvals.database import NewerSchema, embedded_postgres
+from approvals.database import NewerSchema
 from approvals.jobs import TryLater
 from bot.api import SlackRefused
 from config.problems import Stop
-from config.settings import Settings
-
-
-def database_of(settings: Settings) -> AbstractContextManager[str]:
-    if not settings.database_url:
-        data = settings.countersign_data
-        try:
-            data.mkdir(parents=True, exist_ok=True)
-            TemporaryFile(dir=data).close()
-        except OSError as error:
-            raise Stop(
-                f"The database cannot be kept in {data} ({error.strerror}). "
-                "Set COUNTERSIGN_DATA to a folder that you can write to, or set DATABASE_URL."
-            ) from None
-        return embedded_postgres(data)
-    url = settings.database_url.get_secret_value()
-    try:
-        psycopg.conninfo.conninfo_to_dict(url)
-    except psycopg.ProgrammingError:
-        # Its own message would quote the password.
-        raise Stop("DATABASE_URL is not a Postgres address. Write postgresql://user:password@host/database.") from None
-    return nullcontext(url)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cli.options import DEFAULT_FOLDER, Folder
+from cli.options import DEFAULT_FOLDER, Folder, Since
 from config.problems import Stop
 
 if TYPE_CHECKING:
@@ -17,9 +17,6 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-Since = Annotated[
-    str, typer.Option(metavar="SPAN", help="How far back: 12h, 30d, 2w or 2026-12-01.", show_default="all")
-]
 EVER = "1970-01-01"
 
 

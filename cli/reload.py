@@ -1,4 +1,4 @@
-"""Puts a saved policy in force, if it is sound."""
+"""Puts a saved policy in force, if it is sound, and checks it again when the tools change."""
 
 import asyncio
 from hashlib import sha256
@@ -12,15 +12,21 @@ from approvals.conversations import ADMINS
 from approvals.ledger import Ledger
 from config.policy import Policy, load_policy
 from config.policy_tests import failing_tests
-from config.problems import ConfigError
+from config.problems import ConfigError, Problem
 from config.settings import Settings
 from config.tool_checks import check_against_tools
 from config.words import say
-from escalation.channels import missing_channels
+from escalation.settings import missing_channels
 
 log = structlog.get_logger()
 
 MOST_PROBLEMS_TOLD = 10
+
+
+async def misfits(policy: Policy, servers: ToolServers) -> list[Problem]:
+    specs = servers.specs
+    problems = await asyncio.to_thread(check_against_tools, policy, specs, servers.all_up)
+    return [*problems, *await failing_tests(policy, specs)]
 
 
 class PolicyWatch:
@@ -29,43 +35,41 @@ class PolicyWatch:
         self._ledger = ledger
         self._servers = servers
         self._settings = settings
-        self._seen = self._handled = self._stamp()
+        self._seen = self._stamp()
+        self._handled: tuple[int, ...] | None = self._seen
+        self._tools = servers.specs  # as they were when the file was last vetted
 
     async def start(self) -> None:
         """A faulty policy stops the start, unless it was in force before: then it is the tools that have changed."""
         policy = load_policy(self._file)
-        try:
-            await self._vet(policy)
-        except ConfigError as error:
+        if problems := await self._misfits(policy):
             if not await self._ledger.has_known(policy):
-                raise
-            await self._report(
-                policy, error, say("The policy no longer fits the tools. It stays in force. Please mend:")
-            )
+                raise ConfigError(problems)
+            await self._report(policy, problems, stays_in_force=True)
         await self._adopt(policy)
 
     async def look(self) -> None:
         # A file is read only once it has stood still between two looks: half a policy can be a valid one.
         before, self._seen = self._seen, self._stamp()
-        stamp = self._seen
-        if stamp != before or stamp == self._handled:
+        stamp, in_force = self._seen, self._ledger.policy
+        if stamp != before or (stamp == self._handled and self._tools == self._servers.specs):
             return
+        self._handled = None  # until this look has come to its end
         try:
             policy = await asyncio.to_thread(load_policy, self._file)
-            await self._vet(policy)
         except ConfigError as error:
-            text = say("The saved policy was not loaded. The last good one stays in force. Please mend:")
-            await self._report(self._ledger.policy, error, text)
+            self._tools = self._servers.specs
+            await self._report(in_force, error.problems, stays_in_force=False)
         else:
-            if self._stamp() == stamp:
+            if problems := await self._misfits(policy):
+                await self._report(in_force, problems, stays_in_force=policy.digest == in_force.digest)
+            elif self._stamp() == stamp:
                 await self._adopt(policy)
         self._handled = stamp
 
-    async def _vet(self, policy: Policy) -> None:
-        specs = self._servers.specs
-        problems = await asyncio.to_thread(check_against_tools, policy, specs, self._servers.all_up)
-        if problems := [*problems, *await failing_tests(policy, specs)]:
-            raise ConfigError(problems)
+    async def _misfits(self, policy: Policy) -> list[Problem]:
+        self._tools = self._servers.specs
+        return await misfits(policy, self._servers)
 
     async def _adopt(self, policy: Policy) -> None:
         await self._ledger.adopt(policy)
@@ -73,7 +77,12 @@ class PolicyWatch:
         for warning in missing_channels(policy, self._settings):
             log.warning("channel_not_set_up", detail=warning)
 
-    async def _report(self, in_force: Policy, error: ConfigError, text: str) -> None:
+    async def _report(self, in_force: Policy, problems: list[Problem], stays_in_force: bool) -> None:
+        if stays_in_force:
+            text = say("The policy no longer fits the tools. It stays in force. Please mend:")
+        else:
+            text = say("The saved policy was not loaded. The last good one stays in force. Please mend:")
+        error = ConfigError(problems)
         log.error("policy_faulty", problems=str(error))
         lines = [str(problem).replace(str(self._file), self._file.name) for problem in error.problems]
         key = f"policy:{in_force.digest}:{sha256(str(lines).encode()).hexdigest()[:12]}"

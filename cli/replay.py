@@ -27,10 +27,10 @@ CANNOT_TELL = "cannot tell"
 async def replay(folder: Path, since: str) -> None:
     policy, start = load_policy(existing(folder) / "policy.yaml"), parse_since(since)
     async with open_database() as database:
-        await print_changes(database, policy, start)
+        await _print_changes(database, policy, start)
 
 
-async def print_changes(database: Database, policy: Policy, since: datetime) -> None:
+async def _print_changes(database: Database, policy: Policy, since: datetime) -> None:
     total, changes, assumed = 0, Counter[str](), set[str]()
     erased, versions = 0, {policy.digest: policy}
     async with aclosing(history.calls_since(database, since, cache(partial(counts_earlier_calls, policy)))) as calls:

@@ -19,7 +19,7 @@ from agent.middleware import middleware_for
 from agent.models import CALLS_AT_ONCE
 from agent.runner import Runner
 from agent.servers import ToolServers
-from approvals import absences, conversations
+from approvals import absences
 from approvals.clock import Clock
 from approvals.database import Database
 from approvals.intake import Intake
@@ -42,7 +42,6 @@ from cli.reload import PolicyWatch
 from cli.web import Health, serve_web
 from config.agent import AgentConfig
 from config.settings import Settings
-from config.words import say
 from escalation.briefing import Briefings
 from escalation.email import Mailer
 from escalation.pager import Pager
@@ -122,7 +121,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             "email": Mailer(settings, ledger, locks, briefings, link_to).send,
             "page": Pager(settings, ledger, locks, http, link_to).sync,
         }
-        workers = Workers(database, handlers, lambda task, ids: _report_trouble(database, task, ids))
+        workers = Workers(database, handlers)
         sweep = Sweep(ledger)
         scheduler = AsyncIOScheduler(timezone="UTC")
         for tick, seconds in (
@@ -169,13 +168,3 @@ async def _tick(work: Callable[[], Awaitable[None]]) -> None:
 async def _stop_ticking(scheduler: AsyncIOScheduler) -> None:
     scheduler.shutdown(wait=False)
     await asyncio.sleep(0)  # it stops on the loop's next pass
-
-
-async def _report_trouble(database: Database, task: str, ids: list[str | int]) -> None:
-    """A job that keeps failing is still retried, but those who wait on it hear why."""
-    key = f"trouble:{task}:{ids}"
-    text = say("The job {task} {ids} keeps failing. I keep trying. The log has the error.", task=task, ids=ids)
-    await conversations.tell(database, conversations.ADMINS, key, text)
-    if task == "advance":
-        text = say("Something went wrong on my side. I keep trying, and the admins have been told.")
-        await conversations.tell(database, str(ids[0]), key, text)

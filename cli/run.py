@@ -12,8 +12,8 @@ from agent.models import load_model
 from approvals.clock import Clock
 from bot.api import TIMEOUT_SECONDS
 from cli.logs import set_up_logs
-from cli.offline import existing
-from cli.problems import database_of, explained
+from cli.offline import database_of, existing
+from cli.problems import explained
 from cli.replica import Setup, start_replica
 from cli.signals import stop_signal
 from config.agent import load_agent

@@ -27,9 +27,9 @@ class ModelSpec(Section):
 def _name_and_options(written: object) -> object:
     if isinstance(written, str):
         return {"name": written}
-    if isinstance(written, dict) and not set(written) <= {"name", "options"}:
-        options = dict(written)
-        return {"name": options.pop("name"), "options": options} if "name" in options else {"options": options}
+    if isinstance(written, dict) and isinstance(nested := written.get("options", {}), dict):
+        beside = {key: value for key, value in written.items() if key not in ("name", "options")}
+        return {"options": nested | beside} | ({"name": written["name"]} if "name" in written else {})
     return written
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
-from itertools import count
+from itertools import count, takewhile
 from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -78,6 +78,11 @@ class Calendar(Section):
                 worked = min(span, closes - now)
                 now, span = now + worked, span - worked
         return now
+
+    def between(self, start: datetime, end: datetime) -> timedelta:
+        """The working time from one moment to a later one."""
+        shifts = takewhile(lambda shift: shift[0] < end, self._shifts_from(start))
+        return sum((min(closes, end) - max(opens, start) for opens, closes in shifts if closes > start), timedelta())
 
     def _shifts_from(self, moment: datetime) -> Iterator[tuple[datetime, datetime]]:
         zone = ZoneInfo(self.timezone)

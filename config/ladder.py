@@ -29,10 +29,6 @@ class Position:
     def remind(self, now: datetime) -> "Position":
         return replace(self, reminders=self.reminders + 1, reminded_at=now)
 
-    def postpone(self, by: timedelta) -> "Position":
-        reminded_at = self.reminded_at and self.reminded_at + by
-        return replace(self, started_at=self.started_at + by, entered_at=self.entered_at + by, reminded_at=reminded_at)
-
 
 @dataclass(frozen=True)
 class Step:
@@ -71,6 +67,21 @@ class Ladder(BaseModel, frozen=True):
         """The roles that may decide once this level is reached."""
         return list(dict.fromkeys([*self.gate.approvers, *(reached.target for reached in self.levels[:level])]))
 
+    @property
+    def timeout_level(self) -> int:
+        target = self.gate.escalation_on_timeout
+        return [level.target for level in self.levels].index(target) + 1 if target else 1
+
+    def resume(self, position: Position, stopped_at: datetime, now: datetime) -> Position:
+        """Start the clocks again, with as much time on each as it had when they stopped."""
+        stood = self.calendar.between(stopped_at, now) if self.calendar else now - stopped_at
+        return replace(
+            position,
+            started_at=self._after(position.started_at, stood),
+            entered_at=self._after(position.entered_at, stood),
+            reminded_at=position.reminded_at and self._after(position.reminded_at, stood),
+        )
+
     def hands_off_after(self, failures: int) -> bool:
         return any(trigger.max_retries and failures >= trigger.max_retries for trigger in self.triggers)
 
@@ -88,8 +99,7 @@ class Ladder(BaseModel, frozen=True):
             steps.append(Step(self._after(start, timedelta(hours=gate.expire_hours)), "expire", "expiry"))
         if not self.levels:
             return steps
-        targets = [level.target for level in self.levels]
-        level = targets.index(gate.escalation_on_timeout) + 1 if gate.escalation_on_timeout else 1
+        level = self.timeout_level
         if gate.timeout_hours and position.level < level:
             steps.append(Step(self._after(start, timedelta(hours=gate.timeout_hours)), "escalate", "timeout", level))
         for trigger in self.triggers:

@@ -22,9 +22,7 @@ from config.tool_rules import Autonomy, Fact, ToolRules
 __all__ = [
     "ApprovalGate",
     "Autonomy",
-    "Calendar",
     "EscalationLevel",
-    "EscalationPolicy",
     "EscalationTrigger",
     "Expectation",
     "Fact",
@@ -86,6 +84,9 @@ class Policy(Section):
     @property
     def digest(self) -> str:
         return sha256(self.source.encode()).hexdigest()[:12]
+
+    def channel_of(self, gate: ApprovalGate) -> str:
+        return gate.channel or self.approval_channel
 
     def rules_for(self, tool: str) -> ToolRules:
         return self.tools.get(tool, _NO_RULES)

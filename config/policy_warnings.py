@@ -128,8 +128,7 @@ def _stalls(ladder: Ladder, timeout: float, expiry: float) -> Iterator[tuple[str
 
 def _unreached(ladder: Ladder, timeout: float, expiry: float) -> Iterator[tuple[str, str]]:
     """The first level that no clock leads to, even at the earliest."""
-    gate, targets = ladder.gate, [level.target for level in ladder.levels]
-    on_timeout = targets.index(gate.escalation_on_timeout) + 1 if gate.escalation_on_timeout else 1
+    gate, on_timeout = ladder.gate, ladder.timeout_level
     entered = min((trigger.minutes or 0 for trigger in ladder.triggers), default=inf)
     for level in ladder.levels:
         if level.level == on_timeout:

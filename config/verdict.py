@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from config.conditions import CannotEvaluate, holds, names_in, seen
+from config.conditions import CannotEvaluate, holds, seen
 from config.policy import ApprovalGate, Policy
 from config.words import say
 
@@ -90,8 +90,9 @@ def may_talk(policy: Policy, roles: Collection[str]) -> bool:
 
 
 def counts_earlier_calls(policy: Policy, tool: str) -> bool:
-    expressions = [gate.condition for gate in policy.gates_for(tool) if gate.condition]
-    return any("last_24h" in names_in(expression) for expression in expressions)
+    rules = policy.rules_for(tool)
+    of_gates = [text for gate in policy.gates_for(tool) for text in (gate.condition, gate.approvers_from)]
+    return any("last_24h" in text for text in [*of_gates, *rules.show, *rules.pin, rules.title, rules.link] if text)
 
 
 def tally(calls: Sequence[Mapping[str, Any]]) -> dict[str, float]:

@@ -1,7 +1,5 @@
 """What a level's people are told beside the card: its `context_to_include`."""
 
-import json
-
 from approvals import conversations, store, trace
 from approvals.action import Action
 from approvals.database import Session
@@ -42,7 +40,7 @@ class Briefings:
             case "agent_reasoning":
                 return say("The agent's reason"), action.reason
             case "attempted_actions":
-                return say("What the agent has tried"), "\n".join(_attempt(each, vault) for each in actions)
+                return say("What the agent has tried"), "\n".join(each.in_a_line(vault.mask) for each in actions)
             case "full_conversation":
                 exchanges = await conversations.transcript(self._database, action.conversation)
                 lines = [
@@ -58,10 +56,3 @@ class Briefings:
             case "full_audit_trail":
                 events = await store.events_of(self._database, action.id)
                 return say("Audit trail"), "\n".join(event.as_line() for event in events)
-
-
-def _attempt(action: Action, vault: Vault) -> str:
-    # Masked before it is cut, since half a value would not be recognized.
-    arguments, _ = vault.mask(json.dumps(action.without_secrets(action.arguments), ensure_ascii=False))
-    why, _ = vault.mask(action.outcome.text if action.outcome and action.state != "done" else "")
-    return f"{action.ref} {action.tool} {arguments[:500]} → {action.state} {why[:300]}".strip()

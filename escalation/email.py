@@ -19,19 +19,9 @@ from config.settings import Settings
 from config.visible import visible
 from config.words import say
 from escalation.briefing import Briefings
-from escalation.channels import (
-    SLACK_PATIENCE_SECONDS,
-    Dispatch,
-    LinkTo,
-    MailServer,
-    NotSetUp,
-    Undeliverable,
-    best_link,
-    is_address,
-    unique_name,
-)
+from escalation.dispatch import SLACK_PATIENCE_SECONDS, Dispatch, LinkTo, Undeliverable, best_link, unique_name
+from escalation.settings import MailServer, NotSetUp, is_address
 
-TIMEOUT_SECONDS = 15
 CONNECTIONS_AT_ONCE = 8
 LONGEST_SUBJECT = 200
 LONGEST_VALUE = 2000
@@ -118,19 +108,8 @@ class Mailer:
             raise Undeliverable("The recipient's address is not a plain ASCII one.")
         message["To"] = address
         try:
-            async with self._connections:
-                await aiosmtplib.send(
-                    message.as_bytes(),
-                    sender=server.sender,
-                    recipients=[address],
-                    hostname=server.host,
-                    port=server.port,
-                    username=server.username,
-                    password=server.password,
-                    use_tls=server.is_tls,
-                    start_tls=server.start_tls,
-                    timeout=TIMEOUT_SECONDS,
-                )
+            async with self._connections, server.client() as client:
+                await client.sendmail(server.sender, [address], message.as_bytes())
         except (aiosmtplib.SMTPException, OSError) as error:
             raise _meaning_of(error) from None
 

@@ -12,16 +12,8 @@ from approvals.ledger import Ledger
 from approvals.locks import Locks
 from config.settings import Settings
 from config.words import say
-from escalation.channels import (
-    DEFAULT_ROUTING_KEY,
-    Dispatch,
-    LinkTo,
-    Undeliverable,
-    best_link,
-    may_have_arrived,
-    routing_key,
-    unique_name,
-)
+from escalation.dispatch import Dispatch, LinkTo, Undeliverable, best_link, may_have_arrived, unique_name
+from escalation.settings import DEFAULT_ROUTING_KEY, routing_key
 
 LONGEST_SUMMARY = 1024
 

@@ -6,9 +6,10 @@ import time
 import psycopg
 import structlog
 
-from approvals import store
+from approvals import conversations, store
 from approvals.action import Action
 from approvals.ledger import Ledger
+from config.words import say
 
 log = structlog.get_logger()
 
@@ -43,3 +44,7 @@ class Sweep:
         except Exception:
             broken.add(action.id)
             log.exception("sweep_failed", action=action.ref)
+            text = say(
+                "The clocks of {ref} keep failing, so it cannot escalate. The log has the error.", ref=action.ref
+            )
+            await conversations.tell_of_trouble(self._ledger.database, f"sweep:{action.ref}", text, action.conversation)

@@ -26,12 +26,11 @@ from sandbox.workspace import Grant, Workspace, thread_ts_of
 class Sandbox(Workspace):
     def __init__(
         self,
-        skip_ahead: Callable[[], Awaitable[str]] | None = None,
         notice: str = "",
         suggestions: Sequence[str] = (),
     ) -> None:
         super().__init__()
-        self.skip_ahead = skip_ahead
+        self.skip_ahead: Callable[[], Awaitable[str]] | None = None
         self.notice = notice
         self.suggestions = suggestions
         self.delivery = Delivery(self)

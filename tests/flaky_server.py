@@ -37,7 +37,10 @@ async def call_tool(request):
         case "block":
             mark_started()
             time.sleep(arguments["seconds"])  # noqa: ASYNC251
+        case "crash" if arguments.get("once") and Path("started").exists():  # noqa: ASYNC240
+            raise McpError(types.ErrorData(code=-32000, message="Already done"))
         case "crash":
+            mark_started()
             os._exit(1)
         case "answer":
             return types.ServerResult(types.CallToolResult(**arguments))

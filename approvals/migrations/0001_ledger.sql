@@ -150,6 +150,7 @@ CREATE TABLE posts (
     digest text NOT NULL,
     tried_at timestamptz NOT NULL,
     error text NOT NULL,
+    tries integer NOT NULL,
     PRIMARY KEY (subject, key)
 );
 

@@ -27,6 +27,7 @@ def card(arguments, schema=None, **options):
         ({"urgent": True, "note": None, "tags": []}, "Urgent  Yes\nNote  none\nTags  empty"),
         ({"cities": ["서울", "Busan"]}, "Cities  서울, Busan"),
         ({"cities": ["a, b", "c"]}, 'Cities  [\n  "a, b",\n  "c"\n]'),
+        ({"cities": ["a, b"]}, 'Cities  [\n  "a, b"\n]'),
         ({"path": "/srv "}, 'Path  "/srv "'),
         ({"file": "a\u202efdp.exe"}, "File  a‹U+202E›fdp.exe"),
         ({"user_id": 1, "userId": 2}, '"user_id"  1\n"userId"  2'),

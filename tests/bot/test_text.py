@@ -74,7 +74,7 @@ def test_builders_make_valid_blocks_of_any_text(text):
         blocks.header(text),
         blocks.section(text),
         blocks.context(*[text] * 12),
-        blocks.actions(blocks.button(text, "go", "", "primary"), block_id="row"),
+        blocks.actions(blocks.button(text, "go", "", "primary")),
         blocks.quoted(text, text),
         blocks.link(text, "https://example.com"),
     ]

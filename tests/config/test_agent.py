@@ -49,6 +49,8 @@ def test_only_the_models_may_be_unset_and_only_where_none_is_needed(load):
 def test_a_model_with_options(load):
     agent = load(HEAD + "judge_model:\n  name: fake:two\n  temperature: 0.5\n  max_tokens: ${UNSET:-99}\n  user: '7'")
     assert agent.judge_model == ModelSpec(name="fake:two", options={"temperature": 0.5, "max_tokens": 99, "user": "7"})
+    both_ways = load(HEAD + "judge_model: {name: a, options: {top_p: 1}, temperature: 0}")
+    assert both_ways.judge_model.options == {"top_p": 1, "temperature": 0}
 
 
 @pytest.mark.parametrize(

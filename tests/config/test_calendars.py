@@ -48,3 +48,4 @@ def test_a_calendar_that_never_closes_is_the_plain_clock(start, span):
 @given(st.sampled_from([SEOUL, MONDAYS, NIGHTS]), moments, spans, spans)
 def test_working_time_adds_up(calendar, start, first, second):
     assert calendar.after(calendar.after(start, first), second) == calendar.after(start, first + second)
+    assert calendar.between(start, calendar.after(start, first)) == first

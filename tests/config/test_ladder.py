@@ -63,6 +63,13 @@ def test_a_calendar_makes_the_clocks_count_working_time():
     assert ladder_of("trip").next_step(Position(friday, friday)).at == datetime(2026, 3, 9, 15, tzinfo=seoul)
 
 
+def test_clocks_that_stood_still_over_a_weekend_lose_no_working_time_and_gain_none():
+    seoul, ladder = ZoneInfo("Asia/Seoul"), ladder_of("trip")
+    friday, monday = datetime(2026, 3, 6, 16, tzinfo=seoul), datetime(2026, 3, 9, 10, tzinfo=seoul)
+    resumed = ladder.resume(Position(friday, friday), stopped_at=friday + timedelta(hours=1), now=monday)
+    assert ladder.next_step(resumed).at == monday + timedelta(hours=7)
+
+
 SPANS = st.none() | st.floats(0.01, 100)
 
 

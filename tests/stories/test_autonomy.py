@@ -135,6 +135,15 @@ async def test_a_declined_proposal_waits_for_more_evidence(world):
     assert len(world.cards(PAT)) == 1 and await mode(world) == "shadow"
 
 
+async def test_a_proposal_lapses_on_the_record_when_its_tool_is_reset(world):
+    await world.start(policy("mode: shadow"))
+    await decide_many(world, 20, "Looks right")
+    await world.restart(system_prompt="Be generous.")
+    await decide_many(world, 0)
+    assert not world.cards(PAT)[0].buttons
+    assert await world.sql("SELECT 1 FROM events WHERE kind = 'promotion_lapsed'")
+
+
 async def test_errors_roll_a_tool_back_before_its_next_call_and_a_new_mode_resets_it(world):
     await world.start(policy(f"mode: confidence_gated, sample_review_rate: 1, {BY_THE_JUDGE}"))
     for _ in range(10):

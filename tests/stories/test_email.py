@@ -11,7 +11,7 @@ from pydantic import SecretStr
 
 from config.policy import parse_policy
 from config.settings import Settings
-from escalation.channels import MailServer, missing_channels
+from escalation.settings import MailServer, missing_channels
 from tests.scripted import refund
 from tests.world import DANA, FELIX, MINA, PAT, with_levels
 
@@ -114,7 +114,7 @@ async def test_mail_that_is_not_set_up_is_recorded_as_skipped(world):
 )
 def test_a_password_needs_tls_unless_it_stays_on_this_machine(url, port, start_tls):
     server = MailServer.of(Settings(smtp_url=url, smtp_from="bot@example.com"))
-    assert (server.port, server.start_tls) == (port, start_tls)
+    assert (server.port, server.client()._start_tls_on_connect) == (port, start_tls)
 
 
 @pytest.mark.parametrize(

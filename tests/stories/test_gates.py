@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.scripted import call, refund
+from tests.scripted import call, calling, refund
 from tests.world import (
     ALEX,
     BASE_POLICY,
@@ -89,6 +89,26 @@ async def test_a_later_gate_waits_its_turn_and_needs_two_different_people(sample
     await sample.click(CARLA, second, "Approve")
     assert sample.company.refunds == [700_000]
     assert not card.buttons and "@Felix Jung, @Carla Lim" in card.plain
+
+
+async def test_a_later_gate_is_asked_again_once_an_edit_has_sent_the_request_back(world):
+    later = "  - {name: later, tools: [issue_refund], gate_type: mandatory, approvers: [finance], after: [refunds]}"
+    await world.start(with_gate("approvers: [cs_lead]", later))
+    card = await world.request()
+    await world.click(MINA, card, "Approve")
+    await world.fill(FELIX, card, "Edit", {"Amount": "70000"})
+    await world.click(MINA, card, "Approve")
+    assert [message.pings for message in world.slack.messages("#approvals", card)] == [
+        {FELIX, DANA},
+        {MINA},
+        {FELIX, DANA},
+    ]
+
+
+async def test_the_card_can_show_a_days_total_that_no_condition_reads(world):
+    await world.start(with_gate("approvers: [cs_lead]", "tools: {issue_refund: {title: '{last_24h.amount} today'}}"))
+    await world.ask(refund(100))
+    assert "300 today" in (await world.request(refund(200))).plain
 
 
 async def test_one_rejection_ends_a_quorum_and_an_edit_voids_its_votes(world):
@@ -181,6 +201,20 @@ async def test_a_secret_reaches_the_tool_and_nothing_else(world, capsys):
     assert world.company.writes[0]["reason"] == "hunter2"
     shown = [form, str(card.blocks), card.text, *world.said(), str(await world.events()), capsys.readouterr().err]
     assert "hunter2" not in str(shown)
+
+
+async def test_a_secret_of_an_earlier_call_stays_off_a_later_card(world):
+    rules = "tools: {get_order: {secret: [order_id]}}"
+    await world.start(with_gate("approvers: [cs_lead]", rules))
+    world.model.script.append(calling(call("get_order", order_id="hunter2")))
+    assert "hunter2" not in (await world.request(text="look up hunter2, then refund C002")).plain
+
+
+async def test_an_edit_whose_lookups_are_too_slow_changes_nothing_and_says_so(sample, monkeypatch):
+    card = await sample.request()
+    monkeypatch.setattr("approvals.intake.EDIT_LOOKUP_SECONDS", 0)
+    assert "took too long" in str(await sample.fill(MINA, card, "Edit", {"Amount": "55000"}))
+    assert (await sample.action()).revision == 1
 
 
 async def test_a_person_cannot_pass_the_limit_of_open_requests(world, monkeypatch):

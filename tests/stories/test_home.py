@@ -52,7 +52,20 @@ async def test_home_puts_the_most_urgent_first_and_turns_pages(world):
     first_page = waiting_on(home)
     await world.click(MINA, home, "Less urgent")
     assert len({*first_page, *waiting_on(world.slack.homes[MINA])}) == 12
-    assert "Older ones, each in its own thread: 4" in (await home_of(world, JIWOO)).plain
+    assert "Older ones, each in its own thread: 6" in (await home_of(world, JIWOO)).plain
+
+
+async def test_the_fullest_home_still_fits(world):
+    rules = "tools: {issue_refund: {facts: {why: {expr: reason}}, show: [why]}}"
+    await world.start(with_gate("approvers: [cs_lead, requester], approvals_required: 2", rules))
+    for _ in range(2):
+        await world.ask(*(refund(amount, reason="long " * 300) for amount in range(1, 8)))
+    for card in world.cards()[:5]:
+        await world.fill(MINA, card, "Reject", {"Reason": "no"})
+    for card in world.cards()[5:]:
+        await world.fill(MINA, card, "Edit", {"Amount": "99"})
+    assert 85 < len((await home_of(world, JIWOO)).blocks) <= 100
+    assert len(waiting_on(await world.slack.command(JIWOO, "pending"))) == 3
 
 
 async def test_pending_lists_what_waits_and_status_tells_its_history_to_those_it_concerns(running):

@@ -55,6 +55,6 @@ async def test_a_tool_that_keeps_failing_is_handed_to_level_one_with_respond(wor
     assert len(world.company.writes) == 3
     (card,) = world.cards(SORA)
     assert "keeps failing" in card.plain and "Respond" in card.buttons
-    assert context_of(world, SORA).count("→ failed") == 3
+    assert context_of(world, SORA).count(": failed.") == 3
     await world.fill(MINA, world.cards()[0], "Respond", {"Answer": "Only 45,000 was paid."})
     assert "Only 45,000 was paid." in world.model.last_results[0]

@@ -5,7 +5,9 @@ import asyncio
 import pytest
 
 from config.problems import ConfigError
-from tests.world import MINA, PAT, POLICY
+from tests.scripted import call, calling
+from tests.stories.test_unknown import start
+from tests.world import BASE_POLICY, MINA, PAT, POLICY
 
 LOOSER = POLICY.replace("amount > 50000,", "amount > 100000,")
 FAILING_TEST = """tests:
@@ -53,3 +55,14 @@ async def test_a_broken_policy_leaves_the_last_good_one_and_the_admins_hear_once
 async def test_a_policy_that_does_not_fit_the_tools_stops_the_start(world):
     with pytest.raises(ConfigError, match="Did you mean `amount`"):
         await world.start(POLICY.replace("amount > 50000,", "amuont > 50000,"))
+
+
+async def test_a_policy_that_was_refused_for_a_missing_tool_loads_once_the_tool_is_there(world):
+    await start(world, BASE_POLICY.replace('"get_*"', "grow"))
+    world.policy_file.write_text(BASE_POLICY.replace('"get_*"', "grow, grown"), encoding="utf-8")
+    await world.slack.wait_for(PAT, "was not loaded")
+    before = world.ledger.policy
+    world.model.script.append(calling(call("grow")))
+    await world.slack.send_dm(MINA, "grow")
+    await world.slack.until(lambda: world.ledger.policy is not before)
+    assert "grown" in world.ledger.policy.allow

@@ -1,5 +1,6 @@
 """Nobody answers, or nobody can."""
 
+from approvals.progress import settle
 from tests.world import JIWOO, MINA, PAT, POLICY, THEO, with_gate
 
 
@@ -71,3 +72,18 @@ async def test_a_channel_that_refuses_the_card_is_routed_around(world):
     assert "not_in_channel" in world.said(PAT)[0]
     await world.click(MINA, card, "Approve")
     assert world.company.refunds == [60_000]
+
+
+async def test_a_request_whose_clocks_break_is_reported_and_holds_up_no_other(running, monkeypatch):
+    await running.ask()
+    await running.ask()
+
+    def faulty(change, roster):
+        if change.action.id == 1001:
+            raise ValueError
+        settle(change, roster)
+
+    monkeypatch.setattr("approvals.ledger.settle", faulty)
+    await running.skip(hours=4)
+    assert "cannot escalate" in running.said(PAT)[0] and len(running.cards(THEO)) == 1
+    assert sum("went wrong on my side" in text for text in running.said(JIWOO)) == 1

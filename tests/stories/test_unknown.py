@@ -1,17 +1,20 @@
 """A call is sent, and no answer comes."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
-from tests.scripted import call
-from tests.world import ALEX, BASE_POLICY, JIWOO, MINA, PAT
+from approvals import running
+from tests.scripted import call, refund
+from tests.world import ALEX, BASE_POLICY, JIWOO, MINA, PAT, POLICY
 
 FLAKY = str(Path(__file__).parents[1] / "flaky_server.py")
+BANK = str(Path(__file__).parents[1] / "bank_server.py")
 GATED = "gates: [{name: risky, tools: [crash, sleep], gate_type: mandatory, approvers: [cs_lead]}]\n"
 
 
-async def start(world, policy):
-    server = {"command": sys.executable, "args": [FLAKY], "cwd": world.policy_file.parent}
+async def start(world, policy, script=FLAKY):
+    server = {"command": sys.executable, "args": [script], "cwd": world.policy_file.parent}
     await world.start(policy, mcp_servers={"flaky": server})
 
 
@@ -51,3 +54,32 @@ async def test_a_call_whose_server_is_down_fails_without_being_sent(world, monke
     await world.click(MINA, card, "Approve")
     assert (await world.action()).state == "failed"
     assert world.model.last_results[0].startswith("Not run")
+
+
+async def test_with_no_admin_to_be_found_any_member_can_say_what_happened(world):
+    await start(world, BASE_POLICY.replace('"get_*"', "crash").replace("admins: [platform]", "admins: [nobody]"))
+    await world.click(ALEX, await world.request(call("crash")), "It ran")
+    assert (await world.action()).state == "done"
+
+
+async def test_an_error_from_a_second_try_does_not_prove_that_the_first_failed(world):
+    await start(world, BASE_POLICY + GATED + "tools: {crash: {idempotent: true}}")
+    card = await world.request(call("crash", once=True))
+    await world.click(MINA, card, "Approve")
+    assert card.buttons == ["It ran", "It did not run"] and "Already done" in card.plain
+
+
+async def test_a_late_answer_that_contradicts_a_person_is_told_to_the_requester_and_the_admins(world):
+    await start(world, POLICY, BANK)
+    folder, dm = world.policy_file.parent, await world.ask(refund(reason="until-go"))
+    (card,) = world.cards()
+    await world.slack.click(MINA, card, "Approve")
+    await world.slack.until((folder / "calls.jsonl").exists)
+    # As another replica does, when this one loses its lock.
+    await world.ledger.change(await world.action(), partial(running.finish, state="unknown", text="Lost."))
+    await world.slack.until(lambda: "It did not run" in card.buttons)
+    await world.slack.click(MINA, card, "It did not run")
+    (folder / "until-go").touch()
+    await world.slack.wait_for(PAT, "has now answered that it ran")
+    await world.settle()
+    assert any("has now answered that it ran" in text for text in world.said(JIWOO, dm))
