@@ -5,16 +5,24 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 BIN := .venv/bin
 UV := uv==0.13.15
 
-.PHONY: demo test chaos bench dev pins schemas
+.PHONY: demo test lint pytest chaos bench dev pins schemas
 
 demo: .venv/installed-requirements
 	$(BIN)/countersign demo
 
 test: dev
+	@$(MAKE) --no-print-directory -j2 lint pytest
+
+lint: dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The tests start dozens of processes. The import compiles the libraries once for them all.
+unexport PYTHONDONTWRITEBYTECODE
+pytest: dev
+	@$(BIN)/python -c 'import cli.demo'
 	@command -v chromium >/dev/null || $(BIN)/playwright install chromium
 	$(BIN)/pytest -n 5 --dist loadfile --no-loadscope-reorder  # many stories wait, so more workers than cores
 

@@ -1,6 +1,7 @@
 """The commands. Each imports what it needs when it runs, which keeps `--help` quick."""
 
 import asyncio
+import gc
 import json
 import sys
 from importlib import metadata
@@ -26,6 +27,7 @@ commands.add_typer(records.commands)
 
 
 def app() -> None:
+    gc.set_threshold(20_000)  # the default spends a quarter of the start on collecting, and some of every turn
     try:
         commands()
     except (ConfigError, Stop) as problem:

@@ -42,7 +42,6 @@ async def _serve(setup: Setup) -> None:
     await _check_app_token(setup.settings)
     async with start_replica(setup):
         gc.freeze()  # or each full collection would walk the libraries' million objects, and delay an ack
-        gc.set_threshold(20_000)  # a turn makes thousands of objects that die with it
         with stop_signal() as stop:
             await stop.wait()
 

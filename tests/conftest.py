@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import itertools
 import os
 import tempfile
@@ -64,6 +65,12 @@ class Postgres:
         with psycopg.connect(self.url, autocommit=True) as connection:
             for statement in statements:
                 connection.execute(statement)
+
+
+def pytest_collection_finish():
+    """As the program does, or every full collection would walk all the libraries."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")
