@@ -44,7 +44,7 @@ FILL = """
         SELECT copy.id, version, at, kind, state, actor, role, policy, detail, content
         FROM copy, events WHERE action IS NOT NULL;
     INSERT INTO waits SELECT id, holder, urgent_at + later, ARRAY[asker] FROM copy, waits;
-    INSERT INTO posts SELECT 'A-' || id, key, channel, ts, digest, tried_at, error FROM copy, posts"""
+    INSERT INTO posts SELECT 'A-' || id, key, channel, ts, digest, tried_at, error, tries FROM copy, posts"""
 
 
 async def seconds_for(work):
