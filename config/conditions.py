@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache, partial
 from typing import Any
+from unicodedata import normalize
 
 from rule_engine import Context, DataType, Rule, ast, errors  # type: ignore[import-untyped]
 from rule_engine.types import coerce_value  # type: ignore[import-untyped]
@@ -127,7 +128,7 @@ def _parse(expression: str) -> Any:
     if not expression.strip():
         raise CannotEvaluate("The expression is blank.")
     try:
-        rule = Rule(expression, Context(resolver=_look_up, default_timezone="utc"))
+        rule = Rule(_composed(expression), Context(resolver=_look_up, default_timezone="utc"))
         _make_strict(rule.statement.expression)
     except Exception as error:  # constants are worked out while parsing, so this may be any error
         code = re.sub(r""""(\\.|[^"\\])*"|'(\\.|[^'\\])*'""", " ", expression)
@@ -206,6 +207,21 @@ def _make_strict(node: Any) -> None:
         node.evaluate = partial(_attribute, node)
     for child in children(node):
         _make_strict(child)
+        if isinstance(node, ast.ComparisonExpression | ast.ContainsExpression | ast.FunctionCallExpression):
+            child.evaluate = partial(_operand, child.evaluate)
+
+
+def _operand(evaluator: Callable[[Names], Any], names: Names) -> Any:
+    return _composed(evaluator(names))
+
+
+def _composed(value: Any) -> Any:
+    """Text that reads the same must compare the same, though a Mac writes 서울 as five letters and not two."""
+    if isinstance(value, str):
+        return normalize("NFC", value)
+    if isinstance(value, Mapping):
+        return {_composed(key): _composed(member) for key, member in value.items()}
+    return type(value)(map(_composed, value)) if isinstance(value, tuple | list | set) else value
 
 
 def _compare(node: Any, names: Names) -> bool:
@@ -256,7 +272,7 @@ def _attribute(node: Any, names: Names) -> Any:
     if owner is None and node.safe:
         return None
     try:
-        return coerce_value(node.context.resolve_attribute(names, owner, node.name), verify_type=False)
+        return coerce_value(node.context.resolve_attribute(names, _composed(owner), node.name), verify_type=False)
     except errors.AttributeResolutionError:
         subject = f"`{name}`" if (name := dotted(node.object)) else "a value"
         raise CannotEvaluate(f"{subject} is {kind_of(owner)}, which has no `{node.name}`") from None

@@ -1,3 +1,5 @@
+from unicodedata import normalize
+
 import pytest
 
 from config.conditions import CannotEvaluate, evaluate, holds, names_in, seen
@@ -56,6 +58,30 @@ NAMES = {
 )
 def test_values_come_out_plain(expression, value):
     assert repr(evaluate(expression, NAMES)) == repr(value)
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        'city == "서울"',
+        'city in ["서울"]',
+        '"울" in city',
+        'city =~ "서울$"',
+        'city.ends_with("울")',
+        "city.length == 2",
+        '"서울" in trip.stops',
+        'trip.stops == ["서울"]',
+    ],
+)
+def test_text_compares_alike_however_its_letters_are_composed(condition):
+    apart = normalize("NFD", "서울")
+    assert holds(condition, {"city": apart, "trip": {"stops": [apart]}})
+    assert holds(normalize("NFD", condition), {"city": "서울", "trip": {"stops": ["서울"]}})
+
+
+def test_a_value_that_is_only_passed_on_stays_as_it_is():
+    apart = normalize("NFD", "서울")
+    assert evaluate("file.name", {"file": {"name": apart}}) == apart
 
 
 @pytest.mark.parametrize(
