@@ -60,6 +60,7 @@ class Runner:
         ledger, claim = self._ledger, partial(running.claim, revision=action.revision, writes=self._writes(action.tool))
         if await self._servers.ready(action.tool, SERVER_PATIENCE) or self._servers.all_up:
             recheck = None if just_judged else await self._intake.recheck(action)
+            self._servers.expect_call(action.tool)
             return await ledger.change(action, partial(claim, recheck=recheck))
         # Together, since a claim that was never rechecked must not be found and sent after a crash.
         async with ledger.database.exclusively(f"giving up {action.ref}") as session:

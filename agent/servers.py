@@ -116,6 +116,11 @@ class ToolServers:
         finally:
             link.calls_in_flight -= 1
 
+    def expect_call(self, tool: str) -> None:
+        """Send the ping that goes before a call now, so that its answer is in by then."""
+        if link := self._link(tool):
+            link.ping_ahead()
+
     async def look_up(self, tool: str, arguments: dict[str, Any], meta: dict[str, Any], timeout: float) -> Any:
         """A tool's answer as a fact."""
         await self.ready(tool)
@@ -133,7 +138,7 @@ class ToolServers:
             async with asyncio.timeout(timeout):
                 while link := self._link(tool):
                     with suppress(ConnectionError):
-                        await link.ping()
+                        await link.ping_or_join()
                         return link
                     await self.ready(tool)
         if tool not in self.specs:
@@ -175,6 +180,7 @@ class _Link:
         self.calls_in_flight = 0
         self.lost: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.requests: set[asyncio.Task[Any]] = set()
+        self._ahead: asyncio.Task[None] | None = None
 
     def close(self) -> None:
         if not self.lost.done():
@@ -205,6 +211,14 @@ class _Link:
     async def ping(self) -> None:
         with suppress(McpError, ValueError):  # any answer is a sign of life
             await self.ask(self.session.send_ping())
+
+    def ping_ahead(self) -> None:
+        self._ahead = asyncio.create_task(self.ping())
+        self._ahead.add_done_callback(self._forget)
+
+    async def ping_or_join(self) -> None:
+        ahead, self._ahead = self._ahead, None
+        await (ahead or self.ping())
 
     def _forget(self, task: asyncio.Task[Any]) -> None:
         self.requests.discard(task)

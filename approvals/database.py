@@ -111,6 +111,10 @@ class Database(Session):
     async def drain(self) -> None:
         await asyncio.gather(self.pool.drain(), self._express.drain())
 
+    @property
+    def acks_are_queueing(self) -> bool:
+        return self._express.get_stats()["requests_waiting"] > 0
+
     async def connect(self) -> Connection:
         """A connection outside the pool."""
         return await AsyncConnection.connect(self.url, autocommit=True, row_factory=dict_row, **LIVENESS)

@@ -5,6 +5,7 @@ to the queue like any other.
 """
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -18,6 +19,7 @@ from approvals.jobs import QUEUES, Job, TryLater
 Perform = Callable[[str, list[str | int]], Awaitable[None]]
 
 TIDY_SECONDS = 0.1
+LONGEST_GIVING_WAY = 0.5  # seconds
 
 
 class HeadStart:
@@ -66,6 +68,7 @@ class HeadStart:
     async def _run(self, job: Job) -> None:
         if job.patience:
             await asyncio.sleep(job.patience)
+        await self._give_way_to_acks()
         job_ids = self._waiting.pop(job)
         try:
             await self._perform(job.task, list(job.ids))
@@ -77,6 +80,12 @@ class HeadStart:
             self._finished += job_ids
         finally:
             self._busy[QUEUES[job.task]] -= 1
+
+    async def _give_way_to_acks(self) -> None:
+        """In a burst of messages, the work on the first would keep the last from being stored."""
+        until = time.monotonic() + LONGEST_GIVING_WAY
+        while self._database.acks_are_queueing and time.monotonic() < until:
+            await asyncio.sleep(0.01)
 
     async def _hand_back(self, job_ids: list[int], seconds: float) -> None:
         with suppress(psycopg.OperationalError):  # then the rescue finds them

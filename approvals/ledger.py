@@ -19,7 +19,7 @@ from config.words import say, speak
 
 Step = Callable[[Change], None]
 
-UPDATE_PATIENCE = 0.25
+UPDATE_PATIENCE = 0.5
 
 
 class Ledger:

@@ -103,7 +103,7 @@ class Workers:
                 queues=[queue],
                 name=queue,
                 concurrency=SLOTS[queue],
-                fetch_job_polling_interval=0.25 if queue in ("agent", "slack") else 0.5,
+                fetch_job_polling_interval=0.5,  # for retries that fall due: a new job wakes it
                 update_heartbeat_interval=HEARTBEAT_SECONDS,
                 stalled_worker_timeout=600,
                 shutdown_graceful_timeout=DRAIN_SECONDS,

@@ -69,7 +69,7 @@ class Queue:
         slack = self.rig.slack
         self.seconds["DM to card plus click to reply"].append(await self.crowd.approval())
         self.seconds["a click, until its ack"].append(slack.ack_seconds[-1])
-        await asyncio.sleep(0.3)
+        await asyncio.sleep(0.7)
         before = slack.homes.get(MINA)
         drawn = asyncio.gather(slack.open_home(MINA), slack.until(lambda: slack.homes.get(MINA) is not before))
         self.seconds["Home, of one who may decide them all"].append(await seconds_for(drawn))

@@ -51,16 +51,21 @@ class Contender:
     async def sixteen_at_once(self):
         spent = sum(self.process.cpu_times()[:2])
         self.figures["approvals a second, 16 at once"].append(await self.crowd.rate(BURST, 16))
-        await asyncio.sleep(0.4)  # for the last updates of cards
+        await asyncio.sleep(0.7)  # for the last updates of cards
         self.figures["the bot's CPU for one, ms"].append(1000 * (sum(self.process.cpu_times()[:2]) - spent) / BURST)
 
     async def with_a_slow_model(self):
+        self._note_acks("ack, p99 of the above, ms")
         self.rig.bedrock.delay = 1
-        self.figures["approvals a second, 1 s model, 64 at once"].append(await self.crowd.rate(BURST, 64))
-        self.figures["ack, p99 of all the above, ms"].append(1000 * percentile(self.rig.slack.ack_seconds, 0.99))
+        self.figures["approvals a second, 1 s model, 64 at once"].append(await self.crowd.rate(2 * BURST, 64))
+        self._note_acks("ack, p99 under that load, ms")
         self.figures["memory, MB"].append(self.process.memory_info().rss / 1e6)
         orders = [call["order_id"] for call in self.rig.bank.calls]
         assert len(orders) == len(set(orders)) and not self.rig.slack.refusals
+
+    def _note_acks(self, name):
+        self.figures[name].append(1000 * percentile(self.rig.slack.ack_seconds, 0.99))
+        self.rig.slack.ack_seconds.clear()
 
 
 def seconds_for_help():
@@ -81,7 +86,7 @@ async def main(rounds):
         for turn in [Contender.start, *turns, Contender.with_a_slow_model]:
             for contender in (ours, plain):
                 await turn(contender)
-                await asyncio.sleep(0.3)
+                await asyncio.sleep(0.7)
     print(f"{f'Medians of {rounds} rounds':<44}{'plain':>8}{'countersign':>13}{'ratio':>7}  its range")
     for name, values in ours.figures.items():
         ratios = [mine / theirs for mine, theirs in zip(values, plain.figures[name], strict=True)]

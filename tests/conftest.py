@@ -92,8 +92,9 @@ def company_server(tmp_path_factory):
 
 
 @pytest.fixture
-async def world(company_server, database_url, tmp_path):
+async def world(company_server, database_url, tmp_path, monkeypatch):
     """Not started yet, so that a story can choose its policy."""
+    monkeypatch.setattr("approvals.ledger.UPDATE_PATIENCE", 0.1)  # each click of a story waits it out
     set_up_logs()
     company_server.reset()
     slack = Sandbox()
