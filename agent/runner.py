@@ -7,7 +7,7 @@ from functools import partial
 import psycopg
 
 from agent.run import Run
-from agent.servers import NoAnswer, NotSent, ToolServers
+from agent.servers import RESTART_SECONDS, NoAnswer, NotSent, ToolServers
 from approvals import running
 from approvals.action import Action, State
 from approvals.database import storable
@@ -17,8 +17,6 @@ from approvals.pause import is_paused
 from approvals.store import Paused
 from approvals.tools import meta_for
 from config.words import say
-
-SERVER_PATIENCE = 10  # seconds that an approved call waits for a server that is restarting
 
 
 class Runner:
@@ -58,7 +56,7 @@ class Runner:
 
     async def _start(self, action: Action, just_judged: bool) -> Action:
         ledger, claim = self._ledger, partial(running.claim, revision=action.revision, writes=self._writes(action.tool))
-        if await self._servers.ready(action.tool, SERVER_PATIENCE) or self._servers.all_up:
+        if await self._servers.ready(action.tool, RESTART_SECONDS) or self._servers.all_up:
             recheck = None if just_judged else await self._intake.recheck(action)
             self._servers.expect_call(action.tool)
             return await ledger.change(action, partial(claim, recheck=recheck))
@@ -107,7 +105,7 @@ class Runner:
 
     async def _may_repeat(self, tool: str) -> bool:
         said = self._ledger.policy.rules_for(tool).idempotent
-        if said is False or not await self._servers.ready(tool, SERVER_PATIENCE):
+        if said is False or not await self._servers.ready(tool, RESTART_SECONDS):
             return False
         spec = self._servers.specs[tool]
         return spec.read_only or ((said or spec.idempotent) and not await is_paused(self._ledger.database))

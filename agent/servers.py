@@ -7,37 +7,34 @@ import re
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import anyio
 import httpx
 import structlog
 from langchain_mcp_adapters.sessions import Connection, create_session
-from mcp import ClientSession, McpError, types
+from mcp import McpError, types
 
+from agent.link import Link
 from agent.tool_results import ToolResult, fit, read_result
 from config.agent import McpServer
 from config.conditions import CannotEvaluate
 from config.tools import ToolSpec
 
 log = structlog.get_logger()
-T = TypeVar("T")
 
 START_SECONDS = 15.0  # how long start() waits for first attempts
 HANDSHAKE_SECONDS = 60.0  # generous: `npx` and `uvx` install the server first
+RESTART_SECONDS = 10.0  # how long a call waits for a server that has just died
 PING_SECONDS = 10.0  # an idle server that is silent for this long has hung
 IDLE_PING_EVERY = 5.0
 BUSY_PING_EVERY = 1.0  # only a ping reveals that an HTTP server died during a call
 MAX_BACKOFF_SECONDS = 2.0
 PASSED_ON = ("COUNTERSIGN_DATA", "COUNTERSIGN_SAMPLE_DB")
 USABLE_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")  # Bedrock refuses a whole request over one other name
-
-# The client library reports a lost connection as though the server had answered with one of these errors.
-DISCONNECTS = {(types.CONNECTION_CLOSED, "Connection closed"), (32600, "Session terminated")}
 
 
 class NotSent(Exception):
@@ -132,21 +129,23 @@ class ToolServers:
             raise CannotEvaluate(f"{tool} failed: {result.text[:200]}")
         return result.text if result.data is None else result.data
 
-    async def _live_link(self, tool: str, timeout: float) -> "_Link":
+    async def _live_link(self, tool: str, timeout: float) -> Link:
         """Ping first: a call sent to a server that is already dead would leave a person to find out if it ran."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
-                while link := self._link(tool):
+            for is_last_try in (False, True):
+                if link := self._link(tool):
                     with suppress(ConnectionError):
-                        await link.ping_or_join()
+                        async with asyncio.timeout(timeout):
+                            await link.prove_alive()
                         return link
-                    await self.ready(tool)
+                    if not is_last_try:
+                        await self.ready(tool, RESTART_SECONDS)
         if tool not in self.specs:
             raise NotSent(f"No connected server offers {tool}.")
         name = self.specs[tool].server
         raise NotSent(f"The server {name} is not available. {self._servers[name].problem or 'It is not answering.'}")
 
-    def _link(self, tool: str) -> "_Link | None":
+    def _link(self, tool: str) -> Link | None:
         link = self._servers[self.specs[tool].server].link if tool in self.specs else None
         return link if link and not link.lost.done() else None
 
@@ -172,72 +171,18 @@ class ToolServers:
         self.specs, self._left_out = specs, left_out
 
 
-class _Link:
-    """One session, from its opening to its loss."""
-
-    def __init__(self, session: ClientSession) -> None:
-        self.session = session
-        self.calls_in_flight = 0
-        self.lost: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self.requests: set[asyncio.Task[Any]] = set()
-        self._ahead: asyncio.Task[None] | None = None
-
-    def close(self) -> None:
-        if not self.lost.done():
-            self.lost.set_result(None)
-
-    async def ask(self, request: Coroutine[Any, Any, T], timeout: float | None = None) -> T:
-        """Await an answer, or raise TimeoutError, or ConnectionError as soon as the session is lost."""
-        # Giving up does not cancel the request: an answer that crossed the cancellation would break the session.
-        task = asyncio.create_task(request)
-        self.requests.add(task)
-        task.add_done_callback(self._forget)
-        endings: list[asyncio.Future[Any]] = [task, self.lost]
-        await asyncio.wait(endings, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
-        if task.done() and not task.cancelled():
-            try:
-                return task.result()
-            except McpError as error:
-                if (error.error.code, error.error.message) not in DISCONNECTS:
-                    raise
-            except (anyio.ClosedResourceError, anyio.BrokenResourceError, anyio.EndOfStream):
-                pass
-        elif not self.lost.done():
-            raise TimeoutError
-        self.close()
-        task.cancel()
-        raise ConnectionError
-
-    async def ping(self) -> None:
-        with suppress(McpError, ValueError):  # any answer is a sign of life
-            await self.ask(self.session.send_ping())
-
-    def ping_ahead(self) -> None:
-        self._ahead = asyncio.create_task(self.ping())
-        self._ahead.add_done_callback(self._forget)
-
-    async def ping_or_join(self) -> None:
-        ahead, self._ahead = self._ahead, None
-        await (ahead or self.ping())
-
-    def _forget(self, task: asyncio.Task[Any]) -> None:
-        self.requests.discard(task)
-        if not task.cancelled():
-            task.exception()  # nobody may be waiting any more, and asyncio would log it as unhandled
-
-
 class _Server:
     """Keeps one server connected. Its session opens and closes in one task, as the MCP library demands."""
 
     def __init__(self, name: str, settings: McpServer, on_tools: Callable[[], None]) -> None:
         self.name = name
         self.tools: list[ToolSpec] = []
-        self.link: _Link | None = None
+        self.link: Link | None = None
         self.problem = "It has not answered yet."
         self.tried = asyncio.Event()
         self._settings = settings
         self._on_tools = on_tools
-        self._opened: _Link | None = None  # as `link`, but also during the handshake
+        self._opened: Link | None = None  # as `link`, but also during the handshake
         self._stopping = asyncio.Event()
         self._tools_changed = False
         self._backoff = 0.1
@@ -259,7 +204,7 @@ class _Server:
 
     async def _hold(self) -> None:
         async with asyncio.timeout(None) as goodbye, create_session(self._connection()) as session:
-            link = self._opened = _Link(session)
+            link = self._opened = Link(session)
             try:
                 if self._stopping.is_set():
                     return
@@ -279,7 +224,7 @@ class _Server:
                 if self._settings.url:  # a hung server never answers the request that ends the session
                     goodbye.reschedule(asyncio.get_running_loop().time() + 1)
 
-    async def _watch(self, link: _Link) -> None:
+    async def _watch(self, link: Link) -> None:
         clock = asyncio.get_running_loop().time
         last_ping = clock()
         while not link.lost.done():
@@ -291,7 +236,7 @@ class _Server:
             await asyncio.wait([link.lost], timeout=0.25)
         raise ConnectionError
 
-    async def _check_alive(self, link: _Link) -> None:
+    async def _check_alive(self, link: Link) -> None:
         """Many servers answer nothing while a tool runs, so silence counts only when no call is waiting."""
         ping = asyncio.create_task(link.ping())
         try:
@@ -302,7 +247,7 @@ class _Server:
         finally:
             ping.cancel()
 
-    async def _list_tools(self, link: _Link) -> None:
+    async def _list_tools(self, link: Link) -> None:
         self._tools_changed = False
         tools: list[types.Tool] = []
         cursor = None

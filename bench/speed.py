@@ -1,6 +1,6 @@
 """The product beside the plain bot, as real processes on one Postgres: python -m bench.speed [ROUNDS]
 
-They take short turns, so that a machine whose speed drifts treats both alike.
+They take short turns, and swap who goes first, so that a machine whose speed drifts treats both alike.
 """
 
 import asyncio
@@ -74,6 +74,15 @@ def seconds_for_help():
     return time.perf_counter() - started
 
 
+def schedule(rounds, pair):
+    yield Contender.start, pair
+    for number in range(rounds):
+        order = pair[::-1] if number % 2 else pair
+        yield Contender.one_at_a_time, order
+        yield Contender.sixteen_at_once, order
+    yield Contender.with_a_slow_model, pair
+
+
 async def main(rounds):
     gc.disable()  # or this process's own pauses would count as the bots'
     async with AsyncExitStack() as stack:
@@ -82,9 +91,8 @@ async def main(rounds):
             Contender(await stack.enter_async_context(rigged(folder / name, url)), command)
             for name, command in BOTS.items()
         ]
-        turns = [Contender.one_at_a_time, Contender.sixteen_at_once] * rounds
-        for turn in [Contender.start, *turns, Contender.with_a_slow_model]:
-            for contender in (ours, plain):
+        for turn, order in schedule(rounds, [ours, plain]):
+            for contender in order:
                 await turn(contender)
                 await asyncio.sleep(0.7)
     print(f"{f'Medians of {rounds} rounds':<44}{'plain':>8}{'countersign':>13}{'ratio':>7}  its range")
@@ -96,4 +104,4 @@ async def main(rounds):
 
 
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1]) if sys.argv[1:] else 9))
+    asyncio.run(main(int(sys.argv[1]) if sys.argv[1:] else 16))

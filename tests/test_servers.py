@@ -120,7 +120,8 @@ async def test_a_server_that_dies_in_a_call_comes_back_with_another_schema(serve
     assert servers.problems == {}
 
 
-async def test_a_call_to_a_server_that_just_died_is_never_left_in_doubt(servers, flaky):
+async def test_a_call_to_a_server_that_just_died_is_never_left_in_doubt(servers, flaky, monkeypatch):
+    monkeypatch.setattr(module, "RESTART_SECONDS", 0.05)
     victim = await pid(servers)
     os.kill(victim, signal.SIGKILL)
     with pytest.raises(NotSent):
@@ -128,6 +129,13 @@ async def test_a_call_to_a_server_that_just_died_is_never_left_in_doubt(servers,
     flaky.restart()
     assert await servers.ready("pid", 30)
     assert await pid(servers) != victim
+
+
+async def test_the_wait_for_a_restart_does_not_count_against_the_tools_own_time(tmp_path):
+    async with running(flaky=over_stdio(tmp_path)) as servers:
+        victim = await pid(servers)
+        os.kill(victim, signal.SIGKILL)
+        assert (await servers.call("pid", {}, timeout=0.5)).data["pid"] != victim
 
 
 async def test_silence_ends_a_session_only_when_no_call_is_waiting(servers, flaky, monkeypatch):

@@ -47,7 +47,8 @@ async def test_an_unreviewed_call_that_times_out_goes_to_the_admins(world):
 
 
 async def test_a_call_whose_server_is_down_fails_without_being_sent(world, monkeypatch):
-    monkeypatch.setattr("agent.runner.SERVER_PATIENCE", 0.1)
+    for module in ("agent.runner", "agent.servers"):
+        monkeypatch.setattr(f"{module}.RESTART_SECONDS", 0.1)
     await world.start()
     card = await world.request()
     world.company.kill()
