@@ -132,10 +132,11 @@ async def test_a_call_to_a_server_that_just_died_is_never_left_in_doubt(servers,
 
 
 async def test_the_wait_for_a_restart_does_not_count_against_the_tools_own_time(tmp_path):
-    async with running(flaky=over_stdio(tmp_path)) as servers:
+    slow_to_start = McpServer(command="sh", args=["-c", 'sleep 2; exec "$@"', "-", sys.executable, FLAKY], cwd=tmp_path)
+    async with running(flaky=slow_to_start) as servers:
         victim = await pid(servers)
         os.kill(victim, signal.SIGKILL)
-        assert (await servers.call("pid", {}, timeout=0.5)).data["pid"] != victim
+        assert (await servers.call("pid", {}, timeout=2)).data["pid"] != victim
 
 
 async def test_silence_ends_a_session_only_when_no_call_is_waiting(servers, flaky, monkeypatch):
