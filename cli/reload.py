@@ -36,13 +36,12 @@ class PolicyWatch:
         self._servers = servers
         self._settings = settings
         self._seen = self._stamp()
-        self._handled: tuple[int, ...] | None = self._seen
-        self._tools = servers.specs  # as they were when the file was last vetted
+        self._handled = self._seen, servers.specs
 
     async def start(self) -> None:
         """A faulty policy stops the start, unless it was in force before: then it is the tools that have changed."""
         policy = load_policy(self._file)
-        if problems := await self._misfits(policy):
+        if problems := await misfits(policy, self._servers):
             if not await self._ledger.has_known(policy):
                 raise ConfigError(problems)
             await self._report(policy, problems, stays_in_force=True)
@@ -51,25 +50,19 @@ class PolicyWatch:
     async def look(self) -> None:
         # A file is read only once it has stood still between two looks: half a policy can be a valid one.
         before, self._seen = self._seen, self._stamp()
-        stamp, in_force = self._seen, self._ledger.policy
-        if stamp != before or (stamp == self._handled and self._tools == self._servers.specs):
+        stamp, specs, in_force = self._seen, self._servers.specs, self._ledger.policy
+        if stamp != before or (stamp, specs) == self._handled:
             return
-        self._handled = None  # until this look has come to its end
         try:
             policy = await asyncio.to_thread(load_policy, self._file)
         except ConfigError as error:
-            self._tools = self._servers.specs
             await self._report(in_force, error.problems, stays_in_force=False)
         else:
-            if problems := await self._misfits(policy):
+            if problems := await misfits(policy, self._servers):
                 await self._report(in_force, problems, stays_in_force=policy.digest == in_force.digest)
             elif self._stamp() == stamp:
                 await self._adopt(policy)
-        self._handled = stamp
-
-    async def _misfits(self, policy: Policy) -> list[Problem]:
-        self._tools = self._servers.specs
-        return await misfits(policy, self._servers)
+        self._handled = stamp, specs
 
     async def _adopt(self, policy: Policy) -> None:
         await self._ledger.adopt(policy)
