@@ -78,6 +78,8 @@ class Runner:
         """Only a call that is harmless to repeat is sent a second time."""
         rules = self._ledger.policy.rules_for(action.tool)
         trouble = say("The bot stopped while the call was running.")
+        if not was_sent:
+            await self._servers.ready(action.tool, RESTART_SECONDS)  # it may have been found dead during the claim
         for is_repeat in (True,) if was_sent else (False, True):
             if is_repeat and not await self._may_repeat(action.tool):
                 break

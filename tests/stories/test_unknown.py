@@ -84,3 +84,10 @@ async def test_a_late_answer_that_contradicts_a_person_is_told_to_the_requester_
     await world.slack.wait_for(PAT, "has now answered that it ran")
     await world.settle()
     assert any("has now answered that it ran" in text for text in world.said(JIWOO, dm))
+
+
+async def test_a_call_waits_for_a_server_that_is_found_dead_while_the_call_is_claimed(world, monkeypatch):
+    monkeypatch.setattr("agent.servers.ToolServers.expect_call", lambda servers, tool: servers._link(tool).close())
+    await start(world, POLICY, BANK)
+    await world.click(MINA, await world.request(), "Approve")
+    assert world.model.last_results == ["Refunded 60000 on C002."]
