@@ -145,6 +145,8 @@ class People:
                 return False
         else:
             slack.close_modal(user)
+            if button == "Edit" and any("Edited by" in each.plain for each in story.cards):
+                return True  # its ack was lost, but the card shows that it took effect
             if not (shown := story.showing(button)) or not await slack.click(user, shown, button):
                 return False
             form = slack.modals.get(user)
