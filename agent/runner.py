@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from functools import partial
 
 import psycopg
+import structlog
 
 from agent.run import Run
 from agent.servers import RESTART_SECONDS, NoAnswer, NotSent, ToolServers
@@ -17,6 +18,10 @@ from approvals.pause import is_paused
 from approvals.store import Paused
 from approvals.tools import meta_for
 from config.words import say
+
+log = structlog.get_logger()
+
+TRIES_TO_STORE = 5
 
 
 class Runner:
@@ -67,12 +72,23 @@ class Runner:
             return await ledger.change(action, partial(running.finish, state="failed", text=why), session)
 
     async def _finish(self, action: Action, was_sent: bool) -> Action:
+        """The answer exists only here, so it is held through any outage, and through a few other errors.
+
+        An error that lasts fails the job, whose next attempt finds the call unknown and asks people.
+        """
         state, text = await self._send(action, was_sent)
+        tries_left = TRIES_TO_STORE
         while True:
             try:
                 return await self._ledger.change(action, partial(running.finish, state=state, text=storable(text)))
             except psycopg.OperationalError:
-                await asyncio.sleep(0.5)
+                pass
+            except Exception:
+                log.exception("answer_not_stored", action=action.ref, outcome=state)
+                tries_left -= 1
+                if not tries_left:
+                    raise
+            await asyncio.sleep(0.5)
 
     async def _send(self, action: Action, was_sent: bool) -> tuple[State, str]:
         """Only a call that is harmless to repeat is sent a second time."""

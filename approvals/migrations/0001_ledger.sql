@@ -219,7 +219,7 @@ BEGIN
     WITH stored AS (
         INSERT INTO procrastinate_jobs (queue_name, task_name, args, status, worker_id)
         SELECT queue, task, args, CASE WHEN worker IS NULL THEN 'todo' ELSE 'doing' END::procrastinate_job_status,
-               (SELECT id FROM procrastinate_workers WHERE id = worker)
+               (SELECT id FROM procrastinate_workers WHERE id = worker FOR KEY SHARE)  -- it may be signing off
         FROM json_to_recordset(jobs) AS job(queue text, task text, args jsonb, worker bigint)
         RETURNING id)
     SELECT coalesce(array_agg(id ORDER BY id), '{}') INTO ids FROM stored;

@@ -16,33 +16,39 @@ def breakable():
         postgres.close()
 
 
-@pytest.mark.timeout(240)
-async def test_postgres_restarts_and_then_is_down_for_a_minute(breakable, tmp_path):
+@pytest.fixture
+async def rig(breakable, tmp_path):
     async with rigged(tmp_path, breakable.url) as rig:
-        slack = rig.slack
-        slack.retry_delays = (1,) * 60
-        (replica,) = await rig.start()
-        for seconds_down in (0, 60):
-            waiting, running, during = (f"{name}{seconds_down}" for name in ("WAITING", "RUNNING", "DURING"))
-            waiting_dm, waiting_card = await rig.request(waiting)
-            running_dm, running_card = await rig.request(running, f"until-{seconds_down}")
-            await slack.click(MINA, running_card, "Approve")
-            await slack.until(lambda order=running: rig.bank.paid(order))
+        yield rig
+        print(rig.replicas.logs)  # shown if the story fails
 
-            await breakable.crash()
-            outage = asyncio.create_task(asyncio.sleep(seconds_down))
-            (rig.bank.folder / f"until-{seconds_down}").touch()  # the tool answers while nothing can be stored
-            dm, was_acked = await asyncio.gather(rig.ask(during), slack.click(MINA, waiting_card, "Approve"))
-            assert not dm.acked and not was_acked
-            await outage
-            assert not dm.acked and not rig.bank.paid(waiting)
-            await breakable.start()
 
-            await replica.ready()
-            assert await rig.card(during) and dm.acked  # Slack sent it again
-            assert f"on {running}" in await rig.answer(running_dm)
-            assert await slack.click(MINA, waiting_card, "Approve")
-            await rig.answer(waiting_dm)
-            assert rig.bank.paid(waiting) == rig.bank.paid(running) == [USUAL]
-            assert "unknown" not in await rig.events(running)
-        await slack.wait_for("#approvals", "I couldn't confirm that")
+@pytest.mark.timeout(240)
+async def test_postgres_restarts_and_then_is_down_for_a_minute(breakable, rig):
+    slack = rig.slack
+    slack.retry_delays = (1,) * 60
+    (replica,) = await rig.start()
+    for seconds_down in (0, 60):
+        waiting, running, during = (f"{name}{seconds_down}" for name in ("WAITING", "RUNNING", "DURING"))
+        waiting_dm, waiting_card = await rig.request(waiting)
+        running_dm, running_card = await rig.request(running, f"until-{seconds_down}")
+        await slack.click(MINA, running_card, "Approve")
+        await slack.until(lambda order=running: rig.bank.paid(order))
+
+        await breakable.crash()
+        outage = asyncio.create_task(asyncio.sleep(seconds_down))
+        (rig.bank.folder / f"until-{seconds_down}").touch()  # the tool answers while nothing can be stored
+        dm, was_acked = await asyncio.gather(rig.ask(during), slack.click(MINA, waiting_card, "Approve"))
+        assert not dm.acked and not was_acked
+        await outage
+        assert not dm.acked and not rig.bank.paid(waiting)
+        await breakable.start()
+
+        await replica.ready()
+        assert await rig.card(during) and dm.acked  # Slack sent it again
+        assert f"on {running}" in await rig.answer(running_dm)
+        assert await slack.click(MINA, waiting_card, "Approve")
+        await rig.answer(waiting_dm)
+        assert rig.bank.paid(waiting) == rig.bank.paid(running) == [USUAL]
+        assert "unknown" not in await rig.events(running)
+    await slack.wait_for("#approvals", "I couldn't confirm that")

@@ -4,6 +4,8 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import pytest
+
 from approvals import running
 from tests.scripted import call, refund
 from tests.world import ALEX, BASE_POLICY, JIWOO, MINA, PAT, POLICY
@@ -16,6 +18,16 @@ GATED = "gates: [{name: risky, tools: [crash, sleep], gate_type: mandatory, appr
 async def start(world, policy, script=FLAKY):
     server = {"command": sys.executable, "args": [script], "cwd": world.policy_file.parent}
     await world.start(policy, mcp_servers={"flaky": server})
+
+
+async def call_in_flight(world):
+    """An approved call that the tool has received: its DM, its card, and a function that makes the tool answer."""
+    await start(world, POLICY, BANK)
+    folder, dm = world.policy_file.parent, await world.ask(refund(reason="until-go"))
+    (card,) = world.cards()
+    await world.slack.click(MINA, card, "Approve")
+    await world.slack.until((folder / "calls.jsonl").exists)
+    return dm, card, (folder / "until-go").touch
 
 
 async def test_the_turn_pauses_until_an_approver_says_what_happened(world):
@@ -71,16 +83,12 @@ async def test_an_error_from_a_second_try_does_not_prove_that_the_first_failed(w
 
 
 async def test_a_late_answer_that_contradicts_a_person_is_told_to_the_requester_and_the_admins(world):
-    await start(world, POLICY, BANK)
-    folder, dm = world.policy_file.parent, await world.ask(refund(reason="until-go"))
-    (card,) = world.cards()
-    await world.slack.click(MINA, card, "Approve")
-    await world.slack.until((folder / "calls.jsonl").exists)
+    dm, card, let_it_answer = await call_in_flight(world)
     # As another replica does, when this one loses its lock.
     await world.ledger.change(await world.action(), partial(running.finish, state="unknown", text="Lost."))
     await world.slack.until(lambda: "It did not run" in card.buttons)
     await world.slack.click(MINA, card, "It did not run")
-    (folder / "until-go").touch()
+    let_it_answer()
     await world.slack.wait_for(PAT, "has now answered that it ran")
     await world.settle()
     assert any("has now answered that it ran" in text for text in world.said(JIWOO, dm))
@@ -91,3 +99,35 @@ async def test_a_call_waits_for_a_server_that_is_found_dead_while_the_call_is_cl
     await start(world, POLICY, BANK)
     await world.click(MINA, await world.request(), "Approve")
     assert world.model.last_results == ["Refunded 60000 on C002."]
+
+
+async def test_a_write_succeeds_while_the_worker_named_for_its_jobs_signs_off(world, capsys):
+    """As happens when Postgres comes back, and all who waited for it write at once."""
+    *_, let_it_answer = await call_in_flight(world)
+    waiting = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE 'WITH saved%'"
+    async with await world.ledger.database.connect() as leaving, await world.ledger.database.connect() as watcher:
+
+        async def is_storing():
+            return (await watcher.execute(waiting)).rowcount
+
+        async with leaving.transaction():
+            await leaving.execute("DELETE FROM procrastinate_workers")
+            let_it_answer()
+            await world.slack.until(is_storing)
+    await world.settle()
+    assert (await world.action()).state == "done"
+    assert "answer_not_stored" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("refusals", "state"), [(2, "done"), (1000, "unknown")])
+async def test_an_answer_outlasts_a_passing_error_and_a_lasting_one_reaches_people(world, refusals, state):
+    _, card, let_it_answer = await call_in_flight(world)
+    await world.sql("CREATE SEQUENCE tries")
+    try:
+        await world.sql(f"ALTER TABLE actions ADD CHECK (state <> 'done' OR nextval('tries') > {refusals}) NOT VALID")
+        let_it_answer()
+        await world.settle()
+    finally:
+        await world.sql("DROP SEQUENCE tries CASCADE")
+    assert (await world.action()).state == state
+    assert ("It ran" in card.buttons) == (state == "unknown")
