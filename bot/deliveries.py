@@ -96,7 +96,8 @@ class Deliveries:
 
     def _notices(self, action: Action, posted: dict[str, Post]) -> Iterator[Message]:
         for index, notice in enumerate(action.notices):
-            if notice.people is None or not _is_current(action, notice):
+            # The sweep finds its people once the directory is back. It never returns to an action that has ended.
+            if (notice.people is None and action.due_at) or not _is_current(action, notice):
                 continue
             text = notice_text(action, notice)
             for place, thread_ts in self._audience(action, notice, posted):

@@ -82,14 +82,19 @@ async def test_an_error_from_a_second_try_does_not_prove_that_the_first_failed(w
     assert card.buttons == ["It ran", "It did not run"] and "Already done" in card.plain
 
 
-async def test_a_late_answer_that_contradicts_a_person_is_told_to_the_requester_and_the_admins(world):
+@pytest.mark.parametrize("admins_hear_in", [PAT, "#approvals"])
+async def test_a_late_answer_that_contradicts_a_person_is_told_to_the_requester_and_the_admins(world, admins_hear_in):
     dm, card, let_it_answer = await call_in_flight(world)
     # As another replica does, when this one loses its lock.
     await world.ledger.change(await world.action(), partial(running.finish, state="unknown", text="Lost."))
     await world.slack.until(lambda: "It did not run" in card.buttons)
     await world.slack.click(MINA, card, "It did not run")
+    if admins_hear_in != PAT:  # since Slack cannot say who they are
+        world.ledger.directory._known.clear()
+        for method in ("users.info", "users.lookupByEmail"):
+            world.slack.fail(method, "500", times=1000)
     let_it_answer()
-    await world.slack.wait_for(PAT, "has now answered that it ran")
+    await world.slack.wait_for(admins_hear_in, "has now answered that it ran")
     await world.settle()
     assert any("has now answered that it ran" in text for text in world.said(JIWOO, dm))
 
