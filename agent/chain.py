@@ -1,24 +1,16 @@
-"""Several middleware as one. LangChain traces each hook that it is given, which costs more than most hooks do."""
+"""Several middleware as one, without the wrapping that LangChain puts around each hook. It costs more than most do."""
 
-from collections.abc import Callable, Sequence
-from contextvars import Context
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import langsmith
+from langchain.agents import factory
 from langchain.agents.middleware import ModelRequest, ToolCallRequest
 
 from agent.run import CallModel, CallTool, Middleware, Run
 
-
-async def _in_this_thread(
-    _default: object, context: Context, work: Callable[..., Any], /, *given: Any, **named: Any
-) -> Any:
-    return context.run(work, *given, **named)
-
-
-# LangSmith would hop to a thread before and after each hook, even with tracing off.
-langsmith.set_runtime_overrides(aio_to_thread=_in_this_thread)
+# It would set up a LangSmith span for each call of a hook, even with tracing off, and has no switch for that.
+factory.traceable = lambda **_: lambda hook: hook  # type: ignore[attr-defined, assignment]
 
 
 class Chain(Middleware):

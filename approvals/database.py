@@ -93,7 +93,7 @@ class Transaction(Session):
 
 
 class Database(Session):
-    def __init__(self, url: str, size: int = 8) -> None:
+    def __init__(self, url: str, size: int = 16) -> None:
         self.url = url
         self.pool = _pool(url, size)
         self._express = _pool(url, EXPRESS_SIZE)

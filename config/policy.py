@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from hashlib import sha256
 from itertools import islice
 from pathlib import Path
@@ -83,7 +84,7 @@ class Policy(Section):
 
     @property
     def digest(self) -> str:
-        return sha256(self.source.encode()).hexdigest()[:12]
+        return _digest(self.source)
 
     def channel_of(self, gate: ApprovalGate) -> str:
         return gate.channel or self.approval_channel
@@ -169,3 +170,8 @@ def _build(document: Document) -> Policy:
 
 def _names_tool(patterns: Iterable[str], tool: str) -> bool:
     return any(fnmatchcase(tool, pattern) if is_glob(pattern) else tool == pattern for pattern in patterns)
+
+
+@lru_cache(maxsize=4)  # every audit event names its policy, whose file can be large
+def _digest(source: str) -> str:
+    return sha256(source.encode()).hexdigest()[:12]
