@@ -93,7 +93,8 @@ class Delivery:
         return answer
 
     async def _over_socket(self, payload: Json, attempt: int, index: int | None) -> Json | None:
-        if not (sockets := list(self.sockets)):
+        sockets = list(self.sockets)
+        if len(sockets) <= (index or 0):  # there is none, or the chosen one has just gone
             return None
         envelope: Json = {
             "envelope_id": str(uuid4()),

@@ -94,6 +94,11 @@ async def test_a_redelivery_can_reach_every_replica(slack, bot):
     assert bot[0]["event"]["subtype"] == "file_share"
 
 
+async def test_what_is_sent_to_a_socket_that_has_gone_is_not_acked(slack, bot):
+    card = await a_card(slack)
+    assert not await slack.click("U0MINA", card, "Approve", socket=1)
+
+
 async def test_an_edit_nests_the_message(slack, bot):
     dm = await slack.send_dm("U0JIWOO", "Refund it")
     assert await slack.edit_dm(dm, "Keep it")
