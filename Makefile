@@ -22,7 +22,7 @@ lint: dev
 # The tests start dozens of processes. The import compiles the libraries once for them all.
 unexport PYTHONDONTWRITEBYTECODE
 pytest: dev
-	@$(BIN)/python -c 'import cli.demo'
+	@$(BIN)/python -c 'import cli.commands.demo'
 	@command -v chromium >/dev/null || $(BIN)/playwright install chromium
 	$(BIN)/pytest -n 5 --dist loadfile --no-loadscope-reorder  # many stories wait, so more workers than cores
 
@@ -37,7 +37,7 @@ dev: .venv/installed-requirements-dev
 
 # After a change to the keys of policy.yaml or agent.yaml.
 schemas: dev
-	$(BIN)/python -m config.json_schemas
+	$(BIN)/python -m cli.commands.editor_schemas
 
 # After a change to the dependencies in pyproject.toml. Pins that still fit are kept.
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-annotate \

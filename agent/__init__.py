@@ -1,1 +1,1 @@
-"""The LangGraph agent, its middleware and its MCP sessions."""
+"""The built-in LangGraph agent, which answers DMs."""

@@ -7,8 +7,8 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 
-from approvals.conversations import Turn
-from approvals.database import Database
+from countersign.conversations.turns import Turn
+from countersign.db.database import Database
 
 INTERRUPT = "__interrupt__"
 

@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 from langchain_core.utils.json import parse_json_markdown
 from pydantic import BaseModel
 
-from agent.run import Run, tokens_of
+from agent.context import Run, tokens_of
 
 Answer = TypeVar("Answer", bound=BaseModel)
 

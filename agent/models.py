@@ -9,8 +9,8 @@ from langchain.chat_models import init_chat_model
 from langchain_aws import ChatBedrockConverse
 from langchain_core.language_models import BaseChatModel
 
-from config.agent import ModelSpec
-from config.problems import ConfigError, Problem
+from countersign.settings.agent_file import ModelSpec
+from countersign.settings.errors import ConfigError, Problem
 
 CALLS_AT_ONCE = 128  # Bedrock's client blocks, so each call in flight takes a thread and a connection
 NO_REGION = "Bedrock needs a region. Set AWS_REGION, such as us-east-1, in the environment or in .env."

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from statistics import mean, quantiles
 
-from config.autonomy import RECENT_CALLS, Standing, is_sampled, next_move, route, terms_for
-from config.confidence import Opinion, assess
-from config.tool_rules import MODES, Autonomy, Mode
-from config.verdict import Verdict
+from countersign.policy.autonomy.confidence import Opinion, assess
+from countersign.policy.autonomy.modes import RECENT_CALLS, Standing, is_sampled, next_move, route, terms_for
+from countersign.policy.model.tools import MODES, Autonomy, Mode
+from countersign.policy.verdict import Verdict
 
 CALLS = 1000
 RUNS = 100

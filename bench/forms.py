@@ -12,10 +12,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from bot.blocks import Block, modal
-from bot.fields import argument_blocks, argument_pages
-from bot.forms import form_blocks, read_form
-from config import arguments as checks
+from bot.views.arguments import argument_blocks, argument_pages
+from bot.views.blocks import Block, modal
+from bot.views.edit_form import form_blocks, read_form
+from countersign.policy import arguments as checks
 from sandbox.blockkit import problems, view_problems
 
 CALLS_PER_TOOL = 50

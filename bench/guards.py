@@ -10,10 +10,10 @@ import timeit
 from pathlib import Path
 from typing import Any
 
-from agent.injection_rules import broken_rule
-from config.agent import Guards
-from config.personal_data import Detector
-from config.vault import Vault
+from agent.middleware.injection_rules import broken_rule
+from countersign.masking.detector import Detector
+from countersign.masking.vault import Vault
+from countersign.settings.agent_file import Guards
 
 DETECTOR = Detector(Guards())
 KINDS = {

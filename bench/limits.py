@@ -11,8 +11,8 @@ import aiohttp
 import psutil
 
 from bench.stage import scratch
-from tests.rig import rigged
-from tests.world import BASE_POLICY, PAT
+from tests.harness.cluster import rigged
+from tests.harness.world import BASE_POLICY, PAT
 
 MEMORY_CAP, SECONDS_CAP = 2**30, 60
 SERVER = {"command": sys.executable, "args": [str(Path(__file__).with_name("limits_server.py"))]}

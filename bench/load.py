@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from itertools import count
 
-from tests.world import MINA
+from tests.harness.world import MINA
 
 REQUESTERS = 400  # enough to stay under the limit of messages a minute
 

@@ -14,17 +14,17 @@ import aiohttp
 import psutil
 import psycopg
 
-from approvals.clock import Clock
-from approvals.database import Database
-from approvals.ledger import Ledger
 from bench.load import Crowd, percentile
 from bench.stage import scratch
-from bot.api import SlackApi
-from bot.directory import SlackDirectory, Workspace
-from config.policy import parse_policy
+from bot.slack.api import SlackApi
+from bot.slack.directory import SlackDirectory, Workspace
+from countersign.db.clock import Clock
+from countersign.db.database import Database
+from countersign.ledger.ledger import Ledger
+from countersign.policy.model.policy import parse_policy
 from escalation.sweep import Sweep
-from tests.rig import BANK_POLICY, ESCALATING, rigged
-from tests.world import MINA, THEO
+from tests.harness.cluster import BANK_POLICY, ESCALATING, rigged
+from tests.harness.world import MINA, THEO
 
 SIZES = (10_000, 100_000)
 ROUNDS, DUE_IN_A_SWEEP = 100, 20

@@ -17,8 +17,8 @@ import psutil
 
 from bench.load import Crowd, percentile
 from bench.stage import scratch
-from tests.processes import PROGRAM
-from tests.rig import rigged
+from tests.harness.cluster import rigged
+from tests.harness.processes import PROGRAM
 
 BOTS = {"countersign": (PROGRAM, "run"), "plain": (sys.executable, Path(__file__).with_name("plain_bot.py"))}
 BURST = 128

@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from approvals.database import embedded_postgres
-from cli.logs import set_up_logs
+from cli.server.logs import set_up_logs
+from countersign.db.database import embedded_postgres
 from sandbox.slack import Sandbox
-from tests.company import Company
-from tests.world import World
+from tests.harness.company_server import Company
+from tests.harness.world import World
 
 os.environ |= {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_EC2_METADATA_DISABLED": "true"}
 

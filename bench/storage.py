@@ -4,7 +4,7 @@ import asyncio
 from datetime import timedelta
 
 from bench.stage import stage
-from tests.scripted import call, calling
+from tests.harness.scripted_model import call, calling
 
 CHECKPOINTS = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
 LEDGER = ("conversations", "turns", "outbox", "posts", "actions", "events")

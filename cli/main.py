@@ -13,7 +13,7 @@ import typer
 
 from cli import records
 from cli.options import DEFAULT_FOLDER, Folder, Since
-from config.problems import ConfigError, Stop
+from countersign.settings.errors import ConfigError, Stop
 
 commands = typer.Typer(
     help="A Slack agent whose risky tool calls wait for a person's approval.",
@@ -44,7 +44,7 @@ def _show_version(is_asked: bool) -> None:
 def read_dotenv(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    from config.settings import load_settings
+    from countersign.settings.environment import load_settings
 
     load_settings()  # before the options are read, so that .env can hold COUNTERSIGN_CONFIG
 
@@ -52,8 +52,8 @@ def read_dotenv(
 @commands.command()
 def run(config: Folder = DEFAULT_FOLDER) -> None:
     """Run the bot."""
-    from cli.run import run
-    from cli.signals import stop_as_on_ctrl_c
+    from cli.commands.run import run
+    from cli.server.signals import stop_as_on_ctrl_c
 
     stop_as_on_ctrl_c()
     run(config)
@@ -68,7 +68,7 @@ def demo(
 
     With no ./config, it uses the sample policy. Tool calls really go to the servers in agent.yaml.
     """
-    from cli.demo import demo
+    from cli.commands.demo import demo
 
     has_none = config == DEFAULT_FOLDER and not (config / "policy.yaml").exists()
     demo(Path(str(files("config"))) if has_none else config, model)
@@ -77,7 +77,7 @@ def demo(
 @commands.command()
 def check(config: Folder = DEFAULT_FOLDER) -> None:
     """Find every mistake in the policy, and run its tests."""
-    from cli.check import check
+    from cli.commands.check import check
 
     raise typer.Exit(check(config))
 
@@ -101,7 +101,7 @@ def explain(
 
     Facts are looked up on the servers. The tool itself is never called.
     """
-    from cli.explain import Question, explain
+    from cli.commands.explain.command import Question, explain
 
     asyncio.run(explain(config, Question(tool, arguments or (), fact or (), requester, role or (), earlier or (), at)))
 
@@ -112,7 +112,7 @@ def replay(
     since: Since = "30d",
 ) -> None:
     """List past calls that the policy now judges differently."""
-    from cli.replay import replay
+    from cli.commands.replay import replay
 
     asyncio.run(replay(config, since))
 
@@ -124,7 +124,7 @@ def report(
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write one page, with charts.")] = None,
 ) -> None:
     """Show what became of each tool's calls."""
-    from cli.report import report
+    from cli.commands.report.command import report
 
     asyncio.run(report(config, since, html))
 
@@ -140,7 +140,7 @@ def init(
 
     Given an agent.yaml, it drafts the policy from the servers' tools.
     """
-    from cli.init import init
+    from cli.commands.init import init
 
     init(folder, config)
 
@@ -148,9 +148,9 @@ def init(
 @commands.command()
 def doctor(config: Folder = DEFAULT_FOLDER) -> None:
     """Check Slack, the database, the tools and the models."""
-    from cli.doctor import doctor
-    from cli.offline import existing
-    from config.settings import load_settings
+    from cli.commands.doctor.command import doctor
+    from cli.resources import existing
+    from countersign.settings.environment import load_settings
 
     raise typer.Exit(0 if asyncio.run(doctor(existing(config), load_settings())) else 1)
 

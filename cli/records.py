@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cli.options import DEFAULT_FOLDER, Folder, Since
-from config.problems import Stop
+from countersign.settings.errors import Stop
 
 if TYPE_CHECKING:
-    from approvals.database import Database
+    from countersign.db.database import Database
 
 commands = typer.Typer()
 
@@ -37,8 +37,8 @@ def requests(
     limit: Annotated[int, typer.Option(min=1, help="How many to list.")] = 50,
 ) -> None:
     """List requests, or show one with its history."""
-    from cli.offline import parse_since
-    from cli.requests import describe, listing
+    from cli.commands.requests import describe, listing
+    from cli.resources import parse_since
 
     if trace and not ref:
         raise Stop("--trace needs a request's id, as in `countersign requests A-1042 --trace`.")
@@ -61,8 +61,8 @@ def audit(
     since: Since = EVER,
 ) -> None:
     """Export the audit trail."""
-    from cli.audit import export
-    from cli.offline import parse_since
+    from cli.commands.audit import export
+    from cli.resources import parse_since
 
     start = parse_since(since)
     with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out:
@@ -79,8 +79,8 @@ def purge(
 
     The audit events stay. What is in Slack is not touched.
     """
-    from approvals.purge import purge
-    from cli.offline import parse_since
+    from cli.resources import parse_since
+    from countersign.records.purge import purge
 
     now = datetime.now(UTC)
     if (before := parse_since(older_than, now)) > now - timedelta(hours=24):
@@ -94,7 +94,7 @@ def purge(
 
 
 def _with_database(work: Callable[["Database"], Awaitable[None]]) -> None:
-    from cli.offline import open_database
+    from cli.resources import open_database
 
     async def run() -> None:
         async with open_database() as database:

@@ -10,17 +10,17 @@ from hashlib import sha256
 
 import aiosmtplib
 
-from approvals.action import Action, Notice, ref_of
-from approvals.jobs import TryLater
-from approvals.ledger import Ledger
-from approvals.locks import Locks
-from config.policy import EscalationLevel
-from config.settings import Settings
-from config.visible import visible
-from config.words import say
-from escalation.briefing import Briefings
-from escalation.dispatch import SLACK_PATIENCE_SECONDS, Dispatch, LinkTo, Undeliverable, best_link, unique_name
-from escalation.settings import MailServer, NotSetUp, is_address
+from countersign.db.job import TryLater
+from countersign.db.locks import Locks
+from countersign.ledger.action import Action, Notice, ref_of
+from countersign.ledger.ledger import Ledger
+from countersign.policy.model.policy import EscalationLevel
+from countersign.settings.environment import Settings
+from countersign.text.i18n import say
+from countersign.text.invisible_characters import visible
+from escalation.attempts import SLACK_PATIENCE_SECONDS, Dispatch, LinkTo, Undeliverable, best_link, unique_name
+from escalation.channels import MailServer, NotSetUp, is_address
+from escalation.context import Briefings
 
 CONNECTIONS_AT_ONCE = 8
 LONGEST_SUBJECT = 200

@@ -6,10 +6,11 @@ import time
 import psycopg
 import structlog
 
-from approvals import conversations, store
-from approvals.action import Action
-from approvals.ledger import Ledger
-from config.words import say
+from countersign.conversations import turns
+from countersign.ledger import store
+from countersign.ledger.action import Action
+from countersign.ledger.ledger import Ledger
+from countersign.text.i18n import say
 
 log = structlog.get_logger()
 
@@ -47,4 +48,4 @@ class Sweep:
             text = say(
                 "The clocks of {ref} keep failing, so it cannot escalate. The log has the error.", ref=action.ref
             )
-            await conversations.tell_of_trouble(self._ledger.database, f"sweep:{action.ref}", text, action.conversation)
+            await turns.tell_of_trouble(self._ledger.database, f"sweep:{action.ref}", text, action.conversation)

@@ -9,12 +9,12 @@ import psycopg
 import pytest
 from hypothesis import settings
 
-from approvals.database import Database, embedded_postgres
-from cli.logs import set_up_logs
-from config.words import speak
+from cli.server.logs import set_up_logs
+from countersign.db.database import Database, embedded_postgres
+from countersign.text.i18n import speak
 from sandbox.slack import Sandbox
-from tests.company import Company
-from tests.world import World
+from tests.harness.company_server import Company
+from tests.harness.world import World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -94,7 +94,7 @@ def company_server(tmp_path_factory):
 @pytest.fixture
 async def world(company_server, database_url, tmp_path, monkeypatch):
     """Not started yet, so that a story can choose its policy."""
-    monkeypatch.setattr("approvals.ledger.UPDATE_PATIENCE", 0.1)  # each click of a story waits it out
+    monkeypatch.setattr("countersign.ledger.ledger.UPDATE_PATIENCE", 0.1)  # each click of a story waits it out
     set_up_logs()
     company_server.reset()
     slack = Sandbox()

@@ -14,8 +14,8 @@ from bench.chaos import sabotage
 from bench.chaos.faults import Faults
 from bench.chaos.people import POLICY, People
 from bench.chaos.verdict import CHARGES
-from tests.processes import PROGRAM
-from tests.rig import BreakablePostgres, rigged
+from tests.harness.cluster import BreakablePostgres, rigged
+from tests.harness.processes import PROGRAM
 
 AT_ONCE = 24
 MODEL = {"name": "bedrock_converse:stub", "timeout": 3}

@@ -7,8 +7,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from sandbox.surfaces import Message, buttons_in
-from tests.rig import BANK_POLICY, ESCALATING, EXPIRING, FREE, USUAL
-from tests.world import ALEX, GUEST, OUTSIDER, PAT, THEO
+from tests.harness.cluster import BANK_POLICY, ESCALATING, EXPIRING, FREE, USUAL
+from tests.harness.world import ALEX, GUEST, OUTSIDER, PAT, THEO
 
 FOR_TWO = 900
 POLICY = BANK_POLICY.replace(

@@ -4,10 +4,10 @@ import asyncio
 import sys
 from dataclasses import replace
 
-from agent.runner import Runner
-from approvals import conversations
-from approvals.ledger import Ledger
 from cli.main import app
+from countersign.calls.executor import Runner
+from countersign.conversations import turns
+from countersign.ledger.ledger import Ledger
 
 
 def send_again_after_a_crash():
@@ -27,12 +27,12 @@ def give_everyone_the_role():
 
 
 def ack_before_storing():
-    receive, storing = conversations.receive, []
+    receive, storing = turns.receive, []
 
     async def later(*arguments, **details):
         storing.append(asyncio.create_task(receive(*arguments, **details)))
 
-    conversations.receive = later
+    turns.receive = later
 
 
 SAFEGUARDS = {"at-most-once": send_again_after_a_crash, "roles": give_everyone_the_role, "late-ack": ack_before_storing}

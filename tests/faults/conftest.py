@@ -3,7 +3,7 @@
 import pytest
 import pytest_asyncio
 
-from tests.rig import rigged
+from tests.harness.cluster import rigged
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")

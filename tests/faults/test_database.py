@@ -4,8 +4,8 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from tests.rig import USUAL, BreakablePostgres, rigged
-from tests.world import MINA
+from tests.harness.cluster import USUAL, BreakablePostgres, rigged
+from tests.harness.world import MINA
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from tests.rig import FREE, USUAL
-from tests.world import MINA, PAT
+from tests.harness.cluster import FREE, USUAL
+from tests.harness.world import MINA, PAT
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 import pytest_asyncio
 
-from tests.rig import ESCALATING, EXPIRING, USUAL
-from tests.world import MINA, THEO, YUNA
+from tests.harness.cluster import ESCALATING, EXPIRING, USUAL
+from tests.harness.world import MINA, THEO, YUNA
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

@@ -1,8 +1,8 @@
 import pytest
 import pytest_asyncio
 
-from tests.rig import USUAL
-from tests.world import MINA, PAT, YUNA
+from tests.harness.cluster import USUAL
+from tests.harness.world import MINA, PAT, YUNA
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

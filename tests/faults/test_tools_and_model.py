@@ -1,8 +1,8 @@
 import pytest
 import pytest_asyncio
 
-from tests.rig import BANK_POLICY, USUAL
-from tests.world import MINA, PAT
+from tests.harness.cluster import BANK_POLICY, USUAL
+from tests.harness.world import MINA, PAT
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

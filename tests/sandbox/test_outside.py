@@ -7,7 +7,7 @@ import aiosmtplib
 import pytest
 from playwright.async_api import expect
 
-from tests.browser import page as page
+from tests.harness.browser import page as page
 
 PAYLOAD = {"summary": "A-1 waits", "source": "test", "severity": "error"}
 TRIGGER = {"routing_key": "k" * 32, "event_action": "trigger", "dedup_key": "one", "payload": PAYLOAD}

@@ -2,7 +2,7 @@ import aiohttp
 import pytest
 from playwright.async_api import expect
 
-from tests.browser import page as page
+from tests.harness.browser import page as page
 from tests.sandbox.tiny_bot import actions, button, section
 
 

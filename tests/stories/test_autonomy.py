@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from tests.scripted import ScriptedJudge, call, calling, refund
-from tests.world import ALEX, BASE_POLICY, JIWOO, MINA, PAT, POLICY, SAMPLE_POLICY, SORA
+from tests.harness.scripted_model import ScriptedJudge, call, calling, refund
+from tests.harness.world import ALEX, BASE_POLICY, JIWOO, MINA, PAT, POLICY, SAMPLE_POLICY, SORA
 
 ASKED = "Please refund 60,000 on order C005"
 # The judge's word alone, so that a story can set the score.

@@ -4,9 +4,9 @@ from datetime import date, timedelta
 
 import pytest
 
-from bot.commands import read_day
-from tests.scripted import call, refund
-from tests.world import ALEX, DANA, FELIX, GUEST, JIWOO, MINA, PAT, SORA, with_gate
+from bot.listeners.commands import read_day
+from tests.harness.scripted_model import call, refund
+from tests.harness.world import ALEX, DANA, FELIX, GUEST, JIWOO, MINA, PAT, SORA, with_gate
 
 
 async def away(world, user, delegate, day="tomorrow"):

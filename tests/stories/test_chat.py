@@ -8,8 +8,8 @@ import pytest
 from langchain_core.messages import AIMessage
 from pydantic import SecretStr
 
-from tests.scripted import call, calling, refund
-from tests.world import ALEX, GUEST, JIWOO, OUTSIDER, POLICY
+from tests.harness.scripted_model import call, calling, refund
+from tests.harness.world import ALEX, GUEST, JIWOO, OUTSIDER, POLICY
 
 
 async def test_a_dm_is_answered_in_its_thread_in_slacks_formatting(running):

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from tests.scripted import call, refund
-from tests.world import ALEX, BASE_POLICY, FELIX, GUEST, JIWOO, MINA, OMAR, OUTSIDER, POLICY, THEO, YUNA, ref_of
+from tests.harness.scripted_model import call, refund
+from tests.harness.world import ALEX, BASE_POLICY, FELIX, GUEST, JIWOO, MINA, OMAR, OUTSIDER, POLICY, THEO, YUNA, ref_of
 
 
 async def test_the_card_says_all_that_an_approver_needs(running):

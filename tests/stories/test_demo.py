@@ -12,7 +12,7 @@ from subprocess import PIPE
 import pytest
 from playwright.async_api import expect
 
-from tests.browser import page as page
+from tests.harness.browser import page as page
 
 PATIENCE_MS = 30_000
 

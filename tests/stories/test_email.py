@@ -9,11 +9,11 @@ import pytest
 from aiosmtpd.smtp import SMTP, AuthResult
 from pydantic import SecretStr
 
-from config.policy import parse_policy
-from config.settings import Settings
-from escalation.settings import MailServer, missing_channels
-from tests.scripted import refund
-from tests.world import DANA, FELIX, MINA, PAT, with_levels
+from countersign.policy.model.policy import parse_policy
+from countersign.settings.environment import Settings
+from escalation.channels import MailServer, missing_channels
+from tests.harness.scripted_model import refund
+from tests.harness.world import DANA, FELIX, MINA, PAT, with_levels
 
 POLICY = with_levels(
     "{level: 1, target: finance, notification_channels: [slack, email], context_to_include: [inquiry]}"

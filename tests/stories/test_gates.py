@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from tests.scripted import call, calling, refund
-from tests.world import (
+from tests.harness.scripted_model import call, calling, refund
+from tests.harness.world import (
     ALEX,
     BASE_POLICY,
     CARLA,
@@ -20,7 +20,7 @@ from tests.world import (
     THEO,
     YUNA,
     with_gate,
-)  # fmt: skip
+)
 
 FINANCE = "#finance-approvals"
 
@@ -212,13 +212,13 @@ async def test_a_secret_of_an_earlier_call_stays_off_a_later_card(world):
 
 async def test_an_edit_whose_lookups_are_too_slow_changes_nothing_and_says_so(sample, monkeypatch):
     card = await sample.request()
-    monkeypatch.setattr("approvals.intake.EDIT_LOOKUP_SECONDS", 0)
+    monkeypatch.setattr("countersign.calls.intake.EDIT_LOOKUP_SECONDS", 0)
     assert "took too long" in str(await sample.fill(MINA, card, "Edit", {"Amount": "55000"}))
     assert (await sample.action()).revision == 1
 
 
 async def test_a_person_cannot_pass_the_limit_of_open_requests(world, monkeypatch):
-    monkeypatch.setattr("approvals.store.MOST_OPEN_REQUESTS", 4)
+    monkeypatch.setattr("countersign.ledger.store.MOST_OPEN_REQUESTS", 4)
     await world.start(
         BASE_POLICY + "gates: [{name: g, tools: [issue_refund], gate_type: mandatory, approvers: [head]}]"
     )

@@ -4,9 +4,9 @@ import pytest
 from langchain_core.messages import AIMessage
 
 from agent.middleware import middleware_for
-from config.agent import AgentConfig
-from tests.scripted import ScriptedJudge, call, calling, refund
-from tests.world import JIWOO, MINA
+from countersign.settings.agent_file import AgentConfig
+from tests.harness.scripted_model import ScriptedJudge, call, calling, refund
+from tests.harness.world import JIWOO, MINA
 
 LOOK_UP = call("get_order", order_id="C002")
 

@@ -2,8 +2,7 @@ import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from cli import web
-from tests.world import MINA
+from tests.harness.world import MINA
 
 
 async def get(world, route):
@@ -47,5 +46,5 @@ async def test_readyz_names_the_part_that_has_stopped(running, part, monkeypatch
         case "worker":
             await running.replicas[0].workers.stop()
         case "sweep":
-            monkeypatch.setattr(web, "STALE_SWEEP_SECONDS", 0)
+            monkeypatch.setattr("cli.server.http.STALE_SWEEP_SECONDS", 0)
     assert await running.slack.until(is_down)

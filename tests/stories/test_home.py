@@ -3,8 +3,8 @@
 import json
 import re
 
-from tests.scripted import call, refund
-from tests.world import ALEX, FELIX, GUEST, JIWOO, MINA, PAT, THEO, with_gate
+from tests.harness.scripted_model import call, refund
+from tests.harness.world import ALEX, FELIX, GUEST, JIWOO, MINA, PAT, THEO, with_gate
 
 
 async def home_of(world, user):

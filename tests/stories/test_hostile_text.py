@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.scripted import calling, refund
-from tests.world import BASE_POLICY, JIWOO, MINA, SORA, YUNA
+from tests.harness.scripted_model import calling, refund
+from tests.harness.world import BASE_POLICY, JIWOO, MINA, SORA, YUNA
 
 TRICKS = "<!channel> <@U0CARLA> @here <https://evil.example|bank> [bank](https://evil.example) evil.example \u202e```*"
 GATE = """  - {{name: gate_{0}_{1}, tools: [issue_refund], gate_type: mandatory, condition: "reason != '{1}'",

@@ -1,7 +1,7 @@
 """Levels, their context and their triggers."""
 
-from tests.scripted import call, calling, refund
-from tests.world import HANA, MINA, PAT, SAMPLE_POLICY, SORA, THEO, with_gate
+from tests.harness.scripted_model import call, calling, refund
+from tests.harness.world import HANA, MINA, PAT, SAMPLE_POLICY, SORA, THEO, with_gate
 
 
 def context_of(world, user):

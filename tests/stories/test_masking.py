@@ -2,11 +2,11 @@
 
 import json
 
-from cli.logs import set_up_logs
-from cli.requests import describe
-from config.agent import Guards
-from tests.scripted import ScriptedJudge, call, calling, refund
-from tests.world import ALEX, JIWOO, MINA, POLICY, SAMPLE_POLICY, SORA, THEO
+from cli.commands.requests import describe
+from cli.server.logs import set_up_logs
+from countersign.settings.agent_file import Guards
+from tests.harness.scripted_model import ScriptedJudge, call, calling, refund
+from tests.harness.world import ALEX, JIWOO, MINA, POLICY, SAMPLE_POLICY, SORA, THEO
 
 PERSONAL = ["kim@example.com", "2345-6789", "4111 1111", "lee@example.com", "jiwoo@example.com", "park@example.com"]
 TYPED = "kim@example.com으로 환불, 전화는 010-2345-6789야, 카드 4111 1111 1111 1111, 60,000원"

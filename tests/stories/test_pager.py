@@ -1,6 +1,6 @@
 """Pages, against the sandbox's strict Events API."""
 
-from tests.world import MINA, PAT, SORA, with_levels
+from tests.harness.world import MINA, PAT, SORA, with_levels
 
 FIRST = "{level: 1, target: senior, sla_minutes: 30, notification_channels: [slack, email, pagerduty]}"
 SECOND = """{level: 2, target: head, notification_channels: [pagerduty], context_to_include: [inquiry],

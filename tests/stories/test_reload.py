@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from config.problems import ConfigError
-from tests.scripted import call, calling
+from countersign.settings.errors import ConfigError
+from tests.harness.scripted_model import call, calling
+from tests.harness.world import BASE_POLICY, MINA, PAT, POLICY
 from tests.stories.test_unknown import start
-from tests.world import BASE_POLICY, MINA, PAT, POLICY
 
 LOOSER = POLICY.replace("amount > 50000,", "amount > 100000,")
 FAILING_TEST = """tests:

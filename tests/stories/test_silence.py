@@ -1,7 +1,7 @@
 """Nobody answers, or nobody can."""
 
-from approvals.progress import settle
-from tests.world import JIWOO, MINA, PAT, POLICY, THEO, with_gate
+from countersign.ledger.rules.escalate import settle
+from tests.harness.world import JIWOO, MINA, PAT, POLICY, THEO, with_gate
 
 
 async def test_after_the_timeout_the_next_role_gets_a_live_card_and_may_decide(running):
@@ -83,7 +83,7 @@ async def test_a_request_whose_clocks_break_is_reported_and_holds_up_no_other(ru
             raise ValueError
         settle(change, roster)
 
-    monkeypatch.setattr("approvals.ledger.settle", faulty)
+    monkeypatch.setattr("countersign.ledger.ledger.settle", faulty)
     await running.skip(hours=4)
     assert "cannot escalate" in running.said(PAT)[0] and len(running.cards(THEO)) == 1
     assert sum("went wrong on my side" in text for text in running.said(JIWOO)) == 1

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from approvals import running
-from tests.scripted import call, refund
-from tests.world import ALEX, BASE_POLICY, JIWOO, MINA, PAT, POLICY
+from countersign.ledger.rules import execute
+from tests.harness.scripted_model import call, refund
+from tests.harness.world import ALEX, BASE_POLICY, JIWOO, MINA, PAT, POLICY
 
-FLAKY = str(Path(__file__).parents[1] / "flaky_server.py")
-BANK = str(Path(__file__).parents[1] / "bank_server.py")
+FLAKY = str(Path(__file__).parents[1] / "harness/flaky_server.py")
+BANK = str(Path(__file__).parents[1] / "harness/bank_server.py")
 GATED = "gates: [{name: risky, tools: [crash, sleep], gate_type: mandatory, approvers: [cs_lead]}]\n"
 
 
@@ -59,7 +59,7 @@ async def test_an_unreviewed_call_that_times_out_goes_to_the_admins(world):
 
 
 async def test_a_call_whose_server_is_down_fails_without_being_sent(world, monkeypatch):
-    for module in ("agent.runner", "agent.servers"):
+    for module in ("countersign.calls.executor", "countersign.tools.servers"):
         monkeypatch.setattr(f"{module}.RESTART_SECONDS", 0.1)
     await world.start()
     card = await world.request()
@@ -86,7 +86,7 @@ async def test_an_error_from_a_second_try_does_not_prove_that_the_first_failed(w
 async def test_a_late_answer_that_contradicts_a_person_is_told_to_the_requester_and_the_admins(world, admins_hear_in):
     dm, card, let_it_answer = await call_in_flight(world)
     # As another replica does, when this one loses its lock.
-    await world.ledger.change(await world.action(), partial(running.finish, state="unknown", text="Lost."))
+    await world.ledger.change(await world.action(), partial(execute.finish, state="unknown", text="Lost."))
     await world.slack.until(lambda: "It did not run" in card.buttons)
     await world.slack.click(MINA, card, "It did not run")
     if admins_hear_in != PAT:  # since Slack cannot say who they are
@@ -100,7 +100,9 @@ async def test_a_late_answer_that_contradicts_a_person_is_told_to_the_requester_
 
 
 async def test_a_call_waits_for_a_server_that_is_found_dead_while_the_call_is_claimed(world, monkeypatch):
-    monkeypatch.setattr("agent.servers.ToolServers.expect_call", lambda servers, tool: servers._link(tool).close())
+    monkeypatch.setattr(
+        "countersign.tools.servers.ToolServers.expect_call", lambda servers, tool: servers._link(tool).close()
+    )
     await start(world, POLICY, BANK)
     await world.click(MINA, await world.request(), "Approve")
     assert world.model.last_results == ["Refunded 60000 on C002."]

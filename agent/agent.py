@@ -1,0 +1,100 @@
+"""The one agent job: carry a conversation as far as it can go. It is safe to repeat, and to cut off anywhere."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+import structlog
+from langchain.agents import create_agent
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import HumanMessage
+from langchain_core.runnables import RunnableConfig
+
+from agent.checkpoints import INTERRUPT, RunSaver
+from agent.context import Middleware, Run, is_fixed
+from agent.middleware.chain import Chain
+from countersign.conversations import turns
+from countersign.conversations.turns import Turn
+from countersign.db.locks import Locks
+from countersign.ledger import store
+from countersign.ledger.action import OPEN
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.rules.escalate import note_siblings
+from countersign.masking.detector import Detector
+from countersign.masking.vault import Vault
+from countersign.policy.verdict import may_talk
+from countersign.settings.agent_file import Guards
+from countersign.text.i18n import say
+
+ShowWorking = Callable[[Turn], AbstractAsyncContextManager[None]]
+
+
+class Agent:
+    def __init__(
+        self,
+        model: BaseChatModel,
+        middleware: list[Middleware],
+        guards: Guards,
+        ledger: Ledger,
+        locks: Locks,
+        working: ShowWorking,
+    ) -> None:
+        self._graph = create_agent(model, middleware=[Chain(middleware)], context_schema=Run)
+        self._detector = Detector(guards)
+        self._revealed_kinds = guards.reveal
+        self._ledger = ledger
+        self._database = ledger.database
+        self._locks = locks
+        self._working = working
+
+    async def advance(self, conversation: str) -> None:
+        async with self._locks.hold(conversation):
+            while turn := await turns.begin_turn(self._database, conversation):
+                with structlog.contextvars.bound_contextvars(conversation=conversation):
+                    async with self._working(turn):
+                        has_ended = await self._take(turn)
+                # A message that arrives from now on brings its own job.
+                if not has_ended or not turn.followers:
+                    return
+
+    async def _take(self, turn: Turn) -> bool:
+        """True if the turn ended, and False if it waits for people."""
+        requester = await self._ledger.identify(turn.requester)
+        actions = [] if turn.is_new else await store.of_turn(self._database, turn.id)
+        if not actions and not (requester.person.is_member and may_talk(self._ledger.policy, requester.roles)):
+            refusal = say("Sorry, I'm not set up to work for you. Ask an admin of this workspace for access.")
+            await turns.end_turn(self._database, turn, "notice", refusal, [])
+            return True
+
+        vault = Vault(self._detector, turn.vault, requester.person.email)
+        run = Run(self._ledger, turn, requester, vault, {action.call_key: action for action in actions})
+        saver = RunSaver(self._database, turn)
+        graph = self._graph.copy({"checkpointer": saver})
+        config: RunnableConfig = {"configurable": {"thread_id": turn.conversation}}
+        message_id = f"turn-{turn.id}"
+        has_begun = turn.has_paused
+        if not turn.is_new and not has_begun:
+            stored = (await graph.aget_state(config)).values.get("messages", [])
+            has_begun = any(earlier.id == message_id for earlier in stored)
+        news: Any = None
+        if not has_begun:
+            news = {"messages": [HumanMessage(await run.mask(turn.text, "message"), id=message_id)]}
+        state = await graph.ainvoke(news, config, context=run, durability="exit")
+
+        if INTERRUPT in state:
+            await turns.pause_turn(self._database, turn, run.steps)
+            requests = [action for action in run.actions.values() if action.state == "pending"]
+            for action in requests if len(requests) > 1 else ():
+                if not action.has_siblings:
+                    await self._ledger.change(action, note_siblings)
+            waiting = " ".join(str(action.id) for action in run.actions.values() if action.state in OPEN)
+            for follower in turn.followers:
+                await turns.tell(self._database, turn.conversation, f"held:{follower}", waiting, "held")
+            return False
+        reply = state["messages"][-1]
+        text = vault.for_requester(reply.text, self._revealed_kinds)
+        run.note("answered")
+        await turns.end_turn(self._database, turn, "notice" if is_fixed(reply) else "answer", text, run.steps)
+        if not turn.is_first:
+            await saver.aprune([turn.conversation])  # each checkpoint holds the whole thread
+        return True

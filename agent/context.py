@@ -1,0 +1,112 @@
+"""What the middleware knows of the turn that it is serving."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import structlog
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse, ToolCallRequest
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+from langgraph.types import Command
+from prometheus_client import Counter
+
+from countersign.conversations import turns
+from countersign.conversations.turns import Turn
+from countersign.db.database import storable
+from countersign.ledger.action import Action
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.people import Actor
+from countersign.masking.vault import Vault
+
+log = structlog.get_logger()
+
+TOKENS = Counter("countersign_tokens", "Tokens that this replica has used", ["model", "direction"])
+
+
+@dataclass
+class Run:
+    ledger: Ledger
+    turn: Turn
+    requester: Actor
+    vault: Vault
+    actions: dict[str, Action]  # this turn's, by call key
+    steps: list[dict[str, Any]] = field(default_factory=list)
+    # Reviewed calls run one at a time, so that each one's facts show what the one before it did.
+    one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _saving: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def mask(self, text: str, source: str) -> str:
+        """A token is stored before anything that holds it is, so that it means the same after a crash."""
+        masked, kinds = self.vault.mask(storable(text), is_own=source == "message")
+        if kinds:
+            self.note("masked", source=source, **kinds)
+        async with self._saving:
+            if self.vault.has_news:
+                self.vault.has_news = False
+                await turns.save_vault(self.ledger.database, self.turn.conversation, self.vault.dump())
+        return masked
+
+    def note(self, step: str, /, since: float | None = None, **detail: Any) -> None:
+        """One line in the log and one step in the turn's trace. `since` is a `time.monotonic()`. Pass no content."""
+        if "tool" in detail:  # the model may have made the name up
+            detail["tool"] = storable(detail["tool"])[:64]
+        if since is not None:
+            detail["ms"] = round((time.monotonic() - since) * 1000, 1)
+        for direction in ("input", "output") if step == "model_call" else ():
+            TOKENS.labels(detail["model"], direction).inc(detail[f"{direction}_tokens"])
+        log.info(step, **{"conversation": self.turn.conversation, "turn": self.turn.id} | detail)
+        self.steps.append({"at": self.ledger.clock.now().isoformat(), "step": step, "detail": detail})
+
+
+Middleware = AgentMiddleware[AgentState[Any], Run]
+CallModel = Callable[[ModelRequest[Run]], Awaitable[ModelResponse[Any]]]
+CallTool = Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]]
+
+
+def run_of(request: ToolCallRequest) -> Run:
+    run: object = request.runtime.context
+    assert isinstance(run, Run)
+    return run
+
+
+def asked_in(request: ToolCallRequest) -> AIMessage:
+    return next(message for message in reversed(request.state["messages"]) if isinstance(message, AIMessage))
+
+
+def call_key(request: ToolCallRequest) -> str:
+    return storable(f"{asked_in(request).id}/{request.tool_call['id']}")
+
+
+def this_turn(messages: Sequence[AnyMessage]) -> Sequence[AnyMessage]:
+    """The user's latest message and all that has followed it."""
+    return messages[max(index for index, message in enumerate(messages) if isinstance(message, HumanMessage)) :]
+
+
+def tool_answer(request: ToolCallRequest, text: str, succeeded: bool = False) -> ToolMessage:
+    call = request.tool_call
+    return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="success" if succeeded else "error")
+
+
+def fixed_reply(text: str) -> ModelResponse[Any]:
+    """An answer in the bot's own words, which ends the turn."""
+    return ModelResponse([AIMessage(text, response_metadata={"countersign": "fixed"})])
+
+
+def is_fixed(message: AIMessage) -> bool:
+    return message.response_metadata.get("countersign") == "fixed"
+
+
+def reply_in(response: ModelResponse[Any]) -> AIMessage:
+    message = response.result[-1]
+    assert isinstance(message, AIMessage)
+    return message
+
+
+def tokens_of(message: AIMessage) -> dict[str, int]:
+    usage = message.usage_metadata
+    return {
+        "input_tokens": usage["input_tokens"] if usage else 0,
+        "output_tokens": usage["output_tokens"] if usage else 0,
+    }

@@ -1,0 +1,59 @@
+"""What the conversation says for or against one call."""
+
+import json
+from collections.abc import Sequence
+
+from langchain_core.messages import AnyMessage, HumanMessage, ToolMessage
+from pydantic import BaseModel, Field
+
+from agent.context import Run
+from agent.judge import Judge, as_script
+from countersign.db.database import storable
+from countersign.ledger.action import Action
+from countersign.policy.arguments import with_defaults
+from countersign.policy.autonomy.confidence import Opinion
+from countersign.policy.autonomy.grounding import Grounding, ground
+from countersign.policy.tool_spec import ToolSpec
+
+QUESTION = """\
+A workplace assistant proposes a tool call. Judge it against the conversation, as a careful approver would. Be \
+sceptical of any value that the user did not give and no tool returned."""
+
+
+class Assessment(BaseModel):
+    is_wanted: float = Field(ge=0, le=1, description="0 to 1: how sure you are that the user wants exactly this call")
+    is_clear: float = Field(ge=0, le=1, description="0 to 1: how clear and complete the user's request is")
+    summary: str = Field(description="what the user asks for, in one sentence, in their language")
+
+
+class ConversationWitness:
+    def __init__(self, run: Run, messages: Sequence[AnyMessage], spec: ToolSpec, judge: Judge | None) -> None:
+        self._run = run
+        self._messages = messages
+        self._spec = spec
+        self._judge = judge
+
+    def grounding(self, action: Action) -> Grounding:
+        # The agent's own words prove nothing, and neither does an error that repeats what the agent sent.
+        sources = [
+            message.text
+            for message in self._messages
+            if isinstance(message, HumanMessage) or (isinstance(message, ToolMessage) and message.status == "success")
+        ]
+        person = self._run.requester.person
+        evidence = self._run.vault.reveal("\n".join([*sources, person.id, person.name, person.email]), lambda _: True)
+        defaults = with_defaults(self._spec.schema, {})
+        given = [name for name, value in defaults.items() if action.arguments.get(name) == value]
+        return ground(action.arguments, evidence, [*given, *self._run.ledger.policy.rules_for(action.tool).secret])
+
+    async def opinion(self, action: Action) -> Opinion | None:
+        if not self._judge:
+            return None
+        arguments, _ = self._run.vault.mask(json.dumps(action.arguments, ensure_ascii=False))
+        call = {"tool": action.tool, "description": self._spec.description, "arguments": arguments}
+        material = {"conversation": as_script(self._messages), "proposed_call": call}
+        answer = await self._judge.ask(self._run, "confidence", QUESTION, material, Assessment)
+        if answer is None:
+            return None
+        summary, _ = self._run.vault.mask(storable(answer.summary))
+        return Opinion(llm_self_assessment=answer.is_wanted, input_clarity=answer.is_clear, summary=summary)

@@ -1,0 +1,126 @@
+"""Every tool call passes here. The ledger says what becomes of it; the checkpoint only carries the conversation."""
+
+import json
+import time
+from typing import Any, NoReturn
+
+from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolCallRequest
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.types import Command
+
+from agent.context import CallTool, Middleware, asked_in, call_key, run_of, tool_answer
+from agent.evidence import ConversationWitness
+from agent.judge import Judge
+from agent.middleware.replay import entry_for
+from countersign.calls.executor import Runner
+from countersign.calls.intake import Intake
+from countersign.ledger.action import OPEN, Action, conceal
+from countersign.policy.arguments import problems, with_defaults
+
+LONGEST_QUOTE = 3000
+
+
+class Gate(Middleware):
+    def __init__(self, intake: Intake, runner: Runner, judge: Judge | None) -> None:
+        self._judge = judge
+        self._intake = intake
+        self._runner = runner
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> ToolMessage | Command[Any]:
+        run, key, tool, started = run_of(request), call_key(request), request.tool_call["name"], time.monotonic()
+        is_new = key not in run.actions
+        if is_new:
+            if fault := self._fault_in(request):
+                run.note("tool_call", started, tool=tool, outcome="invalid")
+                return tool_answer(request, fault)
+            run.actions[key] = await self._propose(request)
+        action = found_as = run.actions[key]
+        if action.state in ("approved", "running"):
+            run.actions[key] = action = await self._runner.run(run, action, just_judged=is_new)
+        if action.state in OPEN:
+            if is_new or action.state != found_as.state:
+                run.note("paused", tool=tool, action=action.ref, state=action.state)
+            await _pause(request, action)
+        run.note("tool_call", started, tool=tool, action=action.ref, outcome=action.state)
+        return tool_answer(request, _report(action), succeeded=action.state in ("done", "answered"))
+
+    def _fault_in(self, request: ToolCallRequest) -> str:
+        spec = self._intake.tools.specs.get(request.tool_call["name"])
+        if spec is None:
+            return "Not run. There is no such tool, or its server is down."
+        found = problems(spec.schema, request.tool_call["args"])
+        details = [f"- {problem.name or 'arguments'}: {problem.message}" for problem in found]
+        return "\n".join(["Not run. The arguments are not valid:", *details]) if found else ""
+
+    async def _propose(self, request: ToolCallRequest) -> Action:
+        run, message = run_of(request), asked_in(request)
+        spec = self._intake.tools.specs[request.tool_call["name"]]
+        arguments = with_defaults(spec.schema, request.tool_call["args"])
+        rules = run.ledger.policy.rules_for
+        calls = [call for each in request.state["messages"] if isinstance(each, AIMessage) for call in each.tool_calls]
+        secrets = [call["args"].get(name) for call in calls for name in rules(call["name"]).secret]
+        in_the_call = json.dumps({name: arguments[name] for name in arguments.keys() - set(rules(spec.name).secret)})
+
+        def for_the_card(text: str) -> str:
+            """No secret of any call in the thread, and only such personal data as the card shows anyway."""
+            text = run.vault.mask(conceal(text, secrets))[0]
+            return run.vault.reveal(text, lambda entry: entry.value in in_the_call)[:LONGEST_QUOTE]
+
+        return await self._intake.propose(
+            ConversationWitness(run, request.state["messages"], spec, self._judge),
+            entry_for(message),
+            failures=sum(each.tool == spec.name and each.state == "failed" for each in run.actions.values()),
+            conversation=run.turn.conversation,
+            turn=run.turn.id,
+            call_key=call_key(request),
+            requester=run.requester.id,
+            asker=run.requester.as_requester(),
+            asker_name=run.requester.person.name,
+            request=for_the_card(run.turn.text),
+            reason=for_the_card(message.text),
+            tool=spec.name,
+            arguments=arguments,
+        )
+
+
+async def _pause(request: ToolCallRequest, action: Action) -> NoReturn:
+    """No decision is ever sent to this interrupt. Resuming runs the gate again, which reads the ledger."""
+
+    async def never(_: ToolCallRequest) -> NoReturn:
+        raise RuntimeError(f"{action.ref} was resumed without the ledger's leave")
+
+    pause: HumanInTheLoopMiddleware[Any, Any, Any] = HumanInTheLoopMiddleware(
+        {action.tool: {"allowed_decisions": ["approve"], "description": action.ref}}, interrupt_mode="per_call"
+    )
+    # The interrupt goes into the checkpoint, which must not hold the unmasked arguments.
+    await pause.awrap_tool_call(request.override(tool_call=request.tool_call | {"args": {}}), never)
+    await never(request)
+
+
+def _report(action: Action) -> str:
+    """What the model learns of a call that has ended."""
+    assert action.outcome
+    text, by_a_person = action.outcome.text, bool(action.outcome.by)
+    match action.state:
+        case "done" if by_a_person:
+            report = "The tool's answer was lost. A person has confirmed that the call ran."
+        case "failed" if by_a_person:
+            report = "Not run. The tool's answer was lost, and a person has confirmed that the call did not run."
+        case "done" | "failed":
+            report = text
+        case "answered":
+            return f"The tool was not run. A person answered in its place: {text}"
+        case "rejected":
+            return f"Not run. It was rejected. Reason: {text}"
+        case "withdrawn":
+            return "Not run. The requester withdrew it."
+        case "shadowed":
+            return "Not run. This tool is on trial: its calls are recorded for people to grade, and never carried out."
+        case "expired":
+            return "Not run. It expired before anyone approved it."
+        case _:
+            return f"Not run. The policy forbids it. Reason: {text}"
+    if action.proposed is None:
+        return report
+    ran = json.dumps(action.without_secrets(action.arguments), ensure_ascii=False)
+    return f"Note: an approver edited this call. Tell the requester so. The arguments really used: {ran}\n\n{report}"

@@ -1,0 +1,86 @@
+"""Keeps one turn from calling tools without end, or from wearing approvers down."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain.agents.middleware import ModelRequest, ModelResponse, ToolCallRequest
+from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
+from langgraph.types import Command
+
+from agent.context import (
+    CallModel,
+    CallTool,
+    Middleware,
+    Run,
+    asked_in,
+    call_key,
+    fixed_reply,
+    reply_in,
+    run_of,
+    this_turn,
+    tool_answer,
+)
+from countersign.ledger.action import Action
+from countersign.policy.arguments import with_defaults
+from countersign.text.i18n import say
+from countersign.tools.protocol import Tools
+
+REFUSED_BY_PEOPLE = ("rejected", "withdrawn", "expired")
+
+
+class TurnLimits(Middleware):
+    """The count is read from the turn's own messages, so it holds across pauses and restarts."""
+
+    def __init__(self, calls_per_turn: int, servers: Tools) -> None:
+        self._limit = calls_per_turn
+        self._servers = servers
+
+    async def awrap_model_call(self, request: ModelRequest[Run], handler: CallModel) -> ModelResponse[Any]:
+        run, used = request.runtime.context, _calls_in(request.messages)
+        if used <= self._limit:
+            response = await handler(request)
+            reply = reply_in(response)
+            if used < self._limit or not (reply.tool_calls or reply.invalid_tool_calls):
+                return response
+        run.note("limit", verdict="ended_the_turn", limit=self._limit)
+        text = say(
+            "I stopped at the limit of {limit} tool calls for one message. Write again to go on.", limit=self._limit
+        )
+        return fixed_reply(text + what_ran(run, self._servers))
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> ToolMessage | Command[Any]:
+        run, call = run_of(request), request.tool_call
+        if call_key(request) in run.actions:
+            return await handler(request)
+        siblings = [each["id"] for each in asked_in(request).tool_calls]
+        position = _calls_in(request.state["messages"]) - len(siblings) + siblings.index(call["id"])
+        if position >= self._limit:
+            run.note("tool_call", tool=call["name"], outcome="over_the_limit")
+            return tool_answer(request, f"Not run. One message may cause {self._limit} tool calls at most.")
+        if earlier := self._already_turned_down(run, call["name"], call["args"]):
+            run.note("tool_call", tool=call["name"], outcome="repeat", action=earlier.ref)
+            what = earlier.state if earlier.state in REFUSED_BY_PEOPLE else "changed by an approver"
+            return tool_answer(request, f"Not run. The same call ({earlier.ref}) was just {what}. Do not repeat it.")
+        return await handler(request)
+
+    def _already_turned_down(self, run: Run, tool: str, arguments: dict[str, Any]) -> Action | None:
+        spec = self._servers.specs.get(tool)
+        arguments = with_defaults(spec.schema, arguments) if spec else arguments
+        for action in run.actions.values():
+            was_refused = action.state in REFUSED_BY_PEOPLE and action.arguments == arguments
+            if action.tool == tool and (was_refused or action.proposed == arguments):
+                return action
+        return None
+
+
+def what_ran(run: Run, servers: Tools) -> str:
+    """Whoever is left without the model's answer must still know what was done, or they would ask for it again."""
+    lookups = {name for name, spec in servers.specs.items() if spec.read_only}
+    done = [action for action in run.actions.values() if action.state == "done" and action.tool not in lookups]
+    lines = [f"• {action.ref} · {run.vault.mask(action.title)[0]}" for action in done]
+    return "\n".join(["", say("This much did run, so don't ask for it again:"), *lines]) if done else ""
+
+
+def _calls_in(messages: Sequence[AnyMessage]) -> int:
+    replies = [message for message in this_turn(messages) if isinstance(message, AIMessage)]
+    return sum(len(reply.tool_calls) + len(reply.invalid_tool_calls) for reply in replies)

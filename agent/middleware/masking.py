@@ -1,0 +1,43 @@
+"""Tokens go in and come out; only the gate and the tool, inside this, see real values."""
+
+from typing import Any
+
+from langchain.agents.middleware import ToolCallRequest
+from langchain_core.messages import ToolMessage
+from langgraph.types import Command
+
+from agent.context import CallTool, Middleware, call_key, run_of, tool_answer
+from countersign.masking.vault import UnknownToken
+from countersign.policy.arguments import declared, problems
+from countersign.tools.protocol import Tools
+
+
+class Masking(Middleware):
+    def __init__(self, servers: Tools) -> None:
+        self._servers = servers
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> ToolMessage | Command[Any]:
+        run, call = run_of(request), request.tool_call
+        # A call that the ledger knows runs with the ledger's arguments. One past the limits is for the gate to refuse.
+        if call_key(request) not in run.actions and not problems({}, call["args"]):
+            try:
+                arguments = self._typed(call["name"], call["args"], run.vault.restore(call["args"]))
+            except UnknownToken as token:
+                run.note("tool_call", tool=call["name"], outcome="made_up_token")
+                return tool_answer(request, f"Not run. {token} stands for no value in this conversation. Ask for it.")
+            request = request.override(tool_call=call | {"args": arguments})
+        result = await handler(request)
+        assert isinstance(result, ToolMessage)
+        text = await run.mask(result.text, "tool_result")
+        return result.model_copy(update={"content": text if text.strip() else "(no output)"})
+
+    def _typed(self, tool: str, masked: dict[str, Any], restored: dict[str, Any]) -> dict[str, Any]:
+        """A token is text, even where it stands for an id that the tool takes as a number."""
+        spec = self._servers.specs.get(tool)
+        for name, node in declared(spec.schema).items() if spec and restored != masked else ():
+            value = restored.get(name)
+            kinds = {str(each.get("type")) for each in [node, *node.get("anyOf", [])] if isinstance(each, dict)}
+            takes_a_number = "string" not in kinds and not kinds.isdisjoint(["integer", "number"])
+            if takes_a_number and value != masked.get(name) and isinstance(value, str) and value.isdecimal():
+                restored[name] = int(value)
+        return restored

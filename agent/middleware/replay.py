@@ -1,0 +1,31 @@
+"""Gives a turn that was cut off the same model messages again, so that it finds its actions instead of making new ones.
+
+The checkpoint is written only when a run pauses or ends. In between, the message behind each action is stored with it.
+"""
+
+from typing import Any
+
+from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+
+from agent.context import CallModel, Middleware, Run
+from countersign.conversations import turns
+from countersign.ledger.change import JournalEntry
+
+_SERIALIZER = JsonPlusSerializer()
+
+
+class Journal(Middleware):
+    async def awrap_model_call(self, request: ModelRequest[Run], handler: CallModel) -> ModelResponse[Any]:
+        run, present = request.runtime.context, {message.id for message in request.messages}
+        for action in sorted(run.actions.values(), key=lambda action: action.id):
+            if (message_id := action.call_key.partition("/")[0]) not in present:
+                entry = await turns.recall(run.ledger.database, run.turn, message_id)
+                run.note("replayed", action=action.ref)
+                return ModelResponse([_SERIALIZER.loads_typed((entry.format, entry.message))])
+        return await handler(request)
+
+
+def entry_for(message: AIMessage) -> JournalEntry:
+    return JournalEntry(str(message.id), *_SERIALIZER.dumps_typed(message))

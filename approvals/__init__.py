@@ -1,1 +1,0 @@
-"""The ledger: actions, reviews, votes, the audit trail and jobs. Every change of state is here."""

@@ -1,0 +1,19 @@
+"""Links to cards, for messages that are read outside Slack."""
+
+from bot.slack.directory import Workspace, is_person
+from countersign.db.database import Session
+from countersign.ledger import sent_messages
+from countersign.ledger.action import Action
+
+
+async def link_to_card(
+    database: Session, workspace: Workspace, action: Action, user: str | None = None
+) -> tuple[str, bool]:
+    """A URL, and whether it is a card's. It is built here, so that it needs no answer from Slack."""
+    posted = await sent_messages.load(database, action.ref)
+    channels = [place for place in action.places if not is_person(place)]
+    # A reader's own copy opens even if they are not in the channel.
+    for place in [user] if user in action.places else [*channels, *reversed(action.places)]:
+        if (post := posted.get(f"card:{place}")) and post.ts:
+            return f"{workspace.url.rstrip('/')}/archives/{post.channel}/p{post.ts.replace('.', '')}", True
+    return f"{workspace.url.rstrip('/')}/app_redirect?channel={workspace.bot_user_id}", False

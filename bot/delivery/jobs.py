@@ -1,0 +1,177 @@
+"""The jobs that write to Slack. Each draws from the ledger as it is then, so a late or repeated one does no harm."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+
+from bot.delivery.sender import Courier, Message, Round
+from bot.slack.directory import is_person
+from bot.views import card, status
+from bot.views.autonomy import proposal_card
+from bot.views.blocks import Block, actions, button, rich, rich_text, section, spans
+from bot.views.button_value import Ticket
+from bot.views.markdown import answer_messages
+from bot.views.mrkdwn import inert, pieces, shorten
+from bot.views.notices import FOR_ADMINS, FOR_THE_REQUESTER_TOO, briefing_messages, notice_text
+from countersign.calls import autonomy
+from countersign.conversations import turns
+from countersign.conversations.turns import ADMINS, Outgoing, thread_of
+from countersign.db.locks import Locks
+from countersign.ledger import sent_messages
+from countersign.ledger.action import WAITS_FOR_PEOPLE, Action, Notice, ref_of
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.people import people_in
+from countersign.ledger.rules.escalate import reroute
+from countersign.ledger.sent_messages import Post
+from countersign.policy.model.policy import Autonomy, EscalationLevel
+from countersign.text.i18n import say
+from countersign.text.invisible_characters import visible
+from countersign.tools.protocol import Tools, schema_of
+
+Brief = Callable[[Action, EscalationLevel], Awaitable[list[tuple[str, str]]]]
+
+MOST_WITHDRAW_BUTTONS = 10
+
+
+class Deliveries:
+    def __init__(self, ledger: Ledger, locks: Locks, courier: Courier, tools: Tools, brief: Brief) -> None:
+        self._brief = brief
+        self._ledger = ledger
+        self._database = ledger.database
+        self._locks = locks
+        self._courier = courier
+        self._tools = tools
+
+    async def show(self, action_id: int) -> None:
+        """Bring every copy of an action's card up to date, then post the notices that go under them."""
+        async with self._locks.hold(ref_of(action_id)):
+            action, posted = await sent_messages.load_with_action(self._database, action_id)
+            round = Round(action.ref, posted)
+            await self._courier.deliver(round, list(self._cards(action)))
+            await self._courier.deliver(round, list(self._notices(action, round.posts)))
+            await self._send_briefings(action, round)
+            for place in action.places:
+                post = round.posts.get(f"card:{place}")
+                if post and post.error and place not in action.unreachable and _needs_a_card(action):
+                    await self._ledger.change(action.id, partial(reroute, place=place, error=post.error))
+            round.finish()
+
+    async def speak(self, audience: str) -> None:
+        """Send what the outbox holds, in order."""
+        async with self._locks.hold(f"outbox of {audience}"):
+            for outgoing in await turns.take_unsent(self._database, audience):
+                subject = f"outbox:{outgoing.id}"
+                posted = await sent_messages.load(self._database, subject) if outgoing.tried_at else {}
+                round = Round(subject, posted, notes_tries=False, tried_at=outgoing.tried_at)
+                for index, (text, blocks) in enumerate(await self._parts(outgoing)):
+                    places = await self._places(audience)
+                    await self._courier.deliver(
+                        round, [Message(f"{index}:{place}", place, text, blocks, thread) for place, thread in places]
+                    )
+                    round.finish()
+                errors = {post.error for post in round.posts.values() if post.error}
+                if errors and audience != ADMINS:
+                    trouble = say("Slack refused a reply in {thread}: {error}", thread=audience, error=min(errors))
+                    await turns.tell(self._database, ADMINS, round.subject, trouble)
+                await turns.mark_sent(self._database, outgoing)
+
+    async def propose(self, proposal_id: int) -> None:
+        subject = f"proposal:{proposal_id}"
+        async with self._locks.hold(subject):
+            proposal = await autonomy.proposal(self._database, proposal_id)
+            text, blocks = proposal_card(proposal, self._ledger.policy.rules_for(proposal.tool).autonomy or Autonomy())
+            round = Round(subject, await sent_messages.load(self._database, subject))
+            places = {*round.posts, *(place for place, _ in await self._places(ADMINS))}
+            is_moot = proposal.state != "open"
+            cards = [Message(place, place, text, blocks, is_live=True, is_moot=is_moot) for place in places]
+            await self._courier.deliver(round, cards)
+            round.finish()
+
+    def _cards(self, action: Action) -> Iterator[Message]:
+        schema = schema_of(self._tools, action)
+        text, blocks = card.card(action, schema)
+        for place in action.places:
+            yield Message(f"card:{place}", place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
+        channel, thread_ts = thread_of(action.conversation)
+        text, blocks = card.status_line(action, schema)
+        is_moot = not action.reviews and not action.was_held and action.state not in ("unknown", "shadowed")
+        yield Message("status", channel, text, blocks, thread_ts, is_live=True, is_moot=is_moot)
+
+    def _notices(self, action: Action, posted: dict[str, Post]) -> Iterator[Message]:
+        for index, notice in enumerate(action.notices):
+            # The sweep finds its people once the directory is back. It never returns to an action that has ended.
+            if (notice.people is None and action.due_at) or not _is_current(action, notice):
+                continue
+            text = notice_text(action, notice)
+            for place, thread_ts in self._audience(action, notice, posted):
+                yield Message(f"notice:{index}:{place}", place, shorten(text, 3000), [section(text)], thread_ts)
+
+    async def _send_briefings(self, action: Action, round: Round) -> None:
+        """A level's context goes under its people's own cards, and nowhere else."""
+        for notice in action.notices:
+            level = action.level_of(notice)
+            if not level or not level.context_to_include or action.state != "pending":
+                continue
+            for user in notice.people or []:
+                key = f"brief:{level.level}:{'+'.join(level.context_to_include)}:{user}"  # gates may share a ladder
+                card, last = round.posts.get(f"card:{user}"), round.posts.get(f"{key}:0")
+                if not card or not card.ts or (last and (last.ts or last.error)):
+                    continue
+                parts = briefing_messages(await self._brief(action, level))
+                for left, (text, blocks) in zip(reversed(range(len(parts))), parts, strict=True):
+                    await self._courier.deliver(round, [Message(f"{key}:{left}", user, text, blocks, card.ts)])
+                    if round.delays:
+                        break
+
+    def _audience(self, action: Action, notice: Notice, posted: dict[str, Post]) -> list[tuple[str, str | None]]:
+        """Under the channel's card if there is one, or else under each person's own."""
+        people = notice.people or []
+        if notice.kind in FOR_ADMINS:
+            admins = [(place, None) for place in people or [self._ledger.policy.approval_channel]]
+            return [*admins, thread_of(action.conversation)] if notice.kind in FOR_THE_REQUESTER_TOO else [*admins]
+        level = action.level_of(notice)
+        if (not people and notice.kind != "unknown") or (level and "slack" not in level.notification_channels):
+            return []
+        review = action.review(notice.gate)
+        channels = [place for place in action.places if not is_person(place) and place not in action.unreachable]
+        if review:
+            own = self._ledger.policy.channel_of(review.gate)
+            channels = [] if own == "dm" or own in action.unreachable else [own] if own in channels else channels
+        shown = [posted.get(f"card:{place}") for place in channels[:1] or people]
+        return [(post.channel, post.ts) for post in shown if post and post.ts and not post.error]
+
+    async def _places(self, audience: str) -> list[tuple[str, str | None]]:
+        if audience != ADMINS:
+            return [(audience, None) if is_person(audience) else thread_of(audience)]
+        policy = self._ledger.policy
+        admins = await people_in(policy, self._ledger.directory, policy.admins)
+        return [(admin.id, None) for admin in admins] or [(policy.approval_channel, None)]
+
+    async def _parts(self, outgoing: Outgoing) -> list[tuple[str, list[Block]]]:
+        if outgoing.kind == "answer":
+            return answer_messages(outgoing.text)
+        if outgoing.kind == "notice":
+            return [
+                (inert(part), [rich_text(rich("section", spans(part)))])
+                for part in pieces(visible(outgoing.text), 2900)
+            ]
+        waiting = [await self._ledger.get(int(action_id)) for action_id in outgoing.text.split()]
+        text = say("I'll read this as soon as the following is settled.")
+        if any(action.state == "pending" for action in waiting):
+            text += " " + say("To move on now, withdraw it.")
+        blocks = [section(text)]
+        for action in waiting[:MOST_WITHDRAW_BUTTONS]:
+            blocks.append(section(f"{status.headline(action)}\n{status.standing(action)}"))
+            if action.state == "pending":
+                blocks.append(actions(button(say("Withdraw"), "withdraw", str(Ticket.of(action)))))
+        return [(text, blocks)]
+
+
+def _needs_a_card(action: Action) -> bool:
+    """A request that closed before its card went out needs none. A notice of what ran does."""
+    return action.state in WAITS_FOR_PEOPLE or (not action.reviews and action.state in ("done", "failed", "shadowed"))
+
+
+def _is_current(action: Action, notice: Notice) -> bool:
+    if notice.kind in ("undeliverable", "late_answer"):
+        return True
+    return action.state == ("unknown" if notice.kind == "unknown" else "pending")

@@ -1,0 +1,150 @@
+"""Makes Slack show a set of messages: posts each once, and updates those that have changed."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from hashlib import sha256
+
+from bot.slack.api import SlackApi, SlackRefused
+from bot.slack.directory import SlackDirectory, Workspace
+from bot.views.blocks import Block
+from countersign.db.database import Session
+from countersign.db.job import TryLater
+from countersign.ledger import sent_messages
+from countersign.ledger.sent_messages import Post
+
+CLOCK_SKEW_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Message:
+    key: str  # names it among its subject's messages
+    place: str  # a channel or a person
+    text: str
+    blocks: list[Block]
+    thread_ts: str | None = None
+    is_live: bool = False  # kept up to date, and posted again if someone deletes it
+    is_moot: bool = False  # no longer worth posting, though still updated if it is there
+
+    @cached_property
+    def digest(self) -> str:
+        return sha256(json.dumps([self.text, self.blocks]).encode()).hexdigest()[:16]
+
+
+@dataclass
+class Round:
+    """One job's deliveries about one subject. Hold the subject's lock."""
+
+    subject: str
+    posts: dict[str, Post]
+    # False where the subject has its own mark of having been tried, as an outbox row does.
+    notes_tries: bool = True
+    tried_at: datetime | None = None  # when that mark was made, if by an earlier job
+    delays: list[TryLater] = field(default_factory=list)
+
+    def finish(self) -> None:
+        """Raised last, so that one message's trouble holds up no other."""
+        if self.delays:
+            raise min(self.delays, key=lambda delay: delay.seconds or 0)
+
+
+class Courier:
+    def __init__(self, database: Session, api: SlackApi, directory: SlackDirectory, workspace: Workspace) -> None:
+        self._database = database
+        self._api = api
+        self._directory = directory
+        self._workspace = workspace
+
+    async def deliver(self, round: Round, messages: Sequence[Message]) -> None:
+        due = [message for message in messages if _is_due(message, round.posts.get(message.key))]
+        new = [message for message in due if message.key not in round.posts]
+        for message in new:
+            await self._address(round, message)
+        due = [message for message in due if message.key in round.posts]
+        if round.notes_tries:
+            await sent_messages.save(
+                self._database, round.subject, [round.posts[each.key] for each in due if each in new]
+            )
+        await asyncio.gather(*(self._send(round, each, each in new and not round.tried_at) for each in due))
+        if round.notes_tries:
+            await sent_messages.save(self._database, round.subject, [round.posts[each.key] for each in due])
+        elif round.delays:
+            await sent_messages.save(self._database, round.subject, round.posts.values())
+
+    async def _address(self, round: Round, message: Message) -> None:
+        now = round.tried_at or datetime.now(UTC)
+        try:
+            round.posts[message.key] = Post(message.key, await self._directory.channel(message.place), now)
+        except SlackRefused as refusal:
+            round.posts[message.key] = Post(message.key, "", now, error=refusal.error)
+        except TryLater as delay:
+            round.delays.append(delay)
+
+    async def _send(self, round: Round, message: Message, is_first_try: bool) -> None:
+        post = round.posts[message.key]
+        if post.error:
+            return
+        try:
+            if post.ts is None and not is_first_try:
+                post.ts = await self._find(round.subject, post, message.thread_ts)
+            if post.ts and message.is_live:
+                await self._update(post, message)
+            if post.ts is None and not message.is_moot:
+                await self._post(round.subject, post, message)
+            post.digest = message.digest
+        except SlackRefused as refusal:
+            post.error = refusal.error
+        except TryLater as delay:
+            round.delays.append(delay)
+            post.digest = ""  # an update whose answer was lost may have been made
+
+    async def _post(self, subject: str, post: Post, message: Message) -> None:
+        answer = await self._api.call(
+            "chat_postMessage",
+            channel=post.channel,
+            thread_ts=message.thread_ts,
+            text=message.text,
+            blocks=message.blocks,
+            metadata=_label(subject, post),
+            unfurl_links=False,
+            unfurl_media=False,
+        )
+        post.channel, post.ts = answer["channel"], answer["ts"]
+
+    async def _update(self, post: Post, message: Message) -> None:
+        try:
+            await self._api.call(
+                "chat_update", channel=post.channel, ts=post.ts, text=message.text, blocks=message.blocks
+            )
+        except SlackRefused as refusal:
+            if refusal.error != "message_not_found":
+                raise
+            post.ts = None
+
+    async def _find(self, subject: str, post: Post, thread_ts: str | None) -> str | None:
+        """Slack may have taken an earlier try whose answer we never got, and it has no idempotency key."""
+        oldest = f"{post.tried_at.timestamp() - CLOCK_SKEW_SECONDS:.6f}"
+        method, thread = ("conversations_replies", {"ts": thread_ts}) if thread_ts else ("conversations_history", {})
+        try:
+            recent = await self._api.pages(
+                method, "messages", channel=post.channel, oldest=oldest, include_all_metadata=True, **thread
+            )
+        except SlackRefused:
+            return None  # better twice than never
+        ours = [message for message in recent if message.get("bot_id") == self._workspace.bot_id]
+        return next((message["ts"] for message in ours if message.get("metadata") == _label(subject, post)), None)
+
+
+def _is_due(message: Message, post: Post | None) -> bool:
+    if post is None:
+        return not message.is_moot
+    if post.error:
+        return False
+    return post.digest != message.digest if post.ts is None or message.is_live else False
+
+
+def _label(subject: str, post: Post) -> Block:
+    return {"event_type": "countersign_post", "event_payload": {"subject": subject, "key": post.key}}

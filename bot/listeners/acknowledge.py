@@ -1,0 +1,76 @@
+"""What all listeners share: the ack comes after the work is stored, and a refusal or an outage is explained."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+from slack_bolt.async_app import AsyncAck
+
+from bot.slack.api import SlackApi, SlackRefused
+from bot.views.edit_form import first_input
+from bot.views.modals import message_modal
+from bot.views.mrkdwn import inert
+from countersign.db.job import TryLater
+from countersign.ledger.change import Refused
+from countersign.text.i18n import say
+
+Payload = dict[str, Any]
+Answer = dict[str, Any] | None  # what an ack carries
+Listener = Callable[..., Awaitable[None]]
+
+SECONDS_TO_ANSWER = 2.6  # Slack allows 3
+OUTAGES = (TryLater, SlackRefused, TimeoutError, psycopg.OperationalError)
+
+
+def button_listener(api: SlackApi, handle: Callable[[Payload, str], Awaitable[None]]) -> Listener:
+    async def listener(ack: AsyncAck, body: Payload) -> None:
+        try:
+            await handle(body, body["actions"][0]["value"])
+        except Refused as refusal:
+            await _whisper(api, body, str(refusal))
+        except OUTAGES:
+            await _whisper(api, body, try_again())
+            raise
+        await ack()
+
+    return listener
+
+
+def form_listener(handle: Callable[[Payload, str], Awaitable[Answer]]) -> Listener:
+    async def listener(ack: AsyncAck, body: Payload) -> None:
+        try:
+            async with asyncio.timeout(SECONDS_TO_ANSWER):
+                answer = await handle(body, body["view"]["private_metadata"])
+        except Refused as refusal:
+            answer = _form_error(body["view"], str(refusal))
+        except OUTAGES:
+            answer = _form_error(body["view"], try_again())
+        await ack(**answer or {})
+
+    return listener
+
+
+def try_again() -> str:
+    return say("I couldn't confirm that just now. Check whether it took effect, and if not, try again in a moment.")
+
+
+async def _whisper(api: SlackApi, body: Payload, text: str) -> None:
+    """For the clicker's eyes alone: under the message where that can be done, or else in a modal."""
+    where = body["container"]
+    with suppress(*OUTAGES):
+        async with asyncio.timeout(SECONDS_TO_ANSWER):
+            if channel := where.get("channel_id"):
+                with suppress(SlackRefused):
+                    reader = {"channel": channel, "user": body["user"]["id"], "thread_ts": where.get("thread_ts")}
+                    await api.call("chat_postEphemeral", text=inert(text), **reader)
+                    return
+            await api.call("views_open", trigger_id=body["trigger_id"], view=message_modal(inert(text)))
+
+
+def _form_error(view: Payload, text: str) -> Answer:
+    """The form stays open, so that nothing typed is lost."""
+    if block_id := first_input(view["blocks"]):
+        return {"response_action": "errors", "errors": {block_id: text}}
+    return {"response_action": "update", "view": message_modal(inert(text))}

@@ -1,0 +1,158 @@
+"""`/countersign`. Each answer rides on the ack, so only the person who typed it sees it."""
+
+import asyncio
+import re
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from slack_bolt.async_app import AsyncAck, AsyncApp
+
+from bot.listeners.acknowledge import OUTAGES, SECONDS_TO_ANSWER, Payload, try_again
+from bot.listeners.home import own_blocks, waiting_blocks
+from bot.views import card, status
+from bot.views.blocks import Block, context, section
+from bot.views.history import timeline
+from bot.views.mrkdwn import inert, mention, moment
+from countersign.conversations import turns
+from countersign.conversations.turns import ADMINS
+from countersign.ledger import delegation, inbox, store
+from countersign.ledger.action import parse_ref
+from countersign.ledger.change import Refused
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.pause import set_paused
+from countersign.ledger.people import Actor
+from countersign.ledger.rules.eligibility import may_see
+from countersign.text.i18n import say
+from countersign.tools.protocol import Tools
+
+COMMAND = "/countersign"
+SHOWN = 3  # a message holds far less than Home does
+LONGEST_ABSENCE = timedelta(days=366)
+
+
+class Commands:
+    def __init__(self, ledger: Ledger, tools: Tools) -> None:
+        self._ledger = ledger
+        self._database = ledger.database
+        self._tools = tools
+
+    def register(self, app: AsyncApp) -> None:
+        @app.command(re.compile("/.*"))  # a workspace with two installations has to rename one
+        async def on_command(ack: AsyncAck, command: Payload) -> None:
+            try:
+                async with asyncio.timeout(SECONDS_TO_ANSWER):
+                    blocks = await self._run(command["user_id"], command.get("text") or "")
+            except Refused as refusal:
+                blocks = [section(inert(str(refusal)))]
+            except OUTAGES:
+                blocks = [section(try_again())]
+            await ack(text="Countersign", blocks=blocks)
+
+    async def _run(self, user: str, text: str) -> list[Block]:
+        actor = await delegation.with_mandates(self._ledger, user)
+        if not actor.person.is_member:
+            raise Refused(say("Only full members of this workspace can use me."))
+        name, _, rest = " ".join(text.split()).partition(" ")
+        match name.lower():
+            case "pending":
+                return await self._pending(actor)
+            case "status":
+                return await self._status(actor, rest)
+            case "away":
+                return [section(await self._away(actor, rest))]
+            case "back":
+                was_away = await delegation.come_back(self._ledger, actor)
+                return [
+                    section(
+                        say("Welcome back. Nobody stands in for you now.") if was_away else say("You were not away.")
+                    )
+                ]
+            case "pause" | "resume":
+                return [section(await self._brake(actor, paused=name.lower() == "pause"))]
+            case "help" | "":
+                return _help()
+        return [section(say("I don't know that command.")), *_help()]
+
+    async def _pending(self, actor: Actor) -> list[Block]:
+        waiting = await inbox.waiting_for(self._database, self._ledger.policy, actor, 0, SHOWN)
+        more = [context(say("The rest are on my Home tab."))] if waiting.count > SHOWN else []
+        own = await inbox.asked_by(self._database, actor.id, SHOWN)
+        return [*waiting_blocks(waiting, self._tools), *more, *own_blocks(own)]
+
+    async def _status(self, actor: Actor, ref: str) -> list[Block]:
+        if (action_id := parse_ref(ref.strip("`*_"))) is None:
+            raise Refused(say("Give a request's id, as in `/countersign status A-1042`."))
+        action = await store.by_id(self._database, action_id)
+        if action is None or not may_see(action, actor):
+            raise Refused(say("There is no request A-{id} that you can see.", id=action_id))
+        events = await store.events_of(self._database, action.id)
+        return [card.title_line(action), section(status.standing(action)), {"type": "divider"}, *timeline(events)]
+
+    async def _away(self, actor: Actor, text: str) -> str:
+        now, zone = self._ledger.clock.now(), ZoneInfo(actor.person.timezone)
+        match = re.fullmatch(r"<@(\w+)(?:\|[^>]*)?> ?(?:until )?(.+)", text, re.IGNORECASE)
+        last_day = match and read_day(match[2], now.astimezone(zone).date())
+        if not match or not last_day or last_day > (now + LONGEST_ABSENCE).date():
+            raise Refused(
+                say(
+                    "Name a person and your last day away, within a year: `/countersign away @person until 2027-01-31`."
+                )
+            )
+        until = datetime.combine(last_day, time(23, 59, 59), zone)
+        delegate = await self._ledger.directory.person(match[1])
+        await delegation.go_away(self._ledger, actor, delegate, until)
+        local = until.astimezone(ZoneInfo(delegate.timezone))
+        news = say(
+            "{name} is away, and has asked you to decide in their name until {when}. What waits is on my Home tab.",
+            name=actor.person.name,
+            when=f"{local:%Y-%m-%d %H:%M} ({delegate.timezone})",
+        )
+        await turns.tell(self._database, delegate.id, f"away:{actor.id}:{now.isoformat()}", news)
+        text = say(
+            "{who} decides in your name until {when}. `/countersign back` ends that.",
+            who=mention(delegate.id),
+            when=moment(until),
+        )
+        if delegate.id in self._ledger.delegates:
+            text += "\n⚠️ " + say("They are away too, and cannot pass this on.")
+        return text
+
+    async def _brake(self, actor: Actor, paused: bool) -> str:
+        if not await set_paused(self._ledger, actor, paused):
+            return say("The agent is already paused.") if paused else say("The agent is not paused.")
+        name = actor.person.name
+        if paused:
+            news = say("{name} paused the agent. No tool that writes will start, and approved calls wait.", name=name)
+        else:
+            news = say("{name} resumed the agent. The calls that waited now run.", name=name)
+        await turns.tell(self._database, ADMINS, f"pause:{self._ledger.clock.now().isoformat()}", news)
+        return inert(news)
+
+
+def read_day(text: str, today: date) -> date | None:
+    """2027-01-31 and its spellings, 1월 31일, today or tomorrow. 1/2 could be either of two days, so it is neither."""
+    text = re.sub(r"<tel:[^|>]*\|([^>]*)>", r"\1", text).strip().lower().removesuffix("까지").strip()
+    if text in ("today", "오늘", "tomorrow", "내일"):
+        return today + timedelta(days=text in ("tomorrow", "내일"))
+    try:
+        if match := re.fullmatch(r"([0-9]{4}) ?[-./년] ?([0-9]{1,2}) ?[-./월] ?([0-9]{1,2}) ?[.일]?", text):
+            return date(int(match[1]), int(match[2]), int(match[3]))
+        if match := re.fullmatch(r"([0-9]{1,2}) ?월 ?([0-9]{1,2}) ?일", text):
+            month, day = int(match[1]), int(match[2])
+            return date(today.year + ((month, day) < (today.month, today.day)), month, day)
+    except ValueError:
+        return None
+    return None
+
+
+def _help() -> list[Block]:
+    lines = {
+        "pending": say("what waits for you, and your own open requests"),
+        "status A-1042": say("a request's history"),
+        "away @person until 2027-01-31": say("let someone decide in your name, through that day"),
+        "back": say("end that early"),
+        "pause": say("for admins: stop every tool that writes"),
+        "resume": say("for admins: let them run again"),
+    }
+    listed = "\n".join(f"`{COMMAND} {usage}`  {meaning}" for usage, meaning in lines.items())
+    return [section(listed), context(say("To ask for something, send me a DM."))]

@@ -1,0 +1,1 @@
+"""Talking to Slack: the Web API, the directory and the socket."""

@@ -1,0 +1,68 @@
+"""Slack's Web API, with its failures sorted into those worth another try and those that are not."""
+
+import time
+from typing import Any
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+
+from countersign.db.job import TryLater
+
+TIMEOUT_SECONDS = 10
+# A bad token is among them: what waits to be sent should go out once the token is mended.
+PASSING = {
+    *("internal_error", "fatal_error", "service_unavailable", "request_timeout", "ratelimited"),
+    *("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"),
+}
+
+
+class SlackRefused(Exception):
+    """Slack said no, and would say so again."""
+
+    def __init__(self, error: str) -> None:
+        super().__init__(error)
+        self.error = error
+
+
+class SlackUnreachable(TryLater):
+    """No answer came."""
+
+
+class SlackApi:
+    def __init__(self, token: str, base_url: str, session: aiohttp.ClientSession) -> None:
+        # The SDK's own retry can post twice.
+        self.client = AsyncWebClient(token, base_url, TIMEOUT_SECONDS, session=session, retry_handlers=[])
+        self._quiet_until: dict[str, float] = {}
+
+    async def call(self, method: str, **arguments: Any) -> dict[str, Any]:
+        """`method` is the client's name for it, such as `chat_postMessage`."""
+        if (wait := self._quiet_until.get(method, 0) - time.monotonic()) > 0:
+            raise TryLater(f"Slack's {method}: ratelimited", wait)
+        try:
+            answer: dict[str, Any] = (await getattr(self.client, method)(**arguments)).data
+        except SlackApiError as failure:
+            raise self._sorted(method, failure.response) from None
+        except (aiohttp.ClientError, TimeoutError) as failure:
+            raise SlackUnreachable(f"Slack's {method}: {type(failure).__name__}") from None
+        return answer
+
+    async def pages(self, method: str, field: str, **arguments: Any) -> list[dict[str, Any]]:
+        found: list[dict[str, Any]] = []
+        cursor = None
+        while True:
+            answer = await self.call(method, cursor=cursor, limit=200, **arguments)
+            found += answer[field]
+            if not (cursor := answer.get("response_metadata", {}).get("next_cursor")):
+                return found
+
+    def _sorted(self, method: str, response: Any) -> Exception:
+        status = getattr(response, "status_code", 500)
+        if status == 429:
+            wait = float(response.headers.get("Retry-After", 1))
+            self._quiet_until[method] = time.monotonic() + wait
+            return TryLater(f"Slack's {method}: ratelimited", wait)
+        error = response.data.get("error") if status < 500 and isinstance(response.data, dict) else None
+        if not error or error in PASSING:
+            return TryLater(f"Slack's {method}: {error or status}")
+        return SlackRefused(error)

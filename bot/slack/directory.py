@@ -1,0 +1,134 @@
+"""Who is who, as Slack says, remembered for a short while."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+from zoneinfo import available_timezones
+
+import structlog
+
+from bot.slack.api import SlackApi, SlackRefused
+from countersign.db.clock import Clock
+from countersign.db.job import TryLater
+from countersign.ledger.people import Person
+
+log = structlog.get_logger()
+T = TypeVar("T")
+
+FOR_DECIDING = timedelta(minutes=1)
+FOR_ASKING = timedelta(minutes=10)  # a large role would use up Slack's rate limit if it were read every minute
+FOR_ADDRESSING = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """What `auth.test` says of the bot."""
+
+    url: str
+    team_id: str
+    enterprise_id: str | None
+    bot_id: str
+    bot_user_id: str
+
+    @classmethod
+    async def of(cls, api: SlackApi) -> "Workspace":
+        answer = await api.call("auth_test")
+        return cls(answer["url"], answer["team_id"], answer.get("enterprise_id"), answer["bot_id"], answer["user_id"])
+
+
+class SlackDirectory:
+    def __init__(self, api: SlackApi, workspace: Workspace, clock: Clock) -> None:
+        self._api = api
+        self._workspace = workspace
+        self._clock = clock
+        self._zones = available_timezones()
+        self._known: dict[str, tuple[datetime, Any]] = {}
+        self._asking: dict[str, asyncio.Task[Any]] = {}
+
+    async def person(self, user: str) -> Person:
+        return await self._remembered(user, FOR_DECIDING, self._fetch_person)
+
+    async def groups(self) -> Mapping[str, Collection[str]]:
+        return await self._remembered("groups", FOR_DECIDING, self._fetch_groups)
+
+    async def members(self, entry: str) -> Sequence[Person]:
+        if entry.startswith("@"):
+            groups = await self._remembered("groups", FOR_DECIDING, self._fetch_groups, or_stale=True)
+            return [person for user in groups.get(entry, ()) for person in await self.members(user)]
+        was_missing = entry in self._known and not self._known[entry][1].is_member
+        age = FOR_DECIDING if was_missing else FOR_ASKING
+        person = await self._remembered(entry, age, self._fetch_person, or_stale=True)
+        return [person] if person.is_member else []
+
+    async def channel(self, place: str) -> str:
+        """The id to post to, for a channel's name or id, or for a person."""
+        if place.startswith("#"):
+            names = await self._remembered("channels", FOR_ADDRESSING, self._fetch_channels, or_stale=True)
+            if place not in names:
+                names = await self._remembered("channels", timedelta(seconds=5), self._fetch_channels)
+            if place not in names:
+                raise SlackRefused("channel_not_found")
+            return names[place]
+        if is_person(place):
+            return await self._remembered(f"dm:{place}", FOR_ADDRESSING, self._open_dm, or_stale=True)
+        return place
+
+    async def _remembered(
+        self, key: str, age: timedelta, fetch: Callable[[str], Awaitable[T]], or_stale: bool = False
+    ) -> T:
+        now = self._clock.now()
+        if key not in self._known or now - self._known[key][0] >= age:
+            if key not in self._asking:  # those who want it meanwhile share this one call
+                self._asking[key] = task = asyncio.ensure_future(fetch(key))
+                task.add_done_callback(lambda _: self._asking.pop(key).cancelled() or task.exception())
+            try:
+                self._known[key] = (now, await asyncio.shield(self._asking[key]))
+            except TryLater:
+                if not or_stale or key not in self._known:
+                    raise
+        value: T = self._known[key][1]
+        return value
+
+    async def _fetch_person(self, entry: str) -> Person:
+        try:
+            if "@" in entry:
+                user = (await self._api.call("users_lookupByEmail", email=entry))["user"]
+            else:
+                user = (await self._api.call("users_info", user=entry))["user"]
+        except SlackRefused as refusal:
+            if refusal.error == "missing_scope":
+                log.error("slack_refused", error=refusal.error, fix="Add users:read and users:read.email to the app.")
+            return Person(entry)
+        profile, ours = user.get("profile") or {}, self._workspace
+        enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
+        is_colleague = user.get("team_id") == ours.team_id or (enterprise and enterprise == ours.enterprise_id)
+        is_barred = any(map(user.get, ("deleted", "is_bot", "is_restricted", "is_ultra_restricted", "is_stranger")))
+        return Person(
+            id=user["id"],
+            name=profile.get("real_name") or user.get("real_name") or user.get("name") or user["id"],
+            email=(profile.get("email") or "").lower(),
+            timezone=user["tz"] if user.get("tz") in self._zones else "UTC",
+            is_member=bool(is_colleague) and not is_barred and user["id"] != "USLACKBOT",
+        )
+
+    async def _fetch_groups(self, _: str) -> dict[str, list[str]]:
+        try:
+            answer = await self._api.call("usergroups_list", include_users=True, team_id=self._workspace.team_id)
+        except SlackRefused as refusal:
+            log.warning("slack_refused", error=refusal.error, fix="User groups need a paid plan and usergroups:read.")
+            return {}
+        return {f"@{group['handle'].lower()}": group.get("users") or [] for group in answer["usergroups"]}
+
+    async def _fetch_channels(self, _: str) -> dict[str, str]:
+        kinds = "public_channel,private_channel"
+        channels = await self._api.pages("conversations_list", "channels", types=kinds, exclude_archived=True)
+        return {f"#{channel['name']}": channel["id"] for channel in channels}
+
+    async def _open_dm(self, key: str) -> str:
+        return str((await self._api.call("conversations_open", users=key.removeprefix("dm:")))["channel"]["id"])
+
+
+def is_person(place: str) -> bool:
+    return place.startswith(("U", "W"))

@@ -1,0 +1,1 @@
+"""What people see, as pure functions: the ledger in, blocks out."""

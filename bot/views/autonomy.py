@@ -1,0 +1,83 @@
+"""What cards say about confidence and autonomy, and the card that proposes a step up."""
+
+from bot.views.blocks import Block, actions, button, context, header, rich, rich_text, section, spans
+from bot.views.mrkdwn import escape, excerpt, mention, moment
+from countersign.calls.autonomy import Proposal
+from countersign.ledger.action import Action
+from countersign.policy.autonomy.modes import NEEDS_ACCURACY, terms_for
+from countersign.policy.model.tools import Autonomy
+from countersign.text.i18n import say
+
+
+def confidence_line(action: Action) -> list[Block]:
+    confidence = action.confidence
+    if not confidence or confidence.score is None:
+        return []
+    label = say("Confidence {score:.2f}", score=confidence.score)
+    if action.proposed is not None:
+        label = say("Confidence {score:.2f}, before the edit", score=confidence.score)
+    summary = excerpt(" ".join(action.conceal(confidence.summary).split()), 300)
+    return [rich_text(rich("section", [*spans(label, bold=True), *spans(f"  {summary}" if summary else "")]))]
+
+
+def routing_line(action: Action) -> list[Block]:
+    match action.routing:
+        case "supervised":
+            text = say("This tool is supervised, so every call is reviewed.")
+        case "no_confidence":
+            text = say("Confidence could not be worked out, so a person decides.")
+        case "low_confidence":
+            text = say("Confidence is below this tool's threshold, so a person decides.")
+        case "middle_band" | "confident" if not action.reviews:
+            text = say("The tool's mode, {mode}, let this run without review.", mode=action.mode)
+        case _:
+            return []
+    return [context(text)]
+
+
+def grade_line(action: Action) -> list[Block]:
+    if not action.is_sampled:
+        return []
+    if not action.grade:
+        return [context(say("Was this the right call? Your answer decides how far the tool is trusted."))]
+    who, when = mention(action.grade.by), moment(action.grade.at)
+    if action.grade.was_right:
+        return [context("👍 " + say("{who} found it right, {when}.", who=who, when=when))]
+    return [context("👎 " + say("{who} found it wrong, {when}.", who=who, when=when))]
+
+
+def proposal_card(proposal: Proposal, autonomy: Autonomy) -> tuple[str, list[Block]]:
+    title = say("Move {tool} up to {mode}?", tool=proposal.tool, mode=proposal.higher)
+    terms = terms_for(autonomy, proposal.higher)
+    evidence = say(
+        "In {mode} mode, people found {right} of its last {out_of} calls right. "
+        "That shows an accuracy of at least {accuracy:.1%}; this step needs {needed:.0%}.",
+        mode=proposal.mode,
+        needed=NEEDS_ACCURACY[proposal.higher],
+        **proposal.evidence,
+    )
+    if terms.threshold is None:
+        effect = say("Its calls would run, each after a review.")
+    else:
+        effect = say(
+            "Calls with a confidence of {threshold} or more would run without review, and {rate:.0%} of them would be "
+            "checked afterwards. Mandatory and deny gates would still hold.",
+            threshold=terms.threshold,
+            rate=terms.sample_rate,
+        )
+    fall = say("It falls back by itself at an error rate of {rate:.0%}.", rate=terms.rollback_rate)
+    return escape(title), [header(title), section(escape(evidence)), section(f"{effect} {fall}"), _decision(proposal)]
+
+
+def _decision(proposal: Proposal) -> Block:
+    if proposal.decided_at is None:
+        value = str(proposal.id)
+        return actions(button(say("Move it up"), "promote", value, "primary"), button(say("Not now"), "decline", value))
+    who, when = mention(proposal.decided_by), moment(proposal.decided_at)
+    match proposal.state:
+        case "granted":
+            return section("✅ " + say("Moved up by {who}, {when}.", who=who, when=when))
+        case "declined":
+            return section("⏸️ " + say("Declined by {who}, {when}.", who=who, when=when))
+        case _:
+            return section("↩️ " + say("Lapsed {when}: the evidence no longer holds.", when=when))

@@ -1,0 +1,199 @@
+"""The approver's card and the requester's status line, drawn from an action and nothing else."""
+
+import json
+from urllib.parse import urlsplit
+
+from bot.views import autonomy, status
+from bot.views.arguments import argument_blocks
+from bot.views.blocks import Block, actions, button, context, header, link, quoted, rich, rich_text, section, spans
+from bot.views.button_value import Ticket
+from bot.views.mrkdwn import escape, excerpt, inert, mention, moment
+from countersign.ledger.action import Action, Review
+from countersign.policy.arguments import Schema
+from countersign.text.i18n import say
+from countersign.text.invisible_characters import visible
+
+QUOTE_LIMIT = 400
+MOST_REVIEWS = 4
+ROOM_ON_A_CARD, ROOM_IN_A_LIST = 4000, 1000  # characters of arguments
+
+
+def card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
+    """The notification text and the blocks."""
+    arguments, is_shortened = shown_arguments(action, schema)
+    asker = say("asked by {who}, {when}", who=mention(action.requester), when=moment(action.created_at))
+    blocks = [
+        header(visible(action.shown.title or action.tool)),
+        context(f"*{action.ref}* · `{escape(action.tool)}` · {asker}"),
+        *_quote(say("Their request"), action.request),
+        *_quote(say("The agent's reason"), action.reason),
+        *autonomy.confidence_line(action),
+        {"type": "divider"},
+        *arguments,
+        *_facts(action),
+        {"type": "divider"},
+    ]
+    is_crowded = len(action.reviews) > MOST_REVIEWS
+    for review in sorted(action.reviews, key=lambda review: is_crowded and review.satisfied)[:MOST_REVIEWS]:
+        blocks += [_why(review), *([_progress(action, review)] if action.state == "pending" else [])]
+    if (unlisted := len(action.reviews) - MOST_REVIEWS) > 0:
+        blocks.append(context(say("Further gates that must be satisfied: {count}", count=unlisted)))
+    blocks += autonomy.routing_line(action)
+    if action.verdict == "notify" and not action.reviews:
+        blocks.append(context(say("For your information. Gate: {gates}", gates=escape(", ".join(action.gates)))))
+    if action.state != "pending":
+        blocks += [*_ending(action), *autonomy.grade_line(action)]
+    if row := buttons(action, Ticket.of(action), is_shortened):
+        blocks.append(actions(*row))
+    return _notification(action), blocks
+
+
+def brief(action: Action, schema: Schema) -> list[Block]:
+    """The card in short, for a list. It still shows the arguments, since it can approve them."""
+    arguments, is_shortened = shown_arguments(action, schema, is_brief=True)
+    asker = say("asked by {who}, {when}", who=mention(action.requester), when=moment(action.created_at))
+    doubts = [review.unchecked for review in action.reviews if review.unchecked][:1]
+    warning = ["⚠️ " + inert(say("Could not be checked: {reason}", reason=excerpt(doubt, 200))) for doubt in doubts]
+    return [
+        title_line(action),
+        *arguments,
+        *_fact_lines(action, budget=300),
+        context("\n".join([asker, *warning, status.standing(action)])),
+        actions(*buttons(action, Ticket.of(action, is_brief=True), is_shortened)),
+    ]
+
+
+def title_line(action: Action) -> Block:
+    return rich_text(rich("section", spans(f"{action.ref} · {excerpt(action.title, 200)}", bold=True)))
+
+
+def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
+    blocks = [title_line(action)]
+    if action.proposed is not None:
+        blocks += shown_arguments(action, schema)[0]
+    if action.state == "pending":
+        withdraw = button(say("Withdraw"), "withdraw", str(Ticket.of(action)))
+        return status.headline(action), [*blocks, section(status.standing(action)), actions(withdraw)]
+    return status.headline(action), [*blocks, *_ending(action)]
+
+
+def shown_arguments(action: Action, schema: Schema, is_brief: bool = False) -> tuple[list[Block], bool]:
+    """The arguments as the card has them, and whether any had to be shortened."""
+    marks = dict.fromkeys(action.unsupported, say("not found in the conversation"))
+    blocks, is_shortened = argument_blocks(
+        schema,
+        action.arguments,
+        before=action.proposed,
+        secret=action.shown.secret,
+        marks=marks,
+        budget=ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD,
+    )
+    if action.edited_by:
+        blocks.append(context("✏️ " + say("Edited by {who}", who=mention(action.edited_by))))
+    return blocks, is_shortened
+
+
+def buttons(action: Action, ticket: Ticket, must_read_first: bool) -> list[Block]:
+    value = str(ticket)
+    if action.state == "unknown":
+        return [button(say("It ran"), "it_ran", value), button(say("It did not run"), "it_did_not_run", value)]
+    if action.wants_grade:
+        return [button(say("Looks right"), "looks_right", value), button(say("Was wrong"), "was_wrong", value)]
+    if action.state != "pending":
+        return []
+    every = {
+        "approve": button(say("Approve"), "read_first" if must_read_first else "approve", value, "primary"),
+        "edit": button(say("Edit"), "edit", value),
+        "respond": button(say("Respond"), "respond", value),
+        "reject": button(say("Reject"), "reject", value, "danger"),
+        "escalate": button(say("Escalate"), "escalate", value),
+    }
+    offered = action.decisions()
+    row = [element for decision, element in every.items() if decision in offered]
+    return [*row, button(say("Approve all…"), "approve_all", value)] if action.has_siblings else row
+
+
+def _notification(action: Action) -> str:
+    what, who = status.headline(action), inert(excerpt(action.asker_name, 80))
+    if action.state == "pending":
+        return say("Approval needed: {what}, from {who}", what=what, who=who)
+    if action.state == "unknown":
+        return say("Did this run? {what}, from {who}", what=what, who=who)
+    if action.wants_grade:
+        return say("Was this right? {what}, from {who}", what=what, who=who)
+    return say("{what}, from {who}", what=what, who=who)
+
+
+def _quote(label: str, text: str) -> list[Block]:
+    return [quoted(label, excerpt(text.strip(), QUOTE_LIMIT))] if text.strip() else []
+
+
+def _facts(action: Action) -> list[Block]:
+    blocks = _fact_lines(action, budget=1000)
+    if blocks:
+        blocks = [{"type": "divider"}, context("🔎 " + say("Looked up by the bot")), *blocks]
+    if unread := [name for name, value in action.pinned.items() if value is None]:
+        warning = say("Could not be checked, so a change to it would go unnoticed: {facts}", facts=", ".join(unread))
+        blocks.append(context("⚠️ " + escape(warning)))
+    if url := action.shown.link:
+        blocks.append(link(say("Open on {site}", site=urlsplit(url).netloc), url))
+    return blocks
+
+
+def _fact_lines(action: Action, budget: int) -> list[Block]:
+    facts = action.shown.facts
+    known = {name.replace(".", " "): say("unknown") if value is None else value for name, value in facts.items()}
+    return argument_blocks({}, known, budget=budget)[0] if known else []
+
+
+def _why(review: Review) -> Block:
+    gate = review.gate
+    line = spans(say("Gate {gate}", gate=excerpt(gate.name, 80)), bold=True)
+    if review.standing_by_for == "autonomy":
+        line += spans("  " + say("Its approvers are asked, though it does not match this call."))
+    elif review.standing_by_for:
+        line += spans("  " + say("The tool keeps failing."))
+    elif gate.condition:
+        line += [*spans("  "), *spans(excerpt(gate.condition, 200), code=True)]
+    else:
+        line += spans("  " + say("Every such call needs approval."))
+    if review.seen:
+        line += spans("\n" + excerpt(", ".join(f"{name} = {_value(seen)}" for name, seen in review.seen.items()), 200))
+    if review.unchecked:
+        line += spans("\n⚠️ " + say("Could not be checked: {reason}", reason=excerpt(review.unchecked, 200)))
+    return rich_text(rich("section", line))
+
+
+def _value(value: object) -> str:
+    return f"{value:,}" if type(value) in (int, float) else json.dumps(value, ensure_ascii=False)
+
+
+def _progress(action: Action, review: Review) -> Block:
+    lines, needed = [], review.gate.approvals_required
+    if review.votes or needed > 1:
+        count = say("{count} of {needed} approvals", count=len(review.votes), needed=needed)
+        voters = status.voters(review.votes)
+        lines.append(f"{'✅' if review.satisfied else '🗳️'} {count}" + (f": {voters}" if voters else ""))
+    if review.satisfied:
+        return context(*lines)
+    if not any(review is active for active in action.active_reviews()):
+        earlier = [name for name in review.gate.after if action.review(name)]
+        lines.append("⏸️ " + say("Will be asked after {gates}.", gates=escape(", ".join(earlier))))
+        return context("\n".join(lines))
+    people, roles = status.mentions([*review.asked, *review.delegates]), status.roles(review)
+    who = f"{people} ({roles})" if people and roles else people or roles or say("nobody")
+    lines.append("👤 " + say("May decide: {who}", who=who))
+    if level := review.position.level:
+        target = escape(review.ladder.level(level).target)
+        lines.append("🔺 " + say("Escalated to {role} (level {level}).", role=target, level=level))
+    if review.stranded:
+        lines.append("⚠️ " + say("Too few people can decide this. The admins have been told."))
+    return context("\n".join([*lines, "⏰ " + status.deadline(review)]))
+
+
+def _ending(action: Action) -> list[Block]:
+    blocks = [section(status.standing(action))]
+    if action.outcome and action.state not in ("done", "approved", "running"):
+        label = say("Answer") if action.state == "answered" else say("Reason")
+        blocks += [quoted(label, excerpt(action.outcome.text, 1500))] if action.outcome.text else []
+    return blocks

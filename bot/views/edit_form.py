@@ -1,0 +1,132 @@
+"""The Edit form: made from a tool's schema, and read back into arguments. An untouched field changes nothing."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from bot.views.arguments import argument_blocks, labels
+from bot.views.blocks import Block, context, plain
+from bot.views.edit_inputs import ABSENT, Input, Unreadable, input_for, token
+from bot.views.mrkdwn import shorten
+from countersign.policy.arguments import Schema, declared, problems, resolved
+from countersign.text.i18n import say
+from countersign.text.invisible_characters import visible
+
+# A modal takes 100 blocks and 250 kB; the rest is left for what surrounds the form.
+_MAX_BLOCKS = 90
+_MAX_BYTES = 180_000
+
+
+@dataclass(frozen=True)
+class _Field:
+    name: str
+    required: bool
+    input: Input | None  # None where the value is only shown
+    blocks: list[Block]
+
+
+def form_blocks(
+    schema: Schema, arguments: dict[str, Any], *, locked: Collection[str] = (), secret: Collection[str] = ()
+) -> list[Block]:
+    fields, left_out = _fields(schema, arguments, locked, secret)
+    blocks = [block for field in fields for block in field.blocks]
+    if left_out:
+        blocks.append(context(say("Arguments that do not fit this form and stay as they are: {count}", count=left_out)))
+    return blocks or [context(say("No arguments"))]
+
+
+def read_form(
+    schema: Schema,
+    arguments: dict[str, Any],
+    state_values: dict[str, Any],
+    *,
+    locked: Collection[str] = (),
+    secret: Collection[str] = (),
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The edited arguments, and errors by block id. In a form without inputs, errors go under ""."""
+    fields, _ = _fields(schema, arguments, locked, secret)
+    edited = dict(arguments)
+    unreadable = {}
+    for field in fields:
+        state = state_values.get(_block_id(field.name), {}).get("value")
+        if field.input is None or state is None or field.input.untouched(state):
+            continue
+        try:
+            value = field.input.read(state)
+        except Unreadable as error:
+            unreadable[field.name] = str(error)
+            continue
+        edited[field.name] = _cleared(field.input, field.required) if value is ABSENT else value
+    edited = {name: value for name, value in edited.items() if value is not ABSENT}
+
+    found = [(each.name, each.message) for each in problems(schema, edited) if each.name not in unreadable]
+    inputs = [field.name for field in fields if field.input]
+    errors: dict[str, list[str]] = {}
+    for name, message in [*unreadable.items(), *found][:_MAX_BLOCKS]:
+        if name and name not in inputs:
+            message = f"{labels(schema, [name])[name]}: {message}"
+        block_id = _block_id(name if name and name in inputs else inputs[0]) if inputs else ""
+        errors.setdefault(block_id, []).append(message)
+    return edited, {block_id: shorten(visible(" ".join(messages)), 500) for block_id, messages in errors.items()}
+
+
+def first_input(blocks: list[Block]) -> str | None:
+    """Slack shows an error only beside an input, so one about the whole form goes here."""
+    return next((block["block_id"] for block in blocks if block["type"] == "input"), None)
+
+
+def _block_id(name: str) -> str:
+    return f"argument:{token(name)}"
+
+
+def _fields(
+    schema: Schema, arguments: dict[str, Any], locked: Collection[str], secret: Collection[str]
+) -> tuple[list[_Field], int]:
+    """The fields that fit one modal, and how many do not. Those that the call gives get their place first."""
+    nodes = declared(schema)
+    required = resolved(schema, schema).get("required", [])
+    named = labels(schema, [*arguments, *(name for name in nodes if name not in locked and name not in secret)])
+    fitting = {}
+    count = size = 0
+    for name in sorted(named, key=lambda name: name not in arguments):
+        if count == _MAX_BLOCKS - 1:
+            break
+        fixed = name in locked or name in secret
+        entry = None if fixed else input_for(schema, nodes.get(name, {}), arguments.get(name, ABSENT))
+        if entry:
+            blocks = [_input_block(name, named[name], entry, name in required)]
+        else:
+            blocks, _ = argument_blocks(schema, {name: arguments[name]}, secret=secret, budget=400)
+            blocks.append(context(say("Locked") if fixed else say("Too long to edit here, so it stays as it is.")))
+        if count + len(blocks) < _MAX_BLOCKS and size + len(json.dumps(blocks)) <= _MAX_BYTES:
+            count, size = count + len(blocks), size + len(json.dumps(blocks))
+            fitting[name] = _Field(name, name in required, entry, blocks)
+    return [fitting[name] for name in named if name in fitting], len(named) - len(fitting)
+
+
+def _input_block(name: str, label: str, entry: Input, required: bool) -> Block:
+    may_be_empty = not required or entry.nullable or entry.kind in ("lines", "choices") or not entry.text.strip()
+    block = {
+        "type": "input",
+        "block_id": _block_id(name),
+        "label": plain(label, 150),
+        "element": entry.element(),
+        "optional": may_be_empty,
+    }
+    description = entry.node.get("description")
+    hints = [shorten(visible(" ".join(description.split())), 300)] if isinstance(description, str) else []
+    if entry.kind == "lines":
+        hints.append(say("One per line."))
+    elif entry.kind == "json":
+        hints.append(say("Written as JSON."))
+    return block | ({"hint": plain(hint, 2000)} if (hint := " ".join(hints).strip()) else {})
+
+
+def _cleared(entry: Input, required: bool) -> Any:
+    """What emptying a field means: null or an empty list where the tool takes one, else leaving the argument out."""
+    if entry.nullable:
+        return None
+    if entry.kind in ("lines", "choices") and (required or not entry.node.get("minItems")):
+        return []
+    return ABSENT

@@ -1,0 +1,59 @@
+"""A request's history, as a person would tell it."""
+
+from bot.views import status
+from bot.views.blocks import Block, context, section
+from bot.views.mrkdwn import escape, moment
+from countersign.ledger.change import SYSTEM, Event
+from countersign.text.i18n import say
+
+MOST_EVENTS = 40
+LINES_A_BLOCK = 10
+
+
+def timeline(events: list[Event]) -> list[Block]:
+    lines = [f"{moment(event.at)}  {text}" for event in events if (text := _told(event))]
+    left_out = [context(say("Earlier steps left out: {count}", count=len(lines) - MOST_EVENTS))]
+    blocks, lines = left_out if len(lines) > MOST_EVENTS else [], lines[-MOST_EVENTS:]
+    return blocks + [section("\n".join(lines[at : at + LINES_A_BLOCK])) for at in range(0, len(lines), LINES_A_BLOCK)]
+
+
+def _told(event: Event) -> str:
+    who = status.acting(event.actor, event.detail.get("on_behalf_of", ""))
+    gate, target = (escape(str(event.detail.get(name, ""))) for name in ("gate", "target"))
+    match event.kind:
+        case "proposed":
+            return say("Asked for by {who}", who=who)
+        case "asked" if gate:
+            return say("Put to gate {gate}", gate=gate)
+        case "voted":
+            return say("Approved by {who}", who=who)
+        case "edited":
+            return say("Edited by {who}", who=who)
+        case "rejected":
+            return say("Rejected by {who}", who=who)
+        case "answered":
+            return say("Answered by {who}", who=who)
+        case "withdrawn":
+            return say("Withdrawn by {who}", who=who)
+        case "graded":
+            return say("Graded by {who}", who=who)
+        case "escalated" if event.actor != SYSTEM:
+            return say("Escalated to {role} by {who}", role=target, who=who)
+        case "escalated":
+            return say("Escalated to {role}", role=target)
+    return {
+        "reminded": say("Reminder sent"),
+        "emailed": say("Email sent"),
+        "paged": say("PagerDuty paged"),
+        "stranded": say("Too few people could decide"),
+        "pending": say("Sent back for approval"),
+        "held": say("Held while the agent was paused"),
+        "running": say("Sent to the tool"),
+        "done": say("Done"),
+        "failed": say("Failed"),
+        "unknown": say("No answer from the tool"),
+        "late_answer": say("A late answer from the tool said otherwise"),
+        "expired": say("Expired"),
+        "denied": say("Stopped by the policy"),
+        "shadowed": say("Recorded, and not run"),
+    }.get(event.kind, "")

@@ -1,0 +1,73 @@
+"""The forms that a card's buttons open."""
+
+from bot.views.arguments import argument_pages
+from bot.views.blocks import Block, context, modal, plain, section
+from bot.views.button_value import Ticket
+from bot.views.card import shown_arguments, title_line
+from bot.views.edit_form import form_blocks
+from countersign.ledger.action import Action
+from countersign.policy.arguments import Schema
+from countersign.text.i18n import say
+
+WORDS = "words"  # the block and action id of a reason or an answer
+MOST_AT_ONCE = 15
+
+
+def edit_modal(action: Action, schema: Schema, ticket: Ticket, counts_as_approval: bool) -> Block:
+    form = form_blocks(schema, action.arguments, locked=action.shown.locked, secret=action.shown.secret)
+    if counts_as_approval:
+        note = say("Saving counts as your approval, and cancels any given before. The policy judges it afresh.")
+    else:
+        note = say("Saving cancels any approval given before. To approve, use Approve, which shows everything first.")
+    submit = say("Save and approve") if counts_as_approval else say("Save")
+    blocks = [title_line(action), *form, context(note)]
+    return modal(say("Edit {ref}", ref=action.ref), blocks, "edit", str(ticket), submit, say("Cancel"))
+
+
+def reject_modal(action: Action, ticket: Ticket) -> Block:
+    blocks = [title_line(action), _words(say("Reason"), say("The requester and the agent will read this."))]
+    return modal(say("Reject {ref}", ref=action.ref), blocks, "reject", str(ticket), say("Reject"), say("Cancel"))
+
+
+def respond_modal(action: Action, ticket: Ticket) -> Block:
+    answer = _words(say("Answer"), say("The tool will not run. Answer in its place, or point the agent to another."))
+    title = say("Respond to {ref}", ref=action.ref)
+    return modal(title, [title_line(action), answer], "respond", str(ticket), say("Send"), say("Cancel"))
+
+
+def reading_modal(action: Action, schema: Schema, ticket: Ticket) -> Block | None:
+    """One page of the arguments in full. None past the last."""
+    pages = argument_pages(schema, action.arguments, secret=action.shown.secret)
+    if ticket.page >= len(pages):
+        return None
+    blocks = [title_line(action), *pages[ticket.page]]
+    if len(pages) > 1:
+        blocks.append(context(say("Page {page} of {pages}", page=ticket.page + 1, pages=len(pages))))
+    submit = say("Approve") if ticket.page == len(pages) - 1 else say("Next")
+    return modal(say("Approve {ref}", ref=action.ref), blocks, "read_first", str(ticket), submit, say("Cancel"))
+
+
+def approve_all_modal(requests: list[tuple[Action, Schema]]) -> Block:
+    """It approves only what it can show in full."""
+    blocks: list[Block] = []
+    tickets, left_out = list[Ticket](), list[str]()
+    for action, schema in requests:
+        arguments, is_shortened = shown_arguments(action, schema, is_brief=True)
+        if is_shortened or len(tickets) == MOST_AT_ONCE or any(review.unchecked for review in action.reviews):
+            left_out.append(action.ref)
+        else:
+            tickets.append(Ticket.of(action))
+            blocks += [title_line(action), *arguments, {"type": "divider"}]
+    if left_out:
+        blocks.append(context(say("Left out, to be read on their own cards: {refs}", refs=", ".join(left_out))))
+    submit = say("Approve {count}", count=len(tickets)) if tickets else None
+    return modal(say("Approve all"), blocks, "approve_all", " ".join(map(str, tickets)), submit, say("Cancel"))
+
+
+def message_modal(text: str) -> Block:
+    return modal("Countersign", [section(text)], close=say("Close"))
+
+
+def _words(label: str, hint: str) -> Block:
+    element = {"type": "plain_text_input", "action_id": WORDS, "multiline": True, "max_length": 1500}
+    return {"type": "input", "block_id": WORDS, "label": plain(label), "hint": plain(hint), "element": element}

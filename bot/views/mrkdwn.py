@@ -1,0 +1,71 @@
+"""Text on its way from and to Slack."""
+
+import re
+from datetime import UTC, datetime
+
+from countersign.text.invisible_characters import visible
+
+_TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+_LINKABLE = re.compile(r":(?=//)|(?<=[\w-])\.(?=[^\W\d_]{2})")  # Slack links a bare example.com too
+
+
+def decode(slack_text: str) -> str:
+    """An incoming message as its writer typed it."""
+    return _TOKEN.sub(_typed, slack_text).replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def _typed(token: re.Match[str]) -> str:
+    target, label = token.groups()
+    if target.startswith("tel:"):  # the label is what was typed, which may be an order number
+        return label or target.removeprefix("tel:")
+    if target.startswith("@"):
+        return target
+    if target.startswith("#"):
+        return f"#{label}" if label else target
+    if target.startswith("!"):
+        return label or "@" + target[1:].removeprefix("subteam^")
+    target = target.removeprefix("mailto:")
+    if label and label in (target, target.partition("://")[2]):
+        return label
+    return f"{label} ({target})" if label else target
+
+
+def escape(text: str) -> str:
+    """For mrkdwn and top-level text: nothing in the result is a mention or a labelled link."""
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def inert(text: str) -> str:
+    """For notification text: escaped, and with addresses written as example[.]com so that Slack fetches none."""
+    return escape(_LINKABLE.sub(r"[\g<0>]", text))
+
+
+def shorten(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return text[: limit - 1] + "…" if limit > 0 else ""
+
+
+def pieces(text: str, limit: int) -> list[str]:
+    """Cuts text into parts that join back into it, after a line or a word where one ends in reach."""
+    parts, start = [], 0
+    while len(text) - start > limit:
+        reach = (start + limit // 2, start + limit)
+        end = text.rfind("\n", *reach) + 1 or text.rfind(" ", *reach) + 1 or start + limit
+        parts.append(text[start:end])
+        start = end
+    return [*parts, text[start:]] if text else []
+
+
+def mention(user_id: str) -> str:
+    return f"<@{escape(user_id)}>"
+
+
+def moment(when: datetime) -> str:
+    """A date and time that Slack shows in each reader's own zone."""
+    return f"<!date^{int(when.timestamp())}^{{date_short_pretty}} {{time}}|{when.astimezone(UTC):%Y-%m-%d %H:%M} UTC>"
+
+
+def excerpt(text: str, limit: int) -> str:
+    """Someone else's text within a limit. It is measured once made visible, which can multiply its length."""
+    return shorten(visible(text[: limit + 1]), limit)

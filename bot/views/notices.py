@@ -1,0 +1,72 @@
+"""The words of the notices that go under a card, or to the admins."""
+
+from bot.views import status
+from bot.views.blocks import Block, rich, rich_text, spans
+from bot.views.mrkdwn import escape, pieces
+from countersign.ledger.action import Action, Notice
+from countersign.text.i18n import say
+from countersign.text.invisible_characters import visible
+
+FOR_ADMINS = ("stranded", "empty_level", "undeliverable", "late_answer")
+FOR_THE_REQUESTER_TOO = ("stranded", "late_answer")
+MOST_PINGED = 100  # as many as fit in a section
+
+
+def notice_text(action: Action, notice: Notice) -> str:
+    what, gate, review = status.headline(action), escape(notice.gate), action.review(notice.gate)
+    people = status.mentions(notice.people or [], MOST_PINGED)
+    match notice.kind:
+        case "escalated":
+            text = say("{what} has been escalated to you (level {level}).", what=what, level=notice.level)
+            return f"🔺 {people} {text} {notice.why_escalated}"
+        case "reminder":
+            return f"⏰ {people} " + say("{what} is still waiting for a decision.", what=what)
+        case "asked":
+            return f"👋 {people} " + say("{what} now needs your decision.", what=what)
+        case "reopened" if notice.reason == "edit":
+            return f"✏️ {people} " + say("{what} was edited, and needs approval as it is now.", what=what)
+        case "reopened":
+            text = say(
+                "{what} needs approval again, because this changed: {facts}", what=what, facts=escape(notice.reason)
+            )
+            return f"🔄 {people} {text}"
+        case "unknown":
+            text = say(
+                "{what} was sent, but no answer came. Please check, and say on the card whether it ran.", what=what
+            )
+            return f"❓ {people} {text}"
+        case "stranded":
+            roles = (status.roles(review) or escape(review.gate.approvers_from or "admins")) if review else ""
+            return "⚠️ " + say(
+                "{what} is stuck: too few people can decide gate {gate} ({roles}). "
+                "An admin can add people to those roles in the policy, or the requester can withdraw it.",
+                what=what,
+                gate=gate,
+                roles=roles,
+            )
+        case "empty_level":
+            return "⚠️ " + say(
+                "{what} reached level {level} of gate {gate}, where nobody can decide. It stays with its approvers.",
+                what=what,
+                level=notice.level,
+                gate=gate,
+            )
+        case "late_answer" if notice.reason == "done":
+            return "⚠️ " + say("{what} was marked as not run, but the tool has now answered that it ran.", what=what)
+        case "late_answer":
+            return "⚠️ " + say("{what} was marked as run, but the tool has now answered with an error.", what=what)
+        case "undeliverable":
+            return "⚠️ " + say(
+                "Slack refused the card of {what} ({reason}). Its approvers get it by DM where they can. "
+                "If that is a channel, check that it exists, and invite me to it.",
+                what=what,
+                reason=escape(notice.reason),
+            )
+
+
+def briefing_messages(sections: list[tuple[str, str]]) -> list[tuple[str, list[Block]]]:
+    return [
+        (title, [rich_text(rich("section", spans(title, bold=True)), rich("preformatted", spans(part)))])
+        for title, text in sections
+        for part in pieces(visible(text), 9000)
+    ]

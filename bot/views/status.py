@@ -1,0 +1,99 @@
+"""Where a request stands, in a line of mrkdwn. Cards, status lines and Home all say it the same way."""
+
+from collections.abc import Sequence
+
+from bot.views.mrkdwn import escape, excerpt, inert, mention, moment
+from countersign.ledger.action import Action, Review, Vote
+from countersign.text.i18n import say
+
+MOST_MENTIONS = 12
+
+
+def headline(action: Action) -> str:
+    """The id and the title, safe as mrkdwn and as notification text."""
+    return f"{action.ref} · {inert(excerpt(action.title, 200))}"
+
+
+def mentions(users: Sequence[str], limit: int = MOST_MENTIONS) -> str:
+    named = ", ".join(map(mention, users[:limit]))
+    return named if len(users) <= limit else say("{people} and {count} more", people=named, count=len(users) - limit)
+
+
+def acting(user: str, on_behalf_of: str) -> str:
+    if on_behalf_of:
+        return say("{who} (for {absent})", who=mention(user), absent=mention(on_behalf_of))
+    return mention(user)
+
+
+def voters(votes: Sequence[Vote]) -> str:
+    named = ", ".join(acting(vote.by, vote.on_behalf_of) for vote in votes[:MOST_MENTIONS])
+    unnamed = len(votes) - MOST_MENTIONS
+    return say("{people} and {count} more", people=named, count=unnamed) if unnamed > 0 else named
+
+
+def roles(review: Review) -> str:
+    return escape(", ".join(review.roles))
+
+
+def deadline(review: Review) -> str:
+    """By when, and what happens then."""
+    step = review.ladder.next_step(review.position)
+    when = moment(step.at)
+    if step.kind == "expire":
+        return say("Expires {when}.", when=when)
+    if step.kind == "escalate":
+        return say(
+            "Due {when}, then it goes to {role}.", when=when, role=escape(review.ladder.level(step.level).target)
+        )
+    if review.position.reminders:
+        return say("Overdue. Next reminder {when}.", when=when)
+    return say("Due {when}.", when=when)
+
+
+def standing(action: Action) -> str:
+    if action.state == "pending":
+        active = action.active_reviews()
+        if any(review.stranded for review in active):
+            return "⚠️ " + say("Too few people can decide this. The admins have been told.")
+        people = list(dict.fromkeys(user for review in active for user in [*review.asked, *review.delegates]))
+        soonest = min(active, key=lambda review: review.ladder.next_step(review.position).at)
+        return "⏳ " + say("Waiting for {people}.", people=mentions(people) or roles(soonest)) + " " + deadline(soonest)
+    return "\n".join(line for line in (_approval(action), _ending(action)) if line)
+
+
+def _approval(action: Action) -> str:
+    if not action.approved_at or not action.approvers:
+        return ""
+    people, when = voters(action.approvers), moment(action.approved_at)
+    return "✅ " + say("Approved by {people}, {when}.", people=people, when=when)
+
+
+def _ending(action: Action) -> str:
+    if action.state == "approved" and action.was_held:
+        return "⏸️ " + say("An admin has paused the agent. This runs when they resume it.")
+    if action.state in ("approved", "running") or not action.outcome:
+        return "⚙️ " + say("Running…")
+    who, when = acting(action.outcome.by, action.outcome.on_behalf_of), moment(action.outcome.at)
+    match action.state:
+        case "done" if action.outcome.by:
+            return "🏁 " + say("It ran, as {who} confirmed {when}.", who=who, when=when)
+        case "failed" if action.outcome.by:
+            return "❌ " + say("It did not run, as {who} confirmed {when}.", who=who, when=when)
+        case "done":
+            return "🏁 " + say("Done {when}.", when=when)
+        case "failed":
+            return "❌ " + say("Failed {when}.", when=when)
+        case "unknown":
+            return "❓ " + say("The call was sent, but no answer came. Someone must check whether it ran.")
+        case "rejected":
+            return "🚫 " + say("Rejected by {who}, {when}. It did not run.", who=who, when=when)
+        case "answered":
+            return "💬 " + say("Answered by {who}, {when}. The tool did not run.", who=who, when=when)
+        case "withdrawn":
+            return "↩️ " + say("Withdrawn by {who}, {when}. It did not run.", who=who, when=when)
+        case "shadowed":
+            return "👀 " + say("Not run: this tool is on trial, so its calls are only recorded and graded.")
+        case "expired":
+            return "⌛ " + say("Expired {when} without approval. It did not run.", when=when)
+        case _:
+            return "⛔ " + say("Stopped by the policy {when}. It did not run.", when=when)

@@ -1,0 +1,29 @@
+"""`countersign audit`: every event, as JSON lines or CSV."""
+
+import csv
+import json
+from contextlib import aclosing
+from datetime import datetime
+from typing import TextIO
+
+from countersign.db.database import Database
+from countersign.records.audit import FIELDS, audit_trail
+
+
+async def export(database: Database, since: datetime, as_csv: bool, out: TextIO) -> None:
+    table = csv.writer(out, quoting=csv.QUOTE_ALL)
+    if as_csv:
+        out.write("\ufeff")  # without it, Excel reads Korean as another encoding
+        table.writerow(FIELDS)
+    async with aclosing(audit_trail(database, since)) as events:
+        async for event in events:
+            if as_csv:
+                table.writerow(map(_cell, event.values()))
+            else:
+                print(json.dumps(event, ensure_ascii=False), file=out)
+
+
+def _cell(value: object) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return "'" + text if text.lstrip().startswith(tuple("=+-@＝＋－＠")) or text.startswith(("\t", "\r")) else text

@@ -1,0 +1,94 @@
+"""`countersign check`: all that is wrong with the two files, with no Slack, database or model."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from cli.resources import connected_tools, existing
+from countersign.policy.lint.against_tools import ToolCheck
+from countersign.policy.lint.examples import failing_tests
+from countersign.policy.lint.warnings import warnings_about
+from countersign.policy.model.policy import Policy, load_policy, salvage_policy
+from countersign.policy.tool_spec import ToolSpec
+from countersign.settings.agent_file import Guards, load_agent
+from countersign.settings.errors import ConfigError, Problem, in_order
+
+
+@dataclass
+class _Report:
+    errors: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Agent:
+    """As much as could be learned from agent.yaml and its servers."""
+
+    specs: dict[str, ToolSpec] = field(default_factory=dict)
+    all_up: bool = False
+    guards: Guards = field(default_factory=Guards)
+
+
+def check(folder: Path) -> int:
+    """Print the errors, the warnings and a summary. Returns the exit code."""
+    return asyncio.run(_check(existing(folder)))
+
+
+async def _check(folder: Path) -> int:
+    report = _Report()
+    agent = await _read_agent(folder, report)
+    policy = await _check_policy(folder / "policy.yaml", agent, report)
+
+    errors, warnings = in_order(report.errors), in_order(report.warnings)
+    for problem in [*errors, *(replace(each, message=f"warning: {each.message}") for each in warnings)]:
+        print(problem)
+    for gap in report.unchecked:
+        print(f"Not checked: {gap}")
+    counts = f"{_counted(len(errors), 'error')}, {_counted(len(warnings), 'warning')}"
+    if errors or policy is None:
+        print(f"Failed: {counts}.")
+        return 1
+    sizes = [(len(policy.gates), "gate"), (len(agent.specs), "tool"), (len(policy.tests), "test")]
+    print(f"OK: {counts}. Checked {', '.join(_counted(*size) for size in sizes)}.")
+    return 0
+
+
+async def _read_agent(folder: Path, report: _Report) -> _Agent:
+    file = folder / "agent.yaml"
+    try:
+        guards = load_agent(file, need_model=False).guards
+    except ConfigError as error:
+        report.errors += error.problems
+        report.unchecked.append("tool names, and the names and types in conditions. They need a sound agent.yaml.")
+        return _Agent()
+    async with connected_tools(folder) as servers:
+        agent, problems = _Agent(dict(servers.specs), servers.all_up, guards), servers.problems
+        serving = {server for server in problems if servers.is_up(server)}
+    for server, problem in problems.items():
+        if server in serving:
+            report.warnings.append(Problem(str(file), None, f"On the tool server `{server}`: {problem}"))
+        else:
+            report.errors.append(Problem(str(file), None, f"The tool server `{server}` is down. {problem}"))
+            report.unchecked.append(f"tool names, and the conditions, facts and tests for the tools of `{server}`.")
+    return agent
+
+
+async def _check_policy(file: Path, agent: _Agent, report: _Report) -> Policy | None:
+    try:
+        policy = load_policy(file)
+    except ConfigError as error:
+        report.errors += error.problems
+        with suppress(ConfigError):  # it is not even YAML
+            report.errors += ToolCheck(salvage_policy(file), agent.specs, agent.all_up).errors
+        report.unchecked.append("the policy's tests and warnings. They need a policy that loads.")
+        return None
+    against_tools = ToolCheck(policy, agent.specs, agent.all_up)
+    report.errors += [*against_tools.errors, *await failing_tests(policy, agent.specs)]
+    report.warnings += against_tools.warnings + warnings_about(policy, agent.specs, agent.guards.tool_calls_per_turn)
+    return policy
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

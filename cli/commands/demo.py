@@ -1,0 +1,142 @@
+"""`countersign demo`: the unchanged bot against the sandbox, with a database that is thrown away afterwards."""
+
+import asyncio
+import logging
+import os
+import secrets
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from langchain_core.language_models import BaseChatModel
+from pydantic import SecretStr
+
+from agent.models import load_model
+from cli.errors import explained
+from cli.server.logs import set_up_logs
+from cli.server.replica import Replica, Setup, start_replica
+from cli.server.signals import stop_as_on_ctrl_c, stop_signal
+from countersign.db.clock import Clock
+from countersign.db.database import embedded_postgres
+from countersign.ledger import store
+from countersign.policy.model.policy import Policy, load_policy
+from countersign.settings.agent_file import AgentConfig, ModelSpec, load_agent
+from countersign.settings.environment import Settings, load_settings
+from escalation.channels import routing_references
+from sandbox.directory import Channel, Group
+from sandbox.slack import Sandbox
+from sandbox.stand_in import SUGGESTIONS, StandInModel
+
+STAND_IN_NOTICE = (
+    "Ask for something, then become someone else to decide. "
+    "The agent is a rule-based stand-in, not a language model. The company is made up."
+)
+OWN_TOOLS_NOTICE = (
+    'The agent is a stand-in, not a language model: write call TOOL {"name": "value"}, or restart with --model. '
+    "Then become someone else to decide. Calls really reach your servers."
+)
+
+
+def demo(folder: Path, model_name: str | None) -> None:
+    port = load_settings().port
+    load_policy(folder / "policy.yaml")
+    agent = load_agent(folder / "agent.yaml", need_model=False)
+    set_up_logs(logging.WARNING, agent.guards)
+    model = load_model(ModelSpec(name=model_name), "--model") if model_name else StandInModel()
+    is_sample = any(server.command == "countersign-mcp" for server in agent.mcp_servers.values())
+    notice = STAND_IN_NOTICE if is_sample else OWN_TOOLS_NOTICE
+    if model_name:
+        notice = f"The agent is {model_name}. The people are made up."
+    sandbox = Sandbox(notice=notice, suggestions=SUGGESTIONS if is_sample else ())
+
+    async def serve(database_url: str) -> None:
+        async with _rehearsal(sandbox, folder / "policy.yaml", agent, model, database_url, port):
+            with stop_signal() as stop:
+                print(f"The sandbox is at {sandbox.url}\nCtrl-C stops it, and its data goes with it.", flush=True)
+                await stop.wait()
+
+    with explained():
+        socket.create_server(("127.0.0.1", port)).close()  # so that a taken port shows before anything slow starts
+    stop_as_on_ctrl_c()
+    print("Starting Postgres, the sandbox and the bot…", flush=True)
+    with explained(), TemporaryDirectory(prefix="countersign-") as data, embedded_postgres(Path(data)) as url:
+        os.environ["COUNTERSIGN_SAMPLE_DB"] = str(Path(data) / "company.sqlite3")
+        asyncio.run(serve(url))
+
+
+@asynccontextmanager
+async def _rehearsal(
+    sandbox: Sandbox, policy_file: Path, agent: AgentConfig, model: BaseChatModel, database_url: str, port: int
+) -> AsyncIterator[None]:
+    policy, clock = load_policy(policy_file), Clock()
+    sandbox.now = clock.now
+    _populate(sandbox, policy)
+    # Made-up keys stand in for the levels' own, so that their pages show whether or not the real ones are set.
+    os.environ.update({reference[2:-1]: secrets.token_hex(16) for reference in routing_references(policy)})
+    try:
+        await sandbox.start(port)
+        setup = Setup(sandbox_settings(sandbox), database_url, policy_file, agent, model, None, clock)
+        async with start_replica(setup) as replica:
+            sandbox.skip_ahead = lambda: skip_to_next_deadline(replica)
+            yield
+    finally:
+        await sandbox.stop()
+
+
+def sandbox_settings(sandbox: Sandbox) -> Settings:
+    """Built without reading the environment, so that a rehearsal can reach no real Slack, mailbox or pager."""
+    return Settings.model_construct(
+        slack_bot_token=SecretStr(sandbox.bot_token),
+        slack_app_token=SecretStr(sandbox.app_token),
+        slack_api_url=sandbox.api_url,
+        smtp_url=SecretStr(sandbox.smtp_url),
+        smtp_from="Countersign <countersign@example.com>",
+        pagerduty_routing_key=SecretStr(sandbox.routing_key),
+        pagerduty_events_url=sandbox.pagerduty_url,
+        port=0,
+    )
+
+
+async def skip_to_next_deadline(replica: Replica) -> str:
+    ledger = replica.ledger
+    action = await store.next_deadline(ledger.database)
+    if not action or not action.due_at:
+        return "Nothing is waiting, so there is no deadline to skip to."
+    span = max(action.due_at - ledger.clock.now(), timedelta())
+    ledger.clock.skip(span)
+    await replica.sweep.run()
+    hours, minutes = divmod(round(span.total_seconds() / 60), 60)
+    return f"Skipped {f'{hours} h ' if hours else ''}{minutes} min, to a deadline of {action.ref}."
+
+
+def _populate(sandbox: Sandbox, policy: Policy) -> None:
+    """Give the sandbox the people, groups and channels that the policy names, so that any policy can be rehearsed."""
+    sample_people = list(sandbox.people)
+    for role, entries in policy.roles.items():
+        for entry in entries:
+            known = {name for person in sandbox.people.values() for name in (person.id, person.email)}
+            made_up_id = f"U0NEW{len(sandbox.people)}"
+            if entry.startswith("@"):
+                if entry[1:] not in sandbox.groups:
+                    members = [
+                        sandbox.add_person(f"{made_up_id}X{n}", f"{entry[1:]} {n}", "", title=role) for n in (1, 2)
+                    ]
+                    sandbox.groups[entry[1:]] = Group(f"S{made_up_id}", [member.id for member in members])
+            elif entry not in known and "@" in entry:
+                sandbox.add_person(made_up_id, entry.partition("@")[0].title(), entry, title=role)
+            elif entry not in known:
+                sandbox.add_person(entry, entry, "", title=role)
+    places = [
+        policy.approval_channel,
+        *(gate.channel for gate in policy.gates if gate.channel and gate.channel != "dm"),
+    ]
+    for place in places:
+        if not sandbox.find_channel(place):
+            channel_id = f"C0NEW{len(sandbox.channels)}" if place.startswith("#") else place
+            sandbox.channels[channel_id] = Channel(channel_id, place.removeprefix("#"), set(sandbox.people))
+    # The page lists people in this order, so the newcomers follow the bot and the first requester.
+    newcomers = [id for id in sandbox.people if id not in sample_people]
+    sandbox.people = {id: sandbox.people[id] for id in [*sample_people[:2], *newcomers, *sample_people[2:]]}

@@ -1,0 +1,144 @@
+"""`countersign doctor`: checks all that the bot depends on. It posts nothing, mails nobody and pages nobody."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import aiosmtplib
+import psycopg
+
+from agent.models import load_model
+from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, skipped, warned
+from cli.commands.doctor.slack import examine_slack
+from cli.errors import explained
+from cli.resources import database_of
+from cli.server.logs import secrets_pattern, set_up_logs
+from cli.server.policy_watch import misfits
+from countersign.db.database import Database, Transaction
+from countersign.policy.model.policy import Policy, load_policy
+from countersign.settings.agent_file import AgentConfig, load_agent
+from countersign.settings.environment import Settings
+from countersign.settings.errors import ConfigError, Stop
+from countersign.tools.servers import ToolServers
+from escalation.channels import MailServer, NotSetUp, routing_key, routing_references, sends_mail
+
+PATIENCE_SECONDS = 30
+
+
+async def doctor(folder: Path, settings: Settings) -> bool:
+    """Prints as it goes. True if nothing failed."""
+    set_up_logs(logging.CRITICAL)
+    failures = 0
+    async for diagnosis in _examine(folder, settings):
+        print(secrets_pattern().sub("[secret]", str(diagnosis)), flush=True)  # an error may quote what was sent
+        failures += diagnosis.state == "FAILED"
+    print(f"\nChecks that failed: {failures}." if failures else "\nReady for `countersign run`.")
+    return not failures
+
+
+async def _examine(folder: Path, settings: Settings) -> AsyncIterator[Diagnosis]:
+    policy = agent = None
+    try:
+        policy = load_policy(folder / "policy.yaml")
+        yield passed("policy.yaml")
+    except ConfigError as error:
+        yield failed("policy.yaml", str(error))
+    try:
+        agent = load_agent(folder / "agent.yaml", need_model=False)
+        agent = load_agent(folder / "agent.yaml")  # if only a model's variable is unset, the servers can be checked
+        yield passed("agent.yaml")
+    except ConfigError as error:
+        yield failed("agent.yaml", str(error))
+    async for diagnosis in examine_slack(settings, policy):
+        yield diagnosis
+    yield await _database(settings)
+    if agent:
+        for diagnosis in [
+            *await _servers(agent, policy),
+            await _model(agent, "model"),
+            await _model(agent, "judge_model"),
+        ]:
+            yield diagnosis
+    if policy:
+        yield await _mail(settings, policy)
+        yield _pager(settings, policy)
+
+
+async def _database(settings: Settings) -> Diagnosis:
+    probe = """SELECT pg_try_advisory_lock(hashtextextended('doctor', 0)) AS won,
+                      has_schema_privilege(current_schema(), 'CREATE') AS may"""
+    try:
+        with explained(), database_of(settings) as url:
+            async with await Database(url).connect() as one, await Database(url).connect() as other:
+                (first,), (second,) = await Transaction(one).rows(probe), await Transaction(other).rows(probe)
+                await one.execute("SELECT pg_advisory_unlock_all()")
+    except (Stop, psycopg.Error) as error:
+        return failed("Database", str(error))
+    if not first["may"]:
+        return failed("Database", "Its user cannot create tables. Grant it CREATE on the schema.")
+    if second["won"]:
+        return failed("Database", "Two connections shared one session. Put the pooler in session mode, or go round it.")
+    return passed("Database", "" if settings.database_url else f"embedded, in {settings.countersign_data}")
+
+
+async def _servers(agent: AgentConfig, policy: Policy | None) -> list[Diagnosis]:
+    servers = ToolServers(agent.mcp_servers)
+    try:
+        await servers.start()
+        found = [_server(servers, name) for name in agent.mcp_servers]
+        if policy and (problems := await misfits(policy, servers)):
+            found.append(failed("The policy and the tools", str(ConfigError(problems))))
+        return found
+    finally:
+        await servers.stop()
+
+
+def _server(servers: ToolServers, name: str) -> Diagnosis:
+    subject = f"MCP server {name}"
+    if problem := servers.problems.get(name):
+        return warned(subject, problem) if servers.is_up(name) else failed(subject, problem)
+    return passed(subject, f"{sum(spec.server == name for spec in servers.specs.values())} tools")
+
+
+async def _model(agent: AgentConfig, key: str) -> Diagnosis:
+    spec, subject = getattr(agent, key), key.replace("_", " ").capitalize()
+    if spec is None or "${" in spec.name:
+        return skipped(subject, "none is set")
+    try:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            await load_model(spec, key).ainvoke("Reply with the word ready.")
+    except ConfigError as error:
+        return failed(subject, str(error))
+    except Exception as error:
+        # Only Bedrock's own words are shown, since another provider's may quote the key.
+        cause = str(error)[:300] if type(error).__module__.startswith("botocore") else type(error).__name__
+        fix = "Check its name and credentials. Bedrock needs bedrock:InvokeModel, and often an inference profile's id."
+        return failed(subject, f"{cause}\n{fix}")
+    return passed(subject, spec.name)
+
+
+async def _mail(settings: Settings, policy: Policy) -> Diagnosis:
+    if not sends_mail(policy):
+        return skipped("SMTP", "the policy sends no email")
+    try:
+        server = MailServer.of(settings)
+        async with server.client():
+            return passed("SMTP", f"{server.host}:{server.port}; nothing was sent")
+    except NotSetUp as fix:
+        return failed("SMTP", str(fix)) if settings.smtp_url else warned("SMTP", f"Mail will be skipped. {fix}")
+    except (aiosmtplib.SMTPException, OSError) as error:
+        return failed("SMTP", f"{type(error).__name__}. Check the host, port, user and password in SMTP_URL.")
+
+
+def _pager(settings: Settings, policy: Policy) -> Diagnosis:
+    if not (references := routing_references(policy)):
+        return skipped("PagerDuty", "the policy pages nobody")
+    try:
+        for reference in references:
+            routing_key(reference, settings)
+    except NotSetUp as fix:
+        return warned("PagerDuty", f"Pages will be skipped. {fix}")
+    if not settings.pagerduty_events_url.endswith("/v2/enqueue"):
+        return failed("PagerDuty", "PAGERDUTY_EVENTS_URL is the whole address, ending in /v2/enqueue.")
+    return passed("PagerDuty", "the keys are well formed; nobody was paged")

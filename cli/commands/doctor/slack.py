@@ -1,0 +1,89 @@
+"""The doctor's checks of Slack. They only read."""
+
+from collections.abc import AsyncIterator
+
+import aiohttp
+
+from bot.manifest import SCOPES
+from bot.slack.api import TIMEOUT_SECONDS, SlackApi, SlackRefused, SlackUnreachable
+from bot.slack.directory import SlackDirectory, Workspace
+from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, warned
+from countersign.db.clock import Clock
+from countersign.db.job import TryLater
+from countersign.policy.model.policy import Policy
+from countersign.settings.environment import Settings
+
+
+async def examine_slack(settings: Settings, policy: Policy | None) -> AsyncIterator[Diagnosis]:
+    token = settings.slack_bot_token.get_secret_value() if settings.slack_bot_token else ""
+    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)) as http:
+        api = SlackApi(token, settings.slack_api_url, http)
+        yield await _events(api, settings)
+        fix = "Set SLACK_BOT_TOKEN to the xoxb-… token under the app's OAuth & Permissions."
+        if not token or token.startswith("xapp-"):
+            yield failed("Bot token", "That is the app token. " * bool(token) + fix)
+            return
+        try:
+            workspace = await Workspace.of(api)
+        except (TryLater, SlackRefused) as error:
+            yield _token_trouble("Bot token", error, fix, settings)
+            return
+        yield passed("Bot token", workspace.url)
+        granted = (await api.client.auth_test()).headers.get("x-oauth-scopes", "").replace(" ", "").split(",")
+        missing = [f"{scope} (to {use})" for scope, use in SCOPES.items() if scope not in granted]
+        yield failed("Scopes", f"Add {', '.join(missing)}, then reinstall the app.") if missing else passed("Scopes")
+        if policy:
+            directory = SlackDirectory(api, workspace, Clock())
+            places = dict.fromkeys([policy.approval_channel, *(gate.channel for gate in policy.gates)])
+            for place in [place for place in places if place and place != "dm"]:
+                yield await _channel(api, directory, place)
+            for role, entries in policy.roles.items():
+                yield await _role(directory, role, entries)
+
+
+async def _events(api: SlackApi, settings: Settings) -> Diagnosis:
+    if settings.slack_app_token:
+        try:
+            await api.call("apps_connections_open", app_token=settings.slack_app_token.get_secret_value())
+        except (TryLater, SlackRefused) as error:
+            fix = "SLACK_APP_TOKEN must be an xapp-… token with connections:write."
+            return _token_trouble("App token", error, fix, settings)
+        return passed("App token", "Socket Mode")
+    if settings.slack_signing_secret:
+        return passed("Signing secret", "set; only a request from Slack can prove it right")
+    return failed("App token", "Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP.")
+
+
+def _token_trouble(subject: str, error: Exception, fix: str, settings: Settings) -> Diagnosis:
+    if isinstance(error, SlackUnreachable):
+        fix = f"{settings.slack_api_url} did not answer. Check the network, and SLACK_API_URL if you set it."
+    return failed(subject, f"{error}. {fix}")
+
+
+async def _channel(api: SlackApi, directory: SlackDirectory, place: str) -> Diagnosis:
+    subject, fix = f"Channel {place}", "Check its name in the policy, and type /invite @Countersign in it."
+    try:
+        channel = (await api.call("conversations_info", channel=await directory.channel(place)))["channel"]
+    except (TryLater, SlackRefused) as error:
+        return failed(subject, f"{error}. {fix}")
+    if channel.get("is_archived") or not channel.get("is_member"):
+        return failed(subject, f"It is archived, or the bot is not in it. {fix}")
+    if channel.get("is_ext_shared"):
+        return warned(subject, "It is shared with another organization, whose people can read the cards.")
+    return passed(subject)
+
+
+async def _role(directory: SlackDirectory, role: str, entries: list[str]) -> Diagnosis:
+    subject = f"Role {role}"
+    try:
+        found = {entry: await directory.members(entry) for entry in entries}
+    except TryLater as error:
+        return failed(subject, f"{error}. Try again in a minute.")
+    if nobody := [entry for entry, people in found.items() if not people]:
+        return failed(
+            subject, f"{', '.join(nobody)}: unknown, empty, a guest or deactivated. Correct it in the policy."
+        )
+    names = list(dict.fromkeys(person.name for people in found.values() for person in people))
+    if not names:
+        return warned(subject, "It is empty, so whatever is sent to it steps up. Add people to it in the policy.")
+    return passed(subject, ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else ""))

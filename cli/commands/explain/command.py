@@ -1,0 +1,233 @@
+"""`countersign explain`: what the policy would do with one call, and why."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+from zoneinfo import ZoneInfo
+
+from cli.commands.explain.arguments import as_data, pairs, read_arguments, split_at_names
+from cli.commands.explain.forecast import role_with_entries, timeline
+from cli.formatting import Wording
+from cli.resources import connected_tools, existing
+from countersign.ledger.action import Action, Review
+from countersign.ledger.change import Change
+from countersign.ledger.rules.admit import admit
+from countersign.policy.arguments import resolved
+from countersign.policy.autonomy.modes import route, terms_for
+from countersign.policy.expressions import CannotEvaluate
+from countersign.policy.facts import gather_facts
+from countersign.policy.model.field_types import DM, REQUESTER
+from countersign.policy.model.policy import Policy, load_policy
+from countersign.policy.model.tools import MODES, Autonomy
+from countersign.policy.tool_spec import ToolSpec
+from countersign.policy.verdict import Call, Verdict, is_offered, judge
+from countersign.settings.errors import Stop, did_you_mean
+from countersign.tools.servers import ToolServers
+
+NOBODY_IN_PARTICULAR = "someone@example.com"
+
+_MEANINGS = {
+    "run": "It runs at once.",
+    "notify": "It runs at once, and a notice is posted in {places}.",
+    "review": "It waits until every gate below is satisfied.",
+    "deny": "{message}",
+}
+
+
+@dataclass(frozen=True)
+class Question:
+    """A call and its circumstances, as they were typed."""
+
+    tool: str
+    arguments: Sequence[str] = ()
+    facts: Sequence[str] = ()
+    requester: str | None = None
+    roles: Sequence[str] = ()
+    earlier: Sequence[str] = ()
+    at: str | None = None
+
+
+async def explain(folder: Path, question: Question) -> None:
+    policy = load_policy(existing(folder) / "policy.yaml")
+    requester, start = _requester(policy, question), _start(policy, question)
+    async with connected_tools(folder) as servers:
+        spec = _spec(servers, question.tool)
+        arguments = read_arguments(spec, question.arguments)
+        earlier = [read_arguments(spec, split_at_names(text)) for text in question.earlier]
+        facts = {}
+        if is_offered(policy, spec.name, requester["roles"]):
+            facts = await _facts(policy, servers, Call(spec.name, arguments, requester), pairs(question.facts))
+    call = Call(spec.name, arguments, requester, facts, earlier)
+    wording = Wording(call, policy.rules_for(spec.name).secret)
+
+    print(f"Call: {wording.call_line()}")
+    if missing := [name for name in resolved(spec.schema, spec.schema).get("required", []) if name not in arguments]:
+        print(f"Note: a real call also needs {', '.join(missing)}.")
+    print(f"Requester: {question.requester or NOBODY_IN_PARTICULAR}; roles: {', '.join(requester['roles']) or 'none'}")
+    for name, value in facts.items():
+        if isinstance(value, CannotEvaluate):
+            print(f"Fact: {name} is not known: {wording.text(str(value))}")
+        else:
+            print(f"Fact: {wording.values({name: value})}")
+    print(*_account(policy, wording, judge(policy, call), start), sep="\n")
+
+
+def _spec(servers: ToolServers, tool: str) -> ToolSpec:
+    if tool in servers.specs:
+        return servers.specs[tool]
+    troubles = "".join(f"\nThe server {name}: {problem}" for name, problem in servers.problems.items())
+    raise Stop(f"No connected server offers `{tool}`.{did_you_mean(tool, servers.specs)}{troubles}")
+
+
+def _requester(policy: Policy, question: Question) -> dict[str, Any]:
+    for role in question.roles:
+        if role not in policy.roles:
+            raise Stop(f"The policy has no role `{role}`.{did_you_mean(role, policy.roles)}")
+    who = (question.requester or NOBODY_IN_PARTICULAR).strip().lower()
+    held = {role for role, entries in policy.roles.items() if who in map(str.lower, entries)}
+    user, email = ("U0SOMEONE", who) if "@" in who else (who.upper(), "")
+    return {"id": user, "email": email, "roles": sorted(held | set(question.roles))}
+
+
+def _start(policy: Policy, question: Question) -> datetime:
+    """A time with no offset is in the zone of the tool's first calendar, or else in UTC."""
+    zones = (policy.calendars[gate.calendar].timezone for gate in policy.gates_for(question.tool) if gate.calendar)
+    zone = ZoneInfo(next(zones, "UTC"))
+    try:
+        moment = datetime.fromisoformat(question.at) if question.at else datetime.now(zone)
+    except ValueError:
+        moment = None
+    if moment is None or not 1970 <= moment.year < 3000:
+        raise Stop(f"--at cannot be `{question.at}`. Write 2026-12-24T17:00, or 2026-12-24T17:00+09:00.")
+    return moment if moment.tzinfo else moment.replace(tzinfo=zone)
+
+
+async def _facts(policy: Policy, servers: ToolServers, call: Call, given: dict[str, str]) -> dict[str, Any]:
+    """One at a time, so that a field which is given reaches the facts that are worked out from it."""
+
+    async def look_up(tool: str, values: dict[str, Any]) -> Any:
+        if tool == call.tool:
+            raise CannotEvaluate(f"explain never calls {tool} itself. Give this fact with --fact")
+        meta = {
+            "countersign/action_id": f"explain/fact/{uuid4().hex[:12]}",
+            "countersign/requester": {"id": call.requester["id"], "email": call.requester["email"]},
+            "countersign/approvers": [],
+        }
+        return await servers.look_up(tool, values, meta, policy.rules_for(tool).timeout_seconds)
+
+    rules = policy.rules_for(call.tool)
+    for name in (path.partition(".")[0] for path in given):
+        if name not in rules.facts:
+            raise Stop(f"{call.tool} has no fact `{name}`.{did_you_mean(name, rules.facts)}")
+    facts: dict[str, Any] = {}
+    for name, fact in rules.facts.items():
+        if name not in given:
+            only_this = rules.model_copy(update={"facts": {name: fact}})
+            facts = await gather_facts(only_this, call.arguments, call.requester, look_up, facts)
+        found = facts.get(name)
+        for path, text in given.items():
+            root, *fields = path.split(".")
+            if root != name:
+                continue
+            if fields and isinstance(found, dict) and fields[0] not in found:
+                raise Stop(f"`{name}` has no field `{fields[0]}`.{did_you_mean(fields[0], found)}")
+            facts[name] = _with_field(facts.get(name), fields, text)
+    return facts
+
+
+def _with_field(value: Any, fields: list[str], text: str) -> Any:
+    if not fields:
+        return text if isinstance(value, str) and text != "null" else as_data(text)
+    others = value if isinstance(value, dict) else {}
+    return others | {fields[0]: _with_field(others.get(fields[0]), fields[1:], text)}
+
+
+def _account(policy: Policy, wording: Wording, verdict: Verdict, start: datetime) -> Iterator[str]:
+    action = _as_admitted(policy, wording.call, verdict, start)
+    if verdict.findings:
+        yield "\nGates"
+    for finding in verdict.findings:
+        gate = finding.gate
+        yield f"  {gate.name} ({gate.gate_type}) {wording.finding(finding)}"
+        if finding.matched is not False and gate.name in verdict.replaced:
+            yield f"    replaced by {verdict.replaced[gate.name]}"
+    meaning = _MEANINGS[verdict.outcome].format(places=", ".join(action.places), message=verdict.message)
+    yield f"\nOutcome: {verdict.outcome}. {meaning}"
+    if verdict.outcome == "deny" and not verdict.findings:
+        yield _why_not_offered(policy, action.tool)
+    if verdict.outcome != "deny" and (autonomy := policy.rules_for(action.tool).autonomy):
+        yield from _autonomy(verdict, autonomy)
+    if action.reviews and action.shown.title:
+        yield f"Card: {wording.text(action.shown.title)}"
+    for review in action.reviews:
+        yield f"\n{review.gate.name}"
+        for line in [*_who_is_asked(policy, wording, action, review), *timeline(policy, review.ladder, start)]:
+            yield f"  {line}"
+
+
+def _autonomy(verdict: Verdict, autonomy: Autonomy) -> Iterator[str]:
+    """Which mode the tool is in today is in the database, so each that it may reach is shown."""
+    yield f"Autonomy: the tool starts in {autonomy.mode}. By mode, the outcome is:"
+    for mode in MODES[MODES.index(autonomy.mode) : MODES.index(autonomy.max_mode) + 1]:
+        otherwise = route(verdict, autonomy, mode, None).outcome
+        bars = [bar for bar in (terms_for(autonomy, mode).threshold, autonomy.advisory_threshold) if bar is not None]
+        outcomes = [(route(verdict, autonomy, mode, bar).outcome, bar) for bar in bars]
+        better = [f"{outcome} from confidence {bar}, else " for outcome, bar in outcomes if outcome != otherwise]
+        yield f"  {mode}: {''.join(better)}{otherwise}"
+
+
+def _as_admitted(policy: Policy, call: Call, verdict: Verdict, now: datetime) -> Action:
+    """The action that the bot would store, in the tool's starting mode and with no confidence."""
+    autonomy = policy.rules_for(call.tool).autonomy
+    action = Action(
+        id=0,
+        conversation="",
+        turn=0,
+        call_key="",
+        requester=call.requester["id"],
+        asker=dict(call.requester),
+        tool=call.tool,
+        arguments=dict(call.arguments),
+        state="pending",
+        policy=policy.digest,
+        created_at=now,
+        mode=autonomy.mode if autonomy else None,
+    )
+    admit(Change(action, policy, now.astimezone(UTC)), call, verdict, failures=0)
+    return action
+
+
+def _why_not_offered(policy: Policy, tool: str) -> str:
+    if not policy.offers(tool):
+        return "Neither `allow` nor a gate other than `deny` names it."
+    needs = " and ".join(
+        f"one of [{', '.join(users)}]" for users in (policy.users, policy.rules_for(tool).users) if users
+    )
+    return f"`users` asks for {needs}. Try --requester or --role."
+
+
+def _who_is_asked(policy: Policy, wording: Wording, action: Action, review: Review) -> Iterator[str]:
+    gate = review.gate
+    people = [role_with_entries(policy, role) for role in gate.approvers]
+    if gate.approvers_from:
+        people.insert(0, f"{gate.approvers_from} ({wording.text(', '.join(review.named)) or 'nobody'})")
+    yield f"Needs {gate.approvals_required} of: {', '.join(people) or 'nobody, since the policy has no `admins`'}"
+    if review.unchecked:
+        yield "It is asked because its condition cannot be evaluated."
+    if waits_for := [name for name in gate.after if action.review(name)]:
+        yield f"Asked after: {', '.join(waits_for)}. Its clocks start then; below, that is at once."
+    channel = gate.channel or policy.approval_channel
+    yield f"Card goes to: {'each of them, by DM' if channel == DM else channel}; offers {', '.join(gate.decisions)}"
+
+    entries = {*review.named, *(entry for role in gate.approvers for entry in policy.roles.get(role, ()))}
+    others = entries - {action.requester, action.asker["email"]}
+    is_countable = not any(entry.startswith("@") for entry in others)
+    if is_countable and len(others) + (REQUESTER in gate.approvers) < gate.approvals_required:
+        then = "it steps up at once, ahead of the times below" if review.ladder.levels else "the admins are told"
+        yield f"Too few people other than the requester can decide, so {then}."
+    for trigger in review.ladder.triggers:
+        if trigger.max_retries:
+            yield f"Starts at level 1 if the tool has failed {trigger.max_retries} times in the turn."

@@ -1,0 +1,129 @@
+"""`countersign init`: a starter folder. It never overwrites a file."""
+
+import asyncio
+import json
+import os
+import shlex
+from collections.abc import Mapping
+from importlib.resources import files
+from io import StringIO
+from pathlib import Path
+from textwrap import shorten
+
+from ruamel.yaml import YAML
+
+from cli.formatting import printable
+from cli.resources import connected_tools
+from countersign.policy.model.policy import parse_policy
+from countersign.policy.tool_spec import ToolSpec
+from countersign.settings.agent_file import load_agent
+from countersign.settings.errors import Stop
+
+STARTER = ("policy.yaml", "agent.yaml", ".env.example", "policy.schema.json", "agent.schema.json")
+
+_DRAFT = """\
+# A draft, made from the tools of the servers in agent.yaml. Replace each PLACEHOLDER.
+version: 1
+approval_channel: "#approvals"  # PLACEHOLDER: where cards go
+admins: [admins]
+defaults: {timeout_hours: 8}
+
+# A member is a Slack user id, an email address or a "@user-group".
+roles:
+  admins: [placeholder-admin@example.com]  # PLACEHOLDER: told when something breaks
+  approvers: [placeholder-approver@example.com]  # PLACEHOLDER: decide requests
+"""
+
+
+def init(folder: Path, source: Path | None) -> None:
+    """`source` is another folder, whose agent.yaml serves if `folder` has none."""
+    if source and not (source / "agent.yaml").is_file():
+        raise Stop(f"There is no agent.yaml in {source}. Give --config a folder that has one, or leave it out.")
+    texts = {
+        name: files("config").joinpath(name).read_text(encoding="utf-8")
+        for name in STARTER
+        if not os.path.lexists(folder / name)
+    }
+    if "agent.yaml" not in texts:
+        source = folder
+    if source and "policy.yaml" in texts:
+        texts["policy.yaml"] = draft_policy(asyncio.run(_tools_of(source)))
+    if source and "agent.yaml" in texts:
+        texts["agent.yaml"] = _agent_moved_from(source)
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in STARTER:
+            if name in texts:
+                _write(folder / name, texts[name], like=source / name if source and name == "agent.yaml" else None)
+            print(f"{'Wrote' if name in texts else 'Kept '} {folder / name}")
+    except OSError as error:
+        raise Stop(f"{error.filename} cannot be written ({error.strerror}). Choose another folder.") from None
+
+    where = shlex.quote(str(folder))
+    if "policy.yaml" not in texts:
+        first = "Your policy.yaml is as it was. For a new one, move it away and run this again."
+    elif source:
+        first = "In policy.yaml, replace each PLACEHOLDER, and make sure that the tools under `allow` only read."
+    else:
+        first = "This is a made-up company. Put your servers in agent.yaml, and your people and gates in policy.yaml."
+    print(
+        f"\nNext:\n  1. {first}\n  2. countersign check --config {where}\n  3. countersign demo --config {where}\n"
+        f"  4. Copy .env.example to .env where you will run the bot, fill it in, then: countersign run --config {where}"
+    )
+
+
+def draft_policy(specs: Mapping[str, ToolSpec]) -> str:
+    """Names are quoted and descriptions are one-line comments, so nothing that a server says becomes policy."""
+    allowed, gates = [], []
+    for name, spec in sorted(specs.items()):
+        quoted, about = json.dumps(name), shorten(printable(spec.description[:1000]), 90, placeholder=" …")
+        if spec.read_only:
+            allowed.append(f"\n  - {quoted}  # {about}")
+        else:
+            gates.append(
+                f"\n  - name: {quoted}  # {about}\n    tools: [{quoted}]\n"
+                "    gate_type: mandatory\n    approvers: [approvers]"
+            )
+    draft = (
+        f"{_DRAFT}\n# Their servers say that these only read. They run unasked.\nallow:{''.join(allowed) or ' []'}\n"
+        f"\n# Every other tool waits for a person.\ngates:{''.join(gates) or ' []'}\n"
+    )
+    return parse_policy(draft).source
+
+
+async def _tools_of(folder: Path) -> Mapping[str, ToolSpec]:
+    async with connected_tools(folder) as servers:
+        troubles = [f"The server {name}: {problem}" for name, problem in servers.problems.items()]
+        if not servers.all_up:
+            raise Stop("\n".join([*troubles, "Nothing was written, since the policy would lack some tools."]))
+        for trouble in troubles:
+            print(trouble)
+        return servers.specs
+
+
+def _agent_moved_from(source: Path) -> str:
+    """Paths in agent.yaml start from its folder, so the copy points back at the original's."""
+
+    def anchored(path: str) -> str:
+        return path if path.startswith(("$", "~")) else str((source / path).absolute())
+
+    load_agent(source / "agent.yaml", need_model=False)  # so that its mistakes are told with their lines
+    yaml, moved = YAML(), StringIO()
+    yaml.preserve_quotes, yaml.width = True, 4096
+    agent = yaml.load((source / "agent.yaml").read_text(encoding="utf-8-sig"))
+    for server in agent["mcp_servers"].values():
+        if "command" in server:
+            server["cwd"] = anchored(str(server.get("cwd", ".")))
+            if "/" in str(server["command"]):
+                server["command"] = anchored(server["command"])
+    yaml.dump(agent, moved)
+    return moved.getvalue()
+
+
+def _write(path: Path, text: str, like: Path | None) -> None:
+    """A copy is no more readable than the file it is `like`, which may hold a token."""
+    if path.suffix == ".yaml" and "yaml-language-server:" not in text.partition("\n")[0]:
+        text = f"# yaml-language-server: $schema={path.stem}.schema.json\n{text}"
+    path.touch(like.stat().st_mode & 0o666 | 0o200 if like else 0o666, exist_ok=False)
+    path.write_text(text, encoding="utf-8")

@@ -1,0 +1,150 @@
+"""`countersign replay`: recorded calls, judged again by the policy on disk. It looks nothing up and changes nothing."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from cli.formatting import Wording
+from cli.resources import existing, open_database, parse_since
+from countersign.db.database import Database
+from countersign.ledger.action import Action
+from countersign.policy.expressions import CannotEvaluate, evaluate
+from countersign.policy.facts import gather_facts
+from countersign.policy.model.policy import Policy, load_policy, parse_policy
+from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, is_offered, judge
+from countersign.records import recorded_calls
+from countersign.records.recorded_calls import RecordedCall
+from countersign.settings.errors import ConfigError
+
+NEVER_RECORDED = "was never recorded for this call"
+CANNOT_TELL = "cannot tell"
+
+
+async def replay(folder: Path, since: str) -> None:
+    policy, start = load_policy(existing(folder) / "policy.yaml"), parse_since(since)
+    async with open_database() as database:
+        await _print_changes(database, policy, start)
+
+
+async def _print_changes(database: Database, policy: Policy, since: datetime) -> None:
+    total, changes, assumed = 0, Counter[str](), set[str]()
+    erased, versions = 0, {policy.digest: policy}
+    async with aclosing(
+        recorded_calls.calls_since(database, since, cache(partial(counts_earlier_calls, policy)))
+    ) as calls:
+        async for recorded in calls:
+            action = recorded.action
+            if action.is_erased:
+                erased += 1
+                continue
+            total += 1
+            if action.policy not in versions:
+                versions[action.policy] = await _version(database, action.policy) or policy
+            then = versions[action.policy]
+            if action.verdict == "deny" and not action.gates and is_offered(then, action.tool, action.asker["roles"]):
+                continue  # refused by the limit on open requests, which no policy moves
+            roles, unsure = roles_today(then, policy, action.asker)
+            assumed |= unsure
+            call = await _as_seen_today(then, policy, recorded, action.asker | {"roles": roles})
+            verdict = judge(policy, call)
+            is_unknown = _rests_on_the_unrecorded(verdict)
+            if is_unknown or (verdict.outcome, set(verdict.gates)) != (action.verdict, set(action.gates)):
+                now = CANNOT_TELL if is_unknown else verdict.outcome
+                changes[f"{action.verdict} → {now}" + (", by other gates" if now == action.verdict else "")] += 1
+                wording = Wording(call, {*action.shown.secret, *policy.rules_for(call.tool).secret})
+                print(*_entry(action, wording, verdict, now), "", sep="\n")
+
+    unknown = sum(count for change, count in changes.items() if change.endswith(CANNOT_TELL))
+    untold = f" For {unknown:,}, a fact was never recorded." if unknown else ""
+    print(f"Calls since {since:%Y-%m-%d %H:%M} UTC: {total:,}. Would change: {changes.total() - unknown:,}.{untold}")
+    for change, count in changes.most_common():
+        print(f"  {count:,}  {change}")
+    if erased:
+        print(f"Left out, because a purge erased them: {erased:,}.")
+    if assumed:
+        print(f"Only Slack knows who is in a user group, so these roles are as recorded: {', '.join(sorted(assumed))}.")
+
+
+def roles_today(then: Policy, today: Policy, asker: Mapping[str, Any]) -> tuple[list[str], set[str]]:
+    """The requester's roles under today's policy, and those of its roles that the record cannot settle."""
+    if then is today:
+        return asker["roles"], set()
+    known_as = {asker["id"].lower(), asker["email"]}
+
+    def names_them(entries: Sequence[str]) -> bool:
+        return not known_as.isdisjoint(map(str.lower, entries))
+
+    def groups(entries: Sequence[str]) -> set[str]:
+        return {entry for entry in entries if entry.startswith("@")}
+
+    # The roles that they held, and did not, say something of the groups that they were in.
+    outside = {group for role, entries in then.roles.items() if role not in asker["roles"] for group in groups(entries)}
+    held = [entries for role, entries in then.roles.items() if role in asker["roles"] and not names_them(entries)]
+    in_one_of = [some for entries in held if (some := groups(entries) - outside)]
+    roles, unsure = set(), set()
+    for role, entries in today.roles.items():
+        if names_them(entries) or any(some <= groups(entries) for some in in_one_of):
+            roles.add(role)
+        elif groups(entries) - outside:
+            unsure.add(role)
+    return sorted(roles | unsure.intersection(asker["roles"])), unsure
+
+
+async def _version(database: Database, digest: str) -> Policy | None:
+    """None for one that this release no longer reads."""
+    with suppress(ConfigError):
+        return parse_policy(await recorded_calls.policy_source(database, digest))
+    return None
+
+
+async def _as_seen_today(then: Policy, today: Policy, recorded: RecordedCall, requester: dict[str, Any]) -> Call:
+    action, arguments = recorded.action, recorded.arguments
+    names = Call(action.tool, arguments, action.asker, recorded.facts).names()
+    looked_up = then.rules_for(action.tool).facts if is_offered(then, action.tool, action.asker["roles"]) else {}
+
+    async def look_up(tool: str, values: dict[str, Any]) -> Any:
+        """Found by what was asked rather than by its name, which today's policy may use for something else."""
+        for name, fact in looked_up.items():
+            try:
+                is_same = fact.tool == tool and values == {
+                    key: evaluate(text, names) for key, text in fact.args.items()
+                }
+            except CannotEvaluate:
+                continue
+            if is_same and name in recorded.facts:
+                return recorded.facts[name]
+            if is_same:
+                raise CannotEvaluate(f"{tool} gave no answer at the time")
+        raise CannotEvaluate(f"the answer of {tool} {NEVER_RECORDED}")
+
+    facts = await gather_facts(today.rules_for(action.tool), arguments, requester, look_up)
+    return Call(action.tool, arguments, requester, facts, recorded.earlier)
+
+
+def _rests_on_the_unrecorded(verdict: Verdict) -> bool:
+    return any(finding.error.endswith(NEVER_RECORDED) for finding in verdict.deciding)
+
+
+def _entry(action: Action, wording: Wording, verdict: Verdict, now: str) -> Iterator[str]:
+    def outcome(name: str, gates: list[str]) -> str:
+        return f"{name} ({', '.join(gates)})" if gates else name
+
+    yield f"{action.ref}  {action.created_at.astimezone(UTC):%Y-%m-%d %H:%M}  {wording.call_line()}"
+    yield f"  {outcome(action.verdict, action.gates)} → {outcome(now, verdict.gates)}"
+    if verdict.outcome == "deny" and not verdict.gates:
+        yield f"  {verdict.message}"
+        return
+    if action.verdict == "deny" and not action.gates:
+        yield "  The tool is now offered to this person."
+    findings = {finding.gate.name: finding for finding in verdict.findings}
+    for name in dict.fromkeys([*verdict.gates, *action.gates]):
+        if name not in findings:
+            yield f"  {name} is no longer a gate of this tool"
+        elif findings[name].matched is not False and name in verdict.replaced:
+            yield f"  {name} is replaced by {verdict.replaced[name]}"
+        else:
+            yield f"  {name} {wording.finding(findings[name])}"

@@ -1,0 +1,59 @@
+"""`countersign report`: what became of each tool's calls, from the ledger alone."""
+
+import asyncio
+from collections.abc import Iterator
+from pathlib import Path
+from textwrap import fill
+
+from cli.commands.report.html import KEY, duration, page
+from cli.formatting import printable
+from cli.resources import existing, open_database, parse_since, which_record
+from countersign.policy.model.policy import load_policy
+from countersign.records.statistics import FATES, ToolFigures, figures_since
+from countersign.settings.errors import Stop
+
+WIDTH = 80
+BAR = 20
+
+
+async def report(folder: Path, since: str, html: Path | None = None) -> None:
+    policy, start = load_policy(existing(folder) / "policy.yaml"), parse_since(since)
+    async with open_database() as database:
+        tools = await figures_since(database, policy, start)
+
+    calls = sum(tool.calls for tool in tools)
+    summary = f"Calls since {start:%Y-%m-%d %H:%M} UTC: {calls:,}."
+    if not calls:
+        summary += " Look further back with --since."
+    print(summary if calls else f"{summary}\n{which_record()}")
+    for tool in tools:
+        print("", *_lines(tool), sep="\n")
+    if calls:
+        print("", fill(KEY, WIDTH), sep="\n")
+    if html:
+        try:
+            await asyncio.to_thread(html.write_text, page(summary, tools), encoding="utf-8")
+        except OSError as error:
+            raise Stop(f"Cannot write {html}: {error.strerror}. Give --html a file that you may write.") from None
+        print(f"\nWrote {html}")
+
+
+def _lines(tool: ToolFigures) -> Iterator[str]:
+    yield fill(printable(tool.tool) + (f"  ({tool.mode})" if tool.mode else ""), WIDTH)
+    yield f"  Calls             {tool.calls:,}"
+    if not tool.calls:
+        return
+    for fate in FATES:
+        if count := tool.fates[fate]:
+            yield f"    {fate:<12}{count:>9,}  {_bar(count / tool.calls)}"
+    if tool.median is not None and tool.p90 is not None:
+        yield f"  Time to decision  median {duration(tool.median)}, 90th percentile {duration(tool.p90)}"
+    yield f"  SLA breaches      {tool.breaches:,}"
+    if tool.bands:
+        yield "  Confidence       graded   right"
+    for band in tool.bands:
+        yield f"    {band.low:.2f}-{band.high:.2f}   {band.graded:>9,}  {_bar(band.share_right)}"
+
+
+def _bar(share: float) -> str:
+    return f"{share:>6.1%}  {'█' * round(share * BAR)}".rstrip()

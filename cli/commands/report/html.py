@@ -1,0 +1,89 @@
+"""The report as one HTML page that loads nothing and runs nothing."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from html import escape
+
+from cli.formatting import printable
+from countersign.records.statistics import FATES, ToolFigures
+
+KEY = (
+    "Edited: approved after a change. Unreviewed: let through with no approval. Other: answered or withdrawn. "
+    "Time to decision includes nights and holidays. Right: people agreed with the call as the agent proposed it."
+)
+COLOURS = {
+    "approved": "#1f9268",
+    "edited": "#e0a526",
+    "rejected": "#d1493f",
+    "unreviewed": "#3b7dd8",
+    "expired": "#9a6a45",
+    "denied": "#b0478c",
+    "shadowed": "#8875d6",
+    "waiting": "#4fb6c4",
+    "other": "#8a919c",
+}
+_HEAD = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Countersign report</title>
+<style>
+:root { color-scheme: light dark; --line: #8884 }
+body { font: 16px/1.45 system-ui, sans-serif; max-width: 60rem; margin: auto; padding: 1rem }
+section { border: 1px solid var(--line); border-radius: .6rem; padding: 1rem; margin: 1rem 0 }
+h1 { font-size: 1.5rem }
+h2 { margin: 0; font-size: 1.2rem; overflow-wrap: anywhere }
+h2 small { display: inline-block; font: .8rem system-ui; background: #8883; border-radius: 1rem; padding: .2rem .6rem }
+dl, .charts { display: grid; gap: 1rem 2rem; align-items: start }
+dl { grid-template-columns: repeat(auto-fill, minmax(max(7.5rem, 20%), 1fr)) }
+.charts { grid-template-columns: repeat(auto-fill, minmax(min(20rem, 100%), 1fr)) }
+dt, thead, footer { font-size: .85rem; opacity: .75 }
+dd { margin: 0; font-size: clamp(1.1rem, 4vw, 1.4rem); font-weight: 600 }
+table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
+thead { border-bottom: 1px solid var(--line) }
+th, td { padding: .2rem .6rem .2rem 0; font-weight: 400; text-align: right; white-space: nowrap }
+th:first-child { text-align: left; width: 5.5rem }
+td:last-child { width: 40%; padding-right: 0 }
+svg { display: block; width: 100%; height: .8rem; background: #8882; border-radius: .2rem }
+</style>
+<h1>Countersign report</h1>"""
+
+
+def page(summary: str, tools: Sequence[ToolFigures]) -> str:
+    sections = (line for tool in tools for line in _section(tool))
+    return "\n".join([_HEAD, f"<p>{escape(summary)}</p>", *sections, f"<footer>{escape(KEY)}</footer></html>\n"])
+
+
+def duration(span: timedelta) -> str:
+    seconds = round(span.total_seconds())
+    if seconds < 60:
+        return f"{seconds} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+
+
+def _section(tool: ToolFigures) -> Iterator[str]:
+    mode = f" <small>{escape(tool.mode)}</small>" if tool.mode else ""
+    yield f"<section><h2>{escape(printable(tool.tool))}{mode}</h2><dl>"
+    headlines = {"Calls": f"{tool.calls:,}", "SLA breaches": f"{tool.breaches:,}"}
+    if tool.median is not None and tool.p90 is not None:
+        headlines |= {"Median decision": duration(tool.median), "90th percentile": duration(tool.p90)}
+    for name, value in headlines.items():
+        yield f"<div><dt>{name}</dt><dd>{value}</dd></div>"
+    yield '</dl><div class="charts">'
+    fates = [_bar(fate, count, count / tool.calls, COLOURS[fate]) for fate in FATES if (count := tool.fates[fate])]
+    bands = [
+        _bar(f"{band.low:.2f}&ndash;{band.high:.2f}", band.graded, band.share_right, COLOURS["approved"])
+        for band in tool.bands
+    ]
+    for headings, bars in (("Outcome", "Calls", "Share"), fates), (("Confidence", "Graded", "Right"), bands):
+        if bars:
+            cells = "".join(f"<th>{heading}</th>" for heading in headings)
+            yield f"<table><thead><tr>{cells}<td></td></tr></thead><tbody>{''.join(bars)}</tbody></table>"
+    yield "</div></section>"
+
+
+def _bar(label: str, count: int, share: float, colour: str) -> str:
+    return (
+        f'<tr><th scope="row">{label}</th><td>{count:,}</td><td>{share:.1%}</td>'
+        f'<td><svg aria-hidden="true"><rect width="{share:.1%}" height="100%" fill="{colour}"/></svg></td></tr>'
+    )

@@ -1,0 +1,54 @@
+"""`countersign requests`: what was asked, and what became of it."""
+
+import json
+from datetime import UTC, datetime
+from typing import get_args
+
+from cli.resources import which_record
+from countersign.conversations import trace
+from countersign.db.database import Session
+from countersign.ledger import store
+from countersign.ledger.action import OPEN, Action, State, parse_ref
+from countersign.settings.errors import Stop, did_you_mean
+from countersign.text.invisible_characters import visible
+
+
+async def listing(
+    database: Session, state: str | None, tool: str | None, requester: str | None, since: datetime, limit: int
+) -> str:
+    choices = {"open": list(OPEN), **{name: [name] for name in get_args(State)}}
+    if state and state.lower() not in choices:
+        raise Stop(f"--state is one of {', '.join(choices)}.{did_you_mean(state, choices)}")
+    states = choices[state.lower()] if state else list(get_args(State))
+    found = await store.search(database, states, tool, requester, since, limit + 1)
+    lines = [
+        f"{action.ref:<9} {action.created_at.astimezone(UTC):%Y-%m-%d %H:%M}  {action.state:<9}  "
+        f"{action.asker_name or action.requester:<16}  {'(erased) ' * action.is_erased}{action.title}"
+        for action in found[:limit]
+    ]
+    more = ["More match. Raise --limit, or narrow the search."] * (len(found) > limit)
+    heading = f"{'Id':<9} {'Asked (UTC)':<16}  {'State':<9}  {'By':<16}  What"
+    return visible("\n".join([heading, *lines, *more])) if found else f"No request matches. {which_record()}"
+
+
+async def describe(database: Session, ref: str, with_trace: bool) -> str:
+    if (action_id := parse_ref(ref)) is None:
+        raise Stop(f"`{ref}` is not a request's id. Write it as on the card, such as A-1042.")
+    if (action := await store.by_id(database, action_id)) is None:
+        raise Stop(f"There is no request {ref}. `countersign requests` lists them.")
+    if with_trace:
+        lines = [
+            "The steps of its turn (UTC):",
+            *map(str, await trace.steps_of(database, action.conversation, action.turn)),
+        ]
+    else:
+        lines = [event.as_line() for event in await store.events_of(database, action.id)]
+    return visible("\n".join([*_heading(action), "", *lines]))
+
+
+def _heading(action: Action) -> list[str]:
+    return [
+        f"{action.ref}  {action.state}  {action.title}",
+        f"Asked by {action.asker_name} ({action.requester}), judged by policy {action.policy}",
+        f"{action.tool} {json.dumps(action.without_secrets(action.arguments), ensure_ascii=False)}",
+    ]

@@ -1,0 +1,36 @@
+"""Failures that whoever runs a command can mend, put as a cause and a fix."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psycopg
+from slack_sdk.errors import SlackApiError
+
+from bot.slack.api import SlackRefused
+from countersign.db.database import NewerSchema
+from countersign.db.job import TryLater
+from countersign.settings.errors import Stop
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.OperationalError as error:
+        raise Stop(f"Postgres cannot be reached. Check DATABASE_URL.\n{error}") from None
+    except psycopg.errors.InsufficientPrivilege as error:
+        raise Stop(f"The Postgres user must be able to create tables in its database.\n{error}") from None
+    except NewerSchema as error:
+        raise Stop(str(error)) from None
+    except (TryLater, SlackRefused) as error:
+        raise Stop(f"Slack did not accept the bot ({error}). Check SLACK_BOT_TOKEN and the network.") from None
+    except SlackApiError as error:
+        raise Stop(
+            f"Slack refused the socket ({error.response.get('error')}). "
+            "SLACK_APP_TOKEN must be an app-level token (xapp-…) with connections:write."
+        ) from None
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise
+        raise Stop("The port is taken. Stop what is using it, or choose another: PORT=3001") from None

@@ -1,0 +1,57 @@
+"""Calls and findings as lines for a terminal, with no secret in them."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from countersign.ledger.action import HIDDEN, conceal
+from countersign.policy.verdict import Call, Finding
+
+LONGEST_VALUE = 200
+
+
+@dataclass(frozen=True)
+class Wording:
+    call: Call
+    secret: Collection[str]  # the names of arguments
+
+    def call_line(self) -> str:
+        return printable(f"{self.call.tool} {self.values(self.call.arguments)}".strip())
+
+    def values(self, named: Mapping[str, Any]) -> str:
+        return ", ".join(f"{name}={self._value(name, value)}" for name, value in named.items())
+
+    def finding(self, finding: Finding) -> str:
+        """Whether the gate applies, and on what grounds."""
+        if not finding.gate.condition:
+            return "always applies"
+        verdict = {True: "matches", False: "does not match", None: "cannot be evaluated"}[finding.matched]
+        saw = f" (saw {self.values(finding.seen)})" if finding.seen else ""
+        error = f"; {self.text(finding.error)}" if finding.error else ""
+        return printable(f"{verdict}: {' '.join(finding.gate.condition.split())}{saw}{error}")
+
+    def text(self, text: str) -> str:
+        """For text that may repeat a secret, such as a tool's error."""
+        return printable(conceal(text, [self.call.arguments.get(name) for name in self.secret]))
+
+    def _value(self, name: str, value: Any) -> str:
+        reads_secret = any(secret == name or secret in re.split(r'[.\[\]"]', name) for secret in self.secret)
+        if reads_secret or (self.secret and name == "args"):
+            return HIDDEN
+        written = self.text(json.dumps(self._concealed(value), ensure_ascii=False))
+        return written if len(written) <= LONGEST_VALUE else written[:LONGEST_VALUE] + "…"
+
+    def _concealed(self, value: Any) -> Any:
+        """Before JSON escapes a secret into something that is no longer recognised."""
+        if isinstance(value, dict):
+            return {key: self._concealed(member) for key, member in value.items()}
+        if isinstance(value, list):
+            return [self._concealed(member) for member in value]
+        return self.text(value) if isinstance(value, str) else value
+
+
+def printable(text: str) -> str:
+    """One line, with nothing that a terminal or a YAML parser would act on."""
+    return "".join(character if character.isprintable() else " " for character in text)

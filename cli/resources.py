@@ -1,0 +1,92 @@
+"""What the commands start from: the config folder, the tools, the database, and a span of time."""
+
+import logging
+import re
+from collections.abc import AsyncIterator
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import psycopg
+
+from cli.errors import explained
+from cli.server.logs import set_up_logs
+from countersign.db.database import Database, embedded_postgres
+from countersign.settings.agent_file import load_agent
+from countersign.settings.environment import Settings, load_settings
+from countersign.settings.errors import Stop
+from countersign.tools.servers import ToolServers
+
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def existing(folder: Path) -> Path:
+    if not folder.is_dir():
+        raise Stop(
+            f"There is no folder {folder}. Give --config the folder that holds policy.yaml and agent.yaml, "
+            f"or write a starter with `countersign init {folder}`."
+        )
+    return folder
+
+
+@asynccontextmanager
+async def connected_tools(folder: Path) -> AsyncIterator[ToolServers]:
+    """The servers of agent.yaml, each tried once. Those that are down are in `problems`."""
+    servers = ToolServers(load_agent(existing(folder) / "agent.yaml", need_model=False).mcp_servers)
+    set_up_logs(logging.ERROR)
+    try:
+        await servers.start()
+        yield servers
+    finally:
+        await servers.stop()
+
+
+def database_of(settings: Settings) -> AbstractContextManager[str]:
+    if not settings.database_url:
+        data = settings.countersign_data
+        try:
+            data.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=data).close()
+        except OSError as error:
+            raise Stop(
+                f"The database cannot be kept in {data} ({error.strerror}). "
+                "Set COUNTERSIGN_DATA to a folder that you can write to, or set DATABASE_URL."
+            ) from None
+        return embedded_postgres(data)
+    url = settings.database_url.get_secret_value()
+    try:
+        psycopg.conninfo.conninfo_to_dict(url)
+    except psycopg.ProgrammingError:
+        # Its own message would quote the password.
+        raise Stop("DATABASE_URL is not a Postgres address. Write postgresql://user:password@host/database.") from None
+    return nullcontext(url)
+
+
+@asynccontextmanager
+async def open_database() -> AsyncIterator[Database]:
+    """The one at DATABASE_URL, or else the embedded one, which a running bot may share."""
+    set_up_logs(logging.ERROR)
+    with explained(), database_of(load_settings()) as url:
+        async with Database(url, size=2) as database:
+            yield database
+
+
+def which_record() -> str:
+    """For an empty result, which may only mean that the wrong database was read."""
+    settings = load_settings()
+    where = "at DATABASE_URL" if settings.database_url else f"in {settings.countersign_data}"
+    return f"The record read is the one {where}. A demo keeps its own, which ends with it."
+
+
+def parse_since(text: str, now: datetime | None = None) -> datetime:
+    """The moment that a span such as 30d reaches back to, or that a date names. With no offset, a date is UTC."""
+    try:
+        if span := re.fullmatch(r"(\d+(?:\.\d+)?) ?([mhdw])", text.strip().lower()):
+            return (now or datetime.now(UTC)) - timedelta(**{_UNITS[span[2]]: float(span[1])})
+        moment = datetime.fromisoformat(text.strip())
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise Stop(f"`{text}` reaches too far back. Give a shorter span, or a later date.") from None
+    except ValueError:
+        raise Stop(f"`{text}` is not a span or a date. Write 90m, 12h, 30d, 2w or 2026-12-01.") from None

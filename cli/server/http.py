@@ -1,0 +1,76 @@
+"""The bot's HTTP side: health checks, metrics and, without Socket Mode, Slack's signed requests."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import psycopg
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST
+from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
+from slack_bolt.async_app import AsyncApp
+from slack_sdk.socket_mode.aiohttp import SocketModeClient
+
+from cli.server.metrics import scrape
+from countersign.jobs.workers import Workers
+from countersign.ledger.ledger import Ledger
+from escalation.sweep import Sweep
+
+STALE_SWEEP_SECONDS = 10
+
+
+@dataclass
+class Health:
+    ledger: Ledger
+    workers: Workers
+    sweep: Sweep
+    socket: SocketModeClient | None = None
+
+    async def parts(self, needs_socket: bool) -> dict[str, bool]:
+        parts = {
+            "database": await self._database_answers(),
+            "worker": self.workers.alive,
+            "sweep": self.sweep.age_seconds < STALE_SWEEP_SECONDS,
+        }
+        if needs_socket:
+            parts["socket"] = self.socket is not None and await self.socket.is_connected()
+        return parts
+
+    async def _database_answers(self) -> bool:
+        try:
+            async with asyncio.timeout(2):
+                return bool(await self.ledger.database.rows("SELECT 1"))
+        except (psycopg.OperationalError, TimeoutError):
+            return False
+
+
+@asynccontextmanager
+async def serve_web(host: str, port: int, health: Health, bolt: AsyncApp | None) -> AsyncIterator[str]:
+    async def healthz(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readyz(_: web.Request) -> web.Response:
+        parts = await health.parts(needs_socket=bolt is None)
+        return web.json_response(parts, status=200 if all(parts.values()) else 503)
+
+    async def metrics(_: web.Request) -> web.Response:
+        return web.Response(
+            body=await scrape(health.ledger, health.sweep), headers={"Content-Type": CONTENT_TYPE_LATEST}
+        )
+
+    async def slack_events(request: web.Request) -> web.Response:
+        assert bolt
+        return await to_aiohttp_response(await bolt.async_dispatch(await to_bolt_request(request)))
+
+    app = web.Application(client_max_size=4 * 2**20)
+    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
+    if bolt:
+        app.router.add_post("/slack/events", slack_events)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, host, port).start()
+        yield f"http://{host}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()

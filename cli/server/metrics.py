@@ -1,0 +1,39 @@
+"""`/metrics`, in Prometheus's format."""
+
+import asyncio
+from contextlib import suppress
+from datetime import timedelta
+
+import psycopg
+from prometheus_client import REGISTRY, CollectorRegistry, Gauge, generate_latest
+
+from countersign.db.job import QUEUES
+from countersign.ledger.ledger import Ledger
+from countersign.records import gauges
+from escalation.sweep import Sweep
+
+WINDOW = timedelta(hours=1)
+
+
+async def scrape(ledger: Ledger, sweep: Sweep) -> bytes:
+    """With the database down, the ledger's figures are left out and the rest still come."""
+    registry = CollectorRegistry()
+
+    def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(f"countersign_{name}", meaning, labels, registry=registry)
+
+    gauge("sweep_age_seconds", "Since this replica last finished a sweep").set(sweep.age_seconds)
+    with suppress(psycopg.OperationalError, TimeoutError):
+        async with asyncio.timeout(3):
+            read = await gauges.read(ledger.database, ledger.clock.now() - WINDOW)
+        waiting = gauge("open_requests", "Requests that wait for people", "state")
+        for state in ("pending", "unknown"):
+            waiting.labels(state).set(read.open.get(state, 0))
+        backlog = gauge("job_backlog", "Jobs that are not done yet", "queue")
+        for queue in set(QUEUES.values()):
+            backlog.labels(queue).set(read.backlog.get(queue, 0))
+        gauge("breaches_last_hour", "Timeouts and SLAs that passed").set(read.breaches)
+        seconds = gauge("decision_seconds", "From request to decision, over the last hour", "quantile")
+        for quantile, value in read.decision_seconds.items():
+            seconds.labels(quantile).set(value)
+    return generate_latest(registry) + generate_latest(REGISTRY)

@@ -1,0 +1,89 @@
+"""Puts a saved policy in force, if it is sound, and checks it again when the tools change."""
+
+import asyncio
+from hashlib import sha256
+from pathlib import Path
+
+import structlog
+
+from countersign.conversations import turns
+from countersign.conversations.turns import ADMINS
+from countersign.ledger.ledger import Ledger
+from countersign.policy.lint.against_tools import check_against_tools
+from countersign.policy.lint.examples import failing_tests
+from countersign.policy.model.policy import Policy, load_policy
+from countersign.settings.environment import Settings
+from countersign.settings.errors import ConfigError, Problem
+from countersign.text.i18n import say
+from countersign.tools.servers import ToolServers
+from escalation.channels import missing_channels
+
+log = structlog.get_logger()
+
+MOST_PROBLEMS_TOLD = 10
+
+
+async def misfits(policy: Policy, servers: ToolServers) -> list[Problem]:
+    specs = servers.specs
+    problems = await asyncio.to_thread(check_against_tools, policy, specs, servers.all_up)
+    return [*problems, *await failing_tests(policy, specs)]
+
+
+class PolicyWatch:
+    def __init__(self, file: Path, ledger: Ledger, servers: ToolServers, settings: Settings) -> None:
+        self._file = file
+        self._ledger = ledger
+        self._servers = servers
+        self._settings = settings
+        self._seen = self._stamp()
+        self._handled = self._seen, servers.specs
+
+    async def start(self) -> None:
+        """A faulty policy stops the start, unless it was in force before: then it is the tools that have changed."""
+        policy = load_policy(self._file)
+        if problems := await misfits(policy, self._servers):
+            if not await self._ledger.has_known(policy):
+                raise ConfigError(problems)
+            await self._report(policy, problems, stays_in_force=True)
+        await self._adopt(policy)
+
+    async def look(self) -> None:
+        # A file is read only once it has stood still between two looks: half a policy can be a valid one.
+        before, self._seen = self._seen, self._stamp()
+        stamp, specs, in_force = self._seen, self._servers.specs, self._ledger.policy
+        if stamp != before or (stamp, specs) == self._handled:
+            return
+        try:
+            policy = await asyncio.to_thread(load_policy, self._file)
+        except ConfigError as error:
+            await self._report(in_force, error.problems, stays_in_force=False)
+        else:
+            if problems := await misfits(policy, self._servers):
+                await self._report(in_force, problems, stays_in_force=policy.digest == in_force.digest)
+            elif self._stamp() == stamp:
+                await self._adopt(policy)
+        self._handled = stamp, specs
+
+    async def _adopt(self, policy: Policy) -> None:
+        await self._ledger.adopt(policy)
+        log.info("policy_in_force", policy=policy.digest)
+        for warning in missing_channels(policy, self._settings):
+            log.warning("channel_not_set_up", detail=warning)
+
+    async def _report(self, in_force: Policy, problems: list[Problem], stays_in_force: bool) -> None:
+        if stays_in_force:
+            text = say("The policy no longer fits the tools. It stays in force. Please mend:")
+        else:
+            text = say("The saved policy was not loaded. The last good one stays in force. Please mend:")
+        error = ConfigError(problems)
+        log.error("policy_faulty", problems=str(error))
+        lines = [str(problem).replace(str(self._file), self._file.name) for problem in error.problems]
+        key = f"policy:{in_force.digest}:{sha256(str(lines).encode()).hexdigest()[:12]}"
+        await turns.tell(self._ledger.database, ADMINS, key, "\n".join([text, *lines[:MOST_PROBLEMS_TOLD]]))
+
+    def _stamp(self) -> tuple[int, ...]:
+        try:
+            status = self._file.stat()
+        except OSError:
+            return ()
+        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size

@@ -1,0 +1,170 @@
+"""One running bot: every part, wired together, started in order and stopped in reverse."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import aiohttp
+import psycopg
+import structlog
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from langchain_core.language_models import BaseChatModel
+
+from agent.agent import Agent
+from agent.middleware import middleware_for
+from agent.models import CALLS_AT_ONCE
+from bot.delivery.card_links import link_to_card
+from bot.delivery.jobs import Deliveries
+from bot.delivery.sender import Courier
+from bot.delivery.working_indicator import WorkingSign
+from bot.listeners.app import create_app
+from bot.listeners.buttons import Interactions
+from bot.listeners.commands import Commands
+from bot.listeners.home import Home
+from bot.slack.api import TIMEOUT_SECONDS, SlackApi
+from bot.slack.directory import SlackDirectory, Workspace
+from bot.slack.socket_mode import open_socket
+from cli.server.http import Health, serve_web
+from cli.server.policy_watch import PolicyWatch
+from countersign.calls.autonomy import Standings
+from countersign.calls.executor import Runner
+from countersign.calls.intake import Intake
+from countersign.db.clock import Clock
+from countersign.db.database import Database
+from countersign.db.locks import Locks
+from countersign.jobs.workers import Handler, Workers
+from countersign.ledger import delegation
+from countersign.ledger.ledger import Ledger
+from countersign.settings.agent_file import AgentConfig
+from countersign.settings.environment import Settings
+from countersign.tools.servers import ToolServers
+from escalation.context import Briefings
+from escalation.email import Mailer
+from escalation.pagerduty import Pager
+from escalation.sweep import Sweep
+
+log = structlog.get_logger()
+
+LONGEST_TICK_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Setup:
+    settings: Settings
+    database_url: str
+    policy_file: Path
+    agent: AgentConfig
+    model: BaseChatModel
+    judge: BaseChatModel | None
+    clock: Clock
+
+
+@dataclass(frozen=True)
+class Replica:
+    ledger: Ledger
+    sweep: Sweep
+    standings: Standings
+    workers: Workers
+    url: str
+
+
+@asynccontextmanager
+async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
+    settings = setup.settings
+    # Bedrock's calls and the saver's serializing share this pool, and its default size is a handful.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * CALLS_AT_ONCE))
+    async with AsyncExitStack() as stack:
+        timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
+        http = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
+        assert settings.slack_bot_token
+        api = SlackApi(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, http)
+        workspace = await Workspace.of(api)
+
+        servers = ToolServers(setup.agent.mcp_servers)
+        stack.push_async_callback(servers.stop)
+        servers_started = asyncio.create_task(servers.start())
+        database = await stack.enter_async_context(Database(setup.database_url))
+        locks = Locks(database)
+        stack.push_async_callback(locks.close)
+
+        directory = SlackDirectory(api, workspace, setup.clock)
+        ledger = Ledger(database, directory, setup.clock)
+        standings = Standings(ledger, servers, setup.agent.character)
+        intake = Intake(ledger, servers, standings)
+        runner = Runner(ledger, intake, servers)
+        stack.push_async_callback(runner.stop)
+        working = WorkingSign(database, api)
+        stack.push_async_callback(working.stop)
+        middleware = middleware_for(setup.agent, setup.model, setup.judge, intake, runner)
+        agent = Agent(setup.model, middleware, setup.agent.guards, ledger, locks, working.during)
+        briefings = Briefings(database, setup.agent.guards)
+        deliveries = Deliveries(
+            ledger, locks, Courier(database, api, directory, workspace), servers, briefings.sections
+        )
+        home = Home(api, ledger, locks, servers)
+        link_to = partial(link_to_card, database, workspace)
+        await servers_started
+        watch = PolicyWatch(setup.policy_file, ledger, servers, settings)
+        await watch.start()
+        await delegation.refresh(ledger)
+
+        handlers: dict[str, Handler] = {
+            "advance": agent.advance,
+            "show": deliveries.show,
+            "speak": deliveries.speak,
+            "propose": deliveries.propose,
+            "home": home.publish,
+            "email": Mailer(settings, ledger, locks, briefings, link_to).send,
+            "page": Pager(settings, ledger, locks, http, link_to).sync,
+        }
+        workers = Workers(database, handlers)
+        sweep = Sweep(ledger)
+        scheduler = AsyncIOScheduler(timezone="UTC")
+        for tick, seconds in (
+            (sweep.run, 0.5),
+            (watch.look, 0.25),
+            (locks.check, 1),
+            (workers.rescue, 1),
+            (standings.review, 5),
+            (partial(delegation.refresh, ledger), 2),
+        ):
+            scheduler.add_job(_tick, "interval", [tick], seconds=seconds, misfire_grace_time=None)
+        scheduler.start()
+        stack.push_async_callback(_stop_ticking, scheduler)
+        await workers.start()
+        stack.push_async_callback(workers.stop)
+
+        is_http = settings.slack_app_token is None
+        secret = settings.slack_signing_secret
+        app = create_app(api, workspace, ledger, secret.get_secret_value() if secret and is_http else None)
+        Interactions(api, ledger, intake, standings).register(app)
+        Commands(ledger, servers).register(app)
+        home.register(app)
+        health = Health(ledger, workers, sweep)
+        url = await stack.enter_async_context(serve_web(settings.host, settings.port, health, app if is_http else None))
+        if settings.slack_app_token:
+            health.socket = await stack.enter_async_context(
+                open_socket(app, settings.slack_app_token.get_secret_value())
+            )
+        log.info("ready", url=url, tools=len(servers.specs))
+        yield Replica(ledger, sweep, standings, workers, url)
+
+
+async def _tick(work: Callable[[], Awaitable[None]]) -> None:
+    """A tick that hangs would keep all later ones from running."""
+    try:
+        async with asyncio.timeout(LONGEST_TICK_SECONDS):
+            await work()
+    except (psycopg.OperationalError, TimeoutError) as error:
+        log.warning("tick_failed", tick=getattr(work, "func", work).__qualname__, error=type(error).__name__)
+    except asyncio.CancelledError:
+        return  # the scheduler is stopping, and would log this as a failure
+
+
+async def _stop_ticking(scheduler: AsyncIOScheduler) -> None:
+    scheduler.shutdown(wait=False)
+    await asyncio.sleep(0)  # it stops on the loop's next pass

@@ -1,0 +1,211 @@
+"""Each tool's mode of autonomy: read with its record, moved down by the rules, and moved up by an admin."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from hashlib import sha256
+from typing import Any, Literal
+
+from psycopg.types.json import Json
+
+from countersign.conversations import turns
+from countersign.conversations.turns import ADMINS
+from countersign.db.database import Session
+from countersign.db.job import job
+from countersign.ledger.change import SYSTEM, Refused
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.people import Actor
+from countersign.policy.autonomy.modes import RECENT_CALLS, Move, Standing, next_move
+from countersign.policy.model.tools import Autonomy, Mode
+from countersign.text.i18n import say
+from countersign.tools.protocol import Tools
+
+
+@dataclass(frozen=True)
+class Proposal:
+    id: int
+    tool: str
+    mode: Mode
+    higher: Mode
+    evidence: dict[str, Any]
+    state: Literal["open", "granted", "declined", "lapsed"]
+    decided_by: str
+    decided_at: datetime | None
+
+
+class Standings:
+    def __init__(self, ledger: Ledger, tools: Tools, agent: str) -> None:
+        """`agent` describes the models and the prompt. What was earned under another does not carry over."""
+        self._ledger = ledger
+        self._database = ledger.database
+        self._tools = tools
+        self._agent = agent
+
+    async def current(self, tool: str, autonomy: Autonomy) -> Standing:
+        """After any move that is due, so that no call runs on trust that is already lost."""
+        standing, is_proposed = await self._load(self._database, tool, autonomy)
+        move = next_move(autonomy, standing, self._fingerprint(tool))
+        if _is_news(move, is_proposed):
+            async with self._database.exclusively(f"standing of {tool}") as session:
+                standing, is_proposed = await self._load(session, tool, autonomy)
+                move = next_move(autonomy, standing, self._fingerprint(tool))
+                if _is_news(move, is_proposed):
+                    await self._make(session, tool, autonomy, standing, move)
+                    standing, _ = await self._load(session, tool, autonomy)
+        return standing
+
+    async def history(self, tool: str) -> list[bool]:
+        """For a tool that has no `autonomy`, and so no standing."""
+        rows = await self._database.rows(
+            """SELECT was_right FROM actions WHERE tool = %(tool)s AND graded_at IS NOT NULL
+               ORDER BY graded_at DESC LIMIT %(recent)s""",
+            {"tool": tool, "recent": RECENT_CALLS},
+        )
+        return [row["was_right"] for row in rows]
+
+    async def review(self) -> None:
+        """The scheduled job."""
+        opted_in = {tool: rules.autonomy for tool, rules in self._ledger.policy.tools.items() if rules.autonomy}
+        # A start mode that no policy can have, so that a tool that opts in again begins afresh.
+        await self._database.rows(
+            "UPDATE standings SET start_mode = '' WHERE start_mode <> '' AND tool <> ALL(%(tools)s::text[])",
+            {"tools": list(opted_in)},
+        )
+        for tool, autonomy in opted_in.items():
+            if tool in self._tools.specs:
+                await self.current(tool, autonomy)
+
+    async def decide(self, proposal_id: int, actor: Actor, grant: bool) -> None:
+        if not actor.is_admin:
+            raise Refused(say("Only an admin can decide how far a tool is trusted."))
+        tool = (await proposal(self._database, proposal_id)).tool
+        if tool not in self._tools.specs:
+            raise Refused(say("No tool server offers {tool} now.", tool=tool))
+        autonomy = self._ledger.policy.rules_for(tool).autonomy
+        if autonomy:
+            await self.current(tool, autonomy)  # which lets the proposal lapse if its evidence has
+        async with self._database.exclusively(f"standing of {tool}") as session:
+            proposed = await proposal(session, proposal_id)
+            if proposed.state != "open" or not autonomy:
+                raise Refused(say("That proposal is closed. Nothing changed."))
+            await self._close_proposal(session, tool, "granted" if grant else "declined", actor.id)
+            await session.rows(
+                """UPDATE standings SET mode = %(mode)s, asked_since = %(now)s,
+                       mode_since = CASE mode WHEN %(mode)s THEN mode_since ELSE %(now)s END
+                   WHERE tool = %(tool)s""",
+                {"tool": tool, "mode": proposed.higher if grant else proposed.mode, "now": self._ledger.clock.now()},
+            )
+            kind = "promoted" if grant else "promotion_declined"
+            await self._ledger.record(
+                session, kind, actor.id, "admin", tool=tool, was=proposed.mode, to=proposed.higher
+            )
+
+    async def _make(
+        self, session: Session, tool: str, autonomy: Autonomy, standing: Standing, move: Move | None
+    ) -> None:
+        if await self._close_proposal(session, tool, "lapsed", SYSTEM):
+            await self._ledger.record(session, "promotion_lapsed", tool=tool)
+        if move is None:
+            return
+        detail: dict[str, Any] = {
+            "tool": tool,
+            "was": standing.mode,
+            "to": move.to,
+            "errors": move.errors,
+            "out_of": move.out_of,
+        }
+        if move.reason == "earned":
+            evidence = {"right": move.out_of - move.errors, "out_of": move.out_of, "accuracy": standing.accuracy}
+            (row,) = await session.rows(
+                """INSERT INTO proposals (tool, mode, higher, evidence)
+                   VALUES (%(tool)s, %(was)s, %(to)s, %(evidence)s) RETURNING id""",
+                detail | {"evidence": Json(evidence)},
+            )
+            await session.enqueue(job("propose", row["id"]))
+            await self._ledger.record(session, "promotion_proposed", **detail)
+            return
+        now = self._ledger.clock.now()
+        await session.rows(
+            """UPDATE standings SET mode = %(to)s, start_mode = %(start)s, fingerprint = %(fingerprint)s,
+                   mode_since = %(now)s, asked_since = %(now)s,
+                   history_since = CASE WHEN %(forgets)s THEN %(now)s ELSE history_since END
+               WHERE tool = %(tool)s""",
+            detail
+            | {
+                "start": autonomy.mode,
+                "fingerprint": self._fingerprint(tool),
+                "now": now,
+                "forgets": move.forgets_history,
+            },
+        )
+        kind = "mode_reset" if move.forgets_history else "rolled_back"
+        await self._ledger.record(session, kind, reason=move.reason, **detail)
+        if move.to != standing.mode:
+            await turns.tell(session, ADMINS, f"mode:{tool}:{now.isoformat()}", _announcement(tool, standing, move))
+
+    async def _close_proposal(self, session: Session, tool: str, state: str, by: str) -> bool:
+        """False if none was open."""
+        closed = await session.rows(
+            """UPDATE proposals SET state = %(state)s, decided_by = %(by)s, decided_at = %(now)s
+               WHERE tool = %(tool)s AND state = 'open' RETURNING id""",
+            {"tool": tool, "state": state, "by": by, "now": self._ledger.clock.now()},
+        )
+        await session.enqueue(*(job("propose", row["id"]) for row in closed))
+        return bool(closed)
+
+    async def _load(self, session: Session, tool: str, autonomy: Autonomy) -> tuple[Standing, bool]:
+        """With whether a step up is already before the admins."""
+        rows = await session.rows(
+            """SELECT mode, start_mode, fingerprint, record.*,
+                      EXISTS (SELECT FROM proposals WHERE tool = %(tool)s AND state = 'open') AS is_proposed
+               FROM standings, LATERAL (
+                   SELECT coalesce(array_agg(was_right ORDER BY graded_at DESC), '{}') AS history,
+                          count(*) FILTER (WHERE graded_at > mode_since) AS in_mode,
+                          count(*) FILTER (WHERE graded_at > asked_since) AS since_asked
+                   FROM (SELECT was_right, graded_at FROM actions
+                         WHERE tool = %(tool)s AND graded_at > history_since AND created_at > history_since
+                         ORDER BY graded_at DESC LIMIT %(recent)s) recent
+               ) record WHERE tool = %(tool)s""",
+            {"tool": tool, "recent": RECENT_CALLS},
+        )
+        if rows:
+            is_proposed = rows[0].pop("is_proposed")
+            return Standing(**rows[0]), is_proposed
+        await session.rows(
+            """INSERT INTO standings VALUES (%(tool)s, %(mode)s, %(mode)s, %(fingerprint)s, %(now)s, %(now)s, %(now)s)
+               ON CONFLICT DO NOTHING""",
+            {
+                "tool": tool,
+                "mode": autonomy.mode,
+                "fingerprint": self._fingerprint(tool),
+                "now": self._ledger.clock.now(),
+            },
+        )
+        return await self._load(session, tool, autonomy)
+
+    def _fingerprint(self, tool: str) -> str:
+        spec = self._tools.specs[tool]
+        basis = json.dumps([self._agent, spec.description, spec.schema], sort_keys=True)
+        return sha256(basis.encode()).hexdigest()[:16]
+
+
+async def proposal(session: Session, proposal_id: int) -> Proposal:
+    for row in await session.rows("SELECT * FROM proposals WHERE id = %(id)s", {"id": proposal_id}):
+        return Proposal(**row)
+    raise Refused(say("That proposal is closed. Nothing changed."))
+
+
+def _is_news(move: Move | None, is_proposed: bool) -> bool:
+    """With no move, an open proposal has lost its evidence."""
+    return is_proposed if move is None else move.reason != "earned" or not is_proposed
+
+
+def _announcement(tool: str, standing: Standing, move: Move) -> str:
+    match move.reason:
+        case "errors":
+            why = say("People found {errors} of its last {count} calls wrong.", errors=move.errors, count=move.out_of)
+        case "agent_changed":
+            why = say("The model, the system prompt or the tool has changed, so it must earn trust again.")
+        case _:
+            why = say("Its autonomy was changed in the policy.")
+    return say("{tool} has moved from {was} to {now}. {why}", tool=tool, was=standing.mode, now=move.to, why=why)

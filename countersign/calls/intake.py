@@ -1,0 +1,146 @@
+"""Gathers what a verdict needs, from the tools and the ledger, and has the call judged."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any, Protocol
+from uuid import uuid4
+
+from countersign.calls.autonomy import Standings
+from countersign.db.database import Session
+from countersign.ledger import store
+from countersign.ledger.action import Action
+from countersign.ledger.change import Change, JournalEntry, Refused
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.rules import decide, reviews
+from countersign.ledger.rules.admit import admit, uses_confidence
+from countersign.policy.arguments import problems, with_defaults
+from countersign.policy.autonomy.confidence import Opinion, assess
+from countersign.policy.autonomy.grounding import Grounding
+from countersign.policy.facts import gather_facts
+from countersign.policy.model.policy import Policy
+from countersign.policy.model.tools import Weights
+from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, is_offered, judge
+from countersign.text.i18n import say
+from countersign.tools.protocol import Tools, meta_for
+
+EDIT_LOOKUP_SECONDS = 2.3  # a form has three seconds to be answered
+
+
+class Witness(Protocol):
+    """The conversation behind a call. It is asked only when the answer will be used."""
+
+    def grounding(self, action: Action) -> Grounding: ...
+
+    async def opinion(self, action: Action) -> Opinion | None: ...
+
+
+class Intake:
+    def __init__(self, ledger: Ledger, tools: Tools, standings: Standings) -> None:
+        self._ledger = ledger
+        self.tools = tools
+        self._standings = standings
+
+    async def propose(self, witness: Witness, journal: JournalEntry, failures: int, **proposal: Any) -> Action:
+        """Judge a call and store the verdict. `proposal` holds what the agent knows of the `Action`."""
+        ledger, policy = self._ledger, self._ledger.policy
+        autonomy = policy.rules_for(proposal["tool"]).autonomy
+        standing = await self._standings.current(proposal["tool"], autonomy) if autonomy else None
+        action_id = await store.reserve_id(ledger.database)
+        action = Action(id=action_id, state="pending", policy=policy.digest, created_at=ledger.clock.now(), **proposal)
+        action.mode = standing.mode if standing else None
+        facts = await self._with_facts(policy, action, action.arguments)
+
+        async def admitted(session: Session, call: Call, verdict: Verdict) -> Action:
+            change = Change(action.model_copy(deep=True), policy, ledger.clock.now(), journal=journal)
+            admit(change, call, verdict, failures)
+            if change.action.reviews or change.action.graders or change.action.places:
+                change.action.unsupported = witness.grounding(action).unsupported
+            return await self._stored(session, change)
+
+        while True:
+            try:
+                async with self._counting(policy, action, facts) as (session, call):
+                    verdict = judge(policy, call)
+                    if action.confidence or not uses_confidence(policy, action.tool, verdict):
+                        return await admitted(session, call, verdict)
+            except store.NoRoom:
+                full = say("One person can have {limit} open requests. Withdraw some.", limit=store.MOST_OPEN_REQUESTS)
+                return await admitted(ledger.database, facts, Verdict("deny", message=full))
+            # Outside the lock, since a model is slow. The call is then counted and judged again.
+            opinion = await witness.opinion(action)
+            history = standing.history if standing else await self._standings.history(action.tool) if opinion else []
+            weights = autonomy.weights if autonomy else Weights()
+            action.confidence = assess(opinion, witness.grounding(action).relevance, history, weights)
+
+    async def edit(self, action: Action, click: decide.Click, arguments: dict[str, Any], saw_all: bool) -> Action:
+        policy = self._ledger.policy
+        decide.seats(action, click, "edit")
+        if unfit := self._why_unfit(action.tool, arguments):
+            raise Refused(unfit)
+        arguments = with_defaults(self.tools.specs[action.tool].schema, arguments)
+        if arguments == action.arguments and saw_all:
+            return await self._ledger.change(action, lambda change: decide.approve(change, click))
+        try:
+            async with asyncio.timeout(EDIT_LOOKUP_SECONDS):
+                call = await self._with_facts(policy, action, arguments)
+        except TimeoutError:
+            why = say("The lookups for this edit took too long, so nothing changed. Try again, or reject and say why.")
+            raise Refused(why) from None
+        async with self._counting(policy, action, call) as (session, call):
+            verdict = judge(policy, call)
+            return await self._ledger.change(
+                action, lambda change: reviews.edit(change, click, call, verdict, saw_all), session
+            )
+
+    async def recheck(self, action: Action) -> tuple[Call, Verdict]:
+        """The call as today's policy, facts and roles see it."""
+        policy = self._ledger.policy
+        requester = await self._ledger.identify(action.requester)
+        action = action.model_copy(update={"asker": requester.as_requester()})
+        call = await self._with_facts(policy, action, action.arguments)
+        if not requester.person.is_member:
+            return call, Verdict("deny", message=say("The person who asked is no longer a member of this workspace."))
+        if unfit := self._why_unfit(action.tool, action.arguments):
+            return call, Verdict("deny", message=unfit)
+        if counts_earlier_calls(policy, action.tool):
+            earlier = await store.earlier_calls(self._ledger.database, action, self._ledger.clock.now())
+            call = replace(call, earlier=earlier)
+        return call, judge(policy, call)
+
+    async def _stored(self, session: Session, change: Change) -> Action:
+        """If an earlier try at this call got there first, its verdict stands."""
+        action = change.action
+        if await self._ledger.commit(change, session):
+            return action
+        return next(each for each in await store.of_turn(session, action.turn) if each.call_key == action.call_key)
+
+    def _why_unfit(self, tool: str, arguments: dict[str, Any]) -> str:
+        if (spec := self.tools.specs.get(tool)) is None:
+            return say("No tool server offers {tool} now.", tool=tool)
+        if found := problems(spec.schema, arguments):
+            details = " ".join(f"{problem.name}: {problem.message}".removeprefix(": ") for problem in found)
+            return say("The tool does not accept these arguments. {details}", details=details)
+        return ""
+
+    async def _with_facts(self, policy: Policy, action: Action, arguments: dict[str, Any]) -> Call:
+        async def look_up(tool: str, values: dict[str, Any]) -> Any:
+            # A key of its own, or a server that remembers answers by key would hand back a stale fact.
+            meta = meta_for(action) | {"countersign/action_id": f"{action.ref}/fact/{uuid4().hex[:12]}"}
+            return await self.tools.look_up(tool, values, meta, policy.rules_for(tool).timeout_seconds)
+
+        if not is_offered(policy, action.tool, action.asker["roles"]):
+            return Call(action.tool, arguments, action.asker)
+        facts = await gather_facts(policy.rules_for(action.tool), arguments, action.asker, look_up)
+        return Call(action.tool, arguments, action.asker, facts)
+
+    @asynccontextmanager
+    async def _counting(self, policy: Policy, action: Action, call: Call) -> AsyncIterator[tuple[Session, Call]]:
+        """Count and store under one lock, so that calls made in parallel each see those before them."""
+        database = self._ledger.database
+        if not counts_earlier_calls(policy, action.tool):
+            yield database, call
+            return
+        async with database.exclusively(f"requests of {action.requester}") as session:
+            yield session, replace(call, earlier=await store.earlier_calls(session, action, self._ledger.clock.now()))

@@ -1,0 +1,1 @@
+"""Slack DM threads, which the bot, the agent and escalation all read."""

@@ -1,0 +1,46 @@
+"""The steps of a turn in order: what the agent noted, merged with its actions' audit events."""
+
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from countersign.db.database import Session
+from countersign.ledger.action import ref_of
+
+
+@dataclass(frozen=True)
+class Step:
+    at: datetime
+    name: str
+    detail: dict[str, Any]  # never content, so it needs no masking
+
+    def __str__(self) -> str:
+        facts = [f"{name}={_plain(value)}" for name, value in self.detail.items() if value not in ("", None, [])]
+        return " ".join([f"{self.at.astimezone(UTC):%m-%d %H:%M:%S.%f}"[:-3], f"{self.name:<18}", *facts]).rstrip()
+
+
+async def steps_of(session: Session, conversation: str, turn: int | None = None) -> list[Step]:
+    """Of one turn, or of the whole conversation."""
+    wanted = {"conversation": conversation, "turn": turn}
+    turns = await session.rows(
+        """SELECT received_at, steps FROM turns
+           WHERE conversation = %(conversation)s AND id = coalesce(%(turn)s, id)""",
+        wanted,
+    )
+    events = await session.rows(
+        """SELECT events.* FROM events JOIN actions ON actions.id = action
+           WHERE conversation = %(conversation)s AND turn = coalesce(%(turn)s, turn) ORDER BY events.id""",
+        wanted,
+    )
+    noted = [each for row in turns for run in row["steps"] for each in run]
+    steps = [Step(row["received_at"], "received", {}) for row in turns]
+    steps += [Step(datetime.fromisoformat(each["at"]), each["step"], each["detail"]) for each in noted]
+    for event in events:
+        who = {} if event["actor"] == "system" else {"by": event["actor"], "role": event["role"]}
+        steps.append(Step(event["at"], event["kind"], {"action": ref_of(event["action"]), **who, **event["detail"]}))
+    return sorted(steps, key=lambda step: step.at)
+
+
+def _plain(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

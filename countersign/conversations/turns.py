@@ -1,0 +1,213 @@
+"""What people wrote to the bot, one turn a message, and what the bot has to say back."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any, Literal
+
+from psycopg.types.json import Json
+
+from countersign.db.database import Session, storable
+from countersign.db.job import job
+from countersign.ledger.change import JournalEntry
+from countersign.text.i18n import say
+
+LONGEST_MESSAGE = 40_000
+MESSAGES_A_MINUTE = 30
+ADMINS = "admins"  # an audience, like a conversation
+
+Kind = Literal["answer", "notice", "held"]
+
+
+@dataclass(frozen=True)
+class Turn:
+    id: int
+    conversation: str
+    requester: str
+    text: str
+    is_first: bool  # of its conversation
+    is_new: bool  # False if an earlier job began it
+    has_paused: bool  # and so is in the checkpoint
+    followers: list[int]  # the turns held behind it
+    working_ts: str | None
+    vault: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    id: int
+    kind: Kind
+    text: str
+    tried_at: datetime | None  # when an earlier job began to send it
+
+
+def conversation_id(channel: str, thread_ts: str) -> str:
+    return f"{channel}:{thread_ts}"
+
+
+def thread_of(conversation: str) -> tuple[str, str]:
+    channel, _, thread_ts = conversation.partition(":")
+    return channel, thread_ts
+
+
+async def receive(
+    session: Session, conversation: str, ts: str, user: str, text: str, now: datetime, has_file: bool
+) -> None:
+    """Store a message together with the job that answers it. A second delivery does nothing."""
+    notice = say("I can't read files. Paste what I need to know as text.") if has_file else ""
+    if len(text) > LONGEST_MESSAGE:
+        text, notice = "", say("I can read {limit:,} characters in one message. Send less.", limit=LONGEST_MESSAGE)
+    text = storable(text).strip()
+    if not text and not notice:
+        notice = say("That message has no text that I can read.")
+    store = partial(_store_turn, session, conversation, ts, user, now)
+    if not await store(text, notice) and text:
+        await store("", say("I take {limit} messages a minute. Wait, then send that again.", limit=MESSAGES_A_MINUTE))
+
+
+async def _store_turn(
+    session: Session, conversation: str, ts: str, user: str, now: datetime, text: str, notice: str
+) -> bool:
+    """False if it is stored already, or if it has text and its writer is past the limit."""
+    follow_up = [job(task, conversation) for task, is_due in (("speak", notice), ("advance", text)) if is_due]
+    return await session.write(
+        """WITH started AS (
+               INSERT INTO conversations (id, requester, created_at) VALUES (%(conversation)s, %(user)s, %(now)s)
+               ON CONFLICT DO NOTHING
+           ), stored AS (
+               INSERT INTO turns (conversation, ts, requester, text, state, received_at)
+               SELECT %(conversation)s, %(ts)s, %(user)s, %(text)s::text, %(state)s, %(now)s
+               WHERE %(text)s = '' OR %(limit)s > (
+                   SELECT count(*) FROM turns WHERE requester = %(user)s AND received_at > %(since)s AND text <> '')
+               ON CONFLICT DO NOTHING RETURNING id
+           ), noticed AS (
+               INSERT INTO outbox (audience, key, kind, text)
+               SELECT %(conversation)s, 'received:' || id, 'notice', %(notice)s FROM stored WHERE %(notice)s <> ''
+           )
+           SELECT enqueue(%(jobs)s) FROM stored""",
+        {"conversation": conversation, "ts": ts, "user": user, "text": text, "now": now, "notice": notice}
+        | {"state": "held" if text else "closed", "limit": MESSAGES_A_MINUTE, "since": now - timedelta(minutes=1)},
+        follow_up,
+    )
+
+
+async def begin_turn(session: Session, conversation: str) -> Turn | None:
+    """The turn that is open, or else the oldest that is held, which this opens. Hold the conversation's lock."""
+    rows = await session.rows(
+        """WITH waiting AS (
+               SELECT id, requester, text, state, ts, cardinality(steps) > 0 AS has_paused FROM turns
+               WHERE conversation = %(id)s AND state <> 'closed' ORDER BY state <> 'open', ts
+           ), opened AS (
+               UPDATE turns SET state = 'open' WHERE id = (SELECT id FROM waiting LIMIT 1) AND state = 'held'
+           )
+           SELECT waiting.*, working_ts, vault,
+                  NOT EXISTS (SELECT FROM turns WHERE conversation = %(id)s AND state = 'closed') AS is_first
+           FROM waiting JOIN conversations ON conversations.id = %(id)s
+           ORDER BY state <> 'open', ts""",
+        {"id": conversation},
+    )
+    if not rows:
+        return None
+    first, followers = rows[0], [row["id"] for row in rows[1:]]
+    known = {name: first[name] for name in ("id", "requester", "text", "is_first", "has_paused", "working_ts", "vault")}
+    return Turn(conversation=conversation, is_new=first["state"] == "held", followers=followers, **known)
+
+
+async def recall(session: Session, turn: Turn, message_id: str) -> JournalEntry:
+    (row,) = await session.rows(
+        "SELECT message_id, format, message FROM journal WHERE turn = %(turn)s AND message_id = %(id)s",
+        {"turn": turn.id, "id": message_id},
+    )
+    return JournalEntry(**row)
+
+
+async def pause_turn(session: Session, turn: Turn, steps: list[dict[str, Any]]) -> None:
+    await session.rows(
+        "UPDATE turns SET steps = steps || %(steps)s::json WHERE id = %(turn)s", {"turn": turn.id, "steps": Json(steps)}
+    )
+
+
+async def end_turn(session: Session, turn: Turn, kind: Kind, text: str, steps: list[dict[str, Any]]) -> None:
+    await session.write(
+        """WITH closed AS (
+               UPDATE turns SET state = 'closed', steps = steps || %(steps)s::json
+               WHERE id = %(turn)s AND state = 'open' RETURNING id
+           ), forgotten AS (
+               DELETE FROM journal WHERE turn = %(turn)s
+           ), said AS (
+               INSERT INTO outbox (audience, key, kind, text)
+               SELECT %(conversation)s, 'answer:' || id, %(kind)s, %(text)s FROM closed
+           )
+           SELECT enqueue(%(jobs)s) FROM closed""",
+        {"turn": turn.id, "conversation": turn.conversation, "kind": kind, "text": storable(text)}
+        | {"steps": Json(steps)},
+        [job("speak", turn.conversation)],
+    )
+
+
+async def transcript(session: Session, conversation: str) -> list[tuple[str, str]]:
+    """Each message that was taken up, with its answer, unmasked. Unlike the checkpoint, this is never summarized."""
+    rows = await session.rows(
+        """SELECT turns.text AS asked, coalesce(outbox.text, '') AS answer
+           FROM turns LEFT JOIN outbox ON audience = conversation AND key = 'answer:' || turns.id
+           WHERE conversation = %(id)s AND state <> 'held' ORDER BY ts""",
+        {"id": conversation},
+    )
+    return [(row["asked"], row["answer"]) for row in rows]
+
+
+async def tell(session: Session, audience: str, key: str, text: str, kind: Kind = "notice") -> None:
+    """Say something once: the same key is never said again, by any replica."""
+    await session.write(
+        """WITH said AS (
+               INSERT INTO outbox (audience, key, kind, text) VALUES (%(audience)s, %(key)s, %(kind)s, %(text)s)
+               ON CONFLICT DO NOTHING RETURNING id
+           )
+           SELECT enqueue(%(jobs)s) FROM said""",
+        {"audience": audience, "key": key, "kind": kind, "text": storable(text)},
+        [job("speak", audience)],
+    )
+
+
+async def tell_of_trouble(session: Session, key: str, for_admins: str, conversation: str | None) -> None:
+    await tell(session, ADMINS, key, for_admins)
+    if conversation:
+        apology = say("Something went wrong on my side. I keep trying, and the admins have been told.")
+        await tell(session, conversation, key, apology)
+
+
+async def take_unsent(session: Session, audience: str) -> list[Outgoing]:
+    """Hold the lock of the audience's outbox."""
+    rows = await session.rows(
+        """WITH tried AS (UPDATE outbox SET tried_at = now() WHERE audience = %(audience)s AND tried_at IS NULL)
+           SELECT id, kind, text, tried_at FROM outbox WHERE audience = %(audience)s AND NOT sent ORDER BY id""",
+        {"audience": audience},
+    )
+    return [Outgoing(**row) for row in rows]
+
+
+async def mark_sent(session: Session, outgoing: Outgoing) -> None:
+    await session.rows("UPDATE outbox SET sent = true WHERE id = %(id)s", {"id": outgoing.id})
+
+
+async def load_vault(session: Session, conversation: str) -> list[dict[str, Any]]:
+    (row,) = await session.rows("SELECT vault FROM conversations WHERE id = %(id)s", {"id": conversation})
+    return list(row["vault"])
+
+
+async def save_vault(session: Session, conversation: str, entries: list[dict[str, Any]]) -> None:
+    """Hold the conversation's lock."""
+    await session.rows(
+        "UPDATE conversations SET vault = %(entries)s WHERE id = %(id)s", {"id": conversation, "entries": Json(entries)}
+    )
+
+
+async def note_working(session: Session, conversation: str, ts: str) -> None:
+    await session.rows("UPDATE conversations SET working_ts = %(ts)s WHERE id = %(id)s", {"id": conversation, "ts": ts})
+
+
+async def forget_working(session: Session, conversation: str, ts: str) -> None:
+    await session.rows(
+        "UPDATE conversations SET working_ts = NULL WHERE id = %(id)s AND working_ts = %(ts)s",
+        {"id": conversation, "ts": ts},
+    )

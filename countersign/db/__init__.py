@@ -1,0 +1,1 @@
+"""Postgres: connections, migrations, locks, and the jobs that commit with a change."""

@@ -1,0 +1,1 @@
+"""The job queue's workers. No other package knows procrastinate's tables."""

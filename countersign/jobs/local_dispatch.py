@@ -1,0 +1,110 @@
+"""Runs a job in the replica that made it, the moment it is committed, with no trip through the queue.
+
+The job is still a row, stored as already taken by one of our workers. If it fails, or this process dies, it goes back
+to the queue like any other.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from contextvars import Context
+
+import psycopg
+
+from countersign.db.database import Database
+from countersign.db.job import QUEUES, Job, TryLater
+
+Perform = Callable[[str, list[str | int]], Awaitable[None]]
+
+TIDY_SECONDS = 0.1
+LONGEST_GIVING_WAY = 0.5  # seconds
+
+
+class HeadStart:
+    def __init__(
+        self, database: Database, slots: Mapping[str, int], worker_of: Callable[[str], int | None], perform: Perform
+    ) -> None:
+        self._database = database
+        self._slots = slots
+        self._worker_of = worker_of
+        self._perform = perform
+        self.in_hand: set[int] = set()
+        self._busy = Counter[str]()
+        self._waiting: dict[Job, list[int]] = {}
+        self._finished: list[int] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def claim(self, job: Job) -> int | None:
+        """The worker to store it under. With none, it is left for any replica."""
+        queue = QUEUES[job.task]
+        return self._worker_of(queue) if self._busy[queue] < self._slots[queue] else None
+
+    def start(self, job_id: int, job: Job) -> None:
+        self.in_hand.add(job_id)
+        if job in self._waiting:  # which has read nothing yet, and so will do the work of both
+            self._waiting[job].append(job_id)
+            return
+        self._waiting[job] = [job_id]
+        self._busy[QUEUES[job.task]] += 1
+        self._spawn(self._run(job))
+
+    async def stop(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self._tasks:
+                    await asyncio.wait(self._tasks)
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _spawn(self, work: Awaitable[None]) -> None:
+        # In a context of its own, or LangGraph would take a job made inside one run for a part of that run.
+        task = Context().run(asyncio.ensure_future, work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _run(self, job: Job) -> None:
+        if job.patience:
+            await asyncio.sleep(job.patience)
+        await self._give_way_to_acks()
+        job_ids = self._waiting.pop(job)
+        try:
+            await self._perform(job.task, list(job.ids))
+        except Exception as error:
+            await self._hand_back(job_ids, error.seconds if isinstance(error, TryLater) and error.seconds else 0.5)
+        else:
+            if not self._finished:
+                self._spawn(self._tidy())
+            self._finished += job_ids
+        finally:
+            self._busy[QUEUES[job.task]] -= 1
+
+    async def _give_way_to_acks(self) -> None:
+        """In a burst of messages, the work on the first would keep the last from being stored."""
+        until = time.monotonic() + LONGEST_GIVING_WAY
+        while self._database.acks_are_queueing and time.monotonic() < until:
+            await asyncio.sleep(0.01)
+
+    async def _hand_back(self, job_ids: list[int], seconds: float) -> None:
+        with suppress(psycopg.OperationalError):  # then the rescue finds them
+            await self._database.rows(
+                """UPDATE procrastinate_jobs
+                   SET status = 'todo', attempts = attempts + 1, scheduled_at = now() + make_interval(secs => %(wait)s)
+                   WHERE id = ANY(%(ids)s::bigint[]) AND status = 'doing' AND attempts = 0""",
+                {"ids": job_ids, "wait": seconds},
+            )
+        self.in_hand.difference_update(job_ids)
+
+    async def _tidy(self) -> None:
+        """Many at a time. One that is never deleted is merely run again."""
+        await asyncio.sleep(TIDY_SECONDS)
+        job_ids, self._finished = self._finished, []
+        with suppress(psycopg.OperationalError):
+            await self._database.rows(
+                """DELETE FROM procrastinate_jobs
+                   WHERE id = ANY(%(ids)s::bigint[]) AND (attempts = 0 OR status = 'todo')""",
+                {"ids": job_ids},
+            )
+        self.in_hand.difference_update(job_ids)

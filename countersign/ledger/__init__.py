@@ -1,0 +1,1 @@
+"""Actions and their audit events. Every change of state is made here."""

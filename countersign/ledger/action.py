@@ -1,0 +1,263 @@
+"""An action is one tool call, with all that people have been asked about it and all that they said."""
+
+import json
+import re
+from collections.abc import Callable
+from datetime import datetime
+from textwrap import shorten
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from countersign.policy.autonomy.confidence import Confidence
+from countersign.policy.ladder import Ladder, Position
+from countersign.policy.model.policy import ApprovalGate, EscalationLevel
+from countersign.policy.model.tools import Mode
+from countersign.text.i18n import say
+
+State = Literal[
+    "pending",
+    "approved",
+    "running",
+    "unknown",
+    "done",
+    "failed",
+    "rejected",
+    "answered",
+    "withdrawn",
+    "expired",
+    "denied",
+    "shadowed",
+]
+HIDDEN = "[hidden]"
+WAITS_FOR_PEOPLE = ("pending", "unknown")
+OPEN = ("pending", "approved", "running", "unknown")
+
+
+class Vote(BaseModel):
+    by: str
+    email: str
+    role: str
+    at: datetime
+    on_behalf_of: str = ""
+
+
+class Review(BaseModel):
+    """One gate's demand on an action. It keeps its own copy of the gate, so no policy edit can release it."""
+
+    ladder: Ladder
+    position: Position
+    seen: dict[str, Any] = {}  # the values that the condition read
+    unchecked: str = ""  # why the condition could not be evaluated
+    standing_by_for: str = ""  # why a person is needed, if not because this gate matched
+    rushed_by: str = ""  # the trigger that takes it to level 1 as soon as it is asked
+    named: list[str] = []  # the ids and emails that `approvers_from` gave
+    replaceable_by: list[str] = []  # the digests of the gates that could replace it when it began
+    votes: list[Vote] = []
+    asked: list[str] = []  # who could decide when we last looked
+    delegates: list[str] = []  # and who stood in for those of them who were away
+    stage: int | None = None  # the action's stage when this review was put to people
+    stopped_at: datetime | None = None  # set while its clocks stand still
+    stranded: bool = False  # too few people can decide, and no level is left
+
+    @property
+    def gate(self) -> ApprovalGate:
+        return self.ladder.gate
+
+    @property
+    def satisfied(self) -> bool:
+        return len(self.votes) >= self.gate.approvals_required
+
+    @property
+    def roles(self) -> list[str]:
+        return self.ladder.roles(self.position.level)
+
+    def has_counted(self, user: str) -> bool:
+        """In person, or through a delegate."""
+        return any(user in (vote.by, vote.on_behalf_of) for vote in self.votes)
+
+
+class Notice(BaseModel):
+    """Something that people must hear in a message of its own, since an updated card notifies nobody."""
+
+    kind: Literal[
+        "escalated",
+        "reminder",
+        "reopened",
+        "asked",
+        "stranded",
+        "empty_level",
+        "unknown",
+        "undeliverable",
+        "late_answer",
+    ]
+    gate: str = ""
+    level: int = 0
+    reason: str = ""
+    people: list[str] | None = None  # None until the directory has said who they are
+
+    @property
+    def why_escalated(self) -> str:
+        match self.reason:
+            case "too_few" | "empty_level":
+                return say("Too few people could decide it before.")
+            case "retry_exceeded":
+                return say("The tool keeps failing.")
+            case "by_hand":
+                return say("An approver asked for this.")
+            case "confidence_below":
+                return say("The agent may have misread the request.")
+            case _:
+                return say("Nobody decided in time.")
+
+
+class Presentation(BaseModel):
+    """What the tool's rules put on the card, for the current revision."""
+
+    title: str = ""
+    link: str = ""
+    facts: dict[str, Any] = {}
+    locked: list[str] = []
+    secret: list[str] = []
+
+
+class Outcome(BaseModel):
+    at: datetime
+    by: str = ""
+    on_behalf_of: str = ""
+    text: str = ""  # the tool's answer, or a person's reason, or why it was denied
+
+
+class Grade(BaseModel):
+    """What people made of the call as the agent proposed it. Accuracy comes from these alone."""
+
+    was_right: bool
+    at: datetime
+    by: str
+
+
+class Action(BaseModel):
+    id: int
+    conversation: str
+    turn: int
+    call_key: str
+    requester: str
+    tool: str
+    arguments: dict[str, Any]
+    state: State
+    revision: int = 1
+    version: int = 0
+    policy: str
+    created_at: datetime
+    due_at: datetime | None = None
+    writes: bool = True
+
+    asker: dict[str, Any]  # `requester`, as conditions saw it
+    asker_name: str = ""
+    request: str = ""  # their words
+    reason: str = ""  # the agent's
+    facts: dict[str, Any] = {}
+    first_facts: dict[str, Any] | None = None  # those of the first verdict, once they have been fetched again
+    pinned: dict[str, Any] = {}
+    shown: Presentation = Presentation()
+    verdict: str = ""  # the outcome when it was first judged
+    gates: list[str] = []  # and the gates behind that
+    mode: Mode | None = None  # the tool's, if it has `autonomy`
+    routing: str = ""  # why that mode did with the call what it did: config.autonomy.Routing.reason
+    confidence: Confidence | None = None
+    unsupported: list[str] = []  # the arguments whose id or amount is nowhere in the conversation
+    graders: list[Review] = []  # who would have been asked, for a call that autonomy kept from review
+    is_sampled: bool = False
+    grade: Grade | None = None
+    proposed: dict[str, Any] | None = None  # the model's arguments, once a person has changed them
+    edited_by: str = ""
+    reviews: list[Review] = []
+    stage: int = 0  # rises when a further gate is asked, so that a double click cannot answer two gates
+    places: list[str] = []  # the channels and people that get a card
+    unreachable: list[str] = []  # the places that Slack refused
+    notices: list[Notice] = []
+    has_siblings: bool = False  # its turn raised other requests
+    was_held: bool = False  # by a pause
+    was_paged: bool = False
+    has_no_admin: bool = False  # to say whether it ran, when we last looked
+    is_erased: bool = False  # by a purge
+    approved_at: datetime | None = None
+    outcome: Outcome | None = None
+
+    @property
+    def ref(self) -> str:
+        return ref_of(self.id)
+
+    @property
+    def title(self) -> str:
+        """What is asked, in a line: the policy's title, or else the call itself."""
+        values = (f"{name}={value}" for name, value in self.without_secrets(self.arguments).items())
+        return self.shown.title or shorten(f"{self.tool} {', '.join(values)}"[:400], 120, placeholder=" …")
+
+    @property
+    def approvers(self) -> list[Vote]:
+        return list({vote.by: vote for review in self.reviews for vote in review.votes}.values())
+
+    @property
+    def height(self) -> int:
+        """It rises with every escalation."""
+        return sum(review.position.level for review in self.reviews)
+
+    @property
+    def wants_grade(self) -> bool:
+        return self.is_sampled and self.grade is None and self.state in ("done", "failed", "shadowed")
+
+    def active_reviews(self) -> list[Review]:
+        """Those that are not satisfied yet and wait for no other gate."""
+        unsatisfied = {review.gate.name for review in self.reviews if not review.satisfied}
+        return [review for review in self.reviews if not review.satisfied and unsatisfied.isdisjoint(review.gate.after)]
+
+    def decisions(self) -> set[str]:
+        """What the card offers. Edit needs every gate's leave."""
+        offered: set[str] = {decision for review in self.active_reviews() for decision in review.gate.decisions}
+        if any(review.position.level < len(review.ladder.levels) for review in self.active_reviews()):
+            offered.add("escalate")
+        return offered if all("edit" in review.gate.decisions for review in self.reviews) else offered - {"edit"}
+
+    def review(self, gate: str) -> Review | None:
+        return next((review for review in self.reviews if review.gate.name == gate), None)
+
+    def level_of(self, notice: Notice) -> EscalationLevel | None:
+        """The level that a notice of escalation announces, unless an edit has since replaced its gate."""
+        review = self.review(notice.gate)
+        if notice.kind == "escalated" and review and review.position.level >= notice.level:
+            return review.ladder.level(notice.level)
+        return None
+
+    def in_a_line(self, mask: Callable[[str], tuple[str, object]]) -> str:
+        """The call and what became of it. It is masked before it is cut, since half a value would not be recognized."""
+        arguments, _ = mask(json.dumps(self.without_secrets(self.arguments), ensure_ascii=False))
+        why, _ = mask(self.outcome.text if self.outcome and self.state != "done" else "")
+        was_approved = "approved, " if self.approvers and self.approved_at and self.state != "approved" else ""
+        return f"{self.ref} {self.tool} {arguments[:400]}: {was_approved}{self.state}. {why[:300]}".strip()
+
+    def without_secrets(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return {name: HIDDEN if name in self.shown.secret else value for name, value in arguments.items()}
+
+    def conceal(self, text: str) -> str:
+        """For text that may repeat a secret argument, such as the tool's error."""
+        return conceal(text, [self.arguments.get(name) for name in self.shown.secret])
+
+
+def conceal(text: str, secret: object) -> str:
+    if isinstance(secret, dict | list):
+        for part in secret.values() if isinstance(secret, dict) else secret:
+            text = conceal(text, part)
+    elif isinstance(secret, str | int | float) and not isinstance(secret, bool) and str(secret).strip():
+        text = text.replace(str(secret), HIDDEN)
+    return text
+
+
+def ref_of(action_id: int) -> str:
+    return f"A-{action_id}"
+
+
+def parse_ref(text: str) -> int | None:
+    """The id in "A-1042", however it was typed."""
+    match = re.fullmatch(r"(?:a-?)?([0-9]{1,18})", text.strip(), re.IGNORECASE)
+    return int(match[1]) if match else None

@@ -1,0 +1,80 @@
+"""A change to one action, with the audit events and the jobs that must commit with it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from countersign.db.job import Job, job
+from countersign.ledger.action import OPEN, WAITS_FOR_PEOPLE, Action, Grade, Outcome, State
+from countersign.policy.model.policy import Policy
+
+SYSTEM = "system"
+
+
+@dataclass(frozen=True)
+class Event:
+    at: datetime
+    kind: str
+    state: str | None
+    actor: str
+    role: str
+    policy: str
+    detail: dict[str, Any]
+    content: dict[str, Any] | None = None  # what a purge erases
+
+    def as_line(self) -> str:
+        who = f"{self.actor} ({self.role})" if self.role else self.actor
+        facts = self.detail | (self.content or {})
+        said = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in facts.items()]
+        return " ".join([f"{self.at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC", self.kind, "by", who, *said])
+
+
+@dataclass(frozen=True)
+class JournalEntry:
+    """The model's message that made a call, as the agent serialized it."""
+
+    message_id: str
+    format: str
+    message: bytes
+
+
+class Refused(Exception):
+    """Nothing changes. The message tells the person why."""
+
+
+@dataclass
+class Change:
+    action: Action
+    policy: Policy
+    now: datetime
+    delegates: Mapping[str, str] = field(default_factory=dict)  # by who is away
+    journal: JournalEntry | None = None  # of a new action
+    events: list[Event] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)
+
+    def record(
+        self, kind: str, actor: str = SYSTEM, role: str = "", content: dict[str, Any] | None = None, **detail: Any
+    ) -> None:
+        self.events.append(Event(self.now, kind, self.action.state, actor, role, self.policy.digest, detail, content))
+
+    def grade(self, was_right: bool, by: str) -> None:
+        """The first word stands."""
+        self.action.grade = self.action.grade or Grade(was_right=was_right, at=self.now, by=by)
+
+    def move(self, state: State, actor: str = SYSTEM, role: str = "", text: str = "", **detail: Any) -> None:
+        """The schema refuses a move that the state table lacks."""
+        action, was = self.action, self.action.state
+        action.state, text = state, action.conceal(text)
+        if state == "approved":
+            action.approved_at = self.now
+        if state not in OPEN or state == "unknown":
+            by = "" if actor == SYSTEM else actor
+            action.outcome = Outcome(at=self.now, by=by, on_behalf_of=detail.get("on_behalf_of", ""), text=text)
+        # A tool's answer can be long, and the action already holds it.
+        self.record(state, actor, role, {"text": text} if text and state != "done" else None, **detail)
+        if was in WAITS_FOR_PEOPLE:
+            self.jobs.append(job("advance", action.conversation))
+        if was == "pending" and action.was_paged:
+            self.jobs.append(job("page", action.id))

@@ -1,0 +1,55 @@
+"""Who is away, and who decides in their name meanwhile."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from countersign.ledger.change import Refused
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.people import Actor, Person
+from countersign.text.i18n import say
+
+
+async def with_mandates(ledger: Ledger, user: str) -> Actor:
+    """A person, with those they stand in for. Those people's own mandates do not come along."""
+    actor = await ledger.identify(user)
+    rows = await ledger.database.rows(
+        "SELECT absent FROM absences WHERE delegate = %(user)s AND until > %(now)s ORDER BY absent",
+        {"user": user, "now": ledger.clock.now()},
+    )
+    return replace(actor, stands_in_for=tuple([await ledger.identify(row["absent"]) for row in rows]))
+
+
+async def go_away(ledger: Ledger, actor: Actor, delegate: Person, until: datetime) -> None:
+    if delegate.id == actor.id:
+        raise Refused(say("Name someone other than yourself."))
+    if not delegate.is_member:
+        raise Refused(say("Only a full member of this workspace can stand in for you."))
+    if until <= ledger.clock.now():
+        raise Refused(say("That day has passed. Give your last day away."))
+    async with ledger.database.exclusively("absences") as session:
+        await session.rows(
+            """INSERT INTO absences VALUES (%(absent)s, %(delegate)s, %(until)s)
+               ON CONFLICT (absent) DO UPDATE SET delegate = excluded.delegate, until = excluded.until""",
+            {"absent": actor.id, "delegate": delegate.id, "until": until},
+        )
+        await ledger.record(session, "away", actor.id, delegate=delegate.id, until=until.isoformat())
+    await refresh(ledger)
+
+
+async def come_back(ledger: Ledger, actor: Actor) -> bool:
+    """False if they were not away."""
+    async with ledger.database.exclusively("absences") as session:
+        ended = await session.rows(
+            "DELETE FROM absences WHERE absent = %(absent)s AND until > %(now)s RETURNING delegate",
+            {"absent": actor.id, "now": ledger.clock.now()},
+        )
+        for row in ended:
+            await ledger.record(session, "back", actor.id, delegate=row["delegate"])
+    await refresh(ledger)
+    return bool(ended)
+
+
+async def refresh(ledger: Ledger) -> None:
+    """The copy in memory says whom to ask. Who may decide is always read afresh."""
+    rows = await ledger.database.rows("SELECT * FROM absences WHERE until > %(now)s", {"now": ledger.clock.now()})
+    ledger.delegates = {row["absent"]: row["delegate"] for row in rows}

@@ -1,0 +1,77 @@
+"""What is on one person's desk. Each query costs the same however many requests are open."""
+
+from dataclasses import dataclass
+
+from countersign.db.database import Session
+from countersign.ledger import store
+from countersign.ledger.action import Action
+from countersign.ledger.people import Actor
+from countersign.ledger.rules.eligibility import seat_in, witness_seat
+from countersign.ledger.waits import ANY_ADMIN
+from countersign.policy.model.policy import Policy
+
+MOST_COUNTED = 500
+
+
+@dataclass(frozen=True)
+class Pile:
+    actions: list[Action]
+    count: int  # at most MOST_COUNTED + 1
+
+
+async def waiting_for(session: Session, policy: Policy, actor: Actor, skip: int, take: int) -> Pile:
+    """The most urgent first."""
+    people = [
+        (each.id, key) for each in (actor, *actor.stands_in_for) for key in (each.id, each.person.email, *each.roles)
+    ]
+    people += [(actor.id, ANY_ADMIN)] if actor.is_admin else []
+    rows = await session.rows(
+        """SELECT action FROM unnest(%(people)s::text[], %(holders)s::text[]) AS seat(person, holder), LATERAL (
+               SELECT action, urgent_at FROM waits
+               WHERE waits.holder = seat.holder AND NOT not_for && ARRAY[person, %(user)s]
+               ORDER BY urgent_at, action LIMIT %(most)s
+           ) found GROUP BY action ORDER BY min(urgent_at), action LIMIT %(most)s""",
+        {"people": [person for person, _ in people], "holders": [key for _, key in people]}
+        | {"user": actor.id, "most": MOST_COUNTED + 1},
+    )
+    ids = [row["action"] for row in rows[skip : skip + take]]
+    found = {
+        action.id: action for action in await store.select(session, "WHERE id = ANY(%(ids)s::bigint[])", {"ids": ids})
+    }
+    # The index only narrows the search. The rules of the click say what is shown.
+    return Pile([found[each] for each in ids if _can_act(policy, found[each], actor)], len(rows))
+
+
+async def asked_by(session: Session, user: str, take: int) -> Pile:
+    """Their open requests, the newest first."""
+    clauses = "WHERE requester = %(user)s AND state IN ('pending', 'unknown') ORDER BY id DESC LIMIT %(take)s"
+    waiting = await store.select(session, clauses, {"user": user, "take": take})
+    held = await store.select(
+        session, "WHERE requester = %(user)s AND state = 'approved' LIMIT %(take)s", {"user": user, "take": take}
+    )
+    count = await store.open_requests(session, user) if len(waiting) == take else len(waiting)
+    return Pile([*held, *waiting][:take], count + len(held))
+
+
+async def recently_closed(session: Session, user: str, take: int, decided_too: bool) -> list[Action]:
+    """Their own requests that people or time have settled and, if wanted, those that they decided."""
+    return await store.select(
+        session,
+        """WHERE state NOT IN ('pending', 'unknown', 'approved') AND id IN (
+               (SELECT id FROM actions
+                WHERE requester = %(user)s AND (graded_at IS NOT NULL OR state IN ('expired', 'withdrawn', 'denied'))
+                ORDER BY id DESC LIMIT %(take)s * 2)
+               UNION ALL
+               (SELECT action FROM events
+                WHERE %(decided_too)s AND actor = %(user)s AND kind IN ('voted', 'rejected', 'answered')
+                ORDER BY id DESC LIMIT %(take)s * 2)
+           ) ORDER BY coalesce(graded_at, created_at) DESC LIMIT %(take)s""",
+        {"user": user, "take": take, "decided_too": decided_too},
+    )
+
+
+def _can_act(policy: Policy, action: Action, actor: Actor) -> bool:
+    if action.state == "unknown":
+        return witness_seat(policy, action, actor) is not None
+    active = action.active_reviews() if action.state == "pending" else []
+    return any(seat_in(review, actor, action.requester, to_approve=True) for review in active)

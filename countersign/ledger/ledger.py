@@ -1,0 +1,113 @@
+"""The one door through which an action changes."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import Any
+
+from psycopg.types.json import Json
+
+from countersign.db.clock import Clock
+from countersign.db.database import Database, Session
+from countersign.db.job import job
+from countersign.ledger import store
+from countersign.ledger.action import WAITS_FOR_PEOPLE, Action
+from countersign.ledger.change import SYSTEM, Change, Refused
+from countersign.ledger.people import Actor, Directory, Roster, call_roll, identify
+from countersign.ledger.rules.escalate import settle
+from countersign.policy.model.policy import Policy
+from countersign.text.i18n import say, speak
+
+Step = Callable[[Change], None]
+
+UPDATE_PATIENCE = 0.5
+
+
+class Ledger:
+    policy: Policy  # the one in force
+
+    def __init__(self, database: Database, directory: Directory, clock: Clock) -> None:
+        self.database = database
+        self.directory = directory
+        self.clock = clock
+        self.delegates: Mapping[str, str] = {}  # by who is away
+
+    async def adopt(self, policy: Policy) -> None:
+        """Keep this version, since actions will name it, and put it in force."""
+        await self.database.rows(
+            """WITH kept AS (INSERT INTO policies VALUES (%(digest)s, %(source)s, %(now)s) ON CONFLICT DO NOTHING)
+               INSERT INTO events (at, kind, actor, role, policy, detail)
+               SELECT %(now)s, 'policy_adopted', 'system', '', %(digest)s, '{}'
+               WHERE %(digest)s IS DISTINCT FROM (
+                   SELECT policy FROM events WHERE action IS NULL AND kind = 'policy_adopted' ORDER BY id DESC LIMIT 1
+               )""",
+            {"digest": policy.digest, "source": policy.source, "now": self.clock.now()},
+        )
+        self.policy = policy
+        speak(policy.language)
+
+    async def has_known(self, policy: Policy) -> bool:
+        return bool(await self.database.rows("SELECT 1 FROM policies WHERE digest = %(it)s", {"it": policy.digest}))
+
+    async def record(self, session: Session, kind: str, actor: str = SYSTEM, role: str = "", **detail: Any) -> None:
+        """An audit event that is about no one action. Write it in the transaction of what it records."""
+        await session.rows(
+            """INSERT INTO events (at, kind, actor, role, policy, detail)
+               VALUES (%(now)s, %(kind)s, %(actor)s, %(role)s, %(policy)s, %(detail)s)""",
+            {"now": self.clock.now(), "kind": kind, "actor": actor, "role": role}
+            | {"policy": self.policy.digest, "detail": Json(detail)},
+        )
+
+    async def identify(self, user: str) -> Actor:
+        return await identify(self.policy, self.directory, user)
+
+    async def get(self, action_id: int, session: Session | None = None) -> Action:
+        if action := await store.by_id(session or self.database, action_id):
+            return action
+        raise Refused(say("There is no request A-{id}.", id=action_id))
+
+    async def change(self, known: Action | int, step: Step | None = None, session: Session | None = None) -> Action:
+        """Apply `step` and whatever follows from it. If another change wins the race, apply it to the result."""
+        session = session or self.database
+        action = await self.get(known, session) if isinstance(known, int) else known.model_copy(deep=True)
+        while True:
+            now = self.clock.now()
+            if step and _has_run_out(action, now):
+                # The sweep is late. A click must not slip in after the expiry.
+                action = await self.change(action, session=session)
+            change = Change(action, self.policy, now)
+            if step:
+                step(change)
+            if await self.commit(change, session):
+                return action
+            action = await self.get(action.id, session)
+
+    async def commit(self, change: Change, session: Session) -> bool:
+        action, change.delegates = change.action, self.delegates
+        audience = _audience(action)
+        settle(change, await self._roster(change))
+        unheard = audience != _audience(action)
+        is_on_show = bool(action.reviews) or action.was_held or (bool(action.places) and action.state != "approved")
+        # "Approved" already tells people that it is about to run.
+        if (change.events or unheard) and is_on_show and action.state != "running":
+            # An update can wait a moment. A quick tool's "approved" and "done" then cost one call to Slack, not two.
+            change.jobs.append(job("show", action.id, patience=UPDATE_PATIENCE if action.version else 0))
+        return await store.save(session, change)
+
+    async def _roster(self, change: Change) -> Roster | None:
+        action = change.action
+        reviews = [*action.reviews, *(() if action.version else action.graders)]
+        is_addressed = all(notice.people is not None for notice in action.notices)
+        if action.state not in WAITS_FOR_PEOPLE and is_addressed and len(reviews) == len(action.reviews):
+            return {}
+        roles = {role for review in reviews for role in review.ladder.roles(len(review.ladder.levels))}
+        named = {entry for review in reviews for entry in review.named}
+        return await call_roll(change.policy, self.directory, roles | set(change.policy.admins), named)
+
+
+def _audience(action: Action) -> object:
+    """Who is to hear of it. This can grow with no event, as when the directory comes back."""
+    return len(action.places), [review.asked for review in action.reviews], [each.people for each in action.notices]
+
+
+def _has_run_out(action: Action, now: datetime) -> bool:
+    return action.state == "pending" and action.due_at is not None and action.due_at <= now

@@ -1,0 +1,82 @@
+"""Who is who: the roles a person holds, and the people a role holds."""
+
+import asyncio
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from countersign.db.job import TryLater
+from countersign.policy.model.policy import Policy
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+    name: str = ""
+    email: str = ""  # in lower case
+    timezone: str = "UTC"
+    is_member: bool = False  # not a guest, a bot, a deactivated account or an outsider
+
+
+class Directory(Protocol):
+    """Each method raises `TryLater` when it cannot tell."""
+
+    async def person(self, user: str) -> Person:
+        """As of a minute ago at most."""
+
+    async def groups(self) -> Mapping[str, Collection[str]]:
+        """User ids by "@handle", as of a minute ago at most."""
+
+    async def members(self, entry: str) -> Sequence[Person]:
+        """The full members behind an id, an email or a group. It may be older: it says whom to ask, not who may."""
+
+
+@dataclass(frozen=True)
+class Actor:
+    """A person, with the roles that they hold right now."""
+
+    person: Person
+    roles: frozenset[str]
+    is_admin: bool = False
+    stands_in_for: tuple["Actor", ...] = ()
+
+    @property
+    def id(self) -> str:
+        return self.person.id
+
+    def as_requester(self) -> dict[str, Any]:
+        """The value of `requester` in a condition."""
+        return {"id": self.id, "email": self.person.email, "roles": sorted(self.roles)}
+
+
+# User ids by role, or by the id or email that `approvers_from` gave.
+Roster = Mapping[str, Sequence[str]]
+
+
+async def identify(policy: Policy, directory: Directory, user: str) -> Actor:
+    person = await directory.person(user)
+    if not person.is_member:
+        return Actor(person, frozenset())
+    known_as = {person.id.lower(), person.email}
+    if any(entry.startswith("@") for entries in policy.roles.values() for entry in entries):
+        known_as |= {handle for handle, users in (await directory.groups()).items() if user in users}
+    roles = {role for role, entries in policy.roles.items() if any(entry.lower() in known_as for entry in entries)}
+    return Actor(person, frozenset(roles), is_admin=not roles.isdisjoint(policy.admins))
+
+
+async def people_in(policy: Policy, directory: Directory, roles: Iterable[str]) -> list[Person]:
+    entries = [entry for role in roles for entry in policy.roles.get(role, ())]
+    return list({person.id: person for entry in entries for person in await directory.members(entry)}.values())
+
+
+async def call_roll(
+    policy: Policy, directory: Directory, roles: Collection[str], named: Collection[str]
+) -> Roster | None:
+    """None while the directory is out of reach, which must not be mistaken for nobody being there."""
+    entries = {role: policy.roles.get(role, ()) for role in roles} | {entry: [entry] for entry in named}
+    distinct = list({entry for listed in entries.values() for entry in listed})
+    try:
+        found = dict(zip(distinct, await asyncio.gather(*map(directory.members, distinct)), strict=True))
+    except TryLater:
+        return None
+    return {key: [person.id for entry in listed for person in found[entry]] for key, listed in entries.items()}

@@ -1,0 +1,1 @@
+"""What may happen to an action, as pure functions of a `Change`."""

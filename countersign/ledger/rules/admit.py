@@ -1,0 +1,73 @@
+"""What becomes of a new call: its verdict, then the tool's autonomy, then the triggers of its ladders."""
+
+from countersign.ledger.action import Review
+from countersign.ledger.change import Change
+from countersign.ledger.rules.reviews import describe, new_review
+from countersign.policy.autonomy.modes import is_sampled, route, terms_for
+from countersign.policy.ladder import Ladder
+from countersign.policy.model.policy import Policy
+from countersign.policy.verdict import Call, Finding, Verdict, fallback_gate, standby_gates
+
+
+def admit(change: Change, call: Call, verdict: Verdict, failures: int) -> None:
+    """`failures` is how often this tool has failed in this turn. The action holds its mode and confidence, if any."""
+    action, policy = change.action, change.policy
+    describe(change, call)
+    action.verdict, action.gates = verdict.outcome, verdict.gates
+    outcome: str = verdict.outcome
+    autonomy = policy.rules_for(call.tool).autonomy
+    if autonomy and action.mode:
+        routing = route(verdict, autonomy, action.mode, action.confidence.score if action.confidence else None)
+        outcome, action.routing = routing.outcome, routing.reason
+
+    if outcome == "review":
+        action.reviews = _reviews(change, call, verdict)
+    elif outcome in ("run", "notify") and failures:
+        standby = [
+            gate for gate in standby_gates(policy, call.tool) if Ladder.of(policy, gate).hands_off_after(failures)
+        ]
+        action.reviews = [new_review(change, call, Finding(gate, True), "retry_exceeded") for gate in standby[:1]]
+    if not action.reviews:
+        action.state = "denied" if outcome == "deny" else "shadowed" if outcome == "shadow" else "approved"
+
+    arguments = {"arguments": action.without_secrets(action.arguments)}
+    trust = {"mode": action.mode, "routing": action.routing} if action.mode else {}
+    scored = {"confidence": action.confidence.score} if action.confidence else {}
+    change.record(
+        "proposed", action.requester, "requester", arguments, outcome=outcome, gates=verdict.gates, **trust, **scored
+    )
+    if action.state in ("denied", "shadowed"):
+        change.move(action.state, text=verdict.message, gates=verdict.gates)
+    if action.state == "approved":
+        action.places = list(dict.fromkeys(policy.channel_of(gate) for gate in verdict.advisories))
+    if autonomy and action.mode and action.state in ("approved", "shadowed"):
+        action.is_sampled = is_sampled(action.call_key, terms_for(autonomy, action.mode).sample_rate)
+        if action.is_sampled or action.routing == "middle_band":
+            action.graders = _reviews(change, call, verdict)
+    for review in action.reviews:
+        _apply_triggers(change, review, failures)
+
+
+def uses_confidence(policy: Policy, tool: str, verdict: Verdict) -> bool:
+    if policy.rules_for(tool).autonomy:
+        return verdict.outcome != "deny"
+    gates = [finding.gate for finding in verdict.deciding] if verdict.outcome == "review" else []
+    return any(Ladder.of(policy, gate).doubts(0) for gate in gates)
+
+
+def _reviews(change: Change, call: Call, verdict: Verdict) -> list[Review]:
+    if verdict.outcome == "review":
+        return [new_review(change, call, finding) for finding in verdict.deciding]
+    return [new_review(change, call, Finding(fallback_gate(change.policy, call.tool), True), "autonomy")]
+
+
+def _apply_triggers(change: Change, review: Review, failures: int) -> None:
+    confidence = change.action.confidence
+    if review.ladder.hands_off_after(failures):
+        gate = review.gate.model_copy(update={"decisions": list(dict.fromkeys([*review.gate.decisions, "respond"]))})
+        review.ladder = review.ladder.model_copy(update={"gate": gate})
+        review.rushed_by = "retry_exceeded"
+    elif (
+        confidence and confidence.score_for_triggers is not None and review.ladder.doubts(confidence.score_for_triggers)
+    ):
+        review.rushed_by = "confidence_below"

@@ -1,0 +1,145 @@
+"""What people can do to a request. Each function changes it, or raises `Refused` with the reason."""
+
+from dataclasses import dataclass
+
+from countersign.ledger.action import Action, Review, Vote
+from countersign.ledger.change import Change, Refused
+from countersign.ledger.people import Actor
+from countersign.ledger.rules.eligibility import Seat, seat_in, witness_seat
+from countersign.ledger.rules.escalate import escalate
+from countersign.text.i18n import say
+
+
+@dataclass(frozen=True)
+class Click:
+    """A person, and the state of the card that they were looking at."""
+
+    actor: Actor
+    revision: int
+    stage: int
+    height: int = 0
+
+
+def seats(action: Action, click: Click, decision: str) -> list[Seat]:
+    """The seats from which this click counts. Never empty."""
+    actor = click.actor
+    if action.state != "pending":
+        raise Refused(closed_because(action))
+    if click.revision != action.revision:
+        raise Refused(say("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
+    if not actor.person.is_member:
+        raise Refused(say("Only full members of this workspace can decide."))
+
+    active = action.active_reviews()
+    held = [review for review in active if seat_in(review, actor, action.requester)]
+    shown = [review for review in held if review.stage and review.stage <= click.stage]
+    offering = [review for review in shown if _offers(review, decision)]
+    allowed = [seat for review in offering if (seat := seat_in(review, actor, action.requester, decision == "approve"))]
+    if allowed and decision in action.decisions():
+        return allowed
+
+    if decision == "approve" and (offering or any(review.has_counted(actor.id) for review in action.reviews)):
+        raise Refused(say("Your approval of {ref} is already counted.", ref=action.ref))
+    if shown:
+        raise Refused(say("The policy does not let you do that to {ref}.", ref=action.ref))
+    if held:
+        raise Refused(say("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
+    if actor.id == action.requester:
+        raise Refused(say("You cannot decide your own request. You can withdraw it in your DM with me."))
+    waiting_for = dict.fromkeys(role for review in active for role in [*review.roles, *review.named])
+    raise Refused(
+        say("You may not decide {ref}. It is waiting for: {who}.", ref=action.ref, who=", ".join(waiting_for))
+    )
+
+
+def approve(change: Change, click: Click) -> None:
+    count_approval(change, click.actor, seats(change.action, click, "approve"))
+
+
+def count_approval(change: Change, actor: Actor, held: list[Seat]) -> None:
+    action = change.action
+    for seat in held:
+        assert seat.review
+        vote = Vote(
+            by=actor.id, email=actor.person.email, role=seat.role, at=change.now, on_behalf_of=seat.on_behalf_of
+        )
+        seat.review.votes.append(vote)
+        change.record("voted", actor.id, seat.role, revision=action.revision, **seat.detail)
+    if held and all(review.satisfied for review in action.reviews):
+        change.grade(True, actor.id)
+        change.move("approved", actor.id, held[0].role, revision=action.revision)
+
+
+def reject(change: Change, click: Click, reason: str) -> None:
+    seat = seats(change.action, click, "reject")[0]
+    change.grade(False, click.actor.id)
+    change.move("rejected", click.actor.id, seat.role, reason, **seat.detail)
+
+
+def respond(change: Change, click: Click, answer: str) -> None:
+    seat = seats(change.action, click, "respond")[0]
+    change.grade(False, click.actor.id)
+    change.move("answered", click.actor.id, seat.role, answer, **seat.detail)
+
+
+def escalate_now(change: Change, click: Click) -> None:
+    action = change.action
+    if action.state == "pending" and click.height != action.height:
+        raise Refused(say("{ref} has just been escalated.", ref=action.ref))
+    for seat in seats(action, click, "escalate"):
+        assert seat.review
+        escalate(change, seat.review, seat.review.position.level + 1, "by_hand", click.actor.id, seat)
+
+
+def withdraw(change: Change, user: str) -> None:
+    action = change.action
+    if user != action.requester:
+        raise Refused(say("Only the person who asked can withdraw {ref}.", ref=action.ref))
+    if action.state != "pending":
+        raise Refused(closed_because(action))
+    change.move("withdrawn", user, "requester")
+
+
+def say_what_happened(change: Change, actor: Actor, it_ran: bool) -> None:
+    action = change.action
+    if action.state != "unknown":
+        raise Refused(say("It is already settled whether {ref} ran. Nothing changed.", ref=action.ref))
+    if (seat := witness_seat(change.policy, action, actor)) is None:
+        raise Refused(say("Only an approver of {ref} or an admin can say whether it ran.", ref=action.ref))
+    change.move("done" if it_ran else "failed", actor.id, seat.role, **seat.detail)
+
+
+def grade(change: Change, actor: Actor, was_right: bool) -> None:
+    action = change.action
+    if not action.wants_grade:
+        raise Refused(say("{ref} is already closed. Nothing changed.", ref=action.ref))
+    if actor.id == action.requester or (seat := witness_seat(change.policy, action, actor)) is None:
+        raise Refused(
+            say(
+                "Only an approver of this tool or an admin can grade {ref}, and not for their own request.",
+                ref=action.ref,
+            )
+        )
+    change.grade(was_right, actor.id)
+    change.record("graded", actor.id, seat.role, was_right=was_right, **seat.detail)
+
+
+def closed_because(action: Action) -> str:
+    ref = action.ref
+    match action.state:
+        case "rejected":
+            return say("{ref} was already rejected. Nothing changed.", ref=ref)
+        case "withdrawn":
+            return say("{ref} was withdrawn. Nothing changed.", ref=ref)
+        case "expired":
+            return say("{ref} has expired. Nothing changed.", ref=ref)
+        case "approved" | "running" | "done" | "failed" | "unknown":
+            return say("{ref} was already approved. Nothing changed.", ref=ref)
+        case _:
+            return say("{ref} is already closed. Nothing changed.", ref=ref)
+
+
+def _offers(review: Review, decision: str) -> bool:
+    if decision == "escalate":
+        return review.position.level < len(review.ladder.levels)
+    return decision in review.gate.decisions

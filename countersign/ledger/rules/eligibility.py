@@ -1,0 +1,62 @@
+"""Who may decide a request, in which role, and in whose name."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from countersign.ledger.action import Action, Review
+from countersign.ledger.people import Actor
+from countersign.policy.model.policy import Policy
+
+
+@dataclass(frozen=True)
+class Seat:
+    role: str
+    review: Review | None = None
+    on_behalf_of: str = ""  # the absent person whose seat it is
+
+    @property
+    def detail(self) -> dict[str, Any]:
+        """For the audit event."""
+        gate = {"gate": self.review.gate.name} if self.review else {}
+        return gate | ({"on_behalf_of": self.on_behalf_of} if self.on_behalf_of else {})
+
+
+def seat_in(review: Review, actor: Actor, requester: str, to_approve: bool = False) -> Seat | None:
+    """Their own if they have one, or else that of someone they stand in for. Either way a person counts once."""
+    if not actor.person.is_member or (to_approve and review.has_counted(actor.id)):
+        return None
+    if actor.id == requester:
+        return Seat("requester", review) if "requester" in review.gate.approvers else None
+    for holder in (actor, *actor.stands_in_for):
+        if holder.id == requester or (to_approve and review.has_counted(holder.id)):
+            continue
+        if role := _role(review, holder):
+            return Seat(role, review, "" if holder is actor else holder.id)
+    return None
+
+
+def witness_seat(policy: Policy, action: Action, actor: Actor) -> Seat | None:
+    """For saying whether a call ran, or whether it was right."""
+    for review in [*action.reviews, *action.graders]:
+        if seat := seat_in(review, actor, action.requester):
+            return seat
+    if actor.is_admin and not (actor.id == action.requester and (action.reviews or action.state != "unknown")):
+        return Seat("admin")
+    # With no approvers and no admins, the card is in the approval channel, and someone there has to answer it.
+    is_orphan = action.state == "unknown" and not action.reviews and action.has_no_admin
+    return Seat("member") if is_orphan and actor.person.is_member else None
+
+
+def may_see(action: Action, actor: Actor) -> bool:
+    asked = [*(review for review in action.reviews if review.stage), *action.graders]
+    is_party = actor.id == action.requester or any(vote.by == actor.id for vote in action.approvers)
+    has_seat = any(seat_in(review, actor, action.requester) for review in asked)
+    return actor.person.is_member and (is_party or has_seat or actor.is_admin)
+
+
+def _role(review: Review, holder: Actor) -> str | None:
+    if not holder.person.is_member:
+        return None
+    if holder.id in review.named or holder.person.email in review.named:
+        return review.gate.approvers_from
+    return next((role for role in review.roles if role in holder.roles), None)

@@ -1,0 +1,34 @@
+"""The changes around the one moment that a call is sent."""
+
+from countersign.db.job import TryLater
+from countersign.ledger.action import Notice, State
+from countersign.ledger.change import Change
+from countersign.ledger.rules.reviews import reconsider
+from countersign.policy.verdict import Call, Verdict
+
+
+def claim(change: Change, revision: int, writes: bool, recheck: tuple[Call, Verdict] | None) -> None:
+    """Whoever commits this may send the call. Nobody else ever does."""
+    action = change.action
+    if action.state != "approved" or action.revision != revision:
+        raise TryLater(f"{action.ref} changed while it was being claimed", 0)
+    if recheck:
+        reconsider(change, *recheck)
+    if action.state == "approved":
+        action.writes = writes
+        change.move("running", revision=revision)
+
+
+def hold(change: Change) -> None:
+    change.action.was_held = True
+    change.record("held")
+
+
+def finish(change: Change, state: State, text: str) -> None:
+    """An answer that comes after the call was declared unknown still settles it."""
+    was = change.action.state
+    if was == "running" or (was == "unknown" and state != "unknown"):
+        change.move(state, text=text)
+    elif state not in (was, "unknown"):  # a person has said the opposite
+        change.record("late_answer", outcome=state)
+        change.action.notices.append(Notice(kind="late_answer", reason=state))

@@ -1,0 +1,170 @@
+"""Actions as rows. One statement writes an action, its audit events and its jobs, so all commit or none."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, LiteralString
+
+from psycopg.errors import ObjectNotInPrerequisiteState, ProgramLimitExceeded
+from psycopg.types.json import Json
+
+from countersign.db.database import Parameters, Session
+from countersign.ledger.action import OPEN, Action
+from countersign.ledger.change import Change, Event
+from countersign.ledger.waits import waits_of
+from countersign.policy.ladder import DAY
+
+MOST_OPEN_REQUESTS = 200
+COUNTED = [*OPEN, "done"]  # the states that `last_24h` counts
+COLUMNS = {
+    *("id", "conversation", "turn", "call_key", "requester", "tool", "arguments"),
+    *("state", "revision", "version", "policy", "created_at", "due_at", "writes"),
+}
+_INSERT = """
+    INSERT INTO actions (id, conversation, turn, call_key, requester, tool, arguments,
+                         state, revision, version, policy, created_at, due_at, record)
+    VALUES (%(id)s, %(conversation)s, %(turn)s, %(call_key)s, %(requester)s, %(tool)s, %(arguments)s,
+            %(state)s, %(revision)s, %(version)s + 1, %(policy)s, %(created_at)s, %(due_at)s, %(record)s)
+    ON CONFLICT DO NOTHING"""
+_UPDATE = """
+    UPDATE actions
+    SET arguments = %(arguments)s, state = %(state)s, revision = %(revision)s, version = version + 1,
+        writes = %(writes)s, due_at = %(due_at)s, was_right = %(was_right)s, graded_at = %(graded_at)s,
+        record = %(record)s
+    WHERE id = %(id)s AND version = %(version)s"""
+_WITH_EVENTS = """
+    RETURNING id, version
+), audited AS (
+    INSERT INTO events (action, version, at, kind, state, actor, role, policy, detail, content)
+    SELECT saved.id, saved.version, event.* FROM saved, json_to_recordset(%(events)s) AS event(
+        at timestamptz, kind text, state text, actor text, role text, policy text, detail json, content json)
+), unlisted AS (
+    DELETE FROM waits WHERE action = %(id)s AND EXISTS (SELECT FROM saved)
+), listed AS (
+    INSERT INTO waits SELECT saved.id, wait.*
+    FROM saved, json_to_recordset(%(waits)s) AS wait(holder text, urgent_at timestamptz, not_for text[])
+)"""
+_WITH_JOURNAL = """, journalled AS (
+    INSERT INTO journal VALUES (%(turn)s, %(message_id)s, %(format)s, %(message)s) ON CONFLICT DO NOTHING
+)"""
+
+
+class Paused(Exception):
+    """A writing tool was about to start while the agent is paused. Nothing was saved."""
+
+
+class NoRoom(Exception):
+    """The requester has as many requests open as one person may. Nothing was saved."""
+
+
+async def save(session: Session, change: Change) -> bool:
+    """False if someone else changed the action first. Then nothing is written."""
+    action = change.action
+    row = {column: getattr(action, column) for column in COLUMNS} | {
+        "arguments": Json(action.arguments),
+        "record": _record(action),
+        "was_right": action.grade and action.grade.was_right,
+        "graded_at": action.grade and action.grade.at,
+        "most_open": MOST_OPEN_REQUESTS,
+        "waits": Json(waits_of(action)),
+        "events": Json([vars(event) | {"at": event.at.isoformat()} for event in change.events]),
+        **(vars(change.journal) if change.journal else {}),
+    }
+    query = "WITH saved AS (" + (_UPDATE if action.version else _INSERT) + _WITH_EVENTS
+    query += (_WITH_JOURNAL if change.journal else "") + " SELECT enqueue(%(jobs)s)"
+    if action.state == "pending" and not action.version:
+        query += ", demand_room(id, %(requester)s, %(most_open)s)"
+    try:
+        is_saved = await session.write(query + " FROM saved", row, change.jobs)
+    except ObjectNotInPrerequisiteState:
+        raise Paused from None
+    except ProgramLimitExceeded:
+        raise NoRoom from None
+    action.version += is_saved
+    return is_saved
+
+
+async def overwrite(session: Session, action: Action) -> None:
+    """For a purge, which changes no state."""
+    await session.rows(
+        "UPDATE actions SET arguments = %(arguments)s, record = %(record)s, version = version + 1 WHERE id = %(id)s",
+        {"id": action.id, "arguments": Json(action.arguments), "record": _record(action)},
+    )
+
+
+def _record(action: Action) -> str:
+    return action.model_dump_json(exclude=COLUMNS, exclude_defaults=True)
+
+
+def as_action(row: Mapping[str, Any]) -> Action:
+    return Action.model_validate({**row["record"], **row})
+
+
+async def select(session: Session, clauses: LiteralString, parameters: Parameters | None = None) -> list[Action]:
+    return [as_action(row) for row in await session.rows("SELECT * FROM actions " + clauses, parameters)]
+
+
+async def by_id(session: Session, action_id: int) -> Action | None:
+    return next(iter(await select(session, "WHERE id = %(id)s", {"id": action_id})), None)
+
+
+async def of_turn(session: Session, turn: int) -> list[Action]:
+    return await select(session, "WHERE turn = %(turn)s ORDER BY id", {"turn": turn})
+
+
+async def of_conversation(session: Session, conversation: str) -> list[Action]:
+    return await select(session, "WHERE conversation = %(id)s ORDER BY id", {"id": conversation})
+
+
+async def search(
+    session: Session, states: list[str], tool: str | None, requester: str | None, since: datetime, limit: int
+) -> list[Action]:
+    """The newest first. `requester` is an id or an email."""
+    return await select(
+        session,
+        """WHERE state = ANY(%(states)s) AND tool = coalesce(%(tool)s, tool) AND created_at >= %(since)s
+             AND (%(who)s::text IS NULL OR requester = upper(%(who)s) OR record -> 'asker' ->> 'email' = lower(%(who)s))
+           ORDER BY id DESC LIMIT %(limit)s""",
+        {"states": states, "tool": tool, "who": requester, "since": since, "limit": limit},
+    )
+
+
+async def due(session: Session, now: datetime, limit: int) -> list[Action]:
+    return await select(
+        session, "WHERE due_at <= %(now)s ORDER BY due_at LIMIT %(limit)s", {"now": now, "limit": limit}
+    )
+
+
+async def next_deadline(session: Session) -> Action | None:
+    return next(iter(await select(session, "WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1")), None)
+
+
+async def reserve_id(session: Session) -> int:
+    (row,) = await session.rows("SELECT nextval('action_ids')")
+    return int(row["nextval"])
+
+
+async def open_requests(session: Session, requester: str) -> int:
+    (row,) = await session.rows(
+        "SELECT count(*) FROM actions WHERE requester = %(requester)s AND state IN ('pending', 'unknown')",
+        {"requester": requester},
+    )
+    return int(row["count"])
+
+
+async def earlier_calls(session: Session, action: Action, now: datetime) -> list[dict[str, Any]]:
+    """The arguments of the other calls that `last_24h` counts."""
+    rows = await session.rows(
+        """SELECT arguments FROM actions
+           WHERE requester = %(requester)s AND tool = %(tool)s AND created_at > %(since)s AND id <> %(id)s
+             AND state = ANY(%(counted)s)""",
+        {"requester": action.requester, "tool": action.tool, "since": now - DAY, "id": action.id, "counted": COUNTED},
+    )
+    return [row["arguments"] for row in rows]
+
+
+async def events_of(session: Session, action_id: int) -> list[Event]:
+    rows = await session.rows(
+        "SELECT at, kind, state, actor, role, policy, detail, content FROM events WHERE action = %(id)s ORDER BY id",
+        {"id": action_id},
+    )
+    return [Event(**row) for row in rows]

@@ -1,0 +1,100 @@
+"""One conversation's personal data, and the tokens that stand for it everywhere else."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from countersign.masking.detector import Detector
+
+# Also as a model may mangle one: in another case, without its brackets, or with Markdown's escapes.
+_TOKEN = re.compile(
+    r"(?:\[|\\\[(?=[\w\\-]{1,200}\\\]))?"  # a backslash is the token's only if both brackets have one
+    r"(?<![A-Za-z])MASKED\\?_((?:[^\W_]|\\?[_-]){1,60}?\\?_[0-9]+)(?![0-9])(?:\\?\])?",
+    re.IGNORECASE,
+)
+
+
+class UnknownToken(Exception):
+    """The model made this one up."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    token: str
+    kind: str
+    identity: str
+    value: str  # as the requester typed it, or else as it was first seen
+    is_own: bool  # the requester typed it, or it is their address
+
+
+class Vault:
+    def __init__(self, detector: Detector, stored: Iterable[Mapping[str, Any]] = (), own_email: str = "") -> None:
+        self._detector = detector
+        self._entries: dict[str, Entry] = {}
+        self._tokens: dict[tuple[str, str], str] = {}
+        self._counts: Counter[str] = Counter()
+        self.has_news = False
+        # Number 0, so that a conversation with no other personal data needs nothing stored.
+        if own_email and any(found.kind == "email" for found in detector.find(own_email)):
+            self._keep(Entry("[MASKED_EMAIL_0]", "email", own_email.lower(), own_email, is_own=True))
+        for entry in stored:
+            self._keep(Entry(**entry))
+
+    def dump(self) -> list[dict[str, Any]]:
+        return [vars(entry) for entry in self._entries.values()]
+
+    def mask(self, text: str, is_own: bool = False) -> tuple[str, Counter[str]]:
+        """The text with tokens in it, and how many of each kind."""
+        parts, position, kinds = [], 0, Counter[str]()
+        for found in self._detector.find(text):
+            token = self._tokens.get((found.kind, found.identity))
+            value = text[found.start : found.end]
+            if token is None:
+                name = re.sub(r"[\W_]+", "_", found.kind).strip("_").upper()
+                token = f"[MASKED_{name}_{self._counts[name] + 1}]"
+                self._keep(Entry(token, found.kind, found.identity, value, is_own))
+                self.has_news = True
+            elif is_own and (self._entries[token].value != value or not self._entries[token].is_own):
+                self._keep(replace(self._entries[token], value=value, is_own=True))
+                self.has_news = True
+            parts += [text[position : found.start], token]
+            position = found.end
+            kinds[found.kind] += 1
+        return "".join([*parts, text[position:]]), kinds
+
+    def restore(self, value: Any) -> Any:
+        """Real values in place of tokens, all through a call's arguments."""
+        if isinstance(value, dict):
+            return {self.restore(key): self.restore(member) for key, member in value.items()}
+        if isinstance(value, list):
+            return [self.restore(member) for member in value]
+        return _TOKEN.sub(self._known_value, value) if isinstance(value, str) else value
+
+    def reveal(self, text: str, may_show: Callable[[Entry], bool]) -> str:
+        def shown(token: re.Match[str]) -> str:
+            entry = self._entry(token)
+            return entry.value if entry and may_show(entry) else token[0]
+
+        return _TOKEN.sub(shown, text)
+
+    def for_requester(self, text: str, kinds: Collection[str]) -> str:
+        """What they typed comes back. Other people's data stays masked, unless its kind is among `kinds`."""
+        return self.reveal(text, lambda entry: entry.is_own or entry.kind in kinds)
+
+    def _keep(self, entry: Entry) -> None:
+        self._entries[entry.token] = entry
+        self._tokens[entry.kind, entry.identity] = entry.token
+        name, _, number = entry.token.removeprefix("[MASKED_").removesuffix("]").rpartition("_")
+        self._counts[name] = max(self._counts[name], int(number))
+
+    def _entry(self, token: re.Match[str]) -> Entry | None:
+        return self._entries.get("[MASKED_" + token[1].replace("\\", "").upper() + "]")
+
+    def _known_value(self, token: re.Match[str]) -> str:
+        if entry := self._entry(token):
+            return entry.value
+        if not token[0].startswith("[") and not token[0].isupper():
+            return token[0]  # someone's own identifier, such as masked_rows_2
+        raise UnknownToken(token[0])

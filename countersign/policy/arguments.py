@@ -1,0 +1,248 @@
+"""A call's arguments against its tool's JSON Schema: what is declared, what is defaulted, what is wrong."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError
+from jsonschema.exceptions import UnknownType
+from jsonschema.protocols import Validator
+from jsonschema.validators import validator_for
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from countersign.text.i18n import say
+
+Schema = dict[str, Any]
+
+MAX_BYTES = 200_000
+MAX_DEPTH = 20
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")  # Postgres refuses these
+_FORMATS = FormatChecker(["date"])
+
+
+@dataclass(frozen=True)
+class ArgumentProblem:
+    name: str  # the top-level argument, or "" for the call as a whole
+    message: str  # never quotes the value, which may be a secret
+
+
+def resolved(schema: Schema, node: object) -> Schema:
+    """A part of `schema` with its local `$ref` and its `allOf` folded in. Describes; does not validate."""
+    merged: Schema = {}
+    pending, followed = [node], set()
+    while pending:
+        part = pending.pop(0)
+        if not isinstance(part, dict):
+            continue
+        inherited = {**_typed(merged, "properties", dict)}
+        for name, declaration in _typed(part, "properties", dict).items():
+            inherited[name] = {"allOf": [inherited[name], declaration]} if name in inherited else declaration
+        required = [*merged.get("required", []), *_typed(part, "required", list)]
+        merged = {**part, **merged, "properties": inherited, "required": required}
+        if (reference := _typed(part, "$ref", str)) and reference not in followed:
+            followed.add(reference)
+            pending.append(_target(schema, reference))
+        pending += _typed(part, "allOf", list)
+    return {keyword: value for keyword, value in merged.items() if keyword not in ("$ref", "allOf")}
+
+
+def declared(schema: Schema) -> dict[str, Schema]:
+    """Each top-level argument's resolved schema, in the tool's order."""
+    return {name: resolved(schema, node) for name, node in resolved(schema, schema).get("properties", {}).items()}
+
+
+def with_defaults(schema: Schema, arguments: dict[str, Any]) -> dict[str, Any]:
+    absent = {name: node for name, node in declared(schema).items() if name not in arguments}
+    return arguments | {name: deepcopy(node["default"]) for name, node in absent.items() if "default" in node}
+
+
+def problems(schema: Schema, arguments: dict[str, Any]) -> list[ArgumentProblem]:
+    """Everything that keeps the tool from taking these arguments. Empty when they are good."""
+    if not isinstance(arguments, dict):
+        return [ArgumentProblem("", say("The arguments must be a JSON object."))]
+    if found := _unstorable(arguments):
+        return found
+    try:
+        for error in _validator(json.dumps(schema)).iter_errors(arguments):
+            found += _explained(error)
+        found += [ArgumentProblem(name, say("The tool has no such argument.")) for name in _unknown(schema, arguments)]
+    except (SchemaError, UnknownType, Unresolvable, re.error, RecursionError, TypeError, AttributeError):
+        return [ArgumentProblem("", say("The tool's schema is broken, so its arguments cannot be checked."))]
+    except OverflowError:
+        return [ArgumentProblem("", say("A number is too large to be checked."))]
+    return list(dict.fromkeys(found))
+
+
+def _typed(node: Schema, keyword: str, kind: type) -> Any:
+    """A keyword's value, or an empty one where a schema has it wrong."""
+    return node[keyword] if isinstance(node.get(keyword), kind) else kind()
+
+
+def _target(schema: Schema, reference: str) -> object:
+    try:
+        return Registry().with_resource("", DRAFT202012.create_resource(schema)).resolver().lookup(reference).contents
+    except (Unresolvable, ValueError, TypeError, AttributeError):
+        return None
+
+
+@lru_cache(maxsize=1024)
+def _validator(schema_json: str) -> Validator:
+    schema = json.loads(schema_json)
+    dialect = validator_for(schema, default=Draft202012Validator)
+    dialect.check_schema(schema)
+    # jsonschema's default registry downloads a remote $ref; an empty one cannot.
+    return dialect(schema, registry=Registry(), format_checker=_FORMATS)
+
+
+@_FORMATS.checks("date-time", raises=ValueError)
+def _is_date_time(value: object) -> bool:
+    return not isinstance(value, str) or (":" in value and bool(datetime.fromisoformat(value.upper())))
+
+
+def _unstorable(arguments: dict[str, Any]) -> list[ArgumentProblem]:
+    """Limits, and values that JSON or Postgres cannot hold. Walks without recursion and stops at a limit."""
+    too_large = [ArgumentProblem("", say("The arguments are over the limit of {size} kB.", size=MAX_BYTES // 1000))]
+    found = []
+    pending = [("", part, 2) for part in arguments]
+    pending += [("" if _UNSTORABLE.search(str(name)) else name, value, 2) for name, value in arguments.items()]
+    least_size = 0
+    while pending:
+        name, value, depth = pending.pop()
+        least_size += len(value) + 1 if isinstance(value, str) else 1
+        if least_size > MAX_BYTES:
+            return too_large
+        if isinstance(value, dict | list):
+            if depth > MAX_DEPTH:
+                return [ArgumentProblem(name, say("Nested deeper than the limit of {depth} levels.", depth=MAX_DEPTH))]
+            parts = [*value, *value.values()] if isinstance(value, dict) else value
+            pending += [(name, part, depth + 1) for part in parts]
+        elif message := _flaw(value):
+            found.append(ArgumentProblem(name, message))
+    if not found and len(json.dumps(arguments, ensure_ascii=False, separators=(",", ":")).encode()) > MAX_BYTES:
+        return too_large
+    return list(dict.fromkeys(reversed(found)))
+
+
+def _flaw(value: object) -> str | None:
+    match value:
+        case str() if _UNSTORABLE.search(value):
+            return say("Contains a NUL or a broken Unicode character.")
+        case float() if not math.isfinite(value):
+            return say("Must be a finite number.")
+        case int() if value.bit_length() > 1023:
+            return say("A number is too large to be checked.")
+        case str() | int() | float() | None:
+            return None
+    return say("Must be a JSON value.")
+
+
+def _unknown(schema: Schema, arguments: dict[str, Any]) -> list[str]:
+    root = resolved(schema, schema)
+    shapes = [root, *(resolved(schema, shape) for shape in root.get("anyOf", []) + root.get("oneOf", []))]
+    shapes += [resolved(schema, root[branch]) for branch in ("then", "else") if branch in root]
+    known = {name for shape in shapes for name in shape.get("properties", {})}
+    stated = root.get("additionalProperties", root.get("unevaluatedProperties"))
+    if stated is not False and (stated is not None or not known):
+        return []
+    patterns = root.get("patternProperties", {})
+    return [name for name in arguments if name not in known and not any(re.search(each, name) for each in patterns)]
+
+
+def _explained(error: ValidationError) -> Iterator[ArgumentProblem]:
+    # Of `anyOf` branches, only those of the value's own type have something useful to say.
+    mistyped = {e.relative_schema_path[0] for e in error.context if e.validator == "type" and not e.relative_path}
+    fitting = [e for e in error.context if e.relative_schema_path and e.relative_schema_path[0] not in mistyped]
+    if len({e.relative_schema_path[0] for e in fitting}) == 1:
+        for cause in fitting:
+            yield from _explained(cause)
+        return
+    # A key that the schema does not name is part of the value.
+    path = [
+        str(step) if level == 0 or isinstance(step, int) or step in error.absolute_schema_path else "*"
+        for level, step in enumerate(error.absolute_path)
+    ]
+    rule: Any = error.validator_value
+    instance: Any = error.instance
+    if error.validator == "required":
+        yield from (_located([*path, name], say("A value is required.")) for name in rule if name not in instance)
+    elif error.validator == "additionalProperties" and not path:
+        node: Any = error.schema
+        yield from (
+            ArgumentProblem(name, say("The tool has no such argument."))
+            for name in instance
+            if name not in node.get("properties", {})
+            and not any(re.search(each, name) for each in node.get("patternProperties", {}))
+        )
+    elif mistyped and not fitting:
+        cause = next(e for e in error.context if e.validator == "type" and not e.relative_path)
+        yield _located(path, _sentence("type", cause.validator_value))
+    else:
+        yield _located(path, _sentence(str(error.validator), rule))
+
+
+def _located(path: list[str], message: str) -> ArgumentProblem:
+    if len(path) > 1:
+        message = say("At {place}: {problem}", place=".".join(path), problem=message)
+    return ArgumentProblem(path[0] if path else "", message)
+
+
+def _sentence(keyword: str, rule: Any) -> str:
+    match keyword, rule:
+        case "type", [first, *_]:
+            return _sentence("type", next((kind for kind in rule if kind != "null"), first))
+        case "type", "string":
+            return say("Must be text.")
+        case "type", "integer":
+            return say("Must be a whole number.")
+        case "type", "number":
+            return say("Must be a number.")
+        case "type", "boolean":
+            return say("Must be true or false.")
+        case "type", "array":
+            return say("Must be a list.")
+        case "type", "object":
+            return say("Must be a JSON object.")
+        case "format", "date":
+            return say("Must be a date, written as YYYY-MM-DD.")
+        case "format", "date-time":
+            return say("Must be a date and time, written as YYYY-MM-DDThh:mm:ssZ.")
+        case "enum", _:
+            choices = [json.dumps(choice, ensure_ascii=False) for choice in rule]
+            return say("Must be one of {choices}.", choices=", ".join(choices[:10] + ["…"] * (len(choices) > 10)))
+        case "const", _:
+            return _sentence("enum", [rule])
+        case "minimum", _:
+            return say("Must be at least {limit}.", limit=f"{rule:,}")
+        case "maximum", _:
+            return say("Must be at most {limit}.", limit=f"{rule:,}")
+        case "exclusiveMinimum", _:
+            return say("Must be more than {limit}.", limit=f"{rule:,}")
+        case "exclusiveMaximum", _:
+            return say("Must be less than {limit}.", limit=f"{rule:,}")
+        case "multipleOf", _:
+            return say("Must be a multiple of {step}.", step=f"{rule:,}")
+        case (("minLength" | "minItems"), 1):
+            return say("Must not be empty.")
+        case "minLength", _:
+            return say("Must have at least {count} characters.", count=rule)
+        case "maxLength", _:
+            return say("Must have at most {count} characters.", count=rule)
+        case "minItems", _:
+            return say("Must have at least {count} items.", count=rule)
+        case "maxItems", _:
+            return say("Must have at most {count} items.", count=rule)
+        case "uniqueItems", _:
+            return say("Must not repeat an item.")
+        case "pattern", _:
+            return say("Must match the pattern {pattern}.", pattern=rule)
+        case "additionalProperties", _:
+            return say("Has a field that the tool does not know.")
+    return say("Does not have a form that the tool accepts.")

@@ -1,0 +1,1 @@
+"""When a tool's calls may run without review."""

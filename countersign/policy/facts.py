@@ -1,0 +1,43 @@
+"""Facts: what the bot looks up about a call by itself, so that no gate rests on the model's word."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from countersign.policy.expressions import CannotEvaluate, evaluate
+from countersign.policy.model.policy import ToolRules
+
+LookUp = Callable[[str, dict[str, Any]], Awaitable[Any]]
+
+
+async def gather_facts(
+    rules: ToolRules,
+    arguments: Mapping[str, Any],
+    requester: Mapping[str, Any],
+    look_up: LookUp,
+    given: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Each fact in order, unless `given`. One that cannot be had is a `CannotEvaluate`, raised when it is read."""
+    facts = dict(given or {})
+    for name, fact in rules.facts.items():
+        if name in facts:
+            continue
+        names = {**arguments, **facts, "args": dict(arguments), "requester": dict(requester)}
+        try:
+            if fact.tool:
+                facts[name] = await look_up(fact.tool, {key: evaluate(text, names) for key, text in fact.args.items()})
+            elif fact.expr:
+                facts[name] = evaluate(fact.expr, names)
+        except CannotEvaluate as reason:
+            facts[name] = reason
+    return facts
+
+
+def values_of(expressions: list[str], names: Mapping[str, Any]) -> dict[str, Any]:
+    """For `show` and `pin`. What cannot be evaluated is None."""
+    values: dict[str, Any] = {}
+    for expression in expressions:
+        try:
+            values[expression] = evaluate(expression, names)
+        except CannotEvaluate:
+            values[expression] = None
+    return values

@@ -1,0 +1,125 @@
+"""When a review climbs, reminds and expires. The sweep and `explain` take the same steps."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Literal, Self
+
+from pydantic import BaseModel
+
+from countersign.policy.model.calendars import Calendar
+from countersign.policy.model.policy import ApprovalGate, EscalationLevel, EscalationTrigger, Policy
+
+DAY = timedelta(days=1)
+PROMPT_REMINDERS = 3  # after these, one a day
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where a review stands on its ladder. Level 0 is the gate's own approvers."""
+
+    started_at: datetime
+    entered_at: datetime
+    level: int = 0
+    reminders: int = 0
+    reminded_at: datetime | None = None
+
+    def climb(self, level: int, now: datetime) -> "Position":
+        return Position(self.started_at, now, level) if level > self.level else self
+
+    def remind(self, now: datetime) -> "Position":
+        return replace(self, reminders=self.reminders + 1, reminded_at=now)
+
+
+@dataclass(frozen=True)
+class Step:
+    at: datetime
+    kind: Literal["expire", "escalate", "remind"]
+    reason: Literal["expiry", "timeout", "trigger", "sla", "silence"]
+    level: int = 0
+
+
+class Ladder(BaseModel, frozen=True):
+    """A gate with its levels and its calendar, whole, so that a review can keep its own copy."""
+
+    gate: ApprovalGate
+    levels: list[EscalationLevel] = []
+    triggers: list[EscalationTrigger] = []
+    calendar: Calendar | None = None
+
+    def __deepcopy__(self, memo: object = None) -> Self:
+        return self  # it never changes, and is most of an action
+
+    @classmethod
+    def of(cls, policy: Policy, gate: ApprovalGate) -> Self:
+        calendar = policy.calendars[gate.calendar] if gate.calendar else None
+        if gate.escalation_policy:
+            named = policy.escalation_policies[gate.escalation_policy]
+            return cls(gate=gate, levels=list(named.levels), triggers=list(named.triggers), calendar=calendar)
+        if target := gate.escalation_on_timeout:
+            only = EscalationLevel(level=1, target=target, notification_channels=["slack"])
+            return cls(gate=gate, levels=[only], calendar=calendar)
+        return cls(gate=gate, calendar=calendar)
+
+    def level(self, number: int) -> EscalationLevel:
+        return self.levels[number - 1]
+
+    def roles(self, level: int) -> list[str]:
+        """The roles that may decide once this level is reached."""
+        return list(dict.fromkeys([*self.gate.approvers, *(reached.target for reached in self.levels[:level])]))
+
+    @property
+    def timeout_level(self) -> int:
+        target = self.gate.escalation_on_timeout
+        return [level.target for level in self.levels].index(target) + 1 if target else 1
+
+    def resume(self, position: Position, stopped_at: datetime, now: datetime) -> Position:
+        """Start the clocks again, with as much time on each as it had when they stopped."""
+        stood = self.calendar.between(stopped_at, now) if self.calendar else now - stopped_at
+        return replace(
+            position,
+            started_at=self._after(position.started_at, stood),
+            entered_at=self._after(position.entered_at, stood),
+            reminded_at=position.reminded_at and self._after(position.reminded_at, stood),
+        )
+
+    def hands_off_after(self, failures: int) -> bool:
+        return any(trigger.max_retries and failures >= trigger.max_retries for trigger in self.triggers)
+
+    def doubts(self, confidence: float) -> bool:
+        return any(trigger.threshold is not None and confidence < trigger.threshold for trigger in self.triggers)
+
+    def next_step(self, position: Position) -> Step:
+        """The earliest clock wins. On a tie, expiry goes before a climb, and a higher climb before a lower."""
+        steps = [*self._gate_steps(position), self._level_step(position)]
+        return min(steps, key=lambda step: (step.at, step.kind != "expire", -step.level))
+
+    def _gate_steps(self, position: Position) -> list[Step]:
+        gate, start, steps = self.gate, position.started_at, []
+        if gate.expire_hours:
+            steps.append(Step(self._after(start, timedelta(hours=gate.expire_hours)), "expire", "expiry"))
+        if not self.levels:
+            return steps
+        level = self.timeout_level
+        if gate.timeout_hours and position.level < level:
+            steps.append(Step(self._after(start, timedelta(hours=gate.timeout_hours)), "escalate", "timeout", level))
+        for trigger in self.triggers:
+            if trigger.type == "timeout" and trigger.minutes and position.level == 0:
+                steps.append(Step(self._after(start, timedelta(minutes=trigger.minutes)), "escalate", "trigger", 1))
+        return steps
+
+    def _level_step(self, position: Position) -> Step:
+        level = self.level(position.level) if position.level else None
+        since = position.reminded_at or position.entered_at
+        period = timedelta(hours=self.gate.timeout_hours) if self.gate.timeout_hours else None
+        if level and level.sla_minutes:
+            period = timedelta(minutes=level.sla_minutes)
+            if level.auto_escalate_on_sla_breach and position.level < len(self.levels):
+                return Step(self._after(position.entered_at, period), "escalate", "sla", position.level + 1)
+        if period and position.reminders < PROMPT_REMINDERS:
+            return Step(self._after(since, period), "remind", "sla" if position.reminders == 0 else "silence")
+        # A day on the wall, then the next working moment: 24 working hours would be most of a week.
+        second = timedelta(seconds=1)
+        return Step(self._after(since + DAY - second, second), "remind", "silence")
+
+    def _after(self, start: datetime, span: timedelta) -> datetime:
+        return self.calendar.after(start, span) if self.calendar else start + span

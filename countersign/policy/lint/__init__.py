@@ -1,0 +1,1 @@
+"""All that `countersign check` reports."""

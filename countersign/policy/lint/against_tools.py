@@ -1,0 +1,209 @@
+"""A policy against the tools that its servers really have: their names, their arguments and their answers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from string import Formatter
+
+from countersign.policy.arguments import resolved
+from countersign.policy.expressions import paths_in
+from countersign.policy.lint.static_types import (
+    ANYTHING,
+    LIST,
+    NUMBER,
+    TEXT,
+    TRUTH,
+    ListOf,
+    Record,
+    Shape,
+    plain,
+    shape_of,
+)
+from countersign.policy.lint.type_check import Reading
+from countersign.policy.model.field_types import BUILT_IN_NAMES, is_glob
+from countersign.policy.model.policy import ApprovalGate, Fact, Policy
+from countersign.policy.tool_spec import ToolSpec
+from countersign.settings.errors import Problem, did_you_mean
+from countersign.settings.yaml_document import KeyPath
+
+Paths = frozenset[tuple[str, ...]]
+
+
+def check_against_tools(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool) -> list[Problem]:
+    """The errors. While a server is down, a tool that nobody has may be one of its tools."""
+    return ToolCheck(policy, specs, all_up).errors
+
+
+class ToolCheck:
+    def __init__(self, policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool) -> None:
+        self.errors: list[Problem] = []
+        self.warnings: list[Problem] = []
+        self._policy, self._specs, self._all_up = policy, specs, all_up
+        self._arguments = {tool: shape_of(spec.schema) for tool, spec in specs.items()}
+        roles = ListOf(Shape(TEXT, list(policy.roles)))
+        self._requester = Record({"id": plain(TEXT), "email": plain(TEXT), "roles": roles})
+        # Thousands of gates name the same few tools and read the same few names.
+        self._matching = cache(self._find_matching)
+        self._alike = cache(self._group_alike)
+        self._clashes = cache(self._find_clashes)
+
+        for tool in policy.tools:
+            self._check_name(("tools", tool), tool, self.errors)
+        self._scopes = {tool: self._check_tool(tool) for tool in specs}
+        for index, pattern in enumerate(policy.allow):
+            self._check_name(("allow", index), pattern, self.warnings if is_glob(pattern) else self.errors)
+        for index, gate in enumerate(policy.gates):
+            self._check_gate(("gates", index), gate)
+        for index, test in enumerate(policy.tests):
+            self._check_name(("tests", index, "tool"), test.tool, self.errors)
+
+    def _error(self, path: KeyPath, message: str) -> None:
+        self.errors.append(self._policy.problem_at(path, message))
+
+    def _warn(self, path: KeyPath, message: str) -> None:
+        self.warnings.append(self._policy.problem_at(path, message))
+
+    def _find_matching(self, pattern: str) -> list[str]:
+        if is_glob(pattern):
+            return [tool for tool in self._specs if fnmatchcase(tool, pattern)]
+        return [pattern] if pattern in self._specs else []
+
+    def _check_name(self, path: KeyPath, pattern: str, found: list[Problem]) -> None:
+        if self._all_up and not self._matching(pattern):
+            fault = f"`{pattern}` matches no tool." if is_glob(pattern) else f"No server has a tool `{pattern}`."
+            found.append(self._policy.problem_at(path, fault + did_you_mean(pattern, self._specs)))
+
+    def _check_tool(self, tool: str) -> Shape:
+        """Check a tool's rules, and return what its expressions see."""
+        path, rules, arguments = ("tools", tool), self._policy.rules_for(tool), self._arguments[tool]
+        for key, names in (("locked", rules.locked), ("secret", rules.secret)):
+            for index, name in enumerate(names):
+                self._check_argument((*path, key, index), tool, name)
+
+        known = {**arguments.fields, "args": arguments, "requester": self._requester}
+        for name, fact in rules.facts.items():
+            if name in arguments.fields:
+                self._error((*path, "facts", name), f"`{name}` is an argument of `{tool}`. Give the fact another name.")
+            known[name] = self._check_fact((*path, "facts", name), tool, fact, Record(known, arguments.is_closed))
+        sums = {name: plain(NUMBER) for name, shape in arguments.fields.items() if shape.kind in (NUMBER, None)}
+        known["last_24h"] = Record({"count": plain(NUMBER), **sums}, arguments.is_closed)
+        scope = Record(known, arguments.is_closed)
+
+        for key, expressions in (("show", rules.show), ("pin", rules.pin)):
+            for index, expression in enumerate(expressions):
+                self._check_expression((*path, key, index), tool, expression, scope)
+        for key, template in (("title", rules.title), ("link", rules.link)):
+            for _, field, _, _ in Formatter().parse(template or ""):
+                if field:
+                    is_argument = field in arguments.fields and field not in BUILT_IN_NAMES
+                    expression = f"args[{field!r}]" if is_argument and "args" not in arguments.fields else field
+                    self._check_expression((*path, key), tool, expression, scope, hides_secrets=key == "title")
+        return scope
+
+    def _check_argument(self, path: KeyPath, tool: str, name: str) -> None:
+        arguments = self._arguments[tool]
+        if arguments.at([name]) is None:
+            self._error(path, f"`{tool}` has no argument `{name}`.{did_you_mean(name, arguments.fields)}")
+
+    def _check_fact(self, path: KeyPath, tool: str, fact: Fact, scope: Shape) -> Shape:
+        if fact.tool is None:
+            return self._check_expression((*path, "expr"), tool, fact.expr or "", scope)
+        given = {
+            name: self._check_expression((*path, "args", name), tool, expression, scope)
+            for name, expression in fact.args.items()
+        }
+        self._check_name((*path, "tool"), fact.tool, self.errors)
+        if (source := self._specs.get(fact.tool)) is None:
+            return ANYTHING
+        for name, shape in given.items():
+            self._check_argument((*path, "args", name), source.name, name)
+            wanted = self._arguments[source.name].fields.get(name, ANYTHING).kind
+            if wanted and shape.kind and wanted != shape.kind:
+                self._error((*path, "args", name), f"`{source.name}` takes {wanted} as `{name}`, not {shape.kind}.")
+        for name in resolved(source.schema, source.schema).get("required", []):
+            if name not in given:
+                self._error((*path, "args"), f"`{source.name}` needs the argument `{name}`. Add it under `args`.")
+        if not source.read_only:
+            risk = f"A fact is fetched with nobody's approval, and `{source.name}` is not marked read-only"
+            if gates := self._policy.gates_for(source.name):
+                self._error((*path, "tool"), f"{risk}: this would get round the gate `{gates[0].name}`.")
+            else:
+                self._warn((*path, "tool"), f"{risk}. Make sure that it changes nothing.")
+        return shape_of(source.output_schema)
+
+    def _check_expression(
+        self, path: KeyPath, tool: str, expression: str, scope: Shape, hides_secrets: bool = False
+    ) -> Shape:
+        reading, paths = Reading(expression, scope), paths_in(expression)
+        for message in self._clashes((tool,), paths) or reading.faults.values():
+            self._error(path, message)
+        for secret in [] if hides_secrets else self._policy.rules_for(tool).secret:
+            if any(read[0] == secret or read[:2] in _ways_to(secret) for read in paths):
+                self._error(path, f"This reads `{secret}`, which is `secret`, and would give its value away.")
+        return reading.shape
+
+    def _find_clashes(self, tools: Sequence[str], paths: Paths) -> list[str]:
+        clashes = []
+        for tool in tools:
+            fields = self._arguments[tool].fields
+            for name in sorted({read[0] for read in paths if read[:2] != ("args", "args")} & set(BUILT_IN_NAMES)):
+                if name in fields:
+                    advice = f'For the argument, write args["{name}"].'
+                    clashes.append(f"`{name}` is built in, and also an argument of `{tool}`. {advice}")
+            if ("last_24h", "count") in paths and fields.get("count", ANYTHING).kind == NUMBER:
+                clashes.append(f"`last_24h.count` could be the number of calls, or the sum of `count` in `{tool}`.")
+        return clashes
+
+    def _check_gate(self, path: KeyPath, gate: ApprovalGate) -> None:
+        for index, pattern in enumerate(gate.tools):
+            self._check_name((*path, "tools", index), pattern, self.errors)
+        tools = tuple(dict.fromkeys(tool for pattern in gate.tools for tool in self._matching(pattern)))
+        knows_all = self._all_up or all(pattern in self._specs for pattern in gate.tools)
+        for key, expression in (("condition", gate.condition), ("approvers_from", gate.approvers_from)):
+            if not expression:
+                continue
+            if clashes := self._clashes(tools, paths_in(expression)):
+                self.errors += [self._policy.problem_at((*path, key), clash) for clash in clashes]
+                continue
+            for message, affected in self._faults(key, expression, tools):
+                if knows_all and len(affected) == len(tools):
+                    self._error((*path, key), message)
+                else:
+                    self._warn((*path, key), _only_for(affected, key, message))
+
+    def _faults(self, key: str, expression: str, tools: tuple[str, ...]) -> Iterator[tuple[str, list[str]]]:
+        """Each fault, with the tools that it holds for."""
+        messages: dict[str, str] = {}
+        affected: dict[str, list[str]] = {}
+        for group in self._alike(tools, paths_in(expression)):
+            reading = Reading(expression, self._scopes[group[0]])
+            faults, kind = dict(reading.faults), reading.shape.kind
+            if key == "condition" and kind not in (None, TRUTH):
+                faults.setdefault(expression, f"A condition must come out true or false, and this is {kind}.")
+            if key == "approvers_from" and kind not in (None, TEXT, LIST):
+                faults.setdefault(expression, f"`approvers_from` must give emails or Slack ids, and this is {kind}.")
+            for subject, message in faults.items():
+                messages.setdefault(subject, message)
+                affected.setdefault(subject, []).extend(group)
+        return zip(messages.values(), affected.values(), strict=True)
+
+    def _group_alike(self, tools: tuple[str, ...], paths: Paths) -> list[list[str]]:
+        """Tools in which these paths lead to the same shapes need only one reading between them."""
+        groups: dict[tuple[object, ...], list[str]] = {}
+        for tool in tools:
+            scope = self._scopes[tool]
+            shapes = tuple((scope.at(read), scope.at(read[:1]) is None) for read in paths)
+            groups.setdefault(shapes, []).append(tool)
+        return list(groups.values())
+
+
+def _ways_to(argument: str) -> list[tuple[str, ...]]:
+    return [("args",), ("args", argument), ("last_24h", argument)]
+
+
+def _only_for(tools: list[str], key: str, message: str) -> str:
+    named = ", ".join(f"`{tool}`" for tool in tools[:3]) + (f" and {len(tools) - 3} more" if len(tools) > 3 else "")
+    if " is never `" in message:
+        return f"For {named}: {message}"
+    outcome = "Those calls go to a person" if key == "condition" else "It names nobody for those calls"
+    return f"{outcome}, since `{key}` cannot be worked out for {named}: {message}"

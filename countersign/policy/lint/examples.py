@@ -1,0 +1,108 @@
+"""A policy's own `tests`, judged as the bot judges a call. No tool is called."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from countersign.policy.arguments import problems, with_defaults
+from countersign.policy.expressions import CannotEvaluate
+from countersign.policy.facts import gather_facts
+from countersign.policy.model.policy import Policy, PolicyTest
+from countersign.policy.tool_spec import ToolSpec
+from countersign.policy.verdict import Call, Finding, Verdict, judge, tally
+from countersign.settings.errors import Problem, did_you_mean
+
+
+async def failing_tests(policy: Policy, specs: Mapping[str, ToolSpec]) -> list[Problem]:
+    failures = []
+    for index, test in enumerate(policy.tests):
+        spec = specs.get(test.tool)
+        mistakes = list(_mistakes(policy, test, spec))
+        if not mistakes:
+            verdict = judge(policy, await _call(policy, test, spec))
+            # With its server down, a tool's defaults are unknown, and a condition may miss them.
+            is_fair = spec is not None or not any(finding.error for finding in verdict.findings)
+            if is_fair and not _as_expected(test, verdict):
+                mistakes = [(("expect",), _failure(test, verdict))]
+        failures += [
+            policy.problem_at(("tests", index, *path), f'The test "{test.name}" fails. {message}')
+            for path, message in mistakes
+        ]
+    return failures
+
+
+def _mistakes(policy: Policy, test: PolicyTest, spec: ToolSpec | None) -> Iterator[tuple[tuple[str, ...], str]]:
+    """What a test gives that no real call could have. It may leave out the arguments that do not matter to it."""
+    for problem in problems(spec.schema, test.args) if spec else []:
+        if spec and problem.name in test.args:
+            others = spec.schema.get("properties", {})
+            advice = "" if problem.name in others else did_you_mean(problem.name, others)
+            yield ("args", problem.name), f"`{problem.name}`: {problem.message}{advice}"
+    known = [*policy.rules_for(test.tool).facts, "requester", "last_24h"]
+    for name, value in test.facts.items():
+        if name not in known:
+            yield ("facts", name), f"`{test.tool}` has no fact `{name}`.{did_you_mean(name, known)}"
+        elif name in ("requester", "last_24h") and not isinstance(value, dict):
+            yield ("facts", name), f"`{name}` must be made of `key: value` entries."
+        elif name == "requester":
+            yield from _unknown(name, value, ["id", "email", "roles"])
+            for role in _roles(value):
+                if role not in policy.roles:
+                    yield ("facts", name), f"Unknown role `{role}`.{did_you_mean(role, policy.roles)}"
+        elif name == "last_24h" and spec:
+            yield from _unknown(name, value, [*tally([test.args]), *spec.schema.get("properties", {})])
+
+
+def _unknown(name: str, given: dict[str, Any], known: list[str]) -> Iterator[tuple[tuple[str, ...], str]]:
+    for key in given:
+        if key not in known:
+            yield ("facts", name, key), f"`{name}` has no `{key}`.{did_you_mean(key, known)}"
+
+
+def _roles(requester: Mapping[str, Any]) -> list[str]:
+    roles = requester.get("roles") or []
+    return [str(role) for role in (roles if isinstance(roles, list) else [roles])]
+
+
+async def _call(policy: Policy, test: PolicyTest, spec: ToolSpec | None) -> Call:
+    rules, given = policy.rules_for(test.tool), dict(test.facts)
+    imagined_24h = given.pop("last_24h", {})
+    # Unless the test says who asks, it is someone with just the roles that it takes to use the tool.
+    someone = {"id": "U0TEST", "email": "someone@example.com", "roles": [*policy.users[:1], *rules.users[:1]]}
+    requester = someone | given.pop("requester", {})
+    requester["roles"] = _roles(requester)
+
+    async def look_up(tool: str, _: dict[str, Any]) -> Any:
+        absent = [name for name, fact in rules.facts.items() if fact.tool == tool and name not in given]
+        raise CannotEvaluate(f"the test does not give `{'` or `'.join(absent)}` under `facts`")
+
+    arguments = with_defaults(spec.schema, test.args) if spec else test.args
+    facts = await gather_facts(rules, arguments, requester, look_up, given=given)
+    return Call(test.tool, arguments, requester, facts, imagined_24h=imagined_24h)
+
+
+def _as_expected(test: PolicyTest, verdict: Verdict) -> bool:
+    gates = test.expect.gates
+    return verdict.outcome == test.expect.outcome and (gates is None or set(gates) == set(verdict.gates))
+
+
+def _failure(test: PolicyTest, verdict: Verdict) -> str:
+    telling = {*verdict.gates, *(test.expect.gates or [])}
+    findings = [finding for finding in verdict.findings if finding.gate.name in telling] or verdict.findings
+    reasons = [_reason(finding, verdict) for finding in findings[:5]] or [verdict.message or "No gate names this tool."]
+    expected, came = _outcome(test.expect.outcome, test.expect.gates), _outcome(verdict.outcome, verdict.gates)
+    return f"It expects {expected}, and got {came}. {' '.join(reasons)}"
+
+
+def _outcome(outcome: str, gates: list[str] | None) -> str:
+    return f"`{outcome}` by {', '.join(gates)}" if gates else f"`{outcome}`"
+
+
+def _reason(finding: Finding, verdict: Verdict) -> str:
+    name = finding.gate.name
+    if name in verdict.replaced and finding.matched is not False:
+        return f"`{name}` is replaced by `{verdict.replaced[name]}`."
+    if finding.error:
+        return f"`{name}` cannot be evaluated: {finding.error}{'' if finding.error.endswith(('.', '?')) else '.'}"
+    values = ", ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in finding.seen.items())
+    return f"`{name}` {'matches' if finding.matched else 'does not match'}{f' ({values})' if values else ''}."

@@ -1,0 +1,161 @@
+"""The checks that span a policy: names that refer to something, and keys that only make sense together.
+
+They read the file's data rather than the finished models, so that a mistake in one place hides none elsewhere.
+Whatever has the wrong shape is passed over here, because the schema reports it.
+"""
+
+from collections.abc import Collection, Iterator
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from countersign.policy.expressions import names_in
+from countersign.policy.model.field_types import BUILT_IN_NAMES, DM, REQUESTER
+from countersign.policy.model.gates import NEED_PEOPLE, ApprovalGate
+from countersign.settings.errors import did_you_mean
+from countersign.settings.yaml_document import KeyPath
+
+Mistakes = Iterator[tuple[KeyPath, str]]
+
+_EVERY_GATE = {"name", "tools", "gate_type", "condition"}
+_KEYS_OF_TYPE = {
+    "deny": _EVERY_GATE | {"message"},
+    "advisory": _EVERY_GATE | {"replaces", "channel"},
+    **{gate_type: set(ApprovalGate.model_fields) - {"message"} for gate_type in NEED_PEOPLE},
+}
+
+
+def find_mistakes(policy: dict[str, Any]) -> Mistakes:
+    roles = mapping(policy.get("roles"))
+    if REQUESTER in roles:
+        yield ("roles", REQUESTER), "`requester` is built in: it is whoever asks. Give this role another name."
+    if str(policy.get("approval_channel")).lower() == DM:
+        yield ("approval_channel",), "`approval_channel` must be a channel. Only a gate's `channel` can be `dm`."
+    yield from _unknown(policy, (), "admins", "role", roles)
+    yield from _users(policy, (), roles)
+    yield from _review_terms(mapping(policy.get("defaults")), ("defaults",), policy)
+    for tool, rules in mapping(policy.get("tools")).items():
+        yield from _users(mapping(rules), ("tools", tool), roles)
+        yield from _facts(mapping(rules), ("tools", tool))
+    for name, ladder in mapping(policy.get("escalation_policies")).items():
+        for index, level in entries(mapping(ladder).get("levels")):
+            yield from _unknown(level, ("escalation_policies", name, "levels", index), "target", "role", roles)
+    yield from _gates(policy)
+
+
+def _gates(policy: dict[str, Any]) -> Mistakes:
+    gates = entries(policy.get("gates"))
+    position: dict[str, int] = {}
+    for index, gate in gates:
+        name = gate.get("name")
+        if isinstance(name, str) and position.setdefault(name, index) != index:
+            yield ("gates", index, "name"), f"There is already a gate named `{name}`."
+    for index, gate in gates:
+        yield from _review_terms(gate, ("gates", index), policy)
+        yield from _fits_its_type(gate, ("gates", index), policy)
+    for key in ("replaces", "after"):
+        for index, gate in gates:
+            yield from _unknown(gate, ("gates", index), key, "gate", position)
+        graph = {name: names(policy["gates"][index].get(key)) for name, index in position.items()}
+        for cycle in _cycles(graph):
+            yield ("gates", position[cycle[0]], key), f"`{key}` goes round in a circle: {' → '.join(cycle)}."
+    for index, test in entries(policy.get("tests")):
+        yield from _unknown(mapping(test.get("expect")), ("tests", index, "expect"), "gates", "gate", position)
+
+
+def _cycles(graph: dict[str, list[str]]) -> Iterator[list[str]]:
+    while True:
+        try:
+            TopologicalSorter(graph).prepare()
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            yield cycle
+            graph = graph | {name: [] for name in cycle}
+        else:
+            return
+
+
+def _review_terms(terms: dict[str, Any], path: KeyPath, policy: dict[str, Any]) -> Mistakes:
+    roles = mapping(policy.get("roles"))
+    yield from _unknown(terms, path, "approvers", "role", roles, built_in=REQUESTER)
+    yield from _unknown(terms, path, "escalation_on_timeout", "role", roles)
+    ladders = mapping(policy.get("escalation_policies"))
+    yield from _unknown(terms, path, "escalation_policy", "escalation policy", ladders)
+    yield from _unknown(terms, path, "calendar", "calendar", mapping(policy.get("calendars")))
+
+
+def _fits_its_type(gate: dict[str, Any], path: KeyPath, policy: dict[str, Any]) -> Mistakes:
+    gate_type = str(gate.get("gate_type")).strip().lower()
+    if gate_type not in _KEYS_OF_TYPE:
+        return
+    allowed = _KEYS_OF_TYPE[gate_type]
+    if gate_type == "advisory" and "condition" in gate:
+        allowed = allowed | {"approvers"}  # they are asked when the condition cannot be evaluated
+    for key in gate:
+        if key in ApprovalGate.model_fields and key not in allowed:
+            reason = "only a `deny` gate has one" if key == "message" else "it waits for nobody"
+            yield (*path, key), f"`{key}` makes no sense where `gate_type` is `{gate_type}`: {reason}."
+    if gate_type == "advisory" and str(gate.get("channel")).lower() == DM:
+        yield (*path, "channel"), "An `advisory` gate posts its notice in a channel, so `channel` cannot be `dm`."
+    if gate_type not in NEED_PEOPLE:
+        return
+    terms = mapping(policy.get("defaults")) | gate
+    if terms.get("approvers", []) == [] and "approvers_from" not in gate:
+        yield path, f"A `{gate_type}` gate needs people, and this one names none. Add `approvers` or `approvers_from`."
+    target, ladder_name = terms.get("escalation_on_timeout"), str(terms.get("escalation_policy"))
+    ladder = mapping(mapping(policy.get("escalation_policies")).get(ladder_name))
+    targets = [str(level.get("target")) for _, level in entries(ladder.get("levels"))]
+    if targets and isinstance(target, str) and target in mapping(policy.get("roles")) and target not in targets:
+        yield (
+            (*path, "escalation_on_timeout"),
+            f"`escalation_on_timeout` is `{target}`, who is at no level of `{ladder_name}`: {', '.join(targets)}.",
+        )
+
+
+def _users(section: dict[str, Any], path: KeyPath, roles: Collection[str]) -> Mistakes:
+    if section.get("users") == []:
+        yield (*path, "users"), "An empty `users` could mean everyone or nobody. Name a role, or remove the key."
+    yield from _unknown(section, path, "users", "role", roles)
+
+
+def _facts(rules: dict[str, Any], path: KeyPath) -> Mistakes:
+    facts = mapping(rules.get("facts"))
+    not_yet_known = set(facts)
+    for name, fact in facts.items():
+        for expression in names([mapping(fact).get("expr"), *mapping(mapping(fact).get("args")).values()]):
+            for early in sorted(names_in(expression) & not_yet_known):
+                yield (*path, "facts", name), f"`{name}` reads `{early}` before it is known. Facts are found in order."
+        not_yet_known.discard(name)
+    for key in ("show", "pin"):
+        for index, expression in enumerate(names(rules.get(key))):
+            read = names_in(expression)
+            if read and read.isdisjoint([*facts, *BUILT_IN_NAMES]):
+                yield (*path, key, index), f"This tool has no fact `{min(read)}`.{did_you_mean(min(read), facts)}"
+
+
+def _unknown(
+    section: dict[str, Any], path: KeyPath, key: str, kind: str, known: Collection[str], built_in: str | None = None
+) -> Mistakes:
+    for index, name in enumerate(names(section.get(key))):
+        if name in known or name == built_in:
+            continue
+        if kind == "role" and name == REQUESTER:
+            advice = " `requester` can only be among a gate's `approvers`."
+        elif kind == "role" and "@" in name:
+            advice = " List people under `roles`, and name the role here."
+        elif "," in name:
+            advice = " A list is written as [one, two]."
+        else:
+            advice = did_you_mean(name, [*known, built_in] if built_in else known)
+        yield (*path, key, index), f"Unknown {kind} `{name}`.{advice}"
+
+
+def mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def entries(value: object) -> list[tuple[int, dict[str, Any]]]:
+    return [(index, mapping(entry)) for index, entry in enumerate(value)] if isinstance(value, list) else []
+
+
+def names(value: object) -> list[str]:
+    return [name for name in (value if isinstance(value, list) else [value]) if isinstance(name, str)]

@@ -1,0 +1,137 @@
+"""An expression against the shapes of the names that it can see: what would go wrong on a real call."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from rule_engine import Context, DataType, ast, errors  # type: ignore[import-untyped]
+
+from countersign.policy.expressions import CannotEvaluate, children, dotted, kind_of, syntax_tree
+from countersign.policy.lint.static_types import ANYTHING, LIST, NUMBER, OBJECT, TEXT, TRUTH, ListOf, Shape, plain
+from countersign.settings.errors import did_you_mean
+
+_ENGINE = Context()
+_ENGINE_TYPES = {NUMBER: DataType.FLOAT, TEXT: DataType.STRING, TRUTH: DataType.BOOLEAN, LIST: DataType.ARRAY}
+_KIND_OF_ENGINE_TYPE = {engine_type.name: kind for kind, engine_type in _ENGINE_TYPES.items()}
+_MOST_LISTED = 12
+
+
+class Reading:
+    """An expression's `shape`, and its `faults` by the name that each is about."""
+
+    def __init__(self, expression: str, scope: Shape) -> None:
+        self.faults: dict[str, str] = {}
+        self.shape = ANYTHING
+        self._scope = scope
+        try:
+            self.shape = self._read(syntax_tree(expression), {})
+        except CannotEvaluate as reason:
+            self.faults[expression] = f"`{expression}` cannot be read. {reason}"
+
+    def _read(self, node: Any, loop: Mapping[str, Shape]) -> Shape:
+        match node:
+            case ast.SymbolExpression() if not node.scope:
+                return loop.get(node.name) or self._field(self._scope, node.name, node, "")
+            case ast.GetAttributeExpression():
+                return self._attribute(self._read(node.object, loop), node)
+            case ast.GetItemExpression():
+                container = self._read(node.container, loop)
+                self._read(node.item, loop)
+                if container.kind == OBJECT and isinstance(node.item, ast.StringExpression):
+                    return self._field(container, node.item.value, node, dotted(node.container))
+                return container.item
+            case ast.ComprehensionExpression():
+                loop = {**loop, node.variable: self._read(node.iterable, loop).item}
+                if node.condition is not None:
+                    self._read(node.condition, loop)
+                return ListOf(self._read(node.result, loop))
+            case ast.ContainsExpression():
+                self._contains(node, loop)
+                return plain(TRUTH)
+            case ast.ComparisonExpression():
+                self._compare(node, self._read(node.left, loop), self._read(node.right, loop))
+                return plain(TRUTH)
+            case ast.ArithmeticExpression() | ast.AddExpression() | ast.SubtractExpression():
+                return self._arithmetic(node, self._read(node.left, loop), self._read(node.right, loop))
+            case ast.FloatExpression() | ast.StringExpression() | ast.DatetimeExpression() | ast.TimedeltaExpression():
+                return plain(kind_of(node.value) if node.value == node.value else None)
+        for child in children(node):
+            self._read(child, loop)
+        is_certain = not isinstance(node, ast.TernaryExpression | ast.CoalesceExpression)
+        return plain(_KIND_OF_ENGINE_TYPE.get(node.result_type.name)) if is_certain else ANYTHING
+
+    def _field(self, owner: Shape, name: str, node: Any, owner_name: str) -> Shape:
+        if name in owner.fields:
+            return owner.fields[name]
+        if owner.is_closed:
+            fault = f"`{owner_name}` has no `{name}`." if owner_name else f"Unknown name `{name}`."
+            advice = did_you_mean(name, owner.fields) or f" The names here are: {_listed(list(owner.fields))}."
+            self._note(node, fault + advice)
+        return ANYTHING
+
+    def _attribute(self, owner: Shape, node: Any) -> Shape:
+        if owner.kind == OBJECT:
+            return self._field(owner, node.name, node, dotted(node.object))
+        if owner.kind not in _ENGINE_TYPES:
+            return ANYTHING
+        try:
+            result = _ENGINE.resolve_attribute_type(_ENGINE_TYPES[owner.kind], node.name)
+        except errors.AttributeResolutionError:
+            self._note(node.object, f"{_called(node.object)} is {owner.kind}, which has no `{node.name}`.")
+            return ANYTHING
+        return plain(_KIND_OF_ENGINE_TYPE.get(result.name))
+
+    def _compare(self, node: Any, left: Shape, right: Shape) -> None:
+        if isinstance(node, ast.FuzzyComparisonExpression):
+            if left.kind not in (None, TEXT):
+                self._note(node.left, f"{_called(node.left)} is {left.kind}, and a pattern matches only text.")
+        else:
+            self._alike((node.left, left), (node.right, right), exactly=node.type in ("eq", "ne"))
+
+    def _contains(self, node: Any, loop: Mapping[str, Shape]) -> None:
+        member = (node.member, self._read(node.member, loop))
+        if isinstance(node.container, ast.ArrayExpression | ast.SetExpression):
+            for candidate in children(node.container):
+                self._alike(member, (candidate, self._read(candidate, loop)), exactly=True)
+            return
+        container = self._read(node.container, loop)
+        if container.kind == LIST:
+            self._alike((node.container, container.item), member, exactly=True, prefix="Each item of ")
+        elif container.kind in (NUMBER, TRUTH) or (container.kind == TEXT and member[1].kind not in (None, TEXT)):
+            sought = member[1].kind or "a value"
+            self._note(node.container, f"{_called(node.container)} is {container.kind}, so {sought} cannot be in it.")
+
+    def _alike(self, one: tuple[Any, Shape], other: tuple[Any, Shape], exactly: bool, prefix: str = "") -> None:
+        if isinstance(one[0], ast.LiteralExpressionBase):
+            one, other = other, one
+        (node, shape), (other_node, other_shape) = one, other
+        subject = prefix + _called(node)
+        if shape.kind and other_shape.kind and shape.kind != other_shape.kind:
+            self._note(node, f"{subject} is {shape.kind}, and cannot be compared with {other_shape.kind}.")
+        elif exactly and shape.choices and isinstance(other_node, ast.StringExpression | ast.FloatExpression):
+            value = other_node.value
+            if value not in [Decimal(str(each)) if shape.kind == NUMBER else each for each in shape.choices]:
+                choices = list(map(str, shape.choices))
+                advice = did_you_mean(str(value), choices) or f" It is one of: {_listed(choices)}."
+                name = dotted(node)
+                self.faults.setdefault(f"{name} == {value}", f"{subject} is never `{value}`.{advice}")
+
+    def _arithmetic(self, node: Any, left: Shape, right: Shape) -> Shape:
+        may_join_text = isinstance(node, ast.AddExpression) and NUMBER not in (left.kind, right.kind)
+        for side, shape in ((node.left, left), (node.right, right)):
+            if shape.kind in (TRUTH, LIST, OBJECT) or (shape.kind == TEXT and not may_join_text):
+                self._note(side, f"{_called(side)} is {shape.kind}, and arithmetic needs a number.")
+                return ANYTHING
+        kinds = {left.kind, right.kind}
+        return plain(NUMBER if NUMBER in kinds else TEXT if TEXT in kinds else None)
+
+    def _note(self, node: Any, message: str) -> None:
+        self.faults.setdefault(dotted(node) or message, message)
+
+
+def _called(node: Any) -> str:
+    return f"`{name}`" if (name := dotted(node)) else "A value"
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_LISTED] + ["…"] * (len(names) > _MOST_LISTED))

@@ -1,0 +1,77 @@
+"""The kinds of value that a policy is written in, each checked and brought to one spelling."""
+
+import re
+from functools import partial
+from string import Formatter
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from countersign.policy.expressions import check_syntax
+
+REQUESTER = "requester"  # the built-in role
+DM = "dm"  # as a gate's channel
+BUILT_IN_NAMES = ("args", "requester", "last_24h")  # what every expression sees, beside arguments and facts
+
+
+def is_glob(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern or "[" in pattern
+
+
+def _tool_pattern(pattern: str) -> str:
+    # A pattern that can match nothing would leave its tools without their gate.
+    if not re.fullmatch(r"[\w.:/*?\[\]!-]+", pattern):
+        raise ValueError(f"`{pattern}` is not a tool's name or a glob. List several as [one, two].")
+    return pattern
+
+
+def _tool_name(name: str) -> str:
+    if is_glob(_tool_pattern(name)):
+        raise ValueError("Give one tool's exact name here, not a glob.")
+    return name
+
+
+def _argument_name(name: str) -> str:
+    if not name.strip() or "," in name:
+        raise ValueError("Give one argument's name. List several as [one, two].")
+    return name
+
+
+def _channel(channel: str) -> str:
+    if channel.lower() == DM:
+        return DM
+    if re.fullmatch(r"[CG][A-Z0-9]+", channel):
+        return channel
+    if re.fullmatch(r"[cg]\d[a-z0-9]{7,}", channel, re.IGNORECASE):
+        return channel.upper()
+    if not re.fullmatch(r"#?[\w.-]+", channel):
+        raise ValueError('Give one channel, by name or by id: "#approvals" or C0123456789.')
+    return "#" + channel.removeprefix("#").lower()
+
+
+def _member(member: str) -> str:
+    if re.fullmatch(r"[UW][A-Z0-9]+", member) or re.fullmatch(r"[uw]\d[a-z0-9]+", member, re.IGNORECASE):
+        return member.upper()
+    if re.fullmatch(r"@[\w.-]+|[\w.+'%=&-]+@[\w-]+(\.[\w-]+)+", member):
+        return member.lower()
+    raise ValueError(f'`{member}` is not a Slack user id (U0123456789), an email address or a "@user-group".')
+
+
+def _template(template: str) -> str:
+    try:
+        fields = [name for _, name, _, _ in Formatter().parse(template) if name is not None]
+    except ValueError:
+        raise ValueError("A brace has no partner. Write {name} for a value, and {{ or }} for a brace.") from None
+    if any(not name.strip() or name.isdigit() for name in fields):
+        raise ValueError("Name an argument between the braces, as in {amount}.")
+    return template
+
+
+Expression = Annotated[str, AfterValidator(lambda expression: check_syntax(expression))]
+Condition = Annotated[str, AfterValidator(partial(check_syntax, is_condition=True))]
+ToolPattern = Annotated[str, AfterValidator(_tool_pattern)]
+ToolName = Annotated[str, AfterValidator(_tool_name)]
+ArgumentName = Annotated[str, AfterValidator(_argument_name)]
+Channel = Annotated[str, AfterValidator(_channel)]  # "#name", an id, or "dm"
+RoleMember = Annotated[str, AfterValidator(_member)]
+Template = Annotated[str, AfterValidator(_template)]

@@ -1,0 +1,146 @@
+"""What the policy says of one call, and why. The bot, `explain`, `replay` and the policy's tests all ask here."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from countersign.policy.expressions import CannotEvaluate, holds, seen
+from countersign.policy.model.policy import ApprovalGate, Policy
+from countersign.text.i18n import say
+
+Outcome = Literal["run", "notify", "review", "deny"]
+
+
+@dataclass(frozen=True)
+class Call:
+    """Everything that a condition may look at."""
+
+    tool: str
+    arguments: Mapping[str, Any]
+    requester: Mapping[str, Any]  # id, email, roles
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    earlier: Sequence[Mapping[str, Any]] = ()  # the arguments of the other calls that `last_24h` counts
+    imagined_24h: Mapping[str, Any] = field(default_factory=dict)  # figures that a test puts in place of the tally's
+
+    def names(self) -> dict[str, Any]:
+        return {
+            **self.arguments,
+            **self.facts,
+            "args": dict(self.arguments),
+            "requester": dict(self.requester),
+            "last_24h": {**tally([*self.earlier, self.arguments]), **self.imagined_24h},
+        }
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One gate's view of a call."""
+
+    gate: ApprovalGate
+    matched: bool | None  # None when the condition could not be evaluated
+    seen: Mapping[str, Any] = field(default_factory=dict)
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    findings: Sequence[Finding] = ()  # of every gate that names the tool
+    replaced: Mapping[str, str] = field(default_factory=dict)  # gate -> the gate that replaces it
+    deciding: Sequence[Finding] = ()  # the gates behind the outcome
+    message: str = ""
+
+    @property
+    def gates(self) -> list[str]:
+        return [finding.gate.name for finding in self.deciding]
+
+    @property
+    def advisories(self) -> list[ApprovalGate]:
+        """The gates that want a notice if the call runs unreviewed."""
+        matched = [finding.gate for finding in self.findings if finding.matched]
+        return [gate for gate in matched if gate.gate_type == "advisory" and gate.name not in self.replaced]
+
+
+def judge(policy: Policy, call: Call) -> Verdict:
+    if not is_offered(policy, call.tool, call.requester["roles"]):
+        return Verdict("deny", message=say("The policy does not offer this tool to this person."))
+
+    names = call.names()
+    findings = [_examine(gate, names) for gate in policy.gates_for(call.tool)]
+    applying = [finding for finding in findings if finding.matched is not False]
+    replaced = {name: finding.gate.name for finding in applying if finding.matched for name in finding.gate.replaces}
+    standing = [finding for finding in applying if finding.gate.name not in replaced]
+
+    if denials := [finding for finding in standing if finding.matched and finding.gate.gate_type == "deny"]:
+        gate = denials[0].gate
+        message = gate.message or say("The gate {gate} forbids this call.", gate=gate.name)
+        return Verdict("deny", findings, replaced, denials, message)
+    if reviews := [finding for finding in standing if finding.error or finding.gate.gate_type != "advisory"]:
+        return Verdict("review", findings, replaced, reviews)
+    return Verdict("notify" if standing else "run", findings, replaced, standing)
+
+
+def is_offered(policy: Policy, tool: str, roles: Collection[str]) -> bool:
+    users = policy.rules_for(tool).users
+    return policy.offers(tool) and may_talk(policy, roles) and (not users or not set(users).isdisjoint(roles))
+
+
+def may_talk(policy: Policy, roles: Collection[str]) -> bool:
+    return not policy.users or not set(policy.users).isdisjoint(roles)
+
+
+def counts_earlier_calls(policy: Policy, tool: str) -> bool:
+    rules = policy.rules_for(tool)
+    of_gates = [text for gate in policy.gates_for(tool) for text in (gate.condition, gate.approvers_from)]
+    return any("last_24h" in text for text in [*of_gates, *rules.show, *rules.pin, rules.title, rules.link] if text)
+
+
+def tally(calls: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+    """The value of `last_24h`: how many calls, and the sum of each numeric argument."""
+    sums: dict[str, float] = {}
+    for arguments in calls:
+        for name, value in arguments.items():
+            if isinstance(value, int | float) and not isinstance(value, bool):
+                sums[name] = sums.get(name, 0) + value
+    return sums | {"count": len(calls)}
+
+
+def reviewing_gate(policy: Policy, gate: ApprovalGate) -> ApprovalGate:
+    """The gate as a review needs it. One that names nobody, yet could not be evaluated, goes to the admins."""
+    if gate.gate_type != "deny" and (gate.approvers or gate.approvers_from):
+        return gate
+    return _admins_gate(policy, gate.name).model_copy(update={"condition": gate.condition})
+
+
+def fallback_gate(policy: Policy, tool: str) -> ApprovalGate:
+    """Who is asked when a call needs a person and no gate matched."""
+    return next(iter(standby_gates(policy, tool)), None) or _admins_gate(policy, "admins")
+
+
+def standby_gates(policy: Policy, tool: str) -> list[ApprovalGate]:
+    """The tool's gates that have approvers, made to apply whatever the call."""
+    return [
+        gate.model_copy(update={"condition": None, "replaces": [], "after": []})
+        for gate in policy.gates_for(tool)
+        if gate.needs_people
+    ]
+
+
+def _admins_gate(policy: Policy, name: str) -> ApprovalGate:
+    return ApprovalGate(
+        name=name,
+        tools=["*"],
+        gate_type="mandatory",
+        approvers=policy.admins,
+        timeout_hours=policy.defaults.timeout_hours,
+    )
+
+
+def _examine(gate: ApprovalGate, names: Mapping[str, Any]) -> Finding:
+    if not gate.condition:
+        return Finding(gate, matched=True)
+    values = seen(gate.condition, names)
+    try:
+        return Finding(gate, holds(gate.condition, names), values)
+    except CannotEvaluate as reason:
+        return Finding(gate, None, values, str(reason))

@@ -1,0 +1,40 @@
+"""The audit trail, event by event, each with its call and its approvers as they stood then."""
+
+from collections.abc import AsyncGenerator
+from datetime import datetime
+from typing import Any
+
+from countersign.db.database import Database
+from countersign.ledger.action import ref_of
+
+# Arguments come from the events, where secrets are already hidden. An edit or a changed pin voids earlier votes.
+_EVENTS = """
+    SELECT event.*, tool, requester,
+        (SELECT content -> 'arguments' FROM events WHERE action = event.action AND id <= event.id
+           AND kind IN ('proposed', 'edited') ORDER BY id DESC LIMIT 1) AS arguments,
+        (SELECT json_agg(json_strip_nulls(json_build_object(
+                    'id', actor, 'role', role, 'gate', detail -> 'gate', 'on_behalf_of', detail -> 'on_behalf_of'))
+                ORDER BY id)
+         FROM events WHERE action = event.action AND id <= event.id AND kind = 'voted' AND id > (
+             SELECT coalesce(max(id), 0) FROM events WHERE action = event.action AND id <= event.id
+               AND (kind = 'edited' OR (kind = 'pending' AND detail ->> 'changed' <> '[]')))) AS approvers
+    FROM events event LEFT JOIN actions ON actions.id = event.action
+    WHERE event.at >= %(since)s ORDER BY event.id"""
+
+FIELDS = (
+    *("id", "at", "action", "kind", "state", "actor", "role", "policy"),
+    *("tool", "requester", "arguments", "approvers", "text", "detail"),
+)
+
+
+async def audit_trail(database: Database, since: datetime) -> AsyncGenerator[dict[str, Any], None]:
+    async with await database.connect() as connection, connection.transaction(), connection.cursor("audit") as rows:
+        await rows.execute(_EVENTS, {"since": since})
+        async for row in rows:
+            row |= {
+                "at": row["at"].astimezone(since.tzinfo).isoformat(),
+                "action": row["action"] and ref_of(row["action"]),
+                "approvers": row["approvers"] or [],
+                "text": (row["content"] or {}).get("text"),
+            }
+            yield {field: row[field] for field in FIELDS}

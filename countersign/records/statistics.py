@@ -1,0 +1,99 @@
+"""What became of each tool's calls, counted in Postgres so that a large ledger never has to fit in memory."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from countersign.db.database import Session
+from countersign.ledger.change import SYSTEM
+from countersign.policy.model.policy import Policy
+from countersign.policy.model.tools import Mode
+
+# Every call has exactly one of these fates, so they add up to the volume.
+FATES = ("approved", "edited", "rejected", "unreviewed", "expired", "denied", "shadowed", "waiting", "other")
+BAND_EDGES = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 1.0)
+
+_FIGURES = r"""
+    WITH history AS (
+        SELECT action, count(*) FILTER (WHERE kind = 'breached') AS breaches,
+               min(at) FILTER (WHERE kind <> 'breached' AND actor <> %(system)s) AS decided_at
+        FROM events WHERE at >= %(since)s AND kind IN ('approved', 'rejected', 'answered', 'breached')
+        GROUP BY action
+    ), calls AS MATERIALIZED (
+        SELECT tool, breaches, decided_at - created_at AS wait, (grade->>'was_right')::boolean AS was_right,
+               width_bucket((confidence->>'score')::float, %(floors)s::float[]) AS band,
+               CASE WHEN state IN ('rejected', 'expired', 'denied', 'shadowed') THEN state
+                    WHEN state = 'pending' THEN 'waiting'
+                    WHEN state IN ('answered', 'withdrawn') THEN 'other'
+                    WHEN edited_by <> '' THEN 'edited'
+                    WHEN decided_at IS NOT NULL THEN 'approved'
+                    ELSE 'unreviewed' END AS fate
+        FROM actions LEFT JOIN history ON action = id,
+             -- Postgres reads no field of a JSON value that has a NUL anywhere in it.
+             json_to_record(replace(record::text, '\u0000', '\u0020')::json)
+                 AS fields(edited_by text, confidence json, grade json)
+        WHERE created_at >= %(since)s
+    )
+    SELECT * FROM (
+        SELECT tool, coalesce(sum(breaches), 0)::int AS breaches,
+               percentile_cont(0.5) WITHIN GROUP (ORDER BY wait) AS median,
+               percentile_cont(0.9) WITHIN GROUP (ORDER BY wait) AS p90
+        FROM calls GROUP BY tool
+    ) AS times JOIN (
+        SELECT tool, json_object_agg(fate, count) AS fates
+        FROM (SELECT tool, fate, count(*) FROM calls GROUP BY tool, fate) AS counted GROUP BY tool
+    ) AS fates USING (tool) LEFT JOIN (
+        SELECT tool, json_agg(ARRAY[band, graded, were_right] ORDER BY band) AS bands
+        FROM (SELECT tool, band, count(*) AS graded, count(*) FILTER (WHERE was_right) AS were_right
+              FROM calls WHERE band IS NOT NULL AND was_right IS NOT NULL GROUP BY tool, band) AS counted
+        GROUP BY tool
+    ) AS bands USING (tool)"""
+
+
+@dataclass(frozen=True)
+class Band:
+    """The graded calls with a confidence from `low` up to `high`. Only the top band includes its `high`."""
+
+    low: float
+    high: float
+    graded: int
+    right: int
+
+    @property
+    def share_right(self) -> float:
+        return self.right / self.graded
+
+
+@dataclass
+class ToolFigures:
+    tool: str
+    mode: Mode | None = None
+    fates: Counter[str] = field(default_factory=Counter)
+    median: timedelta | None = None  # from the call to the decision that settled it
+    p90: timedelta | None = None
+    breaches: int = 0
+    bands: list[Band] = field(default_factory=list)
+
+    @property
+    def calls(self) -> int:
+        return self.fates.total()
+
+
+async def figures_since(session: Session, policy: Policy, since: datetime) -> list[ToolFigures]:
+    """For each tool that was called or has `autonomy`, the busiest first."""
+    tools = {
+        row["tool"]: ToolFigures(
+            row["tool"],
+            fates=Counter(row["fates"]),
+            median=row["median"],
+            p90=row["p90"],
+            breaches=row["breaches"],
+            bands=[Band(BAND_EDGES[n - 1], BAND_EDGES[n], graded, right) for n, graded, right in row["bands"] or ()],
+        )
+        for row in await session.rows(_FIGURES, {"since": since, "system": SYSTEM, "floors": list(BAND_EDGES[:-1])})
+    }
+    modes = {row["tool"]: row["mode"] for row in await session.rows("SELECT tool, mode FROM standings")}
+    for tool, rules in policy.tools.items():
+        if rules.autonomy:
+            tools.setdefault(tool, ToolFigures(tool)).mode = modes.get(tool, rules.autonomy.mode)
+    return sorted(tools.values(), key=lambda figures: (-figures.calls, figures.tool))

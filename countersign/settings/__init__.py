@@ -1,0 +1,1 @@
+"""Reading YAML files and the environment."""

@@ -1,0 +1,127 @@
+"""What the schemas of both YAML files share: a strict base, common types, and errors in plain words."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic_core import ErrorDetails
+
+from countersign.settings.errors import ConfigError, Problem, did_you_mean
+from countersign.settings.yaml_document import Document, KeyPath, Unquoted
+
+MAX_PROBLEMS = 100
+
+_EXPECTED = {
+    "string_type": "must be text. If it starts with { or [, or holds a colon, put it in quotes",
+    "string_too_short": "must not be blank",
+    "too_short": "must not be empty",
+    "list_type": "must be a list, as in [one, two]",
+    "dict_type": "must be made of `key: value` entries",
+    "model_type": "must be made of `key: value` entries",
+    "int_parsing": "must be a whole number, with no unit or comma",
+    "float_parsing": "must be a number such as 4 or 0.5, with no unit or comma",
+    "bool_parsing": "must be true or false",
+    "date_from_datetime_parsing": "must be a date that exists, written as 2026-12-31",
+}
+
+
+class Section(BaseModel):
+    """A mapping in a YAML file. It takes no unknown key, and no key without a value."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _not_left_empty(cls, value: object, info: ValidationInfo) -> object:
+        # Only a file is held to this: a stored copy spells out what is absent as null.
+        if value is None and isinstance(info.context, Document):
+            raise ValueError("is left empty")
+        return value
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _typed(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_typed(member) for member in value]
+    if not isinstance(value, Unquoted):
+        return value
+    if value.lower() in ("true", "false"):
+        return value.lower() == "true"
+    if re.fullmatch(r"[-+]?(0|[1-9](_?[0-9])*)", value):
+        return int(value)
+    if re.fullmatch(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?", value):
+        return float(value)
+    return str(value)
+
+
+Member = TypeVar("Member")
+SectionType = TypeVar("SectionType", bound=Section)
+
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Many = Annotated[list[Member], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Data = Annotated[dict[str, Any], BeforeValidator(_typed)]
+Text = Annotated[str, Field(min_length=1)]
+Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Hours = Annotated[float, Field(gt=0, le=366 * 24)]
+Minutes = Annotated[float, Field(gt=0, le=366 * 24 * 60)]
+
+
+def validate(
+    schema: type[SectionType], data: Mapping[str, Any], document: Document, found: list[Problem]
+) -> SectionType:
+    """Build a schema from a document's data, or raise its problems together with those already found."""
+    problems = [*document.problems, *found]
+    try:
+        section = schema.model_validate(data, context=document)
+    except ValidationError as invalid:
+        for error in invalid.errors()[:MAX_PROBLEMS]:
+            problems.append(document.problem_at(error["loc"], _explain(error, schema, document)))
+        raise ConfigError(problems) from None
+    if problems:
+        raise ConfigError(problems)
+    return section
+
+
+def _explain(error: ErrorDetails, schema: type[Section], document: Document) -> str:
+    """Say what is wrong without repeating the value, which may be a secret."""
+    path, kind = error["loc"], error["type"]
+    key = next((step for step in reversed(path) if isinstance(step, str) and step != "[key]"), "")
+    if kind == "extra_forbidden":
+        known = _keys_at(schema, path[:-1])
+        return f"Unknown key `{key}`." + (did_you_mean(key, known) or f" The keys here are: {', '.join(known)}.")
+    if kind == "missing":
+        return f"`{key}` is missing."
+    if error["input"] is None:
+        if re.search(r"[:-]\s+#\w", document.text_at(path)):
+            return f'`{key}` is left empty, because a # starts a comment. Put the value in quotes: "#channel".'
+        return f"`{key}` is left empty. Give it a value, or remove it."
+    if kind == "literal_error":
+        choices = error["ctx"]["expected"]
+        advice = did_you_mean(str(error["input"]), re.findall(r"'(\w+)'", choices))
+        return f"`{key}` must be {choices.replace(chr(39), '`')}.{advice}"
+    if kind == "value_error":
+        subject = f"Entry {path[-1] + 1} of `{key}`" if isinstance(path[-1], int) else f"`{key}`"
+        return f"{subject}: {error['ctx']['error']}"
+    return f"`{key}` {_EXPECTED.get(kind) or error['msg'].replace('Input should', 'must')}."
+
+
+def _keys_at(schema: type[Section], path: KeyPath) -> list[str]:
+    steps = iter(path)
+    for step in steps:
+        annotation = schema.model_fields[str(step)].annotation
+        if get_origin(annotation) in (list, dict):
+            next(steps, None)  # the position or the name within it
+        schema = next(_sections_in(annotation))
+    return list(schema.model_fields)
+
+
+def _sections_in(annotation: Any) -> Iterator[type[Section]]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _sections_in(argument)

@@ -1,0 +1,63 @@
+"""Settings that differ from one installation to the next: environment variables, or lines of `.env`."""
+
+import os
+from pathlib import Path
+
+from dotenv import dotenv_values
+from platformdirs import user_data_path
+from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from countersign.settings.errors import ConfigError, Problem
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_ignore_empty=True, frozen=True, hide_input_in_errors=True)
+
+    slack_bot_token: SecretStr | None = None
+    slack_app_token: SecretStr | None = None
+    slack_signing_secret: SecretStr | None = None
+    slack_api_url: str = "https://slack.com/api/"
+    database_url: SecretStr | None = None
+    countersign_data: Path = Field(default_factory=lambda: user_data_path("countersign", appauthor=False))
+    host: str = "127.0.0.1"
+    port: int = Field(default=3000, ge=0, le=65535)
+    smtp_url: SecretStr | None = None
+    smtp_from: str | None = None
+    pagerduty_routing_key: SecretStr | None = None
+    pagerduty_events_url: str = "https://events.pagerduty.com/v2/enqueue"
+
+    @field_validator("slack_api_url", "pagerduty_events_url")
+    @classmethod
+    def _web_address(cls, url: str) -> str:
+        HttpUrl(url)
+        return url
+
+    @field_validator("slack_api_url")
+    @classmethod
+    def _ready_for_a_method_name(cls, url: str) -> str:
+        return url.rstrip("/") + "/"
+
+    @field_validator("countersign_data")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
+
+
+def load_settings() -> Settings:
+    """Read the settings. `./.env` goes into the environment first, where boto3 and `${NAME}` find it too."""
+    try:
+        for name, value in dotenv_values(".env", encoding="utf-8-sig").items():
+            if value and not os.environ.get(name):
+                os.environ[name] = value
+    except OSError as error:
+        raise ConfigError([Problem(".env", None, f"Cannot be read: {error.strerror}.")]) from None
+    except ValueError:
+        raise ConfigError([Problem(".env", None, "This is not UTF-8 text. Save it as UTF-8.")]) from None
+    try:
+        return Settings()
+    except ValidationError as invalid:
+        raise ConfigError(
+            Problem("environment or .env", None, f"{str(error['loc'][0]).upper()}: {error['msg']}.")
+            for error in invalid.errors()
+        ) from None

@@ -1,0 +1,1 @@
+"""Text for people: translations, and characters that do not show."""

@@ -1,0 +1,17 @@
+"""The bot's own words. Everything it says to people passes through `say`, in the language of the policy in force."""
+
+import json
+from importlib.resources import files
+
+_translations: dict[str, str] = {}
+
+
+def speak(language: str) -> None:
+    """For the whole process, as the policy is. English is the text in the code."""
+    global _translations
+    catalog = files("countersign.text").joinpath("languages", f"{language}.json")
+    _translations = {} if language == "en" else json.loads(catalog.read_text(encoding="utf-8"))
+
+
+def say(text: str, /, **values: object) -> str:
+    return _translations.get(text, text).format(**values)

@@ -1,0 +1,33 @@
+"""The tools, as the ledger knows them."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from countersign.ledger.action import Action
+from countersign.policy.tool_spec import ToolSpec
+
+
+class Tools(Protocol):
+    @property
+    def specs(self) -> Mapping[str, ToolSpec]: ...
+
+    async def look_up(self, tool: str, arguments: dict[str, Any], meta: dict[str, Any], timeout: float) -> Any:
+        """The tool's answer as data. Raises `CannotEvaluate` if there is none."""
+
+
+def schema_of(tools: Tools, action: Action) -> dict[str, Any]:
+    """Empty while the tool's server has not been reached."""
+    spec = tools.specs.get(action.tool)
+    return spec.schema if spec else {}
+
+
+def meta_for(action: Action) -> dict[str, Any]:
+    """The `_meta` of an MCP call. Identity comes from Slack, never from the model."""
+    return {
+        "countersign/action_id": action.ref,
+        "countersign/requester": {"id": action.requester, "email": action.asker["email"]},
+        "countersign/approvers": [
+            {"id": vote.by, "email": vote.email} | ({"on_behalf_of": vote.on_behalf_of} if vote.on_behalf_of else {})
+            for vote in action.approvers
+        ],
+    }

@@ -1,0 +1,133 @@
+"""What email and paging share: the link to the card, and the record of what became of each message."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import timedelta
+from hashlib import sha256
+from typing import Any, Self
+
+from countersign.conversations import turns
+from countersign.db.job import TryLater
+from countersign.ledger import sent_messages
+from countersign.ledger.action import Action
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.sent_messages import Post
+from countersign.policy.model.escalation import NotificationChannel
+from countersign.text.i18n import say
+from escalation.channels import NotSetUp
+
+LinkTo = Callable[[Action, str | None], Awaitable[tuple[str, bool]]]
+
+SLACK_PATIENCE_SECONDS = 2.0
+FAILING_TOO_LONG = timedelta(minutes=5)
+
+
+class Undeliverable(Exception):
+    """Trying again would not help. The message goes on the record, so it holds no address and no key."""
+
+
+async def best_link(link_to: LinkTo, action: Action, user: str | None = None) -> tuple[str, bool]:
+    """The card is usually being posted at this moment. It is worth a short wait, and no more."""
+    deadline = time.monotonic() + SLACK_PATIENCE_SECONDS
+    while True:
+        url, is_card = await link_to(action, user)
+        if is_card or time.monotonic() >= deadline:
+            return url, is_card
+        await asyncio.sleep(0.1)
+
+
+@dataclass
+class Dispatch:
+    """One job's messages about an action, on one channel. Hold the lock that is named by `subject`."""
+
+    ledger: Ledger
+    action: Action
+    channel: NotificationChannel
+    subject: str
+    posts: dict[str, Post]
+    delays: list[TryLater] = field(default_factory=list)
+
+    @classmethod
+    async def begin(cls, ledger: Ledger, action_id: int, channel: NotificationChannel, subject: str) -> Self:
+        return cls(
+            ledger, await ledger.get(action_id), channel, subject, await sent_messages.load(ledger.database, subject)
+        )
+
+    def is_settled(self, key: str) -> bool:
+        return key in self.posts and bool(self.posts[key].ts or self.posts[key].error)
+
+    async def is_pending(self) -> bool:
+        """Asked just before sending, since people may have decided while we waited for the link."""
+        return (await self.ledger.get(self.action.id)).state == "pending"
+
+    async def attempt(
+        self, key: str, send: Callable[[], Awaitable[None]], event: str, route: str = "", **detail: str | int
+    ) -> None:
+        """Send, and record `event` or why not. The try is noted first, since its answer may never come."""
+        now = self.ledger.clock.now()
+        post = self.posts.setdefault(key, Post(key, route, now))
+        post.tries += 1
+        await sent_messages.save(self.ledger.database, self.subject, [post])
+        try:
+            await send()
+            post.ts = now.isoformat()
+        except TryLater as delay:
+            self.delays.append(delay)
+            if now - post.tried_at >= FAILING_TOO_LONG:
+                await self._report_outage(post, delay)
+            return
+        except NotSetUp as fix:
+            event, post.error = "notification_skipped", str(fix)
+        except Undeliverable as refusal:
+            event, post.error = "notification_failed", str(refusal)
+            await self._report_refusal(refusal)
+        await self._settle(post, event, detail)
+
+    async def skip(self, key: str, fix: NotSetUp, **detail: str | int) -> None:
+        if not self.is_settled(key):
+            self.posts[key] = post = Post(key, "", self.ledger.clock.now(), error=str(fix))
+            await self._settle(post, "notification_skipped", detail)
+
+    def finish(self) -> None:
+        """Raised last, so that one message's trouble holds up no other."""
+        if self.delays:
+            raise self.delays[0]
+
+    async def _settle(self, post: Post, event: str, detail: dict[str, str | int]) -> None:
+        facts: dict[str, Any] = {"channel": self.channel, **detail} | ({"error": post.error} if post.error else {})
+        await self.ledger.change(self.action.id, lambda change: change.record(event, **facts))
+        await sent_messages.save(self.ledger.database, self.subject, [post])
+
+    async def _report_refusal(self, refusal: Undeliverable) -> None:
+        text = say(
+            "A message about {ref} could not be sent by {channel}, and I will not try it again: {error}",
+            ref=self.action.ref,
+            channel=self.channel,
+            error=refusal,
+        )
+        await turns.tell(self.ledger.database, turns.ADMINS, f"{self.subject}:{refusal}", text)
+
+    async def _report_outage(self, post: Post, delay: TryLater) -> None:
+        text = say(
+            "Escalation by {channel} has been failing for some minutes, which holds up news of {ref}. "
+            "I keep trying. The last error: {error}",
+            channel=self.channel,
+            ref=self.action.ref,
+            error=delay,
+        )
+        # One outage holds up many requests, so the key names the day and not the request.
+        key = f"outage:{self.channel}:{post.tried_at.timestamp() // 86_400:.0f}"
+        await turns.tell(self.ledger.database, turns.ADMINS, key, text)
+
+
+def may_have_arrived(post: Post) -> bool:
+    """Only a first try that was turned away is sure to have had no effect."""
+    return not post.error or post.tries > 1
+
+
+def unique_name(action: Action) -> str:
+    """Every installation has an A-1001, and several may share a mailbox or a PagerDuty service."""
+    origin = f"{action.conversation} {action.call_key} {action.created_at.timestamp()}"
+    return f"countersign-{action.ref}-{sha256(origin.encode()).hexdigest()[:16]}"

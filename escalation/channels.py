@@ -1,0 +1,117 @@
+"""The settings of email and paging: read, checked, and held against what the policy uses."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from email.utils import parseaddr
+from ipaddress import ip_address
+from typing import Self
+from urllib.parse import unquote, urlsplit
+
+import aiosmtplib
+
+from countersign.policy.model.policy import Policy
+from countersign.settings.environment import Settings
+
+SMTP_TIMEOUT_SECONDS = 15
+DEFAULT_ROUTING_KEY = "${PAGERDUTY_ROUTING_KEY}"
+
+
+class NotSetUp(Exception):
+    """A setting is missing or malformed. The message gives the fix, and never the value."""
+
+
+@dataclass(frozen=True)
+class MailServer:
+    host: str
+    port: int
+    is_tls: bool
+    username: str | None
+    password: str | None = field(repr=False)
+    sender_name: str
+    sender: str
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        if not settings.smtp_url:
+            raise NotSetUp("Set SMTP_URL, such as smtp://user:password@mail.example.com:587, and SMTP_FROM.")
+        malformed = NotSetUp(
+            "Write SMTP_URL as smtp://user:password@host:port or smtps://…, "
+            "with the user and the password percent-encoded (%2F for /, %23 for #)."
+        )
+        try:
+            url = urlsplit(settings.smtp_url.get_secret_value().strip())
+            port, host = url.port, (url.hostname or "").encode("idna").decode()
+        except ValueError:
+            raise malformed from None
+        if url.scheme not in ("smtp", "smtps") or not host or url.path.strip("/") or url.query or url.fragment:
+            raise malformed
+        name, sender = parseaddr(settings.smtp_from or "")
+        if not is_address(sender) or not name.isprintable():
+            raise NotSetUp("Set SMTP_FROM to the sender's address, such as Countersign <bot@example.com>.")
+        is_tls = url.scheme == "smtps"
+        username, password = (unquote(part) if part else None for part in (url.username, url.password))
+        return cls(host, port or (465 if is_tls else 587 if username else 25), is_tls, username, password, name, sender)
+
+    def client(self) -> aiosmtplib.SMTP:
+        """STARTTLS is used when it is offered. A password never leaves this machine without it."""
+        must_encrypt = bool(self.password) and not _is_loopback(self.host)
+        return aiosmtplib.SMTP(
+            hostname=self.host,
+            port=self.port,
+            username=self.username,
+            password=self.password,
+            use_tls=self.is_tls,
+            start_tls=False if self.is_tls else must_encrypt or None,
+            timeout=SMTP_TIMEOUT_SECONDS,
+        )
+
+
+def is_address(text: str) -> bool:
+    return re.fullmatch(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+", text, re.ASCII) is not None
+
+
+def routing_key(reference: str, settings: Settings) -> str:
+    """The key behind a `${NAME}`."""
+    name = reference[2:-1]
+    if reference == DEFAULT_ROUTING_KEY:
+        key = settings.pagerduty_routing_key.get_secret_value() if settings.pagerduty_routing_key else ""
+    else:
+        key = os.environ.get(name, "")
+    if len(key := key.strip()) != 32:
+        raise NotSetUp(f"Set {name} to the 32-character key of a PagerDuty Events API v2 integration.")
+    return key
+
+
+def routing_references(policy: Policy) -> list[str]:
+    levels = [level for ladder in policy.escalation_policies.values() for level in ladder.levels]
+    paging = [level for level in levels if "pagerduty" in level.notification_channels]
+    return list(dict.fromkeys(level.pagerduty.routing_key or DEFAULT_ROUTING_KEY for level in paging))
+
+
+def sends_mail(policy: Policy) -> bool:
+    ladders = policy.escalation_policies.values()
+    return any("email" in level.notification_channels for ladder in ladders for level in ladder.levels)
+
+
+def missing_channels(policy: Policy, settings: Settings) -> list[str]:
+    """A warning for each channel that the policy uses and the settings do not provide."""
+    warnings = []
+    if sends_mail(policy):
+        try:
+            MailServer.of(settings)
+        except NotSetUp as fix:
+            warnings.append(f"The policy escalates by email, but that mail will be skipped. {fix}")
+    for reference in routing_references(policy):
+        try:
+            routing_key(reference, settings)
+        except NotSetUp as fix:
+            warnings.append(f"The policy escalates to PagerDuty, but those pages will be skipped. {fix}")
+    return warnings
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost"

@@ -1,0 +1,104 @@
+"""Makes PagerDuty match the ledger: an alert while a request waits at a paging level, and none once it has ended."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+import aiohttp
+
+from countersign.db.job import TryLater
+from countersign.db.locks import Locks
+from countersign.ledger.action import Notice, ref_of
+from countersign.ledger.ledger import Ledger
+from countersign.settings.environment import Settings
+from countersign.text.i18n import say
+from escalation.attempts import Dispatch, LinkTo, Undeliverable, best_link, may_have_arrived, unique_name
+from escalation.channels import DEFAULT_ROUTING_KEY, routing_key
+
+LONGEST_SUMMARY = 1024
+
+
+class Pager:
+    def __init__(
+        self, settings: Settings, ledger: Ledger, locks: Locks, http: aiohttp.ClientSession, link_to: LinkTo
+    ) -> None:
+        self._settings = settings
+        self._ledger = ledger
+        self._locks = locks
+        self._http = http
+        self._link_to = link_to
+
+    async def sync(self, action_id: int) -> None:
+        """Under one lock, because a trigger that came after the resolve would open a new alert."""
+        subject = f"{ref_of(action_id)}:pages"
+        async with self._locks.hold(subject):
+            dispatch = await Dispatch.begin(self._ledger, action_id, "pagerduty", subject)
+            if dispatch.action.state == "pending":
+                notices = enumerate(dispatch.action.notices)
+                await asyncio.gather(*(self._trigger(dispatch, index, notice) for index, notice in notices))
+            else:
+                await self._resolve(dispatch)
+            dispatch.finish()
+
+    async def _trigger(self, dispatch: Dispatch, index: int, notice: Notice) -> None:
+        action, key = dispatch.action, f"trigger:{index}"
+        level = action.level_of(notice)
+        if not level or "pagerduty" not in level.notification_channels:
+            return
+        # An empty level is passed over, unless it is the last: then the page is all that can reach anyone.
+        was_passed_over = notice.people == [] and any(
+            later.gate == notice.gate and later.level > notice.level for later in action.notices
+        )
+        if was_passed_over or dispatch.is_settled(key):
+            return
+        link, is_card = await best_link(self._link_to, action)
+        summary = say(
+            "{ref} needs a decision: {tool} (gate {gate}, level {level})",
+            ref=action.ref,
+            tool=action.tool,
+            gate=notice.gate,
+            level=notice.level,
+        )
+        event = {
+            "event_action": "trigger",
+            "dedup_key": unique_name(action),
+            "payload": {
+                "summary": summary[:LONGEST_SUMMARY],
+                "source": "countersign",
+                "severity": level.pagerduty.severity,
+                "custom_details": {"id": action.ref, "tool": action.tool, "gate": notice.gate, "level": notice.level},
+            },
+            "links": [{"href": link, "text": say("Open the card") if is_card else say("Open Slack")}],
+        }
+        route = level.pagerduty.routing_key or DEFAULT_ROUTING_KEY
+        if await dispatch.is_pending():
+            send = partial(self._enqueue, route, event)
+            await dispatch.attempt(key, send, "paged", route, gate=notice.gate, level=notice.level)
+
+    async def _resolve(self, dispatch: Dispatch) -> None:
+        """Each route is resolved after its latest trigger, since a request that is reopened can page again."""
+        latest = {
+            post.channel: (f"resolve:{index}", notice)
+            for index, notice in enumerate(dispatch.action.notices)
+            if (post := dispatch.posts.get(f"trigger:{index}")) and may_have_arrived(post)
+        }
+        event = {"event_action": "resolve", "dedup_key": unique_name(dispatch.action)}
+        for route, (key, notice) in latest.items():
+            if not dispatch.is_settled(key):
+                send = partial(self._enqueue, route, event)
+                await dispatch.attempt(key, send, "page_resolved", route, gate=notice.gate, level=notice.level)
+
+    async def _enqueue(self, route: str, event: dict[str, Any]) -> None:
+        body = event | {"routing_key": routing_key(route, self._settings)}
+        try:
+            async with self._http.post(self._settings.pagerduty_events_url, json=body, allow_redirects=False) as answer:
+                status = answer.status
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise TryLater(f"PagerDuty did not answer ({type(error).__name__}).") from None
+        if status in (408, 429) or status >= 500:
+            raise TryLater(f"PagerDuty answered {status}.")
+        if status >= 300:
+            raise Undeliverable(
+                f"PagerDuty answered {status} to a {event['event_action']}. "
+                f"Check {route[2:-1]} and PAGERDUTY_EVENTS_URL."
+            )

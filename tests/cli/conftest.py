@@ -1,0 +1,20 @@
+import pytest
+
+from cli.server.logs import set_up_logs
+from tests.harness.world import SAMPLE_POLICY
+
+
+@pytest.fixture
+def folder(company_server, tmp_path):
+    """The sample policy, and an agent.yaml that points at the running sample company."""
+    company_server.reset()
+    (tmp_path / "policy.yaml").write_text(SAMPLE_POLICY, encoding="utf-8")
+    (tmp_path / "agent.yaml").write_text(f"model: none\nmcp_servers:\n  company: {{url: '{company_server.url}'}}\n")
+    return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def logs_as_before():
+    """The commands turn logging down for their whole process."""
+    yield
+    set_up_logs()

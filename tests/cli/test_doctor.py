@@ -1,0 +1,147 @@
+import json
+import re
+
+import psycopg
+import pytest
+
+from cli.commands.doctor.command import doctor
+from countersign.settings.environment import Settings
+from sandbox.slack import Sandbox
+from tests.harness.company_server import free_port
+from tests.harness.fake_bedrock import Bedrock
+from tests.harness.world import POLICY, SAMPLE_POLICY
+
+
+class Clinic:
+    """An installation where all is well, until a test spoils it."""
+
+    def __init__(self, folder, slack, bedrock, company, monkeypatch, capsys):
+        self.folder, self.slack, self.bedrock, self.set = folder, slack, bedrock, monkeypatch.setenv
+        self.policy, self._capsys = SAMPLE_POLICY, capsys
+        self.agent = {
+            "model": "bedrock_converse:us.anthropic.claude-stub-v1:0",
+            "judge_model": "bedrock_converse:us.anthropic.claude-small-v1:0",
+            "mcp_servers": {"company": company.server},
+        }
+
+    async def visit(self):
+        (self.folder / "policy.yaml").write_text(self.policy, encoding="utf-8")
+        (self.folder / "agent.yaml").write_text(json.dumps(self.agent))
+        is_ready = await doctor(self.folder, Settings())
+        self.output = "".join(self._capsys.readouterr())
+        for secret in (self.slack.bot_token, self.slack.app_token, self.slack.routing_key, "made-up-secret"):
+            assert secret not in self.output
+        assert not (self.slack.mail or self.slack.pages or self.slack.calls["chat.postMessage"])
+        return is_ready
+
+    def says(self, start, words=""):
+        entries = [" ".join(entry.split()) for entry in re.split(r"\n(?! )", self.output)]
+        assert any(entry.startswith(start) and words in entry for entry in entries), self.output
+
+
+@pytest.fixture
+async def clinic(tmp_path, company_server, database_url, monkeypatch, capsys):
+    slack = Sandbox()
+    await slack.start()
+    monkeypatch.chdir(tmp_path)  # away from any .env
+    async with Bedrock() as bedrock:
+        for name, value in {
+            "SLACK_API_URL": slack.api_url,
+            "SLACK_BOT_TOKEN": slack.bot_token,
+            "SLACK_APP_TOKEN": slack.app_token,
+            "DATABASE_URL": database_url,
+            "AWS_ENDPOINT_URL": bedrock.url,
+            "SMTP_URL": slack.smtp_url,
+            "SMTP_FROM": "bot@example.com",
+            "PAGERDUTY_ROUTING_KEY": slack.routing_key,
+            "PAGERDUTY_EVENTS_URL": slack.pagerduty_url,
+        }.items():
+            monkeypatch.setenv(name, value)
+        yield Clinic(tmp_path, slack, bedrock, company_server, monkeypatch, capsys)
+    await slack.stop()
+
+
+async def test_all_is_well_and_nothing_is_touched(clinic, postgres, company_server):
+    company_server.reset()
+    clinic.set("DATABASE_URL", url := postgres.create())
+    assert await clinic.visit(), clinic.output
+    assert all(line.startswith("ok") for line in clinic.output.splitlines()[:-2]), clinic.output
+    clinic.says("ok Role cs_agent", "Yuna")
+    assert clinic.bedrock.requests == 2
+    assert not company_server.writes
+    with psycopg.connect(url) as connection:
+        assert not connection.execute("SELECT FROM pg_tables WHERE schemaname = 'public'").fetchall()
+
+
+async def test_it_goes_on_past_a_failure_of_each_kind(clinic):
+    slack = clinic.slack
+    slack.scopes.remove("im:write")
+    slack.channels["C0APPROVALS"].members.remove(slack.bot_user_id)
+    del slack.channels["C0FINANCE"]
+    slack.people["U0PLATFORM1"].deleted = slack.people["U0OMAR"].is_restricted = True
+    clinic.policy = SAMPLE_POLICY.replace("mina@", "nobody@").replace("[hana@example.com]", '["@heads"]')
+    clinic.agent["mcp_servers"]["gone"] = {"command": "./no-such-program"}
+    clinic.bedrock.fail("AccessDeniedException")
+    clinic.set("SLACK_APP_TOKEN", "xapp-made-up-secret")
+    clinic.set("DATABASE_URL", f"postgresql://bot:made-up-secret@127.0.0.1:{free_port()}/bot")
+    clinic.set("SMTP_URL", slack.smtp_url.replace("//", "//bot:made-up-secret@"))
+    clinic.set("PAGERDUTY_ROUTING_KEY", "made-up-secret")
+
+    assert not await clinic.visit()
+    clinic.says("FAILED App token", "connections:write")
+    clinic.says("FAILED Scopes", "im:write")
+    clinic.says("FAILED Channel #approvals", "not in it")
+    clinic.says("FAILED Channel #finance-approvals", "channel_not_found")
+    clinic.says("FAILED Role platform", "U0PLATFORM1: unknown, empty, a guest or deactivated")
+    clinic.says("ok Role cs_agent", "Yuna")
+    assert "Omar" not in clinic.output
+    clinic.says("FAILED Role cs_lead", "nobody@example.com")
+    clinic.says("FAILED Role department_head", "@heads")
+    clinic.says("FAILED Database", "DATABASE_URL")
+    clinic.says("FAILED MCP server gone", "could not be started")
+    clinic.says("ok MCP server company")
+    clinic.says("FAILED Model", "AccessDenied")
+    clinic.says("ok Judge")
+    clinic.says("FAILED SMTP", "SMTP_URL")
+    clinic.says("warning PagerDuty", "32-character")
+
+
+async def test_broken_files_and_a_bad_token_skip_what_needs_them(clinic):
+    clinic.policy, clinic.agent = "version: 1\n", clinic.agent | {"model": "${UNSET_MODEL}"}
+    clinic.set("SLACK_BOT_TOKEN", "xoxb-made-up-secret")
+    assert not await clinic.visit()
+    clinic.says("FAILED policy.yaml", "approval_channel")
+    clinic.says("FAILED agent.yaml", "UNSET_MODEL")
+    clinic.says("FAILED Bot token", "invalid_auth")
+    clinic.says("ok Database")
+
+
+async def test_swapped_tokens_and_an_unreachable_slack_are_told_apart(clinic):
+    clinic.set("SLACK_BOT_TOKEN", clinic.slack.app_token)
+    assert not await clinic.visit()
+    clinic.says("FAILED Bot token", "That is the app token")
+
+    clinic.set("SLACK_BOT_TOKEN", clinic.slack.bot_token)
+    clinic.set("SLACK_API_URL", url := f"http://127.0.0.1:{free_port()}/api/")
+    assert not await clinic.visit()
+    clinic.says("FAILED App token", f"{url} did not answer")
+    clinic.says("FAILED Bot token", f"{url} did not answer")
+
+
+async def test_warnings_and_unused_channels_are_no_failure(clinic):
+    clinic.policy = POLICY.replace("  nobody: [left-the-company@example.com]\n", "")
+    del clinic.agent["judge_model"]
+    clinic.slack.channels["C0APPROVALS"].is_ext_shared = True
+    clinic.set("SLACK_APP_TOKEN", "")
+    clinic.set("SLACK_SIGNING_SECRET", clinic.slack.signing_secret)
+    assert await clinic.visit(), clinic.output
+    clinic.says("ok Signing secret")
+    clinic.says("warning Channel #approvals", "another organization")
+    for unused in ("Judge", "SMTP", "PagerDuty"):
+        clinic.says(f"skipped {unused}")
+
+
+async def test_a_policy_that_does_not_fit_the_tools(clinic):
+    clinic.policy = POLICY.replace("amount > 50000,", "amuont > 50000,")
+    assert not await clinic.visit()
+    clinic.says("FAILED The policy and the tools", "amuont")

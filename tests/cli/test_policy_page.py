@@ -1,0 +1,39 @@
+"""docs/policy.md says only what works."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from cli.commands.check import check
+from countersign.policy.expressions import holds
+from countersign.policy.model import policy
+from countersign.policy.model.escalation import PagerDuty
+
+PAGE = (Path(__file__).parents[2] / "docs/policy.md").read_text(encoding="utf-8")
+OPENING, PREAMBLE, *RECIPES = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
+
+
+@pytest.mark.parametrize("recipe", RECIPES, ids=range(len(RECIPES)))
+def test_a_recipe_passes_check_with_its_own_tests(recipe, folder):
+    assert policy.parse_policy(PREAMBLE + recipe).tests
+    (folder / "policy.yaml").write_text(PREAMBLE + recipe, encoding="utf-8")
+    assert check(folder) == 0
+
+
+def test_the_opening_example_loads():
+    assert policy.parse_policy(OPENING).offers("issue_refund")
+
+
+def test_every_key_is_on_the_page():
+    sections = [getattr(policy, name) for name in policy.__all__ if name[0].isupper() and name != "Autonomy"]
+    keys = {key for section in [*sections, PagerDuty] for key in section.model_fields}
+    assert {key for key in keys if f"`{key}`" not in PAGE} == set()
+
+
+def test_the_example_conditions_can_be_evaluated():
+    table = PAGE.partition("| To | Write |")[2].partition("\n\n")[0]
+    names = {"amount": 1, "days": 1, "destination": "부산", "reason": "Damaged", "order_id": "C001", "start_date": None}
+    names |= {"order": {"total": 9}, "requester": {"roles": []}}
+    examples = [code for code in re.findall(r"`(.+?)`", table) if code.strip("!<=>")]
+    assert {holds(example, names) for example in examples} == {True, False}

@@ -1,0 +1,128 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from countersign.policy.arguments import ArgumentProblem, problems, with_defaults
+
+TRIP = {
+    "$defs": {"Cabin": {"enum": ["economy", "business"], "default": "economy"}},
+    "type": "object",
+    "properties": {
+        "budget": {"type": "integer", "minimum": 1, "maximum": 5_000_000},
+        "cabin": {"$ref": "#/$defs/Cabin"},
+        "start": {"anyOf": [{"type": "string", "format": "date"}, {"type": "null"}], "default": None},
+        "meeting": {"type": "string", "format": "date-time"},
+        "legs": {"type": "array", "items": {"type": "object", "required": ["city"]}, "default": []},
+        "keys": {"type": "object", "additionalProperties": {"type": "integer"}},
+    },
+    "required": ["budget"],
+}
+
+
+def nested(levels):
+    value = 1
+    for _ in range(levels):
+        value = [value]
+    return value
+
+
+def test_defaults_fill_only_what_is_absent():
+    assert with_defaults(TRIP, {"legs": None}) == {"legs": None, "cabin": "economy", "start": None}
+    assert with_defaults(TRIP, {})["legs"] is not TRIP["properties"]["legs"]["default"]
+
+
+def test_defaults_are_found_behind_a_root_reference():
+    schema = {"$ref": "#/$defs/A", "$defs": {"A": {"allOf": [{"properties": {"n": {"default": 2}}}]}}}
+    assert with_defaults(schema, {}) == {"n": 2}
+
+
+def test_good_arguments_have_no_problems():
+    assert problems(TRIP, {"budget": 1, "start": "2026-02-28", "meeting": "2026-02-28T09:00:00Z"}) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("budget", "60000", "Must be a whole number."),
+        ("budget", True, "Must be a whole number."),
+        ("budget", 5_000_001, "Must be at most 5,000,000."),
+        ("budget", float("nan"), "Must be a finite number."),
+        ("cabin", "first", 'Must be one of "economy", "business".'),
+        ("cabin", "a\x00", "Contains a NUL or a broken Unicode character."),
+        ("keys", {"\ud800": 1}, "Contains a NUL or a broken Unicode character."),
+        ("start", "2026-02-30", "Must be a date, written as YYYY-MM-DD."),
+        ("start", 5, "Must be text."),
+        ("meeting", "soon", "Must be a date and time, written as YYYY-MM-DDThh:mm:ssZ."),
+        ("legs", [{}], "At legs.0.city: A value is required."),
+        ("keys", {"hunter2": "hunter2"}, "At keys.*: Must be a whole number."),
+        ("bonus", 1, "The tool has no such argument."),
+    ],
+)
+def test_a_problem_names_its_argument_and_not_the_value(name, value, message):
+    assert problems(TRIP, {"budget": 1, name: value}) == [ArgumentProblem(name, message)]
+
+
+def test_a_missing_argument_is_named():
+    assert problems(TRIP, {}) == [ArgumentProblem("budget", "A value is required.")]
+
+
+@pytest.mark.parametrize(
+    ("schema", "refused"),
+    [
+        ({"type": "object"}, False),
+        ({"properties": {"a": {}}}, True),
+        ({"properties": {"a": {}}, "additionalProperties": True}, False),
+        ({"properties": {"a": {}}, "additionalProperties": {"type": "integer"}}, False),
+        ({"properties": {"a": {}}, "patternProperties": {"^x": {}}}, False),
+        ({"properties": {"a": {}}, "oneOf": [{"properties": {"x": {}}}]}, False),
+        ({"additionalProperties": False}, True),
+    ],
+)
+def test_undeclared_arguments(schema, refused):
+    assert [problem.name for problem in problems(schema, {"x": 1})] == ["x"] * refused
+
+
+@pytest.mark.parametrize("node", [False, {"anyOf": [False]}, {"oneOf": [{}, {}]}, {"not": {}}])
+def test_a_rule_without_its_own_sentence_still_refuses(node):
+    [problem] = problems({"properties": {"a": node}}, {"a": 1})
+    assert problem.message == "Does not have a form that the tool accepts."
+
+
+def test_limits_are_exact_and_named():
+    assert problems({}, {"a": nested(19)}) == problems({}, {"a": "x" * 199_992}) == []
+    for levels in (20, 100_000):
+        assert "20 levels" in problems({}, {"a": nested(levels)})[0].message
+    for value in ("x" * 199_993, "가" * 70_000, [0] * 300_000):
+        assert "200 kB" in problems({}, {"a": value})[0].message
+
+
+@pytest.mark.parametrize(
+    "node", [{"type": "money"}, {"pattern": "("}, {"$ref": "#/nowhere"}, {"$ref": "#/properties/a"}, 5]
+)
+def test_a_broken_schema_is_a_problem(node):
+    schema = {"properties": {"a": node}}
+    assert "schema is broken" in problems(schema, {"a": "x"})[0].message
+    assert with_defaults(schema, {}) == {}
+
+
+def test_a_reference_outside_the_schema_is_not_fetched(tmp_path):
+    outside = tmp_path / "anything.json"
+    outside.write_text("{}")
+    assert "schema is broken" in problems({"properties": {"a": {"$ref": outside.as_uri()}}}, {"a": 1})[0].message
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters()),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.dictionaries(st.sampled_from(list(TRIP["properties"])), VALUES))
+def test_any_arguments_are_refused_with_a_reason_or_can_be_stored(arguments):
+    found = problems(TRIP, arguments)
+    assert all(problem.name in TRIP["properties"] for problem in found)
+    assert found or json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()

@@ -1,0 +1,137 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from countersign.policy.autonomy.modes import Standing, Terms, is_sampled, next_move, route, terms_for
+from countersign.policy.model.policy import ApprovalGate, Policy
+from countersign.policy.model.tools import MODES, Autonomy
+from countersign.policy.verdict import Call, Verdict, judge
+
+seeded = settings(derandomize=True, max_examples=100, deadline=None)
+shares = st.floats(0, 1)
+
+
+def verdict_of(gates):
+    built = [
+        ApprovalGate.model_construct(name=f"gate{n}", tools=["refund"], gate_type=kind, condition=condition)
+        for n, (kind, condition) in enumerate(gates)
+    ]
+    policy = Policy.model_construct(gates=built)
+    return judge(policy, Call("refund", {"amount": 5}, {"roles": []}))
+
+
+def record(right, wrong=0):
+    return [False] * wrong + [True] * right
+
+
+def move_of(mode, history, in_mode=None, fingerprint="same", **keys):
+    in_mode = len(history) if in_mode is None else in_mode
+    move = next_move(Autonomy(**keys), Standing(mode, "supervised", "same", history, in_mode, in_mode), fingerprint)
+    return move and (move.reason, move.to)
+
+
+@pytest.mark.parametrize(
+    ("mode", "usual", "own"),
+    [
+        ("shadow", Terms(None, 1, None), Terms(None, 1, None)),
+        ("supervised", Terms(None, 1, 0.15), Terms(None, 1, 0.3)),
+        ("confidence_gated", Terms(0.90, 0.20, 0.10), Terms(0.8, 0, 0.3)),
+        ("autonomous", Terms(0.70, 0.05, 0.05), Terms(0.8, 0, 0.3)),
+    ],
+)
+def test_the_figures_of_each_mode(mode, usual, own):
+    assert terms_for(Autonomy(), mode) == usual
+    assert terms_for(Autonomy(auto_approve_threshold=0.8, sample_review_rate=0, rollback_error_rate=0.3), mode) == own
+
+
+@pytest.mark.parametrize(
+    ("mode", "score", "outcome"),
+    [
+        ("shadow", 1, "shadow"),
+        ("supervised", 1, "review"),
+        ("confidence_gated", 0.9, "run"),
+        ("confidence_gated", 0.899, "review"),
+        ("autonomous", 0.7, "run"),
+        ("autonomous", 0.699, "review"),
+        ("autonomous", None, "review"),
+    ],
+)
+@pytest.mark.parametrize("gates", [[("conditional", "amount > 9")], [("conditional", "amount > 1")]])
+def test_routing(mode, score, outcome, gates):
+    assert route(verdict_of(gates), Autonomy(), mode, score).outcome == outcome
+
+
+@pytest.mark.parametrize(("score", "outcome"), [(0.96, "run"), (0.85, "notify"), (0.8, "notify"), (0.79, "review")])
+def test_the_middle_band(score, outcome):
+    autonomy = Autonomy(auto_approve_threshold=0.95, advisory_threshold=0.80)
+    assert route(Verdict("run"), autonomy, "confidence_gated", score).outcome == outcome
+
+
+def test_an_advisory_gate_keeps_its_notice():
+    assert route(verdict_of([("advisory", None)]), Autonomy(), "autonomous", 1).outcome == "notify"
+
+
+kinds = st.sampled_from(["mandatory", "deny", "conditional", "advisory"])
+firm_gates = st.tuples(st.sampled_from(["mandatory", "deny"]), st.none()) | st.tuples(kinds, st.just("unknown > 1"))
+any_gates = st.lists(st.tuples(kinds, st.sampled_from([None, "amount > 1", "amount > 9"])), max_size=3)
+
+
+@seeded
+@given(firm_gates, any_gates, st.sampled_from(MODES), shares, shares)
+def test_nothing_waives_a_mandatory_deny_or_unevaluated_gate(firm, others, mode, threshold, score):
+    verdict = verdict_of([*others, firm])
+    outcome = route(verdict, Autonomy(auto_approve_threshold=threshold, advisory_threshold=0), mode, score).outcome
+    assert outcome in ("review", "deny", "shadow")
+    assert (outcome == "deny") == (verdict.outcome == "deny")
+
+
+@pytest.mark.parametrize("rate", [0, 0.05, 0.2, 1])
+def test_sampling_keeps_to_its_rate_and_repeats(rate):
+    first, replayed = ([is_sampled(f"call {n}", rate) for n in range(3000)] for _ in range(2))
+    assert first == replayed
+    assert sum(first) / 3000 == pytest.approx(rate, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("mode", "history", "keys", "move"),
+    [
+        ("shadow", record(19), {}, None),
+        ("shadow", record(20), {}, ("earned", "supervised")),
+        ("supervised", record(10), {}, None),
+        ("supervised", record(34), {}, None),
+        ("supervised", record(35), {}, ("earned", "confidence_gated")),
+        ("supervised", record(200), {}, ("earned", "confidence_gated")),
+        ("confidence_gated", record(72), {}, None),
+        ("confidence_gated", record(73), {}, ("earned", "autonomous")),
+        ("confidence_gated", record(200), {"in_mode": 19}, None),
+        ("confidence_gated", record(200), {"max_mode": "confidence_gated"}, None),
+        ("supervised", record(0, 19), {}, None),
+        ("supervised", record(17, 3), {}, ("errors", "shadow")),
+        ("confidence_gated", record(0, 2), {}, ("errors", "supervised")),
+        ("confidence_gated", record(197, 3), {}, ("errors", "supervised")),
+        ("confidence_gated", record(197, 3), {"in_mode": 0}, None),
+        ("autonomous", record(0, 1), {}, None),
+        ("autonomous", record(0, 1), {"rollback_error_rate": 0.03}, ("errors", "confidence_gated")),
+        ("autonomous", record(30), {"rollback_error_rate": 0}, None),
+        ("autonomous", record(198, 2), {}, ("errors", "confidence_gated")),
+        ("autonomous", record(200), {"fingerprint": "new"}, ("agent_changed", "supervised")),
+        ("shadow", record(5), {"fingerprint": "new"}, ("agent_changed", "shadow")),
+        ("autonomous", record(200), {"max_mode": "supervised"}, ("max_mode", "supervised")),
+    ],
+)
+def test_moves(mode, history, keys, move):
+    assert move_of(mode, history, **keys) == move
+
+
+def test_changing_the_policys_mode_resets_the_tool():
+    move = next_move(Autonomy(mode="shadow"), Standing("autonomous", "supervised", "same", record(200)), "same")
+    assert (move.to, move.forgets_history) == ("shadow", True)
+
+
+@seeded
+@given(st.sampled_from(MODES), st.sampled_from(MODES[1:]), st.integers(0, 190), st.integers(0, 10))
+def test_evidence_moves_one_step_and_never_past_max_mode(mode, max_mode, right, wrong):
+    reason, to = move_of(mode, record(right, wrong), max_mode=max_mode) or (None, mode)
+    assert MODES.index(to) <= MODES.index(max_mode)
+    if reason != "max_mode":
+        assert MODES.index(to) - MODES.index(mode) == {"earned": 1, "errors": -1, None: 0}[reason]
