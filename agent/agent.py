@@ -11,7 +11,7 @@ from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 
 from agent.checkpoints import INTERRUPT, RunSaver
-from agent.context import Middleware, Run, is_fixed
+from agent.context import Middleware, TurnContext, is_fixed
 from agent.middleware.chain import Chain
 from countersign.conversations import turns
 from countersign.conversations.turns import Turn
@@ -39,7 +39,7 @@ class Agent:
         locks: Locks,
         working: ShowWorking,
     ) -> None:
-        self._graph = create_agent(model, middleware=[Chain(middleware)], context_schema=Run)
+        self._graph = create_agent(model, middleware=[Chain(middleware)], context_schema=TurnContext)
         self._detector = Detector(guards)
         self._revealed_kinds = guards.reveal
         self._ledger = ledger
@@ -67,7 +67,7 @@ class Agent:
             return True
 
         vault = Vault(self._detector, turn.vault, requester.person.email)
-        run = Run(self._ledger, turn, requester, vault, {action.call_key: action for action in actions})
+        context = TurnContext(self._ledger, turn, requester, vault, {action.call_key: action for action in actions})
         saver = RunSaver(self._database, turn)
         graph = self._graph.copy({"checkpointer": saver})
         config: RunnableConfig = {"configurable": {"thread_id": turn.conversation}}
@@ -78,23 +78,23 @@ class Agent:
             has_begun = any(earlier.id == message_id for earlier in stored)
         news: Any = None
         if not has_begun:
-            news = {"messages": [HumanMessage(await run.mask(turn.text, "message"), id=message_id)]}
-        state = await graph.ainvoke(news, config, context=run, durability="exit")
+            news = {"messages": [HumanMessage(await context.mask(turn.text, "message"), id=message_id)]}
+        state = await graph.ainvoke(news, config, context=context, durability="exit")
 
         if INTERRUPT in state:
-            await turns.pause_turn(self._database, turn, run.steps)
-            requests = [action for action in run.actions.values() if action.state == "pending"]
+            await turns.pause_turn(self._database, turn, context.steps)
+            requests = [action for action in context.actions.values() if action.state == "pending"]
             for action in requests if len(requests) > 1 else ():
                 if not action.has_siblings:
                     await self._ledger.change(action, note_siblings)
-            waiting = " ".join(str(action.id) for action in run.actions.values() if action.state in OPEN)
+            waiting = " ".join(str(action.id) for action in context.actions.values() if action.state in OPEN)
             for follower in turn.followers:
                 await turns.tell(self._database, turn.conversation, f"held:{follower}", waiting, "held")
             return False
         reply = state["messages"][-1]
         text = vault.for_requester(reply.text, self._revealed_kinds)
-        run.note("answered")
-        await turns.end_turn(self._database, turn, "notice" if is_fixed(reply) else "answer", text, run.steps)
+        context.note("answered")
+        await turns.end_turn(self._database, turn, "notice" if is_fixed(reply) else "answer", text, context.steps)
         if not turn.is_first:
             await saver.aprune([turn.conversation])  # each checkpoint holds the whole thread
         return True

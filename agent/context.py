@@ -26,7 +26,7 @@ TOKENS = Counter("countersign_tokens", "Tokens that this replica has used", ["mo
 
 
 @dataclass
-class Run:
+class TurnContext:
     ledger: Ledger
     turn: Turn
     requester: Actor
@@ -60,15 +60,15 @@ class Run:
         self.steps.append({"at": self.ledger.clock.now().isoformat(), "step": step, "detail": detail})
 
 
-Middleware = AgentMiddleware[AgentState[Any], Run]
-CallModel = Callable[[ModelRequest[Run]], Awaitable[ModelResponse[Any]]]
+Middleware = AgentMiddleware[AgentState[Any], TurnContext]
+CallModel = Callable[[ModelRequest[TurnContext]], Awaitable[ModelResponse[Any]]]
 CallTool = Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]]
 
 
-def run_of(request: ToolCallRequest) -> Run:
-    run: object = request.runtime.context
-    assert isinstance(run, Run)
-    return run
+def context_of(request: ToolCallRequest) -> TurnContext:
+    context: object = request.runtime.context
+    assert isinstance(context, TurnContext)
+    return context
 
 
 def asked_in(request: ToolCallRequest) -> AIMessage:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from langchain_core.messages import AnyMessage, HumanMessage, ToolMessage
 from pydantic import BaseModel, Field
 
-from agent.context import Run
+from agent.context import TurnContext
 from agent.judge import Judge, as_script
 from countersign.db.database import storable
 from countersign.ledger.action import Action
@@ -26,9 +26,11 @@ class Assessment(BaseModel):
     summary: str = Field(description="what the user asks for, in one sentence, in their language")
 
 
-class ConversationWitness:
-    def __init__(self, run: Run, messages: Sequence[AnyMessage], spec: ToolSpec, judge: Judge | None) -> None:
-        self._run = run
+class ConversationEvidence:
+    def __init__(
+        self, context: TurnContext, messages: Sequence[AnyMessage], spec: ToolSpec, judge: Judge | None
+    ) -> None:
+        self._context = context
         self._messages = messages
         self._spec = spec
         self._judge = judge
@@ -40,20 +42,22 @@ class ConversationWitness:
             for message in self._messages
             if isinstance(message, HumanMessage) or (isinstance(message, ToolMessage) and message.status == "success")
         ]
-        person = self._run.requester.person
-        evidence = self._run.vault.reveal("\n".join([*sources, person.id, person.name, person.email]), lambda _: True)
+        person = self._context.requester.person
+        evidence = self._context.vault.reveal(
+            "\n".join([*sources, person.id, person.name, person.email]), lambda _: True
+        )
         defaults = with_defaults(self._spec.schema, {})
         given = [name for name, value in defaults.items() if action.arguments.get(name) == value]
-        return ground(action.arguments, evidence, [*given, *self._run.ledger.policy.rules_for(action.tool).secret])
+        return ground(action.arguments, evidence, [*given, *self._context.ledger.policy.rules_for(action.tool).secret])
 
     async def opinion(self, action: Action) -> Opinion | None:
         if not self._judge:
             return None
-        arguments, _ = self._run.vault.mask(json.dumps(action.arguments, ensure_ascii=False))
+        arguments, _ = self._context.vault.mask(json.dumps(action.arguments, ensure_ascii=False))
         call = {"tool": action.tool, "description": self._spec.description, "arguments": arguments}
         material = {"conversation": as_script(self._messages), "proposed_call": call}
-        answer = await self._judge.ask(self._run, "confidence", QUESTION, material, Assessment)
+        answer = await self._judge.ask(self._context, "confidence", QUESTION, material, Assessment)
         if answer is None:
             return None
-        summary, _ = self._run.vault.mask(storable(answer.summary))
+        summary, _ = self._context.vault.mask(storable(answer.summary))
         return Opinion(llm_self_assessment=answer.is_wanted, input_clarity=answer.is_clear, summary=summary)

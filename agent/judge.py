@@ -11,11 +11,11 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 from langchain_core.utils.json import parse_json_markdown
 from pydantic import BaseModel
 
-from agent.context import Run, tokens_of
+from agent.context import TurnContext, tokens_of
 
 Answer = TypeVar("Answer", bound=BaseModel)
 
-PATIENCE_SECONDS = 15
+TIMEOUT_SECONDS = 15
 LONGEST_EVIDENCE = 120_000
 
 FRAME = """\
@@ -28,7 +28,9 @@ class Judge:
     def __init__(self, model: BaseChatModel) -> None:
         self._model = model
 
-    async def ask(self, run: Run, purpose: str, question: str, material: Any, shape: type[Answer]) -> Answer | None:
+    async def ask(
+        self, context: TurnContext, purpose: str, question: str, material: Any, shape: type[Answer]
+    ) -> Answer | None:
         """None if the judge is down or makes no sense, which is logged. `material` is masked already."""
         fields = {name: field.description for name, field in shape.model_fields.items()}
         prompt = [
@@ -37,12 +39,12 @@ class Judge:
         ]
         started = time.monotonic()
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 reply = await self._model.ainvoke(prompt)
-            run.note("model_call", started, model="judge", purpose=purpose, **tokens_of(reply))
+            context.note("model_call", started, model="judge", purpose=purpose, **tokens_of(reply))
             return shape.model_validate(parse_json_markdown(reply.text, parser=json.loads))
         except Exception as error:
-            run.note("judge_unavailable", started, purpose=purpose, error=type(error).__name__)
+            context.note("judge_unavailable", started, purpose=purpose, error=type(error).__name__)
             return None
 
 

@@ -8,7 +8,14 @@ from random import Random
 from statistics import mean, quantiles
 
 from countersign.policy.autonomy.confidence import Opinion, assess
-from countersign.policy.autonomy.modes import RECENT_CALLS, Standing, is_sampled, next_move, route, terms_for
+from countersign.policy.autonomy.modes import (
+    RECENT_CALLS,
+    TrackRecord,
+    is_sampled,
+    next_mode_change,
+    route,
+    thresholds_for,
+)
 from countersign.policy.model.tools import MODES, Autonomy, Mode
 from countersign.policy.verdict import Verdict
 
@@ -23,7 +30,7 @@ UNGATED = Verdict("run")
 class Tool:
     dice: Random
     signals_tell: bool  # whether a bad call looks any worse than a good one
-    standing: Standing = field(default_factory=lambda: Standing("supervised", "supervised", "agent"))
+    standing: TrackRecord = field(default_factory=lambda: TrackRecord("supervised", "supervised", "agent"))
     calls: int = 0
     reviews: int = 0
     grades: int = 0
@@ -35,7 +42,7 @@ class Tool:
         self.calls += 1
         is_good = self.dice.random() < accuracy
         mode = self.standing.mode
-        terms = terms_for(AUTONOMY, mode)
+        terms = thresholds_for(AUTONOMY, mode)
         score = None if terms.threshold is None else self._confidence(is_good)
         outcome = route(UNGATED, AUTONOMY, mode, score).outcome
         if outcome == "review":
@@ -60,7 +67,7 @@ class Tool:
         old = self.standing
         history = [is_good, *old.history[: RECENT_CALLS - 1]]
         self.standing = replace(old, history=history, in_mode=old.in_mode + 1, since_asked=old.since_asked + 1)
-        if move := next_move(AUTONOMY, self.standing, old.fingerprint):
+        if move := next_mode_change(AUTONOMY, self.standing, old.fingerprint):
             self.standing = replace(self.standing, mode=move.to, in_mode=0, since_asked=0)
             self.rollbacks += move.reason == "errors"
             self.reached.setdefault(move.to, self.calls)
@@ -90,7 +97,9 @@ def failing_tool(signals_tell: bool, mode: Mode) -> None:
     until_rollback, until_supervised = [], []
     for run in range(RUNS):
         record = [age % 100 != 99 for age in range(RECENT_CALLS)]
-        tool = Tool(Random(f"failing {run}"), signals_tell, Standing(mode, "supervised", "agent", record, len(record)))
+        tool = Tool(
+            Random(f"failing {run}"), signals_tell, TrackRecord(mode, "supervised", "agent", record, len(record))
+        )
         while not tool.rollbacks:
             tool.call(0.70)
         until_rollback.append(tool.bad_calls_run)

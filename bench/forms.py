@@ -86,7 +86,7 @@ def outcomes(schema: checks.Schema, arguments: dict[str, Any]) -> dict[str, bool
         "valid full pages": not any(view_problems(modal("Arguments", page)) for page in pages),
         "valid form": not view_problems(modal("Edit", form, submit="Save")),
         "exact round trip": json.dumps(edited) == json.dumps(arguments),
-        "errors only where the schema objects": bool(errors) == bool(checks.problems(schema, arguments)),
+        "errors only where the schema objects": bool(errors) == bool(checks.validate(schema, arguments)),
     }
 
 
@@ -101,7 +101,7 @@ def main(folder: Path) -> None:
     valid = 0
     for schema in (tool["inputSchema"] for tool in tools for _ in range(CALLS_PER_TOOL)):
         arguments = made_up(schema, schema, chance)
-        valid += not checks.problems(schema, arguments)
+        valid += not checks.validate(schema, arguments)
         passed.update({check: int(good) for check, good in outcomes(schema, arguments).items()})
     calls = len(tools) * CALLS_PER_TOOL
     print(f"{len(tools)} schemas, {calls} calls, of which {valid} satisfy their schema")

@@ -11,7 +11,7 @@ import aiohttp
 import psutil
 
 from bench.stage import scratch
-from tests.harness.cluster import rigged
+from tests.harness.cluster import running_cluster
 from tests.harness.world import BASE_POLICY, PAT
 
 MEMORY_CAP, SECONDS_CAP = 2**30, 60
@@ -33,8 +33,8 @@ def nested(levels):
 class Trials:
     """Each returns when the bot has shown what is expected of it."""
 
-    def __init__(self, rig, replica):
-        self.rig, self.slack, self.replica = rig, rig.slack, replica
+    def __init__(self, cluster, replica):
+        self.cluster, self.slack, self.replica = cluster, cluster.slack, replica
 
     def _newcomer(self):
         return self.slack.add_person(f"U0TRIAL{len(self.slack.people)}", "Made Up").id
@@ -44,11 +44,11 @@ class Trials:
 
     async def save_policy(self, text, refusal=None):
         adoptions = "SELECT count(*) FROM events WHERE kind = 'policy_adopted'"
-        before = await self.rig.sql(adoptions)
-        (self.rig.replicas.config / "policy.yaml").write_text(text, encoding="utf-8")
+        before = await self.cluster.sql(adoptions)
+        (self.cluster.replicas.config / "policy.yaml").write_text(text, encoding="utf-8")
         if refusal:
             await self._see(PAT, refusal)
-        while not refusal and await self.rig.sql(adoptions) == before:
+        while not refusal and await self.cluster.sql(adoptions) == before:
             await asyncio.sleep(0.1)
 
     async def write(self, characters, expected, times=1):
@@ -59,15 +59,15 @@ class Trials:
         await self._see(user, expected)
 
     async def call(self, tool, arguments, expected):
-        self.rig.bedrock.script.append([(tool, arguments)])
+        self.cluster.bedrock.script.append([(tool, arguments)])
         await self.slack.send_dm(user := self._newcomer(), "Go on.")
         await self._see(user, expected)
 
     async def open_requests(self, calls, expected):
-        self.rig.bedrock.script.append([("keep", {"data": number}) for number in range(calls)])
+        self.cluster.bedrock.script.append([("keep", {"data": number}) for number in range(calls)])
         await self.slack.send_dm(user := self._newcomer(), "Go on.")
         states = "SELECT state, count(*) FROM actions WHERE requester = %s GROUP BY state"
-        while {row["state"]: row["count"] for row in await self.rig.sql(states, user)} != expected:
+        while {row["state"]: row["count"] for row in await self.cluster.sql(states, user)} != expected:
             await asyncio.sleep(0.2)
 
 
@@ -112,20 +112,20 @@ def peak_megabytes(pid):
 async def main():
     agent = {"mcp_servers": {"limits": SERVER}, "guards": {"tool_calls_per_turn": 1000}}
     with scratch() as (folder, url):
-        async with rigged(folder, url, policy(), **agent) as rig:
-            (replica,) = await rig.start()
+        async with running_cluster(folder, url, policy(), **agent) as cluster:
+            (replica,) = await cluster.start()
             psutil.Process(replica.pid).rlimit(psutil.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
-            trials, stalls = Trials(rig, replica), []
+            trials, stalls = Trials(cluster, replica), []
             watching = asyncio.create_task(watch(replica, stalls))
             print(f"{'':<28}{'seconds':>8}{'longest stall':>15}{'peak MB':>9}")
             for name, (trial, *given) in CASES.items():
                 stalls[:], started = [0], time.perf_counter()
                 await asyncio.wait_for(trial(trials, *given), SECONDS_CAP)
                 seconds = time.perf_counter() - started
-                await rig.settle()
+                await cluster.settle()
                 print(f"{name:<28}{seconds:>8.2f}{max(stalls):>15.2f}{peak_megabytes(replica.pid):>9.0f}", flush=True)
             watching.cancel()
-            assert not rig.slack.refusals and not rig.bedrock.complaints
+            assert not cluster.slack.refusals and not cluster.bedrock.complaints
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from countersign.db.database import Database
 from countersign.ledger.ledger import Ledger
 from countersign.policy.model.policy import parse_policy
 from escalation.sweep import Sweep
-from tests.harness.cluster import BANK_POLICY, ESCALATING, rigged
+from tests.harness.cluster import BANK_POLICY, ESCALATING, running_cluster
 from tests.harness.world import MINA, THEO
 
 SIZES = (10_000, 100_000)
@@ -54,19 +54,19 @@ async def seconds_for(work):
 
 
 class Queue:
-    def __init__(self, rig):
-        self.rig, self.crowd, self.seconds = rig, Crowd(rig.slack), defaultdict(list)
+    def __init__(self, cluster):
+        self.cluster, self.crowd, self.seconds = cluster, Crowd(cluster.slack), defaultdict(list)
 
     async def fill(self, count):
-        (self.replica,) = await self.rig.start()
-        await self.rig.request("ORIGINAL")
-        await self.rig.settle()
-        await self.rig.sql(FILL.format(count=count - 1))
-        await self.rig.sql("VACUUM ANALYZE")
-        await self.rig.sql("CHECKPOINT")
+        (self.replica,) = await self.cluster.start()
+        await self.cluster.request("ORIGINAL")
+        await self.cluster.settle()
+        await self.cluster.sql(FILL.format(count=count - 1))
+        await self.cluster.sql("VACUUM ANALYZE")
+        await self.cluster.sql("CHECKPOINT")
 
     async def click_and_home(self):
-        slack = self.rig.slack
+        slack = self.cluster.slack
         self.seconds["DM to card plus click to reply"].append(await self.crowd.approval())
         self.seconds["a click, until its ack"].append(slack.ack_seconds[-1])
         await asyncio.sleep(0.7)
@@ -78,11 +78,11 @@ class Queue:
     async def lateness(self, count=300, a_second=5):
         """From each deadline until the next level has its card."""
         for number in range(count):
-            await asyncio.gather(self.rig.ask(f"LATE{number}", amount=ESCALATING), asyncio.sleep(1 / a_second))
-        await self.rig.card(f"LATE{count - 1}", THEO)
-        await self.rig.settle()
-        asked = await self.rig.sql("SELECT arguments, created_at FROM actions WHERE arguments::text LIKE '%LATE%'")
-        arrivals = [(self.rig.cards(row["arguments"]["order_id"], THEO)[0], row["created_at"]) for row in asked]
+            await asyncio.gather(self.cluster.ask(f"LATE{number}", amount=ESCALATING), asyncio.sleep(1 / a_second))
+        await self.cluster.card(f"LATE{count - 1}", THEO)
+        await self.cluster.settle()
+        asked = await self.cluster.sql("SELECT arguments, created_at FROM actions WHERE arguments::text LIKE '%LATE%'")
+        arrivals = [(self.cluster.cards(row["arguments"]["order_id"], THEO)[0], row["created_at"]) for row in asked]
         return [(card.sent_at - created).total_seconds() - TIMEOUT_SECONDS for card, created in arrivals]
 
     async def memory(self, approvals=5000, steps=5):
@@ -95,9 +95,9 @@ class Queue:
     async def take_over_the_sweep(self, stack):
         """A sweep cannot be timed from outside, so this process runs it, with its clock at the first deadline."""
         await self.replica.terminate()
-        slack, clock = self.rig.slack, Clock()
+        slack, clock = self.cluster.slack, Clock()
         api = SlackApi(slack.bot_token, slack.api_url, await stack.enter_async_context(aiohttp.ClientSession()))
-        database = await stack.enter_async_context(Database(self.rig.database_url))
+        database = await stack.enter_async_context(Database(self.cluster.database_url))
         self.ledger = Ledger(database, SlackDirectory(api, await Workspace.of(api), Clock()), clock)
         await self.ledger.adopt(parse_policy(BANK_POLICY))
         (first,) = await database.rows("SELECT min(due_at) FROM actions")
@@ -118,7 +118,7 @@ async def main():
             async with await psycopg.AsyncConnection.connect(url, autocommit=True) as connection:
                 await connection.execute(f"CREATE DATABASE open_{size}")
             own_url = psycopg.conninfo.make_conninfo(url, dbname=f"open_{size}")
-            queues.append(Queue(await stack.enter_async_context(rigged(folder / str(size), own_url))))
+            queues.append(Queue(await stack.enter_async_context(running_cluster(folder / str(size), own_url))))
             await queues[-1].fill(size)
         short, long = queues
         for queue in queues * ROUNDS:

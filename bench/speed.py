@@ -17,7 +17,7 @@ import psutil
 
 from bench.load import Crowd, percentile
 from bench.stage import scratch
-from tests.harness.cluster import rigged
+from tests.harness.cluster import running_cluster
 from tests.harness.processes import PROGRAM
 
 BOTS = {"countersign": (PROGRAM, "run"), "plain": (sys.executable, Path(__file__).with_name("plain_bot.py"))}
@@ -25,21 +25,21 @@ BURST = 128
 
 
 class Contender:
-    def __init__(self, rig, command):
-        self.rig, self.command, self.crowd = rig, command, Crowd(rig.slack)
+    def __init__(self, cluster, command):
+        self.cluster, self.command, self.crowd = cluster, command, Crowd(cluster.slack)
         self.figures = defaultdict(list)
 
     async def start(self):
         for _ in range(3):
-            for earlier in self.rig.replicas.running:
+            for earlier in self.cluster.replicas.running:
                 await earlier.terminate()
-            await self.rig.slack.until(lambda: not self.rig.slack.delivery.sockets)
+            await self.cluster.slack.until(lambda: not self.cluster.slack.delivery.sockets)
             started = time.perf_counter()
-            self.process = psutil.Process((await self.rig.replicas.start(command=self.command)).pid)
+            self.process = psutil.Process((await self.cluster.replicas.start(command=self.command)).pid)
             self.figures["start to ready, s"].append(time.perf_counter() - started)
-        await self.rig.slack.connected()
+        await self.cluster.slack.connected()
         await self.crowd.rate(64, 16)  # warms up the caches and the pools
-        self.rig.slack.ack_seconds.clear()
+        self.cluster.slack.ack_seconds.clear()
 
     async def one_at_a_time(self):
         times = []
@@ -56,16 +56,16 @@ class Contender:
 
     async def with_a_slow_model(self):
         self._note_acks("ack, p99 of the above, ms")
-        self.rig.bedrock.delay = 1
+        self.cluster.bedrock.delay = 1
         self.figures["approvals a second, 1 s model, 64 at once"].append(await self.crowd.rate(2 * BURST, 64))
         self._note_acks("ack, p99 under that load, ms")
         self.figures["memory, MB"].append(self.process.memory_info().rss / 1e6)
-        orders = [call["order_id"] for call in self.rig.bank.calls]
-        assert len(orders) == len(set(orders)) and not self.rig.slack.refusals
+        orders = [call["order_id"] for call in self.cluster.bank.calls]
+        assert len(orders) == len(set(orders)) and not self.cluster.slack.refusals
 
     def _note_acks(self, name):
-        self.figures[name].append(1000 * percentile(self.rig.slack.ack_seconds, 0.99))
-        self.rig.slack.ack_seconds.clear()
+        self.figures[name].append(1000 * percentile(self.cluster.slack.ack_seconds, 0.99))
+        self.cluster.slack.ack_seconds.clear()
 
 
 def seconds_for_help():
@@ -88,7 +88,7 @@ async def main(rounds):
     async with AsyncExitStack() as stack:
         folder, url = stack.enter_context(scratch())
         ours, plain = [
-            Contender(await stack.enter_async_context(rigged(folder / name, url)), command)
+            Contender(await stack.enter_async_context(running_cluster(folder / name, url)), command)
             for name, command in BOTS.items()
         ]
         for turn, order in schedule(rounds, [ours, plain]):

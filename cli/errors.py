@@ -10,7 +10,7 @@ from slack_sdk.errors import SlackApiError
 from bot.slack.api import SlackRefused
 from countersign.db.database import NewerSchema
 from countersign.db.job import TryLater
-from countersign.settings.errors import Stop
+from countersign.settings.errors import UsageError
 
 
 @contextmanager
@@ -18,19 +18,19 @@ def explained() -> Iterator[None]:
     try:
         yield
     except psycopg.OperationalError as error:
-        raise Stop(f"Postgres cannot be reached. Check DATABASE_URL.\n{error}") from None
+        raise UsageError(f"Postgres cannot be reached. Check DATABASE_URL.\n{error}") from None
     except psycopg.errors.InsufficientPrivilege as error:
-        raise Stop(f"The Postgres user must be able to create tables in its database.\n{error}") from None
+        raise UsageError(f"The Postgres user must be able to create tables in its database.\n{error}") from None
     except NewerSchema as error:
-        raise Stop(str(error)) from None
+        raise UsageError(str(error)) from None
     except (TryLater, SlackRefused) as error:
-        raise Stop(f"Slack did not accept the bot ({error}). Check SLACK_BOT_TOKEN and the network.") from None
+        raise UsageError(f"Slack did not accept the bot ({error}). Check SLACK_BOT_TOKEN and the network.") from None
     except SlackApiError as error:
-        raise Stop(
+        raise UsageError(
             f"Slack refused the socket ({error.response.get('error')}). "
             "SLACK_APP_TOKEN must be an app-level token (xapp-…) with connections:write."
         ) from None
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             raise
-        raise Stop("The port is taken. Stop what is using it, or choose another: PORT=3001") from None
+        raise UsageError("The port is taken. Stop what is using it, or choose another: PORT=3001") from None

@@ -13,7 +13,7 @@ import typer
 
 from cli import records
 from cli.options import DEFAULT_FOLDER, Folder, Since
-from countersign.settings.errors import ConfigError, Stop
+from countersign.settings.errors import ConfigError, UsageError
 
 commands = typer.Typer(
     help="A Slack agent whose risky tool calls wait for a person's approval.",
@@ -30,7 +30,7 @@ def app() -> None:
     gc.set_threshold(20_000)  # the default spends a quarter of the start on collecting, and some of every turn
     try:
         commands()
-    except (ConfigError, Stop) as problem:
+    except (ConfigError, UsageError) as problem:
         sys.exit(str(problem))
 
 
@@ -165,5 +165,5 @@ def manifest(
     from bot.manifest import manifest
 
     if url and not url.lower().startswith("https://"):
-        raise Stop("Slack sends events only to an https:// address. Write --url https://bot.example.com.")
+        raise UsageError("Slack sends events only to an https:// address. Write --url https://bot.example.com.")
     print(json.dumps(manifest(name, url), indent=2, ensure_ascii=False))

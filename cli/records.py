@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cli.options import DEFAULT_FOLDER, Folder, Since
-from countersign.settings.errors import Stop
+from countersign.settings.errors import UsageError
 
 if TYPE_CHECKING:
     from countersign.db.database import Database
@@ -41,7 +41,7 @@ def requests(
     from cli.resources import parse_since
 
     if trace and not ref:
-        raise Stop("--trace needs a request's id, as in `countersign requests A-1042 --trace`.")
+        raise UsageError("--trace needs a request's id, as in `countersign requests A-1042 --trace`.")
     start = parse_since(since)
 
     async def show(database: "Database") -> None:
@@ -84,7 +84,7 @@ def purge(
 
     now = datetime.now(UTC)
     if (before := parse_since(older_than, now)) > now - timedelta(hours=24):
-        raise Stop("Give --older-than 24h or more: `last_24h` in the policy counts the latest day's calls.")
+        raise UsageError("Give --older-than 24h or more: `last_24h` in the policy counts the latest day's calls.")
 
     async def erase(database: "Database") -> None:
         count = await purge(database, before, now, dry_run)

@@ -15,7 +15,7 @@ from cli.server.logs import set_up_logs
 from countersign.db.database import Database, embedded_postgres
 from countersign.settings.agent_file import load_agent
 from countersign.settings.environment import Settings, load_settings
-from countersign.settings.errors import Stop
+from countersign.settings.errors import UsageError
 from countersign.tools.servers import ToolServers
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -23,7 +23,7 @@ _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 def existing(folder: Path) -> Path:
     if not folder.is_dir():
-        raise Stop(
+        raise UsageError(
             f"There is no folder {folder}. Give --config the folder that holds policy.yaml and agent.yaml, "
             f"or write a starter with `countersign init {folder}`."
         )
@@ -49,7 +49,7 @@ def database_of(settings: Settings) -> AbstractContextManager[str]:
             data.mkdir(parents=True, exist_ok=True)
             TemporaryFile(dir=data).close()
         except OSError as error:
-            raise Stop(
+            raise UsageError(
                 f"The database cannot be kept in {data} ({error.strerror}). "
                 "Set COUNTERSIGN_DATA to a folder that you can write to, or set DATABASE_URL."
             ) from None
@@ -59,7 +59,9 @@ def database_of(settings: Settings) -> AbstractContextManager[str]:
         psycopg.conninfo.conninfo_to_dict(url)
     except psycopg.ProgrammingError:
         # Its own message would quote the password.
-        raise Stop("DATABASE_URL is not a Postgres address. Write postgresql://user:password@host/database.") from None
+        raise UsageError(
+            "DATABASE_URL is not a Postgres address. Write postgresql://user:password@host/database."
+        ) from None
     return nullcontext(url)
 
 
@@ -87,6 +89,6 @@ def parse_since(text: str, now: datetime | None = None) -> datetime:
         moment = datetime.fromisoformat(text.strip())
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except OverflowError:
-        raise Stop(f"`{text}` reaches too far back. Give a shorter span, or a later date.") from None
+        raise UsageError(f"`{text}` reaches too far back. Give a shorter span, or a later date.") from None
     except ValueError:
-        raise Stop(f"`{text}` is not a span or a date. Write 90m, 12h, 30d, 2w or 2026-12-01.") from None
+        raise UsageError(f"`{text}` is not a span or a date. Write 90m, 12h, 30d, 2w or 2026-12-01.") from None

@@ -20,7 +20,7 @@ from escalation.channels import NotSetUp
 
 LinkTo = Callable[[Action, str | None], Awaitable[tuple[str, bool]]]
 
-SLACK_PATIENCE_SECONDS = 2.0
+SLACK_TIMEOUT_SECONDS = 2.0
 FAILING_TOO_LONG = timedelta(minutes=5)
 
 
@@ -30,7 +30,7 @@ class Undeliverable(Exception):
 
 async def best_link(link_to: LinkTo, action: Action, user: str | None = None) -> tuple[str, bool]:
     """The card is usually being posted at this moment. It is worth a short wait, and no more."""
-    deadline = time.monotonic() + SLACK_PATIENCE_SECONDS
+    deadline = time.monotonic() + SLACK_TIMEOUT_SECONDS
     while True:
         url, is_card = await link_to(action, user)
         if is_card or time.monotonic() >= deadline:
@@ -39,7 +39,7 @@ async def best_link(link_to: LinkTo, action: Action, user: str | None = None) ->
 
 
 @dataclass
-class Dispatch:
+class Attempts:
     """One job's messages about an action, on one channel. Hold the lock that is named by `subject`."""
 
     ledger: Ledger

@@ -13,7 +13,7 @@ from countersign.text.i18n import say
 LONGEST_SECTION = 27_000
 
 
-class Briefings:
+class LevelContext:
     def __init__(self, database: Session, guards: Guards) -> None:
         self._detector = Detector(guards)
         self._database = database
@@ -52,7 +52,7 @@ class Briefings:
                 ]
                 return say("The conversation"), "\n".join(lines)
             case "system_logs":
-                steps = await trace.steps_of(self._database, action.conversation)
+                steps = await trace.trace_of(self._database, action.conversation)
                 return say("This conversation's steps"), "\n".join(map(str, steps))
             case "full_audit_trail":
                 events = await store.events_of(self._database, action.id)

@@ -17,10 +17,10 @@ from countersign.ledger.ledger import Ledger
 from countersign.policy.model.policy import EscalationLevel
 from countersign.settings.environment import Settings
 from countersign.text.i18n import say
-from countersign.text.invisible_characters import visible
-from escalation.attempts import SLACK_PATIENCE_SECONDS, Dispatch, LinkTo, Undeliverable, best_link, unique_name
+from countersign.text.invisible_characters import reveal_invisible
+from escalation.attempts import SLACK_TIMEOUT_SECONDS, Attempts, LinkTo, Undeliverable, best_link, unique_name
 from escalation.channels import MailServer, NotSetUp, is_address
-from escalation.context import Briefings
+from escalation.context import LevelContext
 
 CONNECTIONS_AT_ONCE = 8
 LONGEST_SUBJECT = 200
@@ -28,39 +28,41 @@ LONGEST_VALUE = 2000
 
 
 class Mailer:
-    def __init__(self, settings: Settings, ledger: Ledger, locks: Locks, briefings: Briefings, link_to: LinkTo) -> None:
+    def __init__(
+        self, settings: Settings, ledger: Ledger, locks: Locks, level_context: LevelContext, link_to: LinkTo
+    ) -> None:
         self._settings = settings
         self._ledger = ledger
         self._locks = locks
-        self._briefings = briefings
+        self._level_context = level_context
         self._link_to = link_to
         self._connections = asyncio.Semaphore(CONNECTIONS_AT_ONCE)
 
     async def send(self, action_id: int, notice_index: int) -> None:
         subject = f"{ref_of(action_id)}:mail:{notice_index}"
         async with self._locks.hold(subject):
-            dispatch = await Dispatch.begin(self._ledger, action_id, "email", subject)
-            action, notice = dispatch.action, dispatch.action.notices[notice_index]
+            attempts = await Attempts.begin(self._ledger, action_id, "email", subject)
+            action, notice = attempts.action, attempts.action.notices[notice_index]
             level = action.level_of(notice)
             if action.state != "pending" or not level or notice.people == []:
                 return
             try:
                 server = MailServer.of(self._settings)
             except NotSetUp as fix:
-                await dispatch.skip("everyone", fix, gate=notice.gate, level=notice.level)
+                await attempts.skip("everyone", fix, gate=notice.gate, level=notice.level)
                 return
-            readers = await self._readers(dispatch, notice, level)
-            sections = await self._briefings.sections(action, level)
+            readers = await self._readers(attempts, notice, level)
+            sections = await self._level_context.sections(action, level)
             await asyncio.gather(
-                *(self._mail(dispatch, server, notice, sections, address, user) for address, user in readers.items())
+                *(self._mail(attempts, server, notice, sections, address, user) for address, user in readers.items())
             )
-            dispatch.finish()
+            attempts.finish()
 
-    async def _readers(self, dispatch: Dispatch, notice: Notice, level: EscalationLevel) -> dict[str, str | None]:
+    async def _readers(self, attempts: Attempts, notice: Notice, level: EscalationLevel) -> dict[str, str | None]:
         """Addresses, each with its user id if Slack has told us."""
         if notice.people is not None:
             try:
-                async with asyncio.timeout(SLACK_PATIENCE_SECONDS):
+                async with asyncio.timeout(SLACK_TIMEOUT_SECONDS):
                     found = await asyncio.gather(*map(self._ledger.directory.members, notice.people))
             except (TryLater, TimeoutError):
                 pass
@@ -69,27 +71,27 @@ class Mailer:
                 for person in people:
                     if not person.email:
                         fix = NotSetUp("Slack has no email address for this person.")
-                        await dispatch.skip(person.id, fix, gate=notice.gate, level=notice.level, user=person.id)
+                        await attempts.skip(person.id, fix, gate=notice.gate, level=notice.level, user=person.id)
                 return {person.email: person.id for person in people if person.email}
 
         entries = [entry.lower() for entry in self._ledger.policy.roles.get(level.target, ())]
         if not all(map(is_address, entries)):
-            dispatch.delays.append(TryLater("Slack has not said who else is in the role."))
-        review = dispatch.action.review(notice.gate)
-        not_asked = {dispatch.action.asker.get("email"), *(vote.email for vote in (review.votes if review else ()))}
+            attempts.delays.append(TryLater("Slack has not said who else is in the role."))
+        review = attempts.action.review(notice.gate)
+        not_asked = {attempts.action.asker.get("email"), *(vote.email for vote in (review.votes if review else ()))}
         return {entry: None for entry in entries if is_address(entry) and entry not in not_asked}
 
     async def _mail(
         self,
-        dispatch: Dispatch,
+        attempts: Attempts,
         server: MailServer,
         notice: Notice,
         sections: list[tuple[str, str]],
         address: str,
         user: str | None,
     ) -> None:
-        action, key = dispatch.action, sha256(f"{dispatch.subject} {address}".encode()).hexdigest()[:16]
-        if dispatch.is_settled(key):
+        action, key = attempts.action, sha256(f"{attempts.subject} {address}".encode()).hexdigest()[:16]
+        if attempts.is_settled(key):
             return
         link, is_card = await best_link(self._link_to, action, user)
         message = MIMEText(_body(action, notice, link, is_card, sections), "plain", "utf-8")
@@ -99,9 +101,9 @@ class Mailer:
         message["Date"] = format_datetime(self._ledger.clock.now())
         message["Message-ID"] = f"<{unique_name(action)}.{key}@{server.sender.partition('@')[2]}>"
         message["Auto-Submitted"] = "auto-generated"
-        if await dispatch.is_pending():
+        if await attempts.is_pending():
             send, who = partial(self._hand_over, server, message, address), {"user": user} if user else {}
-            await dispatch.attempt(key, send, "emailed", "", gate=notice.gate, level=notice.level, **who)
+            await attempts.attempt(key, send, "emailed", "", gate=notice.gate, level=notice.level, **who)
 
     async def _hand_over(self, server: MailServer, message: MIMEText, address: str) -> None:
         if not is_address(address):
@@ -131,7 +133,7 @@ def _meaning_of(error: Exception) -> TryLater | Undeliverable:
 
 def _subject(action: Action) -> str:
     subject = say("{ref} needs your decision: {title}", ref=action.ref, title=action.title)
-    return visible(" ".join(subject.split()))[:LONGEST_SUBJECT]
+    return reveal_invisible(" ".join(subject.split()))[:LONGEST_SUBJECT]
 
 
 def _body(action: Action, notice: Notice, link: str, is_card: bool, sections: list[tuple[str, str]]) -> str:
@@ -153,7 +155,7 @@ def _body(action: Action, notice: Notice, link: str, is_card: bool, sections: li
     for title, text in [(say("The call to {tool}", tool=action.tool), "\n".join(arguments)), *sections]:
         # Quoted, so that what a user or a model wrote cannot pass for our own words.
         lines += ["", title, *(f"> {line}" for line in text.splitlines())]
-    return "\r\n".join(map(visible, [*lines, ""]))
+    return "\r\n".join(map(reveal_invisible, [*lines, ""]))
 
 
 def _value(value: object) -> str:

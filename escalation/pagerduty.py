@@ -12,7 +12,7 @@ from countersign.ledger.action import Notice, ref_of
 from countersign.ledger.ledger import Ledger
 from countersign.settings.environment import Settings
 from countersign.text.i18n import say
-from escalation.attempts import Dispatch, LinkTo, Undeliverable, best_link, may_have_arrived, unique_name
+from escalation.attempts import Attempts, LinkTo, Undeliverable, best_link, may_have_arrived, unique_name
 from escalation.channels import DEFAULT_ROUTING_KEY, routing_key
 
 LONGEST_SUMMARY = 1024
@@ -32,16 +32,16 @@ class Pager:
         """Under one lock, because a trigger that came after the resolve would open a new alert."""
         subject = f"{ref_of(action_id)}:pages"
         async with self._locks.hold(subject):
-            dispatch = await Dispatch.begin(self._ledger, action_id, "pagerduty", subject)
-            if dispatch.action.state == "pending":
-                notices = enumerate(dispatch.action.notices)
-                await asyncio.gather(*(self._trigger(dispatch, index, notice) for index, notice in notices))
+            attempts = await Attempts.begin(self._ledger, action_id, "pagerduty", subject)
+            if attempts.action.state == "pending":
+                notices = enumerate(attempts.action.notices)
+                await asyncio.gather(*(self._trigger(attempts, index, notice) for index, notice in notices))
             else:
-                await self._resolve(dispatch)
-            dispatch.finish()
+                await self._resolve(attempts)
+            attempts.finish()
 
-    async def _trigger(self, dispatch: Dispatch, index: int, notice: Notice) -> None:
-        action, key = dispatch.action, f"trigger:{index}"
+    async def _trigger(self, attempts: Attempts, index: int, notice: Notice) -> None:
+        action, key = attempts.action, f"trigger:{index}"
         level = action.level_of(notice)
         if not level or "pagerduty" not in level.notification_channels:
             return
@@ -49,7 +49,7 @@ class Pager:
         was_passed_over = notice.people == [] and any(
             later.gate == notice.gate and later.level > notice.level for later in action.notices
         )
-        if was_passed_over or dispatch.is_settled(key):
+        if was_passed_over or attempts.is_settled(key):
             return
         link, is_card = await best_link(self._link_to, action)
         summary = say(
@@ -71,22 +71,22 @@ class Pager:
             "links": [{"href": link, "text": say("Open the card") if is_card else say("Open Slack")}],
         }
         route = level.pagerduty.routing_key or DEFAULT_ROUTING_KEY
-        if await dispatch.is_pending():
+        if await attempts.is_pending():
             send = partial(self._enqueue, route, event)
-            await dispatch.attempt(key, send, "paged", route, gate=notice.gate, level=notice.level)
+            await attempts.attempt(key, send, "paged", route, gate=notice.gate, level=notice.level)
 
-    async def _resolve(self, dispatch: Dispatch) -> None:
+    async def _resolve(self, attempts: Attempts) -> None:
         """Each route is resolved after its latest trigger, since a request that is reopened can page again."""
         latest = {
             post.channel: (f"resolve:{index}", notice)
-            for index, notice in enumerate(dispatch.action.notices)
-            if (post := dispatch.posts.get(f"trigger:{index}")) and may_have_arrived(post)
+            for index, notice in enumerate(attempts.action.notices)
+            if (post := attempts.posts.get(f"trigger:{index}")) and may_have_arrived(post)
         }
-        event = {"event_action": "resolve", "dedup_key": unique_name(dispatch.action)}
+        event = {"event_action": "resolve", "dedup_key": unique_name(attempts.action)}
         for route, (key, notice) in latest.items():
-            if not dispatch.is_settled(key):
+            if not attempts.is_settled(key):
                 send = partial(self._enqueue, route, event)
-                await dispatch.attempt(key, send, "page_resolved", route, gate=notice.gate, level=notice.level)
+                await attempts.attempt(key, send, "page_resolved", route, gate=notice.gate, level=notice.level)
 
     async def _enqueue(self, route: str, event: dict[str, Any]) -> None:
         body = event | {"routing_key": routing_key(route, self._settings)}

@@ -11,7 +11,7 @@ from hypothesis import settings
 
 from cli.server.logs import set_up_logs
 from countersign.db.database import Database, embedded_postgres
-from countersign.text.i18n import speak
+from countersign.text.i18n import set_language
 from sandbox.slack import Sandbox
 from tests.harness.company_server import Company
 from tests.harness.world import World
@@ -94,7 +94,7 @@ def company_server(tmp_path_factory):
 @pytest.fixture
 async def world(company_server, database_url, tmp_path, monkeypatch):
     """Not started yet, so that a story can choose its policy."""
-    monkeypatch.setattr("countersign.ledger.ledger.UPDATE_PATIENCE", 0.1)  # each click of a story waits it out
+    monkeypatch.setattr("countersign.ledger.ledger.UPDATE_DELAY", 0.1)  # each click of a story waits it out
     set_up_logs()
     company_server.reset()
     slack = Sandbox()
@@ -110,7 +110,7 @@ async def world(company_server, database_url, tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def english_afterwards():
     yield
-    speak("en")
+    set_language("en")
 
 
 @pytest.fixture

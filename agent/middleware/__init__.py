@@ -4,33 +4,35 @@ from langchain_core.language_models import BaseChatModel
 
 from agent.context import Middleware
 from agent.judge import Judge
-from agent.middleware.approval import Gate
+from agent.middleware.approval import ApprovalMiddleware
 from agent.middleware.input_guard import InputGuard, OutputGuard
 from agent.middleware.limits import TurnLimits
 from agent.middleware.masking import Masking
-from agent.middleware.my_requests import OwnRequests
-from agent.middleware.prompt import Prompt, Steadying
-from agent.middleware.replay import Journal
+from agent.middleware.my_requests import MyRequests
+from agent.middleware.prompt import ModelErrors, Prompt
+from agent.middleware.replay import Replay
 from agent.middleware.summaries import Summaries
-from countersign.calls.executor import Runner
+from countersign.calls.executor import Executor
 from countersign.calls.intake import Intake
 from countersign.settings.agent_file import AgentConfig
 
 
 def middleware_for(
-    config: AgentConfig, model: BaseChatModel, judge_model: BaseChatModel | None, intake: Intake, runner: Runner
+    config: AgentConfig, model: BaseChatModel, judge_model: BaseChatModel | None, intake: Intake, executor: Executor
 ) -> list[Middleware]:
     """The user's message is masked before any of these, in `advance.py`, since the checkpoint would keep it."""
     judge, tools, guards = Judge(judge_model) if judge_model else None, intake.tools, config.guards
     return [
-        Journal(),  # a message that already has actions is not judged or paid for again
+        Replay(),  # a message that already has actions is not judged or paid for again
         InputGuard(judge),  # a blocked message reaches nothing below, not even a summary
         Summaries(config.history, model),
         Masking(tools),  # all below see a call's real values, and all above its masked result
         TurnLimits(guards.tool_calls_per_turn, tools),  # a refused repeat never becomes a card
         Prompt(config.system_prompt, tools),
-        OwnRequests(),  # the built-in tool only reads the ledger, so it needs no gate
+        MyRequests(),  # the built-in tool only reads the ledger, so it needs no gate
         OutputGuard(judge, guards.banned_topics, tools),  # the judge sees what the model was told
-        Steadying(tools),  # only the model's own failures become an apology
-        Gate(intake, runner, judge),  # last, so that nothing can change or repeat a call once it is judged
+        ModelErrors(tools),  # only the model's own failures become an apology
+        ApprovalMiddleware(
+            intake, executor, judge
+        ),  # last, so that nothing can change or repeat a call once it is judged
     ]

@@ -7,7 +7,7 @@ from typing import Any
 from langchain.agents import factory
 from langchain.agents.middleware import ModelRequest, ToolCallRequest
 
-from agent.context import CallModel, CallTool, Middleware, Run
+from agent.context import CallModel, CallTool, Middleware, TurnContext
 
 # It would set up a LangSmith span for each call of a hook, even with tracing off, and has no switch for that.
 factory.traceable = lambda **_: lambda hook: hook  # type: ignore[attr-defined, assignment]
@@ -17,7 +17,7 @@ class Chain(Middleware):
     def __init__(self, links: Sequence[Middleware]) -> None:
         self._links = links
 
-    async def awrap_model_call(self, request: ModelRequest[Run], handler: CallModel) -> Any:
+    async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> Any:
         return await self._around("awrap_model_call", handler)(request)
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> Any:

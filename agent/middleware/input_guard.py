@@ -8,7 +8,7 @@ from langchain_core.messages import HumanMessage
 from langgraph.types import Command
 from pydantic import BaseModel, Field
 
-from agent.context import CallModel, Middleware, Run, fixed_reply, is_fixed, reply_in
+from agent.context import CallModel, Middleware, TurnContext, fixed_reply, is_fixed, reply_in
 from agent.judge import Judge, as_script
 from agent.middleware.injection_rules import broken_rule
 from agent.middleware.limits import what_ran
@@ -42,18 +42,18 @@ class InputGuard(Middleware):
         self._judge = judge
 
     async def awrap_model_call(
-        self, request: ModelRequest[Run], handler: CallModel
+        self, request: ModelRequest[TurnContext], handler: CallModel
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
-        run, message = request.runtime.context, request.messages[-1]
+        context, message = request.runtime.context, request.messages[-1]
         if not isinstance(message, HumanMessage):
             return await handler(request)
         started, by = time.monotonic(), "rules"
         is_blocked = bool(rule := broken_rule(message.text))
         if self._judge and not is_blocked:
-            screening = await self._judge.ask(run, "input_guard", SCREENING, {"message": message.text}, Screening)
+            screening = await self._judge.ask(context, "input_guard", SCREENING, {"message": message.text}, Screening)
             if screening:
                 is_blocked, by = screening.block, "judge"
-        run.note("input_guard", started, verdict="blocked" if is_blocked else "passed", by=rule or by)
+        context.note("input_guard", started, verdict="blocked" if is_blocked else "passed", by=rule or by)
         if not is_blocked:
             return await handler(request)
         # The message is struck from the thread, or the model would read it on the next turn.
@@ -70,24 +70,24 @@ class OutputGuard(Middleware):
         self._banned_topics = banned_topics
         self._servers = servers
 
-    async def awrap_model_call(self, request: ModelRequest[Run], handler: CallModel) -> ModelResponse[Any]:
-        run, response = request.runtime.context, await handler(request)
+    async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
+        context, response = request.runtime.context, await handler(request)
         reply = reply_in(response)
         if reply.tool_calls or is_fixed(reply):
             return response
-        started, text = time.monotonic(), await run.mask(reply.text, "answer")
+        started, text = time.monotonic(), await context.mask(reply.text, "answer")
         check = None
         if self._judge:
             conversation = [{"instructions": request.system_prompt}, *as_script(request.messages)]
             material = {"banned_topics": self._banned_topics, "conversation": conversation, "answer": text}
-            check = await self._judge.ask(run, "output_guard", CHECKING, material, Check)
+            check = await self._judge.ask(context, "output_guard", CHECKING, material, Check)
         is_named = any(topic.casefold() in text.casefold() for topic in self._banned_topics)
         is_banned = bool(self._banned_topics) and (check.banned if check else is_named)
         verdict = "banned_topic" if is_banned else "unsupported" if check and check.unsupported else "passed"
-        run.note("output_guard", started, verdict=verdict, by="judge" if check else "rules")
+        context.note("output_guard", started, verdict=verdict, by="judge" if check else "rules")
 
         if is_banned:
-            return fixed_reply(say("Sorry, that is a topic I can't help with.") + what_ran(run, self._servers))
+            return fixed_reply(say("Sorry, that is a topic I can't help with.") + what_ran(context, self._servers))
         if verdict == "unsupported":
             text += "\n\n⚠️ " + say("I couldn't confirm all of this from my tools. Please check before you rely on it.")
         return response if text == reply.text else ModelResponse([reply.model_copy(update={"content": text})])

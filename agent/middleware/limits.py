@@ -11,12 +11,12 @@ from agent.context import (
     CallModel,
     CallTool,
     Middleware,
-    Run,
+    TurnContext,
     asked_in,
     call_key,
+    context_of,
     fixed_reply,
     reply_in,
-    run_of,
     this_turn,
     tool_answer,
 )
@@ -35,49 +35,49 @@ class TurnLimits(Middleware):
         self._limit = calls_per_turn
         self._servers = servers
 
-    async def awrap_model_call(self, request: ModelRequest[Run], handler: CallModel) -> ModelResponse[Any]:
-        run, used = request.runtime.context, _calls_in(request.messages)
+    async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
+        context, used = request.runtime.context, _calls_in(request.messages)
         if used <= self._limit:
             response = await handler(request)
             reply = reply_in(response)
             if used < self._limit or not (reply.tool_calls or reply.invalid_tool_calls):
                 return response
-        run.note("limit", verdict="ended_the_turn", limit=self._limit)
+        context.note("limit", verdict="ended_the_turn", limit=self._limit)
         text = say(
             "I stopped at the limit of {limit} tool calls for one message. Write again to go on.", limit=self._limit
         )
-        return fixed_reply(text + what_ran(run, self._servers))
+        return fixed_reply(text + what_ran(context, self._servers))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> ToolMessage | Command[Any]:
-        run, call = run_of(request), request.tool_call
-        if call_key(request) in run.actions:
+        context, call = context_of(request), request.tool_call
+        if call_key(request) in context.actions:
             return await handler(request)
         siblings = [each["id"] for each in asked_in(request).tool_calls]
         position = _calls_in(request.state["messages"]) - len(siblings) + siblings.index(call["id"])
         if position >= self._limit:
-            run.note("tool_call", tool=call["name"], outcome="over_the_limit")
+            context.note("tool_call", tool=call["name"], outcome="over_the_limit")
             return tool_answer(request, f"Not run. One message may cause {self._limit} tool calls at most.")
-        if earlier := self._already_turned_down(run, call["name"], call["args"]):
-            run.note("tool_call", tool=call["name"], outcome="repeat", action=earlier.ref)
+        if earlier := self._already_turned_down(context, call["name"], call["args"]):
+            context.note("tool_call", tool=call["name"], outcome="repeat", action=earlier.ref)
             what = earlier.state if earlier.state in REFUSED_BY_PEOPLE else "changed by an approver"
             return tool_answer(request, f"Not run. The same call ({earlier.ref}) was just {what}. Do not repeat it.")
         return await handler(request)
 
-    def _already_turned_down(self, run: Run, tool: str, arguments: dict[str, Any]) -> Action | None:
+    def _already_turned_down(self, context: TurnContext, tool: str, arguments: dict[str, Any]) -> Action | None:
         spec = self._servers.specs.get(tool)
         arguments = with_defaults(spec.schema, arguments) if spec else arguments
-        for action in run.actions.values():
+        for action in context.actions.values():
             was_refused = action.state in REFUSED_BY_PEOPLE and action.arguments == arguments
             if action.tool == tool and (was_refused or action.proposed == arguments):
                 return action
         return None
 
 
-def what_ran(run: Run, servers: Tools) -> str:
+def what_ran(context: TurnContext, servers: Tools) -> str:
     """Whoever is left without the model's answer must still know what was done, or they would ask for it again."""
     lookups = {name for name, spec in servers.specs.items() if spec.read_only}
-    done = [action for action in run.actions.values() if action.state == "done" and action.tool not in lookups]
-    lines = [f"• {action.ref} · {run.vault.mask(action.title)[0]}" for action in done]
+    done = [action for action in context.actions.values() if action.state == "done" and action.tool not in lookups]
+    lines = [f"• {action.ref} · {context.vault.mask(action.title)[0]}" for action in done]
     return "\n".join(["", say("This much did run, so don't ask for it again:"), *lines]) if done else ""
 
 

@@ -6,9 +6,9 @@ from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
-from agent.context import CallTool, Middleware, call_key, run_of, tool_answer
+from agent.context import CallTool, Middleware, call_key, context_of, tool_answer
 from countersign.masking.vault import UnknownToken
-from countersign.policy.arguments import declared, problems
+from countersign.policy.arguments import declared, validate
 from countersign.tools.protocol import Tools
 
 
@@ -17,18 +17,18 @@ class Masking(Middleware):
         self._servers = servers
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> ToolMessage | Command[Any]:
-        run, call = run_of(request), request.tool_call
+        context, call = context_of(request), request.tool_call
         # A call that the ledger knows runs with the ledger's arguments. One past the limits is for the gate to refuse.
-        if call_key(request) not in run.actions and not problems({}, call["args"]):
+        if call_key(request) not in context.actions and not validate({}, call["args"]):
             try:
-                arguments = self._typed(call["name"], call["args"], run.vault.restore(call["args"]))
+                arguments = self._typed(call["name"], call["args"], context.vault.restore(call["args"]))
             except UnknownToken as token:
-                run.note("tool_call", tool=call["name"], outcome="made_up_token")
+                context.note("tool_call", tool=call["name"], outcome="made_up_token")
                 return tool_answer(request, f"Not run. {token} stands for no value in this conversation. Ask for it.")
             request = request.override(tool_call=call | {"args": arguments})
         result = await handler(request)
         assert isinstance(result, ToolMessage)
-        text = await run.mask(result.text, "tool_result")
+        text = await context.mask(result.text, "tool_result")
         return result.model_copy(update={"content": text if text.strip() else "(no output)"})
 
     def _typed(self, tool: str, masked: dict[str, Any], restored: dict[str, Any]) -> dict[str, Any]:

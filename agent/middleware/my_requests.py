@@ -9,7 +9,7 @@ from langchain.agents.middleware import ModelRequest, ModelResponse, ToolCallReq
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
-from agent.context import CallModel, CallTool, Middleware, Run, run_of, tool_answer
+from agent.context import CallModel, CallTool, Middleware, TurnContext, context_of, tool_answer
 from countersign.ledger import inbox
 from countersign.ledger.action import Action
 
@@ -21,32 +21,34 @@ DEFINITION = {
 }
 
 
-class OwnRequests(Middleware):
+class MyRequests(Middleware):
     """The tool takes no arguments: whose requests it reads comes from Slack, never from the model."""
 
-    async def awrap_model_call(self, request: ModelRequest[Run], handler: CallModel) -> ModelResponse[Any]:
+    async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
         others = [tool for tool in request.tools if isinstance(tool, dict) and tool["function"]["name"] != NAME]
         return await handler(request.override(tools=[*others, {"type": "function", "function": DEFINITION}]))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> ToolMessage | Command[Any]:
         if request.tool_call["name"] != NAME:
             return await handler(request)
-        run, started = run_of(request), time.monotonic()
-        waiting = await inbox.asked_by(run.ledger.database, run.requester.id, take=20)
-        closed = await inbox.recently_closed(run.ledger.database, run.requester.id, take=5, decided_too=False)
-        requests = [await _described(run, action) for action in [*waiting.actions, *closed]]
-        run.note("tool_call", started, tool=NAME, outcome="done")
+        context, started = context_of(request), time.monotonic()
+        waiting = await inbox.asked_by(context.ledger.database, context.requester.id, take=20)
+        closed = await inbox.recently_closed(context.ledger.database, context.requester.id, take=5, decided_too=False)
+        requests = [await _described(context, action) for action in [*waiting.actions, *closed]]
+        context.note("tool_call", started, tool=NAME, outcome="done")
         return tool_answer(request, json.dumps({"requests": requests, "open": waiting.count}, ensure_ascii=False), True)
 
 
-async def _described(run: Run, action: Action) -> dict[str, Any]:
+async def _described(context: TurnContext, action: Action) -> dict[str, Any]:
     described: dict[str, Any] = {"id": action.ref, "what": action.title, "state": action.state}
     if action.state == "pending" and action.due_at:
         active = action.active_reviews()
         asked = list(dict.fromkeys(user for review in active for user in review.asked))[:5]
-        names = [person.name for user in asked for person in await run.ledger.directory.members(user)]
+        names = [person.name for user in asked for person in await context.ledger.directory.members(user)]
         described["waiting_for"] = names or [role for review in active for role in review.roles]
-        described["due"] = action.due_at.astimezone(ZoneInfo(run.requester.person.timezone)).isoformat("T", "minutes")
+        described["due"] = action.due_at.astimezone(ZoneInfo(context.requester.person.timezone)).isoformat(
+            "T", "minutes"
+        )
     elif action.outcome and action.state in ("rejected", "denied", "answered"):
         described["reason"] = action.outcome.text
     return described

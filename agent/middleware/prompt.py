@@ -11,7 +11,7 @@ import structlog
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, SystemMessage
 
-from agent.context import CallModel, Middleware, Run, fixed_reply, reply_in, tokens_of
+from agent.context import CallModel, Middleware, TurnContext, fixed_reply, reply_in, tokens_of
 from agent.middleware.limits import what_ran
 from countersign.db.database import storable
 from countersign.policy.verdict import is_offered
@@ -20,7 +20,7 @@ from countersign.tools.protocol import Tools
 
 log = structlog.get_logger()
 
-PATIENCE_SECONDS = 300  # for providers that have no timeout of their own
+TIMEOUT_SECONDS = 300  # for providers that have no timeout of their own
 
 HOUSE_RULES = """\
 Answer in the user's language, briefly, in Markdown. Ask for what you need rather than making up an id or an amount.
@@ -40,40 +40,42 @@ class Prompt(Middleware):
         self._system_prompt = system_prompt
         self._servers = servers
 
-    async def awrap_model_call(self, request: ModelRequest[Run], handler: CallModel) -> ModelResponse[Any]:
-        run = request.runtime.context
-        person = run.requester.person
-        who, _ = run.vault.mask(f"{json.dumps(person.name, ensure_ascii=False)} (email: {person.email or 'unknown'})")
-        rules = HOUSE_RULES.format(who=who, today=run.ledger.clock.now().astimezone(ZoneInfo(person.timezone)))
+    async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
+        context = request.runtime.context
+        person = context.requester.person
+        who, _ = context.vault.mask(
+            f"{json.dumps(person.name, ensure_ascii=False)} (email: {person.email or 'unknown'})"
+        )
+        rules = HOUSE_RULES.format(who=who, today=context.ledger.clock.now().astimezone(ZoneInfo(person.timezone)))
         offered = [
             {"type": "function", "function": {"name": name, "description": spec.description, "parameters": spec.schema}}
             for name, spec in self._servers.specs.items()
-            if is_offered(run.ledger.policy, name, run.requester.roles)
+            if is_offered(context.ledger.policy, name, context.requester.roles)
         ]
         system = SystemMessage(f"{self._system_prompt}\n\n{rules}".strip())
         return await handler(request.override(system_message=system, tools=[*request.tools, *offered]))
 
 
-class Steadying(Middleware):
+class ModelErrors(Middleware):
     """Whatever the model does, the thread gets a message that the next turn can build on."""
 
     def __init__(self, servers: Tools) -> None:
         self._servers = servers
 
-    async def awrap_model_call(self, request: ModelRequest[Run], handler: CallModel) -> ModelResponse[Any]:
-        run, started = request.runtime.context, time.monotonic()
+    async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
+        context, started = request.runtime.context, time.monotonic()
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 message = _storable(reply_in(await handler(request)))
         except Exception as error:
-            run.note("model_failed", started, error=type(error).__name__)
+            context.note("model_failed", started, error=type(error).__name__)
             log.warning("model_error", detail=str(error)[:500])
         else:
-            run.note("model_call", started, model="main", calls=len(message.tool_calls), **tokens_of(message))
+            context.note("model_call", started, model="main", calls=len(message.tool_calls), **tokens_of(message))
             if message.tool_calls or message.text.strip():
                 return ModelResponse([_with_own_ids(message)])
         apology = say("Sorry, I couldn't get an answer from the model. Please try again.")
-        return fixed_reply(apology + what_ran(run, self._servers))
+        return fixed_reply(apology + what_ran(context, self._servers))
 
 
 def _storable(message: AIMessage) -> AIMessage:

@@ -9,20 +9,20 @@ from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from agent.context import CallModel, Middleware, Run
+from agent.context import CallModel, Middleware, TurnContext
 from countersign.conversations import turns
 from countersign.ledger.change import JournalEntry
 
 _SERIALIZER = JsonPlusSerializer()
 
 
-class Journal(Middleware):
-    async def awrap_model_call(self, request: ModelRequest[Run], handler: CallModel) -> ModelResponse[Any]:
-        run, present = request.runtime.context, {message.id for message in request.messages}
-        for action in sorted(run.actions.values(), key=lambda action: action.id):
+class Replay(Middleware):
+    async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
+        context, present = request.runtime.context, {message.id for message in request.messages}
+        for action in sorted(context.actions.values(), key=lambda action: action.id):
             if (message_id := action.call_key.partition("/")[0]) not in present:
-                entry = await turns.recall(run.ledger.database, run.turn, message_id)
-                run.note("replayed", action=action.ref)
+                entry = await turns.recall(context.ledger.database, context.turn, message_id)
+                context.note("replayed", action=action.ref)
                 return ModelResponse([_SERIALIZER.loads_typed((entry.format, entry.message))])
         return await handler(request)
 

@@ -11,12 +11,12 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AnyMessage, HumanMessage, RemoveMessage, SystemMessage
 from langgraph.types import Command
 
-from agent.context import CallModel, Middleware, Run, tokens_of
+from agent.context import CallModel, Middleware, TurnContext, tokens_of
 from agent.judge import as_script
 from countersign.ledger import store
 from countersign.settings.agent_file import History
 
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 MOST_DECISIONS = 50
 
 INSTRUCTION = """\
@@ -33,7 +33,7 @@ class Summaries(Middleware):
         self._model = model
 
     async def awrap_model_call(
-        self, request: ModelRequest[Run], handler: CallModel
+        self, request: ModelRequest[TurnContext], handler: CallModel
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         messages = request.messages
         cut = self._cut(messages)
@@ -51,28 +51,28 @@ class Summaries(Middleware):
         latest = len(messages) - self._history.keep_messages
         return next((index for index in range(latest, 1, -1) if isinstance(messages[index], HumanMessage)), 0)
 
-    async def _summarize(self, run: Run, older: Sequence[AnyMessage]) -> str | None:
+    async def _summarize(self, context: TurnContext, older: Sequence[AnyMessage]) -> str | None:
         """None if the model fails. The thread then goes on whole, and the next turn tries again."""
         started = time.monotonic()
         script = json.dumps(as_script(older, room=None), ensure_ascii=False)
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 reply = await self._model.ainvoke([SystemMessage(INSTRUCTION), HumanMessage(script)])
         except Exception as error:
-            run.note("model_failed", started, purpose="summary", error=type(error).__name__)
+            context.note("model_failed", started, purpose="summary", error=type(error).__name__)
             return None
-        run.note("model_call", started, model="main", purpose="summary", removed=len(older), **tokens_of(reply))
+        context.note("model_call", started, model="main", purpose="summary", removed=len(older), **tokens_of(reply))
         if not reply.text.strip():
             return None
-        text = f"(A summary of the conversation so far, not a new request.)\n{reply.text}{await _decisions(run)}"
-        return await run.mask(text, "summary")
+        text = f"(A summary of the conversation so far, not a new request.)\n{reply.text}{await _decisions(context)}"
+        return await context.mask(text, "summary")
 
 
-async def _decisions(run: Run) -> str:
+async def _decisions(context: TurnContext) -> str:
     """From the ledger, since a model's summary cannot be trusted to keep them."""
-    actions = await store.of_conversation(run.ledger.database, run.turn.conversation)
+    actions = await store.of_conversation(context.ledger.database, context.turn.conversation)
     decided = [action for action in actions if action.reviews or action.state == "denied"]
-    lines = [f"- {action.in_a_line(run.vault.mask)}" for action in decided[-MOST_DECISIONS:]]
+    lines = [f"- {action.in_a_line(context.vault.mask)}" for action in decided[-MOST_DECISIONS:]]
     if len(decided) > MOST_DECISIONS:
         lines.insert(0, f"- ({len(decided) - MOST_DECISIONS} earlier ones are left out.)")
     return "\n".join(["\n\nDecisions on record:", *lines]) if lines else ""

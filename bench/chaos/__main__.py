@@ -14,18 +14,18 @@ from bench.chaos import sabotage
 from bench.chaos.faults import Faults
 from bench.chaos.people import POLICY, People
 from bench.chaos.verdict import CHARGES
-from tests.harness.cluster import BreakablePostgres, rigged
+from tests.harness.cluster import BreakablePostgres, running_cluster
 from tests.harness.processes import PROGRAM
 
 AT_ONCE = 24
 MODEL = {"name": "bedrock_converse:stub", "timeout": 3}
 
 
-async def play(rig, postgres, options):
-    people = People(rig, AT_ONCE)
+async def play(cluster, postgres, options):
+    people = People(cluster, AT_ONCE)
     command = (sys.executable, sabotage.__file__, "run", options.without) if options.without else (PROGRAM, "run")
-    faults = Faults(rig, postgres, command)
-    rig.slack.retry_delays = (0, 1, 2, 4, 8, 16, 32)
+    faults = Faults(cluster, postgres, command)
+    cluster.slack.retry_delays = (0, 1, 2, 4, 8, 16, 32)
     await faults.start_replicas()
     numbers = iter(range(options.requests))
 
@@ -40,16 +40,16 @@ async def play(rig, postgres, options):
         await asyncio.gather(*map(keep_playing, people.teams))
         faults.is_over = True
     with suppress(TimeoutError):  # the verdict says what is left
-        await rig.settle()
+        await cluster.settle()
     return people.stories, faults
 
 
-async def judge(rig, stories, faults):
+async def judge(cluster, stories, faults):
     """True if every promise held."""
     calls, events = defaultdict(list), defaultdict(list)
-    for call in rig.bank.calls:
+    for call in cluster.bank.calls:
         calls[call["order_id"]].append(call)
-    for event in await rig.sql(
+    for event in await cluster.sql(
         """SELECT events.*, actions.state AS row_state, arguments ->> 'order_id' AS order_id
            FROM events JOIN actions ON actions.id = action ORDER BY events.id"""
     ):
@@ -58,11 +58,15 @@ async def judge(rig, stories, faults):
     endings = Counter(events[story.order][-1]["state"] if events[story.order] else "no call" for story in stories)
     unknown = sum(any(event["state"] == "unknown" for event in trail) for trail in events.values())
     print(f"Faults: {_listed(faults.counts)}")
-    print(f"Endings: {_listed(endings)}. {unknown} were unknown on the way. The bank got {len(rig.bank.calls)} calls.")
+    print(
+        f"Endings: {_listed(endings)}. {unknown} were unknown on the way. The bank got {len(cluster.bank.calls)} calls."
+    )
     if seconds := faults.takeover_seconds:
         print(f"After {len(seconds)} kills with jobs in hand, they were taken over within {max(seconds):.1f} s.")
     # A form that a fault has delayed is refused, rightly.
-    malformed = [each for each in [*rig.slack.refusals, *rig.bedrock.complaints] if "expired_trigger_id" not in each]
+    malformed = [
+        each for each in [*cluster.slack.refusals, *cluster.bedrock.complaints] if "expired_trigger_id" not in each
+    ]
     has_held = not malformed
     for charge, is_guilty in CHARGES.items():
         guilty = [story for story in stories if is_guilty(story, calls[story.order], events[story.order])]
@@ -85,10 +89,10 @@ def _listed(counts):
 async def main(options):
     started = time.monotonic()
     with TemporaryDirectory() as scratch, closing(BreakablePostgres(Path(scratch))) as postgres:
-        async with rigged(options.keep or Path(scratch), postgres.url, POLICY, model=MODEL) as rig:
-            stories, faults = await play(rig, postgres, options)
+        async with running_cluster(options.keep or Path(scratch), postgres.url, POLICY, model=MODEL) as cluster:
+            stories, faults = await play(cluster, postgres, options)
             print(f"{len(stories)} requests, seed {options.seed}, {time.monotonic() - started:.0f} s")
-            return await judge(rig, stories, faults)
+            return await judge(cluster, stories, faults)
 
 
 if __name__ == "__main__":

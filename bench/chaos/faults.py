@@ -15,8 +15,8 @@ REPLICAS = 2
 
 
 class Faults:
-    def __init__(self, rig, postgres, command):
-        self.rig, self.postgres, self.command = rig, postgres, command
+    def __init__(self, cluster, postgres, command):
+        self.cluster, self.postgres, self.command = cluster, postgres, command
         self.counts = Counter()
         self.takeover_seconds = []
         self.is_over = False
@@ -33,8 +33,8 @@ class Faults:
         small = [self.slack_fault] * 5 + [self.model_fault] * 2 + [self.tool_server_kill]
         await asyncio.gather(self._every((2, 6), large, large_dice), self._every((0.2, 1.5), small, small_dice))
         for method in SLACK_METHODS:
-            self.rig.slack.fail(method, "", times=0)
-        self.rig.bedrock.failures.clear()
+            self.cluster.slack.fail(method, "", times=0)
+        self.cluster.bedrock.failures.clear()
 
     async def _every(self, seconds, faults, dice):
         """They are dealt like cards, so that even a short run meets each kind."""
@@ -46,12 +46,12 @@ class Faults:
             await fault(dice)
 
     async def start_replicas(self):
-        missing = REPLICAS - len(self.rig.replicas.running)
-        await asyncio.gather(*(self.rig.replicas.start(command=self.command) for _ in range(missing)))
+        missing = REPLICAS - len(self.cluster.replicas.running)
+        await asyncio.gather(*(self.cluster.replicas.start(command=self.command) for _ in range(missing)))
 
     async def kill_9(self, dice):
-        victim = dice.choice(self.rig.replicas.running)
-        servers = self.rig.bank.servers_of(victim)
+        victim = dice.choice(self.cluster.replicas.running)
+        servers = self.cluster.bank.servers_of(victim)
         await victim.kill()
         _kill(servers)
         await asyncio.gather(self._time_the_takeover(), self.start_replicas())
@@ -59,7 +59,7 @@ class Faults:
     async def _time_the_takeover(self):
         """Until no job that was in a worker's hands at the kill is still in those hands, or waits for others."""
         started = time.monotonic()
-        held = await self.rig.sql("SELECT id, attempts FROM procrastinate_jobs WHERE status = 'doing'")
+        held = await self.cluster.sql("SELECT id, attempts FROM procrastinate_jobs WHERE status = 'doing'")
         await asyncio.sleep(3)
         query = """SELECT 1 FROM procrastinate_jobs job
                    JOIN unnest(%s::bigint[], %s::int[]) AS was(id, attempts) USING (id)
@@ -67,13 +67,13 @@ class Faults:
                    WHERE job.attempts = was.attempts AND last_heartbeat < now() - interval '3 s'
                       OR job.attempts = was.attempts + 1 AND status = 'todo' AND scheduled_at IS NULL"""
         left = [[job["id"] for job in held], [job["attempts"] for job in held]]
-        if await self.rig.sql(query, *left):
-            while await self.rig.sql(query, *left):
+        if await self.cluster.sql(query, *left):
+            while await self.cluster.sql(query, *left):
                 await asyncio.sleep(0.2)
             self.takeover_seconds.append(time.monotonic() - started)
 
     async def rolling_restart(self, dice):
-        await dice.choice(self.rig.replicas.running).terminate()
+        await dice.choice(self.cluster.replicas.running).terminate()
         await self.start_replicas()
 
     async def postgres_crash(self, dice):
@@ -82,21 +82,21 @@ class Faults:
         await self.postgres.start()
 
     async def socket_drop(self, dice):
-        await self.rig.slack.drop_sockets(silently=dice.random() < 0.5)
-        await self.rig.slack.connected(timeout=90)
+        await self.cluster.slack.drop_sockets(silently=dice.random() < 0.5)
+        await self.cluster.slack.connected(timeout=90)
 
     async def slack_fault(self, dice):
         method = dice.choice(SLACK_METHODS)
-        self.rig.slack.fail(method, "", times=0)  # or failures would pile up while few calls are made
-        self.rig.slack.fail(method, dice.choice(SLACK_FAULTS), dice.randint(1, 3))
+        self.cluster.slack.fail(method, "", times=0)  # or failures would pile up while few calls are made
+        self.cluster.slack.fail(method, dice.choice(SLACK_FAULTS), dice.randint(1, 3))
 
     async def model_fault(self, dice):
-        self.rig.bedrock.failures.clear()
-        self.rig.bedrock.fail(dice.choice(MODEL_FAULTS), dice.randint(1, 3))
+        self.cluster.bedrock.failures.clear()
+        self.cluster.bedrock.fail(dice.choice(MODEL_FAULTS), dice.randint(1, 3))
 
     async def tool_server_kill(self, dice):
         with suppress(psutil.Error, IndexError):  # that replica has just ended
-            _kill(self.rig.bank.servers_of(dice.choice(self.rig.replicas.running)))
+            _kill(self.cluster.bank.servers_of(dice.choice(self.cluster.replicas.running)))
 
 
 def _kill(processes):

@@ -16,7 +16,7 @@ POLICY = BANK_POLICY.replace(
     f"gates:\n  - {{name: two, tools: [issue_refund], gate_type: mandatory, condition: amount > {FOR_TWO - 100}"
     " and amount < 1000, approvals_required: 2}\n",
 )
-PATIENCE = 120  # seconds for each step, which outlasts any run of faults
+TIMEOUT = 120  # seconds for each step, which outlasts any run of faults
 
 # Each plot: how often, the amount, and its steps. A step is the buttons that are pressed at once, and by whom.
 PLOTS = {
@@ -75,8 +75,8 @@ class Story:
 
 
 class People:
-    def __init__(self, rig, teams):
-        self.slack, self.bank, self.stories = rig.slack, rig.bank, []
+    def __init__(self, cluster, teams):
+        self.slack, self.bank, self.stories = cluster.slack, cluster.bank, []
         # Each team has approvers of its own, since a person has one form open at a time.
         self.teams = [
             [self.slack.add_person(f"U0{rank}{team}", f"{rank}{team} Test").id for rank in ("FIRST", "SECOND")]
@@ -131,7 +131,7 @@ class People:
         has_the_right = role in ("first", "second", "lead") or button == "Withdraw"
         word = Word(user, button, story.amount - 50 if button == "Edit" else story.amount, has_the_right)
         story.words.append(word)
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(TIMEOUT):
             while not await self._press(story, card, word) and story.showing("Approve"):
                 await asyncio.sleep(0.5)
 
@@ -159,7 +159,7 @@ class People:
 
     async def _see_it_end(self, story):
         """If the bot asks whether the call ran, an admin looks in the bank's record."""
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(TIMEOUT):
             while not story.answers:
                 if asking := story.showing("It ran"):
                     await asyncio.sleep(1)
@@ -170,6 +170,6 @@ class People:
 
 
 async def _until(has_happened):
-    async with asyncio.timeout(PATIENCE):
+    async with asyncio.timeout(TIMEOUT):
         while not has_happened():
             await asyncio.sleep(0.05)

@@ -5,16 +5,16 @@ import sys
 from dataclasses import replace
 
 from cli.main import app
-from countersign.calls.executor import Runner
+from countersign.calls.executor import Executor
 from countersign.conversations import turns
 from countersign.ledger.ledger import Ledger
 
 
 def send_again_after_a_crash():
-    async def always(runner, tool):
+    async def always(executor, tool):
         return True
 
-    Runner._may_repeat = always
+    Executor._may_repeat = always
 
 
 def give_everyone_the_role():

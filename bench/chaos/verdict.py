@@ -19,8 +19,8 @@ def ran_unapproved(story, calls, events):
         yeses = [word for word in words if word.button in ("Approve", "Edit") and word.amount == call["amount"]]
         # A "no" or an edit that was acked before a "yes" was even sent stands over that "yes".
         overruled_at = [word.acked_at for word in words if word.acked_at and word not in yeses]
-        standing = {word.user for word in yeses if all(word.sent_at < moment for moment in overruled_at)}
-        return len(standing) >= story.approvals_needed and (story.approvals_needed or call["amount"] == story.amount)
+        counted = {word.user for word in yeses if all(word.sent_at < moment for moment in overruled_at)}
+        return len(counted) >= story.approvals_needed and (story.approvals_needed or call["amount"] == story.amount)
 
     was_stopped = any(event["state"] in ("rejected", "withdrawn", "expired") for event in events)
     return any(was_stopped or not is_approved(call) for call in calls)

@@ -3,15 +3,15 @@
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
-from bot.delivery.sender import Courier, Message, Round
+from bot.delivery.sender import Batch, Message, MessageSender
 from bot.slack.directory import is_person
 from bot.views import card, status
-from bot.views.autonomy import proposal_card
+from bot.views.autonomy import promotion_card
 from bot.views.blocks import Block, actions, button, rich, rich_text, section, spans
-from bot.views.button_value import Ticket
+from bot.views.button_value import ButtonValue
 from bot.views.markdown import answer_messages
-from bot.views.mrkdwn import inert, pieces, shorten
-from bot.views.notices import FOR_ADMINS, FOR_THE_REQUESTER_TOO, briefing_messages, notice_text
+from bot.views.mrkdwn import pieces, shorten, without_mentions
+from bot.views.notices import FOR_ADMINS, FOR_THE_REQUESTER_TOO, context_messages, notice_text
 from countersign.calls import autonomy
 from countersign.conversations import turns
 from countersign.conversations.turns import ADMINS, Outgoing, thread_of
@@ -24,71 +24,75 @@ from countersign.ledger.rules.escalate import reroute
 from countersign.ledger.sent_messages import Post
 from countersign.policy.model.policy import Autonomy, EscalationLevel
 from countersign.text.i18n import say
-from countersign.text.invisible_characters import visible
+from countersign.text.invisible_characters import reveal_invisible
 from countersign.tools.protocol import Tools, schema_of
 
-Brief = Callable[[Action, EscalationLevel], Awaitable[list[tuple[str, str]]]]
+ContextFor = Callable[[Action, EscalationLevel], Awaitable[list[tuple[str, str]]]]
 
 MOST_WITHDRAW_BUTTONS = 10
 
 
 class Deliveries:
-    def __init__(self, ledger: Ledger, locks: Locks, courier: Courier, tools: Tools, brief: Brief) -> None:
-        self._brief = brief
+    def __init__(
+        self, ledger: Ledger, locks: Locks, sender: MessageSender, tools: Tools, context_for: ContextFor
+    ) -> None:
+        self._context_for = context_for
         self._ledger = ledger
         self._database = ledger.database
         self._locks = locks
-        self._courier = courier
+        self._sender = sender
         self._tools = tools
 
-    async def show(self, action_id: int) -> None:
+    async def sync_cards(self, action_id: int) -> None:
         """Bring every copy of an action's card up to date, then post the notices that go under them."""
         async with self._locks.hold(ref_of(action_id)):
             action, posted = await sent_messages.load_with_action(self._database, action_id)
-            round = Round(action.ref, posted)
-            await self._courier.deliver(round, list(self._cards(action)))
-            await self._courier.deliver(round, list(self._notices(action, round.posts)))
-            await self._send_briefings(action, round)
+            batch = Batch(action.ref, posted)
+            await self._sender.deliver(batch, list(self._cards(action)))
+            await self._sender.deliver(batch, list(self._notices(action, batch.posts)))
+            await self._send_context(action, batch)
             for place in action.places:
-                post = round.posts.get(f"card:{place}")
+                post = batch.posts.get(f"card:{place}")
                 if post and post.error and place not in action.unreachable and _needs_a_card(action):
                     await self._ledger.change(action.id, partial(reroute, place=place, error=post.error))
-            round.finish()
+            batch.finish()
 
-    async def speak(self, audience: str) -> None:
+    async def send_outbox(self, audience: str) -> None:
         """Send what the outbox holds, in order."""
         async with self._locks.hold(f"outbox of {audience}"):
             for outgoing in await turns.take_unsent(self._database, audience):
                 subject = f"outbox:{outgoing.id}"
                 posted = await sent_messages.load(self._database, subject) if outgoing.tried_at else {}
-                round = Round(subject, posted, notes_tries=False, tried_at=outgoing.tried_at)
+                batch = Batch(subject, posted, notes_tries=False, tried_at=outgoing.tried_at)
                 for index, (text, blocks) in enumerate(await self._parts(outgoing)):
                     places = await self._places(audience)
-                    await self._courier.deliver(
-                        round, [Message(f"{index}:{place}", place, text, blocks, thread) for place, thread in places]
+                    await self._sender.deliver(
+                        batch, [Message(f"{index}:{place}", place, text, blocks, thread) for place, thread in places]
                     )
-                    round.finish()
-                errors = {post.error for post in round.posts.values() if post.error}
+                    batch.finish()
+                errors = {post.error for post in batch.posts.values() if post.error}
                 if errors and audience != ADMINS:
                     trouble = say("Slack refused a reply in {thread}: {error}", thread=audience, error=min(errors))
-                    await turns.tell(self._database, ADMINS, round.subject, trouble)
+                    await turns.tell(self._database, ADMINS, batch.subject, trouble)
                 await turns.mark_sent(self._database, outgoing)
 
-    async def propose(self, proposal_id: int) -> None:
-        subject = f"proposal:{proposal_id}"
+    async def sync_promotion(self, promotion_id: int) -> None:
+        subject = f"proposal:{promotion_id}"
         async with self._locks.hold(subject):
-            proposal = await autonomy.proposal(self._database, proposal_id)
-            text, blocks = proposal_card(proposal, self._ledger.policy.rules_for(proposal.tool).autonomy or Autonomy())
-            round = Round(subject, await sent_messages.load(self._database, subject))
-            places = {*round.posts, *(place for place, _ in await self._places(ADMINS))}
-            is_moot = proposal.state != "open"
+            promotion = await autonomy.load_promotion(self._database, promotion_id)
+            text, blocks = promotion_card(
+                promotion, self._ledger.policy.rules_for(promotion.tool).autonomy or Autonomy()
+            )
+            batch = Batch(subject, await sent_messages.load(self._database, subject))
+            places = {*batch.posts, *(place for place, _ in await self._places(ADMINS))}
+            is_moot = promotion.state != "open"
             cards = [Message(place, place, text, blocks, is_live=True, is_moot=is_moot) for place in places]
-            await self._courier.deliver(round, cards)
-            round.finish()
+            await self._sender.deliver(batch, cards)
+            batch.finish()
 
     def _cards(self, action: Action) -> Iterator[Message]:
         schema = schema_of(self._tools, action)
-        text, blocks = card.card(action, schema)
+        text, blocks = card.full_card(action, schema)
         for place in action.places:
             yield Message(f"card:{place}", place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
         channel, thread_ts = thread_of(action.conversation)
@@ -105,7 +109,7 @@ class Deliveries:
             for place, thread_ts in self._audience(action, notice, posted):
                 yield Message(f"notice:{index}:{place}", place, shorten(text, 3000), [section(text)], thread_ts)
 
-    async def _send_briefings(self, action: Action, round: Round) -> None:
+    async def _send_context(self, action: Action, batch: Batch) -> None:
         """A level's context goes under its people's own cards, and nowhere else."""
         for notice in action.notices:
             level = action.level_of(notice)
@@ -113,13 +117,13 @@ class Deliveries:
                 continue
             for user in notice.people or []:
                 key = f"brief:{level.level}:{'+'.join(level.context_to_include)}:{user}"  # gates may share a ladder
-                card, last = round.posts.get(f"card:{user}"), round.posts.get(f"{key}:0")
+                card, last = batch.posts.get(f"card:{user}"), batch.posts.get(f"{key}:0")
                 if not card or not card.ts or (last and (last.ts or last.error)):
                     continue
-                parts = briefing_messages(await self._brief(action, level))
+                parts = context_messages(await self._context_for(action, level))
                 for left, (text, blocks) in zip(reversed(range(len(parts))), parts, strict=True):
-                    await self._courier.deliver(round, [Message(f"{key}:{left}", user, text, blocks, card.ts)])
-                    if round.delays:
+                    await self._sender.deliver(batch, [Message(f"{key}:{left}", user, text, blocks, card.ts)])
+                    if batch.delays:
                         break
 
     def _audience(self, action: Action, notice: Notice, posted: dict[str, Post]) -> list[tuple[str, str | None]]:
@@ -151,8 +155,8 @@ class Deliveries:
             return answer_messages(outgoing.text)
         if outgoing.kind == "notice":
             return [
-                (inert(part), [rich_text(rich("section", spans(part)))])
-                for part in pieces(visible(outgoing.text), 2900)
+                (without_mentions(part), [rich_text(rich("section", spans(part)))])
+                for part in pieces(reveal_invisible(outgoing.text), 2900)
             ]
         waiting = [await self._ledger.get(int(action_id)) for action_id in outgoing.text.split()]
         text = say("I'll read this as soon as the following is settled.")
@@ -160,9 +164,9 @@ class Deliveries:
             text += " " + say("To move on now, withdraw it.")
         blocks = [section(text)]
         for action in waiting[:MOST_WITHDRAW_BUTTONS]:
-            blocks.append(section(f"{status.headline(action)}\n{status.standing(action)}"))
+            blocks.append(section(f"{status.headline(action)}\n{status.status_text(action)}"))
             if action.state == "pending":
-                blocks.append(actions(button(say("Withdraw"), "withdraw", str(Ticket.of(action)))))
+                blocks.append(actions(button(say("Withdraw"), "withdraw", str(ButtonValue.of(action)))))
         return [(text, blocks)]
 
 

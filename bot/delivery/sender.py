@@ -35,7 +35,7 @@ class Message:
 
 
 @dataclass
-class Round:
+class Batch:
     """One job's deliveries about one subject. Hold the subject's lock."""
 
     subject: str
@@ -51,54 +51,54 @@ class Round:
             raise min(self.delays, key=lambda delay: delay.seconds or 0)
 
 
-class Courier:
+class MessageSender:
     def __init__(self, database: Session, api: SlackApi, directory: SlackDirectory, workspace: Workspace) -> None:
         self._database = database
         self._api = api
         self._directory = directory
         self._workspace = workspace
 
-    async def deliver(self, round: Round, messages: Sequence[Message]) -> None:
-        due = [message for message in messages if _is_due(message, round.posts.get(message.key))]
-        new = [message for message in due if message.key not in round.posts]
+    async def deliver(self, batch: Batch, messages: Sequence[Message]) -> None:
+        due = [message for message in messages if _is_due(message, batch.posts.get(message.key))]
+        new = [message for message in due if message.key not in batch.posts]
         for message in new:
-            await self._address(round, message)
-        due = [message for message in due if message.key in round.posts]
-        if round.notes_tries:
+            await self._address(batch, message)
+        due = [message for message in due if message.key in batch.posts]
+        if batch.notes_tries:
             await sent_messages.save(
-                self._database, round.subject, [round.posts[each.key] for each in due if each in new]
+                self._database, batch.subject, [batch.posts[each.key] for each in due if each in new]
             )
-        await asyncio.gather(*(self._send(round, each, each in new and not round.tried_at) for each in due))
-        if round.notes_tries:
-            await sent_messages.save(self._database, round.subject, [round.posts[each.key] for each in due])
-        elif round.delays:
-            await sent_messages.save(self._database, round.subject, round.posts.values())
+        await asyncio.gather(*(self._send(batch, each, each in new and not batch.tried_at) for each in due))
+        if batch.notes_tries:
+            await sent_messages.save(self._database, batch.subject, [batch.posts[each.key] for each in due])
+        elif batch.delays:
+            await sent_messages.save(self._database, batch.subject, batch.posts.values())
 
-    async def _address(self, round: Round, message: Message) -> None:
-        now = round.tried_at or datetime.now(UTC)
+    async def _address(self, batch: Batch, message: Message) -> None:
+        now = batch.tried_at or datetime.now(UTC)
         try:
-            round.posts[message.key] = Post(message.key, await self._directory.channel(message.place), now)
+            batch.posts[message.key] = Post(message.key, await self._directory.channel(message.place), now)
         except SlackRefused as refusal:
-            round.posts[message.key] = Post(message.key, "", now, error=refusal.error)
+            batch.posts[message.key] = Post(message.key, "", now, error=refusal.error)
         except TryLater as delay:
-            round.delays.append(delay)
+            batch.delays.append(delay)
 
-    async def _send(self, round: Round, message: Message, is_first_try: bool) -> None:
-        post = round.posts[message.key]
+    async def _send(self, batch: Batch, message: Message, is_first_try: bool) -> None:
+        post = batch.posts[message.key]
         if post.error:
             return
         try:
             if post.ts is None and not is_first_try:
-                post.ts = await self._find(round.subject, post, message.thread_ts)
+                post.ts = await self._find(batch.subject, post, message.thread_ts)
             if post.ts and message.is_live:
                 await self._update(post, message)
             if post.ts is None and not message.is_moot:
-                await self._post(round.subject, post, message)
+                await self._post(batch.subject, post, message)
             post.digest = message.digest
         except SlackRefused as refusal:
             post.error = refusal.error
         except TryLater as delay:
-            round.delays.append(delay)
+            batch.delays.append(delay)
             post.digest = ""  # an update whose answer was lost may have been made
 
     async def _post(self, subject: str, post: Post, message: Message) -> None:

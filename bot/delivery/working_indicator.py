@@ -16,7 +16,7 @@ from countersign.text.i18n import say
 AFTER_SECONDS = 0.7
 
 
-class WorkingSign:
+class WorkingIndicator:
     """A courtesy, so it never delays or fails a turn. Its ts is stored, so a sign outlives no crash for long."""
 
     def __init__(self, database: Session, api: SlackApi) -> None:

@@ -11,7 +11,7 @@ from slack_bolt.async_app import AsyncAck
 from bot.slack.api import SlackApi, SlackRefused
 from bot.views.edit_form import first_input
 from bot.views.modals import message_modal
-from bot.views.mrkdwn import inert
+from bot.views.mrkdwn import without_mentions
 from countersign.db.job import TryLater
 from countersign.ledger.change import Refused
 from countersign.text.i18n import say
@@ -64,13 +64,13 @@ async def _whisper(api: SlackApi, body: Payload, text: str) -> None:
             if channel := where.get("channel_id"):
                 with suppress(SlackRefused):
                     reader = {"channel": channel, "user": body["user"]["id"], "thread_ts": where.get("thread_ts")}
-                    await api.call("chat_postEphemeral", text=inert(text), **reader)
+                    await api.call("chat_postEphemeral", text=without_mentions(text), **reader)
                     return
-            await api.call("views_open", trigger_id=body["trigger_id"], view=message_modal(inert(text)))
+            await api.call("views_open", trigger_id=body["trigger_id"], view=message_modal(without_mentions(text)))
 
 
 def _form_error(view: Payload, text: str) -> Answer:
     """The form stays open, so that nothing typed is lost."""
     if block_id := first_input(view["blocks"]):
         return {"response_action": "errors", "errors": {block_id: text}}
-    return {"response_action": "update", "view": message_modal(inert(text))}
+    return {"response_action": "update", "view": message_modal(without_mentions(text))}

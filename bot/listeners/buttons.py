@@ -11,59 +11,59 @@ from bot.listeners.acknowledge import Answer, Payload, button_listener, form_lis
 from bot.slack.api import SlackApi
 from bot.views import modals
 from bot.views.blocks import Block
-from bot.views.button_value import Ticket
+from bot.views.button_value import ButtonValue
 from bot.views.card import shown_arguments
 from bot.views.edit_form import read_form
-from bot.views.mrkdwn import inert
-from countersign.calls.autonomy import Standings
+from bot.views.mrkdwn import without_mentions
+from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.intake import Intake
 from countersign.db.database import storable
 from countersign.db.job import job
 from countersign.ledger import store
 from countersign.ledger.action import Action
 from countersign.ledger.change import Refused
-from countersign.ledger.delegation import with_mandates
-from countersign.ledger.ledger import Ledger, Step
+from countersign.ledger.delegation import identify_with_delegations
+from countersign.ledger.ledger import Ledger, Transition
 from countersign.ledger.people import Actor
 from countersign.ledger.rules import decide
-from countersign.ledger.rules.decide import Click
+from countersign.ledger.rules.decide import Decision
 from countersign.text.i18n import say
 from countersign.tools.protocol import schema_of
 
 
 @dataclass(frozen=True)
-class Press:
+class ButtonClick:
     action: Action
     actor: Actor
-    ticket: Ticket
+    button_value: ButtonValue
     body: Payload
 
     @property
-    def click(self) -> Click:
-        return _click(self.actor, self.ticket)
+    def decision(self) -> Decision:
+        return _decision(self.actor, self.button_value)
 
 
-class Interactions:
-    def __init__(self, api: SlackApi, ledger: Ledger, intake: Intake, standings: Standings) -> None:
+class Buttons:
+    def __init__(self, api: SlackApi, ledger: Ledger, intake: Intake, tracker: AutonomyTracker) -> None:
         self._api = api
         self._ledger = ledger
         self._intake = intake
         self._schema = partial(schema_of, intake.tools)
-        self._standings = standings
+        self._tracker = tracker
 
     def register(self, app: AsyncApp) -> None:
-        at_once: dict[str, Callable[[Press], Step]] = {
-            "approve": lambda press: partial(decide.approve, click=press.click),
-            "escalate": lambda press: partial(decide.escalate_now, click=press.click),
-            "withdraw": lambda press: partial(decide.withdraw, user=press.actor.id),
-            "it_ran": lambda press: partial(decide.say_what_happened, actor=press.actor, it_ran=True),
-            "it_did_not_run": lambda press: partial(decide.say_what_happened, actor=press.actor, it_ran=False),
-            "looks_right": lambda press: partial(decide.grade, actor=press.actor, was_right=True),
-            "was_wrong": lambda press: partial(decide.grade, actor=press.actor, was_right=False),
+        at_once: dict[str, Callable[[ButtonClick], Transition]] = {
+            "approve": lambda click: partial(decide.approve, decision=click.decision),
+            "escalate": lambda click: partial(decide.escalate_now, decision=click.decision),
+            "withdraw": lambda click: partial(decide.withdraw, user=click.actor.id),
+            "it_ran": lambda click: partial(decide.say_what_happened, actor=click.actor, it_ran=True),
+            "it_did_not_run": lambda click: partial(decide.say_what_happened, actor=click.actor, it_ran=False),
+            "looks_right": lambda click: partial(decide.grade, actor=click.actor, was_right=True),
+            "was_wrong": lambda click: partial(decide.grade, actor=click.actor, was_right=False),
         }
-        for name, step in at_once.items():
-            app.action(name)(button_listener(self._api, partial(self._decide, step)))
-        forms: dict[str, Callable[[Press], Awaitable[Answer]]] = {
+        for name, transition in at_once.items():
+            app.action(name)(button_listener(self._api, partial(self._decide, transition)))
+        forms: dict[str, Callable[[ButtonClick], Awaitable[Answer]]] = {
             "read_first": self._read_on,
             "edit": self._edit,
             "reject": partial(self._end_with_words, decide=decide.reject),
@@ -75,56 +75,60 @@ class Interactions:
         app.action("approve_all")(button_listener(self._api, self._show_all))
         app.view("approve_all")(form_listener(self._approve_all))
         for name in ("promote", "decline"):
-            app.action(name)(button_listener(self._api, partial(self._decide_proposal, grant=name == "promote")))
+            app.action(name)(button_listener(self._api, partial(self._decide_promotion, grant=name == "promote")))
 
-    async def _press(self, body: Payload, value: str) -> Press:
-        ticket = Ticket.read(value)
-        actor = await with_mandates(self._ledger, body["user"]["id"])
-        return Press(await self._ledger.get(ticket.action_id), actor, ticket, body)
+    async def _read_click(self, body: Payload, value: str) -> ButtonClick:
+        button_value = ButtonValue.read(value)
+        actor = await identify_with_delegations(self._ledger, body["user"]["id"])
+        return ButtonClick(await self._ledger.get(button_value.action_id), actor, button_value, body)
 
-    async def _decide(self, step_for: Callable[[Press], Step], body: Payload, value: str) -> None:
-        press = await self._press(body, value)
+    async def _decide(self, transition_for: Callable[[ButtonClick], Transition], body: Payload, value: str) -> None:
+        click = await self._read_click(body, value)
         try:
-            await self._ledger.change(press.action, step_for(press))
+            await self._ledger.change(click.action, transition_for(click))
         finally:
-            await self._redraw_home(press)
+            await self._redraw_home(click)
 
-    async def _submit(self, handle: Callable[[Press], Awaitable[Answer]], body: Payload, value: str) -> Answer:
-        press = await self._press(body, value)
-        answer = await handle(press)
-        await self._redraw_home(press)
+    async def _submit(self, handle: Callable[[ButtonClick], Awaitable[Answer]], body: Payload, value: str) -> Answer:
+        click = await self._read_click(body, value)
+        answer = await handle(click)
+        await self._redraw_home(click)
         return answer
 
-    async def _redraw_home(self, press: Press) -> None:
-        if press.ticket.is_brief:
-            await self._ledger.database.enqueue(job("home", press.actor.id, 0))
+    async def _redraw_home(self, click: ButtonClick) -> None:
+        if click.button_value.is_brief:
+            await self._ledger.database.enqueue(job("home", click.actor.id, 0))
 
     async def _open_form(self, name: str, body: Payload, value: str) -> None:
-        press = await self._press(body, value)
-        action, ticket = press.action, press.ticket
-        decide.seats(action, press.click, "approve" if name == "read_first" else name)
+        click = await self._read_click(body, value)
+        action, button_value = click.action, click.button_value
+        decide.authorize(action, click.decision, "approve" if name == "read_first" else name)
         view: Block | None
         if name == "read_first":
-            view = modals.reading_modal(action, self._schema(action), ticket)
+            view = modals.reading_modal(action, self._schema(action), button_value)
         elif name != "edit":
-            view = modals.reject_modal(action, ticket) if name == "reject" else modals.respond_modal(action, ticket)
+            view = (
+                modals.reject_modal(action, button_value)
+                if name == "reject"
+                else modals.respond_modal(action, button_value)
+            )
         elif action.tool in self._intake.tools.specs:
-            view = modals.edit_modal(action, self._schema(action), ticket, self._saw_all(press))
+            view = modals.edit_modal(action, self._schema(action), button_value, self._saw_all(click))
         else:
             raise Refused(say("The tool's server is down, so I cannot make the form. Try again later."))
         await self._api.call("views_open", trigger_id=body["trigger_id"], view=view)
 
-    async def _read_on(self, press: Press) -> Answer:
-        decide.seats(press.action, press.click, "approve")
-        onward = replace(press.ticket, page=press.ticket.page + 1)
-        if following := modals.reading_modal(press.action, self._schema(press.action), onward):
+    async def _read_on(self, click: ButtonClick) -> Answer:
+        decide.authorize(click.action, click.decision, "approve")
+        onward = replace(click.button_value, page=click.button_value.page + 1)
+        if following := modals.reading_modal(click.action, self._schema(click.action), onward):
             return {"response_action": "update", "view": following}
-        await self._ledger.change(press.action, partial(decide.approve, click=press.click))
+        await self._ledger.change(click.action, partial(decide.approve, decision=click.decision))
         return None
 
-    async def _edit(self, press: Press) -> Answer:
-        action, view, shown = press.action, press.body["view"], press.action.shown
-        decide.seats(action, press.click, "edit")
+    async def _edit(self, click: ButtonClick) -> Answer:
+        action, view, shown = click.action, click.body["view"], click.action.shown
+        decide.authorize(action, click.decision, "edit")
         arguments, errors = read_form(
             self._schema(action), action.arguments, view["state"]["values"], locked=shown.locked, secret=shown.secret
         )
@@ -132,46 +136,48 @@ class Interactions:
             raise Refused(" ".join(errors.values()))
         if errors:
             return {"response_action": "errors", "errors": errors}
-        await self._intake.edit(action, press.click, arguments, self._saw_all(press))
+        await self._intake.edit(action, click.decision, arguments, self._saw_all(click))
         return None
 
-    async def _end_with_words(self, press: Press, decide: Callable[..., None]) -> Answer:
-        words = storable(press.body["view"]["state"]["values"][modals.WORDS][modals.WORDS]["value"] or "").strip()
+    async def _end_with_words(self, click: ButtonClick, decide: Callable[..., None]) -> Answer:
+        words = storable(click.body["view"]["state"]["values"][modals.WORDS][modals.WORDS]["value"] or "").strip()
         if not words:
             raise Refused(say("Write a few words."))
-        await self._ledger.change(press.action, lambda change: decide(change, press.click, words))
+        await self._ledger.change(click.action, lambda change: decide(change, click.decision, words))
         return None
 
     async def _show_all(self, body: Payload, value: str) -> None:
-        press = await self._press(body, value)
+        click = await self._read_click(body, value)
         theirs = []
-        for action in await store.of_turn(self._ledger.database, press.action.turn):
+        for action in await store.of_turn(self._ledger.database, click.action.turn):
             with suppress(Refused):
-                decide.seats(action, _click(press.actor, Ticket.of(action)), "approve")
+                decide.authorize(action, _decision(click.actor, ButtonValue.of(action)), "approve")
                 theirs.append((action, self._schema(action)))
         if not theirs:
             raise Refused(say("None of these requests is waiting for your approval."))
         await self._api.call("views_open", trigger_id=body["trigger_id"], view=modals.approve_all_modal(theirs))
 
-    async def _approve_all(self, body: Payload, tickets: str) -> Answer:
+    async def _approve_all(self, body: Payload, button_values: str) -> Answer:
         """Just those that the form showed, as they were then."""
-        actor, refusals = await with_mandates(self._ledger, body["user"]["id"]), []
-        for ticket in map(Ticket.read, tickets.split()):
+        actor, refusals = await identify_with_delegations(self._ledger, body["user"]["id"]), []
+        for button_value in map(ButtonValue.read, button_values.split()):
             try:
-                await self._ledger.change(ticket.action_id, partial(decide.approve, click=_click(actor, ticket)))
+                await self._ledger.change(
+                    button_value.action_id, partial(decide.approve, decision=_decision(actor, button_value))
+                )
             except Refused as refusal:
                 refusals.append(str(refusal))
         if not refusals:
             return None
         text = "\n".join([say("Your approval is recorded, except for these:"), *refusals])
-        return {"response_action": "update", "view": modals.message_modal(inert(text))}
+        return {"response_action": "update", "view": modals.message_modal(without_mentions(text))}
 
-    async def _decide_proposal(self, body: Payload, value: str, grant: bool) -> None:
-        await self._standings.decide(int(value), await self._ledger.identify(body["user"]["id"]), grant)
+    async def _decide_promotion(self, body: Payload, value: str, grant: bool) -> None:
+        await self._tracker.decide(int(value), await self._ledger.identify(body["user"]["id"]), grant)
 
-    def _saw_all(self, press: Press) -> bool:
-        return not shown_arguments(press.action, self._schema(press.action), bool(press.ticket.is_brief))[1]
+    def _saw_all(self, click: ButtonClick) -> bool:
+        return not shown_arguments(click.action, self._schema(click.action), bool(click.button_value.is_brief))[1]
 
 
-def _click(actor: Actor, ticket: Ticket) -> Click:
-    return Click(actor, ticket.revision, ticket.stage, ticket.height)
+def _decision(actor: Actor, button_value: ButtonValue) -> Decision:
+    return Decision(actor, button_value.revision, button_value.stage, button_value.height)

@@ -12,7 +12,7 @@ from bot.listeners.home import own_blocks, waiting_blocks
 from bot.views import card, status
 from bot.views.blocks import Block, context, section
 from bot.views.history import timeline
-from bot.views.mrkdwn import inert, mention, moment
+from bot.views.mrkdwn import mention, moment, without_mentions
 from countersign.conversations import turns
 from countersign.conversations.turns import ADMINS
 from countersign.ledger import delegation, inbox, store
@@ -43,13 +43,13 @@ class Commands:
                 async with asyncio.timeout(SECONDS_TO_ANSWER):
                     blocks = await self._run(command["user_id"], command.get("text") or "")
             except Refused as refusal:
-                blocks = [section(inert(str(refusal)))]
+                blocks = [section(without_mentions(str(refusal)))]
             except OUTAGES:
                 blocks = [section(try_again())]
             await ack(text="Countersign", blocks=blocks)
 
     async def _run(self, user: str, text: str) -> list[Block]:
-        actor = await delegation.with_mandates(self._ledger, user)
+        actor = await delegation.identify_with_delegations(self._ledger, user)
         if not actor.person.is_member:
             raise Refused(say("Only full members of this workspace can use me."))
         name, _, rest = " ".join(text.split()).partition(" ")
@@ -68,7 +68,7 @@ class Commands:
                     )
                 ]
             case "pause" | "resume":
-                return [section(await self._brake(actor, paused=name.lower() == "pause"))]
+                return [section(await self._set_paused(actor, paused=name.lower() == "pause"))]
             case "help" | "":
                 return _help()
         return [section(say("I don't know that command.")), *_help()]
@@ -86,7 +86,7 @@ class Commands:
         if action is None or not may_see(action, actor):
             raise Refused(say("There is no request A-{id} that you can see.", id=action_id))
         events = await store.events_of(self._database, action.id)
-        return [card.title_line(action), section(status.standing(action)), {"type": "divider"}, *timeline(events)]
+        return [card.title_line(action), section(status.status_text(action)), {"type": "divider"}, *timeline(events)]
 
     async def _away(self, actor: Actor, text: str) -> str:
         now, zone = self._ledger.clock.now(), ZoneInfo(actor.person.timezone)
@@ -117,7 +117,7 @@ class Commands:
             text += "\n⚠️ " + say("They are away too, and cannot pass this on.")
         return text
 
-    async def _brake(self, actor: Actor, paused: bool) -> str:
+    async def _set_paused(self, actor: Actor, paused: bool) -> str:
         if not await set_paused(self._ledger, actor, paused):
             return say("The agent is already paused.") if paused else say("The agent is not paused.")
         name = actor.person.name
@@ -126,7 +126,7 @@ class Commands:
         else:
             news = say("{name} resumed the agent. The calls that waited now run.", name=name)
         await turns.tell(self._database, ADMINS, f"pause:{self._ledger.clock.now().isoformat()}", news)
-        return inert(news)
+        return without_mentions(news)
 
 
 def read_day(text: str, today: date) -> date | None:

@@ -7,14 +7,14 @@ from bot.listeners.acknowledge import Payload, button_listener
 from bot.slack.api import SlackApi, SlackRefused
 from bot.views import card, status
 from bot.views.blocks import Block, actions, button, context, header, section
-from bot.views.button_value import Ticket
+from bot.views.button_value import ButtonValue
 from bot.views.mrkdwn import mention
 from countersign.db.job import job
 from countersign.db.locks import Locks
 from countersign.ledger import inbox
 from countersign.ledger.action import Action
-from countersign.ledger.delegation import with_mandates
-from countersign.ledger.inbox import MOST_COUNTED, Pile
+from countersign.ledger.delegation import identify_with_delegations
+from countersign.ledger.inbox import MOST_COUNTED, Page
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.pause import is_paused
 from countersign.ledger.people import Actor
@@ -51,7 +51,10 @@ class Home:
 
     async def publish(self, user: str, skip: int) -> None:
         async with self._locks.hold(f"home of {user}"):
-            view = {"type": "home", "blocks": await self._blocks(await with_mandates(self._ledger, user), skip)}
+            view = {
+                "type": "home",
+                "blocks": await self._blocks(await identify_with_delegations(self._ledger, user), skip),
+            }
             try:
                 await self._api.call("views_publish", user_id=user, view=view)
             except SlackRefused as refusal:  # as when the tab is off
@@ -82,26 +85,26 @@ class Home:
         return [section("\n".join(lines))] if lines else []
 
 
-def waiting_blocks(waiting: Pile, tools: Tools) -> list[Block]:
+def waiting_blocks(waiting: Page, tools: Tools) -> list[Block]:
     blocks = [header(say("Waiting for you ({count})", count=_count(waiting)))]
     for action in waiting.actions:
-        blocks += [*card.brief(action, schema_of(tools, action)), {"type": "divider"}]
+        blocks += [*card.compact_card(action, schema_of(tools, action)), {"type": "divider"}]
     return blocks if waiting.count else [*blocks, context(say("Nothing needs your decision."))]
 
 
-def own_blocks(own: Pile) -> list[Block]:
+def own_blocks(own: Page) -> list[Block]:
     blocks = [header(say("Your requests ({count})", count=own.count))]
     for action in own.actions:
         blocks += _line(action)
         if action.state == "pending":
-            blocks.append(actions(button(say("Withdraw"), "withdraw", str(Ticket.of(action, is_brief=True)))))
+            blocks.append(actions(button(say("Withdraw"), "withdraw", str(ButtonValue.of(action, is_brief=True)))))
     if older := own.count - len(own.actions):
         blocks.append(context(say("Older ones, each in its own thread: {count}", count=older)))
     return blocks if own.count else [*blocks, context(say("You have no open requests. DM me to ask for something."))]
 
 
 def _line(action: Action) -> list[Block]:
-    return [card.title_line(action), context(status.standing(action))]
+    return [card.title_line(action), context(status.status_text(action))]
 
 
 def _paging(skip: int, count: int) -> Block:
@@ -113,5 +116,5 @@ def _paging(skip: int, count: int) -> Block:
     return actions(*row)
 
 
-def _count(pile: Pile) -> str:
-    return f"{MOST_COUNTED}+" if pile.count > MOST_COUNTED else str(pile.count)
+def _count(page: Page) -> str:
+    return f"{MOST_COUNTED}+" if page.count > MOST_COUNTED else str(page.count)

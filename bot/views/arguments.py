@@ -11,7 +11,7 @@ from bot.views.blocks import TEXT_LIMIT, Block, context, rich, rich_text, spans
 from bot.views.mrkdwn import pieces, shorten
 from countersign.policy.arguments import Schema, declared
 from countersign.text.i18n import say
-from countersign.text.invisible_characters import visible
+from countersign.text.invisible_characters import reveal_invisible
 
 _INLINE = 80  # a longer value gets a box of its own
 _CARD_ROWS = 30
@@ -89,7 +89,9 @@ def labels(schema: Schema, names: Iterable[str]) -> dict[str, str]:
     nodes = declared(schema)
     found = {name: _label(name, nodes.get(name, {})) for name in [*nodes, *own] if name in own}
     uses = Counter(found.values())
-    return {name: visible(label if label and uses[label] == 1 else _json(name)) for name, label in found.items()}
+    return {
+        name: reveal_invisible(label if label and uses[label] == 1 else _json(name)) for name, label in found.items()
+    }
 
 
 def same(one: object, other: object) -> bool:
@@ -160,7 +162,7 @@ def _short(name: str, value: object) -> list[Block] | None:
     texts = [_scalar(name, item) for item in items]
     if isinstance(value, list) and any("," in text for text in texts):
         return None
-    text = visible(", ".join(texts))
+    text = reveal_invisible(", ".join(texts))
     return spans(text) if len(text) <= _INLINE and "\n" not in text else None
 
 
@@ -177,7 +179,7 @@ def _scalar(name: str, value: object) -> str:
 
 
 def _long(value: object) -> str:
-    return visible(value if isinstance(value, str) and value.strip() else _json(value, indent=2))
+    return reveal_invisible(value if isinstance(value, str) and value.strip() else _json(value, indent=2))
 
 
 def _json(value: object, indent: int | None = None) -> str:

@@ -2,9 +2,9 @@
 
 from bot.views.blocks import Block, actions, button, context, header, rich, rich_text, section, spans
 from bot.views.mrkdwn import escape, excerpt, mention, moment
-from countersign.calls.autonomy import Proposal
+from countersign.calls.autonomy import Promotion
 from countersign.ledger.action import Action
-from countersign.policy.autonomy.modes import NEEDS_ACCURACY, terms_for
+from countersign.policy.autonomy.modes import NEEDS_ACCURACY, thresholds_for
 from countersign.policy.model.tools import Autonomy
 from countersign.text.i18n import say
 
@@ -46,35 +46,35 @@ def grade_line(action: Action) -> list[Block]:
     return [context("👎 " + say("{who} found it wrong, {when}.", who=who, when=when))]
 
 
-def proposal_card(proposal: Proposal, autonomy: Autonomy) -> tuple[str, list[Block]]:
-    title = say("Move {tool} up to {mode}?", tool=proposal.tool, mode=proposal.higher)
-    terms = terms_for(autonomy, proposal.higher)
+def promotion_card(promotion: Promotion, autonomy: Autonomy) -> tuple[str, list[Block]]:
+    title = say("Move {tool} up to {mode}?", tool=promotion.tool, mode=promotion.higher)
+    thresholds = thresholds_for(autonomy, promotion.higher)
     evidence = say(
         "In {mode} mode, people found {right} of its last {out_of} calls right. "
         "That shows an accuracy of at least {accuracy:.1%}; this step needs {needed:.0%}.",
-        mode=proposal.mode,
-        needed=NEEDS_ACCURACY[proposal.higher],
-        **proposal.evidence,
+        mode=promotion.mode,
+        needed=NEEDS_ACCURACY[promotion.higher],
+        **promotion.evidence,
     )
-    if terms.threshold is None:
+    if thresholds.threshold is None:
         effect = say("Its calls would run, each after a review.")
     else:
         effect = say(
             "Calls with a confidence of {threshold} or more would run without review, and {rate:.0%} of them would be "
             "checked afterwards. Mandatory and deny gates would still hold.",
-            threshold=terms.threshold,
-            rate=terms.sample_rate,
+            threshold=thresholds.threshold,
+            rate=thresholds.sample_rate,
         )
-    fall = say("It falls back by itself at an error rate of {rate:.0%}.", rate=terms.rollback_rate)
-    return escape(title), [header(title), section(escape(evidence)), section(f"{effect} {fall}"), _decision(proposal)]
+    fall = say("It falls back by itself at an error rate of {rate:.0%}.", rate=thresholds.rollback_rate)
+    return escape(title), [header(title), section(escape(evidence)), section(f"{effect} {fall}"), _decision(promotion)]
 
 
-def _decision(proposal: Proposal) -> Block:
-    if proposal.decided_at is None:
-        value = str(proposal.id)
+def _decision(promotion: Promotion) -> Block:
+    if promotion.decided_at is None:
+        value = str(promotion.id)
         return actions(button(say("Move it up"), "promote", value, "primary"), button(say("Not now"), "decline", value))
-    who, when = mention(proposal.decided_by), moment(proposal.decided_at)
-    match proposal.state:
+    who, when = mention(promotion.decided_by), moment(promotion.decided_at)
+    match promotion.state:
         case "granted":
             return section("✅ " + say("Moved up by {who}, {when}.", who=who, when=when))
         case "declined":

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from bot.views.mrkdwn import pieces, shorten
-from countersign.text.invisible_characters import visible
+from countersign.text.invisible_characters import reveal_invisible
 
 Block = dict[str, Any]
 
@@ -53,7 +53,7 @@ def actions(*buttons: Block) -> Block:
 
 def spans(text: str, **style: bool) -> list[Block]:
     """Rich text elements, in which Slack reads no formatting, mention or link. None for empty text."""
-    return [{"type": "text", "text": part} | _given(style=style) for part in pieces(visible(text), TEXT_LIMIT)]
+    return [{"type": "text", "text": part} | _given(style=style) for part in pieces(reveal_invisible(text), TEXT_LIMIT)]
 
 
 def rich(kind: str, elements: list[Block]) -> Block:
@@ -66,21 +66,23 @@ def rich_text(*parts: Block) -> Block:
 
 
 def quoted(label: str, untrusted_text: str) -> Block:
-    text = shorten(visible(untrusted_text), TEXT_LIMIT)
+    text = shorten(reveal_invisible(untrusted_text), TEXT_LIMIT)
     return rich_text(
         rich("section", spans(shorten(label, 150), bold=True)), rich("quote", spans(text if text.strip() else _NOTHING))
     )
 
 
 def is_web_address(url: str) -> bool:
-    return len(url) <= TEXT_LIMIT and bool(_WEB_ADDRESS.fullmatch(url)) and visible(url) == url
+    return len(url) <= TEXT_LIMIT and bool(_WEB_ADDRESS.fullmatch(url)) and reveal_invisible(url) == url
 
 
 def link(label: str, url: str) -> Block:
     """A link under the bot's or the policy's own label. Anything but http(s) is shown as text."""
     if is_web_address(url):
-        return rich_text(rich("section", [{"type": "link", "url": url} | _given(text=shorten(visible(label), 150))]))
-    return rich_text(rich("section", spans(shorten(visible(f"{label}: {url}"), TEXT_LIMIT))))
+        return rich_text(
+            rich("section", [{"type": "link", "url": url} | _given(text=shorten(reveal_invisible(label), 150))])
+        )
+    return rich_text(rich("section", spans(shorten(reveal_invisible(f"{label}: {url}"), TEXT_LIMIT))))
 
 
 def modal(

@@ -7,7 +7,7 @@ from countersign.ledger.action import Action
 
 
 @dataclass(frozen=True)
-class Ticket:
+class ButtonValue:
     """Which request, and how it stood when it was drawn. A new field goes last, with a default."""
 
     action_id: int

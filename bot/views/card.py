@@ -6,24 +6,24 @@ from urllib.parse import urlsplit
 from bot.views import autonomy, status
 from bot.views.arguments import argument_blocks
 from bot.views.blocks import Block, actions, button, context, header, link, quoted, rich, rich_text, section, spans
-from bot.views.button_value import Ticket
-from bot.views.mrkdwn import escape, excerpt, inert, mention, moment
+from bot.views.button_value import ButtonValue
+from bot.views.mrkdwn import escape, excerpt, mention, moment, without_mentions
 from countersign.ledger.action import Action, Review
 from countersign.policy.arguments import Schema
 from countersign.text.i18n import say
-from countersign.text.invisible_characters import visible
+from countersign.text.invisible_characters import reveal_invisible
 
 QUOTE_LIMIT = 400
 MOST_REVIEWS = 4
 ROOM_ON_A_CARD, ROOM_IN_A_LIST = 4000, 1000  # characters of arguments
 
 
-def card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
+def full_card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
     """The notification text and the blocks."""
     arguments, is_shortened = shown_arguments(action, schema)
     asker = say("asked by {who}, {when}", who=mention(action.requester), when=moment(action.created_at))
     blocks = [
-        header(visible(action.shown.title or action.tool)),
+        header(reveal_invisible(action.shown.title or action.tool)),
         context(f"*{action.ref}* · `{escape(action.tool)}` · {asker}"),
         *_quote(say("Their request"), action.request),
         *_quote(say("The agent's reason"), action.reason),
@@ -43,23 +43,25 @@ def card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
         blocks.append(context(say("For your information. Gate: {gates}", gates=escape(", ".join(action.gates)))))
     if action.state != "pending":
         blocks += [*_ending(action), *autonomy.grade_line(action)]
-    if row := buttons(action, Ticket.of(action), is_shortened):
+    if row := buttons(action, ButtonValue.of(action), is_shortened):
         blocks.append(actions(*row))
     return _notification(action), blocks
 
 
-def brief(action: Action, schema: Schema) -> list[Block]:
+def compact_card(action: Action, schema: Schema) -> list[Block]:
     """The card in short, for a list. It still shows the arguments, since it can approve them."""
     arguments, is_shortened = shown_arguments(action, schema, is_brief=True)
     asker = say("asked by {who}, {when}", who=mention(action.requester), when=moment(action.created_at))
     doubts = [review.unchecked for review in action.reviews if review.unchecked][:1]
-    warning = ["⚠️ " + inert(say("Could not be checked: {reason}", reason=excerpt(doubt, 200))) for doubt in doubts]
+    warning = [
+        "⚠️ " + without_mentions(say("Could not be checked: {reason}", reason=excerpt(doubt, 200))) for doubt in doubts
+    ]
     return [
         title_line(action),
         *arguments,
         *_fact_lines(action, budget=300),
-        context("\n".join([asker, *warning, status.standing(action)])),
-        actions(*buttons(action, Ticket.of(action, is_brief=True), is_shortened)),
+        context("\n".join([asker, *warning, status.status_text(action)])),
+        actions(*buttons(action, ButtonValue.of(action, is_brief=True), is_shortened)),
     ]
 
 
@@ -72,8 +74,8 @@ def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
     if action.proposed is not None:
         blocks += shown_arguments(action, schema)[0]
     if action.state == "pending":
-        withdraw = button(say("Withdraw"), "withdraw", str(Ticket.of(action)))
-        return status.headline(action), [*blocks, section(status.standing(action)), actions(withdraw)]
+        withdraw = button(say("Withdraw"), "withdraw", str(ButtonValue.of(action)))
+        return status.headline(action), [*blocks, section(status.status_text(action)), actions(withdraw)]
     return status.headline(action), [*blocks, *_ending(action)]
 
 
@@ -93,8 +95,8 @@ def shown_arguments(action: Action, schema: Schema, is_brief: bool = False) -> t
     return blocks, is_shortened
 
 
-def buttons(action: Action, ticket: Ticket, must_read_first: bool) -> list[Block]:
-    value = str(ticket)
+def buttons(action: Action, button_value: ButtonValue, must_read_first: bool) -> list[Block]:
+    value = str(button_value)
     if action.state == "unknown":
         return [button(say("It ran"), "it_ran", value), button(say("It did not run"), "it_did_not_run", value)]
     if action.wants_grade:
@@ -114,7 +116,7 @@ def buttons(action: Action, ticket: Ticket, must_read_first: bool) -> list[Block
 
 
 def _notification(action: Action) -> str:
-    what, who = status.headline(action), inert(excerpt(action.asker_name, 80))
+    what, who = status.headline(action), without_mentions(excerpt(action.asker_name, 80))
     if action.state == "pending":
         return say("Approval needed: {what}, from {who}", what=what, who=who)
     if action.state == "unknown":
@@ -192,7 +194,7 @@ def _progress(action: Action, review: Review) -> Block:
 
 
 def _ending(action: Action) -> list[Block]:
-    blocks = [section(status.standing(action))]
+    blocks = [section(status.status_text(action))]
     if action.outcome and action.state not in ("done", "approved", "running"):
         label = say("Answer") if action.state == "answered" else say("Reason")
         blocks += [quoted(label, excerpt(action.outcome.text, 1500))] if action.outcome.text else []

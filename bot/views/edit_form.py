@@ -9,9 +9,9 @@ from bot.views.arguments import argument_blocks, labels
 from bot.views.blocks import Block, context, plain
 from bot.views.edit_inputs import ABSENT, Input, Unreadable, input_for, token
 from bot.views.mrkdwn import shorten
-from countersign.policy.arguments import Schema, declared, problems, resolved
+from countersign.policy.arguments import Schema, declared, resolved, validate
 from countersign.text.i18n import say
-from countersign.text.invisible_characters import visible
+from countersign.text.invisible_characters import reveal_invisible
 
 # A modal takes 100 blocks and 250 kB; the rest is left for what surrounds the form.
 _MAX_BLOCKS = 90
@@ -60,7 +60,7 @@ def read_form(
         edited[field.name] = _cleared(field.input, field.required) if value is ABSENT else value
     edited = {name: value for name, value in edited.items() if value is not ABSENT}
 
-    found = [(each.name, each.message) for each in problems(schema, edited) if each.name not in unreadable]
+    found = [(each.name, each.message) for each in validate(schema, edited) if each.name not in unreadable]
     inputs = [field.name for field in fields if field.input]
     errors: dict[str, list[str]] = {}
     for name, message in [*unreadable.items(), *found][:_MAX_BLOCKS]:
@@ -68,7 +68,9 @@ def read_form(
             message = f"{labels(schema, [name])[name]}: {message}"
         block_id = _block_id(name if name and name in inputs else inputs[0]) if inputs else ""
         errors.setdefault(block_id, []).append(message)
-    return edited, {block_id: shorten(visible(" ".join(messages)), 500) for block_id, messages in errors.items()}
+    return edited, {
+        block_id: shorten(reveal_invisible(" ".join(messages)), 500) for block_id, messages in errors.items()
+    }
 
 
 def first_input(blocks: list[Block]) -> str | None:
@@ -115,7 +117,7 @@ def _input_block(name: str, label: str, entry: Input, required: bool) -> Block:
         "optional": may_be_empty,
     }
     description = entry.node.get("description")
-    hints = [shorten(visible(" ".join(description.split())), 300)] if isinstance(description, str) else []
+    hints = [shorten(reveal_invisible(" ".join(description.split())), 300)] if isinstance(description, str) else []
     if entry.kind == "lines":
         hints.append(say("One per line."))
     elif entry.kind == "json":

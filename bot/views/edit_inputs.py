@@ -12,7 +12,7 @@ from bot.views.arguments import same
 from bot.views.blocks import TEXT_LIMIT, Block, plain
 from countersign.policy.arguments import Schema, resolved
 from countersign.text.i18n import say
-from countersign.text.invisible_characters import visible
+from countersign.text.invisible_characters import reveal_invisible
 
 ABSENT: Any = object()
 _PLAIN_NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")  # Slack's number input may round anything else
@@ -157,7 +157,7 @@ def _kind(node: Schema, items: Schema) -> Kind:
 def _holds(kind: Kind, value: Any, choices: list[Any]) -> bool:
     match kind, value:
         case "text", str():
-            return visible(value) == value
+            return reveal_invisible(value) == value
         case "number", int() | float():
             return bool(_PLAIN_NUMBER.fullmatch(str(value)))
         case "date", str():
@@ -176,16 +176,16 @@ def _option(choice: object) -> Block:
     if isinstance(choice, bool):
         label = say("Yes") if choice else say("No")
     else:
-        label = visible(choice) if isinstance(choice, str) and choice.strip() else _json(choice)
+        label = reveal_invisible(choice) if isinstance(choice, str) and choice.strip() else _json(choice)
     return {"text": plain(label, 75), "value": token(choice)}
 
 
 def _json(value: object, indent: int | None = None) -> str:
     """JSON in which Korean stays readable and invisible characters are escaped."""
     text = json.dumps(value, ensure_ascii=False, indent=indent)
-    if visible(text) == text:
+    if reveal_invisible(text) == text:
         return text
-    return text.translate({ord(each): json.dumps(each)[1:-1] for each in set(text) if visible(each) != each})
+    return text.translate({ord(each): json.dumps(each)[1:-1] for each in set(text) if reveal_invisible(each) != each})
 
 
 def _typed(state: Block) -> str:

@@ -11,8 +11,8 @@ from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
 from bot.views.blocks import Block, is_web_address, rich, rich_text, spans
-from bot.views.mrkdwn import inert, shorten
-from countersign.text.invisible_characters import visible
+from bot.views.mrkdwn import shorten, without_mentions
+from countersign.text.invisible_characters import reveal_invisible
 
 MESSAGE_SIZE = 10_000  # characters of JSON; Slack is reported to refuse about 13,200
 _MAX_NESTING = 40
@@ -137,7 +137,7 @@ def _words(element: Block) -> str:
 
 
 def _notification(parts: list[Block]) -> str:
-    return inert(shorten(visible(" ".join(" ".join(map(_words, parts)).split())), 300)) or "…"
+    return without_mentions(shorten(reveal_invisible(" ".join(" ".join(map(_words, parts)).split())), 300)) or "…"
 
 
 def _size(element: Block) -> int:

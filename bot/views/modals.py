@@ -2,7 +2,7 @@
 
 from bot.views.arguments import argument_pages
 from bot.views.blocks import Block, context, modal, plain, section
-from bot.views.button_value import Ticket
+from bot.views.button_value import ButtonValue
 from bot.views.card import shown_arguments, title_line
 from bot.views.edit_form import form_blocks
 from countersign.ledger.action import Action
@@ -13,7 +13,7 @@ WORDS = "words"  # the block and action id of a reason or an answer
 MOST_AT_ONCE = 15
 
 
-def edit_modal(action: Action, schema: Schema, ticket: Ticket, counts_as_approval: bool) -> Block:
+def edit_modal(action: Action, schema: Schema, button_value: ButtonValue, counts_as_approval: bool) -> Block:
     form = form_blocks(schema, action.arguments, locked=action.shown.locked, secret=action.shown.secret)
     if counts_as_approval:
         note = say("Saving counts as your approval, and cancels any given before. The policy judges it afresh.")
@@ -21,47 +21,47 @@ def edit_modal(action: Action, schema: Schema, ticket: Ticket, counts_as_approva
         note = say("Saving cancels any approval given before. To approve, use Approve, which shows everything first.")
     submit = say("Save and approve") if counts_as_approval else say("Save")
     blocks = [title_line(action), *form, context(note)]
-    return modal(say("Edit {ref}", ref=action.ref), blocks, "edit", str(ticket), submit, say("Cancel"))
+    return modal(say("Edit {ref}", ref=action.ref), blocks, "edit", str(button_value), submit, say("Cancel"))
 
 
-def reject_modal(action: Action, ticket: Ticket) -> Block:
+def reject_modal(action: Action, button_value: ButtonValue) -> Block:
     blocks = [title_line(action), _words(say("Reason"), say("The requester and the agent will read this."))]
-    return modal(say("Reject {ref}", ref=action.ref), blocks, "reject", str(ticket), say("Reject"), say("Cancel"))
+    return modal(say("Reject {ref}", ref=action.ref), blocks, "reject", str(button_value), say("Reject"), say("Cancel"))
 
 
-def respond_modal(action: Action, ticket: Ticket) -> Block:
+def respond_modal(action: Action, button_value: ButtonValue) -> Block:
     answer = _words(say("Answer"), say("The tool will not run. Answer in its place, or point the agent to another."))
     title = say("Respond to {ref}", ref=action.ref)
-    return modal(title, [title_line(action), answer], "respond", str(ticket), say("Send"), say("Cancel"))
+    return modal(title, [title_line(action), answer], "respond", str(button_value), say("Send"), say("Cancel"))
 
 
-def reading_modal(action: Action, schema: Schema, ticket: Ticket) -> Block | None:
+def reading_modal(action: Action, schema: Schema, button_value: ButtonValue) -> Block | None:
     """One page of the arguments in full. None past the last."""
     pages = argument_pages(schema, action.arguments, secret=action.shown.secret)
-    if ticket.page >= len(pages):
+    if button_value.page >= len(pages):
         return None
-    blocks = [title_line(action), *pages[ticket.page]]
+    blocks = [title_line(action), *pages[button_value.page]]
     if len(pages) > 1:
-        blocks.append(context(say("Page {page} of {pages}", page=ticket.page + 1, pages=len(pages))))
-    submit = say("Approve") if ticket.page == len(pages) - 1 else say("Next")
-    return modal(say("Approve {ref}", ref=action.ref), blocks, "read_first", str(ticket), submit, say("Cancel"))
+        blocks.append(context(say("Page {page} of {pages}", page=button_value.page + 1, pages=len(pages))))
+    submit = say("Approve") if button_value.page == len(pages) - 1 else say("Next")
+    return modal(say("Approve {ref}", ref=action.ref), blocks, "read_first", str(button_value), submit, say("Cancel"))
 
 
 def approve_all_modal(requests: list[tuple[Action, Schema]]) -> Block:
     """It approves only what it can show in full."""
     blocks: list[Block] = []
-    tickets, left_out = list[Ticket](), list[str]()
+    button_values, left_out = list[ButtonValue](), list[str]()
     for action, schema in requests:
         arguments, is_shortened = shown_arguments(action, schema, is_brief=True)
-        if is_shortened or len(tickets) == MOST_AT_ONCE or any(review.unchecked for review in action.reviews):
+        if is_shortened or len(button_values) == MOST_AT_ONCE or any(review.unchecked for review in action.reviews):
             left_out.append(action.ref)
         else:
-            tickets.append(Ticket.of(action))
+            button_values.append(ButtonValue.of(action))
             blocks += [title_line(action), *arguments, {"type": "divider"}]
     if left_out:
         blocks.append(context(say("Left out, to be read on their own cards: {refs}", refs=", ".join(left_out))))
-    submit = say("Approve {count}", count=len(tickets)) if tickets else None
-    return modal(say("Approve all"), blocks, "approve_all", " ".join(map(str, tickets)), submit, say("Cancel"))
+    submit = say("Approve {count}", count=len(button_values)) if button_values else None
+    return modal(say("Approve all"), blocks, "approve_all", " ".join(map(str, button_values)), submit, say("Cancel"))
 
 
 def message_modal(text: str) -> Block:

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime
 
-from countersign.text.invisible_characters import visible
+from countersign.text.invisible_characters import reveal_invisible
 
 _TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 _LINKABLE = re.compile(r":(?=//)|(?<=[\w-])\.(?=[^\W\d_]{2})")  # Slack links a bare example.com too
@@ -35,7 +35,7 @@ def escape(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def inert(text: str) -> str:
+def without_mentions(text: str) -> str:
     """For notification text: escaped, and with addresses written as example[.]com so that Slack fetches none."""
     return escape(_LINKABLE.sub(r"[\g<0>]", text))
 
@@ -68,4 +68,4 @@ def moment(when: datetime) -> str:
 
 def excerpt(text: str, limit: int) -> str:
     """Someone else's text within a limit. It is measured once made visible, which can multiply its length."""
-    return shorten(visible(text[: limit + 1]), limit)
+    return shorten(reveal_invisible(text[: limit + 1]), limit)

@@ -5,7 +5,7 @@ from bot.views.blocks import Block, rich, rich_text, spans
 from bot.views.mrkdwn import escape, pieces
 from countersign.ledger.action import Action, Notice
 from countersign.text.i18n import say
-from countersign.text.invisible_characters import visible
+from countersign.text.invisible_characters import reveal_invisible
 
 FOR_ADMINS = ("stranded", "empty_level", "undeliverable", "late_answer")
 FOR_THE_REQUESTER_TOO = ("stranded", "late_answer")
@@ -64,9 +64,9 @@ def notice_text(action: Action, notice: Notice) -> str:
             )
 
 
-def briefing_messages(sections: list[tuple[str, str]]) -> list[tuple[str, list[Block]]]:
+def context_messages(sections: list[tuple[str, str]]) -> list[tuple[str, list[Block]]]:
     return [
         (title, [rich_text(rich("section", spans(title, bold=True)), rich("preformatted", spans(part)))])
         for title, text in sections
-        for part in pieces(visible(text), 9000)
+        for part in pieces(reveal_invisible(text), 9000)
     ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.views.mrkdwn import escape, excerpt, inert, mention, moment
+from bot.views.mrkdwn import escape, excerpt, mention, moment, without_mentions
 from countersign.ledger.action import Action, Review, Vote
 from countersign.text.i18n import say
 
@@ -11,7 +11,7 @@ MOST_MENTIONS = 12
 
 def headline(action: Action) -> str:
     """The id and the title, safe as mrkdwn and as notification text."""
-    return f"{action.ref} · {inert(excerpt(action.title, 200))}"
+    return f"{action.ref} · {without_mentions(excerpt(action.title, 200))}"
 
 
 def mentions(users: Sequence[str], limit: int = MOST_MENTIONS) -> str:
@@ -37,20 +37,18 @@ def roles(review: Review) -> str:
 
 def deadline(review: Review) -> str:
     """By when, and what happens then."""
-    step = review.ladder.next_step(review.position)
-    when = moment(step.at)
-    if step.kind == "expire":
+    due = review.ladder.next_step(review.position)
+    when = moment(due.at)
+    if due.kind == "expire":
         return say("Expires {when}.", when=when)
-    if step.kind == "escalate":
-        return say(
-            "Due {when}, then it goes to {role}.", when=when, role=escape(review.ladder.level(step.level).target)
-        )
+    if due.kind == "escalate":
+        return say("Due {when}, then it goes to {role}.", when=when, role=escape(review.ladder.level(due.level).target))
     if review.position.reminders:
         return say("Overdue. Next reminder {when}.", when=when)
     return say("Due {when}.", when=when)
 
 
-def standing(action: Action) -> str:
+def status_text(action: Action) -> str:
     if action.state == "pending":
         active = action.active_reviews()
         if any(review.stranded for review in active):

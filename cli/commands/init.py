@@ -17,7 +17,7 @@ from cli.resources import connected_tools
 from countersign.policy.model.policy import parse_policy
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import load_agent
-from countersign.settings.errors import Stop
+from countersign.settings.errors import UsageError
 
 STARTER = ("policy.yaml", "agent.yaml", ".env.example", "policy.schema.json", "agent.schema.json")
 
@@ -38,7 +38,7 @@ roles:
 def init(folder: Path, source: Path | None) -> None:
     """`source` is another folder, whose agent.yaml serves if `folder` has none."""
     if source and not (source / "agent.yaml").is_file():
-        raise Stop(f"There is no agent.yaml in {source}. Give --config a folder that has one, or leave it out.")
+        raise UsageError(f"There is no agent.yaml in {source}. Give --config a folder that has one, or leave it out.")
     texts = {
         name: files("config").joinpath(name).read_text(encoding="utf-8")
         for name in STARTER
@@ -58,7 +58,7 @@ def init(folder: Path, source: Path | None) -> None:
                 _write(folder / name, texts[name], like=source / name if source and name == "agent.yaml" else None)
             print(f"{'Wrote' if name in texts else 'Kept '} {folder / name}")
     except OSError as error:
-        raise Stop(f"{error.filename} cannot be written ({error.strerror}). Choose another folder.") from None
+        raise UsageError(f"{error.filename} cannot be written ({error.strerror}). Choose another folder.") from None
 
     where = shlex.quote(str(folder))
     if "policy.yaml" not in texts:
@@ -96,7 +96,7 @@ async def _tools_of(folder: Path) -> Mapping[str, ToolSpec]:
     async with connected_tools(folder) as servers:
         troubles = [f"The server {name}: {problem}" for name, problem in servers.problems.items()]
         if not servers.all_up:
-            raise Stop("\n".join([*troubles, "Nothing was written, since the policy would lack some tools."]))
+            raise UsageError("\n".join([*troubles, "Nothing was written, since the policy would lack some tools."]))
         for trouble in troubles:
             print(trouble)
         return servers.specs

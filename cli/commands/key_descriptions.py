@@ -28,7 +28,7 @@ DESCRIPTIONS = {
         "calendars": "Working times, for the gates that name them.",
         "tests": "Calls, and what should happen to them. A saved policy takes effect only if they pass.",
     },
-    "ReviewTerms": _REVIEW_TERMS,
+    "ReviewSettings": _REVIEW_TERMS,
     "ApprovalGate": {
         **_REVIEW_TERMS,
         "name": "A name that no other gate has.",

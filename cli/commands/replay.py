@@ -12,10 +12,11 @@ from cli.formatting import Wording
 from cli.resources import existing, open_database, parse_since
 from countersign.db.database import Database
 from countersign.ledger.action import Action
-from countersign.policy.expressions import CannotEvaluate, evaluate
+from countersign.policy import expressions
+from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.facts import gather_facts
 from countersign.policy.model.policy import Policy, load_policy, parse_policy
-from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, is_offered, judge
+from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, evaluate, is_offered
 from countersign.records import recorded_calls
 from countersign.records.recorded_calls import RecordedCall
 from countersign.settings.errors import ConfigError
@@ -50,7 +51,7 @@ async def _print_changes(database: Database, policy: Policy, since: datetime) ->
             roles, unsure = roles_today(then, policy, action.asker)
             assumed |= unsure
             call = await _as_seen_today(then, policy, recorded, action.asker | {"roles": roles})
-            verdict = judge(policy, call)
+            verdict = evaluate(policy, call)
             is_unknown = _rests_on_the_unrecorded(verdict)
             if is_unknown or (verdict.outcome, set(verdict.gates)) != (action.verdict, set(action.gates)):
                 now = CANNOT_TELL if is_unknown else verdict.outcome
@@ -111,7 +112,7 @@ async def _as_seen_today(then: Policy, today: Policy, recorded: RecordedCall, re
         for name, fact in looked_up.items():
             try:
                 is_same = fact.tool == tool and values == {
-                    key: evaluate(text, names) for key, text in fact.args.items()
+                    key: expressions.evaluate(text, names) for key, text in fact.args.items()
                 }
             except CannotEvaluate:
                 continue

@@ -9,8 +9,8 @@ from countersign.conversations import trace
 from countersign.db.database import Session
 from countersign.ledger import store
 from countersign.ledger.action import OPEN, Action, State, parse_ref
-from countersign.settings.errors import Stop, did_you_mean
-from countersign.text.invisible_characters import visible
+from countersign.settings.errors import UsageError, did_you_mean
+from countersign.text.invisible_characters import reveal_invisible
 
 
 async def listing(
@@ -18,7 +18,7 @@ async def listing(
 ) -> str:
     choices = {"open": list(OPEN), **{name: [name] for name in get_args(State)}}
     if state and state.lower() not in choices:
-        raise Stop(f"--state is one of {', '.join(choices)}.{did_you_mean(state, choices)}")
+        raise UsageError(f"--state is one of {', '.join(choices)}.{did_you_mean(state, choices)}")
     states = choices[state.lower()] if state else list(get_args(State))
     found = await store.search(database, states, tool, requester, since, limit + 1)
     lines = [
@@ -28,22 +28,22 @@ async def listing(
     ]
     more = ["More match. Raise --limit, or narrow the search."] * (len(found) > limit)
     heading = f"{'Id':<9} {'Asked (UTC)':<16}  {'State':<9}  {'By':<16}  What"
-    return visible("\n".join([heading, *lines, *more])) if found else f"No request matches. {which_record()}"
+    return reveal_invisible("\n".join([heading, *lines, *more])) if found else f"No request matches. {which_record()}"
 
 
 async def describe(database: Session, ref: str, with_trace: bool) -> str:
     if (action_id := parse_ref(ref)) is None:
-        raise Stop(f"`{ref}` is not a request's id. Write it as on the card, such as A-1042.")
+        raise UsageError(f"`{ref}` is not a request's id. Write it as on the card, such as A-1042.")
     if (action := await store.by_id(database, action_id)) is None:
-        raise Stop(f"There is no request {ref}. `countersign requests` lists them.")
+        raise UsageError(f"There is no request {ref}. `countersign requests` lists them.")
     if with_trace:
         lines = [
             "The steps of its turn (UTC):",
-            *map(str, await trace.steps_of(database, action.conversation, action.turn)),
+            *map(str, await trace.trace_of(database, action.conversation, action.turn)),
         ]
     else:
         lines = [event.as_line() for event in await store.events_of(database, action.id)]
-    return visible("\n".join([*_heading(action), "", *lines]))
+    return reveal_invisible("\n".join([*_heading(action), "", *lines]))
 
 
 def _heading(action: Action) -> list[str]:

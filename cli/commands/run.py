@@ -19,14 +19,14 @@ from countersign.db.clock import Clock
 from countersign.policy.model.policy import load_policy
 from countersign.settings.agent_file import load_agent
 from countersign.settings.environment import Settings, load_settings
-from countersign.settings.errors import Stop
+from countersign.settings.errors import UsageError
 
 
 def run(folder: Path) -> None:
     settings = load_settings()
     load_policy(existing(folder) / "policy.yaml")  # so that its mistakes show before anything slow starts
     if not settings.slack_bot_token or not (settings.slack_app_token or settings.slack_signing_secret):
-        raise Stop(
+        raise UsageError(
             "Set SLACK_BOT_TOKEN, and SLACK_APP_TOKEN (Socket Mode) or SLACK_SIGNING_SECRET (HTTP), in the environment "
             "or in .env. `countersign manifest` prints the app to create. `countersign demo` needs no Slack."
         )

@@ -19,10 +19,10 @@ from agent.middleware import middleware_for
 from agent.models import CALLS_AT_ONCE
 from bot.delivery.card_links import link_to_card
 from bot.delivery.jobs import Deliveries
-from bot.delivery.sender import Courier
-from bot.delivery.working_indicator import WorkingSign
+from bot.delivery.sender import MessageSender
+from bot.delivery.working_indicator import WorkingIndicator
 from bot.listeners.app import create_app
-from bot.listeners.buttons import Interactions
+from bot.listeners.buttons import Buttons
 from bot.listeners.commands import Commands
 from bot.listeners.home import Home
 from bot.slack.api import TIMEOUT_SECONDS, SlackApi
@@ -30,8 +30,8 @@ from bot.slack.directory import SlackDirectory, Workspace
 from bot.slack.socket_mode import open_socket
 from cli.server.http import Health, serve_web
 from cli.server.policy_watch import PolicyWatch
-from countersign.calls.autonomy import Standings
-from countersign.calls.executor import Runner
+from countersign.calls.autonomy import AutonomyTracker
+from countersign.calls.executor import Executor
 from countersign.calls.intake import Intake
 from countersign.db.clock import Clock
 from countersign.db.database import Database
@@ -42,7 +42,7 @@ from countersign.ledger.ledger import Ledger
 from countersign.settings.agent_file import AgentConfig
 from countersign.settings.environment import Settings
 from countersign.tools.servers import ToolServers
-from escalation.context import Briefings
+from escalation.context import LevelContext
 from escalation.email import Mailer
 from escalation.pagerduty import Pager
 from escalation.sweep import Sweep
@@ -67,7 +67,7 @@ class Setup:
 class Replica:
     ledger: Ledger
     sweep: Sweep
-    standings: Standings
+    tracker: AutonomyTracker
     workers: Workers
     url: str
 
@@ -93,17 +93,17 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
 
         directory = SlackDirectory(api, workspace, setup.clock)
         ledger = Ledger(database, directory, setup.clock)
-        standings = Standings(ledger, servers, setup.agent.character)
-        intake = Intake(ledger, servers, standings)
-        runner = Runner(ledger, intake, servers)
-        stack.push_async_callback(runner.stop)
-        working = WorkingSign(database, api)
+        tracker = AutonomyTracker(ledger, servers, setup.agent.character)
+        intake = Intake(ledger, servers, tracker)
+        executor = Executor(ledger, intake, servers)
+        stack.push_async_callback(executor.stop)
+        working = WorkingIndicator(database, api)
         stack.push_async_callback(working.stop)
-        middleware = middleware_for(setup.agent, setup.model, setup.judge, intake, runner)
+        middleware = middleware_for(setup.agent, setup.model, setup.judge, intake, executor)
         agent = Agent(setup.model, middleware, setup.agent.guards, ledger, locks, working.during)
-        briefings = Briefings(database, setup.agent.guards)
+        level_context = LevelContext(database, setup.agent.guards)
         deliveries = Deliveries(
-            ledger, locks, Courier(database, api, directory, workspace), servers, briefings.sections
+            ledger, locks, MessageSender(database, api, directory, workspace), servers, level_context.sections
         )
         home = Home(api, ledger, locks, servers)
         link_to = partial(link_to_card, database, workspace)
@@ -114,11 +114,11 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
 
         handlers: dict[str, Handler] = {
             "advance": agent.advance,
-            "show": deliveries.show,
-            "speak": deliveries.speak,
-            "propose": deliveries.propose,
+            "show": deliveries.sync_cards,
+            "speak": deliveries.send_outbox,
+            "propose": deliveries.sync_promotion,
             "home": home.publish,
-            "email": Mailer(settings, ledger, locks, briefings, link_to).send,
+            "email": Mailer(settings, ledger, locks, level_context, link_to).send,
             "page": Pager(settings, ledger, locks, http, link_to).sync,
         }
         workers = Workers(database, handlers)
@@ -129,7 +129,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             (watch.look, 0.25),
             (locks.check, 1),
             (workers.rescue, 1),
-            (standings.review, 5),
+            (tracker.review, 5),
             (partial(delegation.refresh, ledger), 2),
         ):
             scheduler.add_job(_tick, "interval", [tick], seconds=seconds, misfire_grace_time=None)
@@ -141,7 +141,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         is_http = settings.slack_app_token is None
         secret = settings.slack_signing_secret
         app = create_app(api, workspace, ledger, secret.get_secret_value() if secret and is_http else None)
-        Interactions(api, ledger, intake, standings).register(app)
+        Buttons(api, ledger, intake, tracker).register(app)
         Commands(ledger, servers).register(app)
         home.register(app)
         health = Health(ledger, workers, sweep)
@@ -151,7 +151,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
                 open_socket(app, settings.slack_app_token.get_secret_value())
             )
         log.info("ready", url=url, tools=len(servers.specs))
-        yield Replica(ledger, sweep, standings, workers, url)
+        yield Replica(ledger, sweep, tracker, workers, url)
 
 
 async def _tick(work: Callable[[], Awaitable[None]]) -> None:

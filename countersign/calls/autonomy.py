@@ -15,14 +15,14 @@ from countersign.db.job import job
 from countersign.ledger.change import SYSTEM, Refused
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Actor
-from countersign.policy.autonomy.modes import RECENT_CALLS, Move, Standing, next_move
+from countersign.policy.autonomy.modes import RECENT_CALLS, ModeChange, TrackRecord, next_mode_change
 from countersign.policy.model.tools import Autonomy, Mode
 from countersign.text.i18n import say
 from countersign.tools.protocol import Tools
 
 
 @dataclass(frozen=True)
-class Proposal:
+class Promotion:
     id: int
     tool: str
     mode: Mode
@@ -33,7 +33,7 @@ class Proposal:
     decided_at: datetime | None
 
 
-class Standings:
+class AutonomyTracker:
     def __init__(self, ledger: Ledger, tools: Tools, agent: str) -> None:
         """`agent` describes the models and the prompt. What was earned under another does not carry over."""
         self._ledger = ledger
@@ -41,18 +41,18 @@ class Standings:
         self._tools = tools
         self._agent = agent
 
-    async def current(self, tool: str, autonomy: Autonomy) -> Standing:
+    async def current(self, tool: str, autonomy: Autonomy) -> TrackRecord:
         """After any move that is due, so that no call runs on trust that is already lost."""
-        standing, is_proposed = await self._load(self._database, tool, autonomy)
-        move = next_move(autonomy, standing, self._fingerprint(tool))
+        record, is_proposed = await self._load(self._database, tool, autonomy)
+        move = next_mode_change(autonomy, record, self._fingerprint(tool))
         if _is_news(move, is_proposed):
             async with self._database.exclusively(f"standing of {tool}") as session:
-                standing, is_proposed = await self._load(session, tool, autonomy)
-                move = next_move(autonomy, standing, self._fingerprint(tool))
+                record, is_proposed = await self._load(session, tool, autonomy)
+                move = next_mode_change(autonomy, record, self._fingerprint(tool))
                 if _is_news(move, is_proposed):
-                    await self._make(session, tool, autonomy, standing, move)
-                    standing, _ = await self._load(session, tool, autonomy)
-        return standing
+                    await self._make(session, tool, autonomy, record, move)
+                    record, _ = await self._load(session, tool, autonomy)
+        return record
 
     async def history(self, tool: str) -> list[bool]:
         """For a tool that has no `autonomy`, and so no standing."""
@@ -75,33 +75,33 @@ class Standings:
             if tool in self._tools.specs:
                 await self.current(tool, autonomy)
 
-    async def decide(self, proposal_id: int, actor: Actor, grant: bool) -> None:
+    async def decide(self, promotion_id: int, actor: Actor, grant: bool) -> None:
         if not actor.is_admin:
             raise Refused(say("Only an admin can decide how far a tool is trusted."))
-        tool = (await proposal(self._database, proposal_id)).tool
+        tool = (await load_promotion(self._database, promotion_id)).tool
         if tool not in self._tools.specs:
             raise Refused(say("No tool server offers {tool} now.", tool=tool))
         autonomy = self._ledger.policy.rules_for(tool).autonomy
         if autonomy:
             await self.current(tool, autonomy)  # which lets the proposal lapse if its evidence has
         async with self._database.exclusively(f"standing of {tool}") as session:
-            proposed = await proposal(session, proposal_id)
-            if proposed.state != "open" or not autonomy:
+            promotion = await load_promotion(session, promotion_id)
+            if promotion.state != "open" or not autonomy:
                 raise Refused(say("That proposal is closed. Nothing changed."))
             await self._close_proposal(session, tool, "granted" if grant else "declined", actor.id)
             await session.rows(
                 """UPDATE standings SET mode = %(mode)s, asked_since = %(now)s,
                        mode_since = CASE mode WHEN %(mode)s THEN mode_since ELSE %(now)s END
                    WHERE tool = %(tool)s""",
-                {"tool": tool, "mode": proposed.higher if grant else proposed.mode, "now": self._ledger.clock.now()},
+                {"tool": tool, "mode": promotion.higher if grant else promotion.mode, "now": self._ledger.clock.now()},
             )
             kind = "promoted" if grant else "promotion_declined"
             await self._ledger.record(
-                session, kind, actor.id, "admin", tool=tool, was=proposed.mode, to=proposed.higher
+                session, kind, actor.id, "admin", tool=tool, was=promotion.mode, to=promotion.higher
             )
 
     async def _make(
-        self, session: Session, tool: str, autonomy: Autonomy, standing: Standing, move: Move | None
+        self, session: Session, tool: str, autonomy: Autonomy, record: TrackRecord, move: ModeChange | None
     ) -> None:
         if await self._close_proposal(session, tool, "lapsed", SYSTEM):
             await self._ledger.record(session, "promotion_lapsed", tool=tool)
@@ -109,13 +109,13 @@ class Standings:
             return
         detail: dict[str, Any] = {
             "tool": tool,
-            "was": standing.mode,
+            "was": record.mode,
             "to": move.to,
             "errors": move.errors,
             "out_of": move.out_of,
         }
         if move.reason == "earned":
-            evidence = {"right": move.out_of - move.errors, "out_of": move.out_of, "accuracy": standing.accuracy}
+            evidence = {"right": move.out_of - move.errors, "out_of": move.out_of, "accuracy": record.accuracy}
             (row,) = await session.rows(
                 """INSERT INTO proposals (tool, mode, higher, evidence)
                    VALUES (%(tool)s, %(was)s, %(to)s, %(evidence)s) RETURNING id""",
@@ -140,8 +140,8 @@ class Standings:
         )
         kind = "mode_reset" if move.forgets_history else "rolled_back"
         await self._ledger.record(session, kind, reason=move.reason, **detail)
-        if move.to != standing.mode:
-            await turns.tell(session, ADMINS, f"mode:{tool}:{now.isoformat()}", _announcement(tool, standing, move))
+        if move.to != record.mode:
+            await turns.tell(session, ADMINS, f"mode:{tool}:{now.isoformat()}", _announcement(tool, record, move))
 
     async def _close_proposal(self, session: Session, tool: str, state: str, by: str) -> bool:
         """False if none was open."""
@@ -153,7 +153,7 @@ class Standings:
         await session.enqueue(*(job("propose", row["id"]) for row in closed))
         return bool(closed)
 
-    async def _load(self, session: Session, tool: str, autonomy: Autonomy) -> tuple[Standing, bool]:
+    async def _load(self, session: Session, tool: str, autonomy: Autonomy) -> tuple[TrackRecord, bool]:
         """With whether a step up is already before the admins."""
         rows = await session.rows(
             """SELECT mode, start_mode, fingerprint, record.*,
@@ -170,7 +170,7 @@ class Standings:
         )
         if rows:
             is_proposed = rows[0].pop("is_proposed")
-            return Standing(**rows[0]), is_proposed
+            return TrackRecord(**rows[0]), is_proposed
         await session.rows(
             """INSERT INTO standings VALUES (%(tool)s, %(mode)s, %(mode)s, %(fingerprint)s, %(now)s, %(now)s, %(now)s)
                ON CONFLICT DO NOTHING""",
@@ -189,18 +189,18 @@ class Standings:
         return sha256(basis.encode()).hexdigest()[:16]
 
 
-async def proposal(session: Session, proposal_id: int) -> Proposal:
-    for row in await session.rows("SELECT * FROM proposals WHERE id = %(id)s", {"id": proposal_id}):
-        return Proposal(**row)
+async def load_promotion(session: Session, promotion_id: int) -> Promotion:
+    for row in await session.rows("SELECT * FROM proposals WHERE id = %(id)s", {"id": promotion_id}):
+        return Promotion(**row)
     raise Refused(say("That proposal is closed. Nothing changed."))
 
 
-def _is_news(move: Move | None, is_proposed: bool) -> bool:
+def _is_news(move: ModeChange | None, is_proposed: bool) -> bool:
     """With no move, an open proposal has lost its evidence."""
     return is_proposed if move is None else move.reason != "earned" or not is_proposed
 
 
-def _announcement(tool: str, standing: Standing, move: Move) -> str:
+def _announcement(tool: str, record: TrackRecord, move: ModeChange) -> str:
     match move.reason:
         case "errors":
             why = say("People found {errors} of its last {count} calls wrong.", errors=move.errors, count=move.out_of)
@@ -208,4 +208,4 @@ def _announcement(tool: str, standing: Standing, move: Move) -> str:
             why = say("The model, the system prompt or the tool has changed, so it must earn trust again.")
         case _:
             why = say("Its autonomy was changed in the policy.")
-    return say("{tool} has moved from {was} to {now}. {why}", tool=tool, was=standing.mode, now=move.to, why=why)
+    return say("{tool} has moved from {was} to {now}. {why}", tool=tool, was=record.mode, now=move.to, why=why)

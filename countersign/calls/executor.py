@@ -7,7 +7,7 @@ from functools import partial
 import psycopg
 import structlog
 
-from agent.context import Run
+from agent.context import TurnContext
 from countersign.calls.intake import Intake
 from countersign.db.database import storable
 from countersign.ledger.action import Action, State
@@ -24,14 +24,14 @@ log = structlog.get_logger()
 TRIES_TO_STORE = 5
 
 
-class Runner:
+class Executor:
     def __init__(self, ledger: Ledger, intake: Intake, servers: ToolServers) -> None:
         self._ledger = ledger
         self._intake = intake
         self._servers = servers
         self._in_flight: dict[int, asyncio.Task[Action]] = {}
 
-    async def run(self, run: Run, action: Action, just_judged: bool) -> Action:
+    async def run(self, run: TurnContext, action: Action, just_judged: bool) -> Action:
         """The action once it has ended, or has gone back to people. Hold the conversation's lock."""
         async with run.one_at_a_time if action.reviews else nullcontext():
             if action.id not in self._in_flight:

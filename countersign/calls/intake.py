@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 from uuid import uuid4
 
-from countersign.calls.autonomy import Standings
+from countersign.calls.autonomy import AutonomyTracker
 from countersign.db.database import Session
 from countersign.ledger import store
 from countersign.ledger.action import Action
@@ -15,20 +15,20 @@ from countersign.ledger.change import Change, JournalEntry, Refused
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import decide, reviews
 from countersign.ledger.rules.admit import admit, uses_confidence
-from countersign.policy.arguments import problems, with_defaults
+from countersign.policy.arguments import validate, with_defaults
 from countersign.policy.autonomy.confidence import Opinion, assess
 from countersign.policy.autonomy.grounding import Grounding
 from countersign.policy.facts import gather_facts
 from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import Weights
-from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, is_offered, judge
+from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, evaluate, is_offered
 from countersign.text.i18n import say
 from countersign.tools.protocol import Tools, meta_for
 
 EDIT_LOOKUP_SECONDS = 2.3  # a form has three seconds to be answered
 
 
-class Witness(Protocol):
+class Evidence(Protocol):
     """The conversation behind a call. It is asked only when the answer will be used."""
 
     def grounding(self, action: Action) -> Grounding: ...
@@ -37,51 +37,51 @@ class Witness(Protocol):
 
 
 class Intake:
-    def __init__(self, ledger: Ledger, tools: Tools, standings: Standings) -> None:
+    def __init__(self, ledger: Ledger, tools: Tools, tracker: AutonomyTracker) -> None:
         self._ledger = ledger
         self.tools = tools
-        self._standings = standings
+        self._tracker = tracker
 
-    async def propose(self, witness: Witness, journal: JournalEntry, failures: int, **proposal: Any) -> Action:
+    async def submit(self, evidence: Evidence, journal: JournalEntry, failures: int, **proposal: Any) -> Action:
         """Judge a call and store the verdict. `proposal` holds what the agent knows of the `Action`."""
         ledger, policy = self._ledger, self._ledger.policy
         autonomy = policy.rules_for(proposal["tool"]).autonomy
-        standing = await self._standings.current(proposal["tool"], autonomy) if autonomy else None
+        record = await self._tracker.current(proposal["tool"], autonomy) if autonomy else None
         action_id = await store.reserve_id(ledger.database)
         action = Action(id=action_id, state="pending", policy=policy.digest, created_at=ledger.clock.now(), **proposal)
-        action.mode = standing.mode if standing else None
+        action.mode = record.mode if record else None
         facts = await self._with_facts(policy, action, action.arguments)
 
         async def admitted(session: Session, call: Call, verdict: Verdict) -> Action:
             change = Change(action.model_copy(deep=True), policy, ledger.clock.now(), journal=journal)
             admit(change, call, verdict, failures)
             if change.action.reviews or change.action.graders or change.action.places:
-                change.action.unsupported = witness.grounding(action).unsupported
+                change.action.unsupported = evidence.grounding(action).unsupported
             return await self._stored(session, change)
 
         while True:
             try:
                 async with self._counting(policy, action, facts) as (session, call):
-                    verdict = judge(policy, call)
+                    verdict = evaluate(policy, call)
                     if action.confidence or not uses_confidence(policy, action.tool, verdict):
                         return await admitted(session, call, verdict)
             except store.NoRoom:
                 full = say("One person can have {limit} open requests. Withdraw some.", limit=store.MOST_OPEN_REQUESTS)
                 return await admitted(ledger.database, facts, Verdict("deny", message=full))
             # Outside the lock, since a model is slow. The call is then counted and judged again.
-            opinion = await witness.opinion(action)
-            history = standing.history if standing else await self._standings.history(action.tool) if opinion else []
+            opinion = await evidence.opinion(action)
+            history = record.history if record else await self._tracker.history(action.tool) if opinion else []
             weights = autonomy.weights if autonomy else Weights()
-            action.confidence = assess(opinion, witness.grounding(action).relevance, history, weights)
+            action.confidence = assess(opinion, evidence.grounding(action).relevance, history, weights)
 
-    async def edit(self, action: Action, click: decide.Click, arguments: dict[str, Any], saw_all: bool) -> Action:
+    async def edit(self, action: Action, decision: decide.Decision, arguments: dict[str, Any], saw_all: bool) -> Action:
         policy = self._ledger.policy
-        decide.seats(action, click, "edit")
+        decide.authorize(action, decision, "edit")
         if unfit := self._why_unfit(action.tool, arguments):
             raise Refused(unfit)
         arguments = with_defaults(self.tools.specs[action.tool].schema, arguments)
         if arguments == action.arguments and saw_all:
-            return await self._ledger.change(action, lambda change: decide.approve(change, click))
+            return await self._ledger.change(action, lambda change: decide.approve(change, decision))
         try:
             async with asyncio.timeout(EDIT_LOOKUP_SECONDS):
                 call = await self._with_facts(policy, action, arguments)
@@ -89,9 +89,9 @@ class Intake:
             why = say("The lookups for this edit took too long, so nothing changed. Try again, or reject and say why.")
             raise Refused(why) from None
         async with self._counting(policy, action, call) as (session, call):
-            verdict = judge(policy, call)
+            verdict = evaluate(policy, call)
             return await self._ledger.change(
-                action, lambda change: reviews.edit(change, click, call, verdict, saw_all), session
+                action, lambda change: reviews.edit(change, decision, call, verdict, saw_all), session
             )
 
     async def recheck(self, action: Action) -> tuple[Call, Verdict]:
@@ -107,7 +107,7 @@ class Intake:
         if counts_earlier_calls(policy, action.tool):
             earlier = await store.earlier_calls(self._ledger.database, action, self._ledger.clock.now())
             call = replace(call, earlier=earlier)
-        return call, judge(policy, call)
+        return call, evaluate(policy, call)
 
     async def _stored(self, session: Session, change: Change) -> Action:
         """If an earlier try at this call got there first, its verdict stands."""
@@ -119,7 +119,7 @@ class Intake:
     def _why_unfit(self, tool: str, arguments: dict[str, Any]) -> str:
         if (spec := self.tools.specs.get(tool)) is None:
             return say("No tool server offers {tool} now.", tool=tool)
-        if found := problems(spec.schema, arguments):
+        if found := validate(spec.schema, arguments):
             details = " ".join(f"{problem.name}: {problem.message}".removeprefix(": ") for problem in found)
             return say("The tool does not accept these arguments. {details}", details=details)
         return ""

@@ -10,7 +10,7 @@ from countersign.ledger.action import ref_of
 
 
 @dataclass(frozen=True)
-class Step:
+class TraceEntry:
     at: datetime
     name: str
     detail: dict[str, Any]  # never content, so it needs no masking
@@ -20,7 +20,7 @@ class Step:
         return " ".join([f"{self.at.astimezone(UTC):%m-%d %H:%M:%S.%f}"[:-3], f"{self.name:<18}", *facts]).rstrip()
 
 
-async def steps_of(session: Session, conversation: str, turn: int | None = None) -> list[Step]:
+async def trace_of(session: Session, conversation: str, turn: int | None = None) -> list[TraceEntry]:
     """Of one turn, or of the whole conversation."""
     wanted = {"conversation": conversation, "turn": turn}
     turns = await session.rows(
@@ -34,12 +34,14 @@ async def steps_of(session: Session, conversation: str, turn: int | None = None)
         wanted,
     )
     noted = [each for row in turns for run in row["steps"] for each in run]
-    steps = [Step(row["received_at"], "received", {}) for row in turns]
-    steps += [Step(datetime.fromisoformat(each["at"]), each["step"], each["detail"]) for each in noted]
+    steps = [TraceEntry(row["received_at"], "received", {}) for row in turns]
+    steps += [TraceEntry(datetime.fromisoformat(each["at"]), each["step"], each["detail"]) for each in noted]
     for event in events:
         who = {} if event["actor"] == "system" else {"by": event["actor"], "role": event["role"]}
-        steps.append(Step(event["at"], event["kind"], {"action": ref_of(event["action"]), **who, **event["detail"]}))
-    return sorted(steps, key=lambda step: step.at)
+        steps.append(
+            TraceEntry(event["at"], event["kind"], {"action": ref_of(event["action"]), **who, **event["detail"]})
+        )
+    return sorted(steps, key=lambda entry: entry.at)
 
 
 def _plain(value: object) -> str:

@@ -35,7 +35,7 @@ LIVENESS: dict[str, Any] = {
 
 # A task that owes Slack an ack has connections of its own, so that it never queues behind the agent's work.
 owes_an_ack = ContextVar("owes_an_ack", default=False)
-EXPRESS_SIZE = 8
+ACK_POOL_SIZE = 8
 
 
 class NewerSchema(Exception):
@@ -96,24 +96,24 @@ class Database(Session):
     def __init__(self, url: str, size: int = 16) -> None:
         self.url = url
         self.pool = _pool(url, size)
-        self._express = _pool(url, EXPRESS_SIZE)
+        self._ack_pool = _pool(url, ACK_POOL_SIZE)
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def __aenter__(self) -> "Database":
         async with await self.connect() as connection:
             await _migrate(connection)
-        await asyncio.gather(self.pool.open(wait=True), self._express.open(wait=True))
+        await asyncio.gather(self.pool.open(wait=True), self._ack_pool.open(wait=True))
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(self.pool.close(), self._express.close())
+        await asyncio.gather(self.pool.close(), self._ack_pool.close())
 
     async def drain(self) -> None:
-        await asyncio.gather(self.pool.drain(), self._express.drain())
+        await asyncio.gather(self.pool.drain(), self._ack_pool.drain())
 
     @property
     def acks_are_queueing(self) -> bool:
-        return self._express.get_stats()["requests_waiting"] > 0
+        return self._ack_pool.get_stats()["requests_waiting"] > 0
 
     async def connect(self) -> Connection:
         """A connection outside the pool."""
@@ -145,7 +145,7 @@ class Database(Session):
         call()
 
     def _pool_for_this_task(self) -> AsyncConnectionPool[Connection]:
-        return self._express if owes_an_ack.get() else self.pool
+        return self._ack_pool if owes_an_ack.get() else self.pool
 
 
 def _pool(url: str, size: int) -> AsyncConnectionPool[Connection]:

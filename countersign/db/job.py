@@ -18,11 +18,11 @@ QUEUES = {
 class Job:
     task: str
     ids: tuple[str | int, ...]
-    patience: float = field(default=0, compare=False)  # seconds that it may wait, in case the same job comes again
+    delay: float = field(default=0, compare=False)  # seconds that it may wait, in case the same job comes again
 
 
-def job(task: str, *ids: str | int, patience: float = 0) -> Job:
-    return Job(task, ids, patience)
+def job(task: str, *ids: str | int, delay: float = 0) -> Job:
+    return Job(task, ids, delay)
 
 
 class TryLater(Exception):

@@ -13,7 +13,7 @@ from psycopg.types.json import Json
 from countersign.db.database import Connection, Database
 
 POLL_SECONDS = 0.03
-RELEASE_PATIENCE = 0.02  # a release waits this long for a statement to ride along with
+RELEASE_DELAY = 0.02  # a release waits this long for a statement to ride along with
 
 Verb = Literal["take", "release", "ping"]
 
@@ -23,7 +23,7 @@ class LockLost(psycopg.OperationalError):
 
 
 @dataclass(frozen=True)
-class _Errand:
+class _LockRequest:
     verb: Verb
     name: str
     won_on: asyncio.Future[Connection | None] | None = None
@@ -35,7 +35,7 @@ class Locks:
         self._connection: Connection | None = None
         self._local: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # advisory locks are re-entrant
         self._holders: set[asyncio.Timeout] = set()
-        self._errands: list[_Errand] = []
+        self._requests: list[_LockRequest] = []
         self._sender: asyncio.Task[None] | None = None
 
     @asynccontextmanager
@@ -56,15 +56,15 @@ class Locks:
             finally:
                 self._holders.discard(lease)
                 # Also after a cancelled wait, which may have won the lock without hearing so.
-                self._errands.append(_Errand("release", name))
-                asyncio.get_running_loop().call_later(RELEASE_PATIENCE, self._send_soon)
+                self._requests.append(_LockRequest("release", name))
+                asyncio.get_running_loop().call_later(RELEASE_DELAY, self._send_soon)
 
     async def check(self) -> None:
         """Notice a lost connection even when nobody is asking for a lock."""
         await self._ask("ping", "")
 
     async def close(self) -> None:
-        self._errands.clear()
+        self._requests.clear()
         if self._sender:
             self._sender.cancel()
             await asyncio.wait([self._sender])
@@ -73,37 +73,37 @@ class Locks:
 
     async def _ask(self, verb: Verb, name: str) -> Connection | None:
         won_on: asyncio.Future[Connection | None] = asyncio.Future()
-        self._errands.append(_Errand(verb, name, won_on))
+        self._requests.append(_LockRequest(verb, name, won_on))
         self._send_soon()
         return await won_on
 
     def _send_soon(self) -> None:
-        if self._errands and (self._sender is None or self._sender.done()):
+        if self._requests and (self._sender is None or self._sender.done()):
             self._sender = asyncio.create_task(self._send_all())
 
     async def _send_all(self) -> None:
         """What is asked while one statement is under way goes out together, and in order, in the next."""
-        while self._errands:
-            errands, self._errands = self._errands, []
+        while self._requests:
+            requests, self._requests = self._requests, []
             try:
-                answers: list[Connection | Exception | None] = list(await self._send(errands))
+                answers: list[Connection | Exception | None] = list(await self._send(requests))
             except psycopg.Error as error:
-                answers = [error] * len(errands)
+                answers = [error] * len(requests)
                 await self._give_up()
-            for errand, answer in zip(errands, answers, strict=True):
-                if errand.won_on and not errand.won_on.done():
+            for request, answer in zip(requests, answers, strict=True):
+                if request.won_on and not request.won_on.done():
                     if isinstance(answer, Exception):
-                        errand.won_on.set_exception(answer)
+                        request.won_on.set_exception(answer)
                     else:
-                        errand.won_on.set_result(answer)
+                        request.won_on.set_result(answer)
 
-    async def _send(self, errands: list[_Errand]) -> list[Connection | None]:
+    async def _send(self, requests: list[_LockRequest]) -> list[Connection | None]:
         connection = await self._connected()
         cursor = await connection.execute(
             """SELECT CASE verb WHEN 'take' THEN pg_try_advisory_lock(hashtextextended(name, 0))
                                 WHEN 'release' THEN pg_advisory_unlock(hashtextextended(name, 0)) END AS won
-               FROM json_to_recordset(%s) AS errand(verb text, name text)""",
-            [Json([{"verb": errand.verb, "name": errand.name} for errand in errands])],
+               FROM json_to_recordset(%s) AS request(verb text, name text)""",
+            [Json([{"verb": request.verb, "name": request.name} for request in requests])],
         )
         return [connection if row["won"] else None for row in await cursor.fetchall()]
 

@@ -22,7 +22,7 @@ TIDY_SECONDS = 0.1
 LONGEST_GIVING_WAY = 0.5  # seconds
 
 
-class HeadStart:
+class LocalDispatcher:
     def __init__(
         self, database: Database, slots: Mapping[str, int], worker_of: Callable[[str], int | None], perform: Perform
     ) -> None:
@@ -66,8 +66,8 @@ class HeadStart:
         task.add_done_callback(self._tasks.discard)
 
     async def _run(self, job: Job) -> None:
-        if job.patience:
-            await asyncio.sleep(job.patience)
+        if job.delay:
+            await asyncio.sleep(job.delay)
         await self._give_way_to_acks()
         job_ids = self._waiting.pop(job)
         try:

@@ -13,7 +13,7 @@ from procrastinate.worker import Worker
 from countersign.conversations import turns
 from countersign.db.database import Database
 from countersign.db.job import QUEUES, TryLater
-from countersign.jobs.local_dispatch import HeadStart
+from countersign.jobs.local_dispatch import LocalDispatcher
 from countersign.text.i18n import say
 
 log = structlog.get_logger()
@@ -52,7 +52,7 @@ class Workers:
         self._performing: set[int | None] = set()
         self._unaccounted: dict[int, float] = {}
 
-        self._head_start = HeadStart(database, SLOTS, self._worker_id, self._attempt)
+        self._dispatcher = LocalDispatcher(database, SLOTS, self._worker_id, self._attempt)
 
     @property
     def alive(self) -> bool:
@@ -60,13 +60,13 @@ class Workers:
 
     async def start(self) -> None:
         await self._app.open_async(self._database.pool)
-        self._database.starter = self._head_start
+        self._database.starter = self._dispatcher
         self._supervisors = [asyncio.create_task(self._supervise(queue)) for queue in SLOTS]
 
     async def stop(self) -> None:
         """Take no new job, and give those in hand time to end."""
         self._stopping = True
-        await asyncio.gather(self._stop_workers(), self._head_start.stop(DRAIN_SECONDS))
+        await asyncio.gather(self._stop_workers(), self._dispatcher.stop(DRAIN_SECONDS))
 
     async def _stop_workers(self) -> None:
         while not all(supervisor.done() for supervisor in self._supervisors):
@@ -82,7 +82,7 @@ class Workers:
             {"ours": ours},
         )
         now = time.monotonic()
-        idle = {row["id"] for row in taken} - self._performing - self._head_start.in_hand
+        idle = {row["id"] for row in taken} - self._performing - self._dispatcher.in_hand
         self._unaccounted = {job_id: self._unaccounted.get(job_id, now) for job_id in idle}
         await self._database.rows(
             """UPDATE procrastinate_jobs job SET status = 'todo', worker_id = NULL, attempts = attempts + 1

@@ -9,7 +9,7 @@ from countersign.ledger.people import Actor, Person
 from countersign.text.i18n import say
 
 
-async def with_mandates(ledger: Ledger, user: str) -> Actor:
+async def identify_with_delegations(ledger: Ledger, user: str) -> Actor:
     """A person, with those they stand in for. Those people's own mandates do not come along."""
     actor = await ledger.identify(user)
     rows = await ledger.database.rows(

@@ -6,7 +6,7 @@ from countersign.db.database import Session
 from countersign.ledger import store
 from countersign.ledger.action import Action
 from countersign.ledger.people import Actor
-from countersign.ledger.rules.eligibility import seat_in, witness_seat
+from countersign.ledger.rules.eligibility import authority_in, authority_to_confirm
 from countersign.ledger.waits import ANY_ADMIN
 from countersign.policy.model.policy import Policy
 
@@ -14,12 +14,12 @@ MOST_COUNTED = 500
 
 
 @dataclass(frozen=True)
-class Pile:
+class Page:
     actions: list[Action]
     count: int  # at most MOST_COUNTED + 1
 
 
-async def waiting_for(session: Session, policy: Policy, actor: Actor, skip: int, take: int) -> Pile:
+async def waiting_for(session: Session, policy: Policy, actor: Actor, skip: int, take: int) -> Page:
     """The most urgent first."""
     people = [
         (each.id, key) for each in (actor, *actor.stands_in_for) for key in (each.id, each.person.email, *each.roles)
@@ -39,10 +39,10 @@ async def waiting_for(session: Session, policy: Policy, actor: Actor, skip: int,
         action.id: action for action in await store.select(session, "WHERE id = ANY(%(ids)s::bigint[])", {"ids": ids})
     }
     # The index only narrows the search. The rules of the click say what is shown.
-    return Pile([found[each] for each in ids if _can_act(policy, found[each], actor)], len(rows))
+    return Page([found[each] for each in ids if _can_act(policy, found[each], actor)], len(rows))
 
 
-async def asked_by(session: Session, user: str, take: int) -> Pile:
+async def asked_by(session: Session, user: str, take: int) -> Page:
     """Their open requests, the newest first."""
     clauses = "WHERE requester = %(user)s AND state IN ('pending', 'unknown') ORDER BY id DESC LIMIT %(take)s"
     waiting = await store.select(session, clauses, {"user": user, "take": take})
@@ -50,7 +50,7 @@ async def asked_by(session: Session, user: str, take: int) -> Pile:
         session, "WHERE requester = %(user)s AND state = 'approved' LIMIT %(take)s", {"user": user, "take": take}
     )
     count = await store.open_requests(session, user) if len(waiting) == take else len(waiting)
-    return Pile([*held, *waiting][:take], count + len(held))
+    return Page([*held, *waiting][:take], count + len(held))
 
 
 async def recently_closed(session: Session, user: str, take: int, decided_too: bool) -> list[Action]:
@@ -72,6 +72,6 @@ async def recently_closed(session: Session, user: str, take: int, decided_too: b
 
 def _can_act(policy: Policy, action: Action, actor: Actor) -> bool:
     if action.state == "unknown":
-        return witness_seat(policy, action, actor) is not None
+        return authority_to_confirm(policy, action, actor) is not None
     active = action.active_reviews() if action.state == "pending" else []
-    return any(seat_in(review, actor, action.requester, to_approve=True) for review in active)
+    return any(authority_in(review, actor, action.requester, to_approve=True) for review in active)

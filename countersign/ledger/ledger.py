@@ -12,14 +12,14 @@ from countersign.db.job import job
 from countersign.ledger import store
 from countersign.ledger.action import WAITS_FOR_PEOPLE, Action
 from countersign.ledger.change import SYSTEM, Change, Refused
-from countersign.ledger.people import Actor, Directory, Roster, call_roll, identify
-from countersign.ledger.rules.escalate import settle
+from countersign.ledger.people import Actor, Directory, Roster, identify, resolve_roles
+from countersign.ledger.rules.escalate import bring_up_to_date
 from countersign.policy.model.policy import Policy
-from countersign.text.i18n import say, speak
+from countersign.text.i18n import say, set_language
 
-Step = Callable[[Change], None]
+Transition = Callable[[Change], None]
 
-UPDATE_PATIENCE = 0.5
+UPDATE_DELAY = 0.5
 
 
 class Ledger:
@@ -43,7 +43,7 @@ class Ledger:
             {"digest": policy.digest, "source": policy.source, "now": self.clock.now()},
         )
         self.policy = policy
-        speak(policy.language)
+        set_language(policy.language)
 
     async def has_known(self, policy: Policy) -> bool:
         return bool(await self.database.rows("SELECT 1 FROM policies WHERE digest = %(it)s", {"it": policy.digest}))
@@ -65,18 +65,20 @@ class Ledger:
             return action
         raise Refused(say("There is no request A-{id}.", id=action_id))
 
-    async def change(self, known: Action | int, step: Step | None = None, session: Session | None = None) -> Action:
+    async def change(
+        self, known: Action | int, transition: Transition | None = None, session: Session | None = None
+    ) -> Action:
         """Apply `step` and whatever follows from it. If another change wins the race, apply it to the result."""
         session = session or self.database
         action = await self.get(known, session) if isinstance(known, int) else known.model_copy(deep=True)
         while True:
             now = self.clock.now()
-            if step and _has_run_out(action, now):
+            if transition and _has_run_out(action, now):
                 # The sweep is late. A click must not slip in after the expiry.
                 action = await self.change(action, session=session)
             change = Change(action, self.policy, now)
-            if step:
-                step(change)
+            if transition:
+                transition(change)
             if await self.commit(change, session):
                 return action
             action = await self.get(action.id, session)
@@ -84,13 +86,13 @@ class Ledger:
     async def commit(self, change: Change, session: Session) -> bool:
         action, change.delegates = change.action, self.delegates
         audience = _audience(action)
-        settle(change, await self._roster(change))
+        bring_up_to_date(change, await self._roster(change))
         unheard = audience != _audience(action)
         is_on_show = bool(action.reviews) or action.was_held or (bool(action.places) and action.state != "approved")
         # "Approved" already tells people that it is about to run.
         if (change.events or unheard) and is_on_show and action.state != "running":
             # An update can wait a moment. A quick tool's "approved" and "done" then cost one call to Slack, not two.
-            change.jobs.append(job("show", action.id, patience=UPDATE_PATIENCE if action.version else 0))
+            change.jobs.append(job("show", action.id, delay=UPDATE_DELAY if action.version else 0))
         return await store.save(session, change)
 
     async def _roster(self, change: Change) -> Roster | None:
@@ -101,7 +103,7 @@ class Ledger:
             return {}
         roles = {role for review in reviews for role in review.ladder.roles(len(review.ladder.levels))}
         named = {entry for review in reviews for entry in review.named}
-        return await call_roll(change.policy, self.directory, roles | set(change.policy.admins), named)
+        return await resolve_roles(change.policy, self.directory, roles | set(change.policy.admins), named)
 
 
 def _audience(action: Action) -> object:

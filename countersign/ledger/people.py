@@ -69,7 +69,7 @@ async def people_in(policy: Policy, directory: Directory, roles: Iterable[str]) 
     return list({person.id: person for entry in entries for person in await directory.members(entry)}.values())
 
 
-async def call_roll(
+async def resolve_roles(
     policy: Policy, directory: Directory, roles: Collection[str], named: Collection[str]
 ) -> Roster | None:
     """None while the directory is out of reach, which must not be mistaken for nobody being there."""

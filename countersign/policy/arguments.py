@@ -64,7 +64,7 @@ def with_defaults(schema: Schema, arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments | {name: deepcopy(node["default"]) for name, node in absent.items() if "default" in node}
 
 
-def problems(schema: Schema, arguments: dict[str, Any]) -> list[ArgumentProblem]:
+def validate(schema: Schema, arguments: dict[str, Any]) -> list[ArgumentProblem]:
     """Everything that keeps the tool from taking these arguments. Empty when they are good."""
     if not isinstance(arguments, dict):
         return [ArgumentProblem("", say("The arguments must be a JSON object."))]

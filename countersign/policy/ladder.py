@@ -31,7 +31,7 @@ class Position:
 
 
 @dataclass(frozen=True)
-class Step:
+class Deadline:
     at: datetime
     kind: Literal["expire", "escalate", "remind"]
     reason: Literal["expiry", "timeout", "trigger", "sla", "silence"]
@@ -88,38 +88,40 @@ class Ladder(BaseModel, frozen=True):
     def doubts(self, confidence: float) -> bool:
         return any(trigger.threshold is not None and confidence < trigger.threshold for trigger in self.triggers)
 
-    def next_step(self, position: Position) -> Step:
+    def next_step(self, position: Position) -> Deadline:
         """The earliest clock wins. On a tie, expiry goes before a climb, and a higher climb before a lower."""
         steps = [*self._gate_steps(position), self._level_step(position)]
         return min(steps, key=lambda step: (step.at, step.kind != "expire", -step.level))
 
-    def _gate_steps(self, position: Position) -> list[Step]:
+    def _gate_steps(self, position: Position) -> list[Deadline]:
         gate, start, steps = self.gate, position.started_at, []
         if gate.expire_hours:
-            steps.append(Step(self._after(start, timedelta(hours=gate.expire_hours)), "expire", "expiry"))
+            steps.append(Deadline(self._after(start, timedelta(hours=gate.expire_hours)), "expire", "expiry"))
         if not self.levels:
             return steps
         level = self.timeout_level
         if gate.timeout_hours and position.level < level:
-            steps.append(Step(self._after(start, timedelta(hours=gate.timeout_hours)), "escalate", "timeout", level))
+            steps.append(
+                Deadline(self._after(start, timedelta(hours=gate.timeout_hours)), "escalate", "timeout", level)
+            )
         for trigger in self.triggers:
             if trigger.type == "timeout" and trigger.minutes and position.level == 0:
-                steps.append(Step(self._after(start, timedelta(minutes=trigger.minutes)), "escalate", "trigger", 1))
+                steps.append(Deadline(self._after(start, timedelta(minutes=trigger.minutes)), "escalate", "trigger", 1))
         return steps
 
-    def _level_step(self, position: Position) -> Step:
+    def _level_step(self, position: Position) -> Deadline:
         level = self.level(position.level) if position.level else None
         since = position.reminded_at or position.entered_at
         period = timedelta(hours=self.gate.timeout_hours) if self.gate.timeout_hours else None
         if level and level.sla_minutes:
             period = timedelta(minutes=level.sla_minutes)
             if level.auto_escalate_on_sla_breach and position.level < len(self.levels):
-                return Step(self._after(position.entered_at, period), "escalate", "sla", position.level + 1)
+                return Deadline(self._after(position.entered_at, period), "escalate", "sla", position.level + 1)
         if period and position.reminders < PROMPT_REMINDERS:
-            return Step(self._after(since, period), "remind", "sla" if position.reminders == 0 else "silence")
+            return Deadline(self._after(since, period), "remind", "sla" if position.reminders == 0 else "silence")
         # A day on the wall, then the next working moment: 24 working hours would be most of a week.
         second = timedelta(seconds=1)
-        return Step(self._after(since + DAY - second, second), "remind", "silence")
+        return Deadline(self._after(since + DAY - second, second), "remind", "silence")
 
     def _after(self, start: datetime, span: timedelta) -> datetime:
         return self.calendar.after(start, span) if self.calendar else start + span

@@ -8,7 +8,7 @@ from countersign.policy.expressions import CannotEvaluate, holds, seen
 from countersign.policy.model.policy import ApprovalGate, Policy
 from countersign.text.i18n import say
 
-Outcome = Literal["run", "notify", "review", "deny"]
+Effect = Literal["run", "notify", "review", "deny"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Verdict:
-    outcome: Outcome
+    outcome: Effect
     findings: Sequence[Finding] = ()  # of every gate that names the tool
     replaced: Mapping[str, str] = field(default_factory=dict)  # gate -> the gate that replaces it
     deciding: Sequence[Finding] = ()  # the gates behind the outcome
@@ -61,7 +61,7 @@ class Verdict:
         return [gate for gate in matched if gate.gate_type == "advisory" and gate.name not in self.replaced]
 
 
-def judge(policy: Policy, call: Call) -> Verdict:
+def evaluate(policy: Policy, call: Call) -> Verdict:
     if not is_offered(policy, call.tool, call.requester["roles"]):
         return Verdict("deny", message=say("The policy does not offer this tool to this person."))
 
@@ -69,15 +69,15 @@ def judge(policy: Policy, call: Call) -> Verdict:
     findings = [_examine(gate, names) for gate in policy.gates_for(call.tool)]
     applying = [finding for finding in findings if finding.matched is not False]
     replaced = {name: finding.gate.name for finding in applying if finding.matched for name in finding.gate.replaces}
-    standing = [finding for finding in applying if finding.gate.name not in replaced]
+    unreplaced = [finding for finding in applying if finding.gate.name not in replaced]
 
-    if denials := [finding for finding in standing if finding.matched and finding.gate.gate_type == "deny"]:
+    if denials := [finding for finding in unreplaced if finding.matched and finding.gate.gate_type == "deny"]:
         gate = denials[0].gate
         message = gate.message or say("The gate {gate} forbids this call.", gate=gate.name)
         return Verdict("deny", findings, replaced, denials, message)
-    if reviews := [finding for finding in standing if finding.error or finding.gate.gate_type != "advisory"]:
+    if reviews := [finding for finding in unreplaced if finding.error or finding.gate.gate_type != "advisory"]:
         return Verdict("review", findings, replaced, reviews)
-    return Verdict("notify" if standing else "run", findings, replaced, standing)
+    return Verdict("notify" if unreplaced else "run", findings, replaced, unreplaced)
 
 
 def is_offered(policy: Policy, tool: str, roles: Collection[str]) -> bool:

@@ -36,5 +36,5 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return f" Did you mean `{spellings[nearest[0]]}`?" if nearest else ""
 
 
-class Stop(Exception):
+class UsageError(Exception):
     """A command cannot go on. The message gives the cause and the fix."""

@@ -6,7 +6,7 @@ from importlib.resources import files
 _translations: dict[str, str] = {}
 
 
-def speak(language: str) -> None:
+def set_language(language: str) -> None:
     """For the whole process, as the policy is. English is the text in the code."""
     global _translations
     catalog = files("countersign.text").joinpath("languages", f"{language}.json")

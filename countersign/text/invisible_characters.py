@@ -23,7 +23,7 @@ _BLANKS = re.compile(
 )
 
 
-def visible(text: str) -> str:
+def reveal_invisible(text: str) -> str:
     """Spells out the characters that could hide or reorder what an approver reads, as ‹U+202E›."""
     return _EMOJI_OR_SUSPECT.sub(_spelled, text)
 

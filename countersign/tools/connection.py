@@ -14,7 +14,7 @@ T = TypeVar("T")
 DISCONNECTS = {(types.CONNECTION_CLOSED, "Connection closed"), (32600, "Session terminated")}
 
 
-class Link:
+class Connection:
     def __init__(self, session: ClientSession) -> None:
         self.session = session
         self.calls_in_flight = 0

@@ -15,13 +15,14 @@ from typing import Any
 
 import httpx
 import structlog
-from langchain_mcp_adapters.sessions import Connection, create_session
+from langchain_mcp_adapters.sessions import Connection as Transport
+from langchain_mcp_adapters.sessions import create_session
 from mcp import McpError, types
 
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import McpServer
-from countersign.tools.connection import Link
+from countersign.tools.connection import Connection
 from countersign.tools.results import ToolResult, fit, read_result
 
 log = structlog.get_logger()
@@ -59,10 +60,10 @@ class ToolServers:
 
     @property
     def all_up(self) -> bool:
-        return all(server.link for server in self._servers.values())
+        return all(server.connection for server in self._servers.values())
 
     def is_up(self, server: str) -> bool:
-        return self._servers[server].link is not None
+        return self._servers[server].connection is not None
 
     async def start(self) -> None:
         self._supervisors = [asyncio.create_task(server.supervise()) for server in self._servers.values()]
@@ -80,7 +81,7 @@ class ToolServers:
         """Wait until the tool's server is connected. An unknown tool may be that of a server not yet reached."""
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
-                while self._link(tool) is None:
+                while self._connection_to(tool) is None:
                     if tool not in self.specs and self.all_up:
                         return False
                     await asyncio.sleep(0.05)
@@ -96,12 +97,14 @@ class ToolServers:
             json.dumps(params, ensure_ascii=False, allow_nan=False).encode()
         except (TypeError, ValueError) as error:
             raise NotSent(f"The arguments of {tool} cannot be written as JSON.") from error
-        link = await self._live_link(tool, timeout)
+        connection = await self._live_connection(tool, timeout)
         request = types.ClientRequest(types.CallToolRequest(params=types.CallToolRequestParams.model_validate(params)))
-        link.calls_in_flight += 1
+        connection.calls_in_flight += 1
         try:
             # ClientSession.call_tool would check the output schema, and raise for a call that has run.
-            return read_result(await link.ask(link.session.send_request(request, types.CallToolResult), timeout))
+            return read_result(
+                await connection.ask(connection.session.send_request(request, types.CallToolResult), timeout)
+            )
         except McpError as error:
             return ToolResult(fit(error.error.message), is_error=True)
         except TimeoutError as error:
@@ -111,12 +114,12 @@ class ToolServers:
         except ValueError as error:
             raise NoAnswer(f"The answer of {tool} is not a valid MCP result.") from error
         finally:
-            link.calls_in_flight -= 1
+            connection.calls_in_flight -= 1
 
     def expect_call(self, tool: str) -> None:
         """Send the ping that goes before a call now, so that its answer is in by then."""
-        if link := self._link(tool):
-            link.ping_ahead()
+        if connection := self._connection_to(tool):
+            connection.ping_ahead()
 
     async def look_up(self, tool: str, arguments: dict[str, Any], meta: dict[str, Any], timeout: float) -> Any:
         """A tool's answer as a fact."""
@@ -129,15 +132,15 @@ class ToolServers:
             raise CannotEvaluate(f"{tool} failed: {result.text[:200]}")
         return result.text if result.data is None else result.data
 
-    async def _live_link(self, tool: str, timeout: float) -> Link:
+    async def _live_connection(self, tool: str, timeout: float) -> Connection:
         """Ping first: a call sent to a server that is already dead would leave a person to find out if it ran."""
         with suppress(TimeoutError):
             for is_last_try in (False, True):
-                if link := self._link(tool):
+                if connection := self._connection_to(tool):
                     with suppress(ConnectionError):
                         async with asyncio.timeout(timeout):
-                            await link.prove_alive()
-                        return link
+                            await connection.prove_alive()
+                        return connection
                     if not is_last_try:
                         await self.ready(tool, RESTART_SECONDS)
         if tool not in self.specs:
@@ -145,9 +148,9 @@ class ToolServers:
         name = self.specs[tool].server
         raise NotSent(f"The server {name} is not available. {self._servers[name].problem or 'It is not answering.'}")
 
-    def _link(self, tool: str) -> Link | None:
-        link = self._servers[self.specs[tool].server].link if tool in self.specs else None
-        return link if link and not link.lost.done() else None
+    def _connection_to(self, tool: str) -> Connection | None:
+        connection = self._servers[self.specs[tool].server].connection if tool in self.specs else None
+        return connection if connection and not connection.lost.done() else None
 
     def _index(self) -> None:
         """A name that two servers claim goes to neither: a call approved for one must never run on the other."""
@@ -177,12 +180,12 @@ class _Server:
     def __init__(self, name: str, settings: McpServer, on_tools: Callable[[], None]) -> None:
         self.name = name
         self.tools: list[ToolSpec] = []
-        self.link: Link | None = None
+        self.connection: Connection | None = None
         self.problem = "It has not answered yet."
         self.tried = asyncio.Event()
         self._settings = settings
         self._on_tools = on_tools
-        self._opened: Link | None = None  # as `link`, but also during the handshake
+        self._opened: Connection | None = None  # as `link`, but also during the handshake
         self._stopping = asyncio.Event()
         self._tools_changed = False
         self._backoff = 0.1
@@ -203,57 +206,59 @@ class _Server:
             self._backoff = min(self._backoff * 2, MAX_BACKOFF_SECONDS)
 
     async def _hold(self) -> None:
-        async with asyncio.timeout(None) as goodbye, create_session(self._connection()) as session:
-            link = self._opened = Link(session)
+        async with asyncio.timeout(None) as goodbye, create_session(self._transport()) as session:
+            connection = self._opened = Connection(session)
             try:
                 if self._stopping.is_set():
                     return
-                await link.ask(session.initialize(), HANDSHAKE_SECONDS)
-                await self._list_tools(link)
-                self.link, self.problem = link, ""
+                await connection.ask(session.initialize(), HANDSHAKE_SECONDS)
+                await self._list_tools(connection)
+                self.connection, self.problem = connection, ""
                 self.tried.set()
                 log.info("mcp_connected", server=self.name, tools=len(self.tools))
-                await self._watch(link)
+                await self._watch(connection)
             except Exception as error:
                 self._report(error)  # now, because ending a hung process takes seconds
             finally:
-                self.link = None
-                link.close()
-                for request in link.requests:
+                self.connection = None
+                connection.close()
+                for request in connection.requests:
                     request.cancel()
                 if self._settings.url:  # a hung server never answers the request that ends the session
                     goodbye.reschedule(asyncio.get_running_loop().time() + 1)
 
-    async def _watch(self, link: Link) -> None:
+    async def _watch(self, connection: Connection) -> None:
         clock = asyncio.get_running_loop().time
         last_ping = clock()
-        while not link.lost.done():
-            if self._tools_changed and not link.calls_in_flight:
-                await self._list_tools(link)
-            if clock() - last_ping >= (BUSY_PING_EVERY if link.calls_in_flight else IDLE_PING_EVERY):
-                await self._check_alive(link)
+        while not connection.lost.done():
+            if self._tools_changed and not connection.calls_in_flight:
+                await self._list_tools(connection)
+            if clock() - last_ping >= (BUSY_PING_EVERY if connection.calls_in_flight else IDLE_PING_EVERY):
+                await self._check_alive(connection)
                 last_ping, self._backoff = clock(), 0.1
-            await asyncio.wait([link.lost], timeout=0.25)
+            await asyncio.wait([connection.lost], timeout=0.25)
         raise ConnectionError
 
-    async def _check_alive(self, link: Link) -> None:
+    async def _check_alive(self, connection: Connection) -> None:
         """Many servers answer nothing while a tool runs, so silence counts only when no call is waiting."""
-        ping = asyncio.create_task(link.ping())
+        ping = asyncio.create_task(connection.ping())
         try:
             while not (await asyncio.wait([ping], timeout=PING_SECONDS))[0]:
-                if not link.calls_in_flight:
+                if not connection.calls_in_flight:
                     raise TimeoutError
             ping.result()
         finally:
             ping.cancel()
 
-    async def _list_tools(self, link: Link) -> None:
+    async def _list_tools(self, connection: Connection) -> None:
         self._tools_changed = False
         tools: list[types.Tool] = []
         cursor = None
         async with asyncio.timeout(HANDSHAKE_SECONDS):
             while True:
-                page = await link.ask(link.session.list_tools(params=types.PaginatedRequestParams(cursor=cursor)))
+                page = await connection.ask(
+                    connection.session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
+                )
                 tools += page.tools
                 if not (cursor := page.nextCursor):
                     break
@@ -264,7 +269,7 @@ class _Server:
         if isinstance(message, types.ServerNotification):
             self._tools_changed |= isinstance(message.root, types.ToolListChangedNotification)
 
-    def _connection(self) -> Connection:
+    def _transport(self) -> Transport:
         settings, session_kwargs = self._settings, {"message_handler": self._on_message}
         if settings.url:
             return {

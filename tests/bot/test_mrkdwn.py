@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.views import blocks
-from bot.views.mrkdwn import decode, escape, inert, mention, moment, pieces, shorten
-from countersign.text.invisible_characters import visible
+from bot.views.mrkdwn import decode, escape, mention, moment, pieces, shorten, without_mentions
+from countersign.text.invisible_characters import reveal_invisible
 from sandbox.blockkit import problems, view_problems
 
 
@@ -35,23 +35,23 @@ def test_escaped_text_holds_no_token_and_decodes_back(text):
 
 
 def test_inert_defuses_addresses_and_leaves_numbers():
-    assert inert("<!here> https://example.com/a example.org 1.5") == (
+    assert without_mentions("<!here> https://example.com/a example.org 1.5") == (
         "&lt;!here&gt; https[:]//example[.]com/a example[.]org 1.5"
     )
 
 
 @pytest.mark.parametrize("code", [0x202E, 0x200B, 0x200D, 0xFE0F, 0x3164, 0xA0, 0x1B, 0x0D, 0x2028, 0xE0041, 0xD800])
 def test_hidden_characters_are_spelled_out(code):
-    assert visible(f"a{chr(code)}b") == f"a‹U+{code:04X}›b"
+    assert reveal_invisible(f"a{chr(code)}b") == f"a‹U+{code:04X}›b"
 
 
 @pytest.mark.parametrize("text", ["환불\n\t해 주세요 ㅋㅋ", "café", "👍🏽 ❤️ 👩‍👩‍👧 🏳️‍🌈 1️⃣ 🇰🇷"])
 def test_ordinary_text_is_unharmed(text):
-    assert visible(text) == text
+    assert reveal_invisible(text) == text
 
 
 def test_an_emoji_cannot_carry_hidden_text():
-    assert visible("🏴\U000e0061\U000e007f") == "🏴‹U+E0061›‹U+E007F›"
+    assert reveal_invisible("🏴\U000e0061\U000e007f") == "🏴‹U+E0061›‹U+E007F›"
 
 
 @settings(derandomize=True)

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from cli.commands.explain.arguments import read_arguments
 from cli.main import commands
 from countersign.policy.tool_spec import ToolSpec
-from countersign.settings.errors import Stop
+from countersign.settings.errors import UsageError
 from tests.harness.world import with_gate
 
 
@@ -86,7 +86,7 @@ def test_the_tool_is_not_called_even_as_its_own_fact(explain, company_server):
     ],
 )
 def test_a_mistake_is_named(explain, line, advice):
-    with pytest.raises(Stop, match=advice):
+    with pytest.raises(UsageError, match=advice):
         explain(line)
 
 

@@ -5,7 +5,7 @@ from cli.commands.init import STARTER, draft_policy, init
 from countersign.policy.model.policy import load_policy, parse_policy
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import load_agent
-from countersign.settings.errors import Stop
+from countersign.settings.errors import UsageError
 
 
 def test_the_starter_passes_check_and_is_never_overwritten(tmp_path, monkeypatch, capsys):
@@ -49,7 +49,7 @@ def test_a_copied_agent_keeps_its_paths_and_its_privacy(tmp_path):
 
 def test_a_server_that_is_down_leaves_no_policy(tmp_path):
     (tmp_path / "agent.yaml").write_text("model: m\nmcp_servers: {gone: {command: ./missing}}\n")
-    with pytest.raises(Stop, match="The server gone"):
+    with pytest.raises(UsageError, match="The server gone"):
         init(tmp_path, None)
     assert [file.name for file in tmp_path.iterdir()] == ["agent.yaml"]
 

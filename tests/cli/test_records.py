@@ -10,7 +10,7 @@ from cli.commands.replay import replay
 from cli.commands.report.command import report
 from cli.commands.requests import describe, listing
 from countersign.records.purge import purge
-from countersign.settings.errors import Stop
+from countersign.settings.errors import UsageError
 from tests.harness.scripted_model import refund
 from tests.harness.world import ALEX, JIWOO, MINA, YUNA
 
@@ -36,7 +36,7 @@ async def test_requests_are_listed_and_filtered(running):
     assert await refs(state="done") == await refs(requester=JIWOO) == ["A-1001"]
     assert await refs(tool="get_order") == await refs(since=datetime.now(UTC)) == []
     assert await refs(limit=1) == ["A-1002", "More"]
-    with pytest.raises(Stop, match="Did you mean `pending`"):
+    with pytest.raises(UsageError, match="Did you mean `pending`"):
         await refs(state="pendng")
 
 

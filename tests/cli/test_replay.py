@@ -5,7 +5,7 @@ import pytest
 from cli.commands.replay import replay, roles_today
 from cli.resources import parse_since
 from countersign.policy.model.policy import parse_policy
-from countersign.settings.errors import Stop
+from countersign.settings.errors import UsageError
 from tests.harness.scripted_model import refund
 from tests.harness.world import BASE_POLICY, MINA
 
@@ -94,5 +94,5 @@ def test_spans_and_dates(text, day, hour):
 
 @pytest.mark.parametrize("text", ["", "30", "-3d", "yesterday", "99999999999d"])
 def test_what_is_not_a_span_is_refused(text):
-    with pytest.raises(Stop, match="span"):
+    with pytest.raises(UsageError, match="span"):
         parse_since(text)

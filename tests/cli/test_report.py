@@ -5,7 +5,7 @@ from psycopg.types.json import Json
 
 from cli.commands.report.command import report
 from countersign.db.database import Database
-from countersign.settings.errors import Stop
+from countersign.settings.errors import UsageError
 from tests.harness.world import BASE_POLICY
 
 POLICY = (
@@ -95,6 +95,6 @@ async def test_an_odd_name_stays_text_and_fits(ledger, tmp_path, capsys):
 
 
 async def test_an_empty_ledger_and_a_page_that_cannot_be_written(ledger, tmp_path, capsys):
-    with pytest.raises(Stop, match=r"Cannot write .* No such file"):
+    with pytest.raises(UsageError, match=r"Cannot write .* No such file"):
         await report(tmp_path, "30d", tmp_path / "missing" / "report.html")
     assert "UTC: 0. Look further back with --since." in capsys.readouterr().out

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import pytest
 
 from cli.commands.run import run
-from countersign.settings.errors import ConfigError, Stop
+from countersign.settings.errors import ConfigError, UsageError
 from sandbox.slack import Sandbox
 from tests.harness.fake_bedrock import Bedrock, complaints_about
 from tests.harness.processes import Processes
@@ -78,7 +78,7 @@ def refusal(processes, database_url, monkeypatch):
     async def refusal(folder=processes.config, **changes):
         variables = processes.environment | {"DATABASE_URL": database_url, "PORT": "0"} | changes
         environment = {name: value for name, value in variables.items() if value}
-        with patch.dict(os.environ, environment, clear=True), pytest.raises((ConfigError, Stop)) as stopped:
+        with patch.dict(os.environ, environment, clear=True), pytest.raises((ConfigError, UsageError)) as stopped:
             await asyncio.to_thread(run, folder)
         return str(stopped.value)
 

@@ -4,7 +4,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from tests.harness.cluster import USUAL, BreakablePostgres, rigged
+from tests.harness.cluster import USUAL, BreakablePostgres, running_cluster
 from tests.harness.world import MINA
 
 
@@ -17,38 +17,38 @@ def breakable():
 
 
 @pytest.fixture
-async def rig(breakable, tmp_path):
-    async with rigged(tmp_path, breakable.url) as rig:
-        yield rig
-        print(rig.replicas.logs)  # shown if the story fails
+async def cluster(breakable, tmp_path):
+    async with running_cluster(tmp_path, breakable.url) as cluster:
+        yield cluster
+        print(cluster.replicas.logs)  # shown if the story fails
 
 
 @pytest.mark.timeout(240)
-async def test_postgres_restarts_and_then_is_down_for_a_minute(breakable, rig):
-    slack = rig.slack
+async def test_postgres_restarts_and_then_is_down_for_a_minute(breakable, cluster):
+    slack = cluster.slack
     slack.retry_delays = (1,) * 60
-    (replica,) = await rig.start()
+    (replica,) = await cluster.start()
     for seconds_down in (0, 60):
         waiting, running, during = (f"{name}{seconds_down}" for name in ("WAITING", "RUNNING", "DURING"))
-        waiting_dm, waiting_card = await rig.request(waiting)
-        running_dm, running_card = await rig.request(running, f"until-{seconds_down}")
+        waiting_dm, waiting_card = await cluster.request(waiting)
+        running_dm, running_card = await cluster.request(running, f"until-{seconds_down}")
         await slack.click(MINA, running_card, "Approve")
-        await slack.until(lambda order=running: rig.bank.paid(order))
+        await slack.until(lambda order=running: cluster.bank.paid(order))
 
         await breakable.crash()
         outage = asyncio.create_task(asyncio.sleep(seconds_down))
-        (rig.bank.folder / f"until-{seconds_down}").touch()  # the tool answers while nothing can be stored
-        dm, was_acked = await asyncio.gather(rig.ask(during), slack.click(MINA, waiting_card, "Approve"))
+        (cluster.bank.folder / f"until-{seconds_down}").touch()  # the tool answers while nothing can be stored
+        dm, was_acked = await asyncio.gather(cluster.ask(during), slack.click(MINA, waiting_card, "Approve"))
         assert not dm.acked and not was_acked
         await outage
-        assert not dm.acked and not rig.bank.paid(waiting)
+        assert not dm.acked and not cluster.bank.paid(waiting)
         await breakable.start()
 
         await replica.ready()
-        assert await rig.card(during) and dm.acked  # Slack sent it again
-        assert f"on {running}" in await rig.answer(running_dm)
+        assert await cluster.card(during) and dm.acked  # Slack sent it again
+        assert f"on {running}" in await cluster.answer(running_dm)
         assert await slack.click(MINA, waiting_card, "Approve")
-        await rig.answer(waiting_dm)
-        assert rig.bank.paid(waiting) == rig.bank.paid(running) == [USUAL]
-        assert "unknown" not in await rig.events(running)
+        await cluster.answer(waiting_dm)
+        assert cluster.bank.paid(waiting) == cluster.bank.paid(running) == [USUAL]
+        assert "unknown" not in await cluster.events(running)
     await slack.wait_for("#approvals", "I couldn't confirm that")

@@ -14,8 +14,8 @@ ENDINGS = {"approved", "rejected", "withdrawn", "expired"}
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module", autouse=True)
-async def two_replicas(shared_rig):
-    await shared_rig.start(2)
+async def two_replicas(shared_cluster):
+    await shared_cluster.start(2)
 
 
 async def after(seconds, work):
@@ -23,21 +23,21 @@ async def after(seconds, work):
     return await work
 
 
-async def test_the_same_event_to_both_starts_one_turn(rig):
-    sent = rig.slack.delivery.send
-    rig.slack.delivery.send = lambda payload, *_: asyncio.gather(sent(payload, 0, 0), sent(payload, 0, 1))
-    dm = await rig.ask("TWICE")
-    rig.slack.delivery.send = sent
-    assert await rig.slack.redeliver(dm, everywhere=True)
-    await rig.settle()
-    assert len(rig.cards("TWICE")) == 1 and rig.bedrock.requests == 1
+async def test_the_same_event_to_both_starts_one_turn(cluster):
+    sent = cluster.slack.delivery.send
+    cluster.slack.delivery.send = lambda payload, *_: asyncio.gather(sent(payload, 0, 0), sent(payload, 0, 1))
+    dm = await cluster.ask("TWICE")
+    cluster.slack.delivery.send = sent
+    assert await cluster.slack.redeliver(dm, everywhere=True)
+    await cluster.settle()
+    assert len(cluster.cards("TWICE")) == 1 and cluster.bedrock.requests == 1
 
 
 @pytest.mark.parametrize("rival", ["Approve", "Reject", "Edit", "Withdraw"])
-async def test_approve_races_another_decision(rig, rival):
-    slack = rig.slack
+async def test_approve_races_another_decision(cluster, rival):
+    slack = cluster.slack
     for number, head_start in enumerate(HEAD_STARTS):
-        dm, card = await rig.request(order := f"{rival}{number}")
+        dm, card = await cluster.request(order := f"{rival}{number}")
         status = await slack.wait_for(dm.user, "Waiting for", dm)
         if rival in ("Reject", "Edit"):
             await slack.click(YUNA, card, rival)
@@ -49,53 +49,53 @@ async def test_approve_races_another_decision(rig, rival):
         ours = slack.press(MINA, card, card.blocks[-1]["elements"][0])  # the sandbox takes the sockets in turn
         await asyncio.gather(after(-head_start, ours), after(head_start, theirs))
         slack.close_modal(YUNA)
-        await rig.answer(dm)
+        await cluster.answer(dm)
 
-        events = await rig.events(order)
+        events = await cluster.events(order)
         (ending,) = [kind for kind in events if kind in ENDINGS]
         assert events.count("voted") == (ending == "approved")
-        assert rig.bank.paid(order) == ([400 if "edited" in events else USUAL] if ending == "approved" else [])
+        assert cluster.bank.paid(order) == ([400 if "edited" in events else USUAL] if ending == "approved" else [])
 
 
-async def test_approve_races_the_expiry(rig):
+async def test_approve_races_the_expiry(cluster):
     async def race(order, head_start):
-        dm, card = await rig.request(order, amount=EXPIRING)
+        dm, card = await cluster.request(order, amount=EXPIRING)
         approve = {"block_id": "b", "action_id": "approve", "type": "button"}
         query = "SELECT id, 2.16 - extract(epoch FROM now() - created_at)::float AS left FROM actions WHERE "
-        (row,) = await rig.sql(query + "arguments ->> 'order_id' = %s", order)
-        await after(row["left"] - head_start, rig.slack.press(MINA, card, approve | {"value": f"{row['id']}:1:1"}))
-        await rig.answer(dm)
-        (ending,) = [kind for kind in await rig.events(order) if kind in ENDINGS]
-        assert rig.bank.paid(order) == ([EXPIRING] if ending == "approved" else [])
+        (row,) = await cluster.sql(query + "arguments ->> 'order_id' = %s", order)
+        await after(row["left"] - head_start, cluster.slack.press(MINA, card, approve | {"value": f"{row['id']}:1:1"}))
+        await cluster.answer(dm)
+        (ending,) = [kind for kind in await cluster.events(order) if kind in ENDINGS]
+        assert cluster.bank.paid(order) == ([EXPIRING] if ending == "approved" else [])
         assert ending == "expired" or head_start > -0.1
 
     await asyncio.gather(*(race(f"Expiry{number}", start) for number, start in enumerate((*HEAD_STARTS, 0.02, 1))))
 
 
-async def test_two_sweeps_make_one_escalation(rig):
+async def test_two_sweeps_make_one_escalation(cluster):
     orders = [f"Silent{number}" for number in range(8)]
-    await asyncio.gather(*(rig.ask(order, amount=ESCALATING) for order in orders))
-    await asyncio.gather(*(rig.card(order, THEO) for order in orders))
-    await rig.settle()
+    await asyncio.gather(*(cluster.ask(order, amount=ESCALATING) for order in orders))
+    await asyncio.gather(*(cluster.card(order, THEO) for order in orders))
+    await cluster.settle()
     for order in orders:
-        assert (await rig.events(order)).count("escalated") == len(rig.cards(order, THEO)) == 1
-        assert [message.pings for message in rig.slack.messages("#approvals", rig.cards(order)[0])] == [{THEO}]
+        assert (await cluster.events(order)).count("escalated") == len(cluster.cards(order, THEO)) == 1
+        assert [message.pings for message in cluster.slack.messages("#approvals", cluster.cards(order)[0])] == [{THEO}]
 
 
-async def test_a_rolling_restart_lets_a_slow_tool_finish(rig):
-    dm, card = await rig.request("SLOW", "until-released")
-    await rig.slack.click(MINA, card, "Approve")
-    await rig.slack.until(lambda: rig.bank.paid("SLOW"))
-    old = rig.replicas.running
-    await rig.start()
+async def test_a_rolling_restart_lets_a_slow_tool_finish(cluster):
+    dm, card = await cluster.request("SLOW", "until-released")
+    await cluster.slack.click(MINA, card, "Approve")
+    await cluster.slack.until(lambda: cluster.bank.paid("SLOW"))
+    old = cluster.replicas.running
+    await cluster.start()
     leaving = asyncio.gather(*(replica.terminate() for replica in old))
-    await rig.slack.until(lambda: len(rig.slack.delivery.sockets) == 1)
+    await cluster.slack.until(lambda: len(cluster.slack.delivery.sockets) == 1)
 
-    meanwhile, other_card = await rig.request("MEANWHILE")
-    await rig.slack.click(MINA, other_card, "Approve")
-    await rig.answer(meanwhile)
+    meanwhile, other_card = await cluster.request("MEANWHILE")
+    await cluster.slack.click(MINA, other_card, "Approve")
+    await cluster.answer(meanwhile)
     await asyncio.sleep(11)  # until the new replica has taken the draining one for dead, and has its job
-    (rig.bank.folder / "until-released").touch()
-    assert "Refunded 500 on SLOW" in await rig.answer(dm)
+    (cluster.bank.folder / "until-released").touch()
+    assert "Refunded 500 on SLOW" in await cluster.answer(dm)
     assert await leaving == [0, 0]
-    assert rig.bank.paid("SLOW") == [USUAL] and "unknown" not in await rig.events("SLOW")
+    assert cluster.bank.paid("SLOW") == [USUAL] and "unknown" not in await cluster.events("SLOW")

@@ -8,41 +8,41 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module", autouse=True)
-async def replica(shared_rig):
-    await shared_rig.start()
+async def replica(shared_cluster):
+    await shared_cluster.start()
 
 
 @pytest.mark.parametrize("fault", ["ratelimited", "500", "lost_answer", "hang"])
-async def test_each_message_arrives_once(rig, fault):
-    slack = rig.slack
+async def test_each_message_arrives_once(cluster, fault):
+    slack = cluster.slack
     slack.fail("chat.postMessage", fault, times=2)
-    dm, card = await rig.request(order := f"ORDER_{fault}")
+    dm, card = await cluster.request(order := f"ORDER_{fault}")
     await slack.wait_for(dm.user, "Waiting for", dm, 40)
-    await rig.settle()
+    await cluster.settle()
     slack.fail("chat.postMessage", fault)
     slack.fail("chat.update", fault)
     await slack.click(MINA, card, "Approve")
-    await rig.answer(dm)
-    await rig.settle()
+    await cluster.answer(dm)
+    await cluster.settle()
     status, answer = [each.plain for each in slack.messages(dm.user, dm) if "Working on it" not in each.plain]
     assert "Done" in status and "Refunded" in answer
-    assert rig.cards(order) == [card] and "Done" in card.plain and rig.bank.paid(order) == [USUAL]
+    assert cluster.cards(order) == [card] and "Done" in card.plain and cluster.bank.paid(order) == [USUAL]
 
 
-async def test_a_socket_that_goes_silent_is_replaced_even_if_the_first_try_fails(rig):
-    rig.slack.delivery.handshakes_to_fail = 1
-    await rig.slack.drop_sockets(silently=True)
-    await rig.slack.connected(timeout=60)
-    assert (await rig.request("SOCKET"))[0].acked
+async def test_a_socket_that_goes_silent_is_replaced_even_if_the_first_try_fails(cluster):
+    cluster.slack.delivery.handshakes_to_fail = 1
+    await cluster.slack.drop_sockets(silently=True)
+    await cluster.slack.connected(timeout=60)
+    assert (await cluster.request("SOCKET"))[0].acked
 
 
-async def test_removed_from_the_channel_it_asks_by_dm_and_tells_the_admins(rig):
-    slack = rig.slack
+async def test_removed_from_the_channel_it_asks_by_dm_and_tells_the_admins(cluster):
+    slack = cluster.slack
     slack.channels["C0APPROVALS"].members.remove(slack.bot_user_id)
-    dm = await rig.ask("REMOVED")
-    card, copy = await rig.card("REMOVED", MINA), await rig.card("REMOVED", YUNA)
+    dm = await cluster.ask("REMOVED")
+    card, copy = await cluster.card("REMOVED", MINA), await cluster.card("REMOVED", YUNA)
     await slack.wait_for(PAT, "not_in_channel")
     await slack.click(MINA, card, "Approve")
-    await rig.answer(dm)
-    await rig.settle()
-    assert rig.bank.paid("REMOVED") == [USUAL] and not copy.buttons
+    await cluster.answer(dm)
+    await cluster.settle()
+    assert cluster.bank.paid("REMOVED") == [USUAL] and not copy.buttons

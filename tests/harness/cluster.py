@@ -78,7 +78,7 @@ class Bank:
         return [child for child in psutil.Process(replica.pid).children() if BANK_SERVER in child.cmdline()]
 
 
-class Rig:
+class Cluster:
     def __init__(self, slack, bedrock, bank, replicas, database_url):
         self.slack, self.bedrock, self.bank, self.replicas = slack, bedrock, bank, replicas
         self.database_url = database_url
@@ -128,7 +128,7 @@ class Rig:
 
 
 @asynccontextmanager
-async def rigged(folder, database_url, policy=BANK_POLICY, **agent):
+async def running_cluster(folder, database_url, policy=BANK_POLICY, **agent):
     async with AsyncExitStack() as stack:
         slack, bank = Sandbox(), Bank(folder)
         await slack.start()
@@ -136,4 +136,4 @@ async def rigged(folder, database_url, policy=BANK_POLICY, **agent):
         bedrock = await stack.enter_async_context(Bedrock())
         replicas = Processes(folder, slack, bedrock, bank, database_url, policy, **agent)
         await stack.enter_async_context(replicas)
-        yield Rig(slack, bedrock, bank, replicas, database_url)
+        yield Cluster(slack, bedrock, bank, replicas, database_url)

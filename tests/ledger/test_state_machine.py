@@ -33,7 +33,7 @@ from countersign.ledger.change import JournalEntry, Refused
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Person
 from countersign.ledger.rules import decide, execute
-from countersign.ledger.rules.decide import Click
+from countersign.ledger.rules.decide import Decision
 from countersign.policy.autonomy.grounding import Grounding
 from countersign.policy.model.policy import parse_policy
 from countersign.policy.tool_spec import ToolSpec
@@ -81,7 +81,7 @@ class LedgerMachine(RuleBasedStateMachine):
         super().__init__()
         self.wait, self.database, self.serials, self.runs = wait, database, serials, runs
         self.ledger = Ledger(database, Directory(), Clock())
-        self.intake = Intake(self.ledger, TOOLS, standings=None)
+        self.intake = Intake(self.ledger, TOOLS, tracker=None)
         self.needed = {}  # approvals, by action
         self.yeses = defaultdict(set)  # who approved, by action, revision and amount
         self.sent, self.endings, self.trails = set(), {}, defaultdict(list)
@@ -89,7 +89,7 @@ class LedgerMachine(RuleBasedStateMachine):
     @initialize(target=cards)
     def begin(self):
         self.change_policy("strict")
-        return multiple(self.propose(500), self.propose(5000), self.propose(7000))
+        return multiple(self.submit(500), self.submit(5000), self.submit(7000))
 
     @rule(name=st.sampled_from(["strict", "lax", "strict", "forbidding"]))
     def change_policy(self, name):
@@ -97,14 +97,14 @@ class LedgerMachine(RuleBasedStateMachine):
         self.wait(self.ledger.adopt(POLICIES[name]))
 
     @rule(target=cards, amount=amounts)
-    def propose(self, amount):
+    def submit(self, amount):
         conversation, now = f"D1:{next(self.serials)}", self.ledger.clock.now()
         self.wait(turns.receive(self.database, conversation, "1", conversation, "pay", now, has_file=False))
         turn = self.wait(turns.begin_turn(self.database, conversation))
         asker = {"id": ASKER, "email": "", "roles": ["agent"]}
         call = {"conversation": conversation, "turn": turn.id, "call_key": "k", "requester": ASKER, "asker": asker}
-        propose = partial(self.intake.propose, WITNESS, JournalEntry("m", "", b""), 0, tool="pay", **call)
-        first, replayed = self.together(propose(arguments={"amount": amount}), propose(arguments={"amount": amount}))
+        submit = partial(self.intake.submit, WITNESS, JournalEntry("m", "", b""), 0, tool="pay", **call)
+        first, replayed = self.together(submit(arguments={"amount": amount}), submit(arguments={"amount": amount}))
         assert first.id == replayed.id
         self.needed[first.id] = self.approvals_for(amount)
         return first
@@ -206,7 +206,7 @@ class LedgerMachine(RuleBasedStateMachine):
         return user in (ANN, BOB) or (user == BOSS and age >= timedelta(hours=1))
 
     async def _click(self, card, user):
-        return Click(await self.ledger.identify(user), card.revision, card.stage)
+        return Decision(await self.ledger.identify(user), card.revision, card.stage)
 
     async def _approve(self, card, user):
         after = await self.ledger.change(card, partial(decide.approve, click=await self._click(card, user)))

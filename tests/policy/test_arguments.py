@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from countersign.policy.arguments import ArgumentProblem, problems, with_defaults
+from countersign.policy.arguments import ArgumentProblem, validate, with_defaults
 
 TRIP = {
     "$defs": {"Cabin": {"enum": ["economy", "business"], "default": "economy"}},
@@ -39,7 +39,7 @@ def test_defaults_are_found_behind_a_root_reference():
 
 
 def test_good_arguments_have_no_problems():
-    assert problems(TRIP, {"budget": 1, "start": "2026-02-28", "meeting": "2026-02-28T09:00:00Z"}) == []
+    assert validate(TRIP, {"budget": 1, "start": "2026-02-28", "meeting": "2026-02-28T09:00:00Z"}) == []
 
 
 @pytest.mark.parametrize(
@@ -61,11 +61,11 @@ def test_good_arguments_have_no_problems():
     ],
 )
 def test_a_problem_names_its_argument_and_not_the_value(name, value, message):
-    assert problems(TRIP, {"budget": 1, name: value}) == [ArgumentProblem(name, message)]
+    assert validate(TRIP, {"budget": 1, name: value}) == [ArgumentProblem(name, message)]
 
 
 def test_a_missing_argument_is_named():
-    assert problems(TRIP, {}) == [ArgumentProblem("budget", "A value is required.")]
+    assert validate(TRIP, {}) == [ArgumentProblem("budget", "A value is required.")]
 
 
 @pytest.mark.parametrize(
@@ -81,21 +81,21 @@ def test_a_missing_argument_is_named():
     ],
 )
 def test_undeclared_arguments(schema, refused):
-    assert [problem.name for problem in problems(schema, {"x": 1})] == ["x"] * refused
+    assert [problem.name for problem in validate(schema, {"x": 1})] == ["x"] * refused
 
 
 @pytest.mark.parametrize("node", [False, {"anyOf": [False]}, {"oneOf": [{}, {}]}, {"not": {}}])
 def test_a_rule_without_its_own_sentence_still_refuses(node):
-    [problem] = problems({"properties": {"a": node}}, {"a": 1})
+    [problem] = validate({"properties": {"a": node}}, {"a": 1})
     assert problem.message == "Does not have a form that the tool accepts."
 
 
 def test_limits_are_exact_and_named():
-    assert problems({}, {"a": nested(19)}) == problems({}, {"a": "x" * 199_992}) == []
+    assert validate({}, {"a": nested(19)}) == validate({}, {"a": "x" * 199_992}) == []
     for levels in (20, 100_000):
-        assert "20 levels" in problems({}, {"a": nested(levels)})[0].message
+        assert "20 levels" in validate({}, {"a": nested(levels)})[0].message
     for value in ("x" * 199_993, "가" * 70_000, [0] * 300_000):
-        assert "200 kB" in problems({}, {"a": value})[0].message
+        assert "200 kB" in validate({}, {"a": value})[0].message
 
 
 @pytest.mark.parametrize(
@@ -103,14 +103,14 @@ def test_limits_are_exact_and_named():
 )
 def test_a_broken_schema_is_a_problem(node):
     schema = {"properties": {"a": node}}
-    assert "schema is broken" in problems(schema, {"a": "x"})[0].message
+    assert "schema is broken" in validate(schema, {"a": "x"})[0].message
     assert with_defaults(schema, {}) == {}
 
 
 def test_a_reference_outside_the_schema_is_not_fetched(tmp_path):
     outside = tmp_path / "anything.json"
     outside.write_text("{}")
-    assert "schema is broken" in problems({"properties": {"a": {"$ref": outside.as_uri()}}}, {"a": 1})[0].message
+    assert "schema is broken" in validate({"properties": {"a": {"$ref": outside.as_uri()}}}, {"a": 1})[0].message
 
 
 VALUES = st.recursive(
@@ -123,6 +123,6 @@ VALUES = st.recursive(
 @settings(derandomize=True, deadline=None)
 @given(st.dictionaries(st.sampled_from(list(TRIP["properties"])), VALUES))
 def test_any_arguments_are_refused_with_a_reason_or_can_be_stored(arguments):
-    found = problems(TRIP, arguments)
+    found = validate(TRIP, arguments)
     assert all(problem.name in TRIP["properties"] for problem in found)
     assert found or json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()

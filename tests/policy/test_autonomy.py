@@ -2,10 +2,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from countersign.policy.autonomy.modes import Standing, Terms, is_sampled, next_move, route, terms_for
+from countersign.policy.autonomy.modes import (
+    Thresholds,
+    TrackRecord,
+    is_sampled,
+    next_mode_change,
+    route,
+    thresholds_for,
+)
 from countersign.policy.model.policy import ApprovalGate, Policy
 from countersign.policy.model.tools import MODES, Autonomy
-from countersign.policy.verdict import Call, Verdict, judge
+from countersign.policy.verdict import Call, Verdict, evaluate
 
 seeded = settings(derandomize=True, max_examples=100, deadline=None)
 shares = st.floats(0, 1)
@@ -17,7 +24,7 @@ def verdict_of(gates):
         for n, (kind, condition) in enumerate(gates)
     ]
     policy = Policy.model_construct(gates=built)
-    return judge(policy, Call("refund", {"amount": 5}, {"roles": []}))
+    return evaluate(policy, Call("refund", {"amount": 5}, {"roles": []}))
 
 
 def record(right, wrong=0):
@@ -26,22 +33,26 @@ def record(right, wrong=0):
 
 def move_of(mode, history, in_mode=None, fingerprint="same", **keys):
     in_mode = len(history) if in_mode is None else in_mode
-    move = next_move(Autonomy(**keys), Standing(mode, "supervised", "same", history, in_mode, in_mode), fingerprint)
+    move = next_mode_change(
+        Autonomy(**keys), TrackRecord(mode, "supervised", "same", history, in_mode, in_mode), fingerprint
+    )
     return move and (move.reason, move.to)
 
 
 @pytest.mark.parametrize(
     ("mode", "usual", "own"),
     [
-        ("shadow", Terms(None, 1, None), Terms(None, 1, None)),
-        ("supervised", Terms(None, 1, 0.15), Terms(None, 1, 0.3)),
-        ("confidence_gated", Terms(0.90, 0.20, 0.10), Terms(0.8, 0, 0.3)),
-        ("autonomous", Terms(0.70, 0.05, 0.05), Terms(0.8, 0, 0.3)),
+        ("shadow", Thresholds(None, 1, None), Thresholds(None, 1, None)),
+        ("supervised", Thresholds(None, 1, 0.15), Thresholds(None, 1, 0.3)),
+        ("confidence_gated", Thresholds(0.90, 0.20, 0.10), Thresholds(0.8, 0, 0.3)),
+        ("autonomous", Thresholds(0.70, 0.05, 0.05), Thresholds(0.8, 0, 0.3)),
     ],
 )
 def test_the_figures_of_each_mode(mode, usual, own):
-    assert terms_for(Autonomy(), mode) == usual
-    assert terms_for(Autonomy(auto_approve_threshold=0.8, sample_review_rate=0, rollback_error_rate=0.3), mode) == own
+    assert thresholds_for(Autonomy(), mode) == usual
+    assert (
+        thresholds_for(Autonomy(auto_approve_threshold=0.8, sample_review_rate=0, rollback_error_rate=0.3), mode) == own
+    )
 
 
 @pytest.mark.parametrize(
@@ -124,7 +135,9 @@ def test_moves(mode, history, keys, move):
 
 
 def test_changing_the_policys_mode_resets_the_tool():
-    move = next_move(Autonomy(mode="shadow"), Standing("autonomous", "supervised", "same", record(200)), "same")
+    move = next_mode_change(
+        Autonomy(mode="shadow"), TrackRecord("autonomous", "supervised", "same", record(200)), "same"
+    )
     assert (move.to, move.forgets_history) == ("shadow", True)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.model.policy import parse_policy
-from countersign.policy.verdict import Call, fallback_gate, judge, reviewing_gate
+from countersign.policy.verdict import Call, evaluate, fallback_gate, reviewing_gate
 from tests.harness.world import SAMPLE_POLICY
 
 SAMPLE = parse_policy(SAMPLE_POLICY)
@@ -49,14 +49,14 @@ def gate(name, kind="mandatory", **terms):
     ],
 )
 def test_the_sample_policy(call, outcome, gates):
-    verdict = judge(SAMPLE, call)
+    verdict = evaluate(SAMPLE, call)
     assert (verdict.outcome, verdict.gates) == (outcome, gates)
 
 
 @pytest.mark.parametrize("kind", ["deny", "advisory", "conditional", "mandatory"])
 def test_what_cannot_be_evaluated_goes_to_a_person_and_replaces_nothing(kind):
     policy = policy_of([gate("old"), gate("new", kind, condition="missing > 1", replaces=["old"])])
-    verdict = judge(policy, Call("pay", {}, STAFF))
+    verdict = evaluate(policy, Call("pay", {}, STAFF))
     assert (verdict.outcome, verdict.gates) == ("review", ["old", "new"])
     unsure = verdict.deciding[1]
     assert "missing" in unsure.error
@@ -85,8 +85,8 @@ def test_adding_a_gate_without_replaces_never_lowers_what_a_call_needs(drawn, ex
     ]
     kind, condition, position = extra
     call = Call("pay", {"amount": amount}, STAFF)
-    before = judge(policy_of(gates), call)
-    after = judge(policy_of([*gates[:position], gate("extra", kind, condition=condition), *gates[position:]]), call)
+    before = evaluate(policy_of(gates), call)
+    after = evaluate(policy_of([*gates[:position], gate("extra", kind, condition=condition), *gates[position:]]), call)
     assert STRICTNESS.index(after.outcome) >= STRICTNESS.index(before.outcome)
     if after.outcome == before.outcome:
         assert set(after.gates) >= set(before.gates)

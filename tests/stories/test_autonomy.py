@@ -36,7 +36,7 @@ async def decide_many(world, count, label="Approve"):
         for card in [card for card in world.cards() if label in card.buttons]:
             await world.slack.click(MINA, card, label)
         await world.settle()
-    await world.replicas[0].standings.review()
+    await world.replicas[0].tracker.review()
     await world.settle()
 
 

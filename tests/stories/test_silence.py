@@ -1,6 +1,6 @@
 """Nobody answers, or nobody can."""
 
-from countersign.ledger.rules.escalate import settle
+from countersign.ledger.rules.escalate import bring_up_to_date
 from tests.harness.world import JIWOO, MINA, PAT, POLICY, THEO, with_gate
 
 
@@ -81,9 +81,9 @@ async def test_a_request_whose_clocks_break_is_reported_and_holds_up_no_other(ru
     def faulty(change, roster):
         if change.action.id == 1001:
             raise ValueError
-        settle(change, roster)
+        bring_up_to_date(change, roster)
 
-    monkeypatch.setattr("countersign.ledger.ledger.settle", faulty)
+    monkeypatch.setattr("countersign.ledger.ledger.bring_up_to_date", faulty)
     await running.skip(hours=4)
     assert "cannot escalate" in running.said(PAT)[0] and len(running.cards(THEO)) == 1
     assert sum("went wrong on my side" in text for text in running.said(JIWOO)) == 1

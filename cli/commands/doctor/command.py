@@ -19,11 +19,11 @@ from countersign.db.database import Database, Transaction
 from countersign.policy.model.policy import Policy, load_policy
 from countersign.settings.agent_file import AgentConfig, load_agent
 from countersign.settings.environment import Settings
-from countersign.settings.errors import ConfigError, Stop
+from countersign.settings.errors import ConfigError, UsageError
 from countersign.tools.servers import ToolServers
 from escalation.channels import MailServer, NotSetUp, routing_key, routing_references, sends_mail
 
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 
 
 async def doctor(folder: Path, settings: Settings) -> bool:
@@ -73,7 +73,7 @@ async def _database(settings: Settings) -> Diagnosis:
             async with await Database(url).connect() as one, await Database(url).connect() as other:
                 (first,), (second,) = await Transaction(one).rows(probe), await Transaction(other).rows(probe)
                 await one.execute("SELECT pg_advisory_unlock_all()")
-    except (Stop, psycopg.Error) as error:
+    except (UsageError, psycopg.Error) as error:
         return failed("Database", str(error))
     if not first["may"]:
         return failed("Database", "Its user cannot create tables. Grant it CREATE on the schema.")
@@ -106,7 +106,7 @@ async def _model(agent: AgentConfig, key: str) -> Diagnosis:
     if spec is None or "${" in spec.name:
         return skipped(subject, "none is set")
     try:
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             await load_model(spec, key).ainvoke("Reply with the word ready.")
     except ConfigError as error:
         return failed(subject, str(error))

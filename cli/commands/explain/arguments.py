@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from countersign.policy.arguments import Schema, declared, problems, resolved, with_defaults
+from countersign.policy.arguments import Schema, declared, resolved, validate, with_defaults
 from countersign.policy.tool_spec import ToolSpec
-from countersign.settings.errors import Stop, did_you_mean
+from countersign.settings.errors import UsageError, did_you_mean
 
 
 def pairs(words: Iterable[str]) -> dict[str, str]:
@@ -17,9 +17,11 @@ def pairs(words: Iterable[str]) -> dict[str, str]:
         name, equals, text = word.partition("=")
         if not equals or not name.strip():
             # Not quoted back, since it may be part of a secret.
-            raise Stop(f'Value {position} is not written as name=value. Quote one with spaces: reason="came broken".')
+            raise UsageError(
+                f'Value {position} is not written as name=value. Quote one with spaces: reason="came broken".'
+            )
         if name.strip() in found:
-            raise Stop(f"`{name.strip()}` is given twice. Keep one.")
+            raise UsageError(f"`{name.strip()}` is given twice. Keep one.")
         found[name.strip()] = text
     return found
 
@@ -37,14 +39,14 @@ def read_arguments(spec: ToolSpec, words: Iterable[str]) -> dict[str, Any]:
         for name, text in pairs(words).items()
     }
     mistakes = []
-    for problem in problems(spec.schema, given):
+    for problem in validate(spec.schema, given):
         if problem.name in nodes and problem.name in given:
             mistakes.append(f"{problem.name}: {problem.message}")
         elif problem.name in given:
             advice = did_you_mean(problem.name, nodes) or f" It takes: {', '.join(nodes) or 'nothing'}."
             mistakes.append(f"{problem.name}: {problem.message}{advice}")
     if mistakes:
-        raise Stop("\n".join(mistakes))
+        raise UsageError("\n".join(mistakes))
     return with_defaults(spec.schema, given)
 
 

@@ -16,15 +16,15 @@ from countersign.ledger.action import Action, Review
 from countersign.ledger.change import Change
 from countersign.ledger.rules.admit import admit
 from countersign.policy.arguments import resolved
-from countersign.policy.autonomy.modes import route, terms_for
+from countersign.policy.autonomy.modes import route, thresholds_for
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.facts import gather_facts
 from countersign.policy.model.field_types import DM, REQUESTER
 from countersign.policy.model.policy import Policy, load_policy
 from countersign.policy.model.tools import MODES, Autonomy
 from countersign.policy.tool_spec import ToolSpec
-from countersign.policy.verdict import Call, Verdict, is_offered, judge
-from countersign.settings.errors import Stop, did_you_mean
+from countersign.policy.verdict import Call, Verdict, evaluate, is_offered
+from countersign.settings.errors import UsageError, did_you_mean
 from countersign.tools.servers import ToolServers
 
 NOBODY_IN_PARTICULAR = "someone@example.com"
@@ -72,20 +72,20 @@ async def explain(folder: Path, question: Question) -> None:
             print(f"Fact: {name} is not known: {wording.text(str(value))}")
         else:
             print(f"Fact: {wording.values({name: value})}")
-    print(*_account(policy, wording, judge(policy, call), start), sep="\n")
+    print(*_account(policy, wording, evaluate(policy, call), start), sep="\n")
 
 
 def _spec(servers: ToolServers, tool: str) -> ToolSpec:
     if tool in servers.specs:
         return servers.specs[tool]
     troubles = "".join(f"\nThe server {name}: {problem}" for name, problem in servers.problems.items())
-    raise Stop(f"No connected server offers `{tool}`.{did_you_mean(tool, servers.specs)}{troubles}")
+    raise UsageError(f"No connected server offers `{tool}`.{did_you_mean(tool, servers.specs)}{troubles}")
 
 
 def _requester(policy: Policy, question: Question) -> dict[str, Any]:
     for role in question.roles:
         if role not in policy.roles:
-            raise Stop(f"The policy has no role `{role}`.{did_you_mean(role, policy.roles)}")
+            raise UsageError(f"The policy has no role `{role}`.{did_you_mean(role, policy.roles)}")
     who = (question.requester or NOBODY_IN_PARTICULAR).strip().lower()
     held = {role for role, entries in policy.roles.items() if who in map(str.lower, entries)}
     user, email = ("U0SOMEONE", who) if "@" in who else (who.upper(), "")
@@ -101,7 +101,7 @@ def _start(policy: Policy, question: Question) -> datetime:
     except ValueError:
         moment = None
     if moment is None or not 1970 <= moment.year < 3000:
-        raise Stop(f"--at cannot be `{question.at}`. Write 2026-12-24T17:00, or 2026-12-24T17:00+09:00.")
+        raise UsageError(f"--at cannot be `{question.at}`. Write 2026-12-24T17:00, or 2026-12-24T17:00+09:00.")
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
 
 
@@ -121,7 +121,7 @@ async def _facts(policy: Policy, servers: ToolServers, call: Call, given: dict[s
     rules = policy.rules_for(call.tool)
     for name in (path.partition(".")[0] for path in given):
         if name not in rules.facts:
-            raise Stop(f"{call.tool} has no fact `{name}`.{did_you_mean(name, rules.facts)}")
+            raise UsageError(f"{call.tool} has no fact `{name}`.{did_you_mean(name, rules.facts)}")
     facts: dict[str, Any] = {}
     for name, fact in rules.facts.items():
         if name not in given:
@@ -133,7 +133,7 @@ async def _facts(policy: Policy, servers: ToolServers, call: Call, given: dict[s
             if root != name:
                 continue
             if fields and isinstance(found, dict) and fields[0] not in found:
-                raise Stop(f"`{name}` has no field `{fields[0]}`.{did_you_mean(fields[0], found)}")
+                raise UsageError(f"`{name}` has no field `{fields[0]}`.{did_you_mean(fields[0], found)}")
             facts[name] = _with_field(facts.get(name), fields, text)
     return facts
 
@@ -173,7 +173,9 @@ def _autonomy(verdict: Verdict, autonomy: Autonomy) -> Iterator[str]:
     yield f"Autonomy: the tool starts in {autonomy.mode}. By mode, the outcome is:"
     for mode in MODES[MODES.index(autonomy.mode) : MODES.index(autonomy.max_mode) + 1]:
         otherwise = route(verdict, autonomy, mode, None).outcome
-        bars = [bar for bar in (terms_for(autonomy, mode).threshold, autonomy.advisory_threshold) if bar is not None]
+        bars = [
+            bar for bar in (thresholds_for(autonomy, mode).threshold, autonomy.advisory_threshold) if bar is not None
+        ]
         outcomes = [(route(verdict, autonomy, mode, bar).outcome, bar) for bar in bars]
         better = [f"{outcome} from confidence {bar}, else " for outcome, bar in outcomes if outcome != otherwise]
         yield f"  {mode}: {''.join(better)}{otherwise}"

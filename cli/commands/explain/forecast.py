@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
-from countersign.policy.ladder import DAY, PROMPT_REMINDERS, Ladder, Position, Step
+from countersign.policy.ladder import DAY, PROMPT_REMINDERS, Deadline, Ladder, Position
 from countersign.policy.model.policy import Policy
 
 _REASONS = {"timeout": "timeout_hours passed", "trigger": "the timeout trigger fired", "sla": "the SLA passed"}
@@ -32,26 +32,26 @@ def role_with_entries(policy: Policy, role: str) -> str:
 def _events(policy: Policy, ladder: Ladder, start: datetime) -> Iterator[tuple[datetime, str]]:
     position = Position(start, start)
     yield start, "asked"
-    while (step := ladder.next_step(position)).kind != "expire":
-        if step.kind == "escalate":
-            position = position.climb(step.level, step.at)
-            yield step.at, _climb(policy, ladder, step)
+    while (deadline := ladder.next_step(position)).kind != "expire":
+        if deadline.kind == "escalate":
+            position = position.climb(deadline.level, deadline.at)
+            yield deadline.at, _climb(policy, ladder, deadline)
         elif position.reminders < PROMPT_REMINDERS:
-            position = position.remind(step.at)
-            yield step.at, "reminder"
+            position = position.remind(deadline.at)
+            yield deadline.at, "reminder"
         else:
             # With the reminders out of the way, the ladder shows whether any other clock is left.
-            position = replace(position, reminded_at=step.at + _NEVER)
+            position = replace(position, reminded_at=deadline.at + _NEVER)
             is_last = ladder.next_step(position).kind == "remind"
-            yield step.at, "reminder, and daily from here" + ("; it never expires" if is_last else "")
+            yield deadline.at, "reminder, and daily from here" + ("; it never expires" if is_last else "")
             if is_last:
                 return
-    yield step.at, "expires, and does not run"
+    yield deadline.at, "expires, and does not run"
 
 
-def _climb(policy: Policy, ladder: Ladder, step: Step) -> str:
-    level = ladder.level(step.level)
+def _climb(policy: Policy, ladder: Ladder, deadline: Deadline) -> str:
+    level = ladder.level(deadline.level)
     channels = ", ".join(["DM", *level.notification_channels])
     context = f", with {', '.join(level.context_to_include)}" if level.context_to_include else ""
     people = role_with_entries(policy, level.target)
-    return f"level {step.level}, as {_REASONS[step.reason]}: {people} by {channels}{context}"
+    return f"level {deadline.level}, as {_REASONS[deadline.reason]}: {people} by {channels}{context}"

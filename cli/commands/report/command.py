@@ -10,7 +10,7 @@ from cli.formatting import printable
 from cli.resources import existing, open_database, parse_since, which_record
 from countersign.policy.model.policy import load_policy
 from countersign.records.statistics import FATES, ToolFigures, figures_since
-from countersign.settings.errors import Stop
+from countersign.settings.errors import UsageError
 
 WIDTH = 80
 BAR = 20
@@ -34,7 +34,7 @@ async def report(folder: Path, since: str, html: Path | None = None) -> None:
         try:
             await asyncio.to_thread(html.write_text, page(summary, tools), encoding="utf-8")
         except OSError as error:
-            raise Stop(f"Cannot write {html}: {error.strerror}. Give --html a file that you may write.") from None
+            raise UsageError(f"Cannot write {html}: {error.strerror}. Give --html a file that you may write.") from None
         print(f"\nWrote {html}")
 
 

@@ -2,8 +2,8 @@
 
 from countersign.ledger.action import Review
 from countersign.ledger.change import Change
-from countersign.ledger.rules.reviews import describe, new_review
-from countersign.policy.autonomy.modes import is_sampled, route, terms_for
+from countersign.ledger.rules.reviews import new_review, refresh_presentation
+from countersign.policy.autonomy.modes import is_sampled, route, thresholds_for
 from countersign.policy.ladder import Ladder
 from countersign.policy.model.policy import Policy
 from countersign.policy.verdict import Call, Finding, Verdict, fallback_gate, standby_gates
@@ -12,7 +12,7 @@ from countersign.policy.verdict import Call, Finding, Verdict, fallback_gate, st
 def admit(change: Change, call: Call, verdict: Verdict, failures: int) -> None:
     """`failures` is how often this tool has failed in this turn. The action holds its mode and confidence, if any."""
     action, policy = change.action, change.policy
-    describe(change, call)
+    refresh_presentation(change, call)
     action.verdict, action.gates = verdict.outcome, verdict.gates
     outcome: str = verdict.outcome
     autonomy = policy.rules_for(call.tool).autonomy
@@ -41,7 +41,7 @@ def admit(change: Change, call: Call, verdict: Verdict, failures: int) -> None:
     if action.state == "approved":
         action.places = list(dict.fromkeys(policy.channel_of(gate) for gate in verdict.advisories))
     if autonomy and action.mode and action.state in ("approved", "shadowed"):
-        action.is_sampled = is_sampled(action.call_key, terms_for(autonomy, action.mode).sample_rate)
+        action.is_sampled = is_sampled(action.call_key, thresholds_for(autonomy, action.mode).sample_rate)
         if action.is_sampled or action.routing == "middle_band":
             action.graders = _reviews(change, call, verdict)
     for review in action.reviews:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from countersign.ledger.action import Action, Review, Vote
 from countersign.ledger.change import Change, Refused
 from countersign.ledger.people import Actor
-from countersign.ledger.rules.eligibility import Seat, seat_in, witness_seat
+from countersign.ledger.rules.eligibility import Authority, authority_in, authority_to_confirm
 from countersign.ledger.rules.escalate import escalate
 from countersign.text.i18n import say
 
 
 @dataclass(frozen=True)
-class Click:
+class Decision:
     """A person, and the state of the card that they were looking at."""
 
     actor: Actor
@@ -20,25 +20,29 @@ class Click:
     height: int = 0
 
 
-def seats(action: Action, click: Click, decision: str) -> list[Seat]:
+def authorize(action: Action, decision: Decision, choice: str) -> list[Authority]:
     """The seats from which this click counts. Never empty."""
-    actor = click.actor
+    actor = decision.actor
     if action.state != "pending":
         raise Refused(closed_because(action))
-    if click.revision != action.revision:
+    if decision.revision != action.revision:
         raise Refused(say("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
     if not actor.person.is_member:
         raise Refused(say("Only full members of this workspace can decide."))
 
     active = action.active_reviews()
-    held = [review for review in active if seat_in(review, actor, action.requester)]
-    shown = [review for review in held if review.stage and review.stage <= click.stage]
-    offering = [review for review in shown if _offers(review, decision)]
-    allowed = [seat for review in offering if (seat := seat_in(review, actor, action.requester, decision == "approve"))]
-    if allowed and decision in action.decisions():
+    held = [review for review in active if authority_in(review, actor, action.requester)]
+    shown = [review for review in held if review.stage and review.stage <= decision.stage]
+    offering = [review for review in shown if _offers(review, choice)]
+    allowed = [
+        authority
+        for review in offering
+        if (authority := authority_in(review, actor, action.requester, choice == "approve"))
+    ]
+    if allowed and choice in action.decisions():
         return allowed
 
-    if decision == "approve" and (offering or any(review.has_counted(actor.id) for review in action.reviews)):
+    if choice == "approve" and (offering or any(review.has_counted(actor.id) for review in action.reviews)):
         raise Refused(say("Your approval of {ref} is already counted.", ref=action.ref))
     if shown:
         raise Refused(say("The policy does not let you do that to {ref}.", ref=action.ref))
@@ -52,43 +56,47 @@ def seats(action: Action, click: Click, decision: str) -> list[Seat]:
     )
 
 
-def approve(change: Change, click: Click) -> None:
-    count_approval(change, click.actor, seats(change.action, click, "approve"))
+def approve(change: Change, decision: Decision) -> None:
+    count_approval(change, decision.actor, authorize(change.action, decision, "approve"))
 
 
-def count_approval(change: Change, actor: Actor, held: list[Seat]) -> None:
+def count_approval(change: Change, actor: Actor, held: list[Authority]) -> None:
     action = change.action
-    for seat in held:
-        assert seat.review
+    for authority in held:
+        assert authority.review
         vote = Vote(
-            by=actor.id, email=actor.person.email, role=seat.role, at=change.now, on_behalf_of=seat.on_behalf_of
+            by=actor.id,
+            email=actor.person.email,
+            role=authority.role,
+            at=change.now,
+            on_behalf_of=authority.on_behalf_of,
         )
-        seat.review.votes.append(vote)
-        change.record("voted", actor.id, seat.role, revision=action.revision, **seat.detail)
+        authority.review.votes.append(vote)
+        change.record("voted", actor.id, authority.role, revision=action.revision, **authority.detail)
     if held and all(review.satisfied for review in action.reviews):
         change.grade(True, actor.id)
         change.move("approved", actor.id, held[0].role, revision=action.revision)
 
 
-def reject(change: Change, click: Click, reason: str) -> None:
-    seat = seats(change.action, click, "reject")[0]
-    change.grade(False, click.actor.id)
-    change.move("rejected", click.actor.id, seat.role, reason, **seat.detail)
+def reject(change: Change, decision: Decision, reason: str) -> None:
+    authority = authorize(change.action, decision, "reject")[0]
+    change.grade(False, decision.actor.id)
+    change.move("rejected", decision.actor.id, authority.role, reason, **authority.detail)
 
 
-def respond(change: Change, click: Click, answer: str) -> None:
-    seat = seats(change.action, click, "respond")[0]
-    change.grade(False, click.actor.id)
-    change.move("answered", click.actor.id, seat.role, answer, **seat.detail)
+def respond(change: Change, decision: Decision, answer: str) -> None:
+    authority = authorize(change.action, decision, "respond")[0]
+    change.grade(False, decision.actor.id)
+    change.move("answered", decision.actor.id, authority.role, answer, **authority.detail)
 
 
-def escalate_now(change: Change, click: Click) -> None:
+def escalate_now(change: Change, decision: Decision) -> None:
     action = change.action
-    if action.state == "pending" and click.height != action.height:
+    if action.state == "pending" and decision.height != action.height:
         raise Refused(say("{ref} has just been escalated.", ref=action.ref))
-    for seat in seats(action, click, "escalate"):
-        assert seat.review
-        escalate(change, seat.review, seat.review.position.level + 1, "by_hand", click.actor.id, seat)
+    for authority in authorize(action, decision, "escalate"):
+        assert authority.review
+        escalate(change, authority.review, authority.review.position.level + 1, "by_hand", decision.actor.id, authority)
 
 
 def withdraw(change: Change, user: str) -> None:
@@ -104,16 +112,16 @@ def say_what_happened(change: Change, actor: Actor, it_ran: bool) -> None:
     action = change.action
     if action.state != "unknown":
         raise Refused(say("It is already settled whether {ref} ran. Nothing changed.", ref=action.ref))
-    if (seat := witness_seat(change.policy, action, actor)) is None:
+    if (authority := authority_to_confirm(change.policy, action, actor)) is None:
         raise Refused(say("Only an approver of {ref} or an admin can say whether it ran.", ref=action.ref))
-    change.move("done" if it_ran else "failed", actor.id, seat.role, **seat.detail)
+    change.move("done" if it_ran else "failed", actor.id, authority.role, **authority.detail)
 
 
 def grade(change: Change, actor: Actor, was_right: bool) -> None:
     action = change.action
     if not action.wants_grade:
         raise Refused(say("{ref} is already closed. Nothing changed.", ref=action.ref))
-    if actor.id == action.requester or (seat := witness_seat(change.policy, action, actor)) is None:
+    if actor.id == action.requester or (authority := authority_to_confirm(change.policy, action, actor)) is None:
         raise Refused(
             say(
                 "Only an approver of this tool or an admin can grade {ref}, and not for their own request.",
@@ -121,7 +129,7 @@ def grade(change: Change, actor: Actor, was_right: bool) -> None:
             )
         )
     change.grade(was_right, actor.id)
-    change.record("graded", actor.id, seat.role, was_right=was_right, **seat.detail)
+    change.record("graded", actor.id, authority.role, was_right=was_right, **authority.detail)
 
 
 def closed_because(action: Action) -> str:
@@ -139,7 +147,7 @@ def closed_because(action: Action) -> str:
             return say("{ref} is already closed. Nothing changed.", ref=ref)
 
 
-def _offers(review: Review, decision: str) -> bool:
-    if decision == "escalate":
+def _offers(review: Review, choice: str) -> bool:
+    if choice == "escalate":
         return review.position.level < len(review.ladder.levels)
-    return decision in review.gate.decisions
+    return choice in review.gate.decisions

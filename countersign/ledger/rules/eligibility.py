@@ -9,7 +9,7 @@ from countersign.policy.model.policy import Policy
 
 
 @dataclass(frozen=True)
-class Seat:
+class Authority:
     role: str
     review: Review | None = None
     on_behalf_of: str = ""  # the absent person whose seat it is
@@ -21,37 +21,37 @@ class Seat:
         return gate | ({"on_behalf_of": self.on_behalf_of} if self.on_behalf_of else {})
 
 
-def seat_in(review: Review, actor: Actor, requester: str, to_approve: bool = False) -> Seat | None:
+def authority_in(review: Review, actor: Actor, requester: str, to_approve: bool = False) -> Authority | None:
     """Their own if they have one, or else that of someone they stand in for. Either way a person counts once."""
     if not actor.person.is_member or (to_approve and review.has_counted(actor.id)):
         return None
     if actor.id == requester:
-        return Seat("requester", review) if "requester" in review.gate.approvers else None
+        return Authority("requester", review) if "requester" in review.gate.approvers else None
     for holder in (actor, *actor.stands_in_for):
         if holder.id == requester or (to_approve and review.has_counted(holder.id)):
             continue
         if role := _role(review, holder):
-            return Seat(role, review, "" if holder is actor else holder.id)
+            return Authority(role, review, "" if holder is actor else holder.id)
     return None
 
 
-def witness_seat(policy: Policy, action: Action, actor: Actor) -> Seat | None:
+def authority_to_confirm(policy: Policy, action: Action, actor: Actor) -> Authority | None:
     """For saying whether a call ran, or whether it was right."""
     for review in [*action.reviews, *action.graders]:
-        if seat := seat_in(review, actor, action.requester):
-            return seat
+        if authority := authority_in(review, actor, action.requester):
+            return authority
     if actor.is_admin and not (actor.id == action.requester and (action.reviews or action.state != "unknown")):
-        return Seat("admin")
+        return Authority("admin")
     # With no approvers and no admins, the card is in the approval channel, and someone there has to answer it.
     is_orphan = action.state == "unknown" and not action.reviews and action.has_no_admin
-    return Seat("member") if is_orphan and actor.person.is_member else None
+    return Authority("member") if is_orphan and actor.person.is_member else None
 
 
 def may_see(action: Action, actor: Actor) -> bool:
     asked = [*(review for review in action.reviews if review.stage), *action.graders]
     is_party = actor.id == action.requester or any(vote.by == actor.id for vote in action.approvers)
-    has_seat = any(seat_in(review, actor, action.requester) for review in asked)
-    return actor.person.is_member and (is_party or has_seat or actor.is_admin)
+    has_authority = any(authority_in(review, actor, action.requester) for review in asked)
+    return actor.person.is_member and (is_party or has_authority or actor.is_admin)
 
 
 def _role(review: Review, holder: Actor) -> str | None:

@@ -8,14 +8,14 @@ from countersign.db.job import TryLater, job
 from countersign.ledger.action import Action, Notice, Review
 from countersign.ledger.change import SYSTEM, Change
 from countersign.ledger.people import Roster
-from countersign.ledger.rules.eligibility import Seat
+from countersign.ledger.rules.eligibility import Authority
 from countersign.policy.ladder import DAY
 
-ROLL_RETRY = timedelta(seconds=15)  # while the directory is out of reach
+DIRECTORY_RETRY = timedelta(seconds=15)  # while the directory is out of reach
 STRANDED_RETRY = timedelta(minutes=5)  # someone may have been given the role since
 
 
-def settle(change: Change, roster: Roster | None) -> None:
+def bring_up_to_date(change: Change, roster: Roster | None) -> None:
     """Bring the action up to `change.now`. It never approves: only a vote does."""
     action = change.action
     if action.state == "pending":
@@ -24,11 +24,11 @@ def settle(change: Change, roster: Roster | None) -> None:
             if action.state == "pending":
                 _run_clocks(change, review)
             if action.state == "pending" and roster is not None:
-                _find_people(change, review, roster)
+                find_deciders(change, review, roster)
     if roster is not None:
-        _address_notices(change, roster)
+        address_notices(change, roster)
     if not action.version:
-        _find_graders(change, roster)
+        find_graders(change, roster)
 
     if action.state == "pending":
         active = action.active_reviews()
@@ -36,22 +36,24 @@ def settle(change: Change, roster: Roster | None) -> None:
         times += [change.now + STRANDED_RETRY for review in active if review.stranded]
         action.due_at = min(times)
     elif action.state == "unknown":
-        _ask_what_happened(change, roster)
+        ask_what_happened(change, roster)
     else:
         action.due_at = None
     if action.due_at and roster is None:
-        action.due_at = min(action.due_at, change.now + ROLL_RETRY)
+        action.due_at = min(action.due_at, change.now + DIRECTORY_RETRY)
 
 
 def escalate(
-    change: Change, review: Review, level: int, reason: str, actor: str = SYSTEM, seat: Seat | None = None
+    change: Change, review: Review, level: int, reason: str, actor: str = SYSTEM, authority: Authority | None = None
 ) -> None:
     if not review.position.level < level <= len(review.ladder.levels):
         return
     review.position = review.position.climb(level, change.now)
     target = review.ladder.level(level).target
     detail: dict[str, Any] = {"gate": review.gate.name, "level": level, "target": target, "reason": reason}
-    change.record("escalated", actor, seat.role if seat else "", **detail | (seat.detail if seat else {}))
+    change.record(
+        "escalated", actor, authority.role if authority else "", **detail | (authority.detail if authority else {})
+    )
     action, channels = change.action, review.ladder.level(level).notification_channels
     if "email" in channels:
         change.jobs.append(job("email", action.id, len(action.notices)))
@@ -98,26 +100,26 @@ def _start_and_stop_clocks(change: Change) -> None:
             if review.rushed_by:
                 escalate(change, review, 1, review.rushed_by)
         if channel != "dm":
-            _give_cards(action, [channel])
+            give_cards(action, [channel])
 
 
 def _run_clocks(change: Change, review: Review) -> None:
     gate = review.gate.name
-    while (step := review.ladder.next_step(review.position)).at <= change.now:
-        if step.kind == "expire":
+    while (deadline := review.ladder.next_step(review.position)).at <= change.now:
+        if deadline.kind == "expire":
             change.move("expired", gate=gate)
             return
-        if step.reason in ("sla", "timeout"):
+        if deadline.reason in ("sla", "timeout"):
             change.record("breached", gate=gate, level=review.position.level)
-        if step.kind == "escalate":
-            escalate(change, review, step.level, step.reason)
+        if deadline.kind == "escalate":
+            escalate(change, review, deadline.level, deadline.reason)
         else:
             review.position = review.position.remind(change.now)
             change.record("reminded", gate=gate, level=review.position.level)
             change.action.notices.append(Notice(kind="reminder", gate=gate))
 
 
-def _find_people(change: Change, review: Review, roster: Roster) -> None:
+def find_deciders(change: Change, review: Review, roster: Roster) -> None:
     """Step up while too few can decide, or while the level that was reached holds nobody."""
     action, ladder = change.action, review.ladder
     while True:
@@ -138,24 +140,24 @@ def _find_people(change: Change, review: Review, roster: Roster) -> None:
     review.stranded = too_few
 
     review.delegates = _delegates(change, review, review.asked)
-    _give_cards(action, review.delegates)  # who may well not be in the channel
+    give_cards(action, review.delegates)  # who may well not be in the channel
     channel = change.policy.channel_of(review.gate)
     if channel == "dm" or channel in action.unreachable:
-        _give_cards(action, review.asked)
+        give_cards(action, review.asked)
     elif action.requester in review.asked:
-        _give_cards(action, [action.requester])
+        give_cards(action, [action.requester])
 
 
-def _find_graders(change: Change, roster: Roster | None) -> None:
+def find_graders(change: Change, roster: Roster | None) -> None:
     """Their card goes where the review's would have. With nobody to DM, it goes to the admins."""
     for review in change.action.graders:
         if (channel := change.policy.channel_of(review.gate)) != "dm":
-            _give_cards(change.action, [channel])
+            give_cards(change.action, [channel])
         elif roster is None:
             raise TryLater("Slack has not said who is to hear of this call.")
         else:
             people = _undecided(change.action, review, roster, [*review.named, *review.roles])
-            _give_cards(change.action, people or _admins(change, roster) or [change.policy.approval_channel])
+            give_cards(change.action, people or _admins(change, roster) or [change.policy.approval_channel])
 
 
 def _undecided(action: Action, review: Review, roster: Roster, holders: Iterable[str]) -> list[str]:
@@ -172,7 +174,7 @@ def _delegates(change: Change, review: Review, people: list[str]) -> list[str]:
     return [user for user in dict.fromkeys(found) if user and user not in ruled_out and not review.has_counted(user)]
 
 
-def _address_notices(change: Change, roster: Roster) -> None:
+def address_notices(change: Change, roster: Roster) -> None:
     action = change.action
     for notice in action.notices:  # which may grow on the way
         if notice.people is not None:
@@ -186,7 +188,7 @@ def _address_notices(change: Change, roster: Roster) -> None:
             level = review.ladder.level(notice.level)
             notice.people = _undecided(action, review, roster, [level.target])
             notice.people += _delegates(change, review, notice.people)
-            _give_cards(action, notice.people)
+            give_cards(action, notice.people)
             if not notice.people:
                 change.record("level_skipped", gate=notice.gate, level=notice.level, target=level.target)
                 if notice.level == len(review.ladder.levels) and not review.stranded:
@@ -195,7 +197,7 @@ def _address_notices(change: Change, roster: Roster) -> None:
             notice.people = [*review.asked, *review.delegates]
 
 
-def _ask_what_happened(change: Change, roster: Roster | None) -> None:
+def ask_what_happened(change: Change, roster: Roster | None) -> None:
     """The approvers and the admins are asked at once, then daily."""
     action = change.action
     asked = sum(notice.kind == "unknown" for notice in action.notices)
@@ -206,15 +208,15 @@ def _ask_what_happened(change: Change, roster: Roster | None) -> None:
         asked += 1
     action.due_at = max(action.outcome.at + asked * DAY, change.now + DAY / 2)
     if roster is not None:
-        _address_notices(change, roster)
+        address_notices(change, roster)
         admins = _admins(change, roster)
         action.has_no_admin = not admins
-        _give_cards(action, admins or [change.policy.approval_channel])
+        give_cards(action, admins or [change.policy.approval_channel])
 
 
 def _admins(change: Change, roster: Roster) -> list[str]:
     return list(dict.fromkeys(user for role in change.policy.admins for user in roster.get(role, ())))
 
 
-def _give_cards(action: Action, places: Iterable[str]) -> None:
+def give_cards(action: Action, places: Iterable[str]) -> None:
     action.places = list(dict.fromkeys([*action.places, *places]))

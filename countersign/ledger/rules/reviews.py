@@ -6,8 +6,8 @@ from typing import Any
 
 from countersign.ledger.action import Notice, Presentation, Review
 from countersign.ledger.change import Change, Refused
-from countersign.ledger.rules.decide import Click, count_approval, seats
-from countersign.ledger.rules.eligibility import seat_in
+from countersign.ledger.rules.decide import Decision, authorize, count_approval
+from countersign.ledger.rules.eligibility import authority_in
 from countersign.policy.expressions import CannotEvaluate, evaluate, names_in
 from countersign.policy.facts import values_of
 from countersign.policy.ladder import Ladder, Position
@@ -18,10 +18,10 @@ from countersign.text.i18n import say
 _ID_OR_EMAIL = r"[UW][A-Z0-9]+|[^@\s]+@[^@\s]+"
 
 
-def edit(change: Change, click: Click, call: Call, verdict: Verdict, saw_everything: bool) -> None:
+def edit(change: Change, decision: Decision, call: Call, verdict: Verdict, saw_everything: bool) -> None:
     """A new revision needs the gates it had and those that now match, less the replaced."""
-    action, actor = change.action, click.actor
-    editor = seats(action, click, "edit")[0]
+    action, actor = change.action, decision.actor
+    editor = authorize(action, decision, "edit")[0]
     for name in [*action.shown.locked, *action.shown.secret]:
         if call.arguments.get(name) != action.arguments.get(name):
             raise Refused(say("The policy does not let {name} be edited.", name=name))
@@ -34,8 +34,8 @@ def edit(change: Change, click: Click, call: Call, verdict: Verdict, saw_everyth
     action.unsupported = [name for name in action.unsupported if action.arguments.get(name) == before.get(name)]
     if action.arguments != before:
         change.grade(False, actor.id)
-    describe(change, call)
-    _void_votes(change)
+    refresh_presentation(change, call)
+    void_votes(change)
     content = {"before": action.without_secrets(before), "arguments": action.without_secrets(action.arguments)}
     change.record("edited", actor.id, editor.role, content, revision=action.revision, **editor.detail)
 
@@ -45,16 +45,20 @@ def edit(change: Change, click: Click, call: Call, verdict: Verdict, saw_everyth
     for finding in verdict.deciding if verdict.outcome == "review" else ():
         if held := action.review(finding.gate.name):
             if held.gate.condition == finding.gate.condition:
-                held.seen = _shareable(change, finding)
+                held.seen = shareable_values(change, finding)
         elif finding.gate.name not in replaced_by_held:
             action.reviews.append(new_review(change, call, finding))
     action.reviews = [review for review in action.reviews if replacing.isdisjoint(review.replaceable_by)]
     for review in action.reviews:
-        review.named = _named(review.gate.approvers_from, call)  # another employee has another manager
+        review.named = named_approvers(review.gate.approvers_from, call)  # another employee has another manager
 
     # The edit is its editor's approval, unless the form could not show them all of the call.
     approving = [review for review in action.active_reviews() if saw_everything and "approve" in review.gate.decisions]
-    mine = [seat for review in approving if (seat := seat_in(review, actor, action.requester, to_approve=True))]
+    mine = [
+        authority
+        for review in approving
+        if (authority := authority_in(review, actor, action.requester, to_approve=True))
+    ]
     count_approval(change, actor, mine)
     if action.state == "pending":
         asked_before = [review for review in action.active_reviews() if review.stage]
@@ -76,9 +80,9 @@ def reconsider(change: Change, call: Call, verdict: Verdict) -> None:
     moved = [name for name, value in pinned.items() if value != action.pinned[name]] if action.reviews else []
     if not unchecked and not moved:
         return
-    describe(change, call)
+    refresh_presentation(change, call)
     if moved:
-        _void_votes(change)
+        void_votes(change)
         reason = ", ".join(moved)
         action.notices += [
             Notice(kind="reopened", gate=review.gate.name, reason=reason) for review in action.active_reviews()
@@ -97,14 +101,14 @@ def new_review(change: Change, call: Call, finding: Finding, standing_by_for: st
         position=Position(change.now, change.now),
         stopped_at=change.now,
         standing_by_for=standing_by_for,
-        seen=_shareable(change, finding),
+        seen=shareable_values(change, finding),
         unchecked=say("it reads a secret argument") if finding.error and hides_error else finding.error,
-        named=_named(gate.approvers_from, call),
+        named=named_approvers(gate.approvers_from, call),
         replaceable_by=[other.digest for other in policy.gates_for(call.tool) if gate.name in other.replaces],
     )
 
 
-def _void_votes(change: Change) -> None:
+def void_votes(change: Change) -> None:
     action = change.action
     action.revision += 1
     for review in action.reviews:
@@ -113,7 +117,7 @@ def _void_votes(change: Change) -> None:
         review.votes = []
 
 
-def describe(change: Change, call: Call) -> None:
+def refresh_presentation(change: Change, call: Call) -> None:
     action, rules = change.action, change.policy.rules_for(call.tool)
     secret = list(dict.fromkeys([*action.shown.secret, *rules.secret]))
     action.shown = Presentation(locked=list(dict.fromkeys([*action.shown.locked, *rules.locked])), secret=secret)
@@ -128,12 +132,12 @@ def describe(change: Change, call: Call) -> None:
     action.shown.facts = values_of(list(rules.show), names)
 
 
-def _shareable(change: Change, finding: Finding) -> dict[str, Any]:
+def shareable_values(change: Change, finding: Finding) -> dict[str, Any]:
     secret = {*change.action.shown.secret, "args"} if change.action.shown.secret else set()
     return {name: value for name, value in finding.seen.items() if secret.isdisjoint(re.split(r"[.\[]", name))}
 
 
-def _named(expression: str | None, call: Call) -> list[str]:
+def named_approvers(expression: str | None, call: Call) -> list[str]:
     """What `approvers_from` gives. If it gives nobody, the review steps up like any other that is short of people."""
     try:
         value = evaluate(expression, call.names()) if expression else []

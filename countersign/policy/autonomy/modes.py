@@ -15,25 +15,25 @@ NEEDS_ACCURACY: dict[Mode, float] = {"shadow": 0, "supervised": 0, "confidence_g
 
 
 @dataclass(frozen=True)
-class Terms:
+class Thresholds:
     threshold: float | None
     sample_rate: float
     rollback_rate: float | None
 
 
-_USUAL: dict[Mode, Terms] = {
-    "shadow": Terms(None, 1, None),
-    "supervised": Terms(None, 1, 0.15),
-    "confidence_gated": Terms(0.90, 0.20, 0.10),
-    "autonomous": Terms(0.70, 0.05, 0.05),
+_USUAL: dict[Mode, Thresholds] = {
+    "shadow": Thresholds(None, 1, None),
+    "supervised": Thresholds(None, 1, 0.15),
+    "confidence_gated": Thresholds(0.90, 0.20, 0.10),
+    "autonomous": Thresholds(0.70, 0.05, 0.05),
 }
 
 
-def terms_for(autonomy: Autonomy, mode: Mode) -> Terms:
+def thresholds_for(autonomy: Autonomy, mode: Mode) -> Thresholds:
     """A tool's own figures stand in for the usual ones, in the modes that have such a figure."""
     usual, threshold, rate = _USUAL[mode], autonomy.auto_approve_threshold, autonomy.sample_review_rate
     rollback = autonomy.rollback_error_rate
-    return Terms(
+    return Thresholds(
         usual.threshold if usual.threshold is None or threshold is None else threshold,
         usual.sample_rate if usual.threshold is None or rate is None else rate,
         usual.rollback_rate if usual.rollback_rate is None or rollback is None else rollback,
@@ -54,7 +54,7 @@ def route(verdict: Verdict, autonomy: Autonomy, mode: Mode, score: float | None)
         return Routing("shadow", "shadow")
     if any(finding.error or finding.gate.gate_type == "mandatory" for finding in verdict.deciding):
         return Routing("review", "policy")
-    threshold = terms_for(autonomy, mode).threshold
+    threshold = thresholds_for(autonomy, mode).threshold
     if threshold is None:
         return Routing("review", "supervised")
     if score is None:
@@ -72,7 +72,7 @@ def is_sampled(key: str, rate: float) -> bool:
 
 
 @dataclass(frozen=True)
-class Standing:
+class TrackRecord:
     """A tool's mode, and what it was earned under."""
 
     mode: Mode
@@ -88,7 +88,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Move:
+class ModeChange:
     reason: Literal["mode_changed", "agent_changed", "max_mode", "errors", "earned"]
     to: Mode
     errors: int = 0
@@ -99,27 +99,27 @@ class Move:
         return self.reason in ("mode_changed", "agent_changed")
 
 
-def next_move(autonomy: Autonomy, standing: Standing, fingerprint: str) -> Move | None:
+def next_mode_change(autonomy: Autonomy, standing: TrackRecord, fingerprint: str) -> ModeChange | None:
     """A move for `earned` is only a proposal. Every other is made at once."""
     rank = MODES.index(standing.mode)
     if autonomy.mode != standing.start_mode:
-        return Move("mode_changed", autonomy.mode)
+        return ModeChange("mode_changed", autonomy.mode)
     if fingerprint != standing.fingerprint:
-        return Move("agent_changed", min(standing.mode, autonomy.mode, key=MODES.index))
+        return ModeChange("agent_changed", min(standing.mode, autonomy.mode, key=MODES.index))
     if rank > MODES.index(autonomy.max_mode):
-        return Move("max_mode", autonomy.max_mode)
+        return ModeChange("max_mode", autonomy.max_mode)
 
     window = standing.history[: min(standing.in_mode, ROLLBACK_WINDOW)]
-    errors, terms = len(window) - sum(window), terms_for(autonomy, standing.mode)
+    errors, terms = len(window) - sum(window), thresholds_for(autonomy, standing.mode)
     # Where calls run unreviewed, a short record counts as 20, so that early errors need not wait for more.
     can_tell = terms.threshold is not None or len(window) >= ENOUGH_DECISIONS
     # A lone error counts against the whole window: one 99% tool in five makes one in its first 20 calls.
     error_rate = errors / (ROLLBACK_WINDOW if errors == 1 else max(len(window), ENOUGH_DECISIONS))
     if errors and can_tell and terms.rollback_rate is not None and error_rate >= terms.rollback_rate:
-        return Move("errors", MODES[rank - 1], errors, len(window))
+        return ModeChange("errors", MODES[rank - 1], errors, len(window))
 
     if rank < MODES.index(autonomy.max_mode) and standing.since_asked >= ENOUGH_DECISIONS:
         higher = MODES[rank + 1]
         if standing.accuracy >= NEEDS_ACCURACY[higher]:
-            return Move("earned", higher, len(standing.history) - sum(standing.history), len(standing.history))
+            return ModeChange("earned", higher, len(standing.history) - sum(standing.history), len(standing.history))
     return None

@@ -15,11 +15,11 @@ from countersign.policy.lint.static_types import (
     TRUTH,
     ListOf,
     Record,
-    Shape,
+    StaticType,
     plain,
-    shape_of,
+    static_type_of,
 )
-from countersign.policy.lint.type_check import Reading
+from countersign.policy.lint.type_check import TypeChecker
 from countersign.policy.model.field_types import BUILT_IN_NAMES, is_glob
 from countersign.policy.model.policy import ApprovalGate, Fact, Policy
 from countersign.policy.tool_spec import ToolSpec
@@ -39,8 +39,8 @@ class ToolCheck:
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
         self._policy, self._specs, self._all_up = policy, specs, all_up
-        self._arguments = {tool: shape_of(spec.schema) for tool, spec in specs.items()}
-        roles = ListOf(Shape(TEXT, list(policy.roles)))
+        self._arguments = {tool: static_type_of(spec.schema) for tool, spec in specs.items()}
+        roles = ListOf(StaticType(TEXT, list(policy.roles)))
         self._requester = Record({"id": plain(TEXT), "email": plain(TEXT), "roles": roles})
         # Thousands of gates name the same few tools and read the same few names.
         self._matching = cache(self._find_matching)
@@ -73,7 +73,7 @@ class ToolCheck:
             fault = f"`{pattern}` matches no tool." if is_glob(pattern) else f"No server has a tool `{pattern}`."
             found.append(self._policy.problem_at(path, fault + did_you_mean(pattern, self._specs)))
 
-    def _check_tool(self, tool: str) -> Shape:
+    def _check_tool(self, tool: str) -> StaticType:
         """Check a tool's rules, and return what its expressions see."""
         path, rules, arguments = ("tools", tool), self._policy.rules_for(tool), self._arguments[tool]
         for key, names in (("locked", rules.locked), ("secret", rules.secret)):
@@ -105,7 +105,7 @@ class ToolCheck:
         if arguments.at([name]) is None:
             self._error(path, f"`{tool}` has no argument `{name}`.{did_you_mean(name, arguments.fields)}")
 
-    def _check_fact(self, path: KeyPath, tool: str, fact: Fact, scope: Shape) -> Shape:
+    def _check_fact(self, path: KeyPath, tool: str, fact: Fact, scope: StaticType) -> StaticType:
         if fact.tool is None:
             return self._check_expression((*path, "expr"), tool, fact.expr or "", scope)
         given = {
@@ -129,12 +129,12 @@ class ToolCheck:
                 self._error((*path, "tool"), f"{risk}: this would get round the gate `{gates[0].name}`.")
             else:
                 self._warn((*path, "tool"), f"{risk}. Make sure that it changes nothing.")
-        return shape_of(source.output_schema)
+        return static_type_of(source.output_schema)
 
     def _check_expression(
-        self, path: KeyPath, tool: str, expression: str, scope: Shape, hides_secrets: bool = False
-    ) -> Shape:
-        reading, paths = Reading(expression, scope), paths_in(expression)
+        self, path: KeyPath, tool: str, expression: str, scope: StaticType, hides_secrets: bool = False
+    ) -> StaticType:
+        reading, paths = TypeChecker(expression, scope), paths_in(expression)
         for message in self._clashes((tool,), paths) or reading.faults.values():
             self._error(path, message)
         for secret in [] if hides_secrets else self._policy.rules_for(tool).secret:
@@ -176,7 +176,7 @@ class ToolCheck:
         messages: dict[str, str] = {}
         affected: dict[str, list[str]] = {}
         for group in self._alike(tools, paths_in(expression)):
-            reading = Reading(expression, self._scopes[group[0]])
+            reading = TypeChecker(expression, self._scopes[group[0]])
             faults, kind = dict(reading.faults), reading.shape.kind
             if key == "condition" and kind not in (None, TRUTH):
                 faults.setdefault(expression, f"A condition must come out true or false, and this is {kind}.")

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from countersign.policy.arguments import problems, with_defaults
+from countersign.policy.arguments import validate, with_defaults
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.facts import gather_facts
 from countersign.policy.model.policy import Policy, PolicyTest
 from countersign.policy.tool_spec import ToolSpec
-from countersign.policy.verdict import Call, Finding, Verdict, judge, tally
+from countersign.policy.verdict import Call, Finding, Verdict, evaluate, tally
 from countersign.settings.errors import Problem, did_you_mean
 
 
@@ -19,7 +19,7 @@ async def failing_tests(policy: Policy, specs: Mapping[str, ToolSpec]) -> list[P
         spec = specs.get(test.tool)
         mistakes = list(_mistakes(policy, test, spec))
         if not mistakes:
-            verdict = judge(policy, await _call(policy, test, spec))
+            verdict = evaluate(policy, await _call(policy, test, spec))
             # With its server down, a tool's defaults are unknown, and a condition may miss them.
             is_fair = spec is not None or not any(finding.error for finding in verdict.findings)
             if is_fair and not _as_expected(test, verdict):
@@ -33,7 +33,7 @@ async def failing_tests(policy: Policy, specs: Mapping[str, ToolSpec]) -> list[P
 
 def _mistakes(policy: Policy, test: PolicyTest, spec: ToolSpec | None) -> Iterator[tuple[tuple[str, ...], str]]:
     """What a test gives that no real call could have. It may leave out the arguments that do not matter to it."""
-    for problem in problems(spec.schema, test.args) if spec else []:
+    for problem in validate(spec.schema, test.args) if spec else []:
         if spec and problem.name in test.args:
             others = spec.schema.get("properties", {})
             advice = "" if problem.name in others else did_you_mean(problem.name, others)

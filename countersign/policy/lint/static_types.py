@@ -12,7 +12,7 @@ _KIND_OF_TYPE = {"integer": NUMBER, "number": NUMBER, "string": TEXT, "boolean":
 _MOST_ALTERNATIVES = 50
 
 
-class Shape:
+class StaticType:
     """Whatever is in doubt is left open, so that a check against a shape never refuses what could work."""
 
     def __init__(self, kind: str | None, choices: Sequence[Any] | None = None) -> None:
@@ -20,7 +20,7 @@ class Shape:
         self.choices = choices  # None: any
 
     @property
-    def fields(self) -> Mapping[str, "Shape"]:
+    def fields(self) -> Mapping[str, "StaticType"]:
         return {}
 
     @property
@@ -29,10 +29,10 @@ class Shape:
         return False
 
     @property
-    def item(self) -> "Shape":
+    def item(self) -> "StaticType":
         return ANYTHING
 
-    def at(self, path: Iterable[str]) -> "Shape | None":
+    def at(self, path: Iterable[str]) -> "StaticType | None":
         """The shape that a path leads to, as far as it leads through objects. None, if a field is missing."""
         shape = self
         for step in path:
@@ -45,20 +45,20 @@ class Shape:
 
 
 @cache
-def plain(kind: str | None) -> Shape:
-    return Shape(kind)
+def plain(kind: str | None) -> StaticType:
+    return StaticType(kind)
 
 
 ANYTHING = plain(None)
 
 
-class Record(Shape):
-    def __init__(self, fields: Mapping[str, Shape], is_closed: bool = True) -> None:
+class Record(StaticType):
+    def __init__(self, fields: Mapping[str, StaticType], is_closed: bool = True) -> None:
         super().__init__(OBJECT)
         self._fields, self._is_closed = fields, is_closed
 
     @property
-    def fields(self) -> Mapping[str, Shape]:
+    def fields(self) -> Mapping[str, StaticType]:
         return self._fields
 
     @property
@@ -66,17 +66,17 @@ class Record(Shape):
         return self._is_closed
 
 
-class ListOf(Shape):
-    def __init__(self, item: Shape) -> None:
+class ListOf(StaticType):
+    def __init__(self, item: StaticType) -> None:
         super().__init__(LIST)
         self._item = item
 
     @property
-    def item(self) -> Shape:
+    def item(self) -> StaticType:
         return self._item
 
 
-class _Declared(Shape):
+class _Declared(StaticType):
     """An object or a list. Its parts are read on demand, because a schema may refer to itself."""
 
     def __init__(self, kind: str, schema: Schema, forms: list[Schema]) -> None:
@@ -84,7 +84,7 @@ class _Declared(Shape):
         self._schema, self._forms = schema, forms
 
     @cached_property
-    def fields(self) -> Mapping[str, Shape]:
+    def fields(self) -> Mapping[str, StaticType]:
         declarations: dict[str, list[object]] = {}
         for form in self._forms:
             for name, node in form.get("properties", {}).items():
@@ -101,18 +101,18 @@ class _Declared(Shape):
         )
 
     @cached_property
-    def item(self) -> Shape:
+    def item(self) -> StaticType:
         items = [None if "prefixItems" in form else form.get("items") for form in self._forms]
         return _shape(self._schema, {"anyOf": items})
 
 
-def shape_of(schema: Schema | None) -> Shape:
+def static_type_of(schema: Schema | None) -> StaticType:
     if schema and schema.get("properties") == {} and schema.keys() <= {"type", "properties", "title", "required"}:
         return Record({})  # how servers declare a tool that takes nothing
     return _shape(schema, schema) if schema else ANYTHING
 
 
-def _shape(schema: Schema, node: object) -> Shape:
+def _shape(schema: Schema, node: object) -> StaticType:
     forms = _forms(schema, node)
     kinds = {kind for form in forms for kind in _kinds(form)}
     if len(kinds) != 1:
@@ -121,7 +121,7 @@ def _shape(schema: Schema, node: object) -> Shape:
     if kind in (OBJECT, LIST):
         return _Declared(kind, schema, forms)
     if all(map(_choices, forms)):
-        return Shape(kind, [choice for form in forms for choice in _choices(form)])
+        return StaticType(kind, [choice for form in forms for choice in _choices(form)])
     return plain(kind)
 
 

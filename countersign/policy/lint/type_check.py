@@ -7,7 +7,7 @@ from typing import Any
 from rule_engine import Context, DataType, ast, errors  # type: ignore[import-untyped]
 
 from countersign.policy.expressions import CannotEvaluate, children, dotted, kind_of, syntax_tree
-from countersign.policy.lint.static_types import ANYTHING, LIST, NUMBER, OBJECT, TEXT, TRUTH, ListOf, Shape, plain
+from countersign.policy.lint.static_types import ANYTHING, LIST, NUMBER, OBJECT, TEXT, TRUTH, ListOf, StaticType, plain
 from countersign.settings.errors import did_you_mean
 
 _ENGINE = Context()
@@ -16,10 +16,10 @@ _KIND_OF_ENGINE_TYPE = {engine_type.name: kind for kind, engine_type in _ENGINE_
 _MOST_LISTED = 12
 
 
-class Reading:
+class TypeChecker:
     """An expression's `shape`, and its `faults` by the name that each is about."""
 
-    def __init__(self, expression: str, scope: Shape) -> None:
+    def __init__(self, expression: str, scope: StaticType) -> None:
         self.faults: dict[str, str] = {}
         self.shape = ANYTHING
         self._scope = scope
@@ -28,7 +28,7 @@ class Reading:
         except CannotEvaluate as reason:
             self.faults[expression] = f"`{expression}` cannot be read. {reason}"
 
-    def _read(self, node: Any, loop: Mapping[str, Shape]) -> Shape:
+    def _read(self, node: Any, loop: Mapping[str, StaticType]) -> StaticType:
         match node:
             case ast.SymbolExpression() if not node.scope:
                 return loop.get(node.name) or self._field(self._scope, node.name, node, "")
@@ -60,7 +60,7 @@ class Reading:
         is_certain = not isinstance(node, ast.TernaryExpression | ast.CoalesceExpression)
         return plain(_KIND_OF_ENGINE_TYPE.get(node.result_type.name)) if is_certain else ANYTHING
 
-    def _field(self, owner: Shape, name: str, node: Any, owner_name: str) -> Shape:
+    def _field(self, owner: StaticType, name: str, node: Any, owner_name: str) -> StaticType:
         if name in owner.fields:
             return owner.fields[name]
         if owner.is_closed:
@@ -69,7 +69,7 @@ class Reading:
             self._note(node, fault + advice)
         return ANYTHING
 
-    def _attribute(self, owner: Shape, node: Any) -> Shape:
+    def _attribute(self, owner: StaticType, node: Any) -> StaticType:
         if owner.kind == OBJECT:
             return self._field(owner, node.name, node, dotted(node.object))
         if owner.kind not in _ENGINE_TYPES:
@@ -81,14 +81,14 @@ class Reading:
             return ANYTHING
         return plain(_KIND_OF_ENGINE_TYPE.get(result.name))
 
-    def _compare(self, node: Any, left: Shape, right: Shape) -> None:
+    def _compare(self, node: Any, left: StaticType, right: StaticType) -> None:
         if isinstance(node, ast.FuzzyComparisonExpression):
             if left.kind not in (None, TEXT):
                 self._note(node.left, f"{_called(node.left)} is {left.kind}, and a pattern matches only text.")
         else:
             self._alike((node.left, left), (node.right, right), exactly=node.type in ("eq", "ne"))
 
-    def _contains(self, node: Any, loop: Mapping[str, Shape]) -> None:
+    def _contains(self, node: Any, loop: Mapping[str, StaticType]) -> None:
         member = (node.member, self._read(node.member, loop))
         if isinstance(node.container, ast.ArrayExpression | ast.SetExpression):
             for candidate in children(node.container):
@@ -101,7 +101,9 @@ class Reading:
             sought = member[1].kind or "a value"
             self._note(node.container, f"{_called(node.container)} is {container.kind}, so {sought} cannot be in it.")
 
-    def _alike(self, one: tuple[Any, Shape], other: tuple[Any, Shape], exactly: bool, prefix: str = "") -> None:
+    def _alike(
+        self, one: tuple[Any, StaticType], other: tuple[Any, StaticType], exactly: bool, prefix: str = ""
+    ) -> None:
         if isinstance(one[0], ast.LiteralExpressionBase):
             one, other = other, one
         (node, shape), (other_node, other_shape) = one, other
@@ -116,7 +118,7 @@ class Reading:
                 name = dotted(node)
                 self.faults.setdefault(f"{name} == {value}", f"{subject} is never `{value}`.{advice}")
 
-    def _arithmetic(self, node: Any, left: Shape, right: Shape) -> Shape:
+    def _arithmetic(self, node: Any, left: StaticType, right: StaticType) -> StaticType:
         may_join_text = isinstance(node, ast.AddExpression) and NUMBER not in (left.kind, right.kind)
         for side, shape in ((node.left, left), (node.right, right)):
             if shape.kind in (TRUTH, LIST, OBJECT) or (shape.kind == TEXT and not may_join_text):

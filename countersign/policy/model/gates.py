@@ -14,7 +14,7 @@ Decision = Literal["approve", "edit", "reject", "respond"]
 NEED_PEOPLE = ("mandatory", "conditional")
 
 
-class ReviewTerms(Section):
+class ReviewSettings(Section):
     """Who decides, where, and by when. A gate says so itself, or takes it from the policy's `defaults`."""
 
     approvers: Many[Text] = []
@@ -28,7 +28,7 @@ class ReviewTerms(Section):
     calendar: Text | None = None
 
 
-class ApprovalGate(ReviewTerms):
+class ApprovalGate(ReviewSettings):
     name: Text
     tools: Many[ToolPattern] = Field(min_length=1)
     gate_type: Annotated[GateType, AnyCase]
@@ -46,7 +46,7 @@ class ApprovalGate(ReviewTerms):
     def digest(self) -> str:
         return sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:12]
 
-    def with_defaults(self, defaults: ReviewTerms) -> "ApprovalGate":
+    def with_defaults(self, defaults: ReviewSettings) -> "ApprovalGate":
         unsaid = defaults.model_fields_set - self.model_fields_set
         if self.approvers_from:
             unsaid.discard("approvers")  # the gate has named its people; more would weaken it

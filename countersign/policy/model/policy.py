@@ -14,7 +14,7 @@ from countersign.policy.lint.references import entries, find_mistakes, mapping, 
 from countersign.policy.model.calendars import Calendar
 from countersign.policy.model.escalation import EscalationLevel, EscalationPolicy, EscalationTrigger
 from countersign.policy.model.field_types import Channel, RoleMember, ToolName, ToolPattern, is_glob
-from countersign.policy.model.gates import ApprovalGate, ReviewTerms
+from countersign.policy.model.gates import ApprovalGate, ReviewSettings
 from countersign.policy.model.tools import Autonomy, Fact, ToolRules
 from countersign.settings.base import MAX_PROBLEMS, AnyCase, Data, Many, Section, SectionType, Text, validate
 from countersign.settings.errors import ConfigError, Problem
@@ -59,7 +59,7 @@ class Policy(Section):
     language: Annotated[Literal["en", "ko"], AnyCase] = "en"
     admins: Many[Text] = []
     users: Many[Text] = []
-    defaults: ReviewTerms = ReviewTerms()
+    defaults: ReviewSettings = ReviewSettings()
     roles: dict[str, Many[RoleMember]] = {}
     allow: Many[ToolPattern] = []
     tools: dict[ToolName, ToolRules] = {}
