@@ -1,6 +1,6 @@
 """A seeded simulation of tools earning and losing autonomy, through the real rules. Every call in it is made up.
 
-Usage: python -m bench.autonomy. docs/autonomy.md states the model and the results.
+Usage: python -m bench.autonomy. docs/measurements.md states the model and the results.
 """
 
 from dataclasses import dataclass, field, replace

@@ -1,8 +1,9 @@
 """Checks the card's fields and the Edit form against real tools' schemas, with made-up arguments.
 
-    python bench/forms.py DATA_DIR
+    python -m bench.forms DATA_DIR
 
 DATA_DIR holds schemas_*.jsonl: one tool per line, with its `name` and `inputSchema`.
+docs/measurements.md says how to make them.
 """
 
 import json

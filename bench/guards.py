@@ -1,6 +1,7 @@
 """Recall, false alarms and speed of masking and the injection rules.
 
 Usage: python -m bench.guards DATA_DIR, a folder with pii_presidio_tests.jsonl and benign_functionchat_ko.jsonl.
+docs/measurements.md says how to make them.
 """
 
 import argparse

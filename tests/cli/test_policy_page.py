@@ -1,4 +1,4 @@
-"""docs/policy.md says only what works."""
+"""The policy's guide, reference and recipes say only what works."""
 
 import re
 from pathlib import Path
@@ -10,8 +10,16 @@ from countersign.policy.expressions import holds
 from countersign.policy.model import policy
 from countersign.policy.model.escalation import PagerDuty
 
-PAGE = (Path(__file__).parents[2] / "docs/policy.md").read_text(encoding="utf-8")
-OPENING, PREAMBLE, *RECIPES = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def examples_in(page):
+    return re.findall(r"```yaml\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+REFERENCE = (DOCS / "policy-reference.md").read_text(encoding="utf-8")
+WHOLE_POLICIES = examples_in("policy.md") + examples_in("policy-reference.md")
+PREAMBLE, *RECIPES = examples_in("policy-recipes.md")
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=range(len(RECIPES)))
@@ -21,18 +29,18 @@ def test_a_recipe_passes_check_with_its_own_tests(recipe, folder):
     assert check(folder) == 0
 
 
-def test_the_opening_example_loads():
-    assert policy.parse_policy(OPENING).offers("issue_refund")
+def test_the_other_examples_load():
+    assert {policy.parse_policy(example).offers("issue_refund") for example in WHOLE_POLICIES} == {True}
 
 
-def test_every_key_is_on_the_page():
+def test_every_key_is_in_the_reference():
     sections = [getattr(policy, name) for name in policy.__all__ if name[0].isupper() and name != "Autonomy"]
     keys = {key for section in [*sections, PagerDuty] for key in section.model_fields}
-    assert {key for key in keys if f"`{key}`" not in PAGE} == set()
+    assert {key for key in keys if f"`{key}`" not in REFERENCE} == set()
 
 
 def test_the_example_conditions_can_be_evaluated():
-    table = PAGE.partition("| To | Write |")[2].partition("\n\n")[0]
+    table = REFERENCE.partition("| To | Write |")[2].partition("\n\n")[0]
     names = {"amount": 1, "days": 1, "destination": "부산", "reason": "Damaged", "order_id": "C001", "start_date": None}
     names |= {"order": {"total": 9}, "requester": {"roles": []}}
     examples = [code for code in re.findall(r"`(.+?)`", table) if code.strip("!<=>")]
