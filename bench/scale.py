@@ -21,7 +21,7 @@ from bot.slack.directory import SlackDirectory, Workspace
 from countersign.db.clock import Clock
 from countersign.db.database import Database
 from countersign.ledger.ledger import Ledger
-from countersign.policy.model.policy import parse_policy
+from countersign.policy.load import parse_policy
 from escalation.sweep import Sweep
 from tests.harness.cluster import BANK_POLICY, ESCALATING, running_cluster
 from tests.harness.world import MINA, THEO

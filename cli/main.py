@@ -4,6 +4,7 @@ import asyncio
 import gc
 import json
 import sys
+from enum import StrEnum
 from importlib import metadata
 from importlib.resources import files
 from pathlib import Path
@@ -11,7 +12,6 @@ from typing import Annotated
 
 import typer
 
-from cli import records
 from cli.options import DEFAULT_FOLDER, Folder, Since
 from countersign.settings.errors import ConfigError, UsageError
 
@@ -23,7 +23,12 @@ commands = typer.Typer(
     rich_markup_mode=None,
 )
 
-commands.add_typer(records.commands)
+EVER = "1970-01-01"
+
+
+class Format(StrEnum):
+    jsonl = "jsonl"
+    csv = "csv"
 
 
 def app() -> None:
@@ -167,3 +172,49 @@ def manifest(
     if url and not url.lower().startswith("https://"):
         raise UsageError("Slack sends events only to an https:// address. Write --url https://bot.example.com.")
     print(json.dumps(manifest(name, url), indent=2, ensure_ascii=False))
+
+
+@commands.command()
+def requests(
+    ref: Annotated[str | None, typer.Argument(metavar="[ID]", help="One request, such as A-1042.")] = None,
+    config: Folder = DEFAULT_FOLDER,
+    trace: Annotated[bool, typer.Option("--trace", help="With an id: every step of its turn.")] = False,
+    state: Annotated[str | None, typer.Option(help="open, or a state such as pending or rejected.")] = None,
+    tool: Annotated[str | None, typer.Option(help="Only this tool's calls.")] = None,
+    requester: Annotated[str | None, typer.Option(help="A Slack user id or an email.")] = None,
+    since: Since = EVER,
+    limit: Annotated[int, typer.Option(min=1, help="How many to list.")] = 50,
+) -> None:
+    """List requests, or show one with its history."""
+    from cli.commands.requests import requests
+
+    asyncio.run(requests(ref, trace, state, tool, requester, since, limit))
+
+
+@commands.command()
+def audit(
+    config: Folder = DEFAULT_FOLDER,
+    format: Annotated[
+        Format, typer.Option(case_sensitive=False, help="The CSV is safe in a spreadsheet.")
+    ] = Format.jsonl,
+    since: Since = EVER,
+) -> None:
+    """Export the audit trail."""
+    from cli.commands.audit import audit
+
+    asyncio.run(audit(since, as_csv=format == Format.csv))
+
+
+@commands.command()
+def purge(
+    older_than: Annotated[str, typer.Option(metavar="SPAN", help="Such as 90d, or a date.")],
+    config: Folder = DEFAULT_FOLDER,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+) -> None:
+    """Erase the content of old, finished conversations.
+
+    The audit events stay. What is in Slack is not touched.
+    """
+    from cli.commands.purge import purge
+
+    asyncio.run(purge(older_than, dry_run))

@@ -1,10 +1,8 @@
-"""What the commands start from: the config folder, the tools, the database, and a span of time."""
+"""What the commands start from: the config folder, the tool servers and the database."""
 
 import logging
-import re
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -17,8 +15,6 @@ from countersign.settings.agent_file import load_agent
 from countersign.settings.environment import Settings, load_settings
 from countersign.settings.errors import UsageError
 from countersign.tools.servers import ToolServers
-
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def existing(folder: Path) -> Path:
@@ -79,16 +75,3 @@ def which_record() -> str:
     settings = load_settings()
     where = "at DATABASE_URL" if settings.database_url else f"in {settings.countersign_data}"
     return f"The record read is the one {where}. A demo keeps its own, which ends with it."
-
-
-def parse_since(text: str, now: datetime | None = None) -> datetime:
-    """The moment that a span such as 30d reaches back to, or that a date names. With no offset, a date is UTC."""
-    try:
-        if span := re.fullmatch(r"(\d+(?:\.\d+)?) ?([mhdw])", text.strip().lower()):
-            return (now or datetime.now(UTC)) - timedelta(**{_UNITS[span[2]]: float(span[1])})
-        moment = datetime.fromisoformat(text.strip())
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except OverflowError:
-        raise UsageError(f"`{text}` reaches too far back. Give a shorter span, or a later date.") from None
-    except ValueError:
-        raise UsageError(f"`{text}` is not a span or a date. Write 90m, 12h, 30d, 2w or 2026-12-01.") from None

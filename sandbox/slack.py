@@ -1,54 +1,32 @@
-"""A local Slack. An unchanged Bolt app connects to it, and its methods do what people would do."""
+"""The sandbox's server: Slack's APIs for an unchanged Bolt app, the page for people, and fake SMTP and PagerDuty."""
 
-import asyncio
-import re
 import secrets
-import time
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from aiohttp import web
 
-from sandbox import blockkit, forms, mrkdwn
-from sandbox.api.checks import Refusal
 from sandbox.api.server import WebApi
-from sandbox.api.views import answer_submission
-from sandbox.delivery import NO_ANSWER, Delivery
-from sandbox.directory import APP_ID, BOT_USER_ID, TEAM_ID
+from sandbox.interactive import InteractiveWorkspace
 from sandbox.mail import MailServer
-from sandbox.mrkdwn import Json
 from sandbox.page.routes import Page
 from sandbox.pagerduty import PagerDuty
-from sandbox.surfaces import Message, View, buttons_in, new_id, with_ids
-from sandbox.workspace import Grant, Workspace, thread_ts_of
 
 
-class Sandbox(Workspace):
-    def __init__(
-        self,
-        notice: str = "",
-        suggestions: Sequence[str] = (),
-    ) -> None:
-        super().__init__()
-        self.skip_ahead: Callable[[], Awaitable[str]] | None = None
-        self.notice = notice
-        self.suggestions = suggestions
-        self.delivery = Delivery(self)
+class Sandbox(InteractiveWorkspace):
+    def __init__(self, notice: str = "", suggestions: Sequence[str] = ()) -> None:
+        super().__init__(notice, suggestions)
         self._api = WebApi(self, self.delivery)
         self._mail_server = MailServer(self)
         self._pagerduty = PagerDuty(self, self._api.failures["pagerduty"])
         self.mail, self.pages = self._mail_server.received, self._pagerduty.received
         self.smtp_url = ""
         self.routing_key = secrets.token_hex(16)
-        self._background: set[asyncio.Task[Any]] = set()
         self.app = web.Application(client_max_size=8 * 2**20)
         self.app.router.add_route("*", "/api/{method}", self._api.serve_method)
         self.app.router.add_post("/respond/{token}", self._api.serve_response_url)
         self.app.router.add_get("/link/{ticket}", self.delivery.serve_socket)
         self.app.router.add_post("/v2/enqueue", self._pagerduty.enqueue)
-        Page(self).add_to(self.app)
-
-    # The server
+        Page(self, self.mail, self.pages).add_to(self.app)
 
     @property
     def api_url(self) -> str:
@@ -66,10 +44,7 @@ class Sandbox(Workspace):
         self.smtp_url = await self._mail_server.start()
 
     async def stop(self) -> None:
-        for task in self._background:
-            task.cancel()
-        await asyncio.gather(*self._background, return_exceptions=True)
-        await self.delivery.close()
+        await self.stop_delivering()
         self._mail_server.stop()
         if self.url:
             await self._runner.cleanup()
@@ -94,168 +69,3 @@ class Sandbox(Workspace):
     async def drop_sockets(self, silently: bool = False) -> None:
         """End every socket: with a `disconnect` frame as Slack does, or silently, by answering it no more."""
         await self.delivery.drop_sockets(silently)
-
-    # Events
-
-    async def send_dm(self, user: str, text: str, thread: Message | str | None = None, file: bool = False) -> Message:
-        """Type to the bot. It returns after the first attempt at delivery; `acked` follows the retries too."""
-        files = [{"id": new_id("F"), "name": "receipt.pdf", "mimetype": "application/pdf"}] if file else []
-        message = self.post(self.dm(user), user, mrkdwn.encode(text), thread_ts_of(thread), files=files)
-        message.event = _callback(message.wire() | _in_dm(message.channel, message.ts))
-        await self._announce(message.event, message)
-        return message
-
-    async def edit_dm(self, message: Message, text: str) -> bool:
-        before, now = message.wire(), self.next_ts()
-        message.rewrite(mrkdwn.encode(text), [])
-        self.changed(message)
-        after = message.wire() | {"edited": {"user": message.user, "ts": now}}
-        event = {"subtype": "message_changed", "hidden": True, "message": after, "previous_message": before}
-        return await self.send_event(event | _in_dm(message.channel, now))
-
-    async def send_event(self, event: Json) -> bool:
-        return await self._announce(_callback(event))
-
-    async def open_home(self, user: str) -> bool:
-        return await self.send_event(
-            {"type": "app_home_opened", "user": user, "channel": self.dm(user).id, "tab": "home"}
-        )
-
-    async def redeliver(self, message: Message, everywhere: bool = False) -> bool:
-        """Send a DM's event again, to one socket or to all at once. True if every copy was acked."""
-        if not message.event:
-            raise ValueError("Only a message from send_dm() can be redelivered.")
-        sockets = range(len(self.delivery.sockets)) if everywhere and self.delivery.sockets else [None]
-        return all(await asyncio.gather(*(self._attempt(message.event, message, 1, socket) for socket in sockets)))
-
-    async def _announce(self, payload: Json, message: Message | None = None) -> bool:
-        async def retry() -> None:
-            for attempt, delay in enumerate(self.retry_delays, start=1):
-                await asyncio.sleep(delay)
-                if await self._attempt(payload, message, attempt):
-                    return
-
-        if not (acked := await self._attempt(payload, message, 0)):
-            self._in_background(retry())
-        return acked
-
-    async def _attempt(self, payload: Json, message: Message | None, attempt: int, socket: int | None = None) -> bool:
-        acked = await self.delivery.send(payload, attempt, socket) is not None
-        if acked and message:
-            message.acked = True
-        return acked
-
-    def _in_background(self, work: Coroutine[Any, Any, Any]) -> None:
-        self._background.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._background.discard)
-
-    # Interactions
-
-    async def click(self, user: str, where: Message | View, label: str, socket: int | None = None) -> bool:
-        """Press the button with this label. True if the app acked. `socket` is an index among the open ones."""
-        if label not in where.buttons:
-            raise LookupError(f"There is no {label!r} button in {where}")
-        return await self.press(user, where, buttons_in(where.blocks)[where.buttons.index(label)], socket)
-
-    async def press(self, user: str, where: Message | View, button: Json, socket: int | None = None) -> bool:
-        if (where.user if isinstance(where, View) else where.visible_to) not in (None, user):
-            raise LookupError(f"{user} cannot see {where}")
-        action = {key: button[key] for key in ("type", "block_id", "action_id", "text", "value") if key in button}
-        payload = self._interaction("block_actions", user, where)
-        payload["actions"] = [action | {"action_ts": self.next_ts()}]
-        if isinstance(where, View):
-            payload |= {"container": {"type": "view", "view_id": where.id}, "view": where.raw}
-        else:
-            payload |= self._clicked_message(where)
-            payload["response_url"] = f"{self.url}/respond/{payload['trigger_id']}"
-        return await self.delivery.send(payload, socket=socket) is not None
-
-    async def command(self, user: str, text: str) -> Message | None:
-        """Type `/countersign text` in the DM. The result is the answer that came with the ack, if one came."""
-        text, channel = mrkdwn.encode(text), self.dm(user)
-        for person in self.people.values():
-            named = f"@(?:{re.escape(person.name)}|{re.escape(person.handle)})"
-            text = re.sub(rf"(?<![\w<]){named}\b", f"<@{person.id}|{person.handle}>", text, flags=re.IGNORECASE)
-        typed = {"command": "/countersign", "text": text, "user_id": user, "channel_id": channel.id, "team_id": TEAM_ID}
-        if not (ack := await self.delivery.send(typed)):
-            return None
-        if found := blockkit.problems(ack.get("blocks", [])):
-            self.refusals.append(f"/countersign {text}: {found}")
-        blocks = with_ids(ack.get("blocks", []))
-        return self.post(channel, self.bot_user_id, ack.get("text", ""), blocks=blocks, visible_to=user)
-
-    async def submit(self, user: str, values: Json | None = None) -> dict[str, str]:
-        """Fill in the open modal and submit it. The result is its errors by label; one under "" is about all of it.
-
-        Options are chosen by label or value, several of them in a list.
-        """
-        view = await self.modal(user)
-        labels = {block["block_id"]: block["label"]["text"] for block in view.input_blocks}
-        errors = await self.submit_view(view, values or {})
-        return {labels.get(block_id, ""): error for block_id, error in errors.items()}
-
-    async def submit_view(self, view: View, values: Json) -> dict[str, str]:
-        """Like `submit`, with the errors by block id."""
-        if "submit" not in view.raw:
-            raise LookupError(f"There is no submit button in {view}")
-        state, errors = forms.fill(view.input_blocks, values)
-        if errors:
-            return errors
-        payload = self._interaction("view_submission", view.user, view)
-        payload |= {"view": view.raw | {"state": {"values": state}}, "response_urls": []}
-        if (ack := await self.delivery.send(payload)) is None:
-            return {"": NO_ANSWER}
-        try:
-            return answer_submission(self, view, ack)
-        except Refusal as refusal:
-            self.refusals.append(f"view_submission: {refusal}")
-            return {"": f"Slack would refuse the app's answer: {refusal}"}
-
-    def close_modal(self, user: str) -> None:
-        if not (view := self.modals.get(user)):
-            return
-        cleared = bool(view.raw.get("clear_on_close"))
-        self.show_modal(user, None if cleared else view.previous)
-        if view.raw.get("notify_on_close"):
-            payload = self._interaction("view_closed", user, view) | {"view": view.raw, "is_cleared": cleared}
-            self._in_background(self.delivery.send(payload))
-
-    def _interaction(self, kind: str, user: str, source: Message | View) -> Json:
-        person = self.people[user]
-        self.grants[trigger_id := new_id("trigger")] = Grant(user, source)
-        return {
-            "type": kind,
-            "api_app_id": APP_ID,
-            "team": {"id": TEAM_ID, "domain": "sandbox"},
-            "enterprise": None,
-            "is_enterprise_install": False,
-            "user": {"id": user, "username": person.handle, "name": person.handle, "team_id": person.team_id},
-            "trigger_id": trigger_id,
-        }
-
-    def _clicked_message(self, message: Message) -> Json:
-        container = {"type": "message", "message_ts": message.ts, "channel_id": message.channel}
-        thread = {"thread_ts": message.thread_ts} if message.thread_ts else {}
-        channel = self.channels.get(message.channel)
-        return {
-            "container": container | thread | {"is_ephemeral": bool(message.visible_to)},
-            "channel": {"id": message.channel, "name": channel.name if channel else "directmessage"},
-            # Slack does not keep ephemeral messages, so it cannot send one back.
-            **({} if message.visible_to else {"message": message.wire()}),
-        }
-
-
-def _in_dm(channel: str, ts: str) -> Json:
-    return {"type": "message", "channel": channel, "channel_type": "im", "ts": ts, "event_ts": ts}
-
-
-def _callback(event: Json) -> Json:
-    return {
-        "type": "event_callback",
-        "team_id": TEAM_ID,
-        "api_app_id": APP_ID,
-        "event": event,
-        "event_id": new_id("Ev"),
-        "event_time": int(time.time()),
-        "authorizations": [{"enterprise_id": None, "team_id": TEAM_ID, "user_id": BOT_USER_ID, "is_bot": True}],
-    }

@@ -9,7 +9,8 @@ from cli.resources import connected_tools, existing
 from countersign.policy.lint.against_tools import ToolCheck
 from countersign.policy.lint.examples import failing_tests
 from countersign.policy.lint.warnings import warnings_about
-from countersign.policy.model.policy import Policy, load_policy, salvage_policy
+from countersign.policy.load import load_policy, salvage_policy
+from countersign.policy.model.policy import Policy
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import Guards, load_agent
 from countersign.settings.errors import ConfigError, Problem, in_order

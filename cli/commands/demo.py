@@ -22,7 +22,8 @@ from cli.server.signals import stop_as_on_ctrl_c, stop_signal
 from countersign.db.clock import Clock
 from countersign.db.database import embedded_postgres
 from countersign.ledger import store
-from countersign.policy.model.policy import Policy, load_policy
+from countersign.policy.load import load_policy
+from countersign.policy.model.policy import Policy
 from countersign.settings.agent_file import AgentConfig, ModelSpec, load_agent
 from countersign.settings.environment import Settings, load_settings
 from escalation.channels import routing_references

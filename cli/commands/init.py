@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 
 from cli.formatting import printable
 from cli.resources import connected_tools
-from countersign.policy.model.policy import parse_policy
+from countersign.policy.load import parse_policy
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import load_agent
 from countersign.settings.errors import UsageError

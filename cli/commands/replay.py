@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from cli.formatting import Wording
-from cli.resources import existing, open_database, parse_since
+from cli.options import parse_since
+from cli.resources import existing, open_database
 from countersign.db.database import Database
 from countersign.ledger.action import Action
 from countersign.policy import expressions
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.facts import gather_facts
-from countersign.policy.model.policy import Policy, load_policy, parse_policy
+from countersign.policy.load import load_policy, parse_policy
+from countersign.policy.model.policy import Policy
 from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, evaluate, is_offered
 from countersign.records import recorded_calls
 from countersign.records.recorded_calls import RecordedCall

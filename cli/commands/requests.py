@@ -4,13 +4,33 @@ import json
 from datetime import UTC, datetime
 from typing import get_args
 
-from cli.resources import which_record
+from cli.options import parse_since
+from cli.resources import open_database, which_record
 from countersign.conversations import trace
 from countersign.db.database import Session
 from countersign.ledger import store
 from countersign.ledger.action import OPEN, Action, State, parse_ref
 from countersign.settings.errors import UsageError, did_you_mean
 from countersign.text.invisible_characters import reveal_invisible
+
+
+async def requests(
+    ref: str | None,
+    with_trace: bool,
+    state: str | None,
+    tool: str | None,
+    requester: str | None,
+    since: str,
+    limit: int,
+) -> None:
+    if with_trace and not ref:
+        raise UsageError("--trace needs a request's id, as in `countersign requests A-1042 --trace`.")
+    start = parse_since(since)
+    async with open_database() as database:
+        if ref:
+            print(await describe(database, ref, with_trace))
+        else:
+            print(await listing(database, state, tool, requester, start, limit))
 
 
 async def listing(

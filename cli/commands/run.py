@@ -16,7 +16,7 @@ from cli.server.logs import set_up_logs
 from cli.server.replica import Setup, start_replica
 from cli.server.signals import stop_signal
 from countersign.db.clock import Clock
-from countersign.policy.model.policy import load_policy
+from countersign.policy.load import load_policy
 from countersign.settings.agent_file import load_agent
 from countersign.settings.environment import Settings, load_settings
 from countersign.settings.errors import UsageError

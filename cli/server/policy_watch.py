@@ -9,9 +9,9 @@ import structlog
 from countersign.conversations import turns
 from countersign.conversations.turns import ADMINS
 from countersign.ledger.ledger import Ledger
-from countersign.policy.lint.against_tools import check_against_tools
-from countersign.policy.lint.examples import failing_tests
-from countersign.policy.model.policy import Policy, load_policy
+from countersign.policy.lint.against_tools import misfits
+from countersign.policy.load import load_policy
+from countersign.policy.model.policy import Policy
 from countersign.settings.environment import Settings
 from countersign.settings.errors import ConfigError, Problem
 from countersign.text.i18n import say
@@ -21,12 +21,6 @@ from escalation.channels import missing_channels
 log = structlog.get_logger()
 
 MOST_PROBLEMS_TOLD = 10
-
-
-async def misfits(policy: Policy, servers: ToolServers) -> list[Problem]:
-    specs = servers.specs
-    problems = await asyncio.to_thread(check_against_tools, policy, specs, servers.all_up)
-    return [*problems, *await failing_tests(policy, specs)]
 
 
 class PolicyWatch:
@@ -41,7 +35,7 @@ class PolicyWatch:
     async def start(self) -> None:
         """A faulty policy stops the start, unless it was in force before: then it is the tools that have changed."""
         policy = load_policy(self._file)
-        if problems := await misfits(policy, self._servers):
+        if problems := await misfits(policy, self._servers.specs, self._servers.all_up):
             if not await self._ledger.has_known(policy):
                 raise ConfigError(problems)
             await self._report(policy, problems, stays_in_force=True)
@@ -58,7 +52,7 @@ class PolicyWatch:
         except ConfigError as error:
             await self._report(in_force, error.problems, stays_in_force=False)
         else:
-            if problems := await misfits(policy, self._servers):
+            if problems := await misfits(policy, self._servers.specs, self._servers.all_up):
                 await self._report(in_force, problems, stays_in_force=policy.digest == in_force.digest)
             elif self._stamp() == stamp:
                 await self._adopt(policy)

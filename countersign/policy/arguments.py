@@ -3,14 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError
 from jsonschema.exceptions import UnknownType
 from jsonschema.protocols import Validator
 from jsonschema.validators import validator_for
@@ -18,6 +16,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from countersign.policy.argument_messages import ArgumentProblem, explain_error
 from countersign.text.i18n import say
 
 Schema = dict[str, Any]
@@ -26,12 +25,6 @@ MAX_BYTES = 200_000
 MAX_DEPTH = 20
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")  # Postgres refuses these
 _FORMATS = FormatChecker(["date"])
-
-
-@dataclass(frozen=True)
-class ArgumentProblem:
-    name: str  # the top-level argument, or "" for the call as a whole
-    message: str  # never quotes the value, which may be a secret
 
 
 def resolved(schema: Schema, node: object) -> Schema:
@@ -72,7 +65,7 @@ def validate(schema: Schema, arguments: dict[str, Any]) -> list[ArgumentProblem]
         return found
     try:
         for error in _validator(json.dumps(schema)).iter_errors(arguments):
-            found += _explained(error)
+            found += explain_error(error)
         found += [ArgumentProblem(name, say("The tool has no such argument.")) for name in _unknown(schema, arguments)]
     except (SchemaError, UnknownType, Unresolvable, re.error, RecursionError, TypeError, AttributeError):
         return [ArgumentProblem("", say("The tool's schema is broken, so its arguments cannot be checked."))]
@@ -154,95 +147,3 @@ def _unknown(schema: Schema, arguments: dict[str, Any]) -> list[str]:
         return []
     patterns = root.get("patternProperties", {})
     return [name for name in arguments if name not in known and not any(re.search(each, name) for each in patterns)]
-
-
-def _explained(error: ValidationError) -> Iterator[ArgumentProblem]:
-    # Of `anyOf` branches, only those of the value's own type have something useful to say.
-    mistyped = {e.relative_schema_path[0] for e in error.context if e.validator == "type" and not e.relative_path}
-    fitting = [e for e in error.context if e.relative_schema_path and e.relative_schema_path[0] not in mistyped]
-    if len({e.relative_schema_path[0] for e in fitting}) == 1:
-        for cause in fitting:
-            yield from _explained(cause)
-        return
-    # A key that the schema does not name is part of the value.
-    path = [
-        str(step) if level == 0 or isinstance(step, int) or step in error.absolute_schema_path else "*"
-        for level, step in enumerate(error.absolute_path)
-    ]
-    rule: Any = error.validator_value
-    instance: Any = error.instance
-    if error.validator == "required":
-        yield from (_located([*path, name], say("A value is required.")) for name in rule if name not in instance)
-    elif error.validator == "additionalProperties" and not path:
-        node: Any = error.schema
-        yield from (
-            ArgumentProblem(name, say("The tool has no such argument."))
-            for name in instance
-            if name not in node.get("properties", {})
-            and not any(re.search(each, name) for each in node.get("patternProperties", {}))
-        )
-    elif mistyped and not fitting:
-        cause = next(e for e in error.context if e.validator == "type" and not e.relative_path)
-        yield _located(path, _sentence("type", cause.validator_value))
-    else:
-        yield _located(path, _sentence(str(error.validator), rule))
-
-
-def _located(path: list[str], message: str) -> ArgumentProblem:
-    if len(path) > 1:
-        message = say("At {place}: {problem}", place=".".join(path), problem=message)
-    return ArgumentProblem(path[0] if path else "", message)
-
-
-def _sentence(keyword: str, rule: Any) -> str:
-    match keyword, rule:
-        case "type", [first, *_]:
-            return _sentence("type", next((kind for kind in rule if kind != "null"), first))
-        case "type", "string":
-            return say("Must be text.")
-        case "type", "integer":
-            return say("Must be a whole number.")
-        case "type", "number":
-            return say("Must be a number.")
-        case "type", "boolean":
-            return say("Must be true or false.")
-        case "type", "array":
-            return say("Must be a list.")
-        case "type", "object":
-            return say("Must be a JSON object.")
-        case "format", "date":
-            return say("Must be a date, written as YYYY-MM-DD.")
-        case "format", "date-time":
-            return say("Must be a date and time, written as YYYY-MM-DDThh:mm:ssZ.")
-        case "enum", _:
-            choices = [json.dumps(choice, ensure_ascii=False) for choice in rule]
-            return say("Must be one of {choices}.", choices=", ".join(choices[:10] + ["…"] * (len(choices) > 10)))
-        case "const", _:
-            return _sentence("enum", [rule])
-        case "minimum", _:
-            return say("Must be at least {limit}.", limit=f"{rule:,}")
-        case "maximum", _:
-            return say("Must be at most {limit}.", limit=f"{rule:,}")
-        case "exclusiveMinimum", _:
-            return say("Must be more than {limit}.", limit=f"{rule:,}")
-        case "exclusiveMaximum", _:
-            return say("Must be less than {limit}.", limit=f"{rule:,}")
-        case "multipleOf", _:
-            return say("Must be a multiple of {step}.", step=f"{rule:,}")
-        case (("minLength" | "minItems"), 1):
-            return say("Must not be empty.")
-        case "minLength", _:
-            return say("Must have at least {count} characters.", count=rule)
-        case "maxLength", _:
-            return say("Must have at most {count} characters.", count=rule)
-        case "minItems", _:
-            return say("Must have at least {count} items.", count=rule)
-        case "maxItems", _:
-            return say("Must have at most {count} items.", count=rule)
-        case "uniqueItems", _:
-            return say("Must not repeat an item.")
-        case "pattern", _:
-            return say("Must match the pattern {pattern}.", pattern=rule)
-        case "additionalProperties", _:
-            return say("Has a field that the tool does not know.")
-    return say("Does not have a form that the tool accepts.")

@@ -1,33 +1,18 @@
-"""The expressions of a policy, on rule-engine, made strict: what is unclear raises instead of being false."""
+"""The policy's expression language, on rule-engine: parsing, evaluation, and advice on syntax errors."""
 
-import json
-import operator
 import re
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
-from unicodedata import normalize
 
 from rule_engine import Context, DataType, Rule, ast, errors  # type: ignore[import-untyped]
-from rule_engine.types import coerce_value  # type: ignore[import-untyped]
 
-from countersign.settings.errors import did_you_mean
+from countersign.policy.expression_nodes import children, dotted
+from countersign.policy.strict_operators import CannotEvaluate, Names, composed, kind_of, look_up, make_strict
 
-Names = Mapping[str, Any]
-
-_KINDS: list[tuple[Any, str]] = [
-    (type(None), "null"),
-    (bool, "true or false"),
-    (Decimal | int | float, "a number"),
-    (str, "text"),
-    (tuple | list | set, "a list"),
-    (Mapping, "an object"),
-    (datetime, "a date"),
-    (timedelta, "a duration"),
-]
-_ORDERINGS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
+__all__ = ["CannotEvaluate", "check_syntax", "evaluate", "holds", "names_in", "paths_in", "seen", "syntax_tree"]
 
 # What an expression that does not parse may look like outside its strings, and what its writer needs to know.
 _TRAPS = [
@@ -40,10 +25,6 @@ _TRAPS = [
     (r"\d\s?[^\W\d](?<![aoif])|[$₩€£]\s?\d", "Write numbers in full, with no unit or currency."),
     (r"[^\x00-\x7f]", 'Put text in quotes. For an argument with such a name, write args["name"].'),
 ]
-
-
-class CannotEvaluate(Exception):
-    """Its text is a short reason, fit for a card: it holds names, never values."""
 
 
 def evaluate(expression: str, names: Names) -> Any:
@@ -128,8 +109,8 @@ def _parse(expression: str) -> Any:
     if not expression.strip():
         raise CannotEvaluate("The expression is blank.")
     try:
-        rule = Rule(_composed(expression), Context(resolver=_look_up, default_timezone="utc"))
-        _make_strict(rule.statement.expression)
+        rule = Rule(composed(expression), Context(resolver=look_up, default_timezone="utc"))
+        make_strict(rule.statement.expression)
     except Exception as error:  # constants are worked out while parsing, so this may be any error
         code = re.sub(r""""(\\.|[^"\\])*"|'(\\.|[^'\\])*'""", " ", expression)
         advice = next((advice for pattern, advice in _TRAPS if re.search(pattern, code)), None)
@@ -177,120 +158,6 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def kind_of(value: Any) -> str:
-    if isinstance(value, Decimal) and value.is_nan():
-        raise CannotEvaluate("a value is not a number (NaN)")
-    for types, kind in _KINDS:
-        if isinstance(value, types):
-            return kind
-    raise CannotEvaluate("a value is of a kind that a policy cannot use")
-
-
-def _look_up(names: Names, name: str, shown_as: str | None = None) -> Any:
-    if name not in names:
-        raise CannotEvaluate(f"`{shown_as or name}` is missing.{did_you_mean(name, map(str, names))}".rstrip("."))
-    value = names[name]
-    if isinstance(value, CannotEvaluate):
-        raise value.with_traceback(None)
-    if isinstance(value, float | Decimal) and value != value:
-        raise CannotEvaluate(f"`{shown_as or name}` is not a number (NaN)")
-    return value
-
-
-def _make_strict(node: Any) -> None:
-    """rule-engine has no hook for its operators, so the lenient nodes of a parsed rule get another `evaluate`."""
-    if type(node) in (ast.ComparisonExpression, ast.ArithmeticComparisonExpression):
-        node.evaluate = partial(_compare, node)
-    elif isinstance(node, ast.ContainsExpression):
-        node.evaluate = partial(_contains, node)
-    elif isinstance(node, ast.GetAttributeExpression):
-        node.evaluate = partial(_attribute, node)
-    for child in children(node):
-        _make_strict(child)
-        if isinstance(node, ast.ComparisonExpression | ast.ContainsExpression | ast.FunctionCallExpression):
-            child.evaluate = partial(_operand, child.evaluate)
-
-
-def _operand(evaluator: Callable[[Names], Any], names: Names) -> Any:
-    return _composed(evaluator(names))
-
-
-def _composed(value: Any) -> Any:
-    """Text that reads the same must compare the same, though a Mac writes 서울 as five letters and not two."""
-    if isinstance(value, str):
-        return normalize("NFC", value)
-    if isinstance(value, Mapping):
-        return {_composed(key): _composed(member) for key, member in value.items()}
-    return type(value)(map(_composed, value)) if isinstance(value, tuple | list | set) else value
-
-
-def _compare(node: Any, names: Names) -> bool:
-    left, right = node.left.evaluate(names), node.right.evaluate(names)
-    if node.type in ("eq", "ne"):
-        equal = _equal(left, right, node.left)
-        return equal if node.type == "eq" else not equal
-    if kind_of(left) != kind_of(right) or left is None:
-        raise _mismatch(left, right, node.left)
-    return bool(_ORDERINGS[node.type](left, right))
-
-
-def _contains(node: Any, names: Names) -> bool:
-    member, container = node.member.evaluate(names), node.container.evaluate(names)
-    if isinstance(container, str) and isinstance(member, str):
-        return member in container
-    if not isinstance(container, tuple | set | Mapping):
-        raise CannotEvaluate(f"cannot look for {kind_of(member)} in {kind_of(container)}")
-    kind = kind_of(member)
-    alike_first = sorted(container, key=lambda candidate: kind_of(candidate) != kind)
-    return any(_equal(member, candidate, node.member) for candidate in alike_first)
-
-
-def _equal(left: Any, right: Any, subject: Any) -> bool:
-    if kind_of(left) != kind_of(right):
-        if left is None or right is None:
-            return False
-        raise _mismatch(left, right, subject)
-    if isinstance(left, tuple) and isinstance(right, tuple):
-        return len(left) == len(right) and all(_equal(a, b, subject) for a, b in zip(left, right, strict=True))
-    if isinstance(left, Mapping):
-        return left.keys() == right.keys() and all(_equal(left[key], right[key], subject) for key in left)
-    if isinstance(left, tuple | set):
-        return set(left) == set(right)
-    return bool(left == right)
-
-
-def _mismatch(left: Any, right: Any, subject: Any) -> CannotEvaluate:
-    if name := dotted(subject):
-        return CannotEvaluate(f"`{name}` is {kind_of(left)}, and cannot be compared with {kind_of(right)}")
-    return CannotEvaluate(f"{kind_of(left)} cannot be compared with {kind_of(right)}")
-
-
-def _attribute(node: Any, names: Names) -> Any:
-    owner = node.object.evaluate(names)
-    if isinstance(owner, Mapping):
-        return _look_up(owner, node.name, dotted(node))
-    if owner is None and node.safe:
-        return None
-    try:
-        return coerce_value(node.context.resolve_attribute(names, _composed(owner), node.name), verify_type=False)
-    except errors.AttributeResolutionError:
-        subject = f"`{name}`" if (name := dotted(node.object)) else "a value"
-        raise CannotEvaluate(f"{subject} is {kind_of(owner)}, which has no `{node.name}`") from None
-
-
-def children(node: Any) -> Iterator[Any]:
-    def nodes_in(part: Any) -> Iterator[Any]:
-        if isinstance(part, ast.ExpressionBase):
-            yield part
-        elif isinstance(part, tuple | list | set):
-            for member in part:
-                yield from nodes_in(member)
-
-    parts = "left right member container object item start stop function arguments value"
-    for part in f"{parts} iterable condition result case_true case_false".split():
-        yield from nodes_in(getattr(node, part, None))
-
-
 @lru_cache(maxsize=8192)
 def _reads(expression: str) -> tuple[Any, ...]:
     """The nodes that read from the names, each with as many of its dots as lead to data."""
@@ -312,18 +179,6 @@ def _reads(expression: str) -> tuple[Any, ...]:
         return tuple(walk(_parse(expression).statement.expression, frozenset()))
     except CannotEvaluate:
         return ()
-
-
-def dotted(node: Any) -> str:
-    """`order.total` or `args["odd-name"]`, for a node that is such a name; else nothing."""
-    if isinstance(node, ast.SymbolExpression):
-        return "" if node.scope else str(node.name)
-    if isinstance(node, ast.GetAttributeExpression) and (owner := dotted(node.object)):
-        return f"{owner}.{node.name}"
-    is_lookup = isinstance(node, ast.GetItemExpression)
-    if is_lookup and isinstance(node.item, ast.StringExpression) and (owner := dotted(node.container)):
-        return f"{owner}[{json.dumps(node.item.value, ensure_ascii=False)}]"
-    return ""
 
 
 def _root(node: Any) -> Any:

@@ -3,19 +3,18 @@
 import asyncio
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from sandbox.delivery import NO_ANSWER
+from sandbox.interactive import InteractiveWorkspace
+from sandbox.mail import Mail
 from sandbox.mrkdwn import Json
 from sandbox.page.outside import outside
 from sandbox.page.screen import screen
+from sandbox.pagerduty import PageEvent
 from sandbox.surfaces import Message, View, buttons_in
-
-if TYPE_CHECKING:
-    from sandbox.slack import Sandbox
 
 STATIC = Path(__file__).parent / "static"
 HEADERS = {
@@ -36,8 +35,9 @@ async def same_origin_only(request: web.Request, handler: Handler) -> web.Stream
 
 
 class Page:
-    def __init__(self, sandbox: "Sandbox") -> None:
+    def __init__(self, sandbox: InteractiveWorkspace, mail: list[Mail], pages: list[PageEvent]) -> None:
         self.sandbox = sandbox
+        self.mail, self.pages = mail, pages
 
     def add_to(self, app: web.Application) -> None:
         app.middlewares.append(same_origin_only)
@@ -63,7 +63,7 @@ class Page:
         if user not in sandbox.people:
             user = next(person.id for person in sandbox.people.values() if not person.is_bot and not person.deleted)
         extras = {"notice": sandbox.notice, "suggestions": [*sandbox.suggestions], "can_skip": bool(sandbox.skip_ahead)}
-        sent = {"outside": outside(sandbox, sandbox.mail, sandbox.pages, user)}
+        sent = {"outside": outside(sandbox, self.mail, self.pages, user)}
         return web.json_response(screen(sandbox, user, query.get("channel", "")) | extras | sent)
 
     async def act(self, request: web.Request) -> web.Response:

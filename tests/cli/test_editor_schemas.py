@@ -6,7 +6,7 @@ from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
 from cli.commands.editor_schemas import FILES, schema_text
-from countersign.policy.model.policy import parse_policy
+from countersign.policy.load import parse_policy
 
 SHIPPED = files("config")
 START = "version: 1\napproval_channel: C1\n"

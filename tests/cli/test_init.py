@@ -2,7 +2,7 @@ import pytest
 
 from cli.commands.check import check
 from cli.commands.init import STARTER, draft_policy, init
-from countersign.policy.model.policy import load_policy, parse_policy
+from countersign.policy.load import load_policy, parse_policy
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import load_agent
 from countersign.settings.errors import UsageError

@@ -7,6 +7,7 @@ import pytest
 
 from cli.commands.check import check
 from countersign.policy.expressions import holds
+from countersign.policy.load import parse_policy
 from countersign.policy.model import policy
 from countersign.policy.model.escalation import PagerDuty
 
@@ -24,13 +25,13 @@ PREAMBLE, *RECIPES = examples_in("policy-recipes.md")
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=range(len(RECIPES)))
 def test_a_recipe_passes_check_with_its_own_tests(recipe, folder):
-    assert policy.parse_policy(PREAMBLE + recipe).tests
+    assert parse_policy(PREAMBLE + recipe).tests
     (folder / "policy.yaml").write_text(PREAMBLE + recipe, encoding="utf-8")
     assert check(folder) == 0
 
 
 def test_the_other_examples_load():
-    assert {policy.parse_policy(example).offers("issue_refund") for example in WHOLE_POLICIES} == {True}
+    assert {parse_policy(example).offers("issue_refund") for example in WHOLE_POLICIES} == {True}
 
 
 def test_every_key_is_in_the_reference():

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from cli.commands.replay import replay, roles_today
-from cli.resources import parse_since
-from countersign.policy.model.policy import parse_policy
+from cli.options import parse_since
+from countersign.policy.load import parse_policy
 from countersign.settings.errors import UsageError
 from tests.harness.scripted_model import refund
 from tests.harness.world import BASE_POLICY, MINA

@@ -35,7 +35,7 @@ from countersign.ledger.people import Person
 from countersign.ledger.rules import decide, execute
 from countersign.ledger.rules.decide import Decision
 from countersign.policy.autonomy.grounding import Grounding
-from countersign.policy.model.policy import parse_policy
+from countersign.policy.load import parse_policy
 from countersign.policy.tool_spec import ToolSpec
 from escalation.sweep import Sweep
 

@@ -3,7 +3,7 @@ import pytest
 from countersign.policy.lint.against_tools import ToolCheck, check_against_tools
 from countersign.policy.lint.examples import failing_tests
 from countersign.policy.lint.warnings import warnings_about
-from countersign.policy.model.policy import parse_policy
+from countersign.policy.load import parse_policy
 from countersign.policy.tool_spec import ToolSpec
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}

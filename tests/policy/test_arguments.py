@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from countersign.policy.arguments import ArgumentProblem, validate, with_defaults
+from countersign.policy.argument_messages import ArgumentProblem
+from countersign.policy.arguments import validate, with_defaults
 
 TRIP = {
     "$defs": {"Cabin": {"enum": ["economy", "business"], "default": "economy"}},

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from countersign.policy.ladder import Ladder, Position
-from countersign.policy.model.policy import ApprovalGate, EscalationLevel, EscalationTrigger, parse_policy
+from countersign.policy.load import parse_policy
+from countersign.policy.model.policy import ApprovalGate, EscalationLevel, EscalationTrigger
 from tests.harness.world import SAMPLE_POLICY
 
 SAMPLE = parse_policy(SAMPLE_POLICY)

@@ -7,7 +7,8 @@ import pytest
 from pydantic import ValidationError
 
 import config
-from countersign.policy.model.policy import ToolRules, load_policy, parse_policy
+from countersign.policy.load import load_policy, parse_policy
+from countersign.policy.model.policy import ToolRules
 
 SAMPLE = Path(config.__file__).with_name("policy.yaml")
 HEAD = 'version: 1\napproval_channel: "#approvals"\nroles: {lead: [U0LEAD], cfo: [U0CFO]}\n'

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from countersign.policy.model.policy import load_policy, parse_policy
+from countersign.policy.load import load_policy, parse_policy
 from countersign.settings.errors import ConfigError
 
 HEAD = """\

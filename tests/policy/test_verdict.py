@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from countersign.policy.expressions import CannotEvaluate
-from countersign.policy.model.policy import parse_policy
+from countersign.policy.load import parse_policy
 from countersign.policy.verdict import Call, evaluate, fallback_gate, reviewing_gate
 from tests.harness.world import SAMPLE_POLICY
 

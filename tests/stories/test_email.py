@@ -9,7 +9,7 @@ import pytest
 from aiosmtpd.smtp import SMTP, AuthResult
 from pydantic import SecretStr
 
-from countersign.policy.model.policy import parse_policy
+from countersign.policy.load import parse_policy
 from countersign.settings.environment import Settings
 from escalation.channels import MailServer, missing_channels
 from tests.harness.scripted_model import refund

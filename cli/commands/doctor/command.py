@@ -14,9 +14,10 @@ from cli.commands.doctor.slack import examine_slack
 from cli.errors import explained
 from cli.resources import database_of
 from cli.server.logs import secrets_pattern, set_up_logs
-from cli.server.policy_watch import misfits
 from countersign.db.database import Database, Transaction
-from countersign.policy.model.policy import Policy, load_policy
+from countersign.policy.lint.against_tools import misfits
+from countersign.policy.load import load_policy
+from countersign.policy.model.policy import Policy
 from countersign.settings.agent_file import AgentConfig, load_agent
 from countersign.settings.environment import Settings
 from countersign.settings.errors import ConfigError, UsageError
@@ -87,7 +88,7 @@ async def _servers(agent: AgentConfig, policy: Policy | None) -> list[Diagnosis]
     try:
         await servers.start()
         found = [_server(servers, name) for name in agent.mcp_servers]
-        if policy and (problems := await misfits(policy, servers)):
+        if policy and (problems := await misfits(policy, servers.specs, servers.all_up)):
             found.append(failed("The policy and the tools", str(ConfigError(problems))))
         return found
     finally:

@@ -19,8 +19,9 @@ from countersign.policy.arguments import resolved
 from countersign.policy.autonomy.modes import route, thresholds_for
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.facts import gather_facts
+from countersign.policy.load import load_policy
 from countersign.policy.model.field_types import DM, REQUESTER
-from countersign.policy.model.policy import Policy, load_policy
+from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import MODES, Autonomy
 from countersign.policy.tool_spec import ToolSpec
 from countersign.policy.verdict import Call, Verdict, evaluate, is_offered

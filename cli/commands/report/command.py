@@ -7,8 +7,9 @@ from textwrap import fill
 
 from cli.commands.report.html import KEY, duration, page
 from cli.formatting import printable
-from cli.resources import existing, open_database, parse_since, which_record
-from countersign.policy.model.policy import load_policy
+from cli.options import parse_since
+from cli.resources import existing, open_database, which_record
+from countersign.policy.load import load_policy
 from countersign.records.statistics import FATES, ToolFigures, figures_since
 from countersign.settings.errors import UsageError
 

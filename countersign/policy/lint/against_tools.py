@@ -1,5 +1,6 @@
 """A policy against the tools that its servers really have: their names, their arguments and their answers."""
 
+import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
@@ -7,6 +8,7 @@ from string import Formatter
 
 from countersign.policy.arguments import resolved
 from countersign.policy.expressions import paths_in
+from countersign.policy.lint.examples import failing_tests
 from countersign.policy.lint.static_types import (
     ANYTHING,
     LIST,
@@ -27,6 +29,12 @@ from countersign.settings.errors import Problem, did_you_mean
 from countersign.settings.yaml_document import KeyPath
 
 Paths = frozenset[tuple[str, ...]]
+
+
+async def misfits(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool) -> list[Problem]:
+    """All that keeps a policy from taking effect with these tools: its errors against them, and its failing tests."""
+    problems = await asyncio.to_thread(check_against_tools, policy, specs, all_up)  # a large policy takes a while
+    return [*problems, *await failing_tests(policy, specs)]
 
 
 def check_against_tools(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool) -> list[Problem]:

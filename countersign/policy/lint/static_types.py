@@ -5,7 +5,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from countersign.policy.arguments import Schema, resolved
-from countersign.policy.expressions import kind_of
+from countersign.policy.strict_operators import kind_of
 
 NUMBER, TEXT, TRUTH, LIST, OBJECT = map(kind_of, (0, "", True, [], {}))
 _KIND_OF_TYPE = {"integer": NUMBER, "number": NUMBER, "string": TEXT, "boolean": TRUTH, "array": LIST, "object": OBJECT}

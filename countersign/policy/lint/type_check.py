@@ -6,8 +6,10 @@ from typing import Any
 
 from rule_engine import Context, DataType, ast, errors  # type: ignore[import-untyped]
 
-from countersign.policy.expressions import CannotEvaluate, children, dotted, kind_of, syntax_tree
+from countersign.policy.expression_nodes import children, dotted
+from countersign.policy.expressions import CannotEvaluate, syntax_tree
 from countersign.policy.lint.static_types import ANYTHING, LIST, NUMBER, OBJECT, TEXT, TRUTH, ListOf, StaticType, plain
+from countersign.policy.strict_operators import kind_of
 from countersign.settings.errors import did_you_mean
 
 _ENGINE = Context()

@@ -12,6 +12,7 @@ from countersign.policy.expressions import check_syntax
 REQUESTER = "requester"  # the built-in role
 DM = "dm"  # as a gate's channel
 BUILT_IN_NAMES = ("args", "requester", "last_24h")  # what every expression sees, beside arguments and facts
+SLACK_USER_ID = r"[UW][A-Z0-9]+"  # a regular expression
 
 
 def is_glob(pattern: str) -> bool:
@@ -50,7 +51,7 @@ def _channel(channel: str) -> str:
 
 
 def _member(member: str) -> str:
-    if re.fullmatch(r"[UW][A-Z0-9]+", member) or re.fullmatch(r"[uw]\d[a-z0-9]+", member, re.IGNORECASE):
+    if re.fullmatch(SLACK_USER_ID, member) or re.fullmatch(r"[uw]\d[a-z0-9]+", member, re.IGNORECASE):
         return member.upper()
     if re.fullmatch(r"@[\w.-]+|[\w.+'%=&-]+@[\w-]+(\.[\w-]+)+", member):
         return member.lower()

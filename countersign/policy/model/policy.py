@@ -4,20 +4,17 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from hashlib import sha256
-from itertools import islice
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, PrivateAttr, ValidationError, ValidationInfo, field_validator
+from pydantic import BeforeValidator, PrivateAttr, ValidationInfo, field_validator
 
-from countersign.policy.lint.references import entries, find_mistakes, mapping, names
 from countersign.policy.model.calendars import Calendar
 from countersign.policy.model.escalation import EscalationLevel, EscalationPolicy, EscalationTrigger
 from countersign.policy.model.field_types import Channel, RoleMember, ToolName, ToolPattern, is_glob
 from countersign.policy.model.gates import ApprovalGate, ReviewSettings
 from countersign.policy.model.tools import Autonomy, Fact, ToolRules
-from countersign.settings.base import MAX_PROBLEMS, AnyCase, Data, Many, Section, SectionType, Text, validate
-from countersign.settings.errors import ConfigError, Problem
+from countersign.settings.base import AnyCase, Data, Many, Section, Text
+from countersign.settings.errors import Problem
 from countersign.settings.yaml_document import Document, KeyPath
 
 __all__ = [
@@ -30,12 +27,8 @@ __all__ = [
     "Policy",
     "PolicyTest",
     "ToolRules",
-    "load_policy",
-    "parse_policy",
-    "salvage_policy",
 ]
 
-MAX_GATES = 2000
 _MAX_REMEMBERED_TOOLS = 4096  # a model can make up names without end
 _NO_RULES = ToolRules()
 
@@ -77,6 +70,11 @@ class Policy(Section):
         defaults = info.data.get("defaults")
         return [gate.with_defaults(defaults) for gate in gates] if defaults else gates
 
+    def read_from(self, document: Document) -> Self:
+        """Record the file that this was loaded from. `source`, `digest` and `problem_at` need it."""
+        self._document = document
+        return self
+
     @property
     def source(self) -> str:
         """The file's text, with no BOM and with plain line ends."""
@@ -107,65 +105,6 @@ class Policy(Section):
     def problem_at(self, path: KeyPath, message: str) -> Problem:
         """A problem on the line of a path such as `("gates", 2, "condition")`."""
         return self._document.problem_at(path, message)
-
-
-def load_policy(path: Path | str) -> Policy:
-    """Read a policy file, or raise a ConfigError that holds all of its problems."""
-    return _build(Document.read(path))
-
-
-def parse_policy(text: str, file: str = "policy.yaml") -> Policy:
-    return _build(Document(text, file))
-
-
-def salvage_policy(path: Path | str) -> Policy:
-    """As much of a faulty policy as parses, each part at its own line. It is for finding more errors, not for use."""
-    document = Document.read(path)
-    data = document.data
-    tools = {}
-    for tool, rules in mapping(data.get("tools")).items():
-        facts = mapping(mapping(rules).get("facts"))
-        tools[tool] = _sound_part(ToolRules, mapping(rules) | {"facts": {}}).model_copy(
-            update={"facts": {name: _sound_fact(fact) for name, fact in facts.items()}}
-        )
-    any_gate = {"name": "?", "tools": ["*"], "gate_type": "mandatory"}
-    policy = Policy.model_construct(
-        roles={role: [] for role in mapping(data.get("roles"))},
-        allow=names(data.get("allow")),
-        tools=tools,
-        gates=[_sound_part(ApprovalGate, gate, any_gate) for _, gate in entries(data.get("gates"))[:MAX_GATES]],
-        tests=[PolicyTest.model_construct(tool=str(test.get("tool") or "*")) for _, test in entries(data.get("tests"))],
-    )
-    policy._document = document
-    return policy
-
-
-def _sound_part(
-    schema: type[SectionType], data: dict[str, Any], stand_ins: dict[str, Any] | None = None
-) -> SectionType:
-    try:
-        return schema.model_validate(data)
-    except ValidationError as invalid:
-        faulty = {error["loc"][0] for error in invalid.errors()}
-    return schema.model_validate((stand_ins or {}) | {key: data[key] for key in data.keys() - faulty})
-
-
-def _sound_fact(written: object) -> Fact:
-    try:
-        return Fact.model_validate(written)
-    except ValidationError:
-        return Fact(expr="null")  # it keeps its name, and may be of any type
-
-
-def _build(document: Document) -> Policy:
-    gates = document.data.get("gates")
-    if isinstance(gates, list) and len(gates) > MAX_GATES:
-        message = f"There are {len(gates):,} gates, and the limit is {MAX_GATES:,}."
-        raise ConfigError([document.problem_at(("gates", MAX_GATES), message)])
-    mistakes = islice(find_mistakes(document.data), MAX_PROBLEMS)
-    policy = validate(Policy, document.data, document, [document.problem_at(*mistake) for mistake in mistakes])
-    policy._document = document
-    return policy
 
 
 def _names_tool(patterns: Iterable[str], tool: str) -> bool:

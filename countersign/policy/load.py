@@ -1,0 +1,74 @@
+"""Loading `policy.yaml`: from a file or its text to a validated `Policy`, or to a list of all its problems."""
+
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from countersign.policy.lint.references import entries, find_mistakes, mapping, names
+from countersign.policy.model.gates import ApprovalGate
+from countersign.policy.model.policy import Policy, PolicyTest
+from countersign.policy.model.tools import Fact, ToolRules
+from countersign.settings.base import MAX_PROBLEMS, SectionType, validate
+from countersign.settings.errors import ConfigError
+from countersign.settings.yaml_document import Document
+
+MAX_GATES = 2000
+
+
+def load_policy(path: Path | str) -> Policy:
+    """Read a policy file, or raise a ConfigError that holds all of its problems."""
+    return _build(Document.read(path))
+
+
+def parse_policy(text: str, file: str = "policy.yaml") -> Policy:
+    return _build(Document(text, file))
+
+
+def salvage_policy(path: Path | str) -> Policy:
+    """As much of a faulty policy as parses, each part at its own line. It is for finding more errors, not for use."""
+    document = Document.read(path)
+    data = document.data
+    tools = {}
+    for tool, rules in mapping(data.get("tools")).items():
+        facts = mapping(mapping(rules).get("facts"))
+        tools[tool] = _sound_part(ToolRules, mapping(rules) | {"facts": {}}).model_copy(
+            update={"facts": {name: _sound_fact(fact) for name, fact in facts.items()}}
+        )
+    any_gate = {"name": "?", "tools": ["*"], "gate_type": "mandatory"}
+    policy = Policy.model_construct(
+        roles={role: [] for role in mapping(data.get("roles"))},
+        allow=names(data.get("allow")),
+        tools=tools,
+        gates=[_sound_part(ApprovalGate, gate, any_gate) for _, gate in entries(data.get("gates"))[:MAX_GATES]],
+        tests=[PolicyTest.model_construct(tool=str(test.get("tool") or "*")) for _, test in entries(data.get("tests"))],
+    )
+    return policy.read_from(document)
+
+
+def _sound_part(
+    schema: type[SectionType], data: dict[str, Any], stand_ins: dict[str, Any] | None = None
+) -> SectionType:
+    try:
+        return schema.model_validate(data)
+    except ValidationError as invalid:
+        faulty = {error["loc"][0] for error in invalid.errors()}
+    return schema.model_validate((stand_ins or {}) | {key: data[key] for key in data.keys() - faulty})
+
+
+def _sound_fact(written: object) -> Fact:
+    try:
+        return Fact.model_validate(written)
+    except ValidationError:
+        return Fact(expr="null")  # it keeps its name, and may be of any type
+
+
+def _build(document: Document) -> Policy:
+    gates = document.data.get("gates")
+    if isinstance(gates, list) and len(gates) > MAX_GATES:
+        message = f"There are {len(gates):,} gates, and the limit is {MAX_GATES:,}."
+        raise ConfigError([document.problem_at(("gates", MAX_GATES), message)])
+    mistakes = islice(find_mistakes(document.data), MAX_PROBLEMS)
+    policy = validate(Policy, document.data, document, [document.problem_at(*mistake) for mistake in mistakes])
+    return policy.read_from(document)
