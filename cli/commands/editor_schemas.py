@@ -7,7 +7,6 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from cli.commands.key_descriptions import DESCRIPTIONS
 from countersign.policy.model.policy import Policy
 from countersign.settings.agent_file import AgentConfig, ModelSpec
 from countersign.settings.base import Section
@@ -63,8 +62,6 @@ class _AsWritten(GenerateJsonSchema):
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         written, model = super().model_schema(schema), schema["cls"]
         written.pop("description", None)  # the docstring is for programmers
-        for key, declaration in written["properties"].items():
-            declaration["description"] = DESCRIPTIONS[model.__name__][key]
         if model is ModelSpec:
             return written | {"type": ["string", "object"], "additionalProperties": True}
         return written
@@ -82,6 +79,10 @@ def schema_text(model: type[Section]) -> str:
     return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"
 
 
-if __name__ == "__main__":
+def write_schemas() -> None:
     for name, model in FILES.items():
         Path("config", name).write_text(schema_text(model), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    write_schemas()

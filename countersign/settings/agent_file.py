@@ -20,8 +20,11 @@ MaskKind = Literal["email", "phone", "card", "national_id"]
 
 
 class ModelSpec(Section):
-    name: Text  # as `init_chat_model` takes it
-    options: Data = Field(default={}, repr=False)
+    # It is passed to LangChain's `init_chat_model`.
+    name: Text = Field(description="The model, as provider:id.")
+    options: Data = Field(
+        default={}, repr=False, description="Passed on to the model. They may also stand beside `name`."
+    )
 
 
 def _name_and_options(written: object) -> object:
@@ -63,12 +66,16 @@ def _regular_expression(pattern: str) -> str:
 class McpServer(Section):
     """A program to start (`command`), or a server to call (`url`). Whatever may hold a token stays out of reprs."""
 
-    command: Annotated[Text, AfterValidator(_program)] | None = None
-    args: list[str] = Field(default=[], repr=False)
-    env: dict[str, str] = Field(default={}, repr=False)
-    cwd: Annotated[Path, AfterValidator(_beside_the_file)] | None = None
-    url: Annotated[str, AfterValidator(_web_address)] | None = Field(default=None, repr=False)
-    headers: dict[str, str] = Field(default={}, repr=False)
+    command: Annotated[Text, AfterValidator(_program)] | None = Field(default=None, description="A program to start.")
+    args: list[str] = Field(default=[], repr=False, description="Its arguments.")
+    env: dict[str, str] = Field(default={}, repr=False, description="Its environment variables.")
+    cwd: Annotated[Path, AfterValidator(_beside_the_file)] | None = Field(
+        default=None, description="Where it starts. Without it, in this file's folder."
+    )
+    url: Annotated[str, AfterValidator(_web_address)] | None = Field(
+        default=None, repr=False, description="The address of a server to call, in place of `command`."
+    )
+    headers: dict[str, str] = Field(default={}, repr=False, description="Sent with each request to `url`.")
 
     @model_validator(mode="before")
     @classmethod
@@ -90,11 +97,15 @@ class McpServer(Section):
 
 
 class Guards(Section):
-    mask: Many[Annotated[MaskKind, AnyCase]] = ["email", "phone", "card", "national_id"]
-    mask_patterns: dict[str, Annotated[str, AfterValidator(_regular_expression)]] = {}
-    reveal: Many[Text] = []  # the kinds of other people's data that a reply may show
-    banned_topics: Many[Text] = []
-    tool_calls_per_turn: Count = 10
+    mask: Many[Annotated[MaskKind, AnyCase]] = Field(
+        default=["email", "phone", "card", "national_id"], description="The kinds of personal data to mask."
+    )
+    mask_patterns: dict[str, Annotated[str, AfterValidator(_regular_expression)]] = Field(
+        default={}, description="More kinds, each with its regular expression."
+    )
+    reveal: Many[Text] = Field(default=[], description="The kinds of other people's data that a reply may show.")
+    banned_topics: Many[Text] = Field(default=[], description="What the agent does not discuss.")
+    tool_calls_per_turn: Count = Field(default=10, description="The most tool calls that one message can lead to.")
 
     @field_validator("reveal")
     @classmethod
@@ -109,17 +120,21 @@ class Guards(Section):
 
 
 class History(Section):
-    summarize_after_tokens: Count = 20_000
-    keep_messages: Count = 10
+    summarize_after_tokens: Count = Field(default=20_000, description="The length at which a thread is summarized.")
+    keep_messages: Count = Field(default=10, description="How many of its latest messages are kept whole.")
 
 
 class AgentConfig(Section):
-    model: Annotated[ModelSpec, BeforeValidator(_name_and_options)]
-    judge_model: Annotated[ModelSpec | None, BeforeValidator(_name_and_options)] = None
-    system_prompt: str = ""
-    mcp_servers: dict[str, McpServer]
-    guards: Guards = Guards()
-    history: History = History()
+    model: Annotated[ModelSpec, BeforeValidator(_name_and_options)] = Field(
+        description="The model, as provider:id. With options: {name: ..., temperature: 0}."
+    )
+    judge_model: Annotated[ModelSpec | None, BeforeValidator(_name_and_options)] = Field(
+        default=None, description="A small model that scores confidence and watches topics."
+    )
+    system_prompt: str = Field(default="", description="What the agent is told about its job.")
+    mcp_servers: dict[str, McpServer] = Field(description="The tool servers, by a name of your choice.")
+    guards: Guards = Field(default=Guards(), description="What is masked, banned and limited.")
+    history: History = Field(default=History(), description="When a long thread is summarized.")
 
     @property
     def character(self) -> str:

@@ -26,6 +26,14 @@ def test_the_schema_is_current_and_accepts_the_sample(kind):
     assert accepts(kind, sample)
 
 
+@pytest.mark.parametrize("name", FILES)
+def test_every_key_has_a_description(name):
+    schema = json.loads(schema_text(FILES[name]))
+    for section in [schema, *schema["$defs"].values()]:
+        bare = [key for key, declared in section["properties"].items() if not declared.get("description")]
+        assert not bare, f"Give these keys of {section['title']} a Field(description=...)."
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -34,13 +34,16 @@ def _year_first(written: object) -> object:
 
 
 class Calendar(Section):
-    timezone: str
+    timezone: str = Field(description="A time zone, such as Asia/Seoul.")
     days: Many[Annotated[Weekday, BeforeValidator(_weekday)]] = Field(
-        default=["mon", "tue", "wed", "thu", "fri"], min_length=1
+        default=["mon", "tue", "wed", "thu", "fri"], min_length=1, description="The working days."
     )
-    hours: str = "09:00-18:00"  # a shift that passes midnight belongs to the day on which it starts
-    holidays: str | None = None  # a country, or a country and its region: KR, US-CA
-    closed: Many[Annotated[date, BeforeValidator(_year_first)]] = []
+    # A shift that passes midnight belongs to the day on which it starts.
+    hours: str = Field(default="09:00-18:00", description='The working hours, as in "09:00-18:00".')
+    holidays: str | None = Field(default=None, description="Whose public holidays to keep: KR, US-CA.")
+    closed: Many[Annotated[date, BeforeValidator(_year_first)]] = Field(
+        default=[], description="Other days off, as in 2026-12-31."
+    )
 
     @field_validator("timezone")
     @classmethod

@@ -16,10 +16,14 @@ _FIGURE_OF = {"timeout": "minutes", "confidence_below": "threshold", "retry_exce
 
 
 class EscalationTrigger(Section):
-    type: Annotated[Literal["timeout", "confidence_below", "retry_exceeded"], AnyCase]
-    minutes: Minutes | None = None
-    threshold: Share | None = None
-    max_retries: Count | None = None
+    type: Annotated[Literal["timeout", "confidence_below", "retry_exceeded"], AnyCase] = Field(
+        description="timeout takes `minutes`, confidence_below `threshold`, and retry_exceeded `max_retries`."
+    )
+    minutes: Minutes | None = Field(default=None, description="How long a request may go unanswered.")
+    threshold: Share | None = Field(default=None, description="The confidence below which it goes up at once.")
+    max_retries: Count | None = Field(
+        default=None, description="How often a tool may fail in one turn before a person is asked."
+    )
 
     @model_validator(mode="after")
     def _has_its_figure(self) -> Self:
@@ -29,8 +33,13 @@ class EscalationTrigger(Section):
 
 
 class PagerDuty(Section):
-    severity: Annotated[Literal["critical", "error", "warning", "info"], AnyCase] = "error"
-    routing_key: str | None = None  # `${NAME}`, to be looked up when the page is sent
+    severity: Annotated[Literal["critical", "error", "warning", "info"], AnyCase] = Field(
+        default="error", description="The page's severity."
+    )
+    # The variable is looked up when the page is sent.
+    routing_key: str | None = Field(
+        default=None, description='The environment variable that holds another service\'s key, as "${NAME}".'
+    )
 
     @field_validator("routing_key")
     @classmethod
@@ -44,19 +53,27 @@ class PagerDuty(Section):
 
 
 class EscalationLevel(Section):
-    level: Count
-    target: Text
-    sla_minutes: Minutes | None = None
-    context_to_include: Many[Annotated[ContextKind, AnyCase]] = []
-    auto_escalate_on_sla_breach: bool = True
-    notification_channels: Many[Annotated[NotificationChannel, AnyCase]] = Field(default=["slack"], min_length=1)
-    pagerduty: PagerDuty = PagerDuty()
+    level: Count = Field(description="Its number: 1, 2, 3 and so on.")
+    target: Text = Field(description="The role that is asked.")
+    sla_minutes: Minutes | None = Field(default=None, description="How long this level has.")
+    context_to_include: Many[Annotated[ContextKind, AnyCase]] = Field(
+        default=[], description="What its people are sent beside the card."
+    )
+    auto_escalate_on_sla_breach: bool = Field(
+        default=True, description="Whether to go on to the next level once `sla_minutes` have passed."
+    )
+    notification_channels: Many[Annotated[NotificationChannel, AnyCase]] = Field(
+        default=["slack"], min_length=1, description="How its people are told."
+    )
+    pagerduty: PagerDuty = Field(default=PagerDuty(), description="How this level pages.")
 
 
 class EscalationPolicy(Section):
-    notification_channels: Many[Annotated[NotificationChannel, AnyCase]] = Field(default=["slack"], min_length=1)
-    triggers: list[EscalationTrigger] = []
-    levels: list[EscalationLevel] = Field(min_length=1)
+    notification_channels: Many[Annotated[NotificationChannel, AnyCase]] = Field(
+        default=["slack"], min_length=1, description="How a level's people are told, unless the level says."
+    )
+    triggers: list[EscalationTrigger] = Field(default=[], description="What takes a request to level 1 early.")
+    levels: list[EscalationLevel] = Field(min_length=1, description="Who is asked, in order.")
 
     @field_validator("levels")
     @classmethod

@@ -17,26 +17,42 @@ NEED_PEOPLE = ("mandatory", "conditional")
 class ReviewSettings(Section):
     """Who decides, where, and by when. A gate says so itself, or takes it from the policy's `defaults`."""
 
-    approvers: Many[Text] = []
-    approvals_required: Count = 1
-    channel: Channel | None = None
-    decisions: Many[Annotated[Decision, AnyCase]] = Field(default=["approve", "edit", "reject"], min_length=1)
-    timeout_hours: Hours | None = None
-    escalation_on_timeout: Text | None = None
-    escalation_policy: Text | None = None
-    expire_hours: Hours | None = None
-    calendar: Text | None = None
+    approvers: Many[Text] = Field(default=[], description="The roles that may decide. `requester` is whoever asks.")
+    approvals_required: Count = Field(default=1, description="How many different people must approve.")
+    channel: Channel | None = Field(
+        default=None, description='Where the card goes: "#name", a channel id, or dm for the approvers alone.'
+    )
+    decisions: Many[Annotated[Decision, AnyCase]] = Field(
+        default=["approve", "edit", "reject"], min_length=1, description="The buttons on the card."
+    )
+    timeout_hours: Hours | None = Field(
+        default=None, description="How long the approvers have before the request goes up a level."
+    )
+    escalation_on_timeout: Text | None = Field(
+        default=None, description="The role that is asked once `timeout_hours` have passed."
+    )
+    escalation_policy: Text | None = Field(default=None, description="The name of an entry in `escalation_policies`.")
+    expire_hours: Hours | None = Field(default=None, description="After this long, the request ends as not approved.")
+    calendar: Text | None = Field(
+        default=None, description="The name of an entry in `calendars`. The clocks then count working time only."
+    )
 
 
 class ApprovalGate(ReviewSettings):
-    name: Text
-    tools: Many[ToolPattern] = Field(min_length=1)
-    gate_type: Annotated[GateType, AnyCase]
-    condition: Condition | None = None
-    message: Text | None = None
-    replaces: Many[Text] = []
-    after: Many[Text] = []
-    approvers_from: Expression | None = None
+    name: Text = Field(description="A name that no other gate has.")
+    tools: Many[ToolPattern] = Field(min_length=1, description="The tools that it applies to. Globs work.")
+    gate_type: Annotated[GateType, AnyCase] = Field(
+        description="deny refuses; mandatory needs people; conditional does unless waived; advisory posts a notice."
+    )
+    condition: Condition | None = Field(
+        default=None, description="When it applies, as in `amount > 50000`. Without one, always."
+    )
+    message: Text | None = Field(default=None, description="What a `deny` gate tells the requester.")
+    replaces: Many[Text] = Field(default=[], description="Gates that are not needed when this one matches.")
+    after: Many[Text] = Field(default=[], description="Gates that must be satisfied before this one is asked.")
+    approvers_from: Expression | None = Field(
+        default=None, description="An expression that gives the approvers' emails or Slack ids."
+    )
 
     @property
     def needs_people(self) -> bool:

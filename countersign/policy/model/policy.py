@@ -6,7 +6,7 @@ from functools import lru_cache
 from hashlib import sha256
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, PrivateAttr, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator
 
 from countersign.policy.model.calendars import Calendar
 from countersign.policy.model.escalation import EscalationLevel, EscalationPolicy, EscalationTrigger
@@ -34,32 +34,58 @@ _NO_RULES = ToolRules()
 
 
 class Expectation(Section):
-    outcome: Annotated[Literal["run", "notify", "review", "deny"], AnyCase]
-    gates: Many[Text] | None = None  # None: any
+    outcome: Annotated[Literal["run", "notify", "review", "deny"], AnyCase] = Field(
+        description="What becomes of the call."
+    )
+    gates: Many[Text] | None = Field(
+        default=None, description="Exactly the gates behind that outcome. Without it, any."
+    )
 
 
 class PolicyTest(Section):
-    name: Text
-    tool: ToolName
-    args: Data = {}
-    facts: Data = {}  # may also give `requester` and `last_24h`
-    expect: Expectation
+    name: Text = Field(description="What the test shows.")
+    tool: ToolName = Field(description="The tool that is called.")
+    args: Data = Field(default={}, description="The call's arguments.")
+    facts: Data = Field(
+        default={},
+        description="The facts to go by, since no tool is called. It may also give `requester` and `last_24h`.",
+    )
+    expect: Expectation = Field(description="What should happen.")
 
 
 class Policy(Section):
-    version: Annotated[Literal[1], BeforeValidator(lambda written: 1 if written == "1" else written)]
-    approval_channel: Channel
-    language: Annotated[Literal["en", "ko"], AnyCase] = "en"
-    admins: Many[Text] = []
-    users: Many[Text] = []
-    defaults: ReviewSettings = ReviewSettings()
-    roles: dict[str, Many[RoleMember]] = {}
-    allow: Many[ToolPattern] = []
-    tools: dict[ToolName, ToolRules] = {}
-    gates: list[ApprovalGate] = []
-    escalation_policies: dict[str, EscalationPolicy] = {}
-    calendars: dict[str, Calendar] = {}
-    tests: list[PolicyTest] = []
+    version: Annotated[Literal[1], BeforeValidator(lambda written: 1 if written == "1" else written)] = Field(
+        description="The version of this format: 1."
+    )
+    approval_channel: Channel = Field(description='Where cards go: "#name", in quotes, or a channel id.')
+    language: Annotated[Literal["en", "ko"], AnyCase] = Field(default="en", description="What the bot itself speaks.")
+    admins: Many[Text] = Field(
+        default=[], description="The roles that are told when something breaks, and that can pause the agent."
+    )
+    users: Many[Text] = Field(
+        default=[], description="The roles that may use the agent. Without it, any full member may."
+    )
+    defaults: ReviewSettings = Field(
+        default=ReviewSettings(), description="Fills the gaps in each gate that waits for people."
+    )
+    roles: dict[str, Many[RoleMember]] = Field(
+        default={}, description='The members of each role: Slack user ids, emails or "@user-groups".'
+    )
+    allow: Many[ToolPattern] = Field(
+        default=[], description="Tools that the agent gets, beside those that gates name. Globs work."
+    )
+    tools: dict[ToolName, ToolRules] = Field(default={}, description="Rules for single tools, by exact name.")
+    gates: list[ApprovalGate] = Field(
+        default=[],
+        description="Which calls are refused, announced or held. A call must satisfy every gate that matches.",
+    )
+    escalation_policies: dict[str, EscalationPolicy] = Field(
+        default={}, description="Who is asked next when nobody answers."
+    )
+    calendars: dict[str, Calendar] = Field(default={}, description="Working times, for the gates that name them.")
+    tests: list[PolicyTest] = Field(
+        default=[], description="Calls, and what should happen to them. A saved policy takes effect only if they pass."
+    )
 
     _document: Document = PrivateAttr()
     _gates_by_tool: dict[str, tuple[ApprovalGate, ...]] = PrivateAttr(default_factory=dict)

@@ -16,9 +16,11 @@ MODES: tuple[Mode, ...] = get_args(Mode)  # from the least trusted to the most
 class Fact(Section):
     """A value that the bot finds for itself: a tool's answer, or an expression over what is known so far."""
 
-    tool: ToolName | None = None
-    args: dict[str, Expression] = {}
-    expr: Expression | None = None
+    tool: ToolName | None = Field(default=None, description="A read-only tool whose answer is the fact.")
+    args: dict[str, Expression] = Field(default={}, description="That tool's arguments. Each value is an expression.")
+    expr: Expression | None = Field(
+        default=None, description="An expression over the arguments and earlier facts, in place of `tool`."
+    )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -30,10 +32,10 @@ class Fact(Section):
 class Weights(Section):
     """How much each signal counts towards confidence."""
 
-    llm_self_assessment: float = Field(default=0.25, ge=0)
-    retrieval_relevance: float = Field(default=0.30, ge=0)
-    historical_accuracy: float = Field(default=0.30, ge=0)
-    input_clarity: float = Field(default=0.15, ge=0)
+    llm_self_assessment: float = Field(default=0.25, ge=0, description="The weight of the model's own estimate.")
+    retrieval_relevance: float = Field(default=0.30, ge=0, description="The weight of how well look-ups back the call.")
+    historical_accuracy: float = Field(default=0.30, ge=0, description="The weight of the tool's record.")
+    input_clarity: float = Field(default=0.15, ge=0, description="The weight of how clear the request is.")
 
     @model_validator(mode="after")
     def _something_counts(self) -> Self:
@@ -45,13 +47,23 @@ class Weights(Section):
 class Autonomy(Section):
     """A figure that is None is the one that goes with the tool's present mode."""
 
-    mode: Annotated[Mode, AnyCase] = "supervised"
-    max_mode: Annotated[Mode, AnyCase] = "autonomous"
-    auto_approve_threshold: Share | None = None
-    advisory_threshold: Share | None = None
-    sample_review_rate: Share | None = None
-    rollback_error_rate: Share | None = None
-    weights: Weights = Weights()
+    mode: Annotated[Mode, AnyCase] = Field(default="supervised", description="The mode that the tool starts in.")
+    max_mode: Annotated[Mode, AnyCase] = Field(
+        default="autonomous", description="The highest mode that it may be given."
+    )
+    auto_approve_threshold: Share | None = Field(
+        default=None, description="The confidence from which a call runs unreviewed."
+    )
+    advisory_threshold: Share | None = Field(
+        default=None, description="The confidence from which a call runs with a notice."
+    )
+    sample_review_rate: Share | None = Field(
+        default=None, description="The share of unreviewed calls that people spot-check."
+    )
+    rollback_error_rate: Share | None = Field(
+        default=None, description="The error rate at which the tool loses its mode."
+    )
+    weights: Weights = Field(default=Weights(), description="How much each signal counts towards confidence.")
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -71,14 +83,26 @@ def _fact_name(name: str) -> str:
 
 
 class ToolRules(Section):
-    title: Template | None = None
-    link: Template | None = None
-    facts: dict[Annotated[str, AfterValidator(_fact_name)], Fact] = {}
-    show: Many[Expression] = []
-    pin: Many[Expression] = []
-    locked: Many[ArgumentName] = []
-    secret: Many[ArgumentName] = []
-    users: Many[Text] = []
-    idempotent: bool | None = None  # None: as the tool's server says
-    timeout_seconds: float = Field(default=60, gt=0, le=24 * 3600)
-    autonomy: Autonomy | None = None
+    title: Template | None = Field(
+        default=None, description="The card's heading, with {argument} or {fact.field} in it."
+    )
+    link: Template | None = Field(default=None, description="An address for the card, filled in as `title` is.")
+    facts: dict[Annotated[str, AfterValidator(_fact_name)], Fact] = Field(
+        default={}, description="Values that the bot finds for itself, top to bottom."
+    )
+    show: Many[Expression] = Field(
+        default=[], description="Expressions over facts that approvers see beside the arguments."
+    )
+    pin: Many[Expression] = Field(
+        default=[], description="If one of these changes before the call runs, people are asked again."
+    )
+    locked: Many[ArgumentName] = Field(default=[], description="Arguments that Edit cannot change.")
+    secret: Many[ArgumentName] = Field(default=[], description="Arguments that are hidden and locked.")
+    users: Many[Text] = Field(default=[], description="The roles that may use this tool.")
+    idempotent: bool | None = Field(
+        default=None, description="Whether sending the same call twice is safe. Without it, as the tool's server says."
+    )
+    timeout_seconds: float = Field(
+        default=60, gt=0, le=24 * 3600, description="How long to wait for the tool's answer."
+    )
+    autonomy: Autonomy | None = Field(default=None, description="When this tool's `conditional` gates may be waived.")
