@@ -116,12 +116,13 @@ def _keys_at(schema: type[Section], path: KeyPath) -> list[str]:
         annotation = schema.model_fields[str(step)].annotation
         if get_origin(annotation) in (list, dict):
             next(steps, None)  # the position or the name within it
-        schema = next(_sections_in(annotation))
+        schema = next(sections_in(annotation))
     return list(schema.model_fields)
 
 
-def _sections_in(annotation: Any) -> Iterator[type[Section]]:
+def sections_in(annotation: Any) -> Iterator[type[Section]]:
+    """The models that a field's type holds, as `list[Calendar] | None` holds `Calendar`."""
     if isinstance(annotation, type) and issubclass(annotation, Section):
         yield annotation
     for argument in get_args(annotation):
-        yield from _sections_in(argument)
+        yield from sections_in(argument)
