@@ -1,4 +1,4 @@
-"""Failures that whoever runs a command can mend, put as a cause and a fix."""
+"""Turns the failures that a user can mend into a `UsageError` that gives the cause and the fix."""
 
 import errno
 from collections.abc import Iterator

@@ -14,6 +14,8 @@ LONGEST_VALUE = 200
 
 @dataclass(frozen=True)
 class Wording:
+    """Formats one call, and the findings on it, with its secret arguments hidden."""
+
     call: Call
     secret: Collection[str]  # the names of arguments
 
@@ -33,7 +35,7 @@ class Wording:
         return printable(f"{verdict}: {' '.join(finding.gate.condition.split())}{saw}{error}")
 
     def text(self, text: str) -> str:
-        """For text that may repeat a secret, such as a tool's error."""
+        """Printable text with the secrets taken out, for what may repeat one, such as a tool's error."""
         return printable(conceal(text, [self.call.arguments.get(name) for name in self.secret]))
 
     def _value(self, name: str, value: Any) -> str:
@@ -44,7 +46,7 @@ class Wording:
         return written if len(written) <= LONGEST_VALUE else written[:LONGEST_VALUE] + "…"
 
     def _concealed(self, value: Any) -> Any:
-        """Before JSON escapes a secret into something that is no longer recognised."""
+        """A value with its secrets hidden, before JSON escapes them into something that is no longer recognised."""
         if isinstance(value, dict):
             return {key: self._concealed(member) for key, member in value.items()}
         if isinstance(value, list):

@@ -116,7 +116,7 @@ def replay(
     config: Folder = DEFAULT_FOLDER,
     since: Since = "30d",
 ) -> None:
-    """List past calls that the policy now judges differently."""
+    """List past calls that the policy now evaluates differently."""
     from cli.commands.replay import replay
 
     asyncio.run(replay(config, since))

@@ -63,7 +63,7 @@ def database_of(settings: Settings) -> AbstractContextManager[str]:
 
 @asynccontextmanager
 async def open_database() -> AsyncIterator[Database]:
-    """The one at DATABASE_URL, or else the embedded one, which a running bot may share."""
+    """The database at DATABASE_URL, or else the embedded one, which a running bot may share."""
     set_up_logs(logging.ERROR)
     with explained(), database_of(load_settings()) as url:
         async with Database(url, size=2) as database:
@@ -71,7 +71,7 @@ async def open_database() -> AsyncIterator[Database]:
 
 
 def which_record() -> str:
-    """For an empty result, which may only mean that the wrong database was read."""
+    """A sentence that says which database was read. An empty result may only mean that it was the wrong one."""
     settings = load_settings()
     where = "at DATABASE_URL" if settings.database_url else f"in {settings.countersign_data}"
     return f"The record read is the one {where}. A demo keeps its own, which ends with it."

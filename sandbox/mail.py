@@ -1,4 +1,4 @@
-"""A mail server that keeps what it is given and passes nothing on. It speaks just enough SMTP for that."""
+"""A fake SMTP server that keeps what it is given and passes nothing on. It implements just enough for that."""
 
 import asyncio
 import email

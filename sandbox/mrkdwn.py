@@ -88,7 +88,7 @@ def _text(source: str, style: Json) -> Iterator[Json]:
 
 
 def _code(source: str, style: Json) -> Iterator[Json]:
-    """Backticks turn formatting off, but tokens stay live inside them."""
+    """The elements of a code span. Backticks turn formatting off, but tokens stay live inside them."""
     for index, piece in enumerate(re.split(r"<([^<>\n]+)>", source)):
         yield from [_token(piece) | {"style": style}] if index % 2 else _text(piece, style)
 

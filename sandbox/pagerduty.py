@@ -1,4 +1,4 @@
-"""PagerDuty's Events API v2: strict about what it takes, and it pages nobody."""
+"""A fake of PagerDuty's Events API v2: strict about what it takes, and it pages nobody."""
 
 import asyncio
 import secrets
@@ -28,7 +28,7 @@ class PageEvent:
 
     @property
     def alert(self) -> tuple[str, str]:
-        """Events join one alert only if both keys are the same."""
+        """The key of the alert that this event belongs to. Events join one alert only if both parts are the same."""
         return self.body["routing_key"], self.body["dedup_key"]
 
 

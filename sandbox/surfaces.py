@@ -21,7 +21,7 @@ def _controls(block: Json) -> list[Json]:
 
 
 def with_ids(blocks: list[Json]) -> list[Json]:
-    """Slack makes up the block and action ids that an app leaves out."""
+    """The blocks with every block and action id filled in, as Slack makes up those that an app leaves out."""
     for block in blocks:
         block.setdefault("block_id", new_id("b"))
         for control in _controls(block):

@@ -39,6 +39,6 @@ def _utf8_stdout() -> TextIO:
 
 
 def _cell(value: object) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """A value as a CSV cell, escaped against formula injection."""
     text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return "'" + text if text.lstrip().startswith(tuple("=+-@＝＋－＠")) or text.startswith(("\t", "\r")) else text

@@ -88,7 +88,10 @@ async def _rehearsal(
 
 
 def sandbox_settings(sandbox: Sandbox) -> Settings:
-    """Built without reading the environment, so that a rehearsal can reach no real Slack, mailbox or pager."""
+    """Settings that point at the sandbox.
+
+    They ignore the environment, so that a rehearsal can reach no real Slack, mailbox or pager.
+    """
     return Settings.model_construct(
         slack_bot_token=SecretStr(sandbox.bot_token),
         slack_app_token=SecretStr(sandbox.app_token),

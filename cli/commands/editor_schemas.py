@@ -17,7 +17,10 @@ _VARIABLE = r"\$\{.+\}"
 
 
 class _AsWritten(GenerateJsonSchema):
-    """An editor types each scalar by its look, while the loader reads text and converts it. This takes both."""
+    """A schema generator that takes each scalar both typed and as text.
+
+    An editor types a scalar by its look, while the loader reads text and converts it.
+    """
 
     def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
         return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}

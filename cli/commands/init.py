@@ -36,7 +36,7 @@ roles:
 
 
 def init(folder: Path, source: Path | None) -> None:
-    """`source` is another folder, whose agent.yaml serves if `folder` has none."""
+    """Write the starter files. `source` is another folder, whose agent.yaml serves if `folder` has none."""
     if source and not (source / "agent.yaml").is_file():
         raise UsageError(f"There is no agent.yaml in {source}. Give --config a folder that has one, or leave it out.")
     texts = {
@@ -74,7 +74,10 @@ def init(folder: Path, source: Path | None) -> None:
 
 
 def draft_policy(specs: Mapping[str, ToolSpec]) -> str:
-    """Names are quoted and descriptions are one-line comments, so nothing that a server says becomes policy."""
+    """A first policy for these tools.
+
+    Names are quoted and descriptions are one-line comments, so nothing that a server says becomes policy.
+    """
     allowed, gates = [], []
     for name, spec in sorted(specs.items()):
         quoted, about = json.dumps(name), shorten(printable(spec.description[:1000]), 90, placeholder=" …")
@@ -103,7 +106,7 @@ async def _tools_of(folder: Path) -> Mapping[str, ToolSpec]:
 
 
 def _agent_moved_from(source: Path) -> str:
-    """Paths in agent.yaml start from its folder, so the copy points back at the original's."""
+    """A copy of another folder's agent.yaml. Its relative paths are made to point back at that folder."""
 
     def anchored(path: str) -> str:
         return path if path.startswith(("$", "~")) else str((source / path).absolute())
@@ -122,7 +125,7 @@ def _agent_moved_from(source: Path) -> str:
 
 
 def _write(path: Path, text: str, like: Path | None) -> None:
-    """A copy is no more readable than the file it is `like`, which may hold a token."""
+    """Write a new file, no more readable than the file it is `like`, which may hold a token."""
     if path.suffix == ".yaml" and "yaml-language-server:" not in text.partition("\n")[0]:
         text = f"# yaml-language-server: $schema={path.stem}.schema.json\n{text}"
     path.touch(like.stat().st_mode & 0o666 | 0o200 if like else 0o666, exist_ok=False)

@@ -1,4 +1,4 @@
-"""`countersign replay`: recorded calls, judged again by the policy on disk. It looks nothing up and changes nothing."""
+"""`countersign replay`: recorded calls, evaluated by the policy on disk. It looks nothing up and changes nothing."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -98,7 +98,7 @@ def roles_today(then: Policy, today: Policy, asker: Mapping[str, Any]) -> tuple[
 
 
 async def _version(database: Database, digest: str) -> Policy | None:
-    """None for one that this release no longer reads."""
+    """The stored policy with this digest, or None if this release no longer reads it."""
     with suppress(ConfigError):
         return parse_policy(await recorded_calls.policy_source(database, digest))
     return None
@@ -110,7 +110,7 @@ async def _as_seen_today(then: Policy, today: Policy, recorded: RecordedCall, re
     looked_up = then.rules_for(action.tool).facts if is_offered(then, action.tool, action.asker["roles"]) else {}
 
     async def look_up(tool: str, values: dict[str, Any]) -> Any:
-        """Found by what was asked rather than by its name, which today's policy may use for something else."""
+        """A recorded fact, found by its tool and arguments. Today's policy may use its name for something else."""
         for name, fact in looked_up.items():
             try:
                 is_same = fact.tool == tool and values == {

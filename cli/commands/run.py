@@ -47,7 +47,7 @@ async def _serve(setup: Setup) -> None:
 
 
 async def _check_app_token(settings: Settings) -> None:
-    """The socket opens last. A replica that can never open it should not begin to take jobs."""
+    """Fail early on a bad app token. The socket opens last, and by then the replica would be taking jobs."""
     if settings.slack_app_token:
         client = AsyncWebClient(base_url=settings.slack_api_url, timeout=TIMEOUT_SECONDS, retry_handlers=[])
         with suppress(aiohttp.ClientError, TimeoutError):  # the replica's first call reports a network that is down

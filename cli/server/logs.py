@@ -53,5 +53,8 @@ def set_up_logs(level: int = logging.INFO, guards: Guards | None = None) -> None
 
 
 def _may_quote(key: str, value: object) -> bool:
-    """The bot's own ids and one-word labels quote nobody, and a thread's ts must not be taken for a card number."""
+    """Whether a log field may hold a user's text, and so needs masking.
+
+    The bot's own ids and one-word labels quote nobody, and a thread's ts must not be taken for a card number.
+    """
     return isinstance(value, str) and key not in _IDS and not (value.isascii() and value.replace("_", "").isalpha())

@@ -16,7 +16,7 @@ WINDOW = timedelta(hours=1)
 
 
 async def scrape(ledger: Ledger, sweep: Sweep) -> bytes:
-    """With the database down, the ledger's figures are left out and the rest still come."""
+    """The metrics page. With the database down, the ledger's figures are left out and the rest still come."""
     registry = CollectorRegistry()
 
     def gauge(name: str, meaning: str, *labels: str) -> Gauge:

@@ -1,4 +1,4 @@
-"""Puts a saved policy in force, if it is sound, and checks it again when the tools change."""
+"""Hot reload: puts a saved policy in force if it is sound, and checks it again when the tools change."""
 
 import asyncio
 from hashlib import sha256
@@ -33,7 +33,10 @@ class PolicyWatch:
         self._handled = self._seen, servers.specs
 
     async def start(self) -> None:
-        """A faulty policy stops the start, unless it was in force before: then it is the tools that have changed."""
+        """Load the policy at start-up.
+
+        A faulty one stops the start, unless it was in force before: then it is the tools that have changed.
+        """
         policy = load_policy(self._file)
         if problems := await misfits(policy, self._servers.specs, self._servers.all_up):
             if not await self._ledger.has_known(policy):

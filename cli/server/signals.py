@@ -1,4 +1,4 @@
-"""Stopping cleanly."""
+"""Signal handling, for a graceful shutdown."""
 
 import asyncio
 import signal
@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 
 def stop_as_on_ctrl_c() -> None:
-    """The embedded Postgres runs detached, so a closed terminal or a kill during the start would leave it running."""
+    """Treat SIGTERM and SIGHUP as Ctrl-C, so that clean-up runs.
+
+    The embedded Postgres runs detached, so a closed terminal or a kill during the start would leave it running.
+    """
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's background job starts with it ignored
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
@@ -16,7 +19,7 @@ def stop_as_on_ctrl_c() -> None:
 
 @contextmanager
 def stop_signal() -> Iterator[asyncio.Event]:
-    """Set by Ctrl-C or SIGTERM. After that, a second one acts as usual."""
+    """An event that Ctrl-C or SIGTERM sets. Once the block is left, they act as usual again."""
     stop, loop, signals = asyncio.Event(), asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM)
     for number in signals:
         loop.add_signal_handler(number, stop.set)

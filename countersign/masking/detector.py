@@ -59,7 +59,7 @@ class Detector:
         self._patterns = {kind: re.compile(pattern) for kind, pattern in guards.mask_patterns.items()}
 
     def find(self, text: str) -> list[Found]:
-        """In order, and never overlapping: the earlier wins, then the longer."""
+        """The personal data in a text, in order and never overlapping: the earlier wins, then the longer."""
         plain = text.translate(_PLAIN) if _ODD_CHARACTER.search(text) else text
         plain = _JSON_ESCAPE.sub(lambda escape: "\n" * len(escape[0]), plain)  # or \n would join the value after it
         found = [each for finder in self._finders for each in finder(plain)]
@@ -91,7 +91,7 @@ def _national_ids(text: str) -> Iterator[Found]:
 
 
 def _cards(text: str) -> Iterator[Found]:
-    """A card may sit among other numbers, such as its expiry date, so every run of whole groups is tried."""
+    """Card numbers. One may sit among other numbers, such as its expiry date, so each run of whole groups is tried."""
     for run in _DIGIT_GROUPS.finditer(text):
         if (
             len(run[0]) < 13

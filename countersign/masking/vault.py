@@ -1,4 +1,4 @@
-"""One conversation's personal data, and the tokens that stand for it everywhere else."""
+"""The token vault of one conversation: its personal data, and the tokens that stand for it everywhere else."""
 
 import re
 from collections import Counter
@@ -17,7 +17,7 @@ _TOKEN = re.compile(
 
 
 class UnknownToken(Exception):
-    """The model made this one up."""
+    """A token that the vault never issued: the model made it up."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Vault:
         return _TOKEN.sub(shown, text)
 
     def for_requester(self, text: str, kinds: Collection[str]) -> str:
-        """What they typed comes back. Other people's data stays masked, unless its kind is among `kinds`."""
+        """Unmask a reply: what the requester typed, and other people's data only if its kind is among `kinds`."""
         return self.reveal(text, lambda entry: entry.is_own or entry.kind in kinds)
 
     def _keep(self, entry: Entry) -> None:

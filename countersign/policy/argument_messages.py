@@ -18,6 +18,7 @@ class ArgumentProblem:
 
 
 def explain_error(error: ValidationError) -> Iterator[ArgumentProblem]:
+    """The problems that one validation error stands for."""
     # Of `anyOf` branches, only those of the value's own type have something useful to say.
     mistyped = {e.relative_schema_path[0] for e in error.context if e.validator == "type" and not e.relative_path}
     fitting = [e for e in error.context if e.relative_schema_path and e.relative_schema_path[0] not in mistyped]

@@ -59,7 +59,7 @@ def names_in(expression: str) -> frozenset[str]:
 
 @lru_cache(maxsize=8192)
 def paths_in(expression: str) -> frozenset[tuple[str, ...]]:
-    """What an expression reads, step by step: `order.total` and `order["total"]` are both ("order", "total")."""
+    """The attribute paths that an expression reads: `order.total` and `order["total"]` are both ("order", "total")."""
 
     def steps(node: Any) -> tuple[str, ...]:
         if isinstance(node, ast.SymbolExpression):
@@ -98,7 +98,7 @@ def check_syntax(expression: str, *, is_condition: bool = False) -> str:
 
 
 def _joins_a_bare_value(node: Any) -> bool:
-    """`city == "A" or "B"` parses, and is always true."""
+    """Whether `and` or `or` has a literal for an operand: `city == "A" or "B"` parses, and is always true."""
     parts = list(children(node))
     is_bare = any(isinstance(part, ast.StringExpression | ast.FloatExpression) for part in parts)
     return (isinstance(node, ast.LogicExpression) and is_bare) or any(map(_joins_a_bare_value, parts))

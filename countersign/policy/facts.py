@@ -33,7 +33,7 @@ async def gather_facts(
 
 
 def values_of(expressions: list[str], names: Mapping[str, Any]) -> dict[str, Any]:
-    """For `show` and `pin`. What cannot be evaluated is None."""
+    """The value of each expression of `show` or `pin`. One that cannot be evaluated is None."""
     values: dict[str, Any] = {}
     for expression in expressions:
         try:

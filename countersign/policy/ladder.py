@@ -1,4 +1,4 @@
-"""When a review climbs, reminds and expires. The sweep and `explain` take the same steps."""
+"""A review's escalation schedule: when it climbs a level, reminds and expires. The sweep and `explain` share it."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -15,7 +15,7 @@ PROMPT_REMINDERS = 3  # after these, one a day
 
 @dataclass(frozen=True)
 class Position:
-    """Where a review stands on its ladder. Level 0 is the gate's own approvers."""
+    """A review's place on its ladder, and when its clocks started. Level 0 is the gate's own approvers."""
 
     started_at: datetime
     entered_at: datetime
@@ -32,6 +32,8 @@ class Position:
 
 @dataclass(frozen=True)
 class Deadline:
+    """The next timed event of a review: when it is due, what happens, and why."""
+
     at: datetime
     kind: Literal["expire", "escalate", "remind"]
     reason: Literal["expiry", "timeout", "trigger", "sla", "silence"]
@@ -39,7 +41,10 @@ class Deadline:
 
 
 class Ladder(BaseModel, frozen=True):
-    """A gate with its levels and its calendar, whole, so that a review can keep its own copy."""
+    """A snapshot of a gate with its levels and calendar.
+
+    Each review stores one, so that a change of policy cannot derail an escalation in progress.
+    """
 
     gate: ApprovalGate
     levels: list[EscalationLevel] = []
@@ -83,33 +88,37 @@ class Ladder(BaseModel, frozen=True):
         )
 
     def hands_off_after(self, failures: int) -> bool:
+        """Whether a `retry_exceeded` trigger fires after this many failed calls."""
         return any(trigger.max_retries and failures >= trigger.max_retries for trigger in self.triggers)
 
     def doubts(self, confidence: float) -> bool:
+        """Whether a `confidence_below` trigger fires at this score."""
         return any(trigger.threshold is not None and confidence < trigger.threshold for trigger in self.triggers)
 
     def next_step(self, position: Position) -> Deadline:
-        """The earliest clock wins. On a tie, expiry goes before a climb, and a higher climb before a lower."""
-        steps = [*self._gate_steps(position), self._level_step(position)]
-        return min(steps, key=lambda step: (step.at, step.kind != "expire", -step.level))
+        """The earliest deadline. On a tie, expiry goes before a climb, and a higher climb before a lower."""
+        deadlines = [*self._gate_deadlines(position), self._level_deadline(position)]
+        return min(deadlines, key=lambda each: (each.at, each.kind != "expire", -each.level))
 
-    def _gate_steps(self, position: Position) -> list[Deadline]:
-        gate, start, steps = self.gate, position.started_at, []
+    def _gate_deadlines(self, position: Position) -> list[Deadline]:
+        gate, start, deadlines = self.gate, position.started_at, []
         if gate.expire_hours:
-            steps.append(Deadline(self._after(start, timedelta(hours=gate.expire_hours)), "expire", "expiry"))
+            deadlines.append(Deadline(self._after(start, timedelta(hours=gate.expire_hours)), "expire", "expiry"))
         if not self.levels:
-            return steps
+            return deadlines
         level = self.timeout_level
         if gate.timeout_hours and position.level < level:
-            steps.append(
+            deadlines.append(
                 Deadline(self._after(start, timedelta(hours=gate.timeout_hours)), "escalate", "timeout", level)
             )
         for trigger in self.triggers:
             if trigger.type == "timeout" and trigger.minutes and position.level == 0:
-                steps.append(Deadline(self._after(start, timedelta(minutes=trigger.minutes)), "escalate", "trigger", 1))
-        return steps
+                deadlines.append(
+                    Deadline(self._after(start, timedelta(minutes=trigger.minutes)), "escalate", "trigger", 1)
+                )
+        return deadlines
 
-    def _level_step(self, position: Position) -> Deadline:
+    def _level_deadline(self, position: Position) -> Deadline:
         level = self.level(position.level) if position.level else None
         since = position.reminded_at or position.entered_at
         period = timedelta(hours=self.gate.timeout_hours) if self.gate.timeout_hours else None

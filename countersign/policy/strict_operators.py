@@ -36,6 +36,7 @@ class CannotEvaluate(Exception):
 
 
 def kind_of(value: Any) -> str:
+    """A value's type, in the words that messages use."""
     if isinstance(value, Decimal) and value.is_nan():
         raise CannotEvaluate("a value is not a number (NaN)")
     for types, kind in _KINDS:
@@ -45,6 +46,7 @@ def kind_of(value: Any) -> str:
 
 
 def look_up(names: Names, name: str, shown_as: str | None = None) -> Any:
+    """Resolve a name. It raises if the name is missing, is NaN, or is a fact that could not be had."""
     if name not in names:
         raise CannotEvaluate(f"`{shown_as or name}` is missing.{did_you_mean(name, map(str, names))}".rstrip("."))
     value = names[name]
@@ -56,7 +58,7 @@ def look_up(names: Names, name: str, shown_as: str | None = None) -> Any:
 
 
 def make_strict(node: Any) -> None:
-    """rule-engine has no hook for its operators, so the lenient nodes of a parsed rule get another `evaluate`."""
+    """Replace `evaluate` on the lenient nodes of a parsed rule. rule-engine has no hook for its operators."""
     if type(node) in (ast.ComparisonExpression, ast.ArithmeticComparisonExpression):
         node.evaluate = partial(_compare, node)
     elif isinstance(node, ast.ContainsExpression):
@@ -74,7 +76,7 @@ def _operand(evaluator: Callable[[Names], Any], names: Names) -> Any:
 
 
 def composed(value: Any) -> Any:
-    """Text that reads the same must compare the same, though a Mac writes 서울 as five letters and not two."""
+    """A value with its text in Unicode NFC. A Mac writes 서울 as five letters and not two, and both must be equal."""
     if isinstance(value, str):
         return normalize("NFC", value)
     if isinstance(value, Mapping):

@@ -16,7 +16,7 @@ def title_for(template: str | None, names: Mapping[str, Any]) -> str:
 
 
 def link_for(template: str | None, names: Mapping[str, Any]) -> str:
-    """Values are percent-encoded, so that an argument cannot point the link elsewhere."""
+    """A tool's `link`, filled in. Values are percent-encoded, so that an argument cannot point it elsewhere."""
     return _fill(template or "", names, lambda text: quote(text, safe="").replace("..", "%252E%252E"))
 
 

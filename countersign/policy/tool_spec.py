@@ -1,4 +1,4 @@
-"""What is known about a tool, whichever server it comes from."""
+"""A tool's declaration, whichever server it comes from: its name, its schemas and its hints."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""What the policy says of one call, and why. The bot, `explain`, `replay` and the policy's tests all ask here."""
+"""Policy evaluation: a call's verdict, with each gate's reason. The bot, `explain`, `replay` and `check` share it."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Finding:
-    """One gate's view of a call."""
+    """The result of evaluating one gate against a call."""
 
     gate: ApprovalGate
     matched: bool | None  # None when the condition could not be evaluated
@@ -44,6 +44,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Verdict:
+    """The policy's effect on a call, and the findings that led to it."""
+
     outcome: Effect
     findings: Sequence[Finding] = ()  # of every gate that names the tool
     replaced: Mapping[str, str] = field(default_factory=dict)  # gate -> the gate that replaces it
@@ -62,6 +64,7 @@ class Verdict:
 
 
 def evaluate(policy: Policy, call: Call) -> Verdict:
+    """The verdict on a call. A denial outranks a review, a review a notice, and a notice a plain run."""
     if not is_offered(policy, call.tool, call.requester["roles"]):
         return Verdict("deny", message=say("The policy does not offer this tool to this person."))
 
@@ -106,14 +109,14 @@ def tally(calls: Sequence[Mapping[str, Any]]) -> dict[str, float]:
 
 
 def reviewing_gate(policy: Policy, gate: ApprovalGate) -> ApprovalGate:
-    """The gate as a review needs it. One that names nobody, yet could not be evaluated, goes to the admins."""
+    """The gate to open a review with. One that names nobody, yet could not be evaluated, goes to the admins."""
     if gate.gate_type != "deny" and (gate.approvers or gate.approvers_from):
         return gate
     return _admins_gate(policy, gate.name).model_copy(update={"condition": gate.condition})
 
 
 def fallback_gate(policy: Policy, tool: str) -> ApprovalGate:
-    """Who is asked when a call needs a person and no gate matched."""
+    """The gate to review a call with, when it needs a person and no gate matched."""
     return next(iter(standby_gates(policy, tool)), None) or _admins_gate(policy, "admins")
 
 

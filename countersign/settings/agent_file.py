@@ -42,7 +42,7 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 
 def _program(command: str, info: ValidationInfo) -> str:
-    """A bare name is left for PATH to find."""
+    """A command's path, resolved from the file's folder. A bare name is left for PATH to find."""
     return str(_beside_the_file(Path(command), info)) if "/" in command or os.sep in command else command
 
 
@@ -138,7 +138,10 @@ class AgentConfig(Section):
 
     @property
     def character(self) -> str:
-        """What a tool's earned autonomy rests on. A new key is no new model, so credentials are left out."""
+        """The models and the system prompt as one text, for the fingerprint that a tool's autonomy was earned under.
+
+        Credentials are left out, since a new key is no new model.
+        """
         models = [
             [model.name, {key: value for key, value in model.options.items() if not _CREDENTIAL.search(key)}]
             for model in (self.model, self.judge_model)

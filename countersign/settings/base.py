@@ -1,4 +1,4 @@
-"""What the schemas of both YAML files share: a strict base, common types, and errors in plain words."""
+"""What the models of both YAML files share: a strict base class, common field types, and errors in plain words."""
 
 import re
 from collections.abc import Iterator, Mapping

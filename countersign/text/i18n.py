@@ -1,4 +1,4 @@
-"""The bot's own words. Everything it says to people passes through `say`, in the language of the policy in force."""
+"""Translation of the bot's own text. All that it says to people passes through `say`, in the policy's language."""
 
 import json
 from importlib.resources import files
@@ -7,7 +7,7 @@ _translations: dict[str, str] = {}
 
 
 def set_language(language: str) -> None:
-    """For the whole process, as the policy is. English is the text in the code."""
+    """Load a language's catalog for the whole process, which has one policy. English is the text in the code."""
     global _translations
     catalog = files("countersign.text").joinpath("languages", f"{language}.json")
     _translations = {} if language == "en" else json.loads(catalog.read_text(encoding="utf-8"))

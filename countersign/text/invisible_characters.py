@@ -1,4 +1,4 @@
-"""Makes sure that what a person reads is all that is there."""
+"""Reveals invisible and bidirectional control characters, so that what a person reads is all that is there."""
 
 import re
 import unicodedata

@@ -27,7 +27,7 @@ GONE = "That is no longer on the screen."
 
 @web.middleware
 async def same_origin_only(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Anyone at the page can act as anyone, so no other site may reach it, not even by a name that points here."""
+    """Refuse cross-origin requests and DNS rebinding, since anyone at the page can act as anyone."""
     own = f"http://{request.host}"
     if request.url.host not in ("127.0.0.1", "localhost") or request.headers.get("Origin", own) != own:
         raise web.HTTPForbidden(text="The sandbox answers only its own page, at 127.0.0.1 or localhost.")

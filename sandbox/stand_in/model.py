@@ -1,4 +1,4 @@
-"""A turn has at most three steps: look things up, make the changes, report. So nothing is ever tried twice."""
+"""The demo's rule-based chat model. A turn looks things up, makes the changes and reports: nothing is tried twice."""
 
 import json
 from collections.abc import Sequence

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 
 def pattern(source: str) -> re.Pattern[str]:
-    """With ASCII word boundaries, an id ends where its Korean particle begins, as in "C002를"."""
+    """A regular expression with ASCII word boundaries: an id ends where its Korean particle begins, as in "C002를"."""
     return re.compile(source, re.IGNORECASE | re.ASCII)
 
 

@@ -28,7 +28,7 @@ TIMEOUT_SECONDS = 30
 
 
 async def doctor(folder: Path, settings: Settings) -> bool:
-    """Prints as it goes. True if nothing failed."""
+    """Run every check, printing each result as it comes. True if none failed."""
     set_up_logs(logging.CRITICAL)
     failures = 0
     async for diagnosis in _examine(folder, settings):

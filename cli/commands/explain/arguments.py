@@ -27,12 +27,12 @@ def pairs(words: Iterable[str]) -> dict[str, str]:
 
 
 def split_at_names(text: str) -> list[str]:
-    """Of "amount=60,000,reason=late", only the second comma separates."""
+    """Split a list of `name=value` pairs. In "amount=60,000,reason=late", only the second comma separates."""
     return re.split(r",(?=\s*[\w.-]+=)", text)
 
 
 def read_arguments(spec: ToolSpec, words: Iterable[str]) -> dict[str, Any]:
-    """With defaults filled in. Required arguments may be missing; any other mistake stops the command."""
+    """A call's arguments, with defaults. Required ones may be missing; any other mistake stops the command."""
     nodes = declared(spec.schema)
     given = {
         name: text if _is_text(spec.schema, nodes.get(name, {}), text) else as_data(text)

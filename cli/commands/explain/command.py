@@ -94,7 +94,7 @@ def _requester(policy: Policy, question: Question) -> dict[str, Any]:
 
 
 def _start(policy: Policy, question: Question) -> datetime:
-    """A time with no offset is in the zone of the tool's first calendar, or else in UTC."""
+    """When the call is made. A time with no offset is in the zone of the tool's first calendar, or else in UTC."""
     zones = (policy.calendars[gate.calendar].timezone for gate in policy.gates_for(question.tool) if gate.calendar)
     zone = ZoneInfo(next(zones, "UTC"))
     try:
@@ -107,7 +107,7 @@ def _start(policy: Policy, question: Question) -> datetime:
 
 
 async def _facts(policy: Policy, servers: ToolServers, call: Call, given: dict[str, str]) -> dict[str, Any]:
-    """One at a time, so that a field which is given reaches the facts that are worked out from it."""
+    """Gather the facts one at a time, so that a field which is given reaches the facts that are derived from it."""
 
     async def look_up(tool: str, values: dict[str, Any]) -> Any:
         if tool == call.tool:
@@ -170,7 +170,7 @@ def _account(policy: Policy, wording: Wording, verdict: Verdict, start: datetime
 
 
 def _autonomy(verdict: Verdict, autonomy: Autonomy) -> Iterator[str]:
-    """Which mode the tool is in today is in the database, so each that it may reach is shown."""
+    """The outcome in each mode that the tool may reach. Its present mode is in the database, which is not read."""
     yield f"Autonomy: the tool starts in {autonomy.mode}. By mode, the outcome is:"
     for mode in MODES[MODES.index(autonomy.mode) : MODES.index(autonomy.max_mode) + 1]:
         otherwise = route(verdict, autonomy, mode, None).outcome

@@ -1,4 +1,4 @@
-"""What becomes of a review that nobody answers, step by step."""
+"""The forecast for a review that nobody answers: each of its deadlines, in order."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""How sure the bot is that a call is what its requester wants."""
+"""The confidence score: a weighted mean of four signals that a call is what its requester wants."""
 
 from collections.abc import Mapping, Sequence
 from math import isfinite, sqrt
@@ -45,12 +45,12 @@ def assess(opinion: Opinion | None, relevance: float, history: Sequence[bool], w
 
 
 def _on_scale(signal: float) -> float | None:
-    """A judge that answers 85 for 0.85 must not outvote the other signals."""
+    """A signal clamped to 0-1, so that a judge that answers 85 for 0.85 cannot outvote the other signals."""
     return min(max(signal, 0), 1) if isfinite(signal) else None
 
 
 def weighted_mean(signals: Mapping[str, float | None], weights: Mapping[str, float]) -> float | None:
-    """None if a signal that counts is missing."""
+    """The mean of the signals by their weights, or None if one that counts is missing."""
     total = 0.0
     for name, weight in weights.items():
         if weight:
@@ -61,7 +61,7 @@ def weighted_mean(signals: Mapping[str, float | None], weights: Mapping[str, flo
 
 
 def wilson_lower_bound(right: int, total: int) -> float:
-    """The accuracy that the record proves, rather than the one it suggests: ten out of ten gives 0.72."""
+    """The lower bound of the Wilson score interval: the accuracy that a record proves. Ten out of ten gives 0.72."""
     if not right:
         return 0.0
     share = right / total

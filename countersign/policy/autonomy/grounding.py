@@ -1,4 +1,4 @@
-"""Whether a call's values came from the conversation, or out of thin air."""
+"""Grounding: whether a call's argument values appear in the conversation, or the model made them up."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -40,7 +40,10 @@ class Grounding:
 
 
 def ground(arguments: Mapping[str, Any], evidence: str, given: Collection[str] = ()) -> Grounding:
-    """`evidence` is the requester's words and the tools' results. `given` names arguments that nobody chose."""
+    """Look for each value in `evidence`: the requester's words and the tools' results.
+
+    `given` names arguments that nobody chose.
+    """
     text = evidence.casefold()
     values = [(name, value) for name in arguments if name not in given for value in _values(name, arguments[name])]
     numbers = amounts_in(text) if any(_is_amount(value) for _, value in values) else set()
@@ -73,7 +76,7 @@ def _korean_amount(phrase: str) -> Decimal:
 
 
 def _values(name: str, value: Any) -> Iterator[str | int | float]:
-    """Free text, truth values and blanks say nothing about where a call came from."""
+    """The scalars to look for. Free text, truth values and blanks say nothing about where a call came from."""
     if isinstance(value, dict):
         for key, member in value.items():
             yield from _values(key, member)
@@ -97,7 +100,7 @@ def _is_found(value: str | int | float, text: str, numbers: set[Decimal]) -> boo
 
 
 def _is_amount(value: str | int | float) -> bool:
-    """Some tools take their amounts as text. A leading zero makes it a code."""
+    """Whether a value is a number, or text that holds one, as some tools take. A leading zero makes it a code."""
     return not isinstance(value, str) or re.fullmatch(r"[1-9][0-9]{0,17}(?:\.[0-9]{1,12})?", value) is not None
 
 

@@ -1,4 +1,4 @@
-"""What a tool's mode does to its calls, and when the evidence moves it to another."""
+"""Autonomy modes: how each routes a call, and when a tool's track record promotes or demotes it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,13 +9,15 @@ from countersign.policy.autonomy.confidence import ENOUGH_DECISIONS, wilson_lowe
 from countersign.policy.model.tools import MODES, Autonomy, Mode
 from countersign.policy.verdict import Verdict
 
-RECENT_CALLS = 500  # accuracy is judged on this many decisions and grades: with 200, a lucky streak proves too much
+RECENT_CALLS = 500  # accuracy is taken over this many decisions and grades: with 200, a lucky streak proves too much
 ROLLBACK_WINDOW = 30  # and errors on this many, so that a long good record cannot hide a bad day
 NEEDS_ACCURACY: dict[Mode, float] = {"shadow": 0, "supervised": 0, "confidence_gated": 0.90, "autonomous": 0.95}
 
 
 @dataclass(frozen=True)
 class Thresholds:
+    """A mode's limits: the confidence to run unreviewed, the share to spot-check, and the error rate that demotes."""
+
     threshold: float | None
     sample_rate: float
     rollback_rate: float | None
@@ -30,7 +32,7 @@ _USUAL: dict[Mode, Thresholds] = {
 
 
 def thresholds_for(autonomy: Autonomy, mode: Mode) -> Thresholds:
-    """A tool's own figures stand in for the usual ones, in the modes that have such a figure."""
+    """A mode's thresholds. A tool's own figures replace the usual ones, in the modes that have such a figure."""
     usual, threshold, rate = _USUAL[mode], autonomy.auto_approve_threshold, autonomy.sample_review_rate
     rollback = autonomy.rollback_error_rate
     return Thresholds(
@@ -47,7 +49,7 @@ class Routing:
 
 
 def route(verdict: Verdict, autonomy: Autonomy, mode: Mode, score: float | None) -> Routing:
-    """Only `conditional` gates that were evaluated are ever waived."""
+    """What a mode makes of a verdict. Only `conditional` gates that were evaluated are ever waived."""
     if verdict.outcome == "deny":
         return Routing("deny", "policy")
     if mode == "shadow":
@@ -67,20 +69,20 @@ def route(verdict: Verdict, autonomy: Autonomy, mode: Mode, score: float | None)
 
 
 def is_sampled(key: str, rate: float) -> bool:
-    """Decided by the call's own key, so that a replay cannot roll the dice again."""
+    """Whether a call is spot-checked. It hashes the call's key, so that a replayed turn gets the same answer."""
     return int.from_bytes(sha256(key.encode()).digest()[:6]) / 2**48 < rate
 
 
 @dataclass(frozen=True)
 class TrackRecord:
-    """A tool's mode, and what it was earned under."""
+    """A tool's mode, people's recent decisions on its calls, and the agent that they were made under."""
 
     mode: Mode
     start_mode: Mode
     fingerprint: str  # of the model, the system prompt and the tool's schema
     history: Sequence[bool] = ()  # whether people found each call right, the newest first
     in_mode: int = 0  # how many of those were made in this mode
-    since_asked: int = 0  # and how many since it entered the mode, or an admin last declined a step up
+    since_asked: int = 0  # and how many since it entered the mode, or an admin last declined a promotion
 
     @property
     def accuracy(self) -> float:
@@ -89,6 +91,8 @@ class TrackRecord:
 
 @dataclass(frozen=True)
 class ModeChange:
+    """A promotion, demotion or reset of a tool's mode, with its reason."""
+
     reason: Literal["mode_changed", "agent_changed", "max_mode", "errors", "earned"]
     to: Mode
     errors: int = 0
@@ -100,26 +104,27 @@ class ModeChange:
 
 
 def next_mode_change(autonomy: Autonomy, standing: TrackRecord, fingerprint: str) -> ModeChange | None:
-    """A move for `earned` is only a proposal. Every other is made at once."""
-    rank = MODES.index(standing.mode)
-    if autonomy.mode != standing.start_mode:
+    """The change of mode that is due, if any. A promotion (`earned`) waits for an admin; any other applies at once."""
+    record = standing  # the parameter has its released name
+    rank = MODES.index(record.mode)
+    if autonomy.mode != record.start_mode:
         return ModeChange("mode_changed", autonomy.mode)
-    if fingerprint != standing.fingerprint:
-        return ModeChange("agent_changed", min(standing.mode, autonomy.mode, key=MODES.index))
+    if fingerprint != record.fingerprint:
+        return ModeChange("agent_changed", min(record.mode, autonomy.mode, key=MODES.index))
     if rank > MODES.index(autonomy.max_mode):
         return ModeChange("max_mode", autonomy.max_mode)
 
-    window = standing.history[: min(standing.in_mode, ROLLBACK_WINDOW)]
-    errors, terms = len(window) - sum(window), thresholds_for(autonomy, standing.mode)
+    window = record.history[: min(record.in_mode, ROLLBACK_WINDOW)]
+    errors, thresholds = len(window) - sum(window), thresholds_for(autonomy, record.mode)
     # Where calls run unreviewed, a short record counts as 20, so that early errors need not wait for more.
-    can_tell = terms.threshold is not None or len(window) >= ENOUGH_DECISIONS
+    can_tell = thresholds.threshold is not None or len(window) >= ENOUGH_DECISIONS
     # A lone error counts against the whole window: one 99% tool in five makes one in its first 20 calls.
     error_rate = errors / (ROLLBACK_WINDOW if errors == 1 else max(len(window), ENOUGH_DECISIONS))
-    if errors and can_tell and terms.rollback_rate is not None and error_rate >= terms.rollback_rate:
+    if errors and can_tell and thresholds.rollback_rate is not None and error_rate >= thresholds.rollback_rate:
         return ModeChange("errors", MODES[rank - 1], errors, len(window))
 
-    if rank < MODES.index(autonomy.max_mode) and standing.since_asked >= ENOUGH_DECISIONS:
+    if rank < MODES.index(autonomy.max_mode) and record.since_asked >= ENOUGH_DECISIONS:
         higher = MODES[rank + 1]
-        if standing.accuracy >= NEEDS_ACCURACY[higher]:
-            return ModeChange("earned", higher, len(standing.history) - sum(standing.history), len(standing.history))
+        if record.accuracy >= NEEDS_ACCURACY[higher]:
+            return ModeChange("earned", higher, len(record.history) - sum(record.history), len(record.history))
     return None

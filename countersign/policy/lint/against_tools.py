@@ -1,4 +1,4 @@
-"""A policy against the tools that its servers really have: their names, their arguments and their answers."""
+"""Checks a policy against the tools that its servers really have: their names, arguments and results."""
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
@@ -38,7 +38,7 @@ async def misfits(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool) -
 
 
 def check_against_tools(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool) -> list[Problem]:
-    """The errors. While a server is down, a tool that nobody has may be one of its tools."""
+    """A policy's errors against these tools. While a server is down, an unknown tool is no error: it may be there."""
     return ToolCheck(policy, specs, all_up).errors
 
 
@@ -93,7 +93,9 @@ class ToolCheck:
             if name in arguments.fields:
                 self._error((*path, "facts", name), f"`{name}` is an argument of `{tool}`. Give the fact another name.")
             known[name] = self._check_fact((*path, "facts", name), tool, fact, Record(known, arguments.is_closed))
-        sums = {name: plain(NUMBER) for name, shape in arguments.fields.items() if shape.kind in (NUMBER, None)}
+        sums = {
+            name: plain(NUMBER) for name, static_type in arguments.fields.items() if static_type.kind in (NUMBER, None)
+        }
         known["last_24h"] = Record({"count": plain(NUMBER), **sums}, arguments.is_closed)
         scope = Record(known, arguments.is_closed)
 
@@ -123,11 +125,13 @@ class ToolCheck:
         self._check_name((*path, "tool"), fact.tool, self.errors)
         if (source := self._specs.get(fact.tool)) is None:
             return ANYTHING
-        for name, shape in given.items():
+        for name, static_type in given.items():
             self._check_argument((*path, "args", name), source.name, name)
             wanted = self._arguments[source.name].fields.get(name, ANYTHING).kind
-            if wanted and shape.kind and wanted != shape.kind:
-                self._error((*path, "args", name), f"`{source.name}` takes {wanted} as `{name}`, not {shape.kind}.")
+            if wanted and static_type.kind and wanted != static_type.kind:
+                self._error(
+                    (*path, "args", name), f"`{source.name}` takes {wanted} as `{name}`, not {static_type.kind}."
+                )
         for name in resolved(source.schema, source.schema).get("required", []):
             if name not in given:
                 self._error((*path, "args"), f"`{source.name}` needs the argument `{name}`. Add it under `args`.")
@@ -142,13 +146,13 @@ class ToolCheck:
     def _check_expression(
         self, path: KeyPath, tool: str, expression: str, scope: StaticType, hides_secrets: bool = False
     ) -> StaticType:
-        reading, paths = TypeChecker(expression, scope), paths_in(expression)
-        for message in self._clashes((tool,), paths) or reading.faults.values():
+        checked, paths = TypeChecker(expression, scope), paths_in(expression)
+        for message in self._clashes((tool,), paths) or checked.faults.values():
             self._error(path, message)
         for secret in [] if hides_secrets else self._policy.rules_for(tool).secret:
             if any(read[0] == secret or read[:2] in _ways_to(secret) for read in paths):
                 self._error(path, f"This reads `{secret}`, which is `secret`, and would give its value away.")
-        return reading.shape
+        return checked.shape
 
     def _find_clashes(self, tools: Sequence[str], paths: Paths) -> list[str]:
         clashes = []
@@ -184,8 +188,8 @@ class ToolCheck:
         messages: dict[str, str] = {}
         affected: dict[str, list[str]] = {}
         for group in self._alike(tools, paths_in(expression)):
-            reading = TypeChecker(expression, self._scopes[group[0]])
-            faults, kind = dict(reading.faults), reading.shape.kind
+            checked = TypeChecker(expression, self._scopes[group[0]])
+            faults, kind = dict(checked.faults), checked.shape.kind
             if key == "condition" and kind not in (None, TRUTH):
                 faults.setdefault(expression, f"A condition must come out true or false, and this is {kind}.")
             if key == "approvers_from" and kind not in (None, TEXT, LIST):
@@ -196,12 +200,12 @@ class ToolCheck:
         return zip(messages.values(), affected.values(), strict=True)
 
     def _group_alike(self, tools: tuple[str, ...], paths: Paths) -> list[list[str]]:
-        """Tools in which these paths lead to the same shapes need only one reading between them."""
+        """Group the tools in which these paths have the same types, so that each group is type-checked once."""
         groups: dict[tuple[object, ...], list[str]] = {}
         for tool in tools:
             scope = self._scopes[tool]
-            shapes = tuple((scope.at(read), scope.at(read[:1]) is None) for read in paths)
-            groups.setdefault(shapes, []).append(tool)
+            types = tuple((scope.at(read), scope.at(read[:1]) is None) for read in paths)
+            groups.setdefault(types, []).append(tool)
         return list(groups.values())
 
 

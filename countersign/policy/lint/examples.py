@@ -1,4 +1,4 @@
-"""A policy's own `tests`, judged as the bot judges a call. No tool is called."""
+"""Runs a policy's own `tests` through the evaluator that the bot uses. No tool is called."""
 
 import json
 from collections.abc import Iterator, Mapping

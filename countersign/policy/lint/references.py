@@ -1,7 +1,7 @@
 """The checks that span a policy: names that refer to something, and keys that only make sense together.
 
 They read the file's data rather than the finished models, so that a mistake in one place hides none elsewhere.
-Whatever has the wrong shape is passed over here, because the schema reports it.
+Whatever has the wrong type is passed over here, because the models report it.
 """
 
 from collections.abc import Collection, Iterator
@@ -32,7 +32,7 @@ def find_mistakes(policy: dict[str, Any]) -> Mistakes:
         yield ("approval_channel",), "`approval_channel` must be a channel. Only a gate's `channel` can be `dm`."
     yield from _unknown(policy, (), "admins", "role", roles)
     yield from _users(policy, (), roles)
-    yield from _review_terms(mapping(policy.get("defaults")), ("defaults",), policy)
+    yield from _review_settings(mapping(policy.get("defaults")), ("defaults",), policy)
     for tool, rules in mapping(policy.get("tools")).items():
         yield from _users(mapping(rules), ("tools", tool), roles)
         yield from _facts(mapping(rules), ("tools", tool))
@@ -50,7 +50,7 @@ def _gates(policy: dict[str, Any]) -> Mistakes:
         if isinstance(name, str) and position.setdefault(name, index) != index:
             yield ("gates", index, "name"), f"There is already a gate named `{name}`."
     for index, gate in gates:
-        yield from _review_terms(gate, ("gates", index), policy)
+        yield from _review_settings(gate, ("gates", index), policy)
         yield from _fits_its_type(gate, ("gates", index), policy)
     for key in ("replaces", "after"):
         for index, gate in gates:
@@ -74,13 +74,13 @@ def _cycles(graph: dict[str, list[str]]) -> Iterator[list[str]]:
             return
 
 
-def _review_terms(terms: dict[str, Any], path: KeyPath, policy: dict[str, Any]) -> Mistakes:
+def _review_settings(settings: dict[str, Any], path: KeyPath, policy: dict[str, Any]) -> Mistakes:
     roles = mapping(policy.get("roles"))
-    yield from _unknown(terms, path, "approvers", "role", roles, built_in=REQUESTER)
-    yield from _unknown(terms, path, "escalation_on_timeout", "role", roles)
+    yield from _unknown(settings, path, "approvers", "role", roles, built_in=REQUESTER)
+    yield from _unknown(settings, path, "escalation_on_timeout", "role", roles)
     ladders = mapping(policy.get("escalation_policies"))
-    yield from _unknown(terms, path, "escalation_policy", "escalation policy", ladders)
-    yield from _unknown(terms, path, "calendar", "calendar", mapping(policy.get("calendars")))
+    yield from _unknown(settings, path, "escalation_policy", "escalation policy", ladders)
+    yield from _unknown(settings, path, "calendar", "calendar", mapping(policy.get("calendars")))
 
 
 def _fits_its_type(gate: dict[str, Any], path: KeyPath, policy: dict[str, Any]) -> Mistakes:
@@ -98,10 +98,10 @@ def _fits_its_type(gate: dict[str, Any], path: KeyPath, policy: dict[str, Any]) 
         yield (*path, "channel"), "An `advisory` gate posts its notice in a channel, so `channel` cannot be `dm`."
     if gate_type not in NEED_PEOPLE:
         return
-    terms = mapping(policy.get("defaults")) | gate
-    if terms.get("approvers", []) == [] and "approvers_from" not in gate:
+    settings = mapping(policy.get("defaults")) | gate
+    if settings.get("approvers", []) == [] and "approvers_from" not in gate:
         yield path, f"A `{gate_type}` gate needs people, and this one names none. Add `approvers` or `approvers_from`."
-    target, ladder_name = terms.get("escalation_on_timeout"), str(terms.get("escalation_policy"))
+    target, ladder_name = settings.get("escalation_on_timeout"), str(settings.get("escalation_policy"))
     ladder = mapping(mapping(policy.get("escalation_policies")).get(ladder_name))
     targets = [str(level.get("target")) for _, level in entries(ladder.get("levels"))]
     if targets and isinstance(target, str) and target in mapping(policy.get("roles")) and target not in targets:

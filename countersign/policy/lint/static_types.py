@@ -1,4 +1,4 @@
-"""What a value is known to look like before any call is made, read from a tool's JSON Schema."""
+"""Static types: what is known of a value before any call is made, read from a tool's JSON Schema."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
@@ -13,7 +13,7 @@ _MOST_ALTERNATIVES = 50
 
 
 class StaticType:
-    """Whatever is in doubt is left open, so that a check against a shape never refuses what could work."""
+    """The type of a value. Whatever is in doubt is left open, so that a check never refuses what could work."""
 
     def __init__(self, kind: str | None, choices: Sequence[Any] | None = None) -> None:
         self.kind = kind  # None: any
@@ -33,15 +33,15 @@ class StaticType:
         return ANYTHING
 
     def at(self, path: Iterable[str]) -> "StaticType | None":
-        """The shape that a path leads to, as far as it leads through objects. None, if a field is missing."""
-        shape = self
+        """The type that a path leads to, as far as it leads through objects. None, if a field is missing."""
+        reached = self
         for step in path:
-            if shape.kind != OBJECT:
+            if reached.kind != OBJECT:
                 break
-            if step not in shape.fields:
-                return None if shape.is_closed else ANYTHING
-            shape = shape.fields[step]
-        return shape
+            if step not in reached.fields:
+                return None if reached.is_closed else ANYTHING
+            reached = reached.fields[step]
+        return reached
 
 
 @cache
@@ -89,7 +89,7 @@ class _Declared(StaticType):
         for form in self._forms:
             for name, node in form.get("properties", {}).items():
                 declarations.setdefault(name, []).append(node)
-        return {name: _shape(self._schema, {"anyOf": nodes}) for name, nodes in declarations.items()}
+        return {name: _type_of(self._schema, {"anyOf": nodes}) for name, nodes in declarations.items()}
 
     @cached_property
     def is_closed(self) -> bool:
@@ -103,16 +103,16 @@ class _Declared(StaticType):
     @cached_property
     def item(self) -> StaticType:
         items = [None if "prefixItems" in form else form.get("items") for form in self._forms]
-        return _shape(self._schema, {"anyOf": items})
+        return _type_of(self._schema, {"anyOf": items})
 
 
 def static_type_of(schema: Schema | None) -> StaticType:
     if schema and schema.get("properties") == {} and schema.keys() <= {"type", "properties", "title", "required"}:
         return Record({})  # how servers declare a tool that takes nothing
-    return _shape(schema, schema) if schema else ANYTHING
+    return _type_of(schema, schema) if schema else ANYTHING
 
 
-def _shape(schema: Schema, node: object) -> StaticType:
+def _type_of(schema: Schema, node: object) -> StaticType:
     forms = _forms(schema, node)
     kinds = {kind for form in forms for kind in _kinds(form)}
     if len(kinds) != 1:

@@ -1,4 +1,4 @@
-"""An expression against the shapes of the names that it can see: what would go wrong on a real call."""
+"""Type-checks an expression against the names in its scope, to find what would go wrong on a real call."""
 
 from collections.abc import Mapping
 from decimal import Decimal
@@ -19,7 +19,7 @@ _MOST_LISTED = 12
 
 
 class TypeChecker:
-    """An expression's `shape`, and its `faults` by the name that each is about."""
+    """Infers an expression's static type (`shape`), and collects its `faults` by the name that each is about."""
 
     def __init__(self, expression: str, scope: StaticType) -> None:
         self.faults: dict[str, str] = {}
@@ -108,23 +108,23 @@ class TypeChecker:
     ) -> None:
         if isinstance(one[0], ast.LiteralExpressionBase):
             one, other = other, one
-        (node, shape), (other_node, other_shape) = one, other
+        (node, its_type), (other_node, other_type) = one, other
         subject = prefix + _called(node)
-        if shape.kind and other_shape.kind and shape.kind != other_shape.kind:
-            self._note(node, f"{subject} is {shape.kind}, and cannot be compared with {other_shape.kind}.")
-        elif exactly and shape.choices and isinstance(other_node, ast.StringExpression | ast.FloatExpression):
+        if its_type.kind and other_type.kind and its_type.kind != other_type.kind:
+            self._note(node, f"{subject} is {its_type.kind}, and cannot be compared with {other_type.kind}.")
+        elif exactly and its_type.choices and isinstance(other_node, ast.StringExpression | ast.FloatExpression):
             value = other_node.value
-            if value not in [Decimal(str(each)) if shape.kind == NUMBER else each for each in shape.choices]:
-                choices = list(map(str, shape.choices))
+            if value not in [Decimal(str(each)) if its_type.kind == NUMBER else each for each in its_type.choices]:
+                choices = list(map(str, its_type.choices))
                 advice = did_you_mean(str(value), choices) or f" It is one of: {_listed(choices)}."
                 name = dotted(node)
                 self.faults.setdefault(f"{name} == {value}", f"{subject} is never `{value}`.{advice}")
 
     def _arithmetic(self, node: Any, left: StaticType, right: StaticType) -> StaticType:
         may_join_text = isinstance(node, ast.AddExpression) and NUMBER not in (left.kind, right.kind)
-        for side, shape in ((node.left, left), (node.right, right)):
-            if shape.kind in (TRUTH, LIST, OBJECT) or (shape.kind == TEXT and not may_join_text):
-                self._note(side, f"{_called(side)} is {shape.kind}, and arithmetic needs a number.")
+        for side, its_type in ((node.left, left), (node.right, right)):
+            if its_type.kind in (TRUTH, LIST, OBJECT) or (its_type.kind == TEXT and not may_join_text):
+                self._note(side, f"{_called(side)} is {its_type.kind}, and arithmetic needs a number.")
                 return ANYTHING
         kinds = {left.kind, right.kind}
         return plain(NUMBER if NUMBER in kinds else TEXT if TEXT in kinds else None)

@@ -1,4 +1,4 @@
-"""What a valid policy says that its writer may not mean."""
+"""Warnings: what a valid policy says that its writer may not mean."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import inf
@@ -46,7 +46,7 @@ def _reach(policy: Policy, specs: Mapping[str, ToolSpec]) -> Mistakes:
 
 
 def _why_unreviewed(policy: Policy, tool: str) -> str:
-    """Nothing, if every call is refused or held for people."""
+    """Why a tool's calls can run unreviewed. Empty, if every call is refused or held for people."""
     gates, autonomy = policy.gates_for(tool), policy.rules_for(tool).autonomy
     can_waive = autonomy is not None and autonomy.max_mode in ("confidence_gated", "autonomous")
     advisory = [gate.name for gate in gates if gate.gate_type == "advisory"]

@@ -1,4 +1,4 @@
-"""Working time, for clocks that stop at night, at weekends and on holidays."""
+"""Business calendars: working time, for clocks that stop at night, at weekends and on holidays."""
 
 import re
 from collections.abc import Container, Iterator

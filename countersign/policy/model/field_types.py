@@ -1,4 +1,4 @@
-"""The kinds of value that a policy is written in, each checked and brought to one spelling."""
+"""The field types of `policy.yaml`. Each validates a value, and normalizes its spelling."""
 
 import re
 from functools import partial

@@ -39,6 +39,8 @@ class ReviewSettings(Section):
 
 
 class ApprovalGate(ReviewSettings):
+    """One rule of the policy: the calls that it matches, and what must happen to them."""
+
     name: Text = Field(description="A name that no other gate has.")
     tools: Many[ToolPattern] = Field(min_length=1, description="The tools that it applies to. Globs work.")
     gate_type: Annotated[GateType, AnyCase] = Field(

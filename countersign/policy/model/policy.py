@@ -1,4 +1,4 @@
-"""`policy.yaml`: who may use which tool, and who must agree first."""
+"""The top level of `policy.yaml`: who may use which tool, and who must agree first."""
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase

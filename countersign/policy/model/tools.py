@@ -45,7 +45,7 @@ class Weights(Section):
 
 
 class Autonomy(Section):
-    """A figure that is None is the one that goes with the tool's present mode."""
+    """A tool's autonomy settings. A figure that is None is the usual one for the tool's present mode."""
 
     mode: Annotated[Mode, AnyCase] = Field(default="supervised", description="The mode that the tool starts in.")
     max_mode: Annotated[Mode, AnyCase] = Field(
