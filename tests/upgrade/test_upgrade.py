@@ -1,0 +1,181 @@
+"""Today's code takes over from a release that was killed with work in every state. `scenario.py` says what it left."""
+
+import json
+from collections import Counter
+
+import psycopg
+import pytest
+
+from cli.main import app
+from cli.server.logs import set_up_logs
+from tests.harness.scripted_model import call, refund
+from tests.harness.world import ALEX, DANA, FELIX, JIWOO, MINA, PAT, SORA, THEO
+from tests.upgrade.leftovers import Leftovers, read, restore_database
+
+FINANCE = "#finance-approvals"
+STATES = {"pending", "approved", "running", "unknown", "done", "failed"}
+STATES |= {"rejected", "answered", "withdrawn", "expired", "denied", "shadowed"}
+
+
+@pytest.fixture
+def database_url(postgres):
+    restore_database(url := postgres.create())
+    return url
+
+
+@pytest.fixture
+async def old(world):
+    """What the release left, with today's replica started on it. The agent is still paused."""
+    old = Leftovers(world)
+    await world.start(read("policy.yaml"), **old.agent)
+    await world.settle()
+    return old
+
+
+async def resume(world):
+    assert "resumed the agent" in (await world.slack.command(PAT, "resume")).plain
+    await world.settle()
+
+
+def refunded(order_id, amount=60_000, reason="damaged"):
+    return [refund(amount, order_id, reason)["args"]]
+
+
+async def test_work_that_was_in_hand_is_finished_and_nothing_is_sent_twice(world, old):
+    assert old.said("answer queued") == ["The release wrote this answer."]
+    assert old.said("cut off before the model") == ["Heard: Please see to this (cut off before the model)"]
+    (answer,) = old.said("cut off after a call")
+    assert '"order_id": "C019"' in answer
+    assert [page.action for page in world.slack.pages] == ["trigger"] and not world.slack.mail
+    assert old.ref("page queued") in world.slack.pages[0].body["payload"]["summary"]
+    assert old.card("running").buttons == ["It ran", "It did not run"]
+
+    await world.click(MINA, old.card("running"), "It ran")
+    await world.click(MINA, old.card("card queued"), "Approve")
+    await old.press(PAT, "unknown", "It ran", where=PAT)
+    await world.settle()
+    assert old.received("approved") == old.received("card queued") == []
+    await resume(world)
+
+    for name in ("running", "unknown"):
+        assert "confirmed that the call ran" in old.answers(name)[0]
+    for name in ("approved", "card queued"):
+        assert "refund_id" in old.answers(name)[0] and "Done" in old.card(name).plain
+    assert old.received("approved") == refunded("C017")
+    assert old.received("running") == refunded("C018")
+    assert old.received("cut off after a call") == refunded("C019", 1000)
+    assert old.received("card queued") == refunded("C020")
+    assert old.received("unknown") == [{"trip_id": "T001"}]
+    assert not any("Working on it" in text for name in old.threads for text in old.said(name))
+
+
+async def test_pending_requests_are_decided_by_the_buttons_that_the_release_posted(world, old):
+    await resume(world)
+    before = len(world.company.writes)
+    world.company.sql("UPDATE orders SET refunded = 1 WHERE order_id = 'C012'")
+    assert await world.slack.submit(MINA, {"Amount": "51000"}) == {}  # the form that she had open
+    for name in ("plain", "plain", "masked", "with a held message", "pinned", "first of two gates"):
+        await old.press(MINA, name, "Approve")
+    for name in ("half a quorum", "edited"):
+        await old.press(FELIX, name, "Approve")  # he has been counted already
+    await world.settle()
+    for name in ("half a quorum", "edited", "pinned", "first of two gates"):
+        assert old.received(name) == [] and "Approve" in old.card(name).buttons, name
+
+    await old.press(DANA, "half a quorum", "Approve")
+    await old.press(DANA, "edited", "Approve")
+    await old.press(DANA, "second of two gates", "Approve", where=FINANCE)
+    await old.press(SORA, "paged", "Approve", where=SORA)
+    await old.press(THEO, "dm gate", "Approve", where=THEO)
+    await old.press(ALEX, "delegated", "Approve", where=ALEX)
+    await old.press(MINA, "to reject", "Reject", form={"Reason": "No photo."})
+    await old.press(MINA, "to answer", "Respond", form={"Answer": "Send a coupon."})
+    await old.press(JIWOO, "to withdraw", "Withdraw", where=JIWOO)
+    await old.press(MINA, "to escalate", "Escalate")
+    await world.slack.click(MINA, old.card("pinned"), "Approve")
+    await world.click(DANA, old.card("first of two gates", FINANCE), "Approve")
+    await world.click(THEO, old.card("to escalate", THEO), "Approve")
+
+    ran = {
+        "plain": refunded("C011"),
+        "half a quorum": refunded("C003"),
+        "edited": refunded("C005", 55_000),
+        "first of two gates": refunded("C006"),
+        "second of two gates": refunded("C007"),
+        "paged": refunded("C008"),
+        "delegated": refunded("C010"),
+        "pinned": refunded("C012"),
+        "masked": refunded("C013", reason="for kim@example.com"),
+        "with a held message": refunded("C014"),
+        "parallel": refunded("C016", 51_000),
+        "to escalate": refunded("C002"),
+        "dm gate": [{"destination": "부산", "days": 2, "purpose": "", "start_date": None}],
+    }
+    assert {name: old.received(name) for name in ran} == ran
+    assert len(world.company.writes) == before + len(ran)
+    for name in ran:
+        card = old.card(name, THEO if name == "dm gate" else "#approvals")
+        assert "Done" in card.plain and not card.buttons, name
+        assert len(old.answers(name)) == 1 + (name == "with a held message"), name
+    for name, words in {"to reject": "No photo.", "to answer": "Send a coupon.", "to withdraw": "withdrew"}.items():
+        assert words in old.answers(name)[0] and not old.card(name).buttons
+
+    assert old.answers("with a held message")[1] == "Heard: Any news?"
+    assert "C015" in old.answers("parallel")[0] and "C016" in old.answers("parallel")[0]
+    assert "for kim@example.com" in old.answers("masked")[0] and "kim@" not in world.model.everything_seen
+    assert "@Alex Rivera (for @Hana Lee)" in old.card("delegated").plain
+    assert [page.body["dedup_key"] for page in world.slack.pages if page.action == "resolve"] == old.alerts
+
+
+async def test_threads_track_records_and_deadlines_carry_on(world, old):
+    await resume(world)
+    thread = old.threads["done"]["ts"]
+    await world.ask(refund(1000, "C001", "call [MASKED_PHONE_1]"), text="1,000원 더요", thread=thread)
+    assert world.company.writes[-1]["reason"] == "call 010-2345-6789"
+    assert [message.type for message in world.model.seen[-1][1:6]] == ["human", "ai", "tool", "ai", "human"]
+
+    await old.press(MINA, "shadowed", "Looks right")
+    await world.click(PAT, old.posted("assign_asset", "Move it up", PAT), "Move it up")
+    assert not old.card("shadowed").buttons
+    assert any("Moved up by @Pat Oh" in card.plain for card in world.cards(PAT))
+    assignment = call("assign_asset", asset_id="LT-003", emp_id="22010101")
+    await world.click(MINA, await world.request(assignment), "Approve")
+    assert world.company.writes[-1] == assignment["args"]
+
+    await world.skip(hours=7)
+    assert not any(old.ref("ignored") in card.plain for card in world.cards(THEO))
+    await world.skip(hours=1)
+    await world.click(THEO, old.card("ignored", THEO), "Approve")
+    assert old.received("ignored") == refunded("C002")
+
+
+@pytest.fixture
+def countersign(database_url, tmp_path, monkeypatch, capfd):
+    """Runs a command and gives its lines. In this process, since a new one spends seconds on imports."""
+    monkeypatch.setenv("DATABASE_URL", database_url)
+    monkeypatch.chdir(tmp_path)
+
+    def run(arguments):
+        monkeypatch.setattr("sys.argv", ["countersign", *arguments.split()])
+        with pytest.raises(SystemExit, match=r"^0$"):
+            app()
+        return capfd.readouterr().out.splitlines()
+
+    yield run
+    set_up_logs()  # which the commands turn down
+
+
+def test_the_commands_read_every_request_and_event(database_url, countersign):
+    with psycopg.connect(database_url) as connection:  # before anything has migrated it
+        states = dict(connection.execute("SELECT 'A-' || id, state FROM actions").fetchall())
+        events = Counter(connection.execute("SELECT 'A-' || action, kind, actor FROM events").fetchall())
+    assert set(states.values()) == STATES
+
+    assert {line.split()[0]: line.split()[3] for line in countersign("requests --limit 1000")[1:]} == states
+    audit = map(json.loads, countersign("audit"))
+    assert Counter((each["action"] or None, each["kind"], each["actor"]) for each in audit) == events
+    for state, ref in {state: ref for ref, state in states.items()}.items():
+        heading, *history = countersign(f"requests {ref}")
+        assert heading.split()[:2] == [ref, state] and "proposed" in str(history)
+    trace = " ".join(countersign("requests A-1001 --trace")).split()
+    assert {"received", "masked", "paused", "voted", "done", "answered"} <= set(trace)
