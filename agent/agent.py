@@ -11,15 +11,16 @@ from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 
 from agent.checkpoints import INTERRUPT, RunSaver
-from agent.context import Middleware, TurnContext, is_fixed
+from agent.context import Middleware, TurnContext
+from agent.messages import is_fixed
 from agent.middleware.chain import Chain
 from countersign.conversations import turns
 from countersign.conversations.turns import Turn
 from countersign.db.locks import Locks
-from countersign.ledger import store
+from countersign.ledger import outbox, store
 from countersign.ledger.action import OPEN
 from countersign.ledger.ledger import Ledger
-from countersign.ledger.rules.escalate import note_siblings
+from countersign.ledger.rules.recipients import note_siblings
 from countersign.masking.detector import Detector
 from countersign.masking.vault import Vault
 from countersign.policy.verdict import may_talk
@@ -89,7 +90,7 @@ class Agent:
                     await self._ledger.change(action, note_siblings)
             waiting = " ".join(str(action.id) for action in context.actions.values() if action.state in OPEN)
             for follower in turn.followers:
-                await turns.tell(self._database, turn.conversation, f"held:{follower}", waiting, "held")
+                await outbox.tell(self._database, turn.conversation, f"held:{follower}", waiting, "held")
             return False
         reply = state["messages"][-1]
         text = vault.for_requester(reply.text, self._revealed_kinds)

@@ -9,8 +9,16 @@ from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 
 from countersign.conversations.turns import Turn
 from countersign.db.database import Database
+from countersign.db.migrate import lock_schema
 
 INTERRUPT = "__interrupt__"
+
+
+async def set_up_checkpoints(database: Database) -> None:
+    """Create or migrate LangGraph's own tables."""
+    async with await database.connect() as connection:
+        await lock_schema(connection)
+        await AsyncPostgresSaver(connection).setup()
 
 
 class RunSaver(AsyncPostgresSaver):

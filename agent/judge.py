@@ -11,7 +11,8 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 from langchain_core.utils.json import parse_json_markdown
 from pydantic import BaseModel
 
-from agent.context import TurnContext, tokens_of
+from agent.context import TurnContext
+from agent.messages import tokens_of
 
 Answer = TypeVar("Answer", bound=BaseModel)
 

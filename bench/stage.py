@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cli.server.logs import set_up_logs
-from countersign.db.database import embedded_postgres
+from countersign.db.embedded import embedded_postgres
 from sandbox.slack import Sandbox
 from tests.harness.company_server import Company
 from tests.harness.world import World

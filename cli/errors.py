@@ -8,8 +8,8 @@ import psycopg
 from slack_sdk.errors import SlackApiError
 
 from bot.slack.api import SlackRefused
-from countersign.db.database import NewerSchema
 from countersign.db.job import TryLater
+from countersign.db.migrate import NewerSchema
 from countersign.settings.errors import UsageError
 
 

@@ -10,7 +10,8 @@ import psycopg
 
 from cli.errors import explained
 from cli.server.logs import set_up_logs
-from countersign.db.database import Database, embedded_postgres
+from countersign.db.database import Database
+from countersign.db.embedded import embedded_postgres
 from countersign.settings.agent_file import load_agent
 from countersign.settings.environment import Settings, load_settings
 from countersign.settings.errors import UsageError

@@ -8,9 +8,8 @@ from datetime import timedelta
 from hashlib import sha256
 from typing import Any, Self
 
-from countersign.conversations import turns
 from countersign.db.job import TryLater
-from countersign.ledger import sent_messages
+from countersign.ledger import outbox, sent_messages
 from countersign.ledger.action import Action
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.sent_messages import Post
@@ -107,7 +106,7 @@ class Attempts:
             channel=self.channel,
             error=refusal,
         )
-        await turns.tell(self.ledger.database, turns.ADMINS, f"{self.subject}:{refusal}", text)
+        await outbox.tell(self.ledger.database, outbox.ADMINS, f"{self.subject}:{refusal}", text)
 
     async def _report_outage(self, post: Post, delay: TryLater) -> None:
         text = say(
@@ -119,7 +118,7 @@ class Attempts:
         )
         # One outage holds up many requests, so the key names the day and not the request.
         key = f"outage:{self.channel}:{post.tried_at.timestamp() // 86_400:.0f}"
-        await turns.tell(self.ledger.database, turns.ADMINS, key, text)
+        await outbox.tell(self.ledger.database, outbox.ADMINS, key, text)
 
 
 def may_have_arrived(post: Post) -> bool:

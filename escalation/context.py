@@ -1,5 +1,6 @@
 """What a level's people are told beside the card: its `context_to_include`."""
 
+from countersign.calls.outcome_text import one_line
 from countersign.conversations import trace, turns
 from countersign.db.database import Session
 from countersign.ledger import store
@@ -41,7 +42,7 @@ class LevelContext:
             case "agent_reasoning":
                 return say("The agent's reason"), action.reason
             case "attempted_actions":
-                return say("What the agent has tried"), "\n".join(each.in_a_line(vault.mask) for each in actions)
+                return say("What the agent has tried"), "\n".join(one_line(each, vault.mask) for each in actions)
             case "full_conversation":
                 exchanges = await turns.transcript(self._database, action.conversation)
                 lines = [

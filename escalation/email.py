@@ -14,6 +14,7 @@ from countersign.db.job import TryLater
 from countersign.db.locks import Locks
 from countersign.ledger.action import Action, Notice, ref_of
 from countersign.ledger.ledger import Ledger
+from countersign.ledger.rules.escalate import why_escalated
 from countersign.policy.model.policy import EscalationLevel
 from countersign.settings.environment import Settings
 from countersign.text.i18n import say
@@ -144,7 +145,7 @@ def _body(action: Action, notice: Notice, link: str, is_card: bool, sections: li
             ref=action.ref,
             gate=notice.gate,
             level=notice.level,
-            why=notice.why_escalated,
+            why=why_escalated(notice),
         ),
         "",
         say("Decide on the card in Slack:") if is_card else say("The card is on its way to you in Slack:"),

@@ -6,8 +6,7 @@ import time
 import psycopg
 import structlog
 
-from countersign.conversations import turns
-from countersign.ledger import store
+from countersign.ledger import outbox, store
 from countersign.ledger.action import Action
 from countersign.ledger.ledger import Ledger
 from countersign.text.i18n import say
@@ -48,4 +47,4 @@ class Sweep:
             text = say(
                 "The clocks of {ref} keep failing, so it cannot escalate. The log has the error.", ref=action.ref
             )
-            await turns.tell_of_trouble(self._ledger.database, f"sweep:{action.ref}", text, action.conversation)
+            await outbox.tell_of_trouble(self._ledger.database, f"sweep:{action.ref}", text, action.conversation)

@@ -10,7 +10,8 @@ import pytest
 from hypothesis import settings
 
 from cli.server.logs import set_up_logs
-from countersign.db.database import Database, embedded_postgres
+from countersign.db.database import Database
+from countersign.db.embedded import embedded_postgres
 from countersign.text.i18n import set_language
 from sandbox.slack import Sandbox
 from tests.harness.company_server import Company

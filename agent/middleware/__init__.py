@@ -5,11 +5,13 @@ from langchain_core.language_models import BaseChatModel
 from agent.context import Middleware
 from agent.judge import Judge
 from agent.middleware.approval import ApprovalMiddleware
-from agent.middleware.input_guard import InputGuard, OutputGuard
+from agent.middleware.input_guard import InputGuard
 from agent.middleware.limits import TurnLimits
 from agent.middleware.masking import Masking
+from agent.middleware.model_errors import ModelErrors
 from agent.middleware.my_requests import MyRequests
-from agent.middleware.prompt import ModelErrors, Prompt
+from agent.middleware.output_guard import OutputGuard
+from agent.middleware.prompt import Prompt
 from agent.middleware.replay import Replay
 from agent.middleware.summaries import Summaries
 from countersign.calls.executor import Executor

@@ -8,12 +8,14 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolCallReques
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.types import Command
 
-from agent.context import CallTool, Middleware, asked_in, call_key, context_of, tool_answer
+from agent.context import CallTool, Middleware, context_of
 from agent.evidence import ConversationEvidence
 from agent.judge import Judge
+from agent.messages import asked_in, call_key, tool_answer
 from agent.middleware.replay import entry_for
 from countersign.calls.executor import Executor
 from countersign.calls.intake import Intake
+from countersign.calls.outcome_text import outcome_text
 from countersign.ledger.action import OPEN, Action, conceal
 from countersign.policy.arguments import validate, with_defaults
 
@@ -47,7 +49,7 @@ class ApprovalMiddleware(Middleware):
                 context.note("paused", tool=tool, action=action.ref, state=action.state)
             await _pause(request, action)
         context.note("tool_call", started, tool=tool, action=action.ref, outcome=action.state)
-        return tool_answer(request, _report(action), succeeded=action.state in ("done", "answered"))
+        return tool_answer(request, outcome_text(action), succeeded=action.state in ("done", "answered"))
 
     def _fault_in(self, request: ToolCallRequest) -> str:
         spec = self._intake.tools.specs.get(request.tool_call["name"])
@@ -100,32 +102,3 @@ async def _pause(request: ToolCallRequest, action: Action) -> NoReturn:
     # The interrupt goes into the checkpoint, which must not hold the unmasked arguments.
     await pause.awrap_tool_call(request.override(tool_call=request.tool_call | {"args": {}}), never)
     await never(request)
-
-
-def _report(action: Action) -> str:
-    """What the model learns of a call that has ended."""
-    assert action.outcome
-    text, by_a_person = action.outcome.text, bool(action.outcome.by)
-    match action.state:
-        case "done" if by_a_person:
-            report = "The tool's answer was lost. A person has confirmed that the call ran."
-        case "failed" if by_a_person:
-            report = "Not run. The tool's answer was lost, and a person has confirmed that the call did not run."
-        case "done" | "failed":
-            report = text
-        case "answered":
-            return f"The tool was not run. A person answered in its place: {text}"
-        case "rejected":
-            return f"Not run. It was rejected. Reason: {text}"
-        case "withdrawn":
-            return "Not run. The requester withdrew it."
-        case "shadowed":
-            return "Not run. This tool is on trial: its calls are recorded for people to grade, and never carried out."
-        case "expired":
-            return "Not run. It expired before anyone approved it."
-        case _:
-            return f"Not run. The policy forbids it. Reason: {text}"
-    if action.proposed is None:
-        return report
-    ran = json.dumps(action.without_secrets(action.arguments), ensure_ascii=False)
-    return f"Note: an approver edited this call. Tell the requester so. The arguments really used: {ran}\n\n{report}"

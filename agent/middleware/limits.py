@@ -7,19 +7,8 @@ from langchain.agents.middleware import ModelRequest, ModelResponse, ToolCallReq
 from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
 from langgraph.types import Command
 
-from agent.context import (
-    CallModel,
-    CallTool,
-    Middleware,
-    TurnContext,
-    asked_in,
-    call_key,
-    context_of,
-    fixed_reply,
-    reply_in,
-    this_turn,
-    tool_answer,
-)
+from agent.context import CallModel, CallTool, Middleware, TurnContext, context_of
+from agent.messages import asked_in, call_key, fixed_reply, reply_in, this_turn, tool_answer
 from countersign.ledger.action import Action
 from countersign.policy.arguments import with_defaults
 from countersign.text.i18n import say

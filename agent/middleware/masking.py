@@ -6,7 +6,8 @@ from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
-from agent.context import CallTool, Middleware, call_key, context_of, tool_answer
+from agent.context import CallTool, Middleware, context_of
+from agent.messages import call_key, tool_answer
 from countersign.masking.vault import UnknownToken
 from countersign.policy.arguments import declared, validate
 from countersign.tools.protocol import Tools

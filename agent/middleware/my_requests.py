@@ -9,7 +9,8 @@ from langchain.agents.middleware import ModelRequest, ModelResponse, ToolCallReq
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
-from agent.context import CallModel, CallTool, Middleware, TurnContext, context_of, tool_answer
+from agent.context import CallModel, CallTool, Middleware, TurnContext, context_of
+from agent.messages import tool_answer
 from countersign.ledger import inbox
 from countersign.ledger.action import Action
 

@@ -11,7 +11,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from agent.context import CallModel, Middleware, TurnContext
 from countersign.conversations import turns
-from countersign.ledger.change import JournalEntry
+from countersign.ledger.journal import JournalEntry
 
 _SERIALIZER = JsonPlusSerializer()
 

@@ -11,8 +11,10 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AnyMessage, HumanMessage, RemoveMessage, SystemMessage
 from langgraph.types import Command
 
-from agent.context import CallModel, Middleware, TurnContext, tokens_of
+from agent.context import CallModel, Middleware, TurnContext
 from agent.judge import as_script
+from agent.messages import tokens_of
+from countersign.calls.outcome_text import one_line
 from countersign.ledger import store
 from countersign.settings.agent_file import History
 
@@ -72,7 +74,7 @@ async def _decisions(context: TurnContext) -> str:
     """From the ledger, since a model's summary cannot be trusted to keep them."""
     actions = await store.of_conversation(context.ledger.database, context.turn.conversation)
     decided = [action for action in actions if action.reviews or action.state == "denied"]
-    lines = [f"- {action.in_a_line(context.vault.mask)}" for action in decided[-MOST_DECISIONS:]]
+    lines = [f"- {one_line(action, context.vault.mask)}" for action in decided[-MOST_DECISIONS:]]
     if len(decided) > MOST_DECISIONS:
         lines.insert(0, f"- ({len(decided) - MOST_DECISIONS} earlier ones are left out.)")
     return "\n".join(["\n\nDecisions on record:", *lines]) if lines else ""

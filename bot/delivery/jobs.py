@@ -13,14 +13,14 @@ from bot.views.markdown import answer_messages
 from bot.views.mrkdwn import pieces, shorten, without_mentions
 from bot.views.notices import FOR_ADMINS, FOR_THE_REQUESTER_TOO, context_messages, notice_text
 from countersign.calls import autonomy
-from countersign.conversations import turns
-from countersign.conversations.turns import ADMINS, Outgoing, thread_of
+from countersign.conversations.turns import thread_of
 from countersign.db.locks import Locks
-from countersign.ledger import sent_messages
+from countersign.ledger import outbox, sent_messages
 from countersign.ledger.action import WAITS_FOR_PEOPLE, Action, Notice, ref_of
 from countersign.ledger.ledger import Ledger
+from countersign.ledger.outbox import ADMINS, Outgoing
 from countersign.ledger.people import people_in
-from countersign.ledger.rules.escalate import reroute
+from countersign.ledger.rules.recipients import reroute
 from countersign.ledger.sent_messages import Post
 from countersign.policy.model.policy import Autonomy, EscalationLevel
 from countersign.text.i18n import say
@@ -60,7 +60,7 @@ class Deliveries:
     async def send_outbox(self, audience: str) -> None:
         """Send what the outbox holds, in order."""
         async with self._locks.hold(f"outbox of {audience}"):
-            for outgoing in await turns.take_unsent(self._database, audience):
+            for outgoing in await outbox.take_unsent(self._database, audience):
                 subject = f"outbox:{outgoing.id}"
                 posted = await sent_messages.load(self._database, subject) if outgoing.tried_at else {}
                 batch = Batch(subject, posted, notes_tries=False, tried_at=outgoing.tried_at)
@@ -73,8 +73,8 @@ class Deliveries:
                 errors = {post.error for post in batch.posts.values() if post.error}
                 if errors and audience != ADMINS:
                     trouble = say("Slack refused a reply in {thread}: {error}", thread=audience, error=min(errors))
-                    await turns.tell(self._database, ADMINS, batch.subject, trouble)
-                await turns.mark_sent(self._database, outgoing)
+                    await outbox.tell(self._database, ADMINS, batch.subject, trouble)
+                await outbox.mark_sent(self._database, outgoing)
 
     async def sync_promotion(self, promotion_id: int) -> None:
         subject = f"proposal:{promotion_id}"

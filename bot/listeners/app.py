@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from typing import Any
 
 import structlog
 from slack_bolt.async_app import AsyncApp
@@ -10,17 +9,12 @@ from slack_bolt.authorization import AuthorizeResult
 
 from bot.slack.api import SlackApi
 from bot.slack.directory import Workspace
-from bot.views.mrkdwn import decode
-from countersign.conversations import turns
 from countersign.db.database import owes_an_ack
-from countersign.ledger.ledger import Ledger
 
 log = structlog.get_logger()
 
-TYPED_BY_A_PERSON = (None, "file_share", "thread_broadcast")
 
-
-def create_app(api: SlackApi, workspace: Workspace, ledger: Ledger, signing_secret: str | None) -> AsyncApp:
+def create_app(api: SlackApi, workspace: Workspace, signing_secret: str | None) -> AsyncApp:
     async def authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:
         # Bolt's own check would call Slack on the first event, and drop that event if the call failed.
         return AuthorizeResult(
@@ -45,20 +39,6 @@ def create_app(api: SlackApi, workspace: Workspace, ledger: Ledger, signing_secr
     async def hurry(next: Callable[[], Awaitable[None]]) -> None:
         owes_an_ack.set(True)  # each request has a task, and so a context, of its own
         await next()
-
-    @app.event("message")
-    async def on_message(event: dict[str, Any]) -> None:
-        is_typed = event.get("subtype") in TYPED_BY_A_PERSON and "user" in event and not event.get("bot_id")
-        if is_typed and event.get("channel_type") == "im":
-            await turns.receive(
-                ledger.database,
-                turns.conversation_id(event["channel"], event.get("thread_ts") or event["ts"]),
-                event["ts"],
-                event["user"],
-                decode(event.get("text") or ""),
-                ledger.clock.now(),
-                has_file=bool(event.get("files")),
-            )
 
     @app.error
     async def on_error(error: Exception) -> None:

@@ -2,23 +2,23 @@
 
 import asyncio
 import re
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from bot.listeners.acknowledge import OUTAGES, SECONDS_TO_ANSWER, Payload, try_again
-from bot.listeners.home import own_blocks, waiting_blocks
+from bot.listeners.dates import read_day
 from bot.views import card, status
 from bot.views.blocks import Block, context, section
 from bot.views.history import timeline
+from bot.views.home import own_blocks, waiting_blocks
 from bot.views.mrkdwn import mention, moment, without_mentions
-from countersign.conversations import turns
-from countersign.conversations.turns import ADMINS
-from countersign.ledger import delegation, inbox, store
+from countersign.ledger import delegation, inbox, outbox, store
 from countersign.ledger.action import parse_ref
 from countersign.ledger.change import Refused
 from countersign.ledger.ledger import Ledger
+from countersign.ledger.outbox import ADMINS
 from countersign.ledger.pause import set_paused
 from countersign.ledger.people import Actor
 from countersign.ledger.rules.eligibility import may_see
@@ -107,7 +107,7 @@ class Commands:
             name=actor.person.name,
             when=f"{local:%Y-%m-%d %H:%M} ({delegate.timezone})",
         )
-        await turns.tell(self._database, delegate.id, f"away:{actor.id}:{now.isoformat()}", news)
+        await outbox.tell(self._database, delegate.id, f"away:{actor.id}:{now.isoformat()}", news)
         text = say(
             "{who} decides in your name until {when}. `/countersign back` ends that.",
             who=mention(delegate.id),
@@ -125,24 +125,8 @@ class Commands:
             news = say("{name} paused the agent. No tool that writes will start, and approved calls wait.", name=name)
         else:
             news = say("{name} resumed the agent. The calls that waited now run.", name=name)
-        await turns.tell(self._database, ADMINS, f"pause:{self._ledger.clock.now().isoformat()}", news)
+        await outbox.tell(self._database, ADMINS, f"pause:{self._ledger.clock.now().isoformat()}", news)
         return without_mentions(news)
-
-
-def read_day(text: str, today: date) -> date | None:
-    """2027-01-31 and its spellings, 1월 31일, today or tomorrow. 1/2 could be either of two days, so it is neither."""
-    text = re.sub(r"<tel:[^|>]*\|([^>]*)>", r"\1", text).strip().lower().removesuffix("까지").strip()
-    if text in ("today", "오늘", "tomorrow", "내일"):
-        return today + timedelta(days=text in ("tomorrow", "내일"))
-    try:
-        if match := re.fullmatch(r"([0-9]{4}) ?[-./년] ?([0-9]{1,2}) ?[-./월] ?([0-9]{1,2}) ?[.일]?", text):
-            return date(int(match[1]), int(match[2]), int(match[3]))
-        if match := re.fullmatch(r"([0-9]{1,2}) ?월 ?([0-9]{1,2}) ?일", text):
-            month, day = int(match[1]), int(match[2])
-            return date(today.year + ((month, day) < (today.month, today.day)), month, day)
-    except ValueError:
-        return None
-    return None
 
 
 def _help() -> list[Block]:

@@ -4,6 +4,7 @@ from bot.views import status
 from bot.views.blocks import Block, rich, rich_text, spans
 from bot.views.mrkdwn import escape, pieces
 from countersign.ledger.action import Action, Notice
+from countersign.ledger.rules.escalate import why_escalated
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 
@@ -18,7 +19,7 @@ def notice_text(action: Action, notice: Notice) -> str:
     match notice.kind:
         case "escalated":
             text = say("{what} has been escalated to you (level {level}).", what=what, level=notice.level)
-            return f"🔺 {people} {text} {notice.why_escalated}"
+            return f"🔺 {people} {text} {why_escalated(notice)}"
         case "reminder":
             return f"⏰ {people} " + say("{what} is still waiting for a decision.", what=what)
         case "asked":

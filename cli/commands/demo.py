@@ -20,7 +20,7 @@ from cli.server.logs import set_up_logs
 from cli.server.replica import Replica, Setup, start_replica
 from cli.server.signals import stop_as_on_ctrl_c, stop_signal
 from countersign.db.clock import Clock
-from countersign.db.database import embedded_postgres
+from countersign.db.embedded import embedded_postgres
 from countersign.ledger import store
 from countersign.policy.load import load_policy
 from countersign.policy.model.policy import Policy

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import structlog
 
-from countersign.conversations import turns
-from countersign.conversations.turns import ADMINS
+from countersign.ledger import outbox
 from countersign.ledger.ledger import Ledger
+from countersign.ledger.outbox import ADMINS
 from countersign.policy.lint.against_tools import misfits
 from countersign.policy.load import load_policy
 from countersign.policy.model.policy import Policy
@@ -76,7 +76,7 @@ class PolicyWatch:
         log.error("policy_faulty", problems=str(error))
         lines = [str(problem).replace(str(self._file), self._file.name) for problem in error.problems]
         key = f"policy:{in_force.digest}:{sha256(str(lines).encode()).hexdigest()[:12]}"
-        await turns.tell(self._ledger.database, ADMINS, key, "\n".join([text, *lines[:MOST_PROBLEMS_TOLD]]))
+        await outbox.tell(self._ledger.database, ADMINS, key, "\n".join([text, *lines[:MOST_PROBLEMS_TOLD]]))
 
     def _stamp(self) -> tuple[int, ...]:
         try:

@@ -15,6 +15,7 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from langchain_core.language_models import BaseChatModel
 
 from agent.agent import Agent
+from agent.checkpoints import set_up_checkpoints
 from agent.middleware import middleware_for
 from agent.models import CALLS_AT_ONCE
 from bot.delivery.card_links import link_to_card
@@ -25,6 +26,7 @@ from bot.listeners.app import create_app
 from bot.listeners.buttons import Buttons
 from bot.listeners.commands import Commands
 from bot.listeners.home import Home
+from bot.listeners.messages import listen_for_messages
 from bot.slack.api import TIMEOUT_SECONDS, SlackApi
 from bot.slack.directory import SlackDirectory, Workspace
 from bot.slack.socket_mode import open_socket
@@ -88,6 +90,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         stack.push_async_callback(servers.stop)
         servers_started = asyncio.create_task(servers.start())
         database = await stack.enter_async_context(Database(setup.database_url))
+        await set_up_checkpoints(database)
         locks = Locks(database)
         stack.push_async_callback(locks.close)
 
@@ -140,7 +143,8 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
 
         is_http = settings.slack_app_token is None
         secret = settings.slack_signing_secret
-        app = create_app(api, workspace, ledger, secret.get_secret_value() if secret and is_http else None)
+        app = create_app(api, workspace, secret.get_secret_value() if secret and is_http else None)
+        listen_for_messages(app, ledger)
         Buttons(api, ledger, intake, tracker).register(app)
         Commands(ledger, servers).register(app)
         home.register(app)

@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 from psycopg.types.json import Json
 
-from countersign.conversations import turns
-from countersign.conversations.turns import ADMINS
 from countersign.db.database import Session
 from countersign.db.job import job
+from countersign.ledger import outbox
 from countersign.ledger.change import SYSTEM, Refused
 from countersign.ledger.ledger import Ledger
+from countersign.ledger.outbox import ADMINS
 from countersign.ledger.people import Actor
 from countersign.policy.autonomy.modes import RECENT_CALLS, ModeChange, TrackRecord, next_mode_change
 from countersign.policy.model.tools import Autonomy, Mode
@@ -141,7 +141,7 @@ class AutonomyTracker:
         kind = "mode_reset" if move.forgets_history else "rolled_back"
         await self._ledger.record(session, kind, reason=move.reason, **detail)
         if move.to != record.mode:
-            await turns.tell(session, ADMINS, f"mode:{tool}:{now.isoformat()}", _announcement(tool, record, move))
+            await outbox.tell(session, ADMINS, f"mode:{tool}:{now.isoformat()}", _announcement(tool, record, move))
 
     async def _close_proposal(self, session: Session, tool: str, state: str, by: str) -> bool:
         """False if none was open."""

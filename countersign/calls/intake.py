@@ -11,9 +11,10 @@ from countersign.calls.autonomy import AutonomyTracker
 from countersign.db.database import Session
 from countersign.ledger import store
 from countersign.ledger.action import Action
-from countersign.ledger.change import Change, JournalEntry, Refused
+from countersign.ledger.change import Change, Refused
+from countersign.ledger.journal import JournalEntry
 from countersign.ledger.ledger import Ledger
-from countersign.ledger.rules import decide, reviews
+from countersign.ledger.rules import decide
 from countersign.ledger.rules.admit import admit, uses_confidence
 from countersign.policy.arguments import validate, with_defaults
 from countersign.policy.autonomy.confidence import Opinion, assess
@@ -91,7 +92,7 @@ class Intake:
         async with self._counting(policy, action, call) as (session, call):
             verdict = evaluate(policy, call)
             return await self._ledger.change(
-                action, lambda change: reviews.edit(change, decision, call, verdict, saw_all), session
+                action, lambda change: decide.edit(change, decision, call, verdict, saw_all), session
             )
 
     async def recheck(self, action: Action) -> tuple[Call, Verdict]:

@@ -10,10 +10,10 @@ import structlog
 from procrastinate.jobs import Job
 from procrastinate.worker import Worker
 
-from countersign.conversations import turns
 from countersign.db.database import Database
 from countersign.db.job import QUEUES, TryLater
 from countersign.jobs.local_dispatch import LocalDispatcher
+from countersign.ledger import outbox
 from countersign.text.i18n import say
 
 log = structlog.get_logger()
@@ -145,4 +145,4 @@ class Workers:
     async def _report_trouble(self, key: str, task: str, ids: list[str | int]) -> None:
         """A job that keeps failing is still retried, but those who wait on it hear why."""
         text = say("The job {task} {ids} keeps failing. I keep trying. The log has the error.", task=task, ids=ids)
-        await turns.tell_of_trouble(self._database, key, text, str(ids[0]) if task == "advance" else None)
+        await outbox.tell_of_trouble(self._database, key, text, str(ids[0]) if task == "advance" else None)

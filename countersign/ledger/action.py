@@ -1,8 +1,6 @@
 """An action is one tool call, with all that people have been asked about it and all that they said."""
 
-import json
 import re
-from collections.abc import Callable
 from datetime import datetime
 from textwrap import shorten
 from typing import Any, Literal
@@ -13,7 +11,6 @@ from countersign.policy.autonomy.confidence import Confidence
 from countersign.policy.ladder import Ladder, Position
 from countersign.policy.model.policy import ApprovalGate, EscalationLevel
 from countersign.policy.model.tools import Mode
-from countersign.text.i18n import say
 
 State = Literal[
     "pending",
@@ -95,20 +92,6 @@ class Notice(BaseModel):
     level: int = 0
     reason: str = ""
     people: list[str] | None = None  # None until the directory has said who they are
-
-    @property
-    def why_escalated(self) -> str:
-        match self.reason:
-            case "too_few" | "empty_level":
-                return say("Too few people could decide it before.")
-            case "retry_exceeded":
-                return say("The tool keeps failing.")
-            case "by_hand":
-                return say("An approver asked for this.")
-            case "confidence_below":
-                return say("The agent may have misread the request.")
-            case _:
-                return say("Nobody decided in time.")
 
 
 class Presentation(BaseModel):
@@ -228,13 +211,6 @@ class Action(BaseModel):
         if notice.kind == "escalated" and review and review.position.level >= notice.level:
             return review.ladder.level(notice.level)
         return None
-
-    def in_a_line(self, mask: Callable[[str], tuple[str, object]]) -> str:
-        """The call and what became of it. It is masked before it is cut, since half a value would not be recognized."""
-        arguments, _ = mask(json.dumps(self.without_secrets(self.arguments), ensure_ascii=False))
-        why, _ = mask(self.outcome.text if self.outcome and self.state != "done" else "")
-        was_approved = "approved, " if self.approvers and self.approved_at and self.state != "approved" else ""
-        return f"{self.ref} {self.tool} {arguments[:400]}: {was_approved}{self.state}. {why[:300]}".strip()
 
     def without_secrets(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return {name: HIDDEN if name in self.shown.secret else value for name, value in arguments.items()}

@@ -8,6 +8,7 @@ from typing import Any
 
 from countersign.db.job import Job, job
 from countersign.ledger.action import OPEN, WAITS_FOR_PEOPLE, Action, Grade, Outcome, State
+from countersign.ledger.journal import JournalEntry
 from countersign.policy.model.policy import Policy
 
 SYSTEM = "system"
@@ -29,15 +30,6 @@ class Event:
         facts = self.detail | (self.content or {})
         said = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in facts.items()]
         return " ".join([f"{self.at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC", self.kind, "by", who, *said])
-
-
-@dataclass(frozen=True)
-class JournalEntry:
-    """The model's message that made a call, as the agent serialized it."""
-
-    message_id: str
-    format: str
-    message: bytes
 
 
 class Refused(Exception):

@@ -1,22 +1,14 @@
-"""Held sessions to the MCP servers. No other module touches the MCP adapters."""
+"""The MCP servers as one set of tools: which there are, and how a call is sent."""
 
 import asyncio
 import json
-import os
 import re
-import shutil
-import sys
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
-import httpx
 import structlog
-from langchain_mcp_adapters.sessions import Connection as Transport
-from langchain_mcp_adapters.sessions import create_session
 from mcp import McpError, types
 
 from countersign.policy.expressions import CannotEvaluate
@@ -24,17 +16,12 @@ from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import McpServer
 from countersign.tools.connection import Connection
 from countersign.tools.results import ToolResult, fit, read_result
+from countersign.tools.supervisor import Supervisor
 
 log = structlog.get_logger()
 
 START_SECONDS = 15.0  # how long start() waits for first attempts
-HANDSHAKE_SECONDS = 60.0  # generous: `npx` and `uvx` install the server first
 RESTART_SECONDS = 10.0  # how long a call waits for a server that has just died
-PING_SECONDS = 10.0  # an idle server that is silent for this long has hung
-IDLE_PING_EVERY = 5.0
-BUSY_PING_EVERY = 1.0  # only a ping reveals that an HTTP server died during a call
-MAX_BACKOFF_SECONDS = 2.0
-PASSED_ON = ("COUNTERSIGN_DATA", "COUNTERSIGN_SAMPLE_DB")
 USABLE_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")  # Bedrock refuses a whole request over one other name
 
 
@@ -48,7 +35,7 @@ class NoAnswer(Exception):
 
 class ToolServers:
     def __init__(self, servers: Mapping[str, McpServer]) -> None:
-        self._servers = {name: _Server(name, settings, self._index) for name, settings in servers.items()}
+        self._servers = {name: Supervisor(name, settings, self._index) for name, settings in servers.items()}
         self._supervisors: list[asyncio.Task[None]] = []
         self._left_out: dict[str, str] = {}
         self.specs: Mapping[str, ToolSpec] = {}
@@ -172,163 +159,3 @@ class ToolServers:
         for server, problem in left_out.items() - self._left_out.items():
             log.warning("mcp_tools_left_out", server=server, problem=problem)
         self.specs, self._left_out = specs, left_out
-
-
-class _Server:
-    """Keeps one server connected. Its session opens and closes in one task, as the MCP library demands."""
-
-    def __init__(self, name: str, settings: McpServer, on_tools: Callable[[], None]) -> None:
-        self.name = name
-        self.tools: list[ToolSpec] = []
-        self.connection: Connection | None = None
-        self.problem = "It has not answered yet."
-        self.tried = asyncio.Event()
-        self._settings = settings
-        self._on_tools = on_tools
-        self._opened: Connection | None = None  # as `link`, but also during the handshake
-        self._stopping = asyncio.Event()
-        self._tools_changed = False
-        self._backoff = 0.1
-
-    def stop(self) -> None:
-        self._stopping.set()
-        if self._opened:
-            self._opened.close()
-
-    async def supervise(self) -> None:
-        while not self._stopping.is_set():
-            try:
-                await self._hold()
-            except Exception as error:
-                self._report(error)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), self._backoff)
-            self._backoff = min(self._backoff * 2, MAX_BACKOFF_SECONDS)
-
-    async def _hold(self) -> None:
-        async with asyncio.timeout(None) as goodbye, create_session(self._transport()) as session:
-            connection = self._opened = Connection(session)
-            try:
-                if self._stopping.is_set():
-                    return
-                await connection.ask(session.initialize(), HANDSHAKE_SECONDS)
-                await self._list_tools(connection)
-                self.connection, self.problem = connection, ""
-                self.tried.set()
-                log.info("mcp_connected", server=self.name, tools=len(self.tools))
-                await self._watch(connection)
-            except Exception as error:
-                self._report(error)  # now, because ending a hung process takes seconds
-            finally:
-                self.connection = None
-                connection.close()
-                for request in connection.requests:
-                    request.cancel()
-                if self._settings.url:  # a hung server never answers the request that ends the session
-                    goodbye.reschedule(asyncio.get_running_loop().time() + 1)
-
-    async def _watch(self, connection: Connection) -> None:
-        clock = asyncio.get_running_loop().time
-        last_ping = clock()
-        while not connection.lost.done():
-            if self._tools_changed and not connection.calls_in_flight:
-                await self._list_tools(connection)
-            if clock() - last_ping >= (BUSY_PING_EVERY if connection.calls_in_flight else IDLE_PING_EVERY):
-                await self._check_alive(connection)
-                last_ping, self._backoff = clock(), 0.1
-            await asyncio.wait([connection.lost], timeout=0.25)
-        raise ConnectionError
-
-    async def _check_alive(self, connection: Connection) -> None:
-        """Many servers answer nothing while a tool runs, so silence counts only when no call is waiting."""
-        ping = asyncio.create_task(connection.ping())
-        try:
-            while not (await asyncio.wait([ping], timeout=PING_SECONDS))[0]:
-                if not connection.calls_in_flight:
-                    raise TimeoutError
-            ping.result()
-        finally:
-            ping.cancel()
-
-    async def _list_tools(self, connection: Connection) -> None:
-        self._tools_changed = False
-        tools: list[types.Tool] = []
-        cursor = None
-        async with asyncio.timeout(HANDSHAKE_SECONDS):
-            while True:
-                page = await connection.ask(
-                    connection.session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
-                )
-                tools += page.tools
-                if not (cursor := page.nextCursor):
-                    break
-        self.tools = [_spec(tool, self.name) for tool in tools]
-        self._on_tools()
-
-    async def _on_message(self, message: object) -> None:
-        if isinstance(message, types.ServerNotification):
-            self._tools_changed |= isinstance(message.root, types.ToolListChangedNotification)
-
-    def _transport(self) -> Transport:
-        settings, session_kwargs = self._settings, {"message_handler": self._on_message}
-        if settings.url:
-            return {
-                "transport": "streamable_http",
-                "url": settings.url,
-                "headers": dict(settings.headers),
-                "sse_read_timeout": timedelta(days=1),  # each call has its own timeout; this one would end them all
-                "session_kwargs": session_kwargs,
-            }
-        command = settings.command or ""
-        return {
-            "transport": "stdio",
-            "command": shutil.which(command, path=Path(sys.executable).parent) or command,
-            "args": list(settings.args),
-            "env": {name: os.environ[name] for name in PASSED_ON if name in os.environ} | dict(settings.env),
-            "cwd": settings.cwd,
-            "encoding_error_handler": "replace",
-            "session_kwargs": session_kwargs,
-        }
-
-    def _report(self, error: BaseException) -> None:
-        problem = "It was stopped." if self._stopping.is_set() else _explain(error, self._settings)
-        if problem != self.problem and not self._stopping.is_set():
-            log.warning("mcp_down", server=self.name, problem=problem)
-        self.problem = problem
-        self.tried.set()
-
-
-def _explain(error: BaseException, settings: McpServer) -> str:
-    """The cause and the fix. Never the error's own text, which can quote a URL or a header with a secret in it."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    match error:
-        case httpx.HTTPStatusError(response=response):
-            check = (
-                "the credentials in its `headers`" if response.status_code in (401, 403) else "its `url` and its log"
-            )
-            return f"It answered HTTP {response.status_code}. Check {check}."
-        case httpx.ConnectError() | httpx.ConnectTimeout():
-            return "It could not be reached. Check that it is running, and its `url` in agent.yaml."
-        case TimeoutError():
-            return "It is not answering. Check its log."
-        case FileNotFoundError() | PermissionError() | NotADirectoryError():
-            return f"{settings.command} could not be started: {error.strerror}. Check its `command` and `cwd`."
-        case McpError() | ValueError() | RuntimeError():
-            return f"It did not list its tools ({type(error).__name__}). Check its settings in agent.yaml, and its log."
-    if settings.url:
-        return "It ended the session. Check that it is running, and that its `url` is the MCP endpoint."
-    return f"Its process ended. Run {settings.command} by hand to see why."
-
-
-def _spec(tool: types.Tool, server: str) -> ToolSpec:
-    hints = tool.annotations or types.ToolAnnotations()
-    return ToolSpec(
-        name=tool.name,
-        description=(tool.description or "").strip() or tool.name,  # Bedrock refuses an empty one
-        schema=tool.inputSchema,
-        server=server,
-        read_only=bool(hints.readOnlyHint),
-        idempotent=bool(hints.idempotentHint),
-        output_schema=tool.outputSchema,
-    )

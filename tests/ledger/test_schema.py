@@ -5,7 +5,8 @@ import asyncio
 import psycopg
 import pytest
 
-from countersign.db.database import Database, NewerSchema
+from countersign.db.database import Database
+from countersign.db.migrate import NewerSchema
 
 
 async def test_the_schema_guards_the_promises(running):

@@ -29,7 +29,8 @@ from countersign.db.clock import Clock
 from countersign.db.database import Database
 from countersign.db.job import TryLater
 from countersign.ledger import store
-from countersign.ledger.change import JournalEntry, Refused
+from countersign.ledger.change import Refused
+from countersign.ledger.journal import JournalEntry
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Person
 from countersign.ledger.rules import decide, execute
@@ -131,7 +132,7 @@ class LedgerMachine(RuleBasedStateMachine):
     @rule(card=cards, user=users, withdraws=st.booleans(), rival=users)
     def stop(self, card, user, withdraws, rival):
         click = self.wait(self._click(card, user))
-        step = partial(decide.withdraw, user=user) if withdraws else partial(decide.reject, click=click, reason="no")
+        step = partial(decide.withdraw, user=user) if withdraws else partial(decide.reject, decision=click, reason="no")
         stopped, _ = self.together(self.ledger.change(card, step), self._approve(card, rival))
         if stopped:
             assert user == ASKER if withdraws else self._may_decide(user, stopped)
@@ -209,7 +210,7 @@ class LedgerMachine(RuleBasedStateMachine):
         return Decision(await self.ledger.identify(user), card.revision, card.stage)
 
     async def _approve(self, card, user):
-        after = await self.ledger.change(card, partial(decide.approve, click=await self._click(card, user)))
+        after = await self.ledger.change(card, partial(decide.approve, decision=await self._click(card, user)))
         assert after.arguments == card.arguments
         assert self._may_decide(user, after)
         assert card.revision > 1 or self.ledger.clock.now() - card.created_at < timedelta(hours=5)

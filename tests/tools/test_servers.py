@@ -13,6 +13,7 @@ from aiohttp.test_utils import TestServer
 
 from countersign.settings.agent_file import McpServer
 from countersign.tools import servers as module
+from countersign.tools import supervisor
 from countersign.tools.servers import NoAnswer, NotSent, ToolResult, ToolServers
 
 FLAKY = str(Path(__file__).parents[1] / "harness/flaky_server.py")
@@ -73,9 +74,9 @@ def flaky(request, tmp_path):
 
 @pytest.fixture
 async def servers(flaky, monkeypatch):
-    monkeypatch.setattr(module, "IDLE_PING_EVERY", 0.1)
-    monkeypatch.setattr(module, "BUSY_PING_EVERY", 0.1)
-    monkeypatch.setattr(module, "MAX_BACKOFF_SECONDS", 0.2)
+    monkeypatch.setattr(supervisor, "IDLE_PING_EVERY", 0.1)
+    monkeypatch.setattr(supervisor, "BUSY_PING_EVERY", 0.1)
+    monkeypatch.setattr(supervisor, "MAX_BACKOFF_SECONDS", 0.2)
     async with running(flaky=flaky.settings) as servers:
         assert await servers.ready("pid", 30)
         yield servers
@@ -140,11 +141,11 @@ async def test_the_wait_for_a_restart_does_not_count_against_the_tools_own_time(
 
 
 async def test_silence_ends_a_session_only_when_no_call_is_waiting(servers, flaky, monkeypatch):
-    monkeypatch.setattr(module, "PING_SECONDS", 0.5)
+    monkeypatch.setattr(supervisor, "PING_SECONDS", 0.5)
     victim = (await servers.call("block", {"seconds": 1.3})).data["pid"]
     os.kill(victim, signal.SIGSTOP)
     await until(lambda: "not answering" in servers.problems.get("flaky", ""))
-    monkeypatch.setattr(module, "PING_SECONDS", 10)
+    monkeypatch.setattr(supervisor, "PING_SECONDS", 10)
     flaky.restart()
     assert await servers.ready("pid", 30)
     assert await pid(servers) != victim

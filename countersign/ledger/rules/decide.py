@@ -2,11 +2,19 @@
 
 from dataclasses import dataclass
 
-from countersign.ledger.action import Action, Review, Vote
+from countersign.ledger.action import Action, Notice, Review, Vote
 from countersign.ledger.change import Change, Refused
 from countersign.ledger.people import Actor
 from countersign.ledger.rules.eligibility import Authority, authority_in, authority_to_confirm
 from countersign.ledger.rules.escalate import escalate
+from countersign.ledger.rules.reviews import (
+    named_approvers,
+    new_review,
+    refresh_presentation,
+    shareable_values,
+    void_votes,
+)
+from countersign.policy.verdict import Call, Verdict
 from countersign.text.i18n import say
 
 
@@ -151,3 +159,50 @@ def _offers(review: Review, choice: str) -> bool:
     if choice == "escalate":
         return review.position.level < len(review.ladder.levels)
     return choice in review.gate.decisions
+
+
+def edit(change: Change, decision: Decision, call: Call, verdict: Verdict, saw_everything: bool) -> None:
+    """A new revision needs the gates it had and those that now match, less the replaced."""
+    action, actor = change.action, decision.actor
+    editor = authorize(action, decision, "edit")[0]
+    for name in [*action.shown.locked, *action.shown.secret]:
+        if call.arguments.get(name) != action.arguments.get(name):
+            raise Refused(say("The policy does not let {name} be edited.", name=name))
+    if verdict.outcome == "deny":
+        raise Refused(say("The policy forbids the edited call: {reason}", reason=verdict.message))
+
+    before, action.arguments = action.arguments, dict(call.arguments)
+    action.proposed = before if action.proposed is None else action.proposed
+    action.edited_by = actor.id
+    action.unsupported = [name for name in action.unsupported if action.arguments.get(name) == before.get(name)]
+    if action.arguments != before:
+        change.grade(False, actor.id)
+    refresh_presentation(change, call)
+    void_votes(change)
+    content = {"before": action.without_secrets(before), "arguments": action.without_secrets(action.arguments)}
+    change.record("edited", actor.id, editor.role, content, revision=action.revision, **editor.detail)
+
+    # Only a gate that asks people, and that no policy edit has touched since, can take a review's place.
+    replacing = {each.gate.digest for each in verdict.deciding if each.matched and each.gate.needs_people}
+    replaced_by_held = {name for review in action.reviews if not review.unchecked for name in review.gate.replaces}
+    for finding in verdict.deciding if verdict.outcome == "review" else ():
+        if held := action.review(finding.gate.name):
+            if held.gate.condition == finding.gate.condition:
+                held.seen = shareable_values(change, finding)
+        elif finding.gate.name not in replaced_by_held:
+            action.reviews.append(new_review(change, call, finding))
+    action.reviews = [review for review in action.reviews if replacing.isdisjoint(review.replaceable_by)]
+    for review in action.reviews:
+        review.named = named_approvers(review.gate.approvers_from, call)  # another employee has another manager
+
+    # The edit is its editor's approval, unless the form could not show them all of the call.
+    approving = [review for review in action.active_reviews() if saw_everything and "approve" in review.gate.decisions]
+    mine = [
+        authority
+        for review in approving
+        if (authority := authority_in(review, actor, action.requester, to_approve=True))
+    ]
+    count_approval(change, actor, mine)
+    if action.state == "pending":
+        asked_before = [review for review in action.active_reviews() if review.stage]
+        action.notices += [Notice(kind="reopened", gate=review.gate.name, reason="edit") for review in asked_before]

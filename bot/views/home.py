@@ -1,0 +1,65 @@
+"""The lists of App Home and of `/countersign pending`."""
+
+from bot.views import card, status
+from bot.views.blocks import Block, actions, button, context, header, section
+from bot.views.button_value import ButtonValue
+from bot.views.mrkdwn import mention
+from countersign.ledger.action import Action
+from countersign.ledger.inbox import MOST_COUNTED, Page
+from countersign.ledger.people import Actor
+from countersign.text.i18n import say
+from countersign.tools.protocol import Tools, schema_of
+
+# Slack takes 100 blocks. These take up to 9, 3 and 2 each.
+WAITING_A_PAGE = 7
+OWN_SHOWN = 6
+RECENT_SHOWN = 5
+
+
+def banners(actor: Actor, delegate: str | None, is_paused: bool) -> list[Block]:
+    lines = ["⏸️ " + say("The agent is paused. No tool that writes will run until an admin resumes it.")] * is_paused
+    if delegate:
+        lines.append("🌴 " + say("You are away, and {who} stands in for you.", who=mention(delegate)))
+    if absent := [each.id for each in actor.stands_in_for]:
+        lines.append("🤝 " + say("You stand in for {people}.", people=status.mentions(absent)))
+    return [section("\n".join(lines))] if lines else []
+
+
+def waiting_blocks(waiting: Page, tools: Tools) -> list[Block]:
+    blocks = [header(say("Waiting for you ({count})", count=_count(waiting)))]
+    for action in waiting.actions:
+        blocks += [*card.compact_card(action, schema_of(tools, action)), {"type": "divider"}]
+    return blocks if waiting.count else [*blocks, context(say("Nothing needs your decision."))]
+
+
+def own_blocks(own: Page) -> list[Block]:
+    blocks = [header(say("Your requests ({count})", count=own.count))]
+    for action in own.actions:
+        blocks += _line(action)
+        if action.state == "pending":
+            blocks.append(actions(button(say("Withdraw"), "withdraw", str(ButtonValue.of(action, is_brief=True)))))
+    if older := own.count - len(own.actions):
+        blocks.append(context(say("Older ones, each in its own thread: {count}", count=older)))
+    return blocks if own.count else [*blocks, context(say("You have no open requests. DM me to ask for something."))]
+
+
+def recent_blocks(recent: list[Action]) -> list[Block]:
+    lines = [block for action in recent for block in _line(action)]
+    return [header(say("Recent decisions")), *(lines or [context(say("None yet."))])]
+
+
+def _line(action: Action) -> list[Block]:
+    return [card.title_line(action), context(status.status_text(action))]
+
+
+def paging(skip: int, count: int) -> Block:
+    row = [button(say("Refresh"), "home_refresh", str(skip))]
+    if skip:
+        row.append(button(say("More urgent"), "home_back", str(max(skip - WAITING_A_PAGE, 0))))
+    if skip + WAITING_A_PAGE < count:
+        row.append(button(say("Less urgent"), "home_on", str(skip + WAITING_A_PAGE)))
+    return actions(*row)
+
+
+def _count(page: Page) -> str:
+    return f"{MOST_COUNTED}+" if page.count > MOST_COUNTED else str(page.count)

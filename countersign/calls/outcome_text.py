@@ -1,0 +1,42 @@
+"""What a model is told of a call that has ended. It is in English, whatever the policy's language."""
+
+import json
+from collections.abc import Callable
+
+from countersign.ledger.action import Action
+
+
+def outcome_text(action: Action) -> str:
+    assert action.outcome
+    text, by_a_person = action.outcome.text, bool(action.outcome.by)
+    match action.state:
+        case "done" if by_a_person:
+            report = "The tool's answer was lost. A person has confirmed that the call ran."
+        case "failed" if by_a_person:
+            report = "Not run. The tool's answer was lost, and a person has confirmed that the call did not run."
+        case "done" | "failed":
+            report = text
+        case "answered":
+            return f"The tool was not run. A person answered in its place: {text}"
+        case "rejected":
+            return f"Not run. It was rejected. Reason: {text}"
+        case "withdrawn":
+            return "Not run. The requester withdrew it."
+        case "shadowed":
+            return "Not run. This tool is on trial: its calls are recorded for people to grade, and never carried out."
+        case "expired":
+            return "Not run. It expired before anyone approved it."
+        case _:
+            return f"Not run. The policy forbids it. Reason: {text}"
+    if action.proposed is None:
+        return report
+    ran = json.dumps(action.without_secrets(action.arguments), ensure_ascii=False)
+    return f"Note: an approver edited this call. Tell the requester so. The arguments really used: {ran}\n\n{report}"
+
+
+def one_line(action: Action, mask: Callable[[str], tuple[str, object]]) -> str:
+    """The call and what became of it. It is masked before it is cut, since half a value would not be recognized."""
+    arguments, _ = mask(json.dumps(action.without_secrets(action.arguments), ensure_ascii=False))
+    why, _ = mask(action.outcome.text if action.outcome and action.state != "done" else "")
+    was_approved = "approved, " if action.approvers and action.approved_at and action.state != "approved" else ""
+    return f"{action.ref} {action.tool} {arguments[:400]}: {was_approved}{action.state}. {why[:300]}".strip()
