@@ -34,6 +34,6 @@ class RunSaver(AsyncPostgresSaver):
     async def aput_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        """A bare interrupt is not kept. Nobody answers it: resuming runs the gate again."""
+        """A bare interrupt is not kept. Nobody answers it: resuming runs the approval middleware again."""
         if any(channel != INTERRUPT for channel, _ in writes):
             await super().aput_writes(config, writes, task_id, task_path)

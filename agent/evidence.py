@@ -3,17 +3,17 @@
 import json
 from collections.abc import Sequence
 
-from langchain_core.messages import AnyMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 from pydantic import BaseModel, Field
 
 from agent.context import TurnContext
 from agent.judge import Judge, as_script
 from countersign.db.database import storable
-from countersign.ledger.action import Action
+from countersign.ledger.action import Action, conceal
 from countersign.policy.arguments import with_defaults
 from countersign.policy.autonomy.confidence import Opinion
 from countersign.policy.autonomy.grounding import Grounding, ground
-from countersign.policy.tool_spec import ToolSpec
+from countersign.tools.protocol import Tools
 
 QUESTION = """\
 A workplace assistant proposes a tool call. Judge it against the conversation, as a careful approver would. Be \
@@ -27,13 +27,20 @@ class Assessment(BaseModel):
 
 
 class ConversationEvidence:
-    def __init__(
-        self, context: TurnContext, messages: Sequence[AnyMessage], spec: ToolSpec, judge: Judge | None
-    ) -> None:
+    def __init__(self, context: TurnContext, messages: Sequence[AnyMessage], tools: Tools, judge: Judge | None) -> None:
         self._context = context
         self._messages = messages
-        self._spec = spec
+        self._specs = tools.specs
         self._judge = judge
+
+    def quote(self, text: str, action: Action) -> str:
+        """No secret of any call in the thread, and only such personal data as the card shows anyway."""
+        vault, rules = self._context.vault, self._context.ledger.policy.rules_for
+        calls = [call for message in self._messages if isinstance(message, AIMessage) for call in message.tool_calls]
+        secrets = [call["args"].get(name) for call in calls for name in rules(call["name"]).secret]
+        hidden = rules(action.tool).secret
+        on_the_card = json.dumps({name: value for name, value in action.arguments.items() if name not in hidden})
+        return vault.reveal(vault.mask(conceal(text, secrets))[0], lambda entry: entry.value in on_the_card)
 
     def grounding(self, action: Action) -> Grounding:
         # The agent's own words prove nothing, and neither does an error that repeats what the agent sent.
@@ -46,7 +53,7 @@ class ConversationEvidence:
         evidence = self._context.vault.reveal(
             "\n".join([*sources, person.id, person.name, person.email]), lambda _: True
         )
-        defaults = with_defaults(self._spec.schema, {})
+        defaults = with_defaults(self._specs[action.tool].schema, {})
         given = [name for name, value in defaults.items() if action.arguments.get(name) == value]
         return ground(action.arguments, evidence, [*given, *self._context.ledger.policy.rules_for(action.tool).secret])
 
@@ -54,7 +61,7 @@ class ConversationEvidence:
         if not self._judge:
             return None
         arguments, _ = self._context.vault.mask(json.dumps(action.arguments, ensure_ascii=False))
-        call = {"tool": action.tool, "description": self._spec.description, "arguments": arguments}
+        call = {"tool": action.tool, "description": self._specs[action.tool].description, "arguments": arguments}
         material = {"conversation": as_script(self._messages), "proposed_call": call}
         answer = await self._judge.ask(self._context, "confidence", QUESTION, material, Assessment)
         if answer is None:

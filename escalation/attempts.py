@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 from hashlib import sha256
 from typing import Any, Self
@@ -12,7 +12,7 @@ from countersign.db.job import TryLater
 from countersign.ledger import outbox, sent_messages
 from countersign.ledger.action import Action
 from countersign.ledger.ledger import Ledger
-from countersign.ledger.sent_messages import Post
+from countersign.ledger.sent_messages import Batch, Post
 from countersign.policy.model.escalation import NotificationChannel
 from countersign.text.i18n import say
 from escalation.channels import NotSetUp
@@ -39,23 +39,16 @@ async def best_link(link_to: LinkTo, action: Action, user: str | None = None) ->
 
 @dataclass
 class Attempts:
-    """One job's messages about an action, on one channel. Hold the lock that is named by `subject`."""
+    """A batch of mails or pages about an action, each of which ends in an audit event."""
 
     ledger: Ledger
-    action: Action
     channel: NotificationChannel
-    subject: str
-    posts: dict[str, Post]
-    delays: list[TryLater] = field(default_factory=list)
+    action: Action
+    batch: Batch
 
     @classmethod
     async def begin(cls, ledger: Ledger, action_id: int, channel: NotificationChannel, subject: str) -> Self:
-        return cls(
-            ledger, await ledger.get(action_id), channel, subject, await sent_messages.load(ledger.database, subject)
-        )
-
-    def is_settled(self, key: str) -> bool:
-        return key in self.posts and bool(self.posts[key].ts or self.posts[key].error)
+        return cls(ledger, channel, *await sent_messages.load_with_action(ledger.database, action_id, subject))
 
     async def is_pending(self) -> bool:
         """Asked just before sending, since people may have decided while we waited for the link."""
@@ -66,14 +59,14 @@ class Attempts:
     ) -> None:
         """Send, and record `event` or why not. The try is noted first, since its answer may never come."""
         now = self.ledger.clock.now()
-        post = self.posts.setdefault(key, Post(key, route, now))
+        post = self.batch.posts.setdefault(key, Post(key, route, now))
         post.tries += 1
-        await sent_messages.save(self.ledger.database, self.subject, [post])
+        await self.batch.save([post.key])
         try:
             await send()
             post.ts = now.isoformat()
         except TryLater as delay:
-            self.delays.append(delay)
+            self.batch.delays.append(delay)
             if now - post.tried_at >= FAILING_TOO_LONG:
                 await self._report_outage(post, delay)
             return
@@ -85,19 +78,14 @@ class Attempts:
         await self._settle(post, event, detail)
 
     async def skip(self, key: str, fix: NotSetUp, **detail: str | int) -> None:
-        if not self.is_settled(key):
-            self.posts[key] = post = Post(key, "", self.ledger.clock.now(), error=str(fix))
+        if not self.batch.is_settled(key):
+            self.batch.posts[key] = post = Post(key, "", self.ledger.clock.now(), error=str(fix))
             await self._settle(post, "notification_skipped", detail)
-
-    def finish(self) -> None:
-        """Raised last, so that one message's trouble holds up no other."""
-        if self.delays:
-            raise self.delays[0]
 
     async def _settle(self, post: Post, event: str, detail: dict[str, str | int]) -> None:
         facts: dict[str, Any] = {"channel": self.channel, **detail} | ({"error": post.error} if post.error else {})
         await self.ledger.change(self.action.id, lambda change: change.record(event, **facts))
-        await sent_messages.save(self.ledger.database, self.subject, [post])
+        await self.batch.save([post.key])
 
     async def _report_refusal(self, refusal: Undeliverable) -> None:
         text = say(
@@ -106,7 +94,7 @@ class Attempts:
             channel=self.channel,
             error=refusal,
         )
-        await outbox.tell(self.ledger.database, outbox.ADMINS, f"{self.subject}:{refusal}", text)
+        await outbox.tell(self.ledger.database, outbox.ADMINS, f"{self.batch.subject}:{refusal}", text)
 
     async def _report_outage(self, post: Post, delay: TryLater) -> None:
         text = say(

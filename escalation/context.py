@@ -21,9 +21,9 @@ class LevelContext:
 
     async def sections(self, action: Action, level: EscalationLevel) -> list[tuple[str, str]]:
         """Titles and texts, masked with the tokens that the conversation uses."""
-        stored = await turns.load_vault(self._database, action.conversation)
+        stored = await turns.load_vault(self._database, action.conversation) if action.conversation else []
         vault = Vault(self._detector, stored, action.asker["email"])
-        actions = await store.of_conversation(self._database, action.conversation)
+        actions = await store.related_to(self._database, action)
         sections = []
         for kind in dict.fromkeys(level.context_to_include):
             title, text = await self._section(kind, action, actions, vault)
@@ -44,7 +44,7 @@ class LevelContext:
             case "attempted_actions":
                 return say("What the agent has tried"), "\n".join(one_line(each, vault.mask) for each in actions)
             case "full_conversation":
-                exchanges = await turns.transcript(self._database, action.conversation)
+                exchanges = await turns.transcript(self._database, action.conversation) if action.conversation else []
                 lines = [
                     f"{speaker}: {text}"
                     for asked, answer in exchanges
@@ -53,7 +53,7 @@ class LevelContext:
                 ]
                 return say("The conversation"), "\n".join(lines)
             case "system_logs":
-                steps = await trace.trace_of(self._database, action.conversation)
+                steps = await trace.trace_of(self._database, action, whole_conversation=True)
                 return say("This conversation's steps"), "\n".join(map(str, steps))
             case "full_audit_trail":
                 events = await store.events_of(self._database, action.id)

@@ -57,7 +57,7 @@ class Mailer:
             await asyncio.gather(
                 *(self._mail(attempts, server, notice, sections, address, user) for address, user in readers.items())
             )
-            attempts.finish()
+            attempts.batch.finish()
 
     async def _readers(self, attempts: Attempts, notice: Notice, level: EscalationLevel) -> dict[str, str | None]:
         """Addresses, each with its user id if Slack has told us."""
@@ -77,7 +77,7 @@ class Mailer:
 
         entries = [entry.lower() for entry in self._ledger.policy.roles.get(level.target, ())]
         if not all(map(is_address, entries)):
-            attempts.delays.append(TryLater("Slack has not said who else is in the role."))
+            attempts.batch.delays.append(TryLater("Slack has not said who else is in the role."))
         review = attempts.action.review(notice.gate)
         not_asked = {attempts.action.asker.get("email"), *(vote.email for vote in (review.votes if review else ()))}
         return {entry: None for entry in entries if is_address(entry) and entry not in not_asked}
@@ -91,8 +91,8 @@ class Mailer:
         address: str,
         user: str | None,
     ) -> None:
-        action, key = attempts.action, sha256(f"{attempts.subject} {address}".encode()).hexdigest()[:16]
-        if attempts.is_settled(key):
+        action, key = attempts.action, sha256(f"{attempts.batch.subject} {address}".encode()).hexdigest()[:16]
+        if attempts.batch.is_settled(key):
             return
         link, is_card = await best_link(self._link_to, action, user)
         message = MIMEText(_body(action, notice, link, is_card, sections), "plain", "utf-8")

@@ -38,7 +38,7 @@ class Pager:
                 await asyncio.gather(*(self._trigger(attempts, index, notice) for index, notice in notices))
             else:
                 await self._resolve(attempts)
-            attempts.finish()
+            attempts.batch.finish()
 
     async def _trigger(self, attempts: Attempts, index: int, notice: Notice) -> None:
         action, key = attempts.action, f"trigger:{index}"
@@ -49,7 +49,7 @@ class Pager:
         was_passed_over = notice.people == [] and any(
             later.gate == notice.gate and later.level > notice.level for later in action.notices
         )
-        if was_passed_over or attempts.is_settled(key):
+        if was_passed_over or attempts.batch.is_settled(key):
             return
         link, is_card = await best_link(self._link_to, action)
         summary = say(
@@ -80,11 +80,11 @@ class Pager:
         latest = {
             post.channel: (f"resolve:{index}", notice)
             for index, notice in enumerate(attempts.action.notices)
-            if (post := attempts.posts.get(f"trigger:{index}")) and may_have_arrived(post)
+            if (post := attempts.batch.posts.get(f"trigger:{index}")) and may_have_arrived(post)
         }
         event = {"event_action": "resolve", "dedup_key": unique_name(attempts.action)}
         for route, (key, notice) in latest.items():
-            if not attempts.is_settled(key):
+            if not attempts.batch.is_settled(key):
                 send = partial(self._enqueue, route, event)
                 await attempts.attempt(key, send, "page_resolved", route, gate=notice.gate, level=notice.level)
 

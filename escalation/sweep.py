@@ -9,6 +9,7 @@ import structlog
 from countersign.ledger import outbox, store
 from countersign.ledger.action import Action
 from countersign.ledger.ledger import Ledger
+from countersign.ledger.origin import origin_of
 from countersign.text.i18n import say
 
 log = structlog.get_logger()
@@ -47,4 +48,4 @@ class Sweep:
             text = say(
                 "The clocks of {ref} keep failing, so it cannot escalate. The log has the error.", ref=action.ref
             )
-            await outbox.tell_of_trouble(self._ledger.database, f"sweep:{action.ref}", text, action.conversation)
+            await outbox.tell_of_trouble(self._ledger.database, f"sweep:{action.ref}", text, origin_of(action).reply_to)

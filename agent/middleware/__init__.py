@@ -22,7 +22,7 @@ from countersign.settings.agent_file import AgentConfig
 def middleware_for(
     config: AgentConfig, model: BaseChatModel, judge_model: BaseChatModel | None, intake: Intake, executor: Executor
 ) -> list[Middleware]:
-    """The user's message is masked before any of these, in `advance.py`, since the checkpoint would keep it."""
+    """The user's message is masked before any of these, in `agent.py`, since the checkpoint would keep it."""
     judge, tools, guards = Judge(judge_model) if judge_model else None, intake.tools, config.guards
     return [
         Replay(),  # a message that already has actions is not judged or paid for again
@@ -34,7 +34,5 @@ def middleware_for(
         MyRequests(),  # the built-in tool only reads the ledger, so it needs no gate
         OutputGuard(judge, guards.banned_topics, tools),  # the judge sees what the model was told
         ModelErrors(tools),  # only the model's own failures become an apology
-        ApprovalMiddleware(
-            intake, executor, judge
-        ),  # last, so that nothing can change or repeat a call once it is judged
+        ApprovalMiddleware(intake, executor, judge),  # last, so that nothing can change or repeat a judged call
     ]

@@ -1,16 +1,12 @@
-"""Several middleware as one, without the wrapping that LangChain puts around each hook. It costs more than most do."""
+"""Several middleware as one, since LangChain's trace span around each costs more than most of them do."""
 
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from langchain.agents import factory
 from langchain.agents.middleware import ModelRequest, ToolCallRequest
 
 from agent.context import CallModel, CallTool, Middleware, TurnContext
-
-# It would set up a LangSmith span for each call of a hook, even with tracing off, and has no switch for that.
-factory.traceable = lambda **_: lambda hook: hook  # type: ignore[attr-defined, assignment]
 
 
 class Chain(Middleware):

@@ -1,4 +1,4 @@
-"""Tokens go in and come out; only the gate and the tool, inside this, see real values."""
+"""Tokens go in and come out; only the approval and the tool, inside this, see real values."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ class Masking(Middleware):
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> ToolMessage | Command[Any]:
         context, call = context_of(request), request.tool_call
-        # A call that the ledger knows runs with the ledger's arguments. One past the limits is for the gate to refuse.
+        # A call that the ledger knows runs with the ledger's arguments. One past the limits is for intake to refuse.
         if call_key(request) not in context.actions and not validate({}, call["args"]):
             try:
                 arguments = self._typed(call["name"], call["args"], context.vault.restore(call["args"]))

@@ -10,7 +10,7 @@ async def link_to_card(
     database: Session, workspace: Workspace, action: Action, user: str | None = None
 ) -> tuple[str, bool]:
     """A URL, and whether it is a card's. It is built here, so that it needs no answer from Slack."""
-    posted = await sent_messages.load(database, action.ref)
+    posted = (await sent_messages.load(database, action.ref)).posts
     channels = [place for place in action.places if not is_person(place)]
     # A reader's own copy opens even if they are not in the channel.
     for place in [user] if user in action.places else [*channels, *reversed(action.places)]:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
-from bot.delivery.sender import Batch, Message, MessageSender
+from bot.delivery.sender import Message, MessageSender
 from bot.slack.directory import is_person
 from bot.views import card, status
 from bot.views.autonomy import promotion_card
@@ -18,16 +18,18 @@ from countersign.db.locks import Locks
 from countersign.ledger import outbox, sent_messages
 from countersign.ledger.action import WAITS_FOR_PEOPLE, Action, Notice, ref_of
 from countersign.ledger.ledger import Ledger
+from countersign.ledger.origin import origin_of
 from countersign.ledger.outbox import ADMINS, Outgoing
 from countersign.ledger.people import people_in
 from countersign.ledger.rules.recipients import reroute
-from countersign.ledger.sent_messages import Post
+from countersign.ledger.sent_messages import Batch, Post
 from countersign.policy.model.policy import Autonomy, EscalationLevel
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 from countersign.tools.protocol import Tools, schema_of
 
 ContextFor = Callable[[Action, EscalationLevel], Awaitable[list[tuple[str, str]]]]
+Place = tuple[str, str | None]  # a channel or a person, and a thread there
 
 MOST_WITHDRAW_BUTTONS = 10
 
@@ -46,10 +48,10 @@ class Deliveries:
     async def sync_cards(self, action_id: int) -> None:
         """Bring every copy of an action's card up to date, then post the notices that go under them."""
         async with self._locks.hold(ref_of(action_id)):
-            action, posted = await sent_messages.load_with_action(self._database, action_id)
-            batch = Batch(action.ref, posted)
-            await self._sender.deliver(batch, list(self._cards(action)))
-            await self._sender.deliver(batch, list(self._notices(action, batch.posts)))
+            action, batch = await sent_messages.load_with_action(self._database, action_id, ref_of(action_id))
+            requester = await self._places(origin_of(action).reply_to)
+            await self._sender.deliver(batch, list(self._cards(action, requester)))
+            await self._sender.deliver(batch, list(self._notices(action, requester, batch.posts)))
             await self._send_context(action, batch)
             for place in action.places:
                 post = batch.posts.get(f"card:{place}")
@@ -62,13 +64,13 @@ class Deliveries:
         async with self._locks.hold(f"outbox of {audience}"):
             for outgoing in await outbox.take_unsent(self._database, audience):
                 subject = f"outbox:{outgoing.id}"
-                posted = await sent_messages.load(self._database, subject) if outgoing.tried_at else {}
-                batch = Batch(subject, posted, notes_tries=False, tried_at=outgoing.tried_at)
+                batch = Batch(self._database, subject, {})
+                if outgoing.tried_at:
+                    batch = await sent_messages.load(self._database, subject)
                 for index, (text, blocks) in enumerate(await self._parts(outgoing)):
                     places = await self._places(audience)
-                    await self._sender.deliver(
-                        batch, [Message(f"{index}:{place}", place, text, blocks, thread) for place, thread in places]
-                    )
+                    copies = [Message(f"{index}:{place}", place, text, blocks, thread) for place, thread in places]
+                    await self._sender.deliver_outgoing(batch, copies, outgoing.tried_at)
                     batch.finish()
                 errors = {post.error for post in batch.posts.values() if post.error}
                 if errors and audience != ADMINS:
@@ -83,30 +85,32 @@ class Deliveries:
             text, blocks = promotion_card(
                 promotion, self._ledger.policy.rules_for(promotion.tool).autonomy or Autonomy()
             )
-            batch = Batch(subject, await sent_messages.load(self._database, subject))
+            batch = await sent_messages.load(self._database, subject)
             places = {*batch.posts, *(place for place, _ in await self._places(ADMINS))}
             is_moot = promotion.state != "open"
             cards = [Message(place, place, text, blocks, is_live=True, is_moot=is_moot) for place in places]
             await self._sender.deliver(batch, cards)
             batch.finish()
 
-    def _cards(self, action: Action) -> Iterator[Message]:
+    def _cards(self, action: Action, requester: list[Place]) -> Iterator[Message]:
         schema = schema_of(self._tools, action)
         text, blocks = card.full_card(action, schema)
         for place in action.places:
             yield Message(f"card:{place}", place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
-        channel, thread_ts = thread_of(action.conversation)
         text, blocks = card.status_line(action, schema)
         is_moot = not action.reviews and not action.was_held and action.state not in ("unknown", "shadowed")
-        yield Message("status", channel, text, blocks, thread_ts, is_live=True, is_moot=is_moot)
+        for place, thread_ts in requester:
+            key = "status" if thread_ts else f"status:{place}"
+            yield Message(key, place, text, blocks, thread_ts, is_live=True, is_moot=is_moot)
 
-    def _notices(self, action: Action, posted: dict[str, Post]) -> Iterator[Message]:
+    def _notices(self, action: Action, requester: list[Place], posted: dict[str, Post]) -> Iterator[Message]:
         for index, notice in enumerate(action.notices):
             # The sweep finds its people once the directory is back. It never returns to an action that has ended.
             if (notice.people is None and action.due_at) or not _is_current(action, notice):
                 continue
             text = notice_text(action, notice)
-            for place, thread_ts in self._audience(action, notice, posted):
+            also = requester if notice.kind in FOR_THE_REQUESTER_TOO else []
+            for place, thread_ts in dict.fromkeys([*self._audience(action, notice, posted), *also]):
                 yield Message(f"notice:{index}:{place}", place, shorten(text, 3000), [section(text)], thread_ts)
 
     async def _send_context(self, action: Action, batch: Batch) -> None:
@@ -117,8 +121,8 @@ class Deliveries:
                 continue
             for user in notice.people or []:
                 key = f"brief:{level.level}:{'+'.join(level.context_to_include)}:{user}"  # gates may share a ladder
-                card, last = batch.posts.get(f"card:{user}"), batch.posts.get(f"{key}:0")
-                if not card or not card.ts or (last and (last.ts or last.error)):
+                card = batch.posts.get(f"card:{user}")
+                if not card or not card.ts or batch.is_settled(f"{key}:0"):
                     continue
                 parts = context_messages(await self._context_for(action, level))
                 for left, (text, blocks) in zip(reversed(range(len(parts))), parts, strict=True):
@@ -126,12 +130,11 @@ class Deliveries:
                     if batch.delays:
                         break
 
-    def _audience(self, action: Action, notice: Notice, posted: dict[str, Post]) -> list[tuple[str, str | None]]:
+    def _audience(self, action: Action, notice: Notice, posted: dict[str, Post]) -> list[Place]:
         """Under the channel's card if there is one, or else under each person's own."""
         people = notice.people or []
         if notice.kind in FOR_ADMINS:
-            admins = [(place, None) for place in people or [self._ledger.policy.approval_channel]]
-            return [*admins, thread_of(action.conversation)] if notice.kind in FOR_THE_REQUESTER_TOO else [*admins]
+            return [(place, None) for place in people or [self._ledger.policy.approval_channel]]
         level = action.level_of(notice)
         if (not people and notice.kind != "unknown") or (level and "slack" not in level.notification_channels):
             return []
@@ -143,7 +146,7 @@ class Deliveries:
         shown = [posted.get(f"card:{place}") for place in channels[:1] or people]
         return [(post.channel, post.ts) for post in shown if post and post.ts and not post.error]
 
-    async def _places(self, audience: str) -> list[tuple[str, str | None]]:
+    async def _places(self, audience: str) -> list[Place]:
         if audience != ADMINS:
             return [(audience, None) if is_person(audience) else thread_of(audience)]
         policy = self._ledger.policy

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from hashlib import sha256
@@ -11,10 +11,8 @@ from hashlib import sha256
 from bot.slack.api import SlackApi, SlackRefused
 from bot.slack.directory import SlackDirectory, Workspace
 from bot.views.blocks import Block
-from countersign.db.database import Session
 from countersign.db.job import TryLater
-from countersign.ledger import sent_messages
-from countersign.ledger.sent_messages import Post
+from countersign.ledger.sent_messages import Batch, Post
 
 CLOCK_SKEW_SECONDS = 60
 
@@ -34,48 +32,37 @@ class Message:
         return sha256(json.dumps([self.text, self.blocks]).encode()).hexdigest()[:16]
 
 
-@dataclass
-class Batch:
-    """One job's deliveries about one subject. Hold the subject's lock."""
-
-    subject: str
-    posts: dict[str, Post]
-    # False where the subject has its own mark of having been tried, as an outbox row does.
-    notes_tries: bool = True
-    tried_at: datetime | None = None  # when that mark was made, if by an earlier job
-    delays: list[TryLater] = field(default_factory=list)
-
-    def finish(self) -> None:
-        """Raised last, so that one message's trouble holds up no other."""
-        if self.delays:
-            raise min(self.delays, key=lambda delay: delay.seconds or 0)
-
-
 class MessageSender:
-    def __init__(self, database: Session, api: SlackApi, directory: SlackDirectory, workspace: Workspace) -> None:
-        self._database = database
+    def __init__(self, api: SlackApi, directory: SlackDirectory, workspace: Workspace) -> None:
         self._api = api
         self._directory = directory
         self._workspace = workspace
 
     async def deliver(self, batch: Batch, messages: Sequence[Message]) -> None:
+        """Each try is noted first, so that after a crash the next one knows to look before it posts."""
+        due, new = await self._address_new(batch, messages, datetime.now(UTC))
+        await batch.save(message.key for message in new)
+        await asyncio.gather(*(self._send(batch, message, is_first_try=message in new) for message in due))
+        await batch.save(message.key for message in due)
+
+    async def deliver_outgoing(self, batch: Batch, messages: Sequence[Message], tried_at: datetime | None) -> None:
+        """For the outbox, whose row is its own note of an earlier try. Posts are stored only if some must wait."""
+        due, new = await self._address_new(batch, messages, tried_at or datetime.now(UTC))
+        await asyncio.gather(*(self._send(batch, message, message in new and not tried_at) for message in due))
+        if batch.delays:
+            await batch.save(batch.posts)
+
+    async def _address_new(
+        self, batch: Batch, messages: Sequence[Message], now: datetime
+    ) -> tuple[list[Message], list[Message]]:
+        """Those that are due and have an address, and those of them that had none before."""
         due = [message for message in messages if _is_due(message, batch.posts.get(message.key))]
         new = [message for message in due if message.key not in batch.posts]
         for message in new:
-            await self._address(batch, message)
-        due = [message for message in due if message.key in batch.posts]
-        if batch.notes_tries:
-            await sent_messages.save(
-                self._database, batch.subject, [batch.posts[each.key] for each in due if each in new]
-            )
-        await asyncio.gather(*(self._send(batch, each, each in new and not batch.tried_at) for each in due))
-        if batch.notes_tries:
-            await sent_messages.save(self._database, batch.subject, [batch.posts[each.key] for each in due])
-        elif batch.delays:
-            await sent_messages.save(self._database, batch.subject, batch.posts.values())
+            await self._address(batch, message, now)
+        return [each for each in due if each.key in batch.posts], [each for each in new if each.key in batch.posts]
 
-    async def _address(self, batch: Batch, message: Message) -> None:
-        now = batch.tried_at or datetime.now(UTC)
+    async def _address(self, batch: Batch, message: Message, now: datetime) -> None:
         try:
             batch.posts[message.key] = Post(message.key, await self._directory.channel(message.place), now)
         except SlackRefused as refusal:

@@ -149,7 +149,7 @@ class Buttons:
     async def _show_all(self, body: Payload, value: str) -> None:
         click = await self._read_click(body, value)
         theirs = []
-        for action in await store.of_turn(self._ledger.database, click.action.turn):
+        for action in await store.siblings_of(self._ledger.database, click.action):
             with suppress(Refused):
                 decide.authorize(action, _decision(click.actor, ButtonValue.of(action)), "approve")
                 theirs.append((action, self._schema(action)))

@@ -1,6 +1,7 @@
 """Who is who, as Slack says, remembered for a short while."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -13,6 +14,7 @@ from bot.slack.api import SlackApi, SlackRefused
 from countersign.db.clock import Clock
 from countersign.db.job import TryLater
 from countersign.ledger.people import Person
+from countersign.policy.model.field_types import SLACK_USER_ID
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -131,4 +133,4 @@ class SlackDirectory:
 
 
 def is_person(place: str) -> bool:
-    return place.startswith(("U", "W"))
+    return bool(re.fullmatch(SLACK_USER_ID, place))

@@ -59,7 +59,7 @@ async def describe(database: Session, ref: str, with_trace: bool) -> str:
     if with_trace:
         lines = [
             "The steps of its turn (UTC):",
-            *map(str, await trace.trace_of(database, action.conversation, action.turn)),
+            *map(str, await trace.trace_of(database, action)),
         ]
     else:
         lines = [event.as_line() for event in await store.events_of(database, action.id)]

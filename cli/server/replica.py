@@ -39,7 +39,7 @@ from countersign.db.clock import Clock
 from countersign.db.database import Database
 from countersign.db.locks import Locks
 from countersign.jobs.workers import Handler, Workers
-from countersign.ledger import delegation
+from countersign.ledger import delegation, outbox
 from countersign.ledger.ledger import Ledger
 from countersign.settings.agent_file import AgentConfig
 from countersign.settings.environment import Settings
@@ -69,6 +69,7 @@ class Setup:
 class Replica:
     ledger: Ledger
     sweep: Sweep
+    intake: Intake
     tracker: AutonomyTracker
     workers: Workers
     url: str
@@ -98,7 +99,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         ledger = Ledger(database, directory, setup.clock)
         tracker = AutonomyTracker(ledger, servers, setup.agent.character)
         intake = Intake(ledger, servers, tracker)
-        executor = Executor(ledger, intake, servers)
+        executor = Executor(ledger, locks, intake, servers)
         stack.push_async_callback(executor.stop)
         working = WorkingIndicator(database, api)
         stack.push_async_callback(working.stop)
@@ -106,7 +107,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         agent = Agent(setup.model, middleware, setup.agent.guards, ledger, locks, working.during)
         level_context = LevelContext(database, setup.agent.guards)
         deliveries = Deliveries(
-            ledger, locks, MessageSender(database, api, directory, workspace), servers, level_context.sections
+            ledger, locks, MessageSender(api, directory, workspace), servers, level_context.sections
         )
         home = Home(api, ledger, locks, servers)
         link_to = partial(link_to_card, database, workspace)
@@ -117,6 +118,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
 
         handlers: dict[str, Handler] = {
             "advance": agent.advance,
+            "execute": executor.execute,
             "show": deliveries.sync_cards,
             "speak": deliveries.send_outbox,
             "propose": deliveries.sync_promotion,
@@ -124,7 +126,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             "email": Mailer(settings, ledger, locks, level_context, link_to).send,
             "page": Pager(settings, ledger, locks, http, link_to).sync,
         }
-        workers = Workers(database, handlers)
+        workers = Workers(database, handlers, partial(outbox.tell_of_failing_job, database))
         sweep = Sweep(ledger)
         scheduler = AsyncIOScheduler(timezone="UTC")
         for tick, seconds in (
@@ -155,7 +157,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
                 open_socket(app, settings.slack_app_token.get_secret_value())
             )
         log.info("ready", url=url, tools=len(servers.specs))
-        yield Replica(ledger, sweep, tracker, workers, url)
+        yield Replica(ledger, sweep, intake, tracker, workers, url)
 
 
 async def _tick(work: Callable[[], Awaitable[None]]) -> None:

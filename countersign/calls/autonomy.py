@@ -55,9 +55,10 @@ class AutonomyTracker:
         return record
 
     async def history(self, tool: str) -> list[bool]:
-        """For a tool that has no `autonomy`, and so no standing."""
+        """For a tool that has no `autonomy`, and so no track record."""
         rows = await self._database.rows(
-            """SELECT was_right FROM actions WHERE tool = %(tool)s AND graded_at IS NOT NULL
+            """SELECT was_right FROM actions
+               WHERE tool = %(tool)s AND graded_at IS NOT NULL AND conversation IS NOT NULL
                ORDER BY graded_at DESC LIMIT %(recent)s""",
             {"tool": tool, "recent": RECENT_CALLS},
         )
@@ -83,12 +84,12 @@ class AutonomyTracker:
             raise Refused(say("No tool server offers {tool} now.", tool=tool))
         autonomy = self._ledger.policy.rules_for(tool).autonomy
         if autonomy:
-            await self.current(tool, autonomy)  # which lets the proposal lapse if its evidence has
+            await self.current(tool, autonomy)  # which lets the promotion lapse if its evidence has
         async with self._database.exclusively(f"standing of {tool}") as session:
             promotion = await load_promotion(session, promotion_id)
             if promotion.state != "open" or not autonomy:
                 raise Refused(say("That proposal is closed. Nothing changed."))
-            await self._close_proposal(session, tool, "granted" if grant else "declined", actor.id)
+            await self._close_promotion(session, tool, "granted" if grant else "declined", actor.id)
             await session.rows(
                 """UPDATE standings SET mode = %(mode)s, asked_since = %(now)s,
                        mode_since = CASE mode WHEN %(mode)s THEN mode_since ELSE %(now)s END
@@ -103,7 +104,7 @@ class AutonomyTracker:
     async def _make(
         self, session: Session, tool: str, autonomy: Autonomy, record: TrackRecord, move: ModeChange | None
     ) -> None:
-        if await self._close_proposal(session, tool, "lapsed", SYSTEM):
+        if await self._close_promotion(session, tool, "lapsed", SYSTEM):
             await self._ledger.record(session, "promotion_lapsed", tool=tool)
         if move is None:
             return
@@ -143,7 +144,7 @@ class AutonomyTracker:
         if move.to != record.mode:
             await outbox.tell(session, ADMINS, f"mode:{tool}:{now.isoformat()}", _announcement(tool, record, move))
 
-    async def _close_proposal(self, session: Session, tool: str, state: str, by: str) -> bool:
+    async def _close_promotion(self, session: Session, tool: str, state: str, by: str) -> bool:
         """False if none was open."""
         closed = await session.rows(
             """UPDATE proposals SET state = %(state)s, decided_by = %(by)s, decided_at = %(now)s
@@ -164,6 +165,7 @@ class AutonomyTracker:
                           count(*) FILTER (WHERE graded_at > asked_since) AS since_asked
                    FROM (SELECT was_right, graded_at FROM actions
                          WHERE tool = %(tool)s AND graded_at > history_since AND created_at > history_since
+                           AND conversation IS NOT NULL  -- a client's calls say nothing of our agent
                          ORDER BY graded_at DESC LIMIT %(recent)s) recent
                ) record WHERE tool = %(tool)s""",
             {"tool": tool, "recent": RECENT_CALLS},
@@ -190,13 +192,16 @@ class AutonomyTracker:
 
 
 async def load_promotion(session: Session, promotion_id: int) -> Promotion:
-    for row in await session.rows("SELECT * FROM proposals WHERE id = %(id)s", {"id": promotion_id}):
+    for row in await session.rows(
+        "SELECT id, tool, mode, higher, evidence, state, decided_by, decided_at FROM proposals WHERE id = %(id)s",
+        {"id": promotion_id},
+    ):
         return Promotion(**row)
     raise Refused(say("That proposal is closed. Nothing changed."))
 
 
 def _is_news(move: ModeChange | None, is_proposed: bool) -> bool:
-    """With no move, an open proposal has lost its evidence."""
+    """With no move, an open promotion has lost its evidence."""
     return is_proposed if move is None else move.reason != "earned" or not is_proposed
 
 

@@ -1,17 +1,17 @@
 """Sends an approved call, at most once, and stores how it ended."""
 
 import asyncio
-from contextlib import nullcontext
 from functools import partial
 
 import psycopg
 import structlog
 
-from agent.context import TurnContext
 from countersign.calls.intake import Intake
 from countersign.db.database import storable
+from countersign.db.locks import Locks
 from countersign.ledger.action import Action, State
 from countersign.ledger.ledger import Ledger
+from countersign.ledger.origin import origin_of
 from countersign.ledger.pause import is_paused
 from countersign.ledger.rules import execute
 from countersign.ledger.store import Paused
@@ -25,28 +25,35 @@ TRIES_TO_STORE = 5
 
 
 class Executor:
-    def __init__(self, ledger: Ledger, intake: Intake, servers: ToolServers) -> None:
+    def __init__(self, ledger: Ledger, locks: Locks, intake: Intake, servers: ToolServers) -> None:
         self._ledger = ledger
+        self._locks = locks
         self._intake = intake
         self._servers = servers
         self._in_flight: dict[int, asyncio.Task[Action]] = {}
 
-    async def run(self, run: TurnContext, action: Action, just_judged: bool) -> Action:
-        """The action once it has ended, or has gone back to people. Hold the conversation's lock."""
-        async with run.one_at_a_time if action.reviews else nullcontext():
-            if action.id not in self._in_flight:
-                if action.state == "approved":
-                    action = await self._claim(action, just_judged)
-                    was_sent = False
-                else:
-                    action = await self._ledger.get(action.id)
-                    was_sent = True
-                if action.state != "running":
-                    return action
-                # A task of its own, so that losing the lock or the database does not also lose the tool's answer.
-                self._in_flight[action.id] = task = asyncio.create_task(self._finish(action, was_sent))
-                task.add_done_callback(lambda _: self._in_flight.pop(action.id))
-            return await asyncio.shield(self._in_flight[action.id])
+    async def execute(self, action_id: int) -> None:
+        """The job of a call that no conversation carries on."""
+        action = await self._ledger.get(action_id)
+        if action.state in ("approved", "running"):
+            async with self._locks.hold(origin_of(action).lock):
+                await self.run(action, just_judged=False)
+
+    async def run(self, action: Action, just_judged: bool) -> Action:
+        """The action once it has ended, or has gone back to people. Hold its origin's lock."""
+        if action.id not in self._in_flight:
+            if action.state == "approved":
+                action = await self._claim(action, just_judged)
+                was_sent = False
+            else:
+                action = await self._ledger.get(action.id)
+                was_sent = True
+            if action.state != "running":
+                return action
+            # A task of its own, so that losing the lock or the database does not also lose the tool's answer.
+            self._in_flight[action.id] = task = asyncio.create_task(self._finish(action, was_sent))
+            task.add_done_callback(lambda _: self._in_flight.pop(action.id))
+        return await asyncio.shield(self._in_flight[action.id])
 
     async def stop(self) -> None:
         for task in self._in_flight.values():

@@ -1,24 +1,23 @@
-"""Gathers what a verdict needs, from the tools and the ledger, and has the call judged."""
+"""Admission control: validates a call, gathers what its verdict needs, and stores it with that verdict."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 from uuid import uuid4
 
 from countersign.calls.autonomy import AutonomyTracker
+from countersign.calls.proposal import InvalidArguments, Proposal, UnknownTool
 from countersign.db.database import Session
 from countersign.ledger import store
-from countersign.ledger.action import Action
+from countersign.ledger.action import Action, conceal
 from countersign.ledger.change import Change, Refused
-from countersign.ledger.journal import JournalEntry
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import decide
 from countersign.ledger.rules.admit import admit, uses_confidence
 from countersign.policy.arguments import validate, with_defaults
-from countersign.policy.autonomy.confidence import Opinion, assess
-from countersign.policy.autonomy.grounding import Grounding
+from countersign.policy.autonomy.confidence import assess
 from countersign.policy.facts import gather_facts
 from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import Weights
@@ -26,15 +25,8 @@ from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, eval
 from countersign.text.i18n import say
 from countersign.tools.protocol import Tools, meta_for
 
+LONGEST_QUOTE = 3000
 EDIT_LOOKUP_SECONDS = 2.3  # a form has three seconds to be answered
-
-
-class Evidence(Protocol):
-    """The conversation behind a call. It is asked only when the answer will be used."""
-
-    def grounding(self, action: Action) -> Grounding: ...
-
-    async def opinion(self, action: Action) -> Opinion | None: ...
 
 
 class Intake:
@@ -43,28 +35,32 @@ class Intake:
         self.tools = tools
         self._tracker = tracker
 
-    async def submit(self, evidence: Evidence, journal: JournalEntry, failures: int, **proposal: Any) -> Action:
-        """Judge a call and store the verdict. `proposal` holds what the agent knows of the `Action`."""
-        ledger, policy = self._ledger, self._ledger.policy
-        autonomy = policy.rules_for(proposal["tool"]).autonomy
-        record = await self._tracker.current(proposal["tool"], autonomy) if autonomy else None
-        action_id = await store.reserve_id(ledger.database)
-        action = Action(id=action_id, state="pending", policy=policy.digest, created_at=ledger.clock.now(), **proposal)
+    async def submit(self, proposal: Proposal) -> Action:
+        """Raises `UnknownTool` or `InvalidArguments`. A call key that is known already gives the earlier action."""
+        ledger, policy, evidence = self._ledger, self._ledger.policy, proposal.evidence
+        action = await self._draft(policy, proposal)
+        autonomy = policy.rules_for(action.tool).autonomy if evidence else None
+        record = await self._tracker.current(action.tool, autonomy) if autonomy else None
         action.mode = record.mode if record else None
         facts = await self._with_facts(policy, action, action.arguments)
 
         async def admitted(session: Session, call: Call, verdict: Verdict) -> Action:
-            change = Change(action.model_copy(deep=True), policy, ledger.clock.now(), journal=journal)
-            admit(change, call, verdict, failures)
-            if change.action.reviews or change.action.graders or change.action.places:
+            action.created_at = ledger.clock.now()  # under the lock, so that this is the order in which calls counted
+            change = Change(action.model_copy(deep=True), policy, action.created_at, journal=proposal.journal)
+            admit(change, call, verdict, proposal.failures)
+            if evidence and (change.action.reviews or change.action.graders or change.action.places):
                 change.action.unsupported = evidence.grounding(action).unsupported
-            return await self._stored(session, change)
+            if await ledger.commit(change, session):
+                return change.action
+            earlier = await store.by_call_key(session, action.conversation, action.call_key)
+            assert earlier
+            return earlier
 
         while True:
             try:
                 async with self._counting(policy, action, facts) as (session, call):
                     verdict = evaluate(policy, call)
-                    if action.confidence or not uses_confidence(policy, action.tool, verdict):
+                    if not evidence or action.confidence or not uses_confidence(policy, action.tool, verdict):
                         return await admitted(session, call, verdict)
             except store.NoRoom:
                 full = say("One person can have {limit} open requests. Withdraw some.", limit=store.MOST_OPEN_REQUESTS)
@@ -110,19 +106,44 @@ class Intake:
             call = replace(call, earlier=earlier)
         return call, evaluate(policy, call)
 
-    async def _stored(self, session: Session, change: Change) -> Action:
-        """If an earlier try at this call got there first, its verdict stands."""
-        action = change.action
-        if await self._ledger.commit(change, session):
-            return action
-        return next(each for each in await store.of_turn(session, action.turn) if each.call_key == action.call_key)
+    def validated(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        """The arguments as they would be sent, defaults and all. Raises `UnknownTool` or `InvalidArguments`."""
+        if (spec := self.tools.specs.get(tool)) is None:
+            raise UnknownTool(tool)
+        if problems := validate(spec.schema, arguments):
+            raise InvalidArguments(problems)
+        return with_defaults(spec.schema, arguments)
+
+    async def _draft(self, policy: Policy, proposal: Proposal) -> Action:
+        arguments = self.validated(proposal.tool, proposal.arguments)
+        action = Action(
+            id=await store.reserve_id(self._ledger.database),
+            conversation=proposal.conversation,
+            turn=proposal.turn,
+            call_key=proposal.call_key,
+            requester=proposal.requester.id,
+            asker=proposal.requester.as_requester(),
+            asker_name=proposal.requester.person.name,
+            tool=proposal.tool,
+            arguments=arguments,
+            state="pending",
+            policy=policy.digest,
+            created_at=self._ledger.clock.now(),
+        )
+        secrets = [arguments.get(name) for name in policy.rules_for(action.tool).secret]
+        quotes = [conceal(text, secrets) for text in (proposal.request, proposal.reason)]
+        if proposal.evidence:
+            quotes = [proposal.evidence.quote(text, action) for text in quotes]
+        action.request, action.reason = (text[:LONGEST_QUOTE] for text in quotes)
+        return action
 
     def _why_unfit(self, tool: str, arguments: dict[str, Any]) -> str:
-        if (spec := self.tools.specs.get(tool)) is None:
+        try:
+            self.validated(tool, arguments)
+        except UnknownTool:
             return say("No tool server offers {tool} now.", tool=tool)
-        if found := validate(spec.schema, arguments):
-            details = " ".join(f"{problem.name}: {problem.message}".removeprefix(": ") for problem in found)
-            return say("The tool does not accept these arguments. {details}", details=details)
+        except InvalidArguments as problems:
+            return say("The tool does not accept these arguments. {details}", details=problems)
         return ""
 
     async def _with_facts(self, policy: Policy, action: Action, arguments: dict[str, Any]) -> Call:

@@ -3,7 +3,16 @@
 import json
 from collections.abc import Callable
 
+from countersign.calls.proposal import InvalidArguments, UnknownTool
 from countersign.ledger.action import Action
+
+
+def fault_text(fault: UnknownTool | InvalidArguments) -> str:
+    """For a call that was not even stored."""
+    if isinstance(fault, UnknownTool):
+        return "Not run. There is no such tool, or its server is down."
+    details = [f"- {problem.name or 'arguments'}: {problem.message}" for problem in fault.problems]
+    return "\n".join(["Not run. The arguments are not valid:", *details])
 
 
 def outcome_text(action: Action) -> str:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from countersign.db.database import Session
-from countersign.ledger.action import ref_of
+from countersign.ledger.action import Action, ref_of
 
 
 @dataclass(frozen=True)
@@ -20,17 +20,18 @@ class TraceEntry:
         return " ".join([f"{self.at.astimezone(UTC):%m-%d %H:%M:%S.%f}"[:-3], f"{self.name:<18}", *facts]).rstrip()
 
 
-async def trace_of(session: Session, conversation: str, turn: int | None = None) -> list[TraceEntry]:
-    """Of one turn, or of the whole conversation."""
-    wanted = {"conversation": conversation, "turn": turn}
+async def trace_of(session: Session, action: Action, whole_conversation: bool = False) -> list[TraceEntry]:
+    """Of an action's turn, or of its whole conversation. A client's call has its own events alone."""
+    wanted = {"id": action.id, "conversation": action.conversation, "turn": None if whole_conversation else action.turn}
     turns = await session.rows(
         """SELECT received_at, steps FROM turns
            WHERE conversation = %(conversation)s AND id = coalesce(%(turn)s, id)""",
         wanted,
     )
     events = await session.rows(
-        """SELECT events.* FROM events JOIN actions ON actions.id = action
-           WHERE conversation = %(conversation)s AND turn = coalesce(%(turn)s, turn) ORDER BY events.id""",
+        """SELECT action, at, kind, actor, role, detail FROM events JOIN actions ON actions.id = action
+           WHERE actions.id = %(id)s OR (conversation = %(conversation)s AND turn = coalesce(%(turn)s, turn))
+           ORDER BY events.id""",
         wanted,
     )
     noted = [each for row in turns for run in row["steps"] for each in run]

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 
-# Apart, so that a slow model never delays a card, and a dead mail server delays neither.
+# Task and queue names are stored. A new task needs a new queue: an older replica drops tasks that it does not know.
+# The queues are apart, so that a slow model never delays a card, and a dead mail server delays neither.
 QUEUES = {
     "advance": "agent",  # carry a conversation forward
+    "execute": "calls",  # run a client's call that is approved
     "show": "slack",  # bring an action's cards and notices up to date
     "speak": "slack",  # send what the outbox holds for an audience
-    "propose": "slack",  # bring the card of a proposed step up in autonomy up to date
+    "propose": "slack",  # bring the card of a promotion up to date
     "home": "slack",  # draw a person's App Home
     "email": "email",
     "page": "pager",

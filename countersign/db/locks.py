@@ -1,4 +1,4 @@
-"""Named locks that hold across replicas, all on one connection, so a slow model ties up no connection."""
+"""Advisory locks, which hold across replicas. They are all on one connection, so a slow model ties up none."""
 
 import asyncio
 from collections.abc import AsyncIterator

@@ -7,20 +7,19 @@ from collections.abc import Awaitable, Callable, Mapping
 import procrastinate
 import psycopg
 import structlog
-from procrastinate.jobs import Job
+from procrastinate.jobs import Job as QueuedJob
 from procrastinate.worker import Worker
 
 from countersign.db.database import Database
-from countersign.db.job import QUEUES, TryLater
+from countersign.db.job import QUEUES, Job, TryLater
 from countersign.jobs.local_dispatch import LocalDispatcher
-from countersign.ledger import outbox
-from countersign.text.i18n import say
 
 log = structlog.get_logger()
 
 Handler = Callable[..., Awaitable[None]]
+OnFailing = Callable[[int, Job], Awaitable[None]]  # told of a job that keeps failing, with its id
 
-SLOTS = {"agent": 128, "slack": 32, "email": 8, "pager": 4}
+SLOTS = {"agent": 128, "calls": 128, "slack": 32, "email": 8, "pager": 4}
 HEARTBEAT_SECONDS = 2
 STALLED_SECONDS = 8
 DRAIN_SECONDS = 25  # under the 30 s that most platforms allow between SIGTERM and SIGKILL
@@ -29,7 +28,7 @@ ATTEMPTS_BEFORE_TELLING = 3
 
 
 class _UntilItWorks(procrastinate.BaseRetryStrategy):
-    def get_retry_decision(self, *, exception: BaseException, job: Job) -> procrastinate.RetryDecision:
+    def get_retry_decision(self, *, exception: BaseException, job: QueuedJob) -> procrastinate.RetryDecision:
         if isinstance(exception, TryLater) and exception.seconds is not None:
             seconds = exception.seconds
         elif isinstance(exception, psycopg.OperationalError | asyncio.CancelledError):
@@ -40,7 +39,8 @@ class _UntilItWorks(procrastinate.BaseRetryStrategy):
 
 
 class Workers:
-    def __init__(self, database: Database, handlers: Mapping[str, Handler]) -> None:
+    def __init__(self, database: Database, handlers: Mapping[str, Handler], on_failing: OnFailing) -> None:
+        self._on_failing = on_failing
         self._database = database
         self._handlers = handlers
         self._app = procrastinate.App(connector=procrastinate.PsycopgConnector())
@@ -130,7 +130,7 @@ class Workers:
         finally:
             self._performing.discard(job.id)
 
-    async def _attempt(self, task: str, ids: list[str | int], queued: Job | None = None) -> None:
+    async def _attempt(self, task: str, ids: list[str | int], queued: QueuedJob | None = None) -> None:
         try:
             await self._handlers[task](*ids)
         except (TryLater, psycopg.OperationalError) as delay:
@@ -138,11 +138,6 @@ class Workers:
             raise
         except Exception:
             log.exception("job_failed", task=task, ids=ids)
-            if queued and queued.attempts + 1 >= ATTEMPTS_BEFORE_TELLING:
-                await self._report_trouble(f"trouble:{queued.id}", task, ids)
+            if queued and queued.id and queued.attempts + 1 >= ATTEMPTS_BEFORE_TELLING:
+                await self._on_failing(queued.id, Job(task, tuple(ids)))
             raise
-
-    async def _report_trouble(self, key: str, task: str, ids: list[str | int]) -> None:
-        """A job that keeps failing is still retried, but those who wait on it hear why."""
-        text = say("The job {task} {ids} keeps failing. I keep trying. The log has the error.", task=task, ids=ids)
-        await outbox.tell_of_trouble(self._database, key, text, str(ids[0]) if task == "advance" else None)

@@ -1,4 +1,4 @@
-"""An action is one tool call, with all that people have been asked about it and all that they said."""
+"""An action is the record of one tool call, with all that people were asked about it and all that they said."""
 
 import re
 from datetime import datetime
@@ -121,9 +121,9 @@ class Grade(BaseModel):
 
 class Action(BaseModel):
     id: int
-    conversation: str
-    turn: int
-    call_key: str
+    conversation: str | None = None  # None for a client's call
+    turn: int | None = None
+    call_key: str  # names the call within its origin, so that a second submission finds the first
     requester: str
     tool: str
     arguments: dict[str, Any]
@@ -146,7 +146,7 @@ class Action(BaseModel):
     verdict: str = ""  # the outcome when it was first judged
     gates: list[str] = []  # and the gates behind that
     mode: Mode | None = None  # the tool's, if it has `autonomy`
-    routing: str = ""  # why that mode did with the call what it did: config.autonomy.Routing.reason
+    routing: str = ""  # why that mode did with the call what it did: Routing.reason
     confidence: Confidence | None = None
     unsupported: list[str] = []  # the arguments whose id or amount is nowhere in the conversation
     graders: list[Review] = []  # who would have been asked, for a call that autonomy kept from review

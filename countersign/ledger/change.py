@@ -9,6 +9,7 @@ from typing import Any
 from countersign.db.job import Job, job
 from countersign.ledger.action import OPEN, WAITS_FOR_PEOPLE, Action, Grade, Outcome, State
 from countersign.ledger.journal import JournalEntry
+from countersign.ledger.origin import origin_of
 from countersign.policy.model.policy import Policy
 
 SYSTEM = "system"
@@ -67,6 +68,6 @@ class Change:
         # A tool's answer can be long, and the action already holds it.
         self.record(state, actor, role, {"text": text} if text and state != "done" else None, **detail)
         if was in WAITS_FOR_PEOPLE:
-            self.jobs.append(job("advance", action.conversation))
+            self.jobs.append(origin_of(action).wake_up)
         if was == "pending" and action.was_paged:
             self.jobs.append(job("page", action.id))

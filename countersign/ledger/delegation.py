@@ -1,4 +1,4 @@
-"""Who is away, and who decides in their name meanwhile."""
+"""Delegation: who is away, and who decides in their name meanwhile."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -10,7 +10,7 @@ from countersign.text.i18n import say
 
 
 async def identify_with_delegations(ledger: Ledger, user: str) -> Actor:
-    """A person, with those they stand in for. Those people's own mandates do not come along."""
+    """A person, with those they stand in for. Those people's own delegations do not come along."""
     actor = await ledger.identify(user)
     rows = await ledger.database.rows(
         "SELECT absent FROM absences WHERE delegate = %(user)s AND until > %(now)s ORDER BY absent",
@@ -51,5 +51,7 @@ async def come_back(ledger: Ledger, actor: Actor) -> bool:
 
 async def refresh(ledger: Ledger) -> None:
     """The copy in memory says whom to ask. Who may decide is always read afresh."""
-    rows = await ledger.database.rows("SELECT * FROM absences WHERE until > %(now)s", {"now": ledger.clock.now()})
+    rows = await ledger.database.rows(
+        "SELECT absent, delegate FROM absences WHERE until > %(now)s", {"now": ledger.clock.now()}
+    )
     ledger.delegates = {row["absent"]: row["delegate"] for row in rows}

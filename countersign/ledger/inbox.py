@@ -1,4 +1,4 @@
-"""What is on one person's desk. Each query costs the same however many requests are open."""
+"""A person's inbox: what waits for them, and what they wait for. No query slows as more requests are open."""
 
 from dataclasses import dataclass
 

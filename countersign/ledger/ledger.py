@@ -1,4 +1,4 @@
-"""The one door through which an action changes."""
+"""The one place where an action changes, under an optimistic lock."""
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
@@ -68,7 +68,7 @@ class Ledger:
     async def change(
         self, known: Action | int, transition: Transition | None = None, session: Session | None = None
     ) -> Action:
-        """Apply `step` and whatever follows from it. If another change wins the race, apply it to the result."""
+        """Apply `transition` and whatever follows from it. If another change wins the race, apply it to the result."""
         session = session or self.database
         action = await self.get(known, session) if isinstance(known, int) else known.model_copy(deep=True)
         while True:

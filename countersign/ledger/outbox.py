@@ -5,10 +5,12 @@ from datetime import datetime
 from typing import Literal
 
 from countersign.db.database import Session, storable
-from countersign.db.job import job
+from countersign.db.job import Job, job
+from countersign.ledger import store
+from countersign.ledger.origin import origin_of
 from countersign.text.i18n import say
 
-ADMINS = "admins"  # an audience, like a conversation
+ADMINS = "admins"  # an audience, as a conversation's id or a user's is
 Kind = Literal["answer", "notice", "held"]
 
 
@@ -33,11 +35,21 @@ async def tell(session: Session, audience: str, key: str, text: str, kind: Kind 
     )
 
 
-async def tell_of_trouble(session: Session, key: str, for_admins: str, conversation: str | None) -> None:
+async def tell_of_trouble(session: Session, key: str, for_admins: str, reply_to: str | None) -> None:
     await tell(session, ADMINS, key, for_admins)
-    if conversation:
+    if reply_to:
         apology = say("Something went wrong on my side. I keep trying, and the admins have been told.")
-        await tell(session, conversation, key, apology)
+        await tell(session, reply_to, key, apology)
+
+
+async def tell_of_failing_job(session: Session, job_id: int, failing: Job) -> None:
+    """It is still retried, but those who wait on it hear why."""
+    task, ids = failing.task, list(failing.ids)
+    text = say("The job {task} {ids} keeps failing. I keep trying. The log has the error.", task=task, ids=ids)
+    reply_to = str(ids[0]) if task == "advance" else None
+    if task == "execute" and (action := await store.by_id(session, int(ids[0]))):
+        reply_to = origin_of(action).reply_to
+    await tell_of_trouble(session, f"trouble:{job_id}", text, reply_to)
 
 
 async def take_unsent(session: Session, audience: str) -> list[Outgoing]:

@@ -1,9 +1,10 @@
-"""The admins' brake. The schema itself refuses to start a writing tool while it is on."""
+"""The global pause: while it is on, no writing tool starts. The schema itself refuses to."""
 
 from countersign.db.database import Session
-from countersign.db.job import job
+from countersign.ledger import store
 from countersign.ledger.change import Refused
 from countersign.ledger.ledger import Ledger
+from countersign.ledger.origin import origin_of
 from countersign.ledger.people import Actor
 from countersign.text.i18n import say
 
@@ -22,6 +23,6 @@ async def set_paused(ledger: Ledger, actor: Actor, paused: bool) -> bool:
         await session.rows("INSERT INTO pause DEFAULT VALUES" if paused else "DELETE FROM pause")
         await ledger.record(session, "paused" if paused else "resumed", actor.id, "admin")
         if not paused:
-            held = await session.rows("SELECT DISTINCT conversation FROM actions WHERE state = 'approved'")
-            await session.enqueue(*(job("advance", row["conversation"]) for row in held))
+            held = await store.select(session, "WHERE state = 'approved' ORDER BY id")
+            await session.enqueue(*(origin_of(action).wake_up for action in held))
     return True

@@ -19,6 +19,8 @@ COLUMNS = {
     *("id", "conversation", "turn", "call_key", "requester", "tool", "arguments"),
     *("state", "revision", "version", "policy", "created_at", "due_at", "writes"),
 }
+# By name, since a prepared `SELECT *` fails once a later release has added a column.
+FIELDS = ", ".join([*sorted(COLUMNS), "record"])
 _INSERT = """
     INSERT INTO actions (id, conversation, turn, call_key, requester, tool, arguments,
                          state, revision, version, policy, created_at, due_at, record)
@@ -100,11 +102,27 @@ def as_action(row: Mapping[str, Any]) -> Action:
 
 
 async def select(session: Session, clauses: LiteralString, parameters: Parameters | None = None) -> list[Action]:
-    return [as_action(row) for row in await session.rows("SELECT * FROM actions " + clauses, parameters)]
+    return [as_action(row) for row in await session.rows(f"SELECT {FIELDS} FROM actions {clauses}", parameters)]
 
 
 async def by_id(session: Session, action_id: int) -> Action | None:
     return next(iter(await select(session, "WHERE id = %(id)s", {"id": action_id})), None)
+
+
+async def by_call_key(session: Session, conversation: str | None, call_key: str) -> Action | None:
+    of_origin: LiteralString = "conversation = %(id)s" if conversation else "conversation IS NULL"
+    found = await select(session, f"WHERE {of_origin} AND call_key = %(key)s", {"id": conversation, "key": call_key})
+    return next(iter(found), None)
+
+
+async def siblings_of(session: Session, action: Action) -> list[Action]:
+    """The calls that were made together with it, itself among them."""
+    return await of_turn(session, action.turn) if action.turn else [action]
+
+
+async def related_to(session: Session, action: Action) -> list[Action]:
+    """All the calls of its conversation, or itself alone."""
+    return await of_conversation(session, action.conversation) if action.conversation else [action]
 
 
 async def of_turn(session: Session, turn: int) -> list[Action]:

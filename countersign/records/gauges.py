@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from countersign.db.database import Session
+from countersign.jobs.backlog import backlog
 
 QUANTILES = [0.5, 0.9, 0.99]
 
@@ -21,8 +22,6 @@ async def read(session: Session, since: datetime) -> Reading:
         """SELECT
             (SELECT json_object_agg(state, count) FROM (
                 SELECT state, count(*) FROM actions WHERE state IN ('pending', 'unknown') GROUP BY 1) s) AS open,
-            (SELECT json_object_agg(queue_name, count) FROM (
-                SELECT queue_name, count(*) FROM procrastinate_jobs GROUP BY 1) q) AS backlog,
             (SELECT count(*) FROM events WHERE at > %(since)s AND kind = 'breached') AS breaches,
             (SELECT percentile_cont(%(quantiles)s::float[]) WITHIN GROUP (ORDER BY extract(epoch FROM at - created_at))
              FROM events JOIN actions ON actions.id = action
@@ -30,4 +29,4 @@ async def read(session: Session, since: datetime) -> Reading:
         {"since": since, "quantiles": QUANTILES},
     )
     seconds = dict(zip(QUANTILES, row["seconds"] or (), strict=False))
-    return Reading(row["open"] or {}, row["backlog"] or {}, row["breaches"], seconds)
+    return Reading(row["open"] or {}, await backlog(session), row["breaches"], seconds)

@@ -24,18 +24,16 @@ from hypothesis.stateful import (
 )
 
 from countersign.calls.intake import Intake
-from countersign.conversations import turns
+from countersign.calls.proposal import Proposal
 from countersign.db.clock import Clock
 from countersign.db.database import Database
 from countersign.db.job import TryLater
 from countersign.ledger import store
 from countersign.ledger.change import Refused
-from countersign.ledger.journal import JournalEntry
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Person
 from countersign.ledger.rules import decide, execute
 from countersign.ledger.rules.decide import Decision
-from countersign.policy.autonomy.grounding import Grounding
 from countersign.policy.load import parse_policy
 from countersign.policy.tool_spec import ToolSpec
 from escalation.sweep import Sweep
@@ -60,7 +58,6 @@ POLICIES = {
     "forbidding": parse_policy(ROLES + "gates: [{name: stop, tools: [pay], gate_type: deny, message: Not today}]"),
 }
 TOOLS = SimpleNamespace(specs={"pay": ToolSpec("pay", "Pay.", {"properties": {"amount": {"type": "integer"}}})})
-WITNESS = SimpleNamespace(grounding=lambda action: Grounding(1, []))
 ENDED = {"done", "failed", "rejected", "withdrawn", "expired", "denied"}
 
 amounts = st.sampled_from([6000, 500, 5000, 50])
@@ -99,13 +96,9 @@ class LedgerMachine(RuleBasedStateMachine):
 
     @rule(target=cards, amount=amounts)
     def submit(self, amount):
-        conversation, now = f"D1:{next(self.serials)}", self.ledger.clock.now()
-        self.wait(turns.receive(self.database, conversation, "1", conversation, "pay", now, has_file=False))
-        turn = self.wait(turns.begin_turn(self.database, conversation))
-        asker = {"id": ASKER, "email": "", "roles": ["agent"]}
-        call = {"conversation": conversation, "turn": turn.id, "call_key": "k", "requester": ASKER, "asker": asker}
-        submit = partial(self.intake.submit, WITNESS, JournalEntry("m", "", b""), 0, tool="pay", **call)
-        first, replayed = self.together(submit(arguments={"amount": amount}), submit(arguments={"amount": amount}))
+        asker = self.wait(self.ledger.identify(ASKER))
+        proposal = Proposal("pay", {"amount": amount}, asker, call_key=str(next(self.serials)))
+        first, replayed = self.together(self.intake.submit(proposal), self.intake.submit(proposal))
         assert first.id == replayed.id
         self.needed[first.id] = self.approvals_for(amount)
         return first

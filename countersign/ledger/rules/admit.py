@@ -2,6 +2,7 @@
 
 from countersign.ledger.action import Review
 from countersign.ledger.change import Change
+from countersign.ledger.origin import origin_of
 from countersign.ledger.rules.reviews import new_review, refresh_presentation
 from countersign.policy.autonomy.modes import is_sampled, route, thresholds_for
 from countersign.policy.ladder import Ladder
@@ -40,6 +41,8 @@ def admit(change: Change, call: Call, verdict: Verdict, failures: int) -> None:
         change.move(action.state, text=verdict.message, gates=verdict.gates)
     if action.state == "approved":
         action.places = list(dict.fromkeys(policy.channel_of(gate) for gate in verdict.advisories))
+        if not (origin := origin_of(action)).is_awake:
+            change.jobs.append(origin.wake_up)
     if autonomy and action.mode and action.state in ("approved", "shadowed"):
         action.is_sampled = is_sampled(action.call_key, thresholds_for(autonomy, action.mode).sample_rate)
         if action.is_sampled or action.routing == "middle_band":

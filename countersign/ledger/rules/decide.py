@@ -29,7 +29,7 @@ class Decision:
 
 
 def authorize(action: Action, decision: Decision, choice: str) -> list[Authority]:
-    """The seats from which this click counts. Never empty."""
+    """The authorities under which this click counts. Never empty."""
     actor = decision.actor
     if action.state != "pending":
         raise Refused(closed_because(action))

@@ -12,7 +12,7 @@ from countersign.policy.model.policy import Policy
 class Authority:
     role: str
     review: Review | None = None
-    on_behalf_of: str = ""  # the absent person whose seat it is
+    on_behalf_of: str = ""  # the absent person whose authority it is
 
     @property
     def detail(self) -> dict[str, Any]:

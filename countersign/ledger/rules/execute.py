@@ -1,4 +1,4 @@
-"""The changes around the one moment that a call is sent."""
+"""The claim that lets a call be sent once, the check before it, and the outcome after it."""
 
 from countersign.db.job import TryLater
 from countersign.ledger.action import Notice, State

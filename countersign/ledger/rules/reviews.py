@@ -9,11 +9,12 @@ from countersign.ledger.change import Change
 from countersign.policy.expressions import CannotEvaluate, evaluate, names_in
 from countersign.policy.facts import values_of
 from countersign.policy.ladder import Ladder, Position
+from countersign.policy.model.field_types import SLACK_USER_ID
 from countersign.policy.templates import link_for, title_for
 from countersign.policy.verdict import Call, Finding, reviewing_gate
 from countersign.text.i18n import say
 
-_ID_OR_EMAIL = r"[UW][A-Z0-9]+|[^@\s]+@[^@\s]+"
+_ID_OR_EMAIL = rf"{SLACK_USER_ID}|[^@\s]+@[^@\s]+"
 
 
 def new_review(change: Change, call: Call, finding: Finding, standing_by_for: str = "") -> Review:

@@ -1,0 +1,50 @@
+"""A call as its origin submits it."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from countersign.ledger.action import Action
+from countersign.ledger.journal import JournalEntry
+from countersign.ledger.people import Actor
+from countersign.policy.argument_messages import ArgumentProblem
+from countersign.policy.autonomy.confidence import Opinion
+from countersign.policy.autonomy.grounding import Grounding
+
+
+class Evidence(Protocol):
+    """The conversation behind a call. It is asked only when the answer will be used."""
+
+    def quote(self, text: str, action: Action) -> str:
+        """The text, less what the card of this call must not show."""
+
+    def grounding(self, action: Action) -> Grounding: ...
+
+    async def opinion(self, action: Action) -> Opinion | None: ...
+
+
+@dataclass(frozen=True)
+class Proposal:
+    tool: str
+    arguments: dict[str, Any]  # as given: not yet validated, and with no defaults
+    requester: Actor
+    call_key: str
+    request: str = ""  # the requester's words
+    reason: str = ""  # the agent's
+
+    conversation: str | None = None
+    turn: int | None = None
+    failures: int = 0  # of this tool, in this turn
+    journal: JournalEntry | None = None
+    evidence: Evidence | None = None  # autonomy waives nothing for a call that has none
+
+
+class UnknownTool(Exception):
+    """Nobody offers a tool of that name. Nothing was stored."""
+
+
+class InvalidArguments(Exception):
+    """They do not fit the tool's schema. Nothing was stored."""
+
+    def __init__(self, problems: list[ArgumentProblem]) -> None:
+        super().__init__(" ".join(f"{each.name}: {each.message}".removeprefix(": ") for each in problems))
+        self.problems = problems
