@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 BIN := .venv/bin
 UV := uv==0.13.15
 
-.PHONY: demo test lint pytest chaos bench dev pins schemas
+.PHONY: demo test quick lint pytest pure browser chaos bench dev pins schemas
 
 demo: .venv/installed-requirements
 	$(BIN)/countersign demo
@@ -13,18 +13,29 @@ demo: .venv/installed-requirements
 test: dev
 	@$(MAKE) --no-print-directory -j2 lint pytest
 
+quick: dev
+	@$(MAKE) --no-print-directory -j2 lint pure
+
 lint: dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+pytest: dev browser .venv/compiled
+	$(BIN)/pytest -n 5 --dist loadfile --no-loadscope-reorder  # many stories wait, so more workers than cores
+
+pure: dev
+	$(BIN)/pytest -q -m "not servers"
+
+browser: dev
+	@$(BIN)/python -m tests.harness.browser
+
 # The tests start dozens of processes. The import compiles the libraries once for them all.
 unexport PYTHONDONTWRITEBYTECODE
-pytest: dev
+.venv/compiled: .venv/installed-requirements-dev
 	@$(BIN)/python -c 'import cli.commands.demo'
-	@command -v chromium >/dev/null || $(BIN)/playwright install chromium
-	$(BIN)/pytest -n 5 --dist loadfile --no-loadscope-reorder  # many stories wait, so more workers than cores
+	@touch $@
 
 # Options go in ARGS: make chaos ARGS="--seed 2 --without at-most-once"
 chaos: dev

@@ -1,21 +1,18 @@
-import asyncio
+"""Fixtures import what they need when they run, so that pytest's controller and the pure tests start quickly."""
+
 import gc
-import itertools
 import os
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
-import psycopg
 import pytest
 from hypothesis import settings
 
-from cli.server.logs import set_up_logs
-from countersign.db.database import Database
-from countersign.db.embedded import embedded_postgres
 from countersign.text.i18n import set_language
-from sandbox.slack import Sandbox
-from tests.harness.company_server import Company
-from tests.harness.world import World
+from tests.harness.fork_server import ForkServer
+
+pytest_plugins = ["tests.harness.browser", "tests.harness.hard_stop"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -31,51 +28,68 @@ os.environ |= {
     "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
 }
 
+PRELOADED = {
+    "replicas": ["cli.main", "cli.commands.run", "langchain_aws"],
+    "mcp": ["mcp.server.fastmcp", "uvicorn"],
+}
+SERVER_FIXTURES = {"postgres", "mcp_forks", "replica_forks", "page", "slack"}
 
-EMPTY_THE_LEDGER = """
-    SET session_replication_role = replica;  -- past the triggers that keep events
-    ALTER SEQUENCE action_ids RESTART;
-    DO $$ DECLARE name text; BEGIN
-        FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename NOT LIKE '%migrations'
-        LOOP EXECUTE format('DELETE FROM %I', name); END LOOP;
-    END $$"""
-
-
-class Postgres:
-    def __init__(self, url):
-        self.url, self._numbers = url, itertools.count()
-        self._run("ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()")
-        asyncio.run(self._migrate())
-
-    def create(self):
-        """A database with nothing in it, not even tables."""
-        name = f"test_{next(self._numbers)}"
-        self._run(f"CREATE DATABASE {name} TEMPLATE template0")
-        return psycopg.conninfo.make_conninfo(self.url, dbname=name)
-
-    def emptied(self):
-        """The shared database, which is far quicker to empty than to make."""
-        self._run(EMPTY_THE_LEDGER)
-        return self.url
-
-    async def _migrate(self):
-        async with Database(self.url):
-            pass
-
-    def _run(self, *statements):
-        with psycopg.connect(self.url, autocommit=True) as connection:
-            for statement in statements:
-                connection.execute(statement)
+# Delays that gather work into batches, and that each step of a story would wait out.
+STORY_CONSTANTS = {
+    "countersign.ledger.ledger.UPDATE_DELAY": 0.1,
+    "countersign.jobs.local_dispatch.TIDY_SECONDS": 0.01,
+}
 
 
-def pytest_collection_finish():
-    """As the program does, or every full collection would walk all the libraries."""
-    gc.freeze()
-    gc.set_threshold(20_000)
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    """The workers share the fork servers of the process that starts them."""
+    if hasattr(config, "workerinput"):
+        return (yield)
+    with ExitStack() as stack:
+        folder = os.environ["FORK_SERVERS"] = stack.enter_context(tempfile.TemporaryDirectory())
+        for name, modules in PRELOADED.items():
+            stack.enter_context(ForkServer(f"{folder}/{name}").running(*modules))
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """As the program does, or every full collection of garbage would walk all the libraries."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The files that start servers go first, and the pure ones fill the gaps at the end."""
+    for item in items:
+        if SERVER_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("servers")
+    slow_files = {item.path for item in items if item.get_closest_marker("servers")}
+    items.sort(key=lambda item: item.path not in slow_files)
+
+
+@pytest.fixture(scope="session")
+def replica_forks():
+    return ForkServer(f"{os.environ['FORK_SERVERS']}/replicas")
+
+
+@pytest.fixture(scope="session")
+def mcp_forks():
+    return ForkServer(f"{os.environ['FORK_SERVERS']}/mcp")
 
 
 @pytest.fixture(scope="session")
 def postgres():
+    from countersign.db.embedded import embedded_postgres
+    from tests.harness.postgres import Postgres
+
     with tempfile.TemporaryDirectory() as folder, embedded_postgres(Path(folder)) as url:
         yield Postgres(url)
 
@@ -86,21 +100,28 @@ def database_url(postgres):
 
 
 @pytest.fixture(scope="session")
-def company_server(tmp_path_factory):
-    server = Company(tmp_path_factory.mktemp("company"))
+def company_server(tmp_path_factory, mcp_forks):
+    from tests.harness.company_server import Company
+
+    server = Company(tmp_path_factory.mktemp("company"), mcp_forks.popen)
     yield server
     server.kill()
 
 
 @pytest.fixture
-async def world(company_server, database_url, tmp_path, monkeypatch):
+async def world(company_server, database_url, mcp_forks, tmp_path, monkeypatch):
     """Not started yet, so that a story can choose its policy."""
-    monkeypatch.setattr("countersign.ledger.ledger.UPDATE_DELAY", 0.1)  # each click of a story waits it out
+    from cli.server.logs import set_up_logs
+    from sandbox.slack import Sandbox
+    from tests.harness.world import World
+
+    for constant, seconds in STORY_CONSTANTS.items():
+        monkeypatch.setattr(constant, seconds)
     set_up_logs()
     company_server.reset()
     slack = Sandbox()
     await slack.start()
-    world = World(slack, company_server, database_url, tmp_path)
+    world = World(slack, company_server, database_url, tmp_path, mcp_forks)
     yield world
     await world.stop()
     await slack.stop()

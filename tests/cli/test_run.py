@@ -38,7 +38,7 @@ async def processes(tmp_path, slack, bedrock, company_server):
 
 
 async def test_a_request_outlives_its_process_and_a_thread_outlives_a_model_error(
-    processes, slack, bedrock, company_server
+    processes, slack, bedrock, company_server, replica_forks
 ):
     first = await processes.start()
     thread = await slack.send_dm(JIWOO, "refund 60000 C002\nrefund 1000 C003")
@@ -47,6 +47,7 @@ async def test_a_request_outlives_its_process_and_a_thread_outlives_a_model_erro
     assert await first.terminate() == 0
     assert not (processes.folder / "data/postgres/postmaster.pid").exists()
 
+    processes.hurry(replica_forks)  # the first was the installed command, from a cold start
     second = await processes.start()
     assert await slack.click(YUNA, card, "Approve")
     await slack.wait_for(JIWOO, "Result:", thread)

@@ -1,15 +1,19 @@
-"""These stories run real `countersign run` processes. A file's stories share them, since a start takes seconds."""
+"""These stories run real `countersign run` processes. A file's stories share them.
+
+A file may set CLUSTER, the options of `running_cluster`, and CONSTANTS, the product's waits that it shortens.
+"""
 
 import pytest
 import pytest_asyncio
 
-from tests.harness.cluster import running_cluster
+from tests.harness.cluster import QUICK_TAKEOVER, running_cluster
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def shared_cluster(request, postgres, tmp_path_factory):
-    options = getattr(request.module, "CLUSTER", {})
+async def shared_cluster(request, postgres, replica_forks, mcp_forks, tmp_path_factory):
+    options = {"mcp_forks": mcp_forks} | getattr(request.module, "CLUSTER", {})
     async with running_cluster(tmp_path_factory.mktemp("rig"), postgres.create(), **options) as cluster:
+        cluster.replicas.hurry(replica_forks, QUICK_TAKEOVER | getattr(request.module, "CONSTANTS", {}))
         cluster.slack.retry_delays = (0, 1, 2, 4, 8, 16)
         cluster.slack.ack_timeout = 10  # a busy test machine must not pass for a lost ack
         yield cluster

@@ -87,6 +87,7 @@ async def test_a_rolling_restart_lets_a_slow_tool_finish(cluster):
     await cluster.slack.click(MINA, card, "Approve")
     await cluster.slack.until(lambda: cluster.bank.paid("SLOW"))
     old = cluster.replicas.running
+    (last_old_worker,) = await cluster.sql("SELECT max(id) FROM procrastinate_workers")
     await cluster.start()
     leaving = asyncio.gather(*(replica.terminate() for replica in old))
     await cluster.slack.until(lambda: len(cluster.slack.delivery.sockets) == 1)
@@ -94,7 +95,11 @@ async def test_a_rolling_restart_lets_a_slow_tool_finish(cluster):
     meanwhile, other_card = await cluster.request("MEANWHILE")
     await cluster.slack.click(MINA, other_card, "Approve")
     await cluster.answer(meanwhile)
-    await asyncio.sleep(11)  # until the new replica has taken the draining one for dead, and has its job
+    # Until the new replica has taken the draining one for dead, and has its job.
+    taken_over = (
+        "SELECT 1 FROM procrastinate_jobs WHERE task_name = 'advance' AND args -> 'ids' ? %s AND worker_id > %s"
+    )
+    await cluster.slack.until(lambda: cluster.sql(taken_over, f"{dm.channel}:{dm.ts}", last_old_worker["max"]), 20)
     (cluster.bank.folder / "until-released").touch()
     assert "Refunded 500 on SLOW" in await cluster.answer(dm)
     assert await leaving == [0, 0]

@@ -39,6 +39,9 @@ escalation_policies:
 """
 )
 
+# A dead replica's jobs are taken over sooner. One that is only slow may be taken for dead, which must do no harm.
+QUICK_TAKEOVER = {"countersign.jobs.workers.HEARTBEAT_SECONDS": 0.5, "countersign.jobs.workers.STALLED_SECONDS": 2}
+
 
 class BreakablePostgres:
     def __init__(self, folder):
@@ -62,9 +65,10 @@ class BreakablePostgres:
 class Bank:
     """Each replica starts its own server over stdio. They share one record."""
 
-    def __init__(self, folder):
-        self.folder = folder
-        self.server = {"command": sys.executable, "args": [BANK_SERVER], "cwd": str(folder)}
+    def __init__(self, folder, forks=None):
+        self.folder, self._forks = folder, forks
+        usual = {"command": sys.executable, "args": [BANK_SERVER], "cwd": str(folder)}
+        self.server = forks.stdio_server(BANK_SERVER, folder) if forks else usual
 
     @property
     def calls(self):
@@ -75,7 +79,8 @@ class Bank:
         return [call["amount"] for call in self.calls if call["order_id"] == order_id]
 
     def servers_of(self, replica):
-        return [child for child in psutil.Process(replica.pid).children() if BANK_SERVER in child.cmdline()]
+        children = [child for child in psutil.Process(replica.pid).children() if BANK_SERVER in child.cmdline()]
+        return [psutil.Process(self._forks.pid_behind(child.pid)) for child in children] if self._forks else children
 
 
 class Cluster:
@@ -128,9 +133,9 @@ class Cluster:
 
 
 @asynccontextmanager
-async def running_cluster(folder, database_url, policy=BANK_POLICY, **agent):
+async def running_cluster(folder, database_url, policy=BANK_POLICY, mcp_forks=None, **agent):
     async with AsyncExitStack() as stack:
-        slack, bank = Sandbox(), Bank(folder)
+        slack, bank = Sandbox(), Bank(folder, mcp_forks)
         await slack.start()
         stack.push_async_callback(slack.stop)
         bedrock = await stack.enter_async_context(Bedrock())

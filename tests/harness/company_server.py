@@ -25,7 +25,8 @@ def wait_for_port(port):
 
 
 class Company:
-    def __init__(self, folder):
+    def __init__(self, folder, popen=subprocess.Popen):
+        self._popen = popen
         self.file, self.port = folder / "company.sqlite3", free_port()
         self.url = f"http://127.0.0.1:{self.port}/mcp"
         self.server = {"url": self.url}  # for agent.yaml
@@ -36,7 +37,7 @@ class Company:
 
     def start(self):
         command = [sys.executable, "-m", "mcp_server.server", "--http", str(self.port)]
-        self.process = subprocess.Popen(command, env=os.environ | {"COUNTERSIGN_SAMPLE_DB": str(self.file)})
+        self.process = self._popen(command, env=os.environ | {"COUNTERSIGN_SAMPLE_DB": str(self.file)})
         wait_for_port(self.port)
 
     def kill(self):

@@ -14,16 +14,15 @@ from tests.harness.company_server import free_port
 from tests.harness.world import POLICY
 
 PROGRAM = Path(sys.executable).with_name("countersign")
+HURRIED = Path(__file__).with_name("hurried.py")
 
 
 class Process:
-    def __init__(self, command, folder, environment, log_file):
+    def __init__(self, command, folder, environment, log_file, popen):
         self.port, self._log_file = int(environment["PORT"]), log_file
         self.url = f"http://127.0.0.1:{self.port}"
         with log_file.open("wb") as log:
-            self._child = subprocess.Popen(
-                command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
+            self._child = popen(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         self.pid = self._child.pid
 
     @property
@@ -51,6 +50,11 @@ class Process:
                 await asyncio.sleep(0.02)
         return self._child.returncode
 
+    async def answers(self):
+        """One round trip through its event loop, after which the timers that were due have fired."""
+        async with aiohttp.ClientSession() as http, http.get(f"{self.url}/healthz"):
+            pass
+
     async def terminate(self):
         self._child.terminate()
         return await self.exit_code()
@@ -69,6 +73,7 @@ class Processes:
 
     def __init__(self, folder, slack, bedrock, company, database_url=None, policy=POLICY, **agent):
         self.folder, self.started = folder, []
+        self._forks = None
         self.config = folder / "config"
         self.config.mkdir(parents=True, exist_ok=True)
         (self.config / "policy.yaml").write_text(policy, encoding="utf-8")
@@ -105,13 +110,20 @@ class Processes:
     def logs(self):
         return "".join(process.log for process in self.started)
 
-    def launch(self, command=(PROGRAM, "run"), **variables):
+    def hurry(self, forks, constants=None):
+        """From now on a replica is a fork, in which these constants of the product have other values."""
+        self._forks = forks
+        self.environment["HURRIED_CONSTANTS"] = json.dumps(constants or {})
+
+    def launch(self, command=None, **variables):
         """Start a replica without waiting for it. A variable given as None is unset."""
         variables = self.environment | {"PORT": free_port()} | variables
         environment = {name: str(value) for name, value in variables.items() if value is not None}
-        self.started.append(
-            Process(command, self.folder, environment, self.folder / f"replica-{len(self.started)}.log")
-        )
+        popen = subprocess.Popen
+        if self._forks and not command:
+            command, popen = (sys.executable, HURRIED, "run"), self._forks.popen
+        log_file = self.folder / f"replica-{len(self.started)}.log"
+        self.started.append(Process(command or (PROGRAM, "run"), self.folder, environment, log_file, popen))
         return self.started[-1]
 
     async def start(self, **variables):

@@ -58,9 +58,9 @@ def ref_of(message):
 
 
 class World:
-    def __init__(self, slack, company, database_url, folder):
+    def __init__(self, slack, company, database_url, folder, mcp_forks=None):
         self.slack, self.company, self.database_url = slack, company, database_url
-        self.policy_file = folder / "policy.yaml"
+        self.policy_file, self.mcp_forks = folder / "policy.yaml", mcp_forks
         self.model, self.judge, self.clock = ScriptedModel(), None, Clock()
         self.agent = {"model": "scripted", "mcp_servers": {"company": {"url": company.url}}}
         self.settings = {}

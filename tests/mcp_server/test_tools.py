@@ -12,7 +12,7 @@ import pytest_asyncio
 from countersign.settings.agent_file import McpServer
 from countersign.tools.servers import ToolServers
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.servers, pytest.mark.asyncio(loop_scope="module")]
 
 WRITES = {"issue_refund", "request_business_trip", "approve_business_trip", "assign_asset"}
 JIWOO = {"id": "U1", "email": "jiwoo@example.com"}

@@ -1,7 +1,5 @@
 """Saving the policy while the bot runs."""
 
-import asyncio
-
 import pytest
 
 from countersign.settings.errors import ConfigError
@@ -43,11 +41,17 @@ async def test_every_replica_picks_up_a_saved_policy_and_each_action_names_its_o
     ],
     ids=["key", "tool", "test"],
 )
-async def test_a_broken_policy_leaves_the_last_good_one_and_the_admins_hear_once(running, broken, cause):
+async def test_a_broken_policy_leaves_the_last_good_one_and_the_admins_hear_once(running, broken, cause, capsys):
     await running.start()
     running.policy_file.write_text(broken, encoding="utf-8")
     await running.slack.wait_for(PAT, cause)
-    await asyncio.sleep(0.6)  # the other replica's turn
+    log = []
+
+    def both_have_refused_it():
+        log.append(capsys.readouterr().err)
+        return "".join(log).count("policy_faulty") >= 2
+
+    await running.slack.until(both_have_refused_it)
     assert (await running.request()).buttons
     assert len(running.said(PAT)) == 1
 

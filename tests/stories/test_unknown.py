@@ -1,6 +1,5 @@
 """A call is sent, and no answer comes."""
 
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +15,7 @@ GATED = "gates: [{name: risky, tools: [crash, sleep], gate_type: mandatory, appr
 
 
 async def start(world, policy, script=FLAKY):
-    server = {"command": sys.executable, "args": [script], "cwd": world.policy_file.parent}
+    server = world.mcp_forks.stdio_server(script, world.policy_file.parent)
     await world.start(policy, mcp_servers={"flaky": server})
 
 

@@ -2,7 +2,6 @@ import asyncio
 import os
 import signal
 import socket
-import subprocess
 import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -17,6 +16,8 @@ from countersign.tools import supervisor
 from countersign.tools.servers import NoAnswer, NotSent, ToolResult, ToolServers
 
 FLAKY = str(Path(__file__).parents[1] / "harness/flaky_server.py")
+
+pytestmark = pytest.mark.servers
 
 
 @asynccontextmanager
@@ -35,8 +36,9 @@ async def until(condition):
             await asyncio.sleep(0.02)
 
 
-def over_stdio(folder, **env):
-    return McpServer(command=sys.executable, args=[FLAKY], cwd=folder, env=env)
+@pytest.fixture
+def over_stdio(mcp_forks, tmp_path):
+    return lambda **env: McpServer(**mcp_forks.stdio_server(FLAKY, tmp_path, **env))
 
 
 def free_port():
@@ -48,15 +50,16 @@ def free_port():
 class Flaky:
     """The misbehaving server. Over HTTP the test starts it; over stdio the supervisor does."""
 
-    def __init__(self, transport, folder):
-        self.folder, self.process = folder, None
+    def __init__(self, transport, folder, forks):
+        self.folder, self.forks, self.process = folder, forks, None
         self.port = free_port() if transport == "http" else None
-        self.settings = McpServer(url=f"http://127.0.0.1:{self.port}/mcp") if self.port else over_stdio(folder)
+        entry = {"url": f"http://127.0.0.1:{self.port}/mcp"} if self.port else forks.stdio_server(FLAKY, folder)
+        self.settings = McpServer(**entry)
 
     def restart(self):
         self.kill()
         if self.port:
-            self.process = subprocess.Popen([sys.executable, FLAKY, str(self.port)], cwd=self.folder)
+            self.process = self.forks.popen([sys.executable, FLAKY, str(self.port)], cwd=self.folder)
 
     def kill(self):
         if self.process:
@@ -65,8 +68,8 @@ class Flaky:
 
 
 @pytest.fixture(params=["stdio", "http"])
-def flaky(request, tmp_path):
-    server = Flaky(request.param, tmp_path)
+def flaky(request, tmp_path, mcp_forks):
+    server = Flaky(request.param, tmp_path, mcp_forks)
     server.restart()
     yield server
     server.kill()
@@ -159,7 +162,7 @@ async def test_stopping_ends_calls_in_flight(servers, flaky):
         await call
 
 
-async def test_results_become_plain_bounded_text(tmp_path):
+async def test_results_become_plain_bounded_text(over_stdio):
     def text(words):
         return {"content": [{"type": "text", "text": words}]}
 
@@ -173,7 +176,7 @@ async def test_results_become_plain_bounded_text(tmp_path):
         (image, ToolResult("(image content that cannot be shown: image/png)")),
         (text("가" * 40_000), ToolResult("가" * 33_333 + "\n(cut to the first 100 kB of 120,000 bytes)")),
     ]
-    async with running(flaky=over_stdio(tmp_path)) as servers:
+    async with running(flaky=over_stdio()) as servers:
         assert [await servers.call("answer", answer) for answer, _ in table] == [result for _, result in table]
         for unwritable in (float("nan"), "\ud800"):
             with pytest.raises(NotSent, match="JSON"):
@@ -185,15 +188,16 @@ async def test_results_become_plain_bounded_text(tmp_path):
 async def test_a_child_gets_only_the_variables_meant_for_it(tmp_path, monkeypatch):
     monkeypatch.setenv("SLACK_BOT_TOKEN", "xoxb-made-up")
     monkeypatch.setenv("COUNTERSIGN_DATA", str(tmp_path))
-    async with running(flaky=over_stdio(tmp_path, OWN="1")) as servers:
+    child = McpServer(command=sys.executable, args=[FLAKY], cwd=tmp_path, env={"OWN": "1"})
+    async with running(flaky=child) as servers:
         seen = (await servers.call("pid", {})).data
     assert {"OWN", "COUNTERSIGN_DATA", "SLACK_BOT_TOKEN"} & set(seen["env"]) == {"OWN", "COUNTERSIGN_DATA"}
     with pytest.raises(ProcessLookupError):
         os.kill(seen["pid"], 0)
 
 
-async def test_clashing_and_unusable_names_are_left_out(tmp_path):
-    async with running(a=over_stdio(tmp_path, EXTRA_TOOLS="only_a dotted.name"), b=over_stdio(tmp_path)) as servers:
+async def test_clashing_and_unusable_names_are_left_out(over_stdio):
+    async with running(a=over_stdio(EXTRA_TOOLS="only_a dotted.name"), b=over_stdio()) as servers:
         assert list(servers.specs) == ["only_a"]
         assert "'dotted.name' is left out" in servers.problems["a"]
         assert "offered by a and b" in servers.problems["b"]

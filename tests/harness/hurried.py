@@ -1,0 +1,43 @@
+"""`countersign` with less waiting. Two variables, which the product knows nothing of, say how.
+
+HURRIED_CONSTANTS is JSON, such as {"bot.slack.api.TIMEOUT_SECONDS": 2}.
+HURRIED_CLOCK names a file, whose size is the number of seconds by which the monotonic clock is ahead.
+"""
+
+import asyncio
+import json
+import os
+import sys
+import time
+from importlib import import_module
+from pathlib import Path
+
+import uvloop
+
+from cli.main import app
+
+
+def set_constants(constants):
+    for path, value in constants.items():
+        module, _, name = path.rpartition(".")
+        assert hasattr(import_module(module), name), f"{path} has moved"
+        setattr(import_module(module), name, value)
+
+
+def follow_clock(file):
+    real = time.monotonic
+
+    def ahead():
+        return real() + file.stat().st_size
+
+    for module in list(sys.modules.values()):
+        if getattr(module, "__dict__", {}).get("monotonic") is real:
+            module.monotonic = ahead
+    uvloop.run = asyncio.run  # uvloop reads the clock in C
+
+
+if __name__ == "__main__":
+    set_constants(json.loads(os.environ.get("HURRIED_CONSTANTS", "{}")))
+    if clock := os.environ.get("HURRIED_CLOCK"):
+        follow_clock(Path(clock))
+    app()
