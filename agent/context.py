@@ -33,8 +33,6 @@ class TurnContext:
     vault: Vault
     actions: dict[str, Action]  # this turn's, by call key
     steps: list[dict[str, Any]] = field(default_factory=list)
-    # Reviewed calls run one at a time, so that each one's facts show what the one before it did.
-    one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
     _saving: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def mask(self, text: str, source: str) -> str:

@@ -6,7 +6,7 @@ import time
 import psycopg
 import structlog
 
-from countersign.ledger import outbox, store
+from countersign.ledger import outbox, pause, store
 from countersign.ledger.action import Action
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import origin_of
@@ -31,6 +31,8 @@ class Sweep:
         while True:
             due = await store.due(ledger.database, ledger.clock.now(), BATCH + len(broken))
             due = [action for action in due if action.id not in broken]
+            if any(action.is_held for action in due):
+                await pause.remind_admins(ledger)  # before the steps, which move the deadlines on
             await asyncio.gather(*(self._step(action, broken) for action in due))
             self._finished_at = time.monotonic()
             if len(due) < BATCH:

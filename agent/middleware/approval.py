@@ -1,7 +1,6 @@
 """Every tool call passes here. The ledger says what becomes of it; the checkpoint only carries the conversation."""
 
 import time
-from contextlib import nullcontext
 from typing import Any
 
 from langchain.agents.middleware import ToolCallRequest
@@ -37,8 +36,7 @@ class ApprovalMiddleware(Middleware):
                 return tool_answer(request, fault_text(fault))
         action = found_as = context.actions[key]
         if action.state in ("approved", "running"):
-            async with context.one_at_a_time if action.reviews else nullcontext():
-                context.actions[key] = action = await self._executor.run(action, just_judged=is_new)
+            context.actions[key] = action = await self._executor.run(action)
         if action.state in OPEN:
             if is_new or action.state != found_as.state:
                 context.note("paused", tool=tool, action=action.ref, state=action.state)

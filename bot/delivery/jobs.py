@@ -16,7 +16,7 @@ from countersign.calls import autonomy
 from countersign.conversations.turns import thread_of
 from countersign.db.locks import Locks
 from countersign.ledger import outbox, sent_messages
-from countersign.ledger.action import WAITS_FOR_PEOPLE, Action, Notice, ref_of
+from countersign.ledger.action import NOT_SENT, WAITS_FOR_PEOPLE, Action, Notice, ref_of
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import origin_of
 from countersign.ledger.outbox import ADMINS, Outgoing
@@ -163,12 +163,12 @@ class Deliveries:
             ]
         waiting = [await self._ledger.get(int(action_id)) for action_id in outgoing.text.split()]
         text = say("I'll read this as soon as the following is settled.")
-        if any(action.state == "pending" for action in waiting):
+        if any(action.state in NOT_SENT for action in waiting):
             text += " " + say("To move on now, withdraw it.")
         blocks = [section(text)]
         for action in waiting[:MOST_WITHDRAW_BUTTONS]:
             blocks.append(section(f"{status.headline(action)}\n{status.status_text(action)}"))
-            if action.state == "pending":
+            if action.state in NOT_SENT:
                 blocks.append(actions(button(say("Withdraw"), "withdraw", str(ButtonValue.of(action)))))
         return [(text, blocks)]
 

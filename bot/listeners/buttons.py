@@ -136,7 +136,9 @@ class Buttons:
             raise Refused(" ".join(errors.values()))
         if errors:
             return {"response_action": "errors", "errors": errors}
-        await self._intake.edit(action, click.decision, arguments, self._saw_all(click))
+        edited = await self._intake.edit(action, click.decision, arguments, self._saw_all(click))
+        if edited.revision > action.revision and edited.moved_pins:
+            return {"response_action": "update", "view": modals.unapproved_edit_modal(edited)}
         return None
 
     async def _end_with_words(self, click: ButtonClick, decide: Callable[..., None]) -> Answer:

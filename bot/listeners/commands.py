@@ -3,6 +3,7 @@
 import asyncio
 import re
 from datetime import datetime, time, timedelta
+from functools import partial
 from zoneinfo import ZoneInfo
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
@@ -13,19 +14,22 @@ from bot.views import card, status
 from bot.views.blocks import Block, context, section
 from bot.views.history import timeline
 from bot.views.home import own_blocks, waiting_blocks
-from bot.views.mrkdwn import mention, moment, without_mentions
+from bot.views.mrkdwn import decode, mention, moment, without_mentions
+from countersign.db.database import storable
 from countersign.ledger import delegation, inbox, outbox, store
-from countersign.ledger.action import parse_ref
+from countersign.ledger.action import Action, parse_ref
 from countersign.ledger.change import Refused
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.outbox import ADMINS
 from countersign.ledger.pause import set_paused
 from countersign.ledger.people import Actor
+from countersign.ledger.rules import decide
 from countersign.ledger.rules.eligibility import may_see
 from countersign.text.i18n import say
 from countersign.tools.protocol import Tools
 
 COMMAND = "/countersign"
+MENTION = r"<@(\w+)(?:\|[^>]*)?>"
 SHOWN = 3  # a message holds far less than Home does
 LONGEST_ABSENCE = timedelta(days=366)
 
@@ -58,6 +62,10 @@ class Commands:
                 return await self._pending(actor)
             case "status":
                 return await self._status(actor, rest)
+            case "cancel":
+                return await self._cancel(actor, rest)
+            case "reassign":
+                return await self._reassign(actor, rest)
             case "away":
                 return [section(await self._away(actor, rest))]
             case "back":
@@ -79,18 +87,39 @@ class Commands:
         own = await inbox.asked_by(self._database, actor.id, SHOWN)
         return [*waiting_blocks(waiting, self._tools), *more, *own_blocks(own)]
 
-    async def _status(self, actor: Actor, ref: str) -> list[Block]:
+    async def _find(self, actor: Actor, ref: str, usage: str) -> Action:
         if (action_id := parse_ref(ref.strip("`*_"))) is None:
-            raise Refused(say("Give a request's id, as in `/countersign status A-1042`."))
+            raise Refused(say("Give a request's id, as in `/countersign {usage}`.", usage=usage))
         action = await store.by_id(self._database, action_id)
         if action is None or not may_see(action, actor):
             raise Refused(say("There is no request A-{id} that you can see.", id=action_id))
+        return action
+
+    async def _cancel(self, actor: Actor, text: str) -> list[Block]:
+        ref, _, reason = text.partition(" ")
+        action, reason = await self._find(actor, ref, "cancel A-1042"), storable(decode(reason))
+        action = await self._ledger.change(action, partial(decide.cancel, actor=actor, reason=reason))
+        return [card.title_line(action), section(status.status_text(action))]
+
+    async def _reassign(self, actor: Actor, text: str) -> list[Block]:
+        ref, _, who = text.partition(" ")
+        action = await self._find(actor, ref, "reassign A-1042 @person")
+        if not (match := re.fullmatch(rf"(?:to )?{MENTION}", who, re.IGNORECASE)):
+            raise Refused(
+                say("Name one person, picked from Slack's list: `/countersign reassign {ref} @person`.", ref=action.ref)
+            )
+        person = await self._ledger.directory.person(match[1])
+        action = await self._ledger.change(action, partial(decide.reassign, admin=actor, person=person))
+        return [card.title_line(action), section(status.status_text(action))]
+
+    async def _status(self, actor: Actor, ref: str) -> list[Block]:
+        action = await self._find(actor, ref, "status A-1042")
         events = await store.events_of(self._database, action.id)
         return [card.title_line(action), section(status.status_text(action)), {"type": "divider"}, *timeline(events)]
 
     async def _away(self, actor: Actor, text: str) -> str:
         now, zone = self._ledger.clock.now(), ZoneInfo(actor.person.timezone)
-        match = re.fullmatch(r"<@(\w+)(?:\|[^>]*)?> ?(?:until )?(.+)", text, re.IGNORECASE)
+        match = re.fullmatch(rf"{MENTION} ?(?:until )?(.+)", text, re.IGNORECASE)
         last_day = match and read_day(match[2], now.astimezone(zone).date())
         if not match or not last_day or last_day > (now + LONGEST_ABSENCE).date():
             raise Refused(
@@ -133,6 +162,8 @@ def _help() -> list[Block]:
     lines = {
         "pending": say("what waits for you, and your own open requests"),
         "status A-1042": say("a request's history"),
+        "cancel A-1042 reason": say("stop a call that has not been sent"),
+        "reassign A-1042 @person": say("for admins: add a decider to one request"),
         "away @person until 2027-01-31": say("let someone decide in your name, through that day"),
         "back": say("end that early"),
         "pause": say("for admins: stop every tool that writes"),

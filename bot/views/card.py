@@ -1,6 +1,5 @@
 """The approver's card and the requester's status line, drawn from an action and nothing else."""
 
-import json
 from urllib.parse import urlsplit
 
 from bot.views import autonomy, status
@@ -31,6 +30,7 @@ def full_card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
         {"type": "divider"},
         *arguments,
         *_facts(action),
+        *_why_again(action),
         {"type": "divider"},
     ]
     is_crowded = len(action.reviews) > MOST_REVIEWS
@@ -60,6 +60,7 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
         title_line(action),
         *arguments,
         *_fact_lines(action, budget=300),
+        *_why_again(action),
         context("\n".join([asker, *warning, status.status_text(action)])),
         actions(*buttons(action, ButtonValue.of(action, is_brief=True), is_shortened)),
     ]
@@ -73,10 +74,12 @@ def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
     blocks = [title_line(action)]
     if action.proposed is not None:
         blocks += shown_arguments(action, schema)[0]
-    if action.state == "pending":
-        withdraw = button(say("Withdraw"), "withdraw", str(ButtonValue.of(action)))
-        return status.headline(action), [*blocks, section(status.status_text(action)), actions(withdraw)]
-    return status.headline(action), [*blocks, *_ending(action)]
+    blocks += (
+        [*_why_again(action), section(status.status_text(action))] if action.state == "pending" else _ending(action)
+    )
+    if action.state == "pending" or action.is_held:
+        blocks.append(actions(button(say("Withdraw"), "withdraw", str(ButtonValue.of(action)))))
+    return status.headline(action), blocks
 
 
 def shown_arguments(action: Action, schema: Schema, is_brief: bool = False) -> tuple[list[Block], bool]:
@@ -160,14 +163,18 @@ def _why(review: Review) -> Block:
     else:
         line += spans("  " + say("Every such call needs approval."))
     if review.seen:
-        line += spans("\n" + excerpt(", ".join(f"{name} = {_value(seen)}" for name, seen in review.seen.items()), 200))
+        line += spans(
+            "\n" + excerpt(", ".join(f"{name} = {status.literal(seen)}" for name, seen in review.seen.items()), 200)
+        )
     if review.unchecked:
         line += spans("\n⚠️ " + say("Could not be checked: {reason}", reason=excerpt(review.unchecked, 200)))
     return rich_text(rich("section", line))
 
 
-def _value(value: object) -> str:
-    return f"{value:,}" if type(value) in (int, float) else json.dumps(value, ensure_ascii=False)
+def _why_again(action: Action) -> list[Block]:
+    if action.state != "pending" or not action.moved_pins:
+        return []
+    return [quoted("🔄 " + say("This has changed, so approvals given before do not count"), status.moved_pins(action))]
 
 
 def _progress(action: Action, review: Review) -> Block:

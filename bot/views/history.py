@@ -2,7 +2,7 @@
 
 from bot.views import status
 from bot.views.blocks import Block, context, section
-from bot.views.mrkdwn import escape, moment
+from bot.views.mrkdwn import escape, mention, moment
 from countersign.ledger.change import SYSTEM, Event
 from countersign.text.i18n import say
 
@@ -33,8 +33,16 @@ def _told(event: Event) -> str:
             return say("Rejected by {who}", who=who)
         case "answered":
             return say("Answered by {who}", who=who)
+        case "withdrawn" if event.role != "requester":
+            return say("Cancelled by {who}", who=who)
         case "withdrawn":
             return say("Withdrawn by {who}", who=who)
+        case "reassigned":
+            return say("{person} added as a decider by {who}", person=mention(event.detail["to"]), who=who)
+        case "pending" if changed := event.detail.get("changed"):
+            return say("Sent back for approval, because this changed: {facts}", facts=escape(", ".join(changed)))
+        case "pending" if gained := event.detail.get("gained"):
+            return say("Sent for approval, because this gate now applies: {gates}", gates=escape(", ".join(gained)))
         case "graded":
             return say("Graded by {who}", who=who)
         case "escalated" if event.actor != SYSTEM:

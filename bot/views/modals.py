@@ -1,7 +1,8 @@
 """The forms that a card's buttons open."""
 
+from bot.views import status
 from bot.views.arguments import argument_pages
-from bot.views.blocks import Block, context, modal, plain, section
+from bot.views.blocks import Block, context, modal, plain, quoted, section
 from bot.views.button_value import ButtonValue
 from bot.views.card import shown_arguments, title_line
 from bot.views.edit_form import form_blocks
@@ -53,7 +54,7 @@ def approve_all_modal(requests: list[tuple[Action, Schema]]) -> Block:
     button_values, left_out = list[ButtonValue](), list[str]()
     for action, schema in requests:
         arguments, is_shortened = shown_arguments(action, schema, is_brief=True)
-        if is_shortened or len(button_values) == MOST_AT_ONCE or any(review.unchecked for review in action.reviews):
+        if is_shortened or len(button_values) == MOST_AT_ONCE or _needs_a_second_look(action):
             left_out.append(action.ref)
         else:
             button_values.append(ButtonValue.of(action))
@@ -62,6 +63,15 @@ def approve_all_modal(requests: list[tuple[Action, Schema]]) -> Block:
         blocks.append(context(say("Left out, to be read on their own cards: {refs}", refs=", ".join(left_out))))
     submit = say("Approve {count}", count=len(button_values)) if button_values else None
     return modal(say("Approve all"), blocks, "approve_all", " ".join(map(str, button_values)), submit, say("Cancel"))
+
+
+def _needs_a_second_look(action: Action) -> bool:
+    return bool(action.moved_pins) or any(review.unchecked for review in action.reviews)
+
+
+def unapproved_edit_modal(action: Action) -> Block:
+    text = say("Your edit is saved, but it is not your approval: this differs from what you saw. Decide on the card.")
+    return modal("Countersign", [title_line(action), quoted(text, status.moved_pins(action))], close=say("Close"))
 
 
 def message_modal(text: str) -> Block:

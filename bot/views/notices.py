@@ -38,13 +38,15 @@ def notice_text(action: Action, notice: Notice) -> str:
             return f"❓ {people} {text}"
         case "stranded":
             roles = (status.roles(review) or escape(review.gate.approvers_from or "admins")) if review else ""
-            return "⚠️ " + say(
-                "{what} is stuck: too few people can decide gate {gate} ({roles}). "
-                "An admin can add people to those roles in the policy, or the requester can withdraw it.",
-                what=what,
-                gate=gate,
-                roles=roles,
+            stuck = say(
+                "{what} is stuck: too few people can decide gate {gate} ({roles}).", what=what, gate=gate, roles=roles
             )
+            advice = say(
+                "An admin can add someone with `/countersign reassign {ref} @person`. "
+                "An admin or the requester can end it with `/countersign cancel {ref}`.",
+                ref=action.ref,
+            )
+            return f"⚠️ {stuck} {advice}"
         case "empty_level":
             return "⚠️ " + say(
                 "{what} reached level {level} of gate {gate}, where nobody can decide. It stays with its approvers.",

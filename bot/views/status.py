@@ -1,12 +1,15 @@
 """Where a request stands, in a line of mrkdwn. Cards, status lines and Home all say it the same way."""
 
+import json
 from collections.abc import Sequence
 
 from bot.views.mrkdwn import escape, excerpt, mention, moment, without_mentions
 from countersign.ledger.action import Action, Review, Vote
+from countersign.ledger.rules.hold import lapses_at
 from countersign.text.i18n import say
 
 MOST_MENTIONS = 12
+MOST_PINS = 8
 
 
 def headline(action: Action) -> str:
@@ -48,6 +51,19 @@ def deadline(review: Review) -> str:
     return say("Due {when}.", when=when)
 
 
+def moved_pins(action: Action) -> str:
+    """Each with its old and its new value. It is plain text."""
+
+    def shown(value: object) -> str:
+        return say("unknown") if value is None else excerpt(action.conceal(literal(value)), 80)
+
+    return "\n".join(f"{pin.name}: {shown(pin.was)} → {shown(pin.now)}" for pin in action.moved_pins[:MOST_PINS])
+
+
+def literal(value: object) -> str:
+    return f"{value:,}" if type(value) in (int, float) else json.dumps(value, ensure_ascii=False)
+
+
 def status_text(action: Action) -> str:
     if action.state == "pending":
         active = action.active_reviews()
@@ -67,8 +83,9 @@ def _approval(action: Action) -> str:
 
 
 def _ending(action: Action) -> str:
-    if action.state == "approved" and action.was_held:
-        return "⏸️ " + say("An admin has paused the agent. This runs when they resume it.")
+    if action.is_held:
+        paused = say("An admin has paused the agent. This runs when they resume it.")
+        return f"⏸️ {paused} " + say("Expires {when}.", when=moment(lapses_at(action)))
     if action.state in ("approved", "running") or not action.outcome:
         return "⚙️ " + say("Running…")
     who, when = acting(action.outcome.by, action.outcome.on_behalf_of), moment(action.outcome.at)
@@ -87,10 +104,14 @@ def _ending(action: Action) -> str:
             return "🚫 " + say("Rejected by {who}, {when}. It did not run.", who=who, when=when)
         case "answered":
             return "💬 " + say("Answered by {who}, {when}. The tool did not run.", who=who, when=when)
+        case "withdrawn" if action.outcome.by != action.requester:
+            return "↩️ " + say("Cancelled by {who}, {when}. It did not run.", who=who, when=when)
         case "withdrawn":
             return "↩️ " + say("Withdrawn by {who}, {when}. It did not run.", who=who, when=when)
         case "shadowed":
             return "👀 " + say("Not run: this tool is on trial, so its calls are only recorded and graded.")
+        case "expired" if action.was_held:
+            return "⌛ " + say("Lapsed {when}, while the agent was paused. It did not run.", when=when)
         case "expired":
             return "⌛ " + say("Expired {when} without approval. It did not run.", when=when)
         case _:

@@ -119,6 +119,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         handlers: dict[str, Handler] = {
             "advance": agent.advance,
             "execute": executor.execute,
+            "recheck": intake.check_pins,
             "show": deliveries.sync_cards,
             "speak": deliveries.send_outbox,
             "propose": deliveries.sync_promotion,

@@ -1,6 +1,8 @@
 """Sends an approved call, at most once, and stores how it ended."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
 import psycopg
@@ -10,18 +12,23 @@ from countersign.calls.intake import Intake
 from countersign.db.database import storable
 from countersign.db.locks import Locks
 from countersign.ledger.action import Action, State
-from countersign.ledger.ledger import Ledger
+from countersign.ledger.ledger import Ledger, Transition
 from countersign.ledger.origin import origin_of
 from countersign.ledger.pause import is_paused
 from countersign.ledger.rules import execute
+from countersign.ledger.rules.hold import hold
+from countersign.ledger.rules.reconsider import Recheck
 from countersign.ledger.store import Paused
 from countersign.text.i18n import say
 from countersign.tools.protocol import meta_for
-from countersign.tools.servers import RESTART_SECONDS, NoAnswer, NotSent, ToolServers
+from countersign.tools.servers import RESTART_SECONDS, LateAnswer, NoAnswer, NotSent, ToolServers
 
 log = structlog.get_logger()
 
+Overdue = tuple[LateAnswer, bool]  # with whether that try was a repeat
+
 TRIES_TO_STORE = 5
+TRIES_TO_LOCK = 4  # a lookup whose arguments are new each time shares its key with nobody
 
 
 class Executor:
@@ -31,59 +38,90 @@ class Executor:
         self._intake = intake
         self._servers = servers
         self._in_flight: dict[int, asyncio.Task[Action]] = {}
+        self._listening: set[asyncio.Task[None]] = set()  # for answers that are overdue
 
     async def execute(self, action_id: int) -> None:
         """The job of a call that no conversation carries on."""
         action = await self._ledger.get(action_id)
         if action.state in ("approved", "running"):
             async with self._locks.hold(origin_of(action).lock):
-                await self.run(action, just_judged=False)
+                await self.run(action)
 
-    async def run(self, action: Action, just_judged: bool) -> Action:
+    async def run(self, action: Action) -> Action:
         """The action once it has ended, or has gone back to people. Hold its origin's lock."""
-        if action.id not in self._in_flight:
-            if action.state == "approved":
-                action = await self._claim(action, just_judged)
-                was_sent = False
-            else:
-                action = await self._ledger.get(action.id)
-                was_sent = True
-            if action.state != "running":
-                return action
-            # A task of its own, so that losing the lock or the database does not also lose the tool's answer.
-            self._in_flight[action.id] = task = asyncio.create_task(self._finish(action, was_sent))
-            task.add_done_callback(lambda _: self._in_flight.pop(action.id))
-        return await asyncio.shield(self._in_flight[action.id])
+        if task := self._in_flight.get(action.id):
+            return await asyncio.shield(task)
+        if action.state != "approved":
+            return await self._see_through(await self._ledger.get(action.id), was_sent=True)
+        try:
+            if not (await self._servers.ready(action.tool, RESTART_SECONDS) or self._servers.all_up):
+                return await self._give_up(action)
+            async with self._claimed(action) as claimed:
+                return await self._see_through(claimed, was_sent=False)
+        except Paused:
+            return action if action.was_held else await self._ledger.change(action, hold)
 
     async def stop(self) -> None:
-        for task in self._in_flight.values():
+        tasks = [*self._in_flight.values(), *self._listening]
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*self._in_flight.values(), return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _claim(self, action: Action, just_judged: bool) -> Action:
-        try:
-            return await self._start(action, just_judged)
-        except Paused:
-            return action if action.was_held else await self._ledger.change(action, execute.hold)
+    @asynccontextmanager
+    async def _claimed(self, action: Action) -> AsyncIterator[Action]:
+        """Judge the call again and claim it, under its lookups' locks, so that it sees what the call before it did.
 
-    async def _start(self, action: Action, just_judged: bool) -> Action:
-        ledger, claim = self._ledger, partial(execute.claim, revision=action.revision, writes=self._writes(action.tool))
-        if await self._servers.ready(action.tool, RESTART_SECONDS) or self._servers.all_up:
-            recheck = None if just_judged else await self._intake.recheck(action)
-            self._servers.expect_call(action.tool)
-            return await ledger.change(action, partial(claim, recheck=recheck))
-        # Together, since a claim that was never rechecked must not be found and sent after a crash.
+        The locks are taken in order. If the lookups turn out to be others, as when one feeds the next, it starts over.
+        """
+        keys = set(action.lookups)
+        for tries_left in reversed(range(TRIES_TO_LOCK)):
+            async with AsyncExitStack() as locks:
+                for key in sorted(keys):
+                    await locks.enter_async_context(self._locks.hold(f"lookup {key}"))
+                recheck = await self._intake.recheck(action)
+                if keys.issuperset(recheck.lookups) or not tries_left:
+                    self._servers.expect_call(action.tool)
+                    yield await self._ledger.change(action, self._claim(action, recheck))
+                    return
+            keys.update(recheck.lookups)
+
+    def _claim(self, action: Action, recheck: Recheck | None) -> Transition:
+        return partial(execute.claim, revision=action.revision, writes=self._writes(action.tool), recheck=recheck)
+
+    async def _give_up(self, action: Action) -> Action:
+        """In one transaction, since a claim that was never rechecked must not be found and sent after a crash."""
+        ledger, why = self._ledger, say("Not run. The tool's server is down.")
         async with ledger.database.exclusively(f"giving up {action.ref}") as session:
-            action = await ledger.change(action, partial(claim, recheck=None), session)
-            why = say("Not run. The tool's server is down.")
+            action = await ledger.change(action, self._claim(action, None), session)
             return await ledger.change(action, partial(execute.finish, state="failed", text=why), session)
 
+    async def _see_through(self, action: Action, was_sent: bool) -> Action:
+        if action.state != "running":
+            return action
+        # A task of its own, so that losing the lock or the database does not also lose the tool's answer.
+        self._in_flight[action.id] = task = asyncio.create_task(self._finish(action, was_sent))
+        task.add_done_callback(lambda _: self._in_flight.pop(action.id))
+        return await asyncio.shield(task)
+
     async def _finish(self, action: Action, was_sent: bool) -> Action:
+        overdue: list[Overdue] = []
+        action = await self._store(action, *await self._send(action, was_sent, overdue))
+        for answer, is_repeat in overdue if action.state == "unknown" else ():
+            self._listening.add(task := asyncio.create_task(self._hear_out(action, answer, is_repeat)))
+            task.add_done_callback(self._listening.discard)
+        return action
+
+    async def _hear_out(self, action: Action, answer: LateAnswer, is_repeat: bool) -> None:
+        with suppress(NoAnswer):
+            result = await answer()
+            if not (result.is_error and is_repeat):
+                await self._store(action, "failed" if result.is_error else "done", result.text)
+
+    async def _store(self, action: Action, state: State, text: str) -> Action:
         """The answer exists only here, so it is held through any outage, and through a few other errors.
 
         An error that lasts fails the job, whose next attempt finds the call unknown and asks people.
         """
-        state, text = await self._send(action, was_sent)
         tries_left = TRIES_TO_STORE
         while True:
             try:
@@ -97,9 +135,9 @@ class Executor:
                     raise
             await asyncio.sleep(0.5)
 
-    async def _send(self, action: Action, was_sent: bool) -> tuple[State, str]:
-        """Only a call that is harmless to repeat is sent a second time."""
-        rules = self._ledger.policy.rules_for(action.tool)
+    async def _send(self, action: Action, was_sent: bool, overdue: list[Overdue]) -> tuple[State, str]:
+        """Only a call that is harmless to repeat is sent a second time. A try that timed out goes into `overdue`."""
+        timeout = self._ledger.policy.rules_for(action.tool).timeout_seconds
         trouble = say("The bot stopped while the call was running.")
         if not was_sent:
             await self._servers.ready(action.tool, RESTART_SECONDS)  # it may have been found dead during the claim
@@ -107,15 +145,13 @@ class Executor:
             if is_repeat and not await self._may_repeat(action.tool):
                 break
             try:
-                meta = meta_for(action)
-                result = await self._servers.call(
-                    action.tool, action.arguments, meta=meta, timeout=rules.timeout_seconds
-                )
+                result = await self._servers.call(action.tool, action.arguments, meta=meta_for(action), timeout=timeout)
             except NotSent as error:
                 if not is_repeat:
                     return "failed", say("Not run. {reason}", reason=error)
             except NoAnswer as error:
                 trouble = str(error)
+                overdue += [(error.late_answer, is_repeat)] if error.late_answer else []
             else:
                 if result.is_error and is_repeat and self._writes(action.tool):
                     # "Already refunded" is an error too, so it says nothing of the first try.

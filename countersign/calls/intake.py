@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
-from uuid import uuid4
 
 from countersign.calls.autonomy import AutonomyTracker
+from countersign.calls.lookups import Lookups
 from countersign.calls.proposal import InvalidArguments, Proposal, UnknownTool
 from countersign.db.database import Session
 from countersign.ledger import store
@@ -16,14 +17,15 @@ from countersign.ledger.change import Change, Refused
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import decide
 from countersign.ledger.rules.admit import admit, uses_confidence
+from countersign.ledger.rules.edit import edit
+from countersign.ledger.rules.reconsider import Recheck, check_pins
 from countersign.policy.arguments import validate, with_defaults
 from countersign.policy.autonomy.confidence import assess
-from countersign.policy.facts import gather_facts
 from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import Weights
-from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, evaluate, is_offered
+from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, evaluate
 from countersign.text.i18n import say
-from countersign.tools.protocol import Tools, meta_for
+from countersign.tools.protocol import Tools
 
 LONGEST_QUOTE = 3000
 EDIT_LOOKUP_SECONDS = 2.3  # a form has three seconds to be answered
@@ -42,13 +44,15 @@ class Intake:
         autonomy = policy.rules_for(action.tool).autonomy if evidence else None
         record = await self._tracker.current(action.tool, autonomy) if autonomy else None
         action.mode = record.mode if record else None
-        facts = await self._with_facts(policy, action, action.arguments)
+        lookups = Lookups(self.tools, policy, action)
+        facts = await lookups.call(action.arguments)
+        action.lookups = lookups.keys
 
         async def admitted(session: Session, call: Call, verdict: Verdict) -> Action:
             action.created_at = ledger.clock.now()  # under the lock, so that this is the order in which calls counted
             change = Change(action.model_copy(deep=True), policy, action.created_at, journal=proposal.journal)
             admit(change, call, verdict, proposal.failures)
-            if evidence and (change.action.reviews or change.action.graders or change.action.places):
+            if evidence and self._may_get_a_card(change.action):
                 change.action.unsupported = evidence.grounding(action).unsupported
             if await ledger.commit(change, session):
                 return change.action
@@ -79,32 +83,52 @@ class Intake:
         arguments = with_defaults(self.tools.specs[action.tool].schema, arguments)
         if arguments == action.arguments and saw_all:
             return await self._ledger.change(action, lambda change: decide.approve(change, decision))
+        lookups = Lookups(self.tools, policy, action)
         try:
             async with asyncio.timeout(EDIT_LOOKUP_SECONDS):
-                call = await self._with_facts(policy, action, arguments)
+                call = await lookups.call(arguments)
         except TimeoutError:
             why = say("The lookups for this edit took too long, so nothing changed. Try again, or reject and say why.")
             raise Refused(why) from None
         async with self._counting(policy, action, call) as (session, call):
             verdict = evaluate(policy, call)
             return await self._ledger.change(
-                action, lambda change: decide.edit(change, decision, call, verdict, saw_all), session
+                action, lambda change: edit(change, decision, call, lookups.keys, verdict, saw_all), session
             )
 
-    async def recheck(self, action: Action) -> tuple[Call, Verdict]:
-        """The call as today's policy, facts and roles see it."""
-        policy = self._ledger.policy
-        requester = await self._ledger.identify(action.requester)
+    async def recheck(self, action: Action) -> Recheck:
+        """For a call that is about to start, hold the locks of its lookups."""
+        ledger, policy = self._ledger, self._ledger.policy
+        requester = await ledger.identify(action.requester)
         action = action.model_copy(update={"asker": requester.as_requester()})
-        call = await self._with_facts(policy, action, action.arguments)
-        if not requester.person.is_member:
-            return call, Verdict("deny", message=say("The person who asked is no longer a member of this workspace."))
-        if unfit := self._why_unfit(action.tool, action.arguments):
-            return call, Verdict("deny", message=unfit)
+        lookups = Lookups(self.tools, policy, action, ledger.database if action.state == "approved" else None)
+        call = await lookups.call(action.arguments)
         if counts_earlier_calls(policy, action.tool):
-            earlier = await store.earlier_calls(self._ledger.database, action, self._ledger.clock.now())
+            earlier = await store.earlier_calls(ledger.database, action, ledger.clock.now(), in_line=True)
             call = replace(call, earlier=earlier)
-        return call, evaluate(policy, call)
+        settled = replace(await lookups.call(action.arguments, settled_only=True), earlier=call.earlier)
+
+        if not requester.person.is_member:
+            verdict = Verdict("deny", message=say("The person who asked is no longer a member of this workspace."))
+        elif unfit := self._why_unfit(action.tool, action.arguments):
+            verdict = Verdict("deny", message=unfit)
+        else:
+            verdict = evaluate(policy, settled)
+        recheck = Recheck(policy.digest, verdict, call, settled, lookups.keys)
+        autonomy = policy.rules_for(action.tool).autonomy
+        if autonomy and action.mode and not action.reviews and verdict.outcome != "deny":
+            return replace(recheck, mode=(await self._tracker.current(action.tool, autonomy)).mode)
+        voters = {vote.on_behalf_of or vote.by for vote in action.approvers} if action.policy != policy.digest else ()
+        return replace(recheck, roles_of_voters={user: (await ledger.identify(user)).roles for user in voters})
+
+    async def check_pins(self, action_id: int) -> None:
+        """The job that runs before a further gate is asked."""
+        action = await self._ledger.get(action_id)
+        if action.state == "pending" and any(review.stage is None for review in action.active_reviews()):
+            recheck = await self.recheck(action)
+            if action.tool not in self.tools.specs:  # its server is away, which says nothing against the call
+                recheck = replace(recheck, verdict=Verdict("review"))
+            await self._ledger.change(action, partial(check_pins, revision=action.revision, recheck=recheck))
 
     def validated(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
         """The arguments as they would be sent, defaults and all. Raises `UnknownTool` or `InvalidArguments`."""
@@ -146,16 +170,10 @@ class Intake:
             return say("The tool does not accept these arguments. {details}", details=problems)
         return ""
 
-    async def _with_facts(self, policy: Policy, action: Action, arguments: dict[str, Any]) -> Call:
-        async def look_up(tool: str, values: dict[str, Any]) -> Any:
-            # A key of its own, or a server that remembers answers by key would hand back a stale fact.
-            meta = meta_for(action) | {"countersign/action_id": f"{action.ref}/fact/{uuid4().hex[:12]}"}
-            return await self.tools.look_up(tool, values, meta, policy.rules_for(tool).timeout_seconds)
-
-        if not is_offered(policy, action.tool, action.asker["roles"]):
-            return Call(action.tool, arguments, action.asker)
-        facts = await gather_facts(policy.rules_for(action.tool), arguments, action.asker, look_up)
-        return Call(action.tool, arguments, action.asker, facts)
+    def _may_get_a_card(self, action: Action) -> bool:
+        """A call that writes may gain a gate before it starts."""
+        spec = self.tools.specs.get(action.tool)
+        return bool(action.reviews or action.graders or action.places or (spec and not spec.read_only))
 
     @asynccontextmanager
     async def _counting(self, policy: Policy, action: Action, call: Call) -> AsyncIterator[tuple[Session, Call]]:
@@ -165,4 +183,5 @@ class Intake:
             yield database, call
             return
         async with database.exclusively(f"requests of {action.requester}") as session:
-            yield session, replace(call, earlier=await store.earlier_calls(session, action, self._ledger.clock.now()))
+            earlier = await store.earlier_calls(session, action, self._ledger.clock.now(), in_line=False)
+            yield session, replace(call, earlier=earlier)

@@ -29,10 +29,14 @@ def outcome_text(action: Action) -> str:
             return f"The tool was not run. A person answered in its place: {text}"
         case "rejected":
             return f"Not run. It was rejected. Reason: {text}"
+        case "withdrawn" if action.outcome.by != action.requester:
+            return "Not run. An approver or an admin cancelled it." + (f" Reason: {text}" if text else "")
         case "withdrawn":
             return "Not run. The requester withdrew it."
         case "shadowed":
             return "Not run. This tool is on trial: its calls are recorded for people to grade, and never carried out."
+        case "expired" if action.was_held:
+            return "Not run. It lapsed, since an admin kept the agent paused for too long."
         case "expired":
             return "Not run. It expired before anyone approved it."
         case _:

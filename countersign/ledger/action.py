@@ -28,6 +28,7 @@ State = Literal[
 ]
 HIDDEN = "[hidden]"
 WAITS_FOR_PEOPLE = ("pending", "unknown")
+NOT_SENT = ("pending", "approved")
 OPEN = ("pending", "approved", "running", "unknown")
 
 
@@ -49,6 +50,7 @@ class Review(BaseModel):
     standing_by_for: str = ""  # why a person is needed, if not because this gate matched
     rushed_by: str = ""  # the trigger that takes it to level 1 as soon as it is asked
     named: list[str] = []  # the ids and emails that `approvers_from` gave
+    assigned: list[str] = []  # the people whom an admin added
     replaceable_by: list[str] = []  # the digests of the gates that could replace it when it began
     votes: list[Vote] = []
     asked: list[str] = []  # who could decide when we last looked
@@ -68,6 +70,11 @@ class Review(BaseModel):
     @property
     def roles(self) -> list[str]:
         return self.ladder.roles(self.position.level)
+
+    @property
+    def holders(self) -> list[str]:
+        """The ids, emails and roles whose people may decide now."""
+        return [*self.named, *self.assigned, *self.roles]
 
     def has_counted(self, user: str) -> bool:
         """In person, or through a delegate."""
@@ -102,6 +109,12 @@ class Presentation(BaseModel):
     facts: dict[str, Any] = {}
     locked: list[str] = []
     secret: list[str] = []
+
+
+class MovedPin(BaseModel):
+    name: str
+    was: Any
+    now: Any
 
 
 class Outcome(BaseModel):
@@ -141,7 +154,9 @@ class Action(BaseModel):
     reason: str = ""  # the agent's
     facts: dict[str, Any] = {}
     first_facts: dict[str, Any] | None = None  # those of the first verdict, once they have been fetched again
+    lookups: list[str] = []  # the keys of the lookups behind the facts
     pinned: dict[str, Any] = {}
+    moved_pins: list[MovedPin] = []  # why this revision needs approval again
     shown: Presentation = Presentation()
     verdict: str = ""  # the outcome when it was first judged
     gates: list[str] = []  # and the gates behind that
@@ -185,6 +200,10 @@ class Action(BaseModel):
     def height(self) -> int:
         """It rises with every escalation."""
         return sum(review.position.level for review in self.reviews)
+
+    @property
+    def is_held(self) -> bool:
+        return self.state == "approved" and self.was_held
 
     @property
     def wants_grade(self) -> bool:

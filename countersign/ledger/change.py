@@ -44,6 +44,7 @@ class Change:
     now: datetime
     delegates: Mapping[str, str] = field(default_factory=dict)  # by who is away
     journal: JournalEntry | None = None  # of a new action
+    has_fresh_pins: bool = False  # they were looked up for this very change
     events: list[Event] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
 
@@ -67,7 +68,7 @@ class Change:
             action.outcome = Outcome(at=self.now, by=by, on_behalf_of=detail.get("on_behalf_of", ""), text=text)
         # A tool's answer can be long, and the action already holds it.
         self.record(state, actor, role, {"text": text} if text and state != "done" else None, **detail)
-        if was in WAITS_FOR_PEOPLE:
+        if was in WAITS_FOR_PEOPLE or state in ("withdrawn", "expired"):
             self.jobs.append(origin_of(action).wake_up)
         if was == "pending" and action.was_paged:
             self.jobs.append(job("page", action.id))

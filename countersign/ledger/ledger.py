@@ -10,7 +10,7 @@ from countersign.db.clock import Clock
 from countersign.db.database import Database, Session
 from countersign.db.job import job
 from countersign.ledger import store
-from countersign.ledger.action import WAITS_FOR_PEOPLE, Action
+from countersign.ledger.action import NOT_SENT, WAITS_FOR_PEOPLE, Action
 from countersign.ledger.change import SYSTEM, Change, Refused
 from countersign.ledger.people import Actor, Directory, Roster, identify, resolve_roles
 from countersign.ledger.rules.escalate import bring_up_to_date
@@ -74,7 +74,7 @@ class Ledger:
         while True:
             now = self.clock.now()
             if transition and _has_run_out(action, now):
-                # The sweep is late. A click must not slip in after the expiry.
+                # The sweep is late. Neither a click nor a claim may slip in after the expiry.
                 action = await self.change(action, session=session)
             change = Change(action, self.policy, now)
             if transition:
@@ -102,7 +102,7 @@ class Ledger:
         if action.state not in WAITS_FOR_PEOPLE and is_addressed and len(reviews) == len(action.reviews):
             return {}
         roles = {role for review in reviews for role in review.ladder.roles(len(review.ladder.levels))}
-        named = {entry for review in reviews for entry in review.named}
+        named = {entry for review in reviews for entry in [*review.named, *review.assigned]}
         return await resolve_roles(change.policy, self.directory, roles | set(change.policy.admins), named)
 
 
@@ -112,4 +112,4 @@ def _audience(action: Action) -> object:
 
 
 def _has_run_out(action: Action, now: datetime) -> bool:
-    return action.state == "pending" and action.due_at is not None and action.due_at <= now
+    return action.state in NOT_SENT and action.due_at is not None and action.due_at <= now

@@ -1,12 +1,15 @@
 """The global pause: while it is on, no writing tool starts. The schema itself refuses to."""
 
 from countersign.db.database import Session
-from countersign.ledger import store
+from countersign.ledger import outbox, store
 from countersign.ledger.change import Refused
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import origin_of
 from countersign.ledger.people import Actor
+from countersign.ledger.rules.hold import LAPSES_AFTER, lapses_at, reminders_due
 from countersign.text.i18n import say
+
+MOST_NAMED = 10
 
 
 async def is_paused(session: Session) -> bool:
@@ -26,3 +29,22 @@ async def set_paused(ledger: Ledger, actor: Actor, paused: bool) -> bool:
             held = await store.select(session, "WHERE state = 'approved' ORDER BY id")
             await session.enqueue(*(origin_of(action).wake_up for action in held))
     return True
+
+
+async def remind_admins(ledger: Ledger) -> None:
+    """One message for all the calls that are held, by the clock of the one that has waited longest."""
+    approved = await store.select(ledger.database, "WHERE state = 'approved' AND due_at IS NOT NULL ORDER BY id")
+    now = ledger.clock.now()
+    if not approved or not await is_paused(ledger.database):
+        return
+    first = min(approved, key=lapses_at)
+    if (count := reminders_due(first, now)) and now < lapses_at(first):
+        text = say(
+            "The agent is still paused, and approved calls wait ({count}): {refs}. `/countersign resume` runs them, "
+            "and `/countersign cancel {first}` stops one. A call that is held for {days} days lapses.",
+            count=len(approved),
+            refs=", ".join(action.ref for action in approved[:MOST_NAMED]) + ", …" * (len(approved) > MOST_NAMED),
+            first=first.ref,
+            days=LAPSES_AFTER.days,
+        )
+        await outbox.tell(ledger.database, outbox.ADMINS, f"held:{first.id}:{count}", text)

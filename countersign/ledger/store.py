@@ -45,6 +45,11 @@ _WITH_EVENTS = """
     INSERT INTO waits SELECT saved.id, wait.*
     FROM saved, json_to_recordset(%(waits)s) AS wait(holder text, urgent_at timestamptz, not_for text[])
 )"""
+_WITH_LOOKUPS = """, landed AS (
+    DELETE FROM lookups_in_flight WHERE action = %(id)s AND EXISTS (SELECT FROM saved)
+), flying AS (
+    INSERT INTO lookups_in_flight SELECT id, unnest(%(in_flight)s::text[]) FROM saved
+)"""
 _WITH_JOURNAL = """, journalled AS (
     INSERT INTO journal VALUES (%(turn)s, %(message_id)s, %(format)s, %(message)s) ON CONFLICT DO NOTHING
 )"""
@@ -67,11 +72,13 @@ async def save(session: Session, change: Change) -> bool:
         "was_right": action.grade and action.grade.was_right,
         "graded_at": action.grade and action.grade.at,
         "most_open": MOST_OPEN_REQUESTS,
+        "in_flight": action.lookups if action.writes and action.state in ("running", "unknown") else [],
         "waits": Json(waits_of(action)),
         "events": Json([vars(event) | {"at": event.at.isoformat()} for event in change.events]),
         **(vars(change.journal) if change.journal else {}),
     }
     query = "WITH saved AS (" + (_UPDATE if action.version else _INSERT) + _WITH_EVENTS
+    query += _WITH_LOOKUPS if action.lookups and action.version else ""
     query += (_WITH_JOURNAL if change.journal else "") + " SELECT enqueue(%(jobs)s)"
     if action.state == "pending" and not action.version:
         query += ", demand_room(id, %(requester)s, %(most_open)s)"
@@ -169,15 +176,27 @@ async def open_requests(session: Session, requester: str) -> int:
     return int(row["count"])
 
 
-async def earlier_calls(session: Session, action: Action, now: datetime) -> list[dict[str, Any]]:
-    """The arguments of the other calls that `last_24h` counts."""
+async def earlier_calls(session: Session, action: Action, now: datetime, in_line: bool) -> list[dict[str, Any]]:
+    """The arguments of the other calls that `last_24h` counts. `in_line` leaves out later ones not yet sent."""
     rows = await session.rows(
         """SELECT arguments FROM actions
            WHERE requester = %(requester)s AND tool = %(tool)s AND created_at > %(since)s AND id <> %(id)s
-             AND state = ANY(%(counted)s)""",
-        {"requester": action.requester, "tool": action.tool, "since": now - DAY, "id": action.id, "counted": COUNTED},
+             AND state = ANY(%(counted)s)
+             AND NOT (%(in_line)s AND created_at > %(created_at)s AND state IN ('pending', 'approved'))""",
+        {"requester": action.requester, "tool": action.tool, "since": now - DAY, "id": action.id}
+        | {"counted": COUNTED, "in_line": in_line, "created_at": action.created_at},
     )
     return [row["arguments"] for row in rows]
+
+
+async def unsettled_behind(session: Session, lookup: str) -> int | None:
+    """A call with this lookup that was sent, and may yet change what the lookup answers."""
+    rows = await session.rows(
+        """SELECT id FROM lookups_in_flight JOIN actions ON id = action
+           WHERE key = %(key)s AND state IN ('running', 'unknown') LIMIT 1""",
+        {"key": lookup},
+    )
+    return rows[0]["id"] if rows else None
 
 
 async def events_of(session: Session, action_id: int) -> list[Event]:

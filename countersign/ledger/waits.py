@@ -18,7 +18,7 @@ def waits_of(action: Action) -> list[dict[str, Any]]:
         urgent_at = action.created_at if is_overdue else action.due_at or action.created_at
         counted = [user for vote in review.votes for user in (vote.by, vote.on_behalf_of) if user]
         done = counted if action.state == "pending" else []
-        for holder in [*review.roles, *review.named]:
+        for holder in review.holders:
             is_own = holder == "requester"
             not_for = done if is_own else [action.requester, *done]
             rows.append(

@@ -1,8 +1,8 @@
 """One MCP session, on which a request ends as soon as the connection does."""
 
 import asyncio
-from collections.abc import Coroutine
-from contextlib import suppress
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import anyio
@@ -26,12 +26,27 @@ class Connection:
         if not self.lost.done():
             self.lost.set_result(None)
 
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        """While a call waits for its answer."""
+        self.calls_in_flight += 1
+        try:
+            yield
+        finally:
+            self.calls_in_flight -= 1
+
     async def ask(self, request: Coroutine[Any, Any, T], timeout: float | None = None) -> T:
-        """Await an answer, or raise TimeoutError, or ConnectionError as soon as the session is lost."""
-        # Giving up does not cancel the request: an answer that crossed the cancellation would break the session.
+        return await self.answer(self.send(request), timeout)
+
+    def send(self, request: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(request)
         self.requests.add(task)
         task.add_done_callback(self._forget)
+        return task
+
+    async def answer(self, task: asyncio.Task[T], timeout: float | None = None) -> T:
+        """Await an answer, or raise TimeoutError, or ConnectionError as soon as the session is lost."""
+        # Giving up does not cancel the request: an answer that crossed the cancellation would break the session.
         endings: list[asyncio.Future[Any]] = [task, self.lost]
         await asyncio.wait(endings, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         if task.done() and not task.cancelled():

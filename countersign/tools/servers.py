@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -23,6 +23,12 @@ log = structlog.get_logger()
 START_SECONDS = 15.0  # how long start() waits for first attempts
 RESTART_SECONDS = 10.0  # how long a call waits for a server that has just died
 USABLE_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")  # Bedrock refuses a whole request over one other name
+LATE_GRACE_SECONDS = 120.0  # after a timeout, a silent server is taken to be busy for this long, and only then hung
+LATEST_ANSWER_SECONDS = 24 * 3600.0
+# Any other error, such as a proxy's timeout, may have come after the tool had started.
+NEVER_STARTED = (types.PARSE_ERROR, types.INVALID_REQUEST, types.METHOD_NOT_FOUND, types.INVALID_PARAMS)
+
+LateAnswer = Callable[[], Awaitable[ToolResult]]
 
 
 class NotSent(Exception):
@@ -31,6 +37,10 @@ class NotSent(Exception):
 
 class NoAnswer(Exception):
     """The call may have reached the server, and may have run."""
+
+    def __init__(self, reason: str, late_answer: LateAnswer | None = None) -> None:
+        super().__init__(reason)
+        self.late_answer = late_answer  # after a timeout: goes on waiting, and raises `NoAnswer` in its turn
 
 
 class ToolServers:
@@ -86,22 +96,19 @@ class ToolServers:
             raise NotSent(f"The arguments of {tool} cannot be written as JSON.") from error
         connection = await self._live_connection(tool, timeout)
         request = types.ClientRequest(types.CallToolRequest(params=types.CallToolRequestParams.model_validate(params)))
-        connection.calls_in_flight += 1
-        try:
-            # ClientSession.call_tool would check the output schema, and raise for a call that has run.
-            return read_result(
-                await connection.ask(connection.session.send_request(request, types.CallToolResult), timeout)
-            )
-        except McpError as error:
-            return ToolResult(fit(error.error.message), is_error=True)
-        except TimeoutError as error:
-            raise NoAnswer(f"{tool} did not answer within {timeout:g} seconds.") from error
-        except ConnectionError as error:
-            raise NoAnswer(f"The connection was lost before {tool} answered.") from error
-        except ValueError as error:
-            raise NoAnswer(f"The answer of {tool} is not a valid MCP result.") from error
-        finally:
-            connection.calls_in_flight -= 1
+        # ClientSession.call_tool would check the output schema, and raise for a call that has run.
+        sent = connection.send(connection.session.send_request(request, types.CallToolResult))
+
+        async def late_answer() -> ToolResult:
+            with suppress(TimeoutError), connection.busy():
+                return await _result_of(tool, connection.answer(sent, LATE_GRACE_SECONDS))
+            with suppress(TimeoutError):
+                return await _result_of(tool, connection.answer(sent, LATEST_ANSWER_SECONDS))
+            raise NoAnswer(f"{tool} never answered.")
+
+        with suppress(TimeoutError), connection.busy():
+            return await _result_of(tool, connection.answer(sent, timeout))
+        raise NoAnswer(f"{tool} did not answer within {timeout:g} seconds.", late_answer)
 
     def expect_call(self, tool: str) -> None:
         """Send the ping that goes before a call now, so that its answer is in by then."""
@@ -159,3 +166,17 @@ class ToolServers:
         for server, problem in left_out.items() - self._left_out.items():
             log.warning("mcp_tools_left_out", server=server, problem=problem)
         self.specs, self._left_out = specs, left_out
+
+
+async def _result_of(tool: str, answer: Awaitable[types.CallToolResult]) -> ToolResult:
+    try:
+        return read_result(await answer)
+    except McpError as error:
+        code, message = error.error.code, fit(error.error.message)
+        if code in NEVER_STARTED:
+            return ToolResult(message, is_error=True)
+        raise NoAnswer(f"The server of {tool} answered with error {code}: {message}") from error
+    except ConnectionError as error:
+        raise NoAnswer(f"The connection was lost before {tool} answered.") from error
+    except ValueError as error:
+        raise NoAnswer(f"The answer of {tool} is not a valid MCP result.") from error

@@ -18,6 +18,7 @@ from mcp import McpError, types
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import McpServer
 from countersign.tools.connection import Connection
+from countersign.tools.http_client import http_client
 
 log = structlog.get_logger()
 
@@ -130,6 +131,7 @@ class Supervisor:
             return {
                 "transport": "streamable_http",
                 "url": settings.url,
+                "httpx_client_factory": http_client,
                 "headers": dict(settings.headers),
                 "sse_read_timeout": timedelta(days=1),  # each call has its own timeout; this one would end them all
                 "session_kwargs": session_kwargs,

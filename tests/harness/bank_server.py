@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from mcp.server.fastmcp import Context, FastMCP
+from mcp.types import ToolAnnotations
 
 bank = FastMCP("bank", log_level="CRITICAL")
 
@@ -26,6 +27,13 @@ async def issue_refund(order_id: str, amount: int, reason: str, context: Context
     return f"Refunded {amount} on {order_id}."
 
 
+def get_order(order_id: str) -> dict[str, int]:
+    """What has been paid on an order."""
+    record = Path("calls.jsonl")
+    calls = [json.loads(line) for line in record.read_text().split("\n")[:-1]] if record.exists() else []
+    return {"refunded": sum(call["amount"] for call in calls if call["order_id"] == order_id)}
+
+
 async def strict_refund(order_id: str, amount: int, reason: str, ticket: str, context: Context) -> str:
     """Pay money back."""
     return await issue_refund(order_id, amount, reason, context)
@@ -33,4 +41,5 @@ async def strict_refund(order_id: str, amount: int, reason: str, ticket: str, co
 
 if __name__ == "__main__":
     bank.add_tool(strict_refund if Path("strict").exists() else issue_refund, "issue_refund", structured_output=False)
+    bank.add_tool(get_order, annotations=ToolAnnotations(readOnlyHint=True))
     bank.run("stdio")

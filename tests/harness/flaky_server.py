@@ -45,7 +45,7 @@ async def call_tool(request):
         case "answer":
             return types.ServerResult(types.CallToolResult(**arguments))
         case "refuse":
-            raise McpError(types.ErrorData(code=-32000, message="The ledger is closed"))
+            raise McpError(types.ErrorData(code=arguments.get("code", -32602), message="The ledger is closed"))
         case "grow":
             names.append("grown")
             await protocol.request_context.session.send_tool_list_changed()

@@ -137,3 +137,31 @@ async def test_an_answer_outlasts_a_passing_error_and_a_lasting_one_reaches_peop
         await world.sql("DROP SEQUENCE tries CASCADE")
     assert (await world.action()).state == state
     assert ("It ran" in card.buttons) == (state == "unknown")
+
+
+@pytest.mark.parametrize(("code", "state"), [(-32602, "failed"), (-32001, "unknown")])
+async def test_only_an_error_that_proves_the_call_never_started_is_a_failure(world, code, state):
+    await start(world, BASE_POLICY.replace('"get_*"', "refuse"))
+    await world.ask(call("refuse", code=code))
+    assert (await world.action()).state == state and len(world.model.seen) == (2 if state == "failed" else 1)
+
+
+async def test_an_answer_after_the_timeout_settles_the_call(world):
+    await start(world, POLICY + "tools: {issue_refund: {timeout_seconds: 0.2}}", BANK)
+    card = await world.request(refund(reason="until-go"))
+    await world.click(MINA, card, "Approve")
+    assert card.buttons == ["It ran", "It did not run"]
+
+    (world.policy_file.parent / "until-go").touch()
+    await world.slack.wait_for(JIWOO, "Refunded 60000")
+    await world.settle()
+    assert "Done" in card.plain and not card.buttons and not world.cards(PAT)[0].buttons
+
+
+async def test_an_answer_after_the_timeout_contradicts_whoever_said_that_it_did_not_run(world):
+    await start(world, POLICY + "tools: {issue_refund: {timeout_seconds: 0.2}}", BANK)
+    card = await world.request(refund(reason="until-go"))
+    await world.click(MINA, card, "Approve")
+    await world.click(MINA, card, "It did not run")
+    (world.policy_file.parent / "until-go").touch()
+    assert await world.slack.wait_for(PAT, "has now answered that it ran")

@@ -22,7 +22,7 @@ def admit(change: Change, call: Call, verdict: Verdict, failures: int) -> None:
         outcome, action.routing = routing.outcome, routing.reason
 
     if outcome == "review":
-        action.reviews = _reviews(change, call, verdict)
+        action.reviews = reviews_for(change, call, verdict)
     elif outcome in ("run", "notify") and failures:
         standby = [
             gate for gate in standby_gates(policy, call.tool) if Ladder.of(policy, gate).hands_off_after(failures)
@@ -46,9 +46,9 @@ def admit(change: Change, call: Call, verdict: Verdict, failures: int) -> None:
     if autonomy and action.mode and action.state in ("approved", "shadowed"):
         action.is_sampled = is_sampled(action.call_key, thresholds_for(autonomy, action.mode).sample_rate)
         if action.is_sampled or action.routing == "middle_band":
-            action.graders = _reviews(change, call, verdict)
+            action.graders = reviews_for(change, call, verdict)
     for review in action.reviews:
-        _apply_triggers(change, review, failures)
+        apply_triggers(change, review, failures)
 
 
 def uses_confidence(policy: Policy, tool: str, verdict: Verdict) -> bool:
@@ -58,13 +58,13 @@ def uses_confidence(policy: Policy, tool: str, verdict: Verdict) -> bool:
     return any(Ladder.of(policy, gate).doubts(0) for gate in gates)
 
 
-def _reviews(change: Change, call: Call, verdict: Verdict) -> list[Review]:
+def reviews_for(change: Change, call: Call, verdict: Verdict) -> list[Review]:
     if verdict.outcome == "review":
         return [new_review(change, call, finding) for finding in verdict.deciding]
     return [new_review(change, call, Finding(fallback_gate(change.policy, call.tool), True), "autonomy")]
 
 
-def _apply_triggers(change: Change, review: Review, failures: int) -> None:
+def apply_triggers(change: Change, review: Review, failures: int) -> None:
     confidence = change.action.confidence
     if review.ladder.hands_off_after(failures):
         gate = review.gate.model_copy(update={"decisions": list(dict.fromkeys([*review.gate.decisions, "respond"]))})

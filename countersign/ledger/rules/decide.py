@@ -2,19 +2,11 @@
 
 from dataclasses import dataclass
 
-from countersign.ledger.action import Action, Notice, Review, Vote
+from countersign.ledger.action import NOT_SENT, Action, Review, Vote
 from countersign.ledger.change import Change, Refused
-from countersign.ledger.people import Actor
-from countersign.ledger.rules.eligibility import Authority, authority_in, authority_to_confirm
+from countersign.ledger.people import Actor, Person
+from countersign.ledger.rules.eligibility import Authority, authority_in, authority_to_cancel, authority_to_confirm
 from countersign.ledger.rules.escalate import escalate
-from countersign.ledger.rules.reviews import (
-    named_approvers,
-    new_review,
-    refresh_presentation,
-    shareable_values,
-    void_votes,
-)
-from countersign.policy.verdict import Call, Verdict
 from countersign.text.i18n import say
 
 
@@ -111,9 +103,42 @@ def withdraw(change: Change, user: str) -> None:
     action = change.action
     if user != action.requester:
         raise Refused(say("Only the person who asked can withdraw {ref}.", ref=action.ref))
-    if action.state != "pending":
+    if action.state not in NOT_SENT:
         raise Refused(closed_because(action))
     change.move("withdrawn", user, "requester")
+
+
+def cancel(change: Change, actor: Actor, reason: str) -> None:
+    action = change.action
+    if (authority := authority_to_cancel(action, actor)) is None:
+        raise Refused(say("Only its requester, its approvers or an admin can cancel {ref}.", ref=action.ref))
+    if action.state in ("running", "unknown", "done"):
+        raise Refused(say("{ref} has been sent to the tool, so it is too late to cancel it.", ref=action.ref))
+    if action.state not in NOT_SENT:
+        raise Refused(closed_because(action))
+    change.move("withdrawn", actor.id, authority.role, reason, **authority.detail)
+
+
+def reassign(change: Change, admin: Actor, person: Person) -> None:
+    """Add a decider to the gates that are being asked now."""
+    action = change.action
+    if not admin.is_admin:
+        raise Refused(say("Only an admin can add a decider to a request."))
+    if action.state != "pending":
+        raise Refused(closed_because(action))
+    if admin.id == action.requester:
+        raise Refused(say("{ref} is your own request, so another admin must choose who decides it.", ref=action.ref))
+    if person.id in (admin.id, action.requester):
+        raise Refused(say("Name someone other than yourself and the requester."))
+    if not person.is_member:
+        raise Refused(say("Only full members of this workspace can decide."))
+    active = action.active_reviews()
+    wanting = [review for review in active if person.id not in review.asked and not review.has_counted(person.id)]
+    if not wanting:
+        raise Refused(say("They can decide {ref} already, or have approved it.", ref=action.ref))
+    for review in wanting:
+        review.assigned = list(dict.fromkeys([*review.assigned, person.id]))
+        change.record("reassigned", admin.id, "admin", gate=review.gate.name, to=person.id)
 
 
 def say_what_happened(change: Change, actor: Actor, it_ran: bool) -> None:
@@ -159,50 +184,3 @@ def _offers(review: Review, choice: str) -> bool:
     if choice == "escalate":
         return review.position.level < len(review.ladder.levels)
     return choice in review.gate.decisions
-
-
-def edit(change: Change, decision: Decision, call: Call, verdict: Verdict, saw_everything: bool) -> None:
-    """A new revision needs the gates it had and those that now match, less the replaced."""
-    action, actor = change.action, decision.actor
-    editor = authorize(action, decision, "edit")[0]
-    for name in [*action.shown.locked, *action.shown.secret]:
-        if call.arguments.get(name) != action.arguments.get(name):
-            raise Refused(say("The policy does not let {name} be edited.", name=name))
-    if verdict.outcome == "deny":
-        raise Refused(say("The policy forbids the edited call: {reason}", reason=verdict.message))
-
-    before, action.arguments = action.arguments, dict(call.arguments)
-    action.proposed = before if action.proposed is None else action.proposed
-    action.edited_by = actor.id
-    action.unsupported = [name for name in action.unsupported if action.arguments.get(name) == before.get(name)]
-    if action.arguments != before:
-        change.grade(False, actor.id)
-    refresh_presentation(change, call)
-    void_votes(change)
-    content = {"before": action.without_secrets(before), "arguments": action.without_secrets(action.arguments)}
-    change.record("edited", actor.id, editor.role, content, revision=action.revision, **editor.detail)
-
-    # Only a gate that asks people, and that no policy edit has touched since, can take a review's place.
-    replacing = {each.gate.digest for each in verdict.deciding if each.matched and each.gate.needs_people}
-    replaced_by_held = {name for review in action.reviews if not review.unchecked for name in review.gate.replaces}
-    for finding in verdict.deciding if verdict.outcome == "review" else ():
-        if held := action.review(finding.gate.name):
-            if held.gate.condition == finding.gate.condition:
-                held.seen = shareable_values(change, finding)
-        elif finding.gate.name not in replaced_by_held:
-            action.reviews.append(new_review(change, call, finding))
-    action.reviews = [review for review in action.reviews if replacing.isdisjoint(review.replaceable_by)]
-    for review in action.reviews:
-        review.named = named_approvers(review.gate.approvers_from, call)  # another employee has another manager
-
-    # The edit is its editor's approval, unless the form could not show them all of the call.
-    approving = [review for review in action.active_reviews() if saw_everything and "approve" in review.gate.decisions]
-    mine = [
-        authority
-        for review in approving
-        if (authority := authority_in(review, actor, action.requester, to_approve=True))
-    ]
-    count_approval(change, actor, mine)
-    if action.state == "pending":
-        asked_before = [review for review in action.active_reviews() if review.stage]
-        action.notices += [Notice(kind="reopened", gate=review.gate.name, reason="edit") for review in asked_before]

@@ -7,6 +7,8 @@ from countersign.ledger.action import Action, Review
 from countersign.ledger.people import Actor
 from countersign.policy.model.policy import Policy
 
+ASSIGNED = "(assigned)"  # as the role of someone whom an admin added to a request
+
 
 @dataclass(frozen=True)
 class Authority:
@@ -47,6 +49,15 @@ def authority_to_confirm(policy: Policy, action: Action, actor: Actor) -> Author
     return Authority("member") if is_orphan and actor.person.is_member else None
 
 
+def authority_to_cancel(action: Action, actor: Actor) -> Authority | None:
+    if not actor.person.is_member:
+        return None
+    if actor.id == action.requester:
+        return Authority("requester")
+    held = (authority_in(review, actor, action.requester) for review in action.reviews)
+    return next(filter(None, held), Authority("admin") if actor.is_admin else None)
+
+
 def may_see(action: Action, actor: Actor) -> bool:
     asked = [*(review for review in action.reviews if review.stage), *action.graders]
     is_party = actor.id == action.requester or any(vote.by == actor.id for vote in action.approvers)
@@ -59,4 +70,6 @@ def _role(review: Review, holder: Actor) -> str | None:
         return None
     if holder.id in review.named or holder.person.email in review.named:
         return review.gate.approvers_from
-    return next((role for role in review.roles if role in holder.roles), None)
+    return next(
+        (role for role in review.roles if role in holder.roles), ASSIGNED if holder.id in review.assigned else None
+    )

@@ -4,10 +4,11 @@ from datetime import timedelta
 from typing import Any
 
 from countersign.db.job import job
-from countersign.ledger.action import Notice, Review
+from countersign.ledger.action import Action, Notice, Review
 from countersign.ledger.change import SYSTEM, Change
 from countersign.ledger.people import Roster
 from countersign.ledger.rules.eligibility import Authority
+from countersign.ledger.rules.hold import run_held_clock
 from countersign.ledger.rules.recipients import (
     address_notices,
     ask_what_happened,
@@ -19,6 +20,7 @@ from countersign.ledger.rules.recipients import (
 from countersign.text.i18n import say
 
 DIRECTORY_RETRY = timedelta(seconds=15)  # while the directory is out of reach
+RECHECK_RETRY = timedelta(minutes=1)
 STRANDED_RETRY = timedelta(minutes=5)  # someone may have been given the role since
 
 
@@ -27,7 +29,7 @@ def bring_up_to_date(change: Change, roster: Roster | None) -> None:
     action = change.action
     if action.state == "pending":
         _start_and_stop_clocks(change)
-        for review in action.active_reviews():
+        for review in _asked(action):
             if action.state == "pending":
                 _run_clocks(change, review)
             if action.state == "pending" and roster is not None:
@@ -38,10 +40,12 @@ def bring_up_to_date(change: Change, roster: Roster | None) -> None:
         find_graders(change, roster)
 
     if action.state == "pending":
-        active = action.active_reviews()
-        times = [review.ladder.next_step(review.position).at for review in active]
-        times += [change.now + STRANDED_RETRY for review in active if review.stranded]
+        times = [review.ladder.next_step(review.position).at for review in _asked(action)]
+        times += [change.now + STRANDED_RETRY for review in _asked(action) if review.stranded]
+        times += [change.now + RECHECK_RETRY for review in action.active_reviews() if review.stage is None]
         action.due_at = min(times)
+    elif action.is_held:
+        run_held_clock(change)
     elif action.state == "unknown":
         ask_what_happened(change, roster)
     else:
@@ -70,11 +74,20 @@ def escalate(
     action.notices.append(Notice(kind="escalated", gate=review.gate.name, level=level, reason=reason))
 
 
+def _asked(action: Action) -> list[Review]:
+    return [review for review in action.active_reviews() if review.stage is not None]
+
+
 def _start_and_stop_clocks(change: Change) -> None:
     action = change.action
     active = action.active_reviews()
     if any(review.stage is None for review in active):
-        action.stage += 1
+        if action.pinned and not change.has_fresh_pins:
+            # Nobody is asked about a value that may be stale. The job looks it up, and comes back through here.
+            change.jobs.append(job("recheck", action.id))
+            active = _asked(action)
+        else:
+            action.stage += 1
     for review in action.reviews:
         if not any(review is other for other in active):
             review.stopped_at = review.stopped_at or change.now
@@ -117,7 +130,7 @@ def find_deciders(change: Change, review: Review, roster: Roster) -> None:
     action, ladder = change.action, review.ladder
     while True:
         level = review.position.level
-        review.asked = undecided(action, review, roster, [*review.named, *review.roles])
+        review.asked = undecided(action, review, roster, review.holders)
         too_few = len(review.asked) + len(review.votes) < review.gate.approvals_required
         is_empty = level > 0 and not undecided(action, review, roster, [ladder.level(level).target])
         if not (too_few or is_empty) or level == len(ladder.levels):
@@ -134,6 +147,7 @@ def find_deciders(change: Change, review: Review, roster: Roster) -> None:
 
     review.delegates = delegates_of(change, review, review.asked)
     give_cards(action, review.delegates)  # who may well not be in the channel
+    give_cards(action, [user for user in review.assigned if user in review.asked])
     channel = change.policy.channel_of(review.gate)
     if channel == "dm" or channel in action.unreachable:
         give_cards(action, review.asked)

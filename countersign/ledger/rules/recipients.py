@@ -31,7 +31,7 @@ def find_graders(change: Change, roster: Roster | None) -> None:
         elif roster is None:
             raise TryLater("Slack has not said who is to hear of this call.")
         else:
-            people = undecided(change.action, review, roster, [*review.named, *review.roles])
+            people = undecided(change.action, review, roster, review.holders)
             give_cards(change.action, people or _admins(change, roster) or [change.policy.approval_channel])
 
 

@@ -1,17 +1,18 @@
 """Turns a verdict's findings into reviews, and a call's facts into what its card shows."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from countersign.ledger.action import Presentation, Review
+from countersign.ledger.action import MovedPin, Presentation, Review
 from countersign.ledger.change import Change
 from countersign.policy.expressions import CannotEvaluate, evaluate, names_in
 from countersign.policy.facts import values_of
 from countersign.policy.ladder import Ladder, Position
 from countersign.policy.model.field_types import SLACK_USER_ID
 from countersign.policy.templates import link_for, title_for
-from countersign.policy.verdict import Call, Finding, reviewing_gate
+from countersign.policy.verdict import Call, Finding, Verdict, reviewing_gate
 from countersign.text.i18n import say
 
 _ID_OR_EMAIL = rf"{SLACK_USER_ID}|[^@\s]+@[^@\s]+"
@@ -33,13 +34,34 @@ def new_review(change: Change, call: Call, finding: Finding, standing_by_for: st
     )
 
 
-def void_votes(change: Change) -> None:
+def void_votes(change: Change, call: Call) -> None:
+    """Begin a new revision."""
     action = change.action
     action.revision += 1
     for review in action.reviews:
         if review.satisfied:
             review.stopped_at = review.stopped_at or review.votes[-1].at
         review.votes = []
+        review.named = named_approvers(review.gate.approvers_from, call)  # another employee has another manager
+
+
+def refresh_seen(change: Change, verdict: Verdict) -> None:
+    """Each gate's line on the card shows the values as they are now, whether or not the gate still matches."""
+    for finding in verdict.findings:
+        if (held := change.action.review(finding.gate.name)) and held.gate.condition == finding.gate.condition:
+            held.seen = shareable_values(change, finding)
+
+
+def moved_pins(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[MovedPin]:
+    """Down to the fields that differ, where a whole record is pinned."""
+    moved = []
+    for name in dict.fromkeys([*before, *after]):
+        was, now = before.get(name), after.get(name)
+        if isinstance(was, dict) and isinstance(now, dict) and was.keys() == now.keys():
+            moved += [pin.model_copy(update={"name": f"{name}.{pin.name}"}) for pin in moved_pins(was, now)]
+        elif was != now:
+            moved.append(MovedPin(name=name, was=was, now=now))
+    return moved
 
 
 def refresh_presentation(change: Change, call: Call) -> None:
@@ -50,6 +72,7 @@ def refresh_presentation(change: Change, call: Call) -> None:
         action.first_facts = action.facts
     action.facts = {name: value for name, value in call.facts.items() if not isinstance(value, CannotEvaluate)}
     action.pinned = values_of(list(dict.fromkeys([*action.pinned, *rules.pin])), call.names())
+    change.has_fresh_pins = True
     earlier = [action.without_secrets(dict(arguments)) for arguments in call.earlier]
     names = replace(call, arguments=action.without_secrets(action.arguments), earlier=earlier).names()
     action.shown.title = title_for(rules.title, names)

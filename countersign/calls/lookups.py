@@ -1,0 +1,79 @@
+"""Looks up a call's facts. Each lookup has a key, and calls that share a key start one after another."""
+
+import json
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import Any
+from unicodedata import normalize
+from uuid import uuid4
+
+from countersign.db.database import Session
+from countersign.ledger import store
+from countersign.ledger.action import Action, ref_of
+from countersign.policy.expressions import CannotEvaluate
+from countersign.policy.facts import gather_facts
+from countersign.policy.model.policy import Policy
+from countersign.policy.verdict import Call, is_offered
+from countersign.text.i18n import say
+from countersign.tools.protocol import Tools, meta_for
+
+
+@dataclass
+class Lookups:
+    """Those of one call, at one moment."""
+
+    tools: Tools
+    policy: Policy
+    action: Action
+    # Given this, it also notes which answers a call with no sure outcome may yet change.
+    ledger: Session | None = None
+    keys: list[str] = field(default_factory=list)
+    _answers: dict[str, Any] = field(default_factory=dict)
+    _unsettled: dict[str, int] = field(default_factory=dict)
+
+    async def call(self, arguments: dict[str, Any], settled_only: bool = False) -> Call:
+        """With its facts. No lookup is made twice."""
+        action = self.action
+        if not is_offered(self.policy, action.tool, action.asker["roles"]):
+            return Call(action.tool, arguments, action.asker)
+        look_up = self._settled_answer if settled_only else self._answer
+        facts = await gather_facts(self.policy.rules_for(action.tool), arguments, action.asker, look_up)
+        return Call(action.tool, arguments, action.asker, facts)
+
+    async def _settled_answer(self, tool: str, arguments: dict[str, Any]) -> Any:
+        if other := self._unsettled.get(lookup_key(tool, arguments)):
+            why = say("{ref} may yet change what {tool} answers", ref=ref_of(other), tool=tool)
+            raise CannotEvaluate(why)
+        return await self._answer(tool, arguments)
+
+    async def _answer(self, tool: str, arguments: dict[str, Any]) -> Any:
+        question = json.dumps([tool, arguments], sort_keys=True)
+        if question not in self._answers:
+            key = lookup_key(tool, arguments)
+            self.keys = sorted({*self.keys, key})
+            # Asked first, or a call that ended during the lookup would leave a stale answer that looks sure.
+            if self.ledger and (other := await store.unsettled_behind(self.ledger, key)):
+                self._unsettled[key] = other
+            # An id of its own, or a server that remembers answers by id would hand back a stale fact.
+            meta = meta_for(self.action) | {"countersign/action_id": f"{self.action.ref}/fact/{uuid4().hex[:12]}"}
+            try:
+                answer = await self.tools.look_up(tool, arguments, meta, self.policy.rules_for(tool).timeout_seconds)
+            except CannotEvaluate as reason:
+                answer = reason
+            self._answers[question] = answer
+        if isinstance(answer := self._answers[question], CannotEvaluate):
+            raise answer
+        return answer
+
+
+def lookup_key(tool: str, arguments: dict[str, Any]) -> str:
+    """Loose on purpose: a server may take "c002 " for "C002", or "7" for 7, and a shared key costs only a wait."""
+    return sha256(json.dumps([tool, _loosely(arguments)], sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _loosely(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _loosely(member) for name, member in value.items() if member is not None}
+    if isinstance(value, list):
+        return [_loosely(member) for member in value]
+    return normalize("NFKC", str(value)).strip().casefold()

@@ -1,0 +1,74 @@
+"""An approver's edit: a new revision of the call, judged afresh."""
+
+from countersign.ledger.action import Action, MovedPin, Notice
+from countersign.ledger.change import Change, Refused
+from countersign.ledger.rules.decide import Decision, authorize, count_approval
+from countersign.ledger.rules.eligibility import authority_in
+from countersign.ledger.rules.reviews import (
+    moved_pins,
+    new_review,
+    refresh_presentation,
+    refresh_seen,
+    void_votes,
+)
+from countersign.policy.verdict import Call, Verdict
+from countersign.text.i18n import say
+
+
+def edit(
+    change: Change, decision: Decision, call: Call, lookups: list[str], verdict: Verdict, saw_everything: bool
+) -> None:
+    """A new revision needs the gates it had and those that now match, less the replaced."""
+    action, actor = change.action, decision.actor
+    editor = authorize(action, decision, "edit")[0]
+    for name in [*action.shown.locked, *action.shown.secret]:
+        if call.arguments.get(name) != action.arguments.get(name):
+            raise Refused(say("The policy does not let {name} be edited.", name=name))
+    if verdict.outcome == "deny":
+        raise Refused(say("The policy forbids the edited call: {reason}", reason=verdict.message))
+
+    as_shown = action.model_copy()
+    before, action.arguments, action.lookups = action.arguments, dict(call.arguments), lookups
+    action.proposed = before if action.proposed is None else action.proposed
+    action.edited_by = actor.id
+    action.unsupported = [name for name in action.unsupported if action.arguments.get(name) == before.get(name)]
+    if action.arguments != before:
+        change.grade(False, actor.id)
+    refresh_presentation(change, call)
+    void_votes(change, call)
+    refresh_seen(change, verdict)
+    action.moved_pins = _unseen(change, as_shown)
+    content = {"before": action.without_secrets(before), "arguments": action.without_secrets(action.arguments)}
+    change.record("edited", actor.id, editor.role, content, revision=action.revision, **editor.detail)
+
+    # Only a gate that asks people, and that no policy edit has touched since, can take a review's place.
+    replacing = {each.gate.digest for each in verdict.deciding if each.matched and each.gate.needs_people}
+    replaced_by_held = {name for review in action.reviews if not review.unchecked for name in review.gate.replaces}
+    for finding in verdict.deciding if verdict.outcome == "review" else ():
+        if not action.review(finding.gate.name) and finding.gate.name not in replaced_by_held:
+            action.reviews.append(new_review(change, call, finding))
+    action.reviews = [review for review in action.reviews if replacing.isdisjoint(review.replaceable_by)]
+
+    # The edit is its editor's approval, unless it rests on something that they were not shown.
+    is_informed = saw_everything and not action.moved_pins
+    approving = [review for review in action.active_reviews() if is_informed and "approve" in review.gate.decisions]
+    mine = [
+        authority
+        for review in approving
+        if (authority := authority_in(review, actor, action.requester, to_approve=True))
+    ]
+    count_approval(change, actor, mine)
+    if action.state == "pending":
+        asked_before = [review for review in action.active_reviews() if review.stage]
+        action.notices += [Notice(kind="reopened", gate=review.gate.name, reason="edit") for review in asked_before]
+
+
+def _unseen(change: Change, as_shown: Action) -> list[MovedPin]:
+    """The pins that the lookups have moved and, if the edit points to other records, the shown facts that differ."""
+    action = change.action
+    looked_up = [name for name, fact in change.policy.rules_for(action.tool).facts.items() if fact.tool]
+    if all(action.facts.get(name) == as_shown.facts.get(name) for name in looked_up):
+        return []  # whatever has moved follows from what the editor typed
+    if as_shown.lookups and as_shown.lookups != action.lookups:
+        return moved_pins(as_shown.shown.facts | as_shown.pinned, action.shown.facts | action.pinned)
+    return moved_pins(as_shown.pinned, action.pinned)

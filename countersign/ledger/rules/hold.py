@@ -1,0 +1,36 @@
+"""An approved call that the pause holds: when the admins are reminded of it, and when it lapses."""
+
+from datetime import datetime, timedelta
+
+from countersign.ledger.action import Action
+from countersign.ledger.change import Change
+
+LAPSES_AFTER = timedelta(days=7)
+REMINDERS = [timedelta(hours=1), timedelta(hours=4), *(timedelta(days=days) for days in range(1, LAPSES_AFTER.days))]
+
+
+def hold(change: Change) -> None:
+    if change.action.state == "approved" and not change.action.was_held:
+        change.action.was_held = True
+        change.record("held")
+
+
+def run_held_clock(change: Change) -> None:
+    action = change.action
+    if lapses_at(action) <= change.now:
+        action.due_at = None
+        change.move("expired", held=True)
+    else:
+        action.due_at = _held_since(action) + [*REMINDERS, LAPSES_AFTER][reminders_due(action, change.now)]
+
+
+def reminders_due(action: Action, now: datetime) -> int:
+    return sum(_held_since(action) + span <= now for span in REMINDERS)
+
+
+def lapses_at(action: Action) -> datetime:
+    return _held_since(action) + LAPSES_AFTER
+
+
+def _held_since(action: Action) -> datetime:
+    return action.approved_at or action.created_at

@@ -1,0 +1,151 @@
+"""A call is judged again before it starts. Today's policy and facts can stop it or add gates, never release it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from countersign.db.job import TryLater
+from countersign.ledger.action import Action, MovedPin, Notice, Review, Vote
+from countersign.ledger.change import Change
+from countersign.ledger.rules.admit import apply_triggers, reviews_for
+from countersign.ledger.rules.eligibility import ASSIGNED
+from countersign.ledger.rules.recipients import give_cards
+from countersign.ledger.rules.reviews import (
+    moved_pins,
+    named_approvers,
+    new_review,
+    refresh_presentation,
+    refresh_seen,
+    void_votes,
+)
+from countersign.policy.autonomy.modes import route
+from countersign.policy.facts import values_of
+from countersign.policy.model.gates import ApprovalGate
+from countersign.policy.model.tools import Mode
+from countersign.policy.verdict import Call, Verdict
+
+
+@dataclass(frozen=True)
+class Recheck:
+    """A call as the policy, the facts and the roles of this moment see it."""
+
+    policy: str  # its digest
+    verdict: Verdict
+    call: Call
+    settled: Call  # the same, less the facts that a call with no sure outcome may yet change
+    lookups: list[str] = field(default_factory=list)
+    mode: Mode | None = None
+    roles_of_voters: Mapping[str, Collection[str]] = field(default_factory=dict)
+
+
+def reconsider(change: Change, recheck: Recheck) -> None:
+    """For an approved call that is about to start."""
+    action = change.action
+    if _is_denied(change, recheck):
+        return
+    moved = _moved(change, recheck) if action.reviews else []
+    gained = _gain_gates(change, recheck)
+    if not moved and all(review.satisfied for review in gained):
+        if not action.reviews:
+            give_cards(action, map(change.policy.channel_of, recheck.verdict.advisories))
+        return
+    _refresh(change, recheck, moved)
+    action.approved_at, action.was_held, action.graders, action.is_sampled = None, False, [], False
+    unchecked = [review.gate.name for review in gained if review.unchecked]
+    names = [review.gate.name for review in gained]
+    change.move("pending", changed=[pin.name for pin in moved], unchecked=unchecked, gained=names)
+
+
+def check_pins(change: Change, revision: int, recheck: Recheck) -> None:
+    """For a request whose next gate is about to be asked. What cannot be read now is left to the check at its start."""
+    action = change.action
+    if action.state != "pending" or action.revision != revision or _is_denied(change, recheck):
+        return
+    change.has_fresh_pins = True
+    if moved := [pin for pin in _moved(change, recheck) if None not in (pin.was, pin.now)]:
+        _refresh(change, recheck, moved)
+        change.record("pending", changed=[pin.name for pin in moved])
+    for review in action.reviews:
+        if review.stage is None:
+            review.named = named_approvers(review.gate.approvers_from, recheck.call) or review.named
+
+
+def _is_denied(change: Change, recheck: Recheck) -> bool:
+    if recheck.policy != change.policy.digest:
+        raise TryLater(f"The policy changed while {change.action.ref} was being judged", 0)
+    change.action.lookups = recheck.lookups
+    if recheck.verdict.outcome == "deny":
+        change.move("denied", text=recheck.verdict.message, gates=recheck.verdict.gates)
+    return change.action.state == "denied"
+
+
+def _moved(change: Change, recheck: Recheck) -> list[MovedPin]:
+    """A pin that the policy has gained since is held to the facts that were stored."""
+    action = change.action
+    added = [pin for pin in change.policy.rules_for(action.tool).pin if pin not in action.pinned]
+    stored = values_of(added, replace(recheck.call, facts=action.facts).names()) if added else {}
+    pinned = action.pinned | {name: value for name, value in stored.items() if value is not None}
+    return moved_pins(pinned, values_of(list(pinned), recheck.settled.names())) if pinned else []
+
+
+def _refresh(change: Change, recheck: Recheck, moved: list[MovedPin]) -> None:
+    action = change.action
+    refresh_presentation(change, recheck.call)
+    refresh_seen(change, recheck.verdict)
+    action.pinned = values_of(list(action.pinned), recheck.settled.names())
+    if moved:
+        action.moved_pins = moved
+        void_votes(change, recheck.call)
+        change.record("pins_moved", content={pin.name: [pin.was, pin.now] for pin in moved})
+        reason = ", ".join(pin.name for pin in moved)
+        asked_before = [review for review in action.active_reviews() if review.stage]
+        action.notices += [Notice(kind="reopened", gate=review.gate.name, reason=reason) for review in asked_before]
+
+
+def _gain_gates(change: Change, recheck: Recheck) -> list[Review]:
+    """Add a review for each gate that matches now, and that the call has not passed on the same terms."""
+    action, policy, verdict = change.action, change.policy, recheck.verdict
+    autonomy = policy.rules_for(action.tool).autonomy
+    if autonomy and recheck.mode and not action.reviews:
+        routing = route(verdict, autonomy, recheck.mode, action.confidence.score if action.confidence else None)
+        if routing.outcome in ("run", "notify"):
+            return []
+        action.mode, action.routing = recheck.mode, routing.reason
+        matching = reviews_for(change, recheck.call, verdict)
+    else:
+        deciding = verdict.deciding if verdict.outcome == "review" else ()
+        matching = [new_review(change, recheck.call, finding) for finding in deciding]
+
+    passed = {review.gate.name for review in action.reviews if not review.unchecked}
+    replaced = {name for gate in policy.gates_for(action.tool) if gate.name in passed for name in gate.replaces}
+    gained = []
+    for review in matching:
+        held = action.review(review.gate.name)
+        if held and _who_decides(held.gate) != _who_decides(review.gate):
+            review.assigned = held.assigned
+            review.votes = [vote for vote in held.votes if _still_counts(vote, review, recheck)]
+            _make_way(action, held)
+            change.record("gate_changed", gate=review.gate.name, votes_kept=[vote.by for vote in review.votes])
+        elif held or review.gate.name in replaced:
+            continue
+        apply_triggers(change, review, failures=0)
+        gained.append(review)
+    action.reviews += gained
+    return gained
+
+
+def _who_decides(gate: ApprovalGate) -> object:
+    return set(gate.approvers), gate.approvers_from, gate.approvals_required
+
+
+def _still_counts(vote: Vote, review: Review, recheck: Recheck) -> bool:
+    roles = {*review.ladder.roles(len(review.ladder.levels)), review.gate.approvers_from, ASSIGNED}
+    holds_now = recheck.roles_of_voters.get(vote.on_behalf_of or vote.by, ())
+    return vote.role in roles or not set(holds_now).isdisjoint(review.gate.approvers)
+
+
+def _make_way(action: Action, held: Review) -> None:
+    """The gate as it was stays among the call's reviews, under a name of its own."""
+    name = held.gate.name
+    version = 1 + sum(review.gate.name.startswith(f"{name} (v") for review in action.reviews)
+    gate = held.gate.model_copy(update={"name": f"{name} (v{version})"})
+    held.ladder = held.ladder.model_copy(update={"gate": gate})
