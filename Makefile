@@ -23,7 +23,7 @@ lint: dev
 	$(BIN)/lint-imports
 
 pytest: dev browser .venv/compiled
-	$(BIN)/pytest -n 5 --dist loadfile --no-loadscope-reorder  # many stories wait, so more workers than cores
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder  # many stories wait, so more workers than cores
 
 pure: dev
 	$(BIN)/pytest -q -m "not servers"
@@ -31,10 +31,10 @@ pure: dev
 browser: dev
 	@$(BIN)/python -m tests.harness.browser
 
-# The tests start dozens of processes. The import compiles the libraries once for them all.
+# The tests start dozens of processes. Once for them all: compile the libraries, build Hypothesis's tables.
 unexport PYTHONDONTWRITEBYTECODE
 .venv/compiled: .venv/installed-requirements-dev
-	@$(BIN)/python -c 'import cli.commands.demo'
+	@$(BIN)/python -c 'import cli.commands.demo; from hypothesis import strategies; strategies.text().validate()'
 	@touch $@
 
 # Options go in ARGS: make chaos ARGS="--seed 2 --without at-most-once"

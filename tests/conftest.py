@@ -3,7 +3,9 @@
 import gc
 import os
 import tempfile
-from contextlib import ExitStack
+import zoneinfo
+from contextlib import ExitStack, closing
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -27,6 +29,11 @@ os.environ |= {
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
 }
+
+# Each replica would load every root certificate, though no test leaves loopback, and list the time zones again.
+os.environ.pop("SSL_CERT_FILE", None)
+os.environ["SSL_CERT_DIR"] = os.devnull
+zoneinfo.available_timezones = cache(zoneinfo.available_timezones)
 
 PRELOADED = {
     "replicas": ["cli.main", "cli.commands.run", "langchain_aws"],
@@ -90,8 +97,12 @@ def postgres():
     from countersign.db.embedded import embedded_postgres
     from tests.harness.postgres import Postgres
 
-    with tempfile.TemporaryDirectory() as folder, embedded_postgres(Path(folder)) as url:
-        yield Postgres(url)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        embedded_postgres(Path(folder)) as url,
+        closing(Postgres(url)) as postgres,
+    ):
+        yield postgres
 
 
 @pytest.fixture

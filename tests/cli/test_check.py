@@ -4,6 +4,8 @@ import pytest
 
 from cli.commands.check import check
 
+pytestmark = pytest.mark.servers
+
 
 @pytest.fixture
 def run_check(tmp_path, monkeypatch, capsys):

@@ -8,6 +8,7 @@ from countersign.settings.agent_file import load_agent
 from countersign.settings.errors import UsageError
 
 
+@pytest.mark.servers
 def test_the_starter_passes_check_and_is_never_overwritten(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("COUNTERSIGN_SAMPLE_DB", str(tmp_path / "company.sqlite3"))
     starter = tmp_path / "new" / "config"

@@ -19,6 +19,7 @@ EMPTY_THE_LEDGER = """
 class Postgres:
     def __init__(self, url):
         self.url, self._numbers = url, itertools.count()
+        self._connection = psycopg.connect(url, autocommit=True)
         self._run("ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()")
         asyncio.run(self._migrate())
 
@@ -33,11 +34,13 @@ class Postgres:
         self._run(EMPTY_THE_LEDGER)
         return self.url
 
+    def close(self):
+        self._connection.close()
+
     async def _migrate(self):
         async with Database(self.url):
             pass
 
     def _run(self, *statements):
-        with psycopg.connect(self.url, autocommit=True) as connection:
-            for statement in statements:
-                connection.execute(statement)
+        for statement in statements:
+            self._connection.execute(statement)

@@ -135,8 +135,9 @@ async def test_a_call_to_a_server_that_just_died_is_never_left_in_doubt(servers,
     assert await pid(servers) != victim
 
 
-async def test_the_wait_for_a_restart_does_not_count_against_the_tools_own_time(tmp_path):
-    slow_to_start = McpServer(command="sh", args=["-c", 'sleep 2; exec "$@"', "-", sys.executable, FLAKY], cwd=tmp_path)
+async def test_the_wait_for_a_restart_does_not_count_against_the_tools_own_time(over_stdio):
+    usual = over_stdio()
+    slow_to_start = McpServer(command="sh", args=["-c", 'sleep 2; exec "$@"', "-", usual.command, *usual.args])
     async with running(flaky=slow_to_start) as servers:
         victim = await pid(servers)
         os.kill(victim, signal.SIGKILL)
