@@ -132,7 +132,8 @@ async def world(company_server, database_url, mcp_forks, tmp_path, monkeypatch):
     company_server.reset()
     slack = Sandbox()
     await slack.start()
-    world = World(slack, company_server, database_url, tmp_path, mcp_forks)
+    (folder := tmp_path / "world").mkdir()  # or it would reload a policy.yaml that the test writes for another use
+    world = World(slack, company_server, database_url, folder, mcp_forks)
     yield world
     await world.stop()
     await slack.stop()

@@ -52,8 +52,9 @@ async def test_approve_races_another_decision(cluster, rival):
         await cluster.answer(dm)
 
         events = await cluster.events(order)
-        (ending,) = [kind for kind in events if kind in ENDINGS]
-        assert events.count("voted") == (ending == "approved")
+        *earlier, ending = endings = [kind for kind in events if kind in ENDINGS]
+        assert not earlier or endings == ["approved", "withdrawn"]  # a call can be withdrawn until it is sent
+        assert events.count("voted") == ("approved" in endings)
         assert cluster.bank.paid(order) == ([400 if "edited" in events else USUAL] if ending == "approved" else [])
 
 
