@@ -47,6 +47,7 @@ tools:
     autonomy: {mode: supervised, max_mode: confidence_gated, auto_approve_threshold: 0.95, advisory_threshold: 0.80}
 
 # A call must satisfy every gate that matches it, but for those that another one `replaces`.
+# To look for a pattern anywhere in a text, write reason =~~ "(?i)fraud|chargeback".
 gates:
   - name: refund_window
     tools: [issue_refund]

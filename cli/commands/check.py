@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cli.resources import connected_tools, existing
+from countersign.policy.lint import patterns
 from countersign.policy.lint.against_tools import ToolCheck
 from countersign.policy.lint.examples import failing_tests
 from countersign.policy.lint.warnings import warnings_about
@@ -14,6 +15,7 @@ from countersign.policy.model.policy import Policy
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import Guards, load_agent
 from countersign.settings.errors import ConfigError, Problem, in_order
+from countersign.settings.yaml_document import Document
 
 
 @dataclass
@@ -64,6 +66,7 @@ async def _read_agent(folder: Path, report: _Report) -> _Agent:
         report.errors += error.problems
         report.unchecked.append("tool names, and the names and types in conditions. They need a sound agent.yaml.")
         return _Agent()
+    report.warnings += [Document.read(file).problem_at(*each) for each in patterns.in_masks(guards.mask_patterns)]
     async with connected_tools(folder) as servers:
         agent, problems = _Agent(dict(servers.specs), servers.all_up, guards), servers.problems
         serving = {server for server in problems if servers.is_up(server)}
@@ -73,6 +76,8 @@ async def _read_agent(folder: Path, report: _Report) -> _Agent:
         else:
             report.errors.append(Problem(str(file), None, f"The tool server `{server}` is down. {problem}"))
             report.unchecked.append(f"tool names, and the conditions, facts and tests for the tools of `{server}`.")
+    for spec in agent.specs.values():
+        report.warnings += [Problem(str(file), None, message) for message in patterns.in_schema(spec)]
     return agent
 
 

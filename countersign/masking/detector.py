@@ -8,6 +8,9 @@ from dataclasses import dataclass
 import phonenumbers
 
 from countersign.settings.agent_file import Guards
+from countersign.text import patterns
+
+UNCHECKED = "unchecked"  # the kind of a whole text on which one of `mask_patterns` ran out of time
 
 
 @dataclass(frozen=True)
@@ -56,20 +59,31 @@ class Detector:
         self._finders: list[Callable[[str], Iterator[Found]]] = [
             built_in[kind] for kind in built_in if kind in guards.mask
         ]
-        self._patterns = {kind: re.compile(pattern) for kind, pattern in guards.mask_patterns.items()}
+        self._patterns = {kind: patterns.Pattern(pattern) for kind, pattern in guards.mask_patterns.items()}
 
     def find(self, text: str) -> list[Found]:
         """The personal data in a text, in order and never overlapping: the earlier wins, then the longer."""
         plain = text.translate(_PLAIN) if _ODD_CHARACTER.search(text) else text
         plain = _JSON_ESCAPE.sub(lambda escape: "\n" * len(escape[0]), plain)  # or \n would join the value after it
         found = [each for finder in self._finders for each in finder(plain)]
-        for kind, pattern in self._patterns.items():
-            found += [Found(*match.span(), kind, match[0]) for match in pattern.finditer(text) if match[0]]
+        try:
+            found += self._own_kinds(text)
+        except patterns.Unfinished:
+            return [Found(0, len(text), UNCHECKED, text)]
         kept: list[Found] = []
         for each in sorted(found, key=lambda each: (each.start, -each.end)):
             if not kept or kept[-1].end <= each.start:
                 kept.append(each)
         return kept
+
+    @patterns.one_budget()
+    def _own_kinds(self, text: str) -> list[Found]:
+        return [
+            Found(match.start, match.end, kind, text[match.start : match.end])
+            for kind, pattern in self._patterns.items()
+            for match in pattern.find_all(text)
+            if match.end > match.start
+        ]
 
 
 def _emails(text: str) -> Iterator[Found]:

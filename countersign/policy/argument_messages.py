@@ -1,13 +1,13 @@
 """JSON Schema validation errors as plain sentences, each tied to the argument that it is about."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from jsonschema import ValidationError
 
+from countersign.text import patterns
 from countersign.text.i18n import say
 
 
@@ -41,7 +41,7 @@ def explain_error(error: ValidationError) -> Iterator[ArgumentProblem]:
             ArgumentProblem(name, say("The tool has no such argument."))
             for name in instance
             if name not in node.get("properties", {})
-            and not any(re.search(each, name) for each in node.get("patternProperties", {}))
+            and not any(patterns.search(each, name) for each in node.get("patternProperties", {}))
         )
     elif mistyped and not fitting:
         cause = next(e for e in error.context if e.validator == "type" and not e.relative_path)

@@ -6,6 +6,7 @@ import re
 from copy import deepcopy
 from datetime import datetime
 from functools import lru_cache
+from importlib import import_module
 from typing import Any
 
 from jsonschema import Draft202012Validator, FormatChecker, SchemaError
@@ -17,6 +18,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from countersign.policy.argument_messages import ArgumentProblem, explain_error
+from countersign.text import patterns
 from countersign.text.i18n import say
 
 Schema = dict[str, Any]
@@ -25,6 +27,10 @@ MAX_BYTES = 200_000
 MAX_DEPTH = 20
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")  # Postgres refuses these
 _FORMATS = FormatChecker(["date"])
+
+# jsonschema has no hook for its regular expressions, and a keyword that is overridden reverts under a `$schema`.
+for _module in ("_format", "_keywords", "_legacy_keywords", "_utils"):
+    vars(import_module(f"jsonschema.{_module}"))["re"] = patterns
 
 
 def resolved(schema: Schema, node: object) -> Schema:
@@ -57,6 +63,7 @@ def with_defaults(schema: Schema, arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments | {name: deepcopy(node["default"]) for name, node in absent.items() if "default" in node}
 
 
+@patterns.one_budget()
 def validate(schema: Schema, arguments: dict[str, Any]) -> list[ArgumentProblem]:
     """Everything that keeps the tool from taking these arguments. Empty when they are good."""
     if not isinstance(arguments, dict):
@@ -69,6 +76,9 @@ def validate(schema: Schema, arguments: dict[str, Any]) -> list[ArgumentProblem]
         found += [ArgumentProblem(name, say("The tool has no such argument.")) for name in _unknown(schema, arguments)]
     except (SchemaError, UnknownType, Unresolvable, re.error, RecursionError, TypeError, AttributeError):
         return [ArgumentProblem("", say("The tool's schema is broken, so its arguments cannot be checked."))]
+    except patterns.Unfinished:
+        why = say("A pattern in the tool's schema ran out of time, so these arguments cannot be checked.")
+        return [ArgumentProblem("", why)]
     except OverflowError:
         return [ArgumentProblem("", say("A number is too large to be checked."))]
     return list(dict.fromkeys(found))
@@ -145,5 +155,5 @@ def _unknown(schema: Schema, arguments: dict[str, Any]) -> list[str]:
     stated = root.get("additionalProperties", root.get("unevaluatedProperties"))
     if stated is not False and (stated is not None or not known):
         return []
-    patterns = root.get("patternProperties", {})
-    return [name for name in arguments if name not in known and not any(re.search(each, name) for each in patterns)]
+    forms = root.get("patternProperties", {})
+    return [name for name in arguments if name not in known and not any(patterns.search(form, name) for form in forms)]

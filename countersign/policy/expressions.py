@@ -8,11 +8,16 @@ from functools import lru_cache
 from typing import Any
 
 from rule_engine import Context, DataType, Rule, ast, errors  # type: ignore[import-untyped]
+from rule_engine.ast.binary import comparison  # type: ignore[import-untyped]
 
 from countersign.policy.expression_nodes import children, dotted
 from countersign.policy.strict_operators import CannotEvaluate, Names, composed, kind_of, look_up, make_strict
+from countersign.text import patterns
 
 __all__ = ["CannotEvaluate", "check_syntax", "evaluate", "holds", "names_in", "paths_in", "seen", "syntax_tree"]
+
+# In the module and not on each rule, since a match between constants is worked out while parsing.
+comparison.re = patterns
 
 # What an expression that does not parse may look like outside its strings, and what its writer needs to know.
 _TRAPS = [
@@ -111,6 +116,8 @@ def _parse(expression: str) -> Any:
     try:
         rule = Rule(composed(expression), Context(resolver=look_up, default_timezone="utc"))
         make_strict(rule.statement.expression)
+    except patterns.Unfinished as why:
+        raise CannotEvaluate(f"The expression cannot be worked out: {why}.") from None
     except Exception as error:  # constants are worked out while parsing, so this may be any error
         code = re.sub(r""""(\\.|[^"\\])*"|'(\\.|[^'\\])*'""", " ", expression)
         advice = next((advice for pattern, advice in _TRAPS if re.search(pattern, code)), None)
@@ -130,9 +137,12 @@ def _syntax_fault(error: Exception) -> str:
 
 def _run(evaluator: Callable[[Names], Any], names: Names) -> Any:
     try:
-        return _plain(evaluator(names))
+        with patterns.one_budget():
+            return _plain(evaluator(names))
     except CannotEvaluate:
         raise
+    except patterns.Unfinished as why:
+        raise CannotEvaluate(str(why)) from None
     except errors.LookupError:
         raise CannotEvaluate("an item that it looks up is missing") from None
     except errors.EngineError as error:

@@ -5,6 +5,7 @@ from typing import Any
 
 from countersign.policy.expressions import CannotEvaluate, evaluate
 from countersign.policy.model.policy import ToolRules
+from countersign.text.patterns import Budget, one_budget
 
 LookUp = Callable[[str, dict[str, Any]], Awaitable[Any]]
 
@@ -17,21 +18,25 @@ async def gather_facts(
     given: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Each fact in order, unless `given`. One that cannot be had is a `CannotEvaluate`, raised when it is read."""
-    facts = dict(given or {})
+    facts, budget = dict(given or {}), Budget()
     for name, fact in rules.facts.items():
         if name in facts:
             continue
         names = {**arguments, **facts, "args": dict(arguments), "requester": dict(requester)}
         try:
             if fact.tool:
-                facts[name] = await look_up(fact.tool, {key: evaluate(text, names) for key, text in fact.args.items()})
+                with one_budget(budget):
+                    values = {key: evaluate(text, names) for key, text in fact.args.items()}
+                facts[name] = await look_up(fact.tool, values)
             elif fact.expr:
-                facts[name] = evaluate(fact.expr, names)
+                with one_budget(budget):
+                    facts[name] = evaluate(fact.expr, names)
         except CannotEvaluate as reason:
             facts[name] = reason
     return facts
 
 
+@one_budget()
 def values_of(expressions: list[str], names: Mapping[str, Any]) -> dict[str, Any]:
     """The value of each expression of `show` or `pin`. One that cannot be evaluated is None."""
     values: dict[str, Any] = {}

@@ -1,6 +1,6 @@
 """Strict comparison, membership and attribute access: a type mismatch or a missing name raises instead of being false.
 
-This is the one place that overrides rule-engine. It does so on each parsed rule, never on the library's classes.
+It overrides rule-engine on each parsed rule, never on the library's classes.
 """
 
 import operator

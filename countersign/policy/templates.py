@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from countersign.policy.expressions import CannotEvaluate, evaluate
+from countersign.text.patterns import one_budget
 
 LONGEST_TITLE = 200
 
@@ -20,6 +21,7 @@ def link_for(template: str | None, names: Mapping[str, Any]) -> str:
     return _fill(template or "", names, lambda text: quote(text, safe="").replace("..", "%252E%252E"))
 
 
+@one_budget()
 def _fill(template: str, names: Mapping[str, Any], encode: Callable[[str], str]) -> str:
     parts = []
     for literal, name, spec, _ in Formatter().parse(template):

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from countersign.policy.expressions import CannotEvaluate, holds, seen
 from countersign.policy.model.policy import ApprovalGate, Policy
 from countersign.text.i18n import say
+from countersign.text.patterns import one_budget
 
 Effect = Literal["run", "notify", "review", "deny"]
 
@@ -69,7 +70,7 @@ def evaluate(policy: Policy, call: Call) -> Verdict:
         return Verdict("deny", message=say("The policy does not offer this tool to this person."))
 
     names = call.names()
-    findings = [_examine(gate, names) for gate in policy.gates_for(call.tool)]
+    findings = _examine_all(policy.gates_for(call.tool), names)
     applying = [finding for finding in findings if finding.matched is not False]
     replaced = {name: finding.gate.name for finding in applying if finding.matched for name in finding.gate.replaces}
     unreplaced = [finding for finding in applying if finding.gate.name not in replaced]
@@ -137,6 +138,13 @@ def _admins_gate(policy: Policy, name: str) -> ApprovalGate:
         approvers=policy.admins,
         timeout_hours=policy.defaults.timeout_hours,
     )
+
+
+@one_budget()
+def _examine_all(gates: Sequence[ApprovalGate], names: Mapping[str, Any]) -> list[Finding]:
+    # `deny` gates go first: other gates' slow patterns must not turn a refusal into a question.
+    denials = {gate.name: _examine(gate, names) for gate in gates if gate.gate_type == "deny"}
+    return [denials.get(gate.name) or _examine(gate, names) for gate in gates]
 
 
 def _examine(gate: ApprovalGate, names: Mapping[str, Any]) -> Finding:

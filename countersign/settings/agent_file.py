@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 from countersign.settings.base import AnyCase, Count, Data, Many, Section, Text, validate
 from countersign.settings.errors import Problem, did_you_mean
 from countersign.settings.yaml_document import Document, KeyPath
+from countersign.text import patterns
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^{}]*))?\})?")
 
@@ -54,10 +55,12 @@ def _web_address(url: str) -> str:
 
 def _regular_expression(pattern: str) -> str:
     try:
-        if re.compile(pattern).fullmatch(""):
+        if patterns.compile(pattern).match(""):
             raise ValueError("This pattern matches empty text, so it would mask everywhere.")
     except re.error as error:
         raise ValueError(f"This is not a regular expression: {error}.") from None
+    except patterns.Unfinished as why:
+        raise ValueError(f"This pattern cannot be used, even on empty text: {why}.") from None
     if "\b" in pattern:
         raise ValueError(r"Between double quotes, \b is a backspace. Use single quotes.")
     return pattern

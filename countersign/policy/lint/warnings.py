@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 
 from countersign.policy.ladder import Ladder
+from countersign.policy.lint import patterns
 from countersign.policy.lint.references import Mistakes
 from countersign.policy.model.field_types import REQUESTER
 from countersign.policy.model.policy import ApprovalGate, Policy
@@ -16,7 +17,7 @@ _MOST_NAMED = 10
 
 def warnings_about(policy: Policy, specs: Mapping[str, ToolSpec], tool_calls_per_turn: int) -> list[Problem]:
     found = [*_reach(policy, specs), *_strangers(policy, specs), *_idle_ladders(policy, tool_calls_per_turn)]
-    found += _placeholders(policy)
+    found += [*_placeholders(policy), *patterns.in_policy(policy)]
     for index, gate in enumerate(policy.gates):
         if gate.needs_people:
             ladder = Ladder.of(policy, gate)

@@ -1,0 +1,166 @@
+"""Regular expressions that others wrote, with the meaning that `re` gives them and a limit on their CPU time.
+
+They run in a child process, which the kernel ends when the time is up. Nothing else both keeps their meaning and
+stops them: other engines read `\\w` and `{id}` differently, and `re` can overlook a signal for many seconds.
+CPU time is counted, and not the clock's, so a busy machine times nothing out.
+
+`compile`, `search` and `error` are named as in `re`, so that this module can stand in for it in a library.
+"""
+
+import atexit
+import pickle
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+MATCH_SECONDS = 0.25
+TOTAL_SECONDS = 1.0
+
+error = re.error
+
+
+class Unfinished(Exception):
+    """Whether a pattern matches is not known. The message says why, and quotes neither pattern nor text."""
+
+
+@dataclass
+class Budget:
+    """The CPU time that is left for all the patterns of one piece of work, such as a verdict."""
+
+    seconds: float = TOTAL_SECONDS
+
+
+_budget: ContextVar[Budget | None] = ContextVar("pattern_budget", default=None)
+
+
+@contextmanager
+def one_budget(budget: Budget | None = None) -> Iterator[None]:
+    """Make the patterns in a block share a budget: that of an outer block, if there is one. Never await inside."""
+    token = _budget.set(_budget.get() or budget or Budget())
+    try:
+        yield
+    finally:
+        _budget.reset(token)
+
+
+@dataclass(frozen=True)
+class Match:
+    start: int
+    end: int
+    captured: tuple[str | None, ...]
+
+    def groups(self) -> tuple[str | None, ...]:
+        return self.captured
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Each method may raise `Unfinished`."""
+
+    source: str
+
+    def match(self, text: str) -> Match | None:
+        return next(iter(_run("match", self.source, text)), None)
+
+    def search(self, text: str) -> Match | None:
+        return next(iter(_run("search", self.source, text)), None)
+
+    def find_all(self, text: str) -> list[Match]:
+        return _run("finditer", self.source, text)
+
+
+def compile(pattern: str, flags: int = 0) -> Pattern:
+    """Raises `error` or `Unfinished`. Compiling is limited too, since a pattern can come from a call's arguments."""
+    if flags:
+        raise ValueError("Write flags in the pattern, as in (?i).")
+    _run("compile", pattern, "")
+    return Pattern(pattern)
+
+
+def search(pattern: str, text: str) -> Match | None:
+    return Pattern(pattern).search(text)
+
+
+def _run(method: str, pattern: str, text: str) -> list[Match]:
+    budget, started = _budget.get() or Budget(), time.thread_time()
+    if budget.seconds <= 0:
+        raise Unfinished("the time for patterns was used up")
+    limit = budget.seconds if method == "compile" else min(MATCH_SECONDS, budget.seconds)
+    try:
+        answer, seconds = _worker.ask((method, str(pattern), str(text), budget.seconds, limit))
+    except Unfinished:
+        budget.seconds -= limit
+        raise
+    budget.seconds -= seconds + time.thread_time() - started
+    if isinstance(answer, Exception):
+        raise answer
+    return [Match(*found) for found in answer]
+
+
+class _Worker:
+    """The child process. It starts when it is first needed, and again after it has ended."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.RLock()
+        self._is_busy = False
+
+    def ask(self, question: tuple[object, ...]) -> tuple[Any, float]:
+        """What `re` returned or raised, and the CPU seconds that it took."""
+        with self._lock:
+            if self._is_busy:  # a finalizer has logged in the middle of a question, and logs are masked
+                raise Unfinished("another pattern was being matched")
+            try:
+                self._is_busy = True
+                return self._ask_or_restart(question)
+            finally:
+                self._is_busy = False
+
+    def stop(self) -> int | None:
+        """Returns its exit code."""
+        process, self._process = self._process, None
+        if process is None:
+            return None
+        process.kill()
+        with suppress(OSError):
+            process.communicate()
+        return process.wait()
+
+    def _ask_or_restart(self, question: tuple[object, ...]) -> tuple[Any, float]:
+        for _ in range(2):  # something else may have killed it while it was idle
+            try:
+                return self._exchange(question)
+            except (OSError, EOFError, pickle.UnpicklingError):
+                if self.stop() == -signal.SIGPROF:
+                    raise Unfinished("a pattern ran out of time") from None
+            except BaseException:  # as on Ctrl-C. Its answer must not be taken for that of the next question
+                self.stop()
+                raise
+        raise Unfinished("the process that matches patterns does not start")
+
+    def _exchange(self, question: tuple[object, ...]) -> tuple[Any, float]:
+        self._process = self._process or subprocess.Popen(
+            [sys.executable, "-I", "-S", Path(__file__).with_name("pattern_worker.py")],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # out of reach of Ctrl-C, since a graceful shutdown still judges calls
+        )
+        assert self._process.stdin and self._process.stdout
+        self._process.stdin.write(pickle.dumps(question))
+        self._process.stdin.flush()
+        answer, seconds = pickle.load(self._process.stdout)
+        return answer, seconds
+
+
+_worker = _Worker()
+atexit.register(_worker.stop)
