@@ -1,14 +1,12 @@
 """Hot reload: puts a saved policy in force if it is sound, and checks it again when the tools change."""
 
 import asyncio
-from hashlib import sha256
 from pathlib import Path
 
 import structlog
 
-from countersign.ledger import outbox
+from cli.server.policy_news import PolicyNews
 from countersign.ledger.ledger import Ledger
-from countersign.ledger.outbox import ADMINS
 from countersign.policy.lint.against_tools import misfits
 from countersign.policy.load import load_policy
 from countersign.policy.model.policy import Policy
@@ -29,6 +27,7 @@ class PolicyWatch:
         self._ledger = ledger
         self._servers = servers
         self._settings = settings
+        self._news = PolicyNews(ledger.database)
         self._seen = self._stamp()
         self._handled = self._seen, servers.specs
 
@@ -38,11 +37,15 @@ class PolicyWatch:
         A faulty one stops the start, unless it was in force before: then it is the tools that have changed.
         """
         policy = load_policy(self._file)
-        if problems := await misfits(policy, self._servers.specs, self._servers.all_up):
-            if not await self._ledger.has_known(policy):
-                raise ConfigError(problems)
-            await self._report(policy, problems, stays_in_force=True)
+        problems = await misfits(policy, self._servers.specs, self._servers.all_up)
+        if problems and not await self._ledger.has_known(policy):
+            raise ConfigError(problems)
+        await self._news.start()
         await self._adopt(policy)
+        if problems:
+            await self._report(problems, stays_in_force=True, is_new_save=False)
+        else:
+            await self._report_all_is_well()
 
     async def look(self) -> None:
         # A file is read only once it has stood still between two looks: half a policy can be a valid one.
@@ -50,15 +53,17 @@ class PolicyWatch:
         stamp, specs, in_force = self._seen, self._servers.specs, self._ledger.policy
         if stamp != before or (stamp, specs) == self._handled:
             return
+        is_new_save = stamp != self._handled[0]
         try:
             policy = await asyncio.to_thread(load_policy, self._file)
         except ConfigError as error:
-            await self._report(in_force, error.problems, stays_in_force=False)
+            await self._report(error.problems, stays_in_force=False, is_new_save=is_new_save)
         else:
             if problems := await misfits(policy, self._servers.specs, self._servers.all_up):
-                await self._report(in_force, problems, stays_in_force=policy.digest == in_force.digest)
+                await self._report(problems, stays_in_force=policy.digest == in_force.digest, is_new_save=is_new_save)
             elif self._stamp() == stamp:
                 await self._adopt(policy)
+                await self._report_all_is_well()
         self._handled = stamp, specs
 
     async def _adopt(self, policy: Policy) -> None:
@@ -67,7 +72,11 @@ class PolicyWatch:
         for warning in missing_channels(policy, self._settings):
             log.warning("channel_not_set_up", detail=warning)
 
-    async def _report(self, in_force: Policy, problems: list[Problem], stays_in_force: bool) -> None:
+    async def _report_all_is_well(self) -> None:
+        version = self._ledger.policy.digest
+        await self._news.all_is_well(say("A good policy is in force again: version {version}.", version=version))
+
+    async def _report(self, problems: list[Problem], stays_in_force: bool, is_new_save: bool) -> None:
         if stays_in_force:
             text = say("The policy no longer fits the tools. It stays in force. Please mend:")
         else:
@@ -75,8 +84,7 @@ class PolicyWatch:
         error = ConfigError(problems)
         log.error("policy_faulty", problems=str(error))
         lines = [str(problem).replace(str(self._file), self._file.name) for problem in error.problems]
-        key = f"policy:{in_force.digest}:{sha256(str(lines).encode()).hexdigest()[:12]}"
-        await outbox.tell(self._ledger.database, ADMINS, key, "\n".join([text, *lines[:MOST_PROBLEMS_TOLD]]))
+        await self._news.fault("\n".join([text, *lines[:MOST_PROBLEMS_TOLD]]), is_new_save)
 
     def _stamp(self) -> tuple[int, ...]:
         try:

@@ -1,0 +1,58 @@
+"""What the admins hear about the policy file: each save of a faulty one, and the good one that follows."""
+
+from hashlib import sha256
+from uuid import uuid4
+
+from countersign.db.database import Database, Session
+from countersign.ledger import outbox
+from countersign.ledger.outbox import ADMINS
+
+_MENDED = "mended"  # the subject of good news. That of a fault is a digest of its text
+
+
+class PolicyNews:
+    """Tells each piece of news once, however many replicas see the save.
+
+    Replicas may each have a copy of the file, so no file time names a save. Each keeps its place in what the admins
+    were told: a notice on the same subject beyond that place is another replica's word on the same save.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._place = 0  # the id of the last notice that this replica has sent, or found sent
+        self._subject = _MENDED  # of that notice
+
+    async def start(self) -> None:
+        """Take up from the last notice. A restart repeats no fault, and can be what mends one."""
+        if told := await self._told_since(self._database):
+            self._place, self._subject = told[-1]
+
+    async def fault(self, text: str, is_new_save: bool) -> None:
+        subject = sha256(text.encode()).hexdigest()[:12]
+        if is_new_save or subject != self._subject:
+            await self._tell(subject, text)
+
+    async def all_is_well(self, text: str) -> None:
+        """It is news only after a fault that this replica knew of."""
+        if self._subject != _MENDED:
+            await self._tell(_MENDED, text)
+        elif (told := await self._told_since(self._database)) and told[-1][1] == _MENDED:
+            self._place = told[-1][0]  # a fault came and went between two looks at this copy
+
+    async def _tell(self, subject: str, text: str) -> None:
+        async with self._database.exclusively("policy news") as session:
+            if not (place := await self._find(session, subject)):
+                await outbox.tell(session, ADMINS, f"policy-news:{subject}:{uuid4().hex}", text)
+                place = await self._find(session, subject)
+        self._place, self._subject = place, subject
+
+    async def _find(self, session: Session, subject: str) -> int:
+        return next((place for place, about in await self._told_since(session) if about == subject), 0)
+
+    async def _told_since(self, session: Session) -> list[tuple[int, str]]:
+        rows = await session.rows(
+            """SELECT id, split_part(key, ':', 2) AS subject FROM outbox
+               WHERE audience = %(admins)s AND starts_with(key, 'policy-news:') AND id > %(place)s ORDER BY id""",
+            {"admins": ADMINS, "place": self._place},
+        )
+        return [(row["id"], row["subject"]) for row in rows]
