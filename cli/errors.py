@@ -10,6 +10,7 @@ from slack_sdk.errors import SlackApiError
 from bot.slack.api import SlackRefused
 from countersign.db.job import TryLater
 from countersign.db.migrate import NewerSchema
+from countersign.ledger.store import Unreadable
 from countersign.settings.errors import UsageError
 
 
@@ -23,6 +24,8 @@ def explained() -> Iterator[None]:
         raise UsageError(f"The Postgres user must be able to create tables in its database.\n{error}") from None
     except NewerSchema as error:
         raise UsageError(str(error)) from None
+    except Unreadable as error:
+        raise UsageError(f"{error} Mend its row in the table `actions`.") from None
     except (TryLater, SlackRefused) as error:
         raise UsageError(f"Slack did not accept the bot ({error}). Check SLACK_BOT_TOKEN and the network.") from None
     except SlackApiError as error:

@@ -2,52 +2,67 @@
 
 import asyncio
 import time
+from datetime import datetime, timedelta
 
 import psycopg
 import structlog
 
-from countersign.ledger import outbox, pause, store
+from countersign.ledger import outbox, pause, store, unreadable
 from countersign.ledger.action import Action
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import origin_of
+from countersign.ledger.store import Unreadable
 from countersign.text.i18n import say
 
 log = structlog.get_logger()
 
 BATCH = 50
+SET_ASIDE_FOR = timedelta(minutes=1)
 
 
 class Sweep:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._finished_at = time.monotonic()
+        # Not in the rows: their deadlines stay true, and a replica that can read them is not kept from them.
+        self._set_aside_until: dict[int, datetime] = {}
 
     @property
     def age_seconds(self) -> float:
         return time.monotonic() - self._finished_at
 
+    def set_aside(self) -> list[int]:
+        """The requests that failed a moment ago, and are not to be tried again yet."""
+        now = self._ledger.clock.now()
+        self._set_aside_until = {each: until for each, until in self._set_aside_until.items() if until > now}
+        return list(self._set_aside_until)
+
     async def run(self) -> None:
-        ledger, broken = self._ledger, set[int]()
+        ledger = self._ledger
         while True:
-            due = await store.due(ledger.database, ledger.clock.now(), BATCH + len(broken))
-            due = [action for action in due if action.id not in broken]
-            if any(action.is_held for action in due):
+            due = await store.due(ledger.database, ledger.clock.now(), BATCH, self.set_aside())
+            if any(isinstance(action, Action) and action.is_held for action in due):
                 await pause.remind_admins(ledger)  # before the steps, which move the deadlines on
-            await asyncio.gather(*(self._step(action, broken) for action in due))
+            await asyncio.gather(*map(self.step, due))
             self._finished_at = time.monotonic()
             if len(due) < BATCH:
                 return
 
-    async def _step(self, action: Action, broken: set[int]) -> None:
-        """One request that cannot be stepped must not stop the others."""
+    async def step(self, found: Action | Unreadable) -> Action | None:
+        """Bring one request up to date. If that fails it is set aside, so that it stops no other."""
+        ledger = self._ledger
+        action = found.outline if isinstance(found, Unreadable) else found
         try:
-            await self._ledger.change(action)
+            if isinstance(found, Action):
+                return await ledger.change(found)
+            await unreadable.report(ledger.database, found)
         except psycopg.OperationalError:
             raise
         except Exception:
-            broken.add(action.id)
             log.exception("sweep_failed", action=action.ref)
             text = say(
                 "The clocks of {ref} keep failing, so it cannot escalate. The log has the error.", ref=action.ref
             )
-            await outbox.tell_of_trouble(self._ledger.database, f"sweep:{action.ref}", text, origin_of(action).reply_to)
+            await outbox.tell_of_trouble(ledger.database, f"sweep:{action.ref}", text, origin_of(action).reply_to)
+        self._set_aside_until[action.id] = ledger.clock.now() + SET_ASIDE_FOR
+        return None

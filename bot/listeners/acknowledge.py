@@ -14,6 +14,7 @@ from bot.views.modals import message_modal
 from bot.views.mrkdwn import without_mentions
 from countersign.db.job import TryLater
 from countersign.ledger.change import Refused
+from countersign.ledger.store import Unreadable
 from countersign.text.i18n import say
 
 Payload = dict[str, Any]
@@ -21,7 +22,7 @@ Answer = dict[str, Any] | None  # what an ack carries
 Listener = Callable[..., Awaitable[None]]
 
 SECONDS_TO_ANSWER = 2.6  # Slack allows 3
-OUTAGES = (TryLater, SlackRefused, TimeoutError, psycopg.OperationalError)
+OUTAGES = (TryLater, SlackRefused, TimeoutError, psycopg.OperationalError, Unreadable)
 
 
 def button_listener(api: SlackApi, handle: Callable[[Payload, str], Awaitable[None]]) -> Listener:

@@ -10,6 +10,7 @@ from countersign.conversations import trace
 from countersign.db.database import Session
 from countersign.ledger import store
 from countersign.ledger.action import OPEN, Action, State, parse_ref
+from countersign.ledger.store import Unreadable
 from countersign.settings.errors import UsageError, did_you_mean
 from countersign.text.invisible_characters import reveal_invisible
 
@@ -41,11 +42,7 @@ async def listing(
         raise UsageError(f"--state is one of {', '.join(choices)}.{did_you_mean(state, choices)}")
     states = choices[state.lower()] if state else list(get_args(State))
     found = await store.search(database, states, tool, requester, since, limit + 1)
-    lines = [
-        f"{action.ref:<9} {action.created_at.astimezone(UTC):%Y-%m-%d %H:%M}  {action.state:<9}  "
-        f"{action.asker_name or action.requester:<16}  {'(erased) ' * action.is_erased}{action.title}"
-        for action in found[:limit]
-    ]
+    lines = [_line(each) for each in found[:limit]]
     more = ["More match. Raise --limit, or narrow the search."] * (len(found) > limit)
     heading = f"{'Id':<9} {'Asked (UTC)':<16}  {'State':<9}  {'By':<16}  What"
     return reveal_invisible("\n".join([heading, *lines, *more])) if found else f"No request matches. {which_record()}"
@@ -64,6 +61,17 @@ async def describe(database: Session, ref: str, with_trace: bool) -> str:
     else:
         lines = [event.as_line() for event in await store.events_of(database, action.id)]
     return reveal_invisible("\n".join([*_heading(action), "", *lines]))
+
+
+def _line(found: Action | Unreadable) -> str:
+    if isinstance(found, Unreadable):
+        action, what = found.outline, f"(unreadable) {found.outline.tool}"
+    else:
+        action, what = found, "(erased) " * found.is_erased + found.title
+    return (
+        f"{action.ref:<9} {action.created_at.astimezone(UTC):%Y-%m-%d %H:%M}  {action.state:<9}  "
+        f"{action.asker_name or action.requester:<16}  {what}"
+    )
 
 
 def _heading(action: Action) -> list[str]:

@@ -7,6 +7,7 @@ from countersign.ledger import store
 from countersign.ledger.action import Action
 from countersign.ledger.people import Actor
 from countersign.ledger.rules.eligibility import authority_in, authority_to_confirm
+from countersign.ledger.unreadable import select_readable
 from countersign.ledger.waits import ANY_ADMIN
 from countersign.policy.model.policy import Policy
 
@@ -35,27 +36,26 @@ async def waiting_for(session: Session, policy: Policy, actor: Actor, skip: int,
         | {"user": actor.id, "most": MOST_COUNTED + 1},
     )
     ids = [row["action"] for row in rows[skip : skip + take]]
-    found = {
-        action.id: action for action in await store.select(session, "WHERE id = ANY(%(ids)s::bigint[])", {"ids": ids})
-    }
+    clauses = "WHERE id = ANY(%(ids)s::bigint[]) ORDER BY array_position(%(ids)s::bigint[], id)"
+    found = await select_readable(session, clauses, {"ids": ids})
     # The index only narrows the search. The rules of the click say what is shown.
-    return Page([found[each] for each in ids if _can_act(policy, found[each], actor)], len(rows))
+    return Page([action for action in found if _can_act(policy, action, actor)], len(rows) - len(ids) + len(found))
 
 
 async def asked_by(session: Session, user: str, take: int) -> Page:
     """Their open requests, the newest first."""
     clauses = "WHERE requester = %(user)s AND state IN ('pending', 'unknown') ORDER BY id DESC LIMIT %(take)s"
-    waiting = await store.select(session, clauses, {"user": user, "take": take})
-    held = await store.select(
+    waiting = await select_readable(session, clauses, {"user": user, "take": take})
+    held = await select_readable(
         session, "WHERE requester = %(user)s AND state = 'approved' LIMIT %(take)s", {"user": user, "take": take}
     )
-    count = await store.open_requests(session, user) if len(waiting) == take else len(waiting)
+    count = await store.open_requests(session, user)
     return Page([*held, *waiting][:take], count + len(held))
 
 
 async def recently_closed(session: Session, user: str, take: int, decided_too: bool) -> list[Action]:
     """Their own requests that people or time have settled and, if wanted, those that they decided."""
-    return await store.select(
+    return await select_readable(
         session,
         """WHERE state NOT IN ('pending', 'unknown', 'approved') AND id IN (
                (SELECT id FROM actions

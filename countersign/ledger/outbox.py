@@ -47,8 +47,8 @@ async def tell_of_failing_job(session: Session, job_id: int, failing: Job) -> No
     task, ids = failing.task, list(failing.ids)
     text = say("The job {task} {ids} keeps failing. I keep trying. The log has the error.", task=task, ids=ids)
     reply_to = str(ids[0]) if task == "advance" else None
-    if task == "execute" and (action := await store.by_id(session, int(ids[0]))):
-        reply_to = origin_of(action).reply_to
+    for found in await store.read(session, "WHERE id = %(id)s", {"id": ids[0]}) if task == "execute" else ():
+        reply_to = origin_of(found.outline if isinstance(found, store.Unreadable) else found).reply_to
     await tell_of_trouble(session, f"trouble:{job_id}", text, reply_to)
 
 

@@ -7,6 +7,8 @@ from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import origin_of
 from countersign.ledger.people import Actor
 from countersign.ledger.rules.hold import LAPSES_AFTER, lapses_at, reminders_due
+from countersign.ledger.store import Unreadable
+from countersign.ledger.unreadable import select_readable
 from countersign.text.i18n import say
 
 MOST_NAMED = 10
@@ -26,14 +28,16 @@ async def set_paused(ledger: Ledger, actor: Actor, paused: bool) -> bool:
         await session.rows("INSERT INTO pause DEFAULT VALUES" if paused else "DELETE FROM pause")
         await ledger.record(session, "paused" if paused else "resumed", actor.id, "admin")
         if not paused:
-            held = await store.select(session, "WHERE state = 'approved' ORDER BY id")
+            found = await store.read(session, "WHERE state = 'approved' ORDER BY id")
+            # The job of one that cannot be read keeps trying, and so runs it once it is mended.
+            held = [each.outline if isinstance(each, Unreadable) else each for each in found]
             await session.enqueue(*(origin_of(action).wake_up for action in held))
     return True
 
 
 async def remind_admins(ledger: Ledger) -> None:
     """One message for all the calls that are held, by the clock of the one that has waited longest."""
-    approved = await store.select(ledger.database, "WHERE state = 'approved' AND due_at IS NOT NULL ORDER BY id")
+    approved = await select_readable(ledger.database, "WHERE state = 'approved' AND due_at IS NOT NULL ORDER BY id", {})
     now = ledger.clock.now()
     if not approved or not await is_paused(ledger.database):
         return

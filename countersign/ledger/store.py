@@ -1,11 +1,12 @@
 """Actions as rows. One statement writes an action, its audit events and its jobs, so all commit or none."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, LiteralString
 
 from psycopg.errors import ObjectNotInPrerequisiteState, ProgramLimitExceeded
 from psycopg.types.json import Json
+from pydantic import ValidationError
 
 from countersign.db.database import Parameters, Session
 from countersign.ledger.action import OPEN, Action
@@ -63,6 +64,17 @@ class NoRoom(Exception):
     """The requester has as many requests open as one person may. Nothing was saved."""
 
 
+class Unreadable(Exception):
+    """A row whose record makes no action. `outline` is what its columns say, and must never be saved."""
+
+    def __init__(self, row: Mapping[str, Any], error: Exception) -> None:
+        self.outline = Action.model_construct(asker={}, **{column: row[column] for column in COLUMNS})
+        # Where it is, but not the value, which may be a secret.
+        first = error.errors()[0] if isinstance(error, ValidationError) else None
+        self.fault = f"{'.'.join(map(str, first['loc']))}: {first['type']}" if first else type(error).__name__
+        super().__init__(f"The stored record of {self.outline.ref} cannot be read ({self.fault}).")
+
+
 async def save(session: Session, change: Change) -> bool:
     """False if someone else changed the action first. Then nothing is written."""
     action = change.action
@@ -105,7 +117,23 @@ def _record(action: Action) -> str:
 
 
 def as_action(row: Mapping[str, Any]) -> Action:
-    return Action.model_validate({**row["record"], **row})
+    if isinstance(found := _read(row), Unreadable):
+        raise found
+    return found
+
+
+def _read(row: Mapping[str, Any]) -> Action | Unreadable:
+    try:
+        return Action.model_validate({**row["record"], **row})
+    except Exception as error:
+        return Unreadable(row, error)
+
+
+async def read(
+    session: Session, clauses: LiteralString, parameters: Parameters | None = None
+) -> list[Action | Unreadable]:
+    """For a list, in which one bad row must not hide the rest."""
+    return [_read(row) for row in await session.rows(f"SELECT {FIELDS} FROM actions {clauses}", parameters)]
 
 
 async def select(session: Session, clauses: LiteralString, parameters: Parameters | None = None) -> list[Action]:
@@ -124,12 +152,14 @@ async def by_call_key(session: Session, conversation: str | None, call_key: str)
 
 async def siblings_of(session: Session, action: Action) -> list[Action]:
     """The calls that were made together with it, itself among them."""
-    return await of_turn(session, action.turn) if action.turn else [action]
+    found = await read(session, "WHERE turn = %(turn)s ORDER BY id", {"turn": action.turn})
+    return [each for each in found if isinstance(each, Action)] or [action]
 
 
 async def related_to(session: Session, action: Action) -> list[Action]:
     """All the calls of its conversation, or itself alone."""
-    return await of_conversation(session, action.conversation) if action.conversation else [action]
+    found = await read(session, "WHERE conversation = %(id)s ORDER BY id", {"id": action.conversation})
+    return [each for each in found if isinstance(each, Action)] or [action]
 
 
 async def of_turn(session: Session, turn: int) -> list[Action]:
@@ -142,9 +172,9 @@ async def of_conversation(session: Session, conversation: str) -> list[Action]:
 
 async def search(
     session: Session, states: list[str], tool: str | None, requester: str | None, since: datetime, limit: int
-) -> list[Action]:
+) -> list[Action | Unreadable]:
     """The newest first. `requester` is an id or an email."""
-    return await select(
+    return await read(
         session,
         """WHERE state = ANY(%(states)s) AND tool = coalesce(%(tool)s, tool) AND created_at >= %(since)s
              AND (%(who)s::text IS NULL OR requester = upper(%(who)s) OR record -> 'asker' ->> 'email' = lower(%(who)s))
@@ -153,9 +183,11 @@ async def search(
     )
 
 
-async def due(session: Session, now: datetime, limit: int) -> list[Action]:
-    return await select(
-        session, "WHERE due_at <= %(now)s ORDER BY due_at LIMIT %(limit)s", {"now": now, "limit": limit}
+async def due(session: Session, now: datetime, limit: int, but_for: Sequence[int] = ()) -> list[Action | Unreadable]:
+    return await read(
+        session,
+        "WHERE due_at <= %(now)s AND id <> ALL(%(but_for)s::bigint[]) ORDER BY due_at LIMIT %(limit)s",
+        {"now": now, "limit": limit, "but_for": list(but_for)},
     )
 
 
