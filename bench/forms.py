@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from bot.views.arguments import argument_blocks, argument_pages
+from bot.views.arguments import argument_blocks, in_full, paged
 from bot.views.blocks import Block, modal
 from bot.views.edit_form import form_blocks, read_form
 from countersign.policy import arguments as checks
@@ -81,7 +81,7 @@ def _state(element: Block) -> Block:
 def outcomes(schema: checks.Schema, arguments: dict[str, Any]) -> dict[str, bool]:
     form = form_blocks(schema, arguments)
     edited, errors = read_form(schema, arguments, untouched(form))
-    pages = argument_pages(schema, arguments)
+    pages = paged(in_full(schema, arguments))
     return {
         "valid card fields": not problems(argument_blocks(schema, arguments)[0], "message"),
         "valid full pages": not any(view_problems(modal("Arguments", page)) for page in pages),

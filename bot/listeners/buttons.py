@@ -12,7 +12,7 @@ from bot.slack.api import SlackApi
 from bot.views import modals
 from bot.views.blocks import Block
 from bot.views.button_value import ButtonValue
-from bot.views.card import shown_arguments
+from bot.views.card import is_shortened
 from bot.views.edit_form import read_form
 from bot.views.mrkdwn import without_mentions
 from countersign.calls.autonomy import AutonomyTracker
@@ -53,7 +53,6 @@ class Buttons:
 
     def register(self, app: AsyncApp) -> None:
         at_once: dict[str, Callable[[ButtonClick], Transition]] = {
-            "approve": lambda click: partial(decide.approve, decision=click.decision),
             "escalate": lambda click: partial(decide.escalate_now, decision=click.decision),
             "withdraw": lambda click: partial(decide.withdraw, user=click.actor.id),
             "it_ran": lambda click: partial(decide.say_what_happened, actor=click.actor, it_ran=True),
@@ -72,6 +71,7 @@ class Buttons:
         for name, on_submit in forms.items():
             app.action(name)(button_listener(self._api, partial(self._open_form, name)))
             app.view(name)(form_listener(partial(self._submit, on_submit)))
+        app.action("approve")(button_listener(self._api, self._approve))
         app.action("approve_all")(button_listener(self._api, self._show_all))
         app.view("approve_all")(form_listener(self._approve_all))
         for name in ("promote", "decline"):
@@ -84,8 +84,18 @@ class Buttons:
 
     async def _decide(self, transition_for: Callable[[ButtonClick], Transition], body: Payload, value: str) -> None:
         click = await self._read_click(body, value)
+        await self._apply(click, transition_for(click))
+
+    async def _approve(self, body: Payload, value: str) -> None:
+        click = await self._read_click(body, value)
+        if click.action.state == "pending" and not self._saw_all(click):
+            await self._open_form("read_first", body, value)  # older cards have this button beside a shortened fact
+        else:
+            await self._apply(click, partial(decide.approve, decision=click.decision))
+
+    async def _apply(self, click: ButtonClick, transition: Transition) -> None:
         try:
-            await self._ledger.change(click.action, transition_for(click))
+            await self._ledger.change(click.action, transition)
         finally:
             await self._redraw_home(click)
 
@@ -178,7 +188,7 @@ class Buttons:
         await self._tracker.decide(int(value), await self._ledger.identify(body["user"]["id"]), grant)
 
     def _saw_all(self, click: ButtonClick) -> bool:
-        return not shown_arguments(click.action, self._schema(click.action), bool(click.button_value.is_brief))[1]
+        return not is_shortened(click.action, self._schema(click.action), bool(click.button_value.is_brief))
 
 
 def _decision(actor: Actor, button_value: ButtonValue) -> Decision:

@@ -64,16 +64,24 @@ def argument_blocks(
     return [_block(shown), notice] if shown else [notice], True
 
 
-def argument_pages(schema: Schema, arguments: dict[str, Any], *, secret: Collection[str] = ()) -> list[list[Block]]:
-    """Every argument in full, as pages that each fit a modal."""
+def in_full(
+    schema: Schema, arguments: dict[str, Any], *, before: dict[str, Any] | None = None, secret: Collection[str] = ()
+) -> list[Block]:
+    """Every field with nothing left out, in blocks that are small enough for `paged`."""
     blocks = []
-    for row in _rows(schema, arguments, arguments, secret, {}):
+    for row in _rows(schema, arguments, arguments if before is None else before, secret, {}):
         blocks += [rich_text(rich("section", row.line[at : at + 3])) for at in range(0, len(row.line), 3)]
-        for _, text in row.boxes:
+        for caption, text in row.boxes:
+            blocks += [context(caption)] if caption else []
             blocks += [rich_text(rich("preformatted", spans(part))) for part in pieces(text, TEXT_LIMIT)]
+    return blocks or [context(say("No arguments"))]
+
+
+def paged(blocks: list[Block]) -> list[list[Block]]:
+    """Pages that each fit a modal."""
     pages: list[list[Block]] = []
     room = 0
-    for block in blocks or [context(say("No arguments"))]:
+    for block in blocks:
         size = len(json.dumps(block))
         if size > room or len(pages[-1]) == _PAGE_BLOCKS:
             pages.append([])

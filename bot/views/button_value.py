@@ -15,7 +15,7 @@ class ButtonValue:
     stage: int
     height: int = 0
     is_brief: int = 0  # drawn on Home or in a list, with less room for arguments than a card has
-    page: int = 0  # of the arguments in full
+    page: int = 0  # of the reading form
 
     @classmethod
     def of(cls, action: Action, is_brief: bool = False) -> Self:

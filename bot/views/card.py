@@ -2,7 +2,7 @@
 
 from urllib.parse import urlsplit
 
-from bot.views import autonomy, status
+from bot.views import autonomy, facts, status
 from bot.views.arguments import argument_blocks
 from bot.views.blocks import Block, actions, button, context, header, link, quoted, rich, rich_text, section, spans
 from bot.views.button_value import ButtonValue
@@ -19,7 +19,6 @@ ROOM_ON_A_CARD, ROOM_IN_A_LIST = 4000, 1000  # characters of arguments
 
 def full_card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
     """The notification text and the blocks."""
-    arguments, is_shortened = shown_arguments(action, schema)
     asker = say("asked by {who}, {when}", who=mention(action.requester), when=moment(action.created_at))
     blocks = [
         header(reveal_invisible(action.shown.title or action.tool)),
@@ -28,9 +27,9 @@ def full_card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
         *_quote(say("The agent's reason"), action.reason),
         *autonomy.confidence_line(action),
         {"type": "divider"},
-        *arguments,
+        *shown_arguments(action, schema)[0],
         *_facts(action),
-        *_why_again(action),
+        *facts.why_again(action),
         {"type": "divider"},
     ]
     is_crowded = len(action.reviews) > MOST_REVIEWS
@@ -43,14 +42,15 @@ def full_card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
         blocks.append(context(say("For your information. Gate: {gates}", gates=escape(", ".join(action.gates)))))
     if action.state != "pending":
         blocks += [*_ending(action), *autonomy.grade_line(action)]
-    if row := buttons(action, ButtonValue.of(action), is_shortened):
+    if row := buttons(action, ButtonValue.of(action), is_shortened(action, schema)):
         blocks.append(actions(*row))
     return _notification(action), blocks
 
 
 def compact_card(action: Action, schema: Schema) -> list[Block]:
     """The card in short, for a list. It still shows the arguments, since it can approve them."""
-    arguments, is_shortened = shown_arguments(action, schema, is_brief=True)
+    fact_lines, facts_are_shortened = facts.shown(action, is_brief=True)
+    notice = [say("Shortened to fit.")] * facts_are_shortened
     asker = say("asked by {who}, {when}", who=mention(action.requester), when=moment(action.created_at))
     doubts = [review.unchecked for review in action.reviews if review.unchecked][:1]
     warning = [
@@ -58,11 +58,11 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
     ]
     return [
         title_line(action),
-        *arguments,
-        *_fact_lines(action, budget=300),
-        *_why_again(action),
-        context("\n".join([asker, *warning, status.status_text(action)])),
-        actions(*buttons(action, ButtonValue.of(action, is_brief=True), is_shortened)),
+        *shown_arguments(action, schema, is_brief=True)[0],
+        *fact_lines,
+        *facts.why_again(action),
+        context("\n".join([*notice, asker, *warning, status.status_text(action)])),
+        actions(*buttons(action, ButtonValue.of(action, is_brief=True), is_shortened(action, schema, is_brief=True))),
     ]
 
 
@@ -75,17 +75,24 @@ def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
     if action.proposed is not None:
         blocks += shown_arguments(action, schema)[0]
     blocks += (
-        [*_why_again(action), section(status.status_text(action))] if action.state == "pending" else _ending(action)
+        [*facts.why_again(action), section(status.status_text(action))]
+        if action.state == "pending"
+        else _ending(action)
     )
     if action.state == "pending" or action.is_held:
         blocks.append(actions(button(say("Withdraw"), "withdraw", str(ButtonValue.of(action)))))
     return status.headline(action), blocks
 
 
+def is_shortened(action: Action, schema: Schema, is_brief: bool = False) -> bool:
+    """Whether an approver has more to read than the card shows: of an argument, a fact or a moved pin."""
+    return shown_arguments(action, schema, is_brief)[1] or facts.are_shortened(action, is_brief)
+
+
 def shown_arguments(action: Action, schema: Schema, is_brief: bool = False) -> tuple[list[Block], bool]:
     """The arguments as the card has them, and whether any had to be shortened."""
     marks = dict.fromkeys(action.unsupported, say("not found in the conversation"))
-    blocks, is_shortened = argument_blocks(
+    blocks, are_shortened = argument_blocks(
         schema,
         action.arguments,
         before=action.proposed,
@@ -95,7 +102,7 @@ def shown_arguments(action: Action, schema: Schema, is_brief: bool = False) -> t
     )
     if action.edited_by:
         blocks.append(context("✏️ " + say("Edited by {who}", who=mention(action.edited_by))))
-    return blocks, is_shortened
+    return blocks, are_shortened
 
 
 def buttons(action: Action, button_value: ButtonValue, must_read_first: bool) -> list[Block]:
@@ -134,21 +141,16 @@ def _quote(label: str, text: str) -> list[Block]:
 
 
 def _facts(action: Action) -> list[Block]:
-    blocks = _fact_lines(action, budget=1000)
-    if blocks:
-        blocks = [{"type": "divider"}, context("🔎 " + say("Looked up by the bot")), *blocks]
+    lines, are_shortened = facts.shown(action)
+    blocks = [{"type": "divider"}, facts.heading(), *lines] if action.shown.facts else []
+    if are_shortened:
+        blocks.append(context(say("Shortened to fit.")))
     if unread := [name for name, value in action.pinned.items() if value is None]:
         warning = say("Could not be checked, so a change to it would go unnoticed: {facts}", facts=", ".join(unread))
         blocks.append(context("⚠️ " + escape(warning)))
     if url := action.shown.link:
         blocks.append(link(say("Open on {site}", site=urlsplit(url).netloc), url))
     return blocks
-
-
-def _fact_lines(action: Action, budget: int) -> list[Block]:
-    facts = action.shown.facts
-    known = {name.replace(".", " "): say("unknown") if value is None else value for name, value in facts.items()}
-    return argument_blocks({}, known, budget=budget)[0] if known else []
 
 
 def _why(review: Review) -> Block:
@@ -169,12 +171,6 @@ def _why(review: Review) -> Block:
     if review.unchecked:
         line += spans("\n⚠️ " + say("Could not be checked: {reason}", reason=excerpt(review.unchecked, 200)))
     return rich_text(rich("section", line))
-
-
-def _why_again(action: Action) -> list[Block]:
-    if action.state != "pending" or not action.moved_pins:
-        return []
-    return [quoted("🔄 " + say("This has changed, so approvals given before do not count"), status.moved_pins(action))]
 
 
 def _progress(action: Action, review: Review) -> Block:

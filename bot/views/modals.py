@@ -1,17 +1,17 @@
 """The forms that a card's buttons open."""
 
-from bot.views import status
-from bot.views.arguments import argument_pages
+from bot.views import facts
+from bot.views.arguments import in_full, paged
 from bot.views.blocks import Block, context, modal, plain, quoted, section
 from bot.views.button_value import ButtonValue
-from bot.views.card import shown_arguments, title_line
+from bot.views.card import is_shortened, shown_arguments, title_line
 from bot.views.edit_form import form_blocks
 from countersign.ledger.action import Action
 from countersign.policy.arguments import Schema
 from countersign.text.i18n import say
 
 WORDS = "words"  # the block and action id of a reason or an answer
-MOST_AT_ONCE = 15
+MOST_AT_ONCE = 15  # each takes up to 6 of a form's 100 blocks
 
 
 def edit_modal(action: Action, schema: Schema, button_value: ButtonValue, counts_as_approval: bool) -> Block:
@@ -37,8 +37,8 @@ def respond_modal(action: Action, button_value: ButtonValue) -> Block:
 
 
 def reading_modal(action: Action, schema: Schema, button_value: ButtonValue) -> Block | None:
-    """One page of the arguments in full. None past the last."""
-    pages = argument_pages(schema, action.arguments, secret=action.shown.secret)
+    """One page of the arguments and the facts in full. None past the last."""
+    pages = paged([*in_full(schema, action.arguments, secret=action.shown.secret), *facts.whole(action)])
     if button_value.page >= len(pages):
         return None
     blocks = [title_line(action), *pages[button_value.page]]
@@ -53,25 +53,28 @@ def approve_all_modal(requests: list[tuple[Action, Schema]]) -> Block:
     blocks: list[Block] = []
     button_values, left_out = list[ButtonValue](), list[str]()
     for action, schema in requests:
-        arguments, is_shortened = shown_arguments(action, schema, is_brief=True)
-        if is_shortened or len(button_values) == MOST_AT_ONCE or _needs_a_second_look(action):
+        if len(button_values) == MOST_AT_ONCE or _needs_its_own_card(action, schema):
             left_out.append(action.ref)
         else:
             button_values.append(ButtonValue.of(action))
-            blocks += [title_line(action), *arguments, {"type": "divider"}]
+            blocks += [title_line(action), *shown_arguments(action, schema, is_brief=True)[0]]
+            if fact_lines := facts.shown(action, is_brief=True)[0]:
+                blocks += [facts.heading(), *fact_lines]
+            blocks.append({"type": "divider"})
     if left_out:
         blocks.append(context(say("Left out, to be read on their own cards: {refs}", refs=", ".join(left_out))))
     submit = say("Approve {count}", count=len(button_values)) if button_values else None
     return modal(say("Approve all"), blocks, "approve_all", " ".join(map(str, button_values)), submit, say("Cancel"))
 
 
-def _needs_a_second_look(action: Action) -> bool:
-    return bool(action.moved_pins) or any(review.unchecked for review in action.reviews)
+def _needs_its_own_card(action: Action, schema: Schema) -> bool:
+    is_doubtful = bool(action.moved_pins) or any(review.unchecked for review in action.reviews)
+    return is_doubtful or is_shortened(action, schema, is_brief=True)
 
 
 def unapproved_edit_modal(action: Action) -> Block:
     text = say("Your edit is saved, but it is not your approval: this differs from what you saw. Decide on the card.")
-    return modal("Countersign", [title_line(action), quoted(text, status.moved_pins(action))], close=say("Close"))
+    return modal("Countersign", [title_line(action), quoted(text, facts.moved_pins(action))], close=say("Close"))
 
 
 def message_modal(text: str) -> Block:

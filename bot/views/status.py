@@ -9,7 +9,6 @@ from countersign.ledger.rules.hold import lapses_at
 from countersign.text.i18n import say
 
 MOST_MENTIONS = 12
-MOST_PINS = 8
 
 
 def headline(action: Action) -> str:
@@ -49,15 +48,6 @@ def deadline(review: Review) -> str:
     if review.position.reminders:
         return say("Overdue. Next reminder {when}.", when=when)
     return say("Due {when}.", when=when)
-
-
-def moved_pins(action: Action) -> str:
-    """Each with its old and its new value. It is plain text."""
-
-    def shown(value: object) -> str:
-        return say("unknown") if value is None else excerpt(action.conceal(literal(value)), 80)
-
-    return "\n".join(f"{pin.name}: {shown(pin.was)} → {shown(pin.now)}" for pin in action.moved_pins[:MOST_PINS])
 
 
 def literal(value: object) -> str:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.views.arguments import argument_blocks, argument_pages
+from bot.views.arguments import argument_blocks, in_full, paged
 from bot.views.blocks import modal
 from sandbox.blockkit import problems, view_problems
 
@@ -57,7 +57,7 @@ def test_changes_show_old_and_new():
 def test_secrets_are_hidden_and_marks_shown():
     options = {"before": {"key": "old", "to": "kim"}, "secret": ["key"], "marks": {"to": "Not in the request"}}
     assert card({"key": "new", "to": "kim"}, **options) == ("Key  hidden\nTo  kim  ⚠ Not in the request", False)
-    assert texts(argument_pages({}, {"key": "new"}, secret=["key"])[0]) == ["Key", "  ", "hidden"]
+    assert texts(paged(in_full({}, {"key": "new"}, secret=["key"]))[0]) == ["Key", "  ", "hidden"]
 
 
 def test_a_huge_value_does_not_crowd_out_the_rest():
@@ -75,7 +75,7 @@ def test_a_change_is_the_last_to_be_left_out():
     ("arguments", "count"), [({"body": "뷁" * 66_000}, 66_000), ({f"n{number}": "뷁" for number in range(500)}, 500)]
 )
 def test_pages_hold_everything(arguments, count):
-    pages = argument_pages({}, arguments)
+    pages = paged(in_full({}, arguments))
     assert all(len(page) <= 90 and len(json.dumps(page)) < 200_000 for page in pages)
     assert all(view_problems(modal("Arguments", page)) == [] for page in pages)
     assert sum("".join(texts(page)).count("뷁") for page in pages) == count

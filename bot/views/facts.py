@@ -1,0 +1,76 @@
+"""What the bot looked up about a call: as much as a card has room for, and all of it for the reading form."""
+
+from typing import Any
+
+from bot.views import status
+from bot.views.arguments import argument_blocks, in_full
+from bot.views.blocks import Block, context, quoted
+from bot.views.mrkdwn import excerpt
+from countersign.ledger.action import Action
+from countersign.text.i18n import say
+from countersign.text.invisible_characters import reveal_invisible
+
+ROOM_ON_A_CARD, ROOM_IN_A_LIST = 1000, 300  # characters of facts
+MOST_PINS = 8
+PIN_LIMIT = 80  # characters of an old or a new value
+
+
+def heading() -> Block:
+    return context("🔎 " + say("Looked up by the bot"))
+
+
+def shown(action: Action, is_brief: bool = False) -> tuple[list[Block], bool]:
+    """The facts under `show`, in at most one block, and whether any had to be shortened or left out."""
+    if not action.shown.facts:
+        return [], False
+    blocks, is_shortened = argument_blocks({}, _labelled(action), budget=ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD)
+    return blocks[:-1] if is_shortened else blocks, is_shortened  # the last is a notice that speaks of arguments
+
+
+def why_again(action: Action) -> list[Block]:
+    if action.state != "pending" or not action.moved_pins:
+        return []
+    return [quoted(_pins_heading(), moved_pins(action))]
+
+
+def moved_pins(action: Action) -> str:
+    """Each with its old and its new value. It is plain text."""
+    return "\n".join(
+        f"{name}: {excerpt(was, PIN_LIMIT)} → {excerpt(now, PIN_LIMIT)}"
+        for name, was, now in _moves(action)[:MOST_PINS]
+    )
+
+
+def are_shortened(action: Action, is_brief: bool = False) -> bool:
+    return shown(action, is_brief)[1] or _pins_are_shortened(action)
+
+
+def whole(action: Action) -> list[Block]:
+    """Every shown fact and every moved pin, with nothing left out."""
+    blocks = [{"type": "divider"}, heading(), *in_full({}, _labelled(action))] if action.shown.facts else []
+    if moves := _moves(action):
+        before, after = {name: was for name, was, _ in moves}, {name: now for name, _, now in moves}
+        blocks += [{"type": "divider"}, context(_pins_heading()), *in_full({}, after, before=before)]
+    return blocks
+
+
+def _labelled(action: Action) -> dict[str, Any]:
+    facts = action.shown.facts
+    return {name.replace(".", " "): say("unknown") if value is None else value for name, value in facts.items()}
+
+
+def _pins_heading() -> str:
+    return "🔄 " + say("This has changed, so approvals given before do not count")
+
+
+def _moves(action: Action) -> list[tuple[str, str, str]]:
+    def text(value: object) -> str:
+        return say("unknown") if value is None else action.conceal(status.literal(value))
+
+    return [(pin.name, text(pin.was), text(pin.now)) for pin in action.moved_pins]
+
+
+def _pins_are_shortened(action: Action) -> bool:
+    moves = _moves(action)
+    values = [value for _, *pair in moves for value in pair]
+    return len(moves) > MOST_PINS or any(excerpt(value, PIN_LIMIT) != reveal_invisible(value) for value in values)
