@@ -30,7 +30,8 @@ def existing(folder: Path) -> Path:
 @asynccontextmanager
 async def connected_tools(folder: Path) -> AsyncIterator[ToolServers]:
     """The servers of agent.yaml, each tried once. Those that are down are in `problems`."""
-    servers = ToolServers(load_agent(existing(folder) / "agent.yaml", need_model=False).mcp_servers)
+    agent = load_agent(existing(folder) / "agent.yaml", need_model=False)
+    servers = ToolServers(agent.mcp_servers, agent.caller_tools)
     set_up_logs(logging.ERROR)
     try:
         await servers.start()

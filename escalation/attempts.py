@@ -12,6 +12,7 @@ from countersign.db.job import TryLater
 from countersign.ledger import outbox, sent_messages
 from countersign.ledger.action import Action
 from countersign.ledger.ledger import Ledger
+from countersign.ledger.origin import ADMINS
 from countersign.ledger.sent_messages import Batch, Post
 from countersign.policy.model.escalation import NotificationChannel
 from countersign.text.i18n import say
@@ -94,7 +95,7 @@ class Attempts:
             channel=self.channel,
             error=refusal,
         )
-        await outbox.tell(self.ledger.database, outbox.ADMINS, f"{self.batch.subject}:{refusal}", text)
+        await outbox.tell(self.ledger.database, ADMINS, f"{self.batch.subject}:{refusal}", text)
 
     async def _report_outage(self, post: Post, delay: TryLater) -> None:
         text = say(
@@ -106,7 +107,7 @@ class Attempts:
         )
         # One outage holds up many requests, so the key names the day and not the request.
         key = f"outage:{self.channel}:{post.tried_at.timestamp() // 86_400:.0f}"
-        await outbox.tell(self.ledger.database, outbox.ADMINS, key, text)
+        await outbox.tell(self.ledger.database, ADMINS, key, text)
 
 
 def may_have_arrived(post: Post) -> bool:

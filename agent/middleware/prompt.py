@@ -39,7 +39,7 @@ class Prompt(Middleware):
         offered = [
             {"type": "function", "function": {"name": name, "description": spec.description, "parameters": spec.schema}}
             for name, spec in self._servers.specs.items()
-            if is_offered(context.ledger.policy, name, context.requester.roles)
+            if not spec.run_by_caller and is_offered(context.ledger.policy, name, context.requester.roles)
         ]
         system = SystemMessage(f"{self._system_prompt}\n\n{rules}".strip())
         return await handler(request.override(system_message=system, tools=[*request.tools, *offered]))

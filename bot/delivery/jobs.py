@@ -15,11 +15,11 @@ from bot.views.notices import FOR_ADMINS, FOR_THE_REQUESTER_TOO, context_message
 from countersign.calls import autonomy
 from countersign.conversations.turns import thread_of
 from countersign.db.locks import Locks
-from countersign.ledger import outbox, sent_messages
-from countersign.ledger.action import NOT_SENT, WAITS_FOR_PEOPLE, Action, Notice, ref_of
+from countersign.ledger import answers, outbox, sent_messages
+from countersign.ledger.action import NOT_SENT, OPEN, WAITS_FOR_PEOPLE, Action, Notice, ref_of
 from countersign.ledger.ledger import Ledger
-from countersign.ledger.origin import origin_of
-from countersign.ledger.outbox import ADMINS, Outgoing
+from countersign.ledger.origin import A_ROLE, ADMINS, origin_of
+from countersign.ledger.outbox import Outgoing
 from countersign.ledger.people import people_in
 from countersign.ledger.rules.recipients import reroute
 from countersign.ledger.sent_messages import Batch, Post
@@ -53,6 +53,7 @@ class Deliveries:
             await self._sender.deliver(batch, list(self._cards(action, requester)))
             await self._sender.deliver(batch, list(self._notices(action, requester, batch.posts)))
             await self._send_context(action, batch)
+            await self._tell_of_ending(action, requester, batch)
             for place in action.places:
                 post = batch.posts.get(f"card:{place}")
                 if post and post.error and place not in action.unreachable and _needs_a_card(action):
@@ -130,6 +131,17 @@ class Deliveries:
                     if batch.delays:
                         break
 
+    async def _tell_of_ending(self, action: Action, requester: list[Place], batch: Batch) -> None:
+        """If its caller has left, nobody else will say how the call ended, and an updated line notifies nobody."""
+        if not action.caller or not action.outcome or action.state in OPEN or not (action.reviews or action.was_held):
+            return
+        if not await answers.is_collected(self._database, action):
+            text = f"{status.headline(action)}\n{status.status_text(action)}"
+            people = [place for place, _ in requester if place != action.outcome.by]
+            await self._sender.deliver(
+                batch, [Message(f"ending:{each}", each, text, [section(text)]) for each in people]
+            )
+
     def _audience(self, action: Action, notice: Notice, posted: dict[str, Post]) -> list[Place]:
         """Under the channel's card if there is one, or else under each person's own."""
         people = notice.people or []
@@ -147,9 +159,12 @@ class Deliveries:
         return [(post.channel, post.ts) for post in shown if post and post.ts and not post.error]
 
     async def _places(self, audience: str) -> list[Place]:
-        if audience != ADMINS:
-            return [(audience, None) if is_person(audience) else thread_of(audience)]
         policy = self._ledger.policy
+        if audience.startswith(A_ROLE):
+            if owners := await people_in(policy, self._ledger.directory, [audience.removeprefix(A_ROLE)]):
+                return [(owner.id, None) for owner in owners]
+        elif audience != ADMINS:
+            return [(audience, None) if is_person(audience) else thread_of(audience)]
         admins = await people_in(policy, self._ledger.directory, policy.admins)
         return [(admin.id, None) for admin in admins] or [(policy.approval_channel, None)]
 
@@ -175,7 +190,9 @@ class Deliveries:
 
 def _needs_a_card(action: Action) -> bool:
     """A request that closed before its card went out needs none. A notice of what ran does."""
-    return action.state in WAITS_FOR_PEOPLE or (not action.reviews and action.state in ("done", "failed", "shadowed"))
+    return action.state in WAITS_FOR_PEOPLE or (
+        not action.reviews and action.state in ("done", "failed", "shadowed", "handed_over")
+    )
 
 
 def _is_current(action: Action, notice: Notice) -> bool:

@@ -54,7 +54,7 @@ class Buttons:
     def register(self, app: AsyncApp) -> None:
         at_once: dict[str, Callable[[ButtonClick], Transition]] = {
             "escalate": lambda click: partial(decide.escalate_now, decision=click.decision),
-            "withdraw": lambda click: partial(decide.withdraw, user=click.actor.id),
+            "withdraw": lambda click: partial(decide.withdraw, actor=click.actor),
             "it_ran": lambda click: partial(decide.say_what_happened, actor=click.actor, it_ran=True),
             "it_did_not_run": lambda click: partial(decide.say_what_happened, actor=click.actor, it_ran=False),
             "looks_right": lambda click: partial(decide.grade, actor=click.actor, was_right=True),

@@ -10,32 +10,34 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from bot.listeners.acknowledge import OUTAGES, SECONDS_TO_ANSWER, Payload, try_again
 from bot.listeners.dates import read_day
+from bot.listeners.tokens import token_command
 from bot.views import card, status
 from bot.views.blocks import Block, context, section
 from bot.views.history import timeline
 from bot.views.home import own_blocks, waiting_blocks
-from bot.views.mrkdwn import decode, mention, moment, without_mentions
+from bot.views.mrkdwn import MENTION, decode, mention, moment, without_mentions
 from countersign.db.database import storable
 from countersign.ledger import delegation, inbox, outbox, store
 from countersign.ledger.action import Action, parse_ref
 from countersign.ledger.change import Refused
 from countersign.ledger.ledger import Ledger
-from countersign.ledger.outbox import ADMINS
+from countersign.ledger.origin import ADMINS
 from countersign.ledger.pause import set_paused
 from countersign.ledger.people import Actor
 from countersign.ledger.rules import decide
 from countersign.ledger.rules.eligibility import may_see
+from countersign.settings.clients import PersonalTokens
 from countersign.text.i18n import say
 from countersign.tools.protocol import Tools
 
 COMMAND = "/countersign"
-MENTION = r"<@(\w+)(?:\|[^>]*)?>"
 SHOWN = 3  # a message holds far less than Home does
 LONGEST_ABSENCE = timedelta(days=366)
 
 
 class Commands:
-    def __init__(self, ledger: Ledger, tools: Tools) -> None:
+    def __init__(self, ledger: Ledger, tools: Tools, personal_tokens: PersonalTokens | None) -> None:
+        self._personal_tokens = personal_tokens
         self._ledger = ledger
         self._database = ledger.database
         self._tools = tools
@@ -66,6 +68,8 @@ class Commands:
                 return await self._cancel(actor, rest)
             case "reassign":
                 return await self._reassign(actor, rest)
+            case "token":
+                return await token_command(self._ledger, self._personal_tokens, actor, rest)
             case "away":
                 return [section(await self._away(actor, rest))]
             case "back":
@@ -166,6 +170,7 @@ def _help() -> list[Block]:
         "reassign A-1042 @person": say("for admins: add a decider to one request"),
         "away @person until 2027-01-31": say("let someone decide in your name, through that day"),
         "back": say("end that early"),
+        "token": say("make, list or revoke a token for an agent of your own"),
         "pause": say("for admins: stop every tool that writes"),
         "resume": say("for admins: let them run again"),
     }

@@ -46,7 +46,8 @@ def argument_blocks(
     """The fields of a card in `budget` characters, and whether anything had to be shortened or left out."""
     rows = _rows(schema, arguments, arguments if before is None else before, secret, marks or {})
     if not rows:
-        return [context(say("No arguments"))], False
+        # As rich text, like any arguments: Slack refuses an update that leaves a message with none of that.
+        return [rich_text(rich("section", spans(say("No arguments"), italic=True)))], False
     boxes = [text for row in rows for _, text in row.boxes]
     tidy = len(rows) <= _CARD_ROWS and all(text.count("\n") < _CARD_LINES for text in boxes)
     if tidy and sum(row.size(budget) for row in rows) <= budget:

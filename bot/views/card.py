@@ -7,8 +7,9 @@ from bot.views.arguments import argument_blocks
 from bot.views.blocks import Block, actions, button, context, header, link, quoted, rich, rich_text, section, spans
 from bot.views.button_value import ButtonValue
 from bot.views.mrkdwn import escape, excerpt, mention, moment, without_mentions
-from countersign.ledger.action import Action, Review
+from countersign.ledger.action import A_CLIENT, Action, Review
 from countersign.policy.arguments import Schema
+from countersign.settings.clients import PERSONAL
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 
@@ -19,12 +20,11 @@ ROOM_ON_A_CARD, ROOM_IN_A_LIST = 4000, 1000  # characters of arguments
 
 def full_card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
     """The notification text and the blocks."""
-    asker = say("asked by {who}, {when}", who=mention(action.requester), when=moment(action.created_at))
     blocks = [
         header(reveal_invisible(action.shown.title or action.tool)),
-        context(f"*{action.ref}* · `{escape(action.tool)}` · {asker}"),
+        context(f"*{action.ref}* · `{escape(action.tool)}` · {_asked_by(action)}"),
         *_quote(say("Their request"), action.request),
-        *_quote(say("The agent's reason"), action.reason),
+        *_quote(say("The caller's reason") if action.caller else say("The agent's reason"), action.reason),
         *autonomy.confidence_line(action),
         {"type": "divider"},
         *shown_arguments(action, schema)[0],
@@ -51,7 +51,6 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
     """The card in short, for a list. It still shows the arguments, since it can approve them."""
     fact_lines, facts_are_shortened = facts.shown(action, is_brief=True)
     notice = [say("Shortened to fit.")] * facts_are_shortened
-    asker = say("asked by {who}, {when}", who=mention(action.requester), when=moment(action.created_at))
     doubts = [review.unchecked for review in action.reviews if review.unchecked][:1]
     warning = [
         "⚠️ " + without_mentions(say("Could not be checked: {reason}", reason=excerpt(doubt, 200))) for doubt in doubts
@@ -61,7 +60,7 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
         *shown_arguments(action, schema, is_brief=True)[0],
         *fact_lines,
         *facts.why_again(action),
-        context("\n".join([*notice, asker, *warning, status.status_text(action)])),
+        context("\n".join([*notice, _asked_by(action), *warning, status.status_text(action)])),
         actions(*buttons(action, ButtonValue.of(action, is_brief=True), is_shortened(action, schema, is_brief=True))),
     ]
 
@@ -71,7 +70,7 @@ def title_line(action: Action) -> Block:
 
 
 def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
-    blocks = [title_line(action)]
+    blocks = [title_line(action), *([context(_asked_by(action))] if action.caller else [])]
     if action.proposed is not None:
         blocks += shown_arguments(action, schema)[0]
     blocks += (
@@ -79,7 +78,7 @@ def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
         if action.state == "pending"
         else _ending(action)
     )
-    if action.state == "pending" or action.is_held:
+    if action.can_be_withdrawn:
         blocks.append(actions(button(say("Withdraw"), "withdraw", str(ButtonValue.of(action)))))
     return status.headline(action), blocks
 
@@ -134,6 +133,15 @@ def _notification(action: Action) -> str:
     if action.wants_grade:
         return say("Was this right? {what}, from {who}", what=what, who=who)
     return say("{what}, from {who}", what=what, who=who)
+
+
+def _asked_by(action: Action) -> str:
+    who, when, caller = mention(action.requester), moment(action.created_at), action.caller
+    if not caller or not action.is_from_a_person:
+        return say("asked by {who}, {when}", who=who, when=when)
+    if caller.client == PERSONAL:
+        return say("asked by {who} with a personal token, {when}", who=who, when=when)
+    return say("asked by {who} through {client}, {when}", who=who, client=mention(A_CLIENT + caller.client), when=when)
 
 
 def _quote(label: str, text: str) -> list[Block]:

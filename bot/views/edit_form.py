@@ -86,7 +86,7 @@ def _fields(
     schema: Schema, arguments: dict[str, Any], locked: Collection[str], secret: Collection[str]
 ) -> tuple[list[_Field], int]:
     """The fields that fit one modal, and how many do not. Those that the call gives get their place first."""
-    nodes = declared(schema)
+    nodes = declared(schema) if schema else {name: _like(value) for name, value in arguments.items()}
     required = resolved(schema, schema).get("required", [])
     named = labels(schema, [*arguments, *(name for name in nodes if name not in locked and name not in secret)])
     fitting = {}
@@ -105,6 +105,12 @@ def _fields(
             count, size = count + len(blocks), size + len(json.dumps(blocks))
             fitting[name] = _Field(name, name in required, entry, blocks)
     return [fitting[name] for name in named if name in fitting], len(named) - len(fitting)
+
+
+def _like(value: object) -> Schema:
+    """For a tool with no schema, the form follows the values."""
+    kind = {str: "string", bool: "boolean", int: "number", float: "number"}.get(type(value))
+    return {"type": kind} if kind else {}
 
 
 def _input_block(name: str, label: str, entry: Input, required: bool) -> Block:

@@ -3,6 +3,7 @@
 from bot.views import status
 from bot.views.blocks import Block, context, section
 from bot.views.mrkdwn import escape, mention, moment
+from countersign.ledger.action import A_CLIENT
 from countersign.ledger.change import SYSTEM, Event
 from countersign.text.i18n import say
 
@@ -21,6 +22,10 @@ def _told(event: Event) -> str:
     who = status.acting(event.actor, event.detail.get("on_behalf_of", ""))
     gate, target = (escape(str(event.detail.get(name, ""))) for name in ("gate", "target"))
     match event.kind:
+        case "proposed" if "client" in event.detail and not event.actor.startswith(A_CLIENT):
+            return say("Asked for by {who}, through {client}", who=who, client=escape(event.detail["client"]))
+        case "running" | "handed_over" if "handed_to" in event.detail:
+            return say("Handed over to its caller")
         case "proposed":
             return say("Asked for by {who}", who=who)
         case "asked" if gate:

@@ -36,7 +36,7 @@ def own_blocks(own: Page) -> list[Block]:
     blocks = [header(say("Your requests ({count})", count=own.count))]
     for action in own.actions:
         blocks += _line(action)
-        if action.state == "pending" or action.is_held:
+        if action.can_be_withdrawn:
             blocks.append(actions(button(say("Withdraw"), "withdraw", str(ButtonValue.of(action, is_brief=True)))))
     if older := own.count - len(own.actions):
         blocks.append(context(say("Older ones, each in its own thread: {count}", count=older)))

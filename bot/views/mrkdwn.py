@@ -3,10 +3,12 @@
 import re
 from datetime import UTC, datetime
 
+from countersign.ledger.action import A_CLIENT
 from countersign.text.invisible_characters import reveal_invisible
 
 _TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 _LINKABLE = re.compile(r":(?=//)|(?<=[\w-])\.(?=[^\W\d_]{2})")  # Slack links a bare example.com too
+MENTION = r"<@(\w+)(?:\|[^>]*)?>"  # as Slack sends one
 
 
 def decode(slack_text: str) -> str:
@@ -58,6 +60,9 @@ def pieces(text: str, limit: int) -> list[str]:
 
 
 def mention(user_id: str) -> str:
+    """A client has no account in Slack, so it goes by its id."""
+    if user_id.startswith(A_CLIENT):
+        return f"`{escape(user_id)}`"
     return f"<@{escape(user_id)}>"
 
 

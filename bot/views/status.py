@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from bot.views.mrkdwn import escape, excerpt, mention, moment, without_mentions
 from countersign.ledger.action import Action, Review, Vote
+from countersign.ledger.rules.hand_over import claim_by
 from countersign.ledger.rules.hold import lapses_at
 from countersign.text.i18n import say
 
@@ -76,6 +77,10 @@ def _ending(action: Action) -> str:
     if action.is_held:
         paused = say("An admin has paused the agent. This runs when they resume it.")
         return f"⏸️ {paused} " + say("Expires {when}.", when=moment(lapses_at(action)))
+    if action.is_run_by_caller and action.state == "approved":
+        return "📬 " + say("Waiting for its caller to take it up. Expires {when}.", when=moment(claim_by(action)))
+    if action.is_run_by_caller and action.state == "running":
+        return "⚙️ " + say("Its caller is running it…")
     if action.state in ("approved", "running") or not action.outcome:
         return "⚙️ " + say("Running…")
     who, when = acting(action.outcome.by, action.outcome.on_behalf_of), moment(action.outcome.at)
@@ -84,6 +89,10 @@ def _ending(action: Action) -> str:
             return "🏁 " + say("It ran, as {who} confirmed {when}.", who=who, when=when)
         case "failed" if action.outcome.by:
             return "❌ " + say("It did not run, as {who} confirmed {when}.", who=who, when=when)
+        case "handed_over":
+            return "📤 " + say("Handed over to its caller {when}, which will not report how it went.", when=when)
+        case "done" if action.is_run_by_caller:
+            return "🏁 " + say("Done {when}, as its caller reported.", when=when)
         case "done":
             return "🏁 " + say("Done {when}.", when=when)
         case "failed":
@@ -100,6 +109,8 @@ def _ending(action: Action) -> str:
             return "↩️ " + say("Withdrawn by {who}, {when}. It did not run.", who=who, when=when)
         case "shadowed":
             return "👀 " + say("Not run: this tool is on trial, so its calls are only recorded and graded.")
+        case "expired" if action.went_unclaimed:
+            return "⌛ " + say("Lapsed {when}: its caller never took it up. It did not run.", when=when)
         case "expired" if action.was_held:
             return "⌛ " + say("Lapsed {when}, while the agent was paused. It did not run.", when=when)
         case "expired":

@@ -32,8 +32,8 @@ def run(folder: Path) -> None:
         )
     agent = load_agent(folder / "agent.yaml")
     set_up_logs(guards=agent.guards)
-    model = load_model(agent.model)
-    judge = load_model(agent.judge_model, "judge_model") if agent.judge_model else None
+    model = load_model(agent.model) if agent.model else None
+    judge = load_model(agent.judge_model, "judge_model") if agent.model and agent.judge_model else None
     with explained(), database_of(settings) as url:
         uvloop.run(_serve(Setup(settings, url, folder / "policy.yaml", agent, model, judge, Clock())))
 

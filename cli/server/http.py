@@ -1,4 +1,4 @@
-"""The bot's HTTP side: health checks, metrics and, without Socket Mode, Slack's signed requests."""
+"""The bot's HTTP side: health checks, metrics, the gateway and, without Socket Mode, Slack's signed requests."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -16,6 +16,7 @@ from cli.server.metrics import scrape
 from countersign.jobs.workers import Workers
 from countersign.ledger.ledger import Ledger
 from escalation.sweep import Sweep
+from gateway.app import Gateway
 
 STALE_SWEEP_SECONDS = 10
 
@@ -46,7 +47,9 @@ class Health:
 
 
 @asynccontextmanager
-async def serve_web(host: str, port: int, health: Health, bolt: AsyncApp | None) -> AsyncIterator[str]:
+async def serve_web(
+    host: str, port: int, health: Health, bolt: AsyncApp | None, gateway: Gateway | None
+) -> AsyncIterator[str]:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
@@ -61,16 +64,19 @@ async def serve_web(host: str, port: int, health: Health, bolt: AsyncApp | None)
 
     async def slack_events(request: web.Request) -> web.Response:
         assert bolt
-        return await to_aiohttp_response(await bolt.async_dispatch(await to_bolt_request(request)))
+        # Shielded, so that what Slack has sent is stored even if Slack stops waiting for the ack.
+        return await to_aiohttp_response(await asyncio.shield(bolt.async_dispatch(await to_bolt_request(request))))
 
     app = web.Application(client_max_size=4 * 2**20)
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
     if bolt:
         app.router.add_post("/slack/events", slack_events)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=3)
+    if gateway:
+        gateway.register(app)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=3, handler_cancellation=True)
     await runner.setup()
     try:
-        await web.TCPSite(runner, host, port).start()
+        await web.TCPSite(runner, host, port, backlog=1024).start()
         yield f"http://{host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()

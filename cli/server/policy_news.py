@@ -5,7 +5,7 @@ from uuid import uuid4
 
 from countersign.db.database import Database, Session
 from countersign.ledger import outbox
-from countersign.ledger.outbox import ADMINS
+from countersign.ledger.origin import ADMINS
 
 _MENDED = "mended"  # the subject of good news. That of a fault is a digest of its text
 

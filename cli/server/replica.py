@@ -14,6 +14,7 @@ import structlog
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from langchain_core.language_models import BaseChatModel
 
+from agent.absent import NoAgent
 from agent.agent import Agent
 from agent.checkpoints import set_up_checkpoints
 from agent.middleware import middleware_for
@@ -48,6 +49,7 @@ from escalation.context import LevelContext
 from escalation.email import Mailer
 from escalation.pagerduty import Pager
 from escalation.sweep import Sweep
+from gateway.app import Gateway
 
 log = structlog.get_logger()
 
@@ -60,7 +62,7 @@ class Setup:
     database_url: str
     policy_file: Path
     agent: AgentConfig
-    model: BaseChatModel
+    model: BaseChatModel | None
     judge: BaseChatModel | None
     clock: Clock
 
@@ -73,6 +75,7 @@ class Replica:
     tracker: AutonomyTracker
     workers: Workers
     url: str
+    gateway: Gateway | None
 
 
 @asynccontextmanager
@@ -87,7 +90,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         api = SlackApi(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, http)
         workspace = await Workspace.of(api)
 
-        servers = ToolServers(setup.agent.mcp_servers)
+        servers = ToolServers(setup.agent.mcp_servers, setup.agent.caller_tools)
         stack.push_async_callback(servers.stop)
         servers_started = asyncio.create_task(servers.start())
         database = await stack.enter_async_context(Database(setup.database_url))
@@ -96,15 +99,17 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         stack.push_async_callback(locks.close)
 
         directory = SlackDirectory(api, workspace, setup.clock)
-        ledger = Ledger(database, directory, setup.clock)
+        ledger = Ledger(database, directory, setup.clock, setup.agent.clients)
         tracker = AutonomyTracker(ledger, servers, setup.agent.character)
         intake = Intake(ledger, servers, tracker)
         executor = Executor(ledger, locks, intake, servers)
         stack.push_async_callback(executor.stop)
         working = WorkingIndicator(database, api)
         stack.push_async_callback(working.stop)
-        middleware = middleware_for(setup.agent, setup.model, setup.judge, intake, executor)
-        agent = Agent(setup.model, middleware, setup.agent.guards, ledger, locks, working.during)
+        agent: Agent | NoAgent = NoAgent(ledger, locks, executor, gives_tokens=bool(setup.agent.personal_tokens))
+        if setup.model:
+            middleware = middleware_for(setup.agent, setup.model, setup.judge, intake, executor)
+            agent = Agent(setup.model, middleware, setup.agent.guards, ledger, locks, working.during)
         level_context = LevelContext(database, setup.agent.guards)
         deliveries = Deliveries(
             ledger, locks, MessageSender(api, directory, workspace), servers, level_context.sections
@@ -149,16 +154,21 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         app = create_app(api, workspace, secret.get_secret_value() if secret and is_http else None)
         listen_for_messages(app, ledger)
         Buttons(api, ledger, intake, tracker).register(app)
-        Commands(ledger, servers).register(app)
+        Commands(ledger, servers, setup.agent.personal_tokens).register(app)
         home.register(app)
         health = Health(ledger, workers, sweep)
-        url = await stack.enter_async_context(serve_web(settings.host, settings.port, health, app if is_http else None))
+        gateway = None
+        if setup.agent.admits_other_agents:
+            gateway = Gateway(ledger, locks, intake, executor, setup.agent.personal_tokens, settings.allowed_hosts)
+            await stack.enter_async_context(gateway.running())
+        web = serve_web(settings.host, settings.port, health, app if is_http else None, gateway)
+        url = await stack.enter_async_context(web)
         if settings.slack_app_token:
             health.socket = await stack.enter_async_context(
                 open_socket(app, settings.slack_app_token.get_secret_value())
             )
         log.info("ready", url=url, tools=len(servers.specs))
-        yield Replica(ledger, sweep, intake, tracker, workers, url)
+        yield Replica(ledger, sweep, intake, tracker, workers, url, gateway)
 
 
 async def _tick(work: Callable[[], Awaitable[None]]) -> None:

@@ -13,7 +13,7 @@ from countersign.db.job import job
 from countersign.ledger import outbox
 from countersign.ledger.change import SYSTEM, Refused
 from countersign.ledger.ledger import Ledger
-from countersign.ledger.outbox import ADMINS
+from countersign.ledger.origin import ADMINS
 from countersign.ledger.people import Actor
 from countersign.policy.autonomy.modes import RECENT_CALLS, ModeChange, TrackRecord, next_mode_change
 from countersign.policy.model.tools import Autonomy, Mode

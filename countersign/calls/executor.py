@@ -10,17 +10,20 @@ import structlog
 
 from countersign.calls.intake import Intake
 from countersign.db.database import storable
+from countersign.db.job import TryLater
 from countersign.db.locks import Locks
 from countersign.ledger.action import Action, State
 from countersign.ledger.ledger import Ledger, Transition
 from countersign.ledger.origin import origin_of
 from countersign.ledger.pause import is_paused
 from countersign.ledger.rules import execute
+from countersign.ledger.rules.hand_over import hand_over, release
 from countersign.ledger.rules.hold import hold
 from countersign.ledger.rules.reconsider import Recheck
 from countersign.ledger.store import Paused
 from countersign.text.i18n import say
 from countersign.tools.protocol import meta_for
+from countersign.tools.results import ToolResult
 from countersign.tools.servers import RESTART_SECONDS, LateAnswer, NoAnswer, NotSent, ToolServers
 
 log = structlog.get_logger()
@@ -45,7 +48,28 @@ class Executor:
         action = await self._ledger.get(action_id)
         if action.state in ("approved", "running"):
             async with self._locks.hold(origin_of(action).lock):
-                await self.run(action)
+                if not action.is_run_by_caller:
+                    await self.run(action)
+                elif (await self._ledger.get(action_id)).is_held and not await is_paused(self._ledger.database):
+                    await self._ledger.change(action_id, release)
+
+    async def hand_over(self, action: Action, claim: str, reports: bool) -> tuple[Action, bool]:
+        """For a tool that its caller runs: the action, and whether it was this claim that got the approval."""
+        async with self._locks.hold(origin_of(action).lock):
+            while (action := await self._ledger.get(action.id)).state == "approved":
+                try:
+                    async with self._rechecked(action) as recheck:
+                        given = partial(
+                            hand_over, revision=action.revision, recheck=recheck, claim=claim, reports=reports
+                        )
+                        action = await self._ledger.change(action, given)
+                        return action, action.state in ("running", "handed_over")
+                except Paused:
+                    return action if action.was_held else await self._ledger.change(action, hold), False
+                except TryLater as delay:
+                    if delay.seconds != 0:  # 0: it or the policy has just changed, so look again
+                        raise
+            return action, False
 
     async def run(self, action: Action) -> Action:
         """The action once it has ended, or has gone back to people. Hold its origin's lock."""
@@ -56,7 +80,9 @@ class Executor:
         try:
             if not (await self._servers.ready(action.tool, RESTART_SECONDS) or self._servers.all_up):
                 return await self._give_up(action)
-            async with self._claimed(action) as claimed:
+            async with self._rechecked(action) as recheck:
+                self._servers.expect_call(action.tool)
+                claimed = await self._ledger.change(action, self._claim(action, recheck))
                 return await self._see_through(claimed, was_sent=False)
         except Paused:
             return action if action.was_held else await self._ledger.change(action, hold)
@@ -68,8 +94,8 @@ class Executor:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     @asynccontextmanager
-    async def _claimed(self, action: Action) -> AsyncIterator[Action]:
-        """Judge the call again and claim it, under its lookups' locks, so that it sees what the call before it did.
+    async def _rechecked(self, action: Action) -> AsyncIterator[Recheck]:
+        """Judge the call again, under its lookups' locks, so that it sees what the call before it did.
 
         The locks are taken in order. If the lookups turn out to be others, as when one feeds the next, it starts over.
         """
@@ -80,8 +106,7 @@ class Executor:
                     await locks.enter_async_context(self._locks.hold(f"lookup {key}"))
                 recheck = await self._intake.recheck(action)
                 if keys.issuperset(recheck.lookups) or not tries_left:
-                    self._servers.expect_call(action.tool)
-                    yield await self._ledger.change(action, self._claim(action, recheck))
+                    yield recheck
                     return
             keys.update(recheck.lookups)
 
@@ -115,17 +140,21 @@ class Executor:
         with suppress(NoAnswer):
             result = await answer()
             if not (result.is_error and is_repeat):
-                await self._store(action, "failed" if result.is_error else "done", result.text)
+                await self._store(action, "failed" if result.is_error else "done", result)
 
-    async def _store(self, action: Action, state: State, text: str) -> Action:
+    async def _store(self, action: Action, state: State, result: ToolResult) -> Action:
         """The answer exists only here, so it is held through any outage, and through a few other errors.
 
         An error that lasts fails the job, whose next attempt finds the call unknown and asks people.
         """
+        whole = (
+            result.whole.model_dump_json(by_alias=True, exclude_none=True) if action.caller and result.whole else None
+        )
+        finish = partial(execute.finish, state=state, text=storable(result.text), result=whole)
         tries_left = TRIES_TO_STORE
         while True:
             try:
-                return await self._ledger.change(action, partial(execute.finish, state=state, text=storable(text)))
+                return await self._ledger.change(action, finish)
             except psycopg.OperationalError:
                 pass
             except Exception:
@@ -135,7 +164,7 @@ class Executor:
                     raise
             await asyncio.sleep(0.5)
 
-    async def _send(self, action: Action, was_sent: bool, overdue: list[Overdue]) -> tuple[State, str]:
+    async def _send(self, action: Action, was_sent: bool, overdue: list[Overdue]) -> tuple[State, ToolResult]:
         """Only a call that is harmless to repeat is sent a second time. A try that timed out goes into `overdue`."""
         timeout = self._ledger.policy.rules_for(action.tool).timeout_seconds
         trouble = say("The bot stopped while the call was running.")
@@ -148,7 +177,7 @@ class Executor:
                 result = await self._servers.call(action.tool, action.arguments, meta=meta_for(action), timeout=timeout)
             except NotSent as error:
                 if not is_repeat:
-                    return "failed", say("Not run. {reason}", reason=error)
+                    return "failed", ToolResult(say("Not run. {reason}", reason=error))
             except NoAnswer as error:
                 trouble = str(error)
                 overdue += [(error.late_answer, is_repeat)] if error.late_answer else []
@@ -156,9 +185,9 @@ class Executor:
                 if result.is_error and is_repeat and self._writes(action.tool):
                     # "Already refunded" is an error too, so it says nothing of the first try.
                     again = say("Sent again, it answered: {answer}", answer=result.text)
-                    return "unknown", f"{trouble} {again}"
-                return "failed" if result.is_error else "done", result.text
-        return "unknown" if self._writes(action.tool) else "failed", trouble
+                    return "unknown", ToolResult(f"{trouble} {again}")
+                return "failed" if result.is_error else "done", result
+        return "unknown" if self._writes(action.tool) else "failed", ToolResult(trouble)
 
     def _writes(self, tool: str) -> bool:
         spec = self._servers.specs.get(tool)

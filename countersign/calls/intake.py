@@ -24,6 +24,7 @@ from countersign.policy.autonomy.confidence import assess
 from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import Weights
 from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, evaluate
+from countersign.settings.clients import PERSONAL
 from countersign.text.i18n import say
 from countersign.tools.protocol import Tools
 
@@ -67,6 +68,8 @@ class Intake:
                     if not evidence or action.confidence or not uses_confidence(policy, action.tool, verdict):
                         return await admitted(session, call, verdict)
             except store.NoRoom:
+                if proposal.caller:  # a program is told so, and can try again: nothing is stored
+                    raise
                 full = say("One person can have {limit} open requests. Withdraw some.", limit=store.MOST_OPEN_REQUESTS)
                 return await admitted(ledger.database, facts, Verdict("deny", message=full))
             # Outside the lock, since a model is slow. The call is then counted and judged again.
@@ -78,7 +81,7 @@ class Intake:
     async def edit(self, action: Action, decision: decide.Decision, arguments: dict[str, Any], saw_all: bool) -> Action:
         policy = self._ledger.policy
         decide.authorize(action, decision, "edit")
-        if unfit := self._why_unfit(action.tool, arguments):
+        if unfit := self._why_unfit(action, arguments):
             raise Refused(unfit)
         arguments = with_defaults(self.tools.specs[action.tool].schema, arguments)
         if arguments == action.arguments and saw_all:
@@ -99,7 +102,8 @@ class Intake:
     async def recheck(self, action: Action) -> Recheck:
         """For a call that is about to start, hold the locks of its lookups."""
         ledger, policy = self._ledger, self._ledger.policy
-        requester = await ledger.identify(action.requester)
+        client = action.caller and action.caller.client
+        requester = replace(await ledger.identify(action.requester), client=client or None)
         action = action.model_copy(update={"asker": requester.as_requester()})
         lookups = Lookups(self.tools, policy, action, ledger.database if action.state == "approved" else None)
         call = await lookups.call(action.arguments)
@@ -108,9 +112,11 @@ class Intake:
             call = replace(call, earlier=earlier)
         settled = replace(await lookups.call(action.arguments, settled_only=True), earlier=call.earlier)
 
-        if not requester.person.is_member:
+        if client and client != PERSONAL and client not in ledger.clients:
+            verdict = Verdict("deny", message=say("There is no client {name} in agent.yaml.", name=client))
+        elif not requester.person.is_member:
             verdict = Verdict("deny", message=say("The person who asked is no longer a member of this workspace."))
-        elif unfit := self._why_unfit(action.tool, action.arguments):
+        elif unfit := self._why_unfit(action, action.arguments):
             verdict = Verdict("deny", message=unfit)
         else:
             verdict = evaluate(policy, settled)
@@ -126,7 +132,7 @@ class Intake:
         action = await self._ledger.get(action_id)
         if action.state == "pending" and any(review.stage is None for review in action.active_reviews()):
             recheck = await self.recheck(action)
-            if action.tool not in self.tools.specs:  # its server is away, which says nothing against the call
+            if self._why_unfit(action, action.arguments):  # its server may only be away; the check at its start decides
                 recheck = replace(recheck, verdict=Verdict("review"))
             await self._ledger.change(action, partial(check_pins, revision=action.revision, recheck=recheck))
 
@@ -140,6 +146,9 @@ class Intake:
 
     async def _draft(self, policy: Policy, proposal: Proposal) -> Action:
         arguments = self.validated(proposal.tool, proposal.arguments)
+        runs_it = self.tools.specs[proposal.tool].run_by_caller
+        if runs_it and not proposal.may_run_it:
+            raise UnknownTool(proposal.tool)
         action = Action(
             id=await store.reserve_id(self._ledger.database),
             conversation=proposal.conversation,
@@ -147,6 +156,7 @@ class Intake:
             call_key=proposal.call_key,
             requester=proposal.requester.id,
             asker=proposal.requester.as_requester(),
+            caller=proposal.caller and proposal.caller.model_copy(update={"runs_it": runs_it}),
             asker_name=proposal.requester.person.name,
             tool=proposal.tool,
             arguments=arguments,
@@ -161,11 +171,12 @@ class Intake:
         action.request, action.reason = (text[:LONGEST_QUOTE] for text in quotes)
         return action
 
-    def _why_unfit(self, tool: str, arguments: dict[str, Any]) -> str:
+    def _why_unfit(self, action: Action, arguments: dict[str, Any]) -> str:
+        spec = self.tools.specs.get(action.tool)
+        if spec is None or spec.run_by_caller != action.is_run_by_caller:
+            return say("No tool server offers {tool} now.", tool=action.tool)
         try:
-            self.validated(tool, arguments)
-        except UnknownTool:
-            return say("No tool server offers {tool} now.", tool=tool)
+            self.validated(action.tool, arguments)
         except InvalidArguments as problems:
             return say("The tool does not accept these arguments. {details}", details=problems)
         return ""

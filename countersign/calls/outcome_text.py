@@ -35,16 +35,22 @@ def outcome_text(action: Action) -> str:
             return "Not run. The requester withdrew it."
         case "shadowed":
             return "Not run. This tool is on trial: its calls are recorded for people to grade, and never carried out."
+        case "handed_over":
+            report = "Approved, and handed over to its caller."
+        case "expired" if action.went_unclaimed:
+            return "Not run. It was approved, but nobody claimed it within an hour."
         case "expired" if action.was_held:
             return "Not run. It lapsed, since an admin kept the agent paused for too long."
         case "expired":
             return "Not run. It expired before anyone approved it."
         case _:
             return f"Not run. The policy forbids it. Reason: {text}"
-    if action.proposed is None:
-        return report
+    return f"{edit_note(action)}\n\n{report}" if action.proposed is not None else report
+
+
+def edit_note(action: Action) -> str:
     ran = json.dumps(action.without_secrets(action.arguments), ensure_ascii=False)
-    return f"Note: an approver edited this call. Tell the requester so. The arguments really used: {ran}\n\n{report}"
+    return f"Note: an approver edited this call. Tell the requester so. The arguments really used: {ran}"
 
 
 def one_line(action: Action, mask: Callable[[str], tuple[str, object]]) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from countersign.ledger.action import Action
+from countersign.ledger.action import Action, Caller
 from countersign.ledger.journal import JournalEntry
 from countersign.ledger.people import Actor
 from countersign.policy.argument_messages import ArgumentProblem
@@ -30,6 +30,9 @@ class Proposal:
     call_key: str
     request: str = ""  # the requester's words
     reason: str = ""  # the agent's
+
+    caller: Caller | None = None  # for a call from outside Slack
+    may_run_it: bool = False  # and whether that caller can run a tool itself
 
     conversation: str | None = None
     turn: int | None = None

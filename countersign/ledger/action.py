@@ -25,7 +25,9 @@ State = Literal[
     "expired",
     "denied",
     "shadowed",
+    "handed_over",  # to a caller that runs the tool, and will not say how it went
 ]
+A_CLIENT = "client:"  # how the id of a requester begins that is no person
 HIDDEN = "[hidden]"
 WAITS_FOR_PEOPLE = ("pending", "unknown")
 NOT_SENT = ("pending", "approved")
@@ -132,6 +134,19 @@ class Grade(BaseModel):
     by: str
 
 
+class Caller(BaseModel):
+    """The program behind a call that came through the gateway."""
+
+    client: str
+    owner: str = ""  # the role that hears of the call, if no person asked for it
+    fingerprint: str = ""  # of the call as it was submitted
+    runs_it: bool = False  # the tool is one of `caller_tools`
+    editable: bool = False  # and the caller has said that it will run the arguments that it is handed
+    released_at: datetime | None = None  # by the end of a pause
+    claimed_at: datetime | None = None
+    claim: str = ""  # the digest of the claim's idempotency key
+
+
 class Action(BaseModel):
     id: int
     conversation: str | None = None  # None for a client's call
@@ -149,6 +164,7 @@ class Action(BaseModel):
     writes: bool = True
 
     asker: dict[str, Any]  # `requester`, as conditions saw it
+    caller: Caller | None = None
     asker_name: str = ""
     request: str = ""  # their words
     reason: str = ""  # the agent's
@@ -202,6 +218,23 @@ class Action(BaseModel):
         return sum(review.position.level for review in self.reviews)
 
     @property
+    def is_from_a_person(self) -> bool:
+        return not self.requester.startswith(A_CLIENT)
+
+    @property
+    def is_run_by_caller(self) -> bool:
+        return bool(self.caller and self.caller.runs_it)
+
+    @property
+    def can_be_withdrawn(self) -> bool:
+        """For long enough to be worth a button."""
+        return self.state == "pending" or (self.state == "approved" and (self.was_held or self.is_run_by_caller))
+
+    @property
+    def went_unclaimed(self) -> bool:
+        return self.state == "expired" and not self.was_held and all(review.satisfied for review in self.reviews)
+
+    @property
     def is_held(self) -> bool:
         return self.state == "approved" and self.was_held
 
@@ -219,7 +252,11 @@ class Action(BaseModel):
         offered: set[str] = {decision for review in self.active_reviews() for decision in review.gate.decisions}
         if any(review.position.level < len(review.ladder.levels) for review in self.active_reviews()):
             offered.add("escalate")
-        return offered if all("edit" in review.gate.decisions for review in self.reviews) else offered - {"edit"}
+        # A caller that ignored the edit would run what nobody approved.
+        may_ignore_it = self.caller and self.caller.runs_it and not self.caller.editable
+        if may_ignore_it or not all("edit" in review.gate.decisions for review in self.reviews):
+            offered.discard("edit")
+        return offered
 
     def review(self, gate: str) -> Review | None:
         return next((review for review in self.reviews if review.gate.name == gate), None)

@@ -44,6 +44,7 @@ class Change:
     now: datetime
     delegates: Mapping[str, str] = field(default_factory=dict)  # by who is away
     journal: JournalEntry | None = None  # of a new action
+    result: str | None = None  # the tool's whole answer as JSON, for a client
     has_fresh_pins: bool = False  # they were looked up for this very change
     events: list[Event] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)

@@ -10,11 +10,12 @@ from countersign.db.clock import Clock
 from countersign.db.database import Database, Session
 from countersign.db.job import job
 from countersign.ledger import store
-from countersign.ledger.action import NOT_SENT, WAITS_FOR_PEOPLE, Action
+from countersign.ledger.action import A_CLIENT, NOT_SENT, WAITS_FOR_PEOPLE, Action
 from countersign.ledger.change import SYSTEM, Change, Refused
-from countersign.ledger.people import Actor, Directory, Roster, identify, resolve_roles
+from countersign.ledger.people import Actor, Directory, Person, Roster, identify, resolve_roles
 from countersign.ledger.rules.escalate import bring_up_to_date
 from countersign.policy.model.policy import Policy
+from countersign.settings.clients import Client
 from countersign.text.i18n import say, set_language
 
 Transition = Callable[[Change], None]
@@ -25,7 +26,10 @@ UPDATE_DELAY = 0.5
 class Ledger:
     policy: Policy  # the one in force
 
-    def __init__(self, database: Database, directory: Directory, clock: Clock) -> None:
+    def __init__(
+        self, database: Database, directory: Directory, clock: Clock, clients: Mapping[str, Client] | None = None
+    ) -> None:
+        self.clients = clients or {}
         self.database = database
         self.directory = directory
         self.clock = clock
@@ -58,6 +62,10 @@ class Ledger:
         )
 
     async def identify(self, user: str) -> Actor:
+        if user.startswith(A_CLIENT):
+            name = user.removeprefix(A_CLIENT)
+            roles = self.clients[name].roles if name in self.clients else ()
+            return Actor(Person(user, name, is_member=name in self.clients), frozenset(roles), client=name)
         return await identify(self.policy, self.directory, user)
 
     async def get(self, action_id: int, session: Session | None = None) -> Action:
@@ -89,8 +97,8 @@ class Ledger:
         bring_up_to_date(change, await self._roster(change))
         unheard = audience != _audience(action)
         is_on_show = bool(action.reviews) or action.was_held or (bool(action.places) and action.state != "approved")
-        # "Approved" already tells people that it is about to run.
-        if (change.events or unheard) and is_on_show and action.state != "running":
+        # "Approved" already tells people that we are about to run it.
+        if (change.events or unheard) and is_on_show and (action.state != "running" or action.is_run_by_caller):
             # An update can wait a moment. A quick tool's "approved" and "done" then cost one call to Slack, not two.
             change.jobs.append(job("show", action.id, delay=UPDATE_DELAY if action.version else 0))
         return await store.save(session, change)

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from countersign.db.job import Job, job
 from countersign.ledger.action import Action
 
+# An audience is a conversation's id, a user's, or one of these.
+ADMINS = "admins"
+A_ROLE = "role:"
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -17,4 +21,7 @@ class Origin:
 def origin_of(action: Action) -> Origin:
     if conversation := action.conversation:
         return Origin(conversation, job("advance", conversation), conversation, is_awake=True)
-    return Origin(f"running {action.ref}", job("execute", action.id), action.requester, is_awake=False)
+    reply_to = action.requester
+    if action.caller and not action.is_from_a_person:
+        reply_to = A_ROLE + action.caller.owner if action.caller.owner else ADMINS
+    return Origin(f"running {action.ref}", job("execute", action.id), reply_to, is_awake=action.is_run_by_caller)

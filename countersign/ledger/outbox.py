@@ -7,10 +7,9 @@ from typing import Literal
 from countersign.db.database import Session, storable
 from countersign.db.job import Job, job
 from countersign.ledger import store
-from countersign.ledger.origin import origin_of
+from countersign.ledger.origin import ADMINS, origin_of
 from countersign.text.i18n import say
 
-ADMINS = "admins"  # an audience, as a conversation's id or a user's is
 Kind = Literal["answer", "notice", "held"]
 
 

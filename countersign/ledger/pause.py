@@ -4,7 +4,7 @@ from countersign.db.database import Session
 from countersign.ledger import outbox, store
 from countersign.ledger.change import Refused
 from countersign.ledger.ledger import Ledger
-from countersign.ledger.origin import origin_of
+from countersign.ledger.origin import ADMINS, origin_of
 from countersign.ledger.people import Actor
 from countersign.ledger.rules.hold import LAPSES_AFTER, lapses_at, reminders_due
 from countersign.ledger.store import Unreadable
@@ -38,6 +38,7 @@ async def set_paused(ledger: Ledger, actor: Actor, paused: bool) -> bool:
 async def remind_admins(ledger: Ledger) -> None:
     """One message for all the calls that are held, by the clock of the one that has waited longest."""
     approved = await select_readable(ledger.database, "WHERE state = 'approved' AND due_at IS NOT NULL ORDER BY id", {})
+    approved = [action for action in approved if action.is_held]
     now = ledger.clock.now()
     if not approved or not await is_paused(ledger.database):
         return
@@ -51,4 +52,4 @@ async def remind_admins(ledger: Ledger) -> None:
             first=first.ref,
             days=LAPSES_AFTER.days,
         )
-        await outbox.tell(ledger.database, outbox.ADMINS, f"held:{first.id}:{count}", text)
+        await outbox.tell(ledger.database, ADMINS, f"held:{first.id}:{count}", text)

@@ -39,6 +39,7 @@ class Actor:
     roles: frozenset[str]
     is_admin: bool = False
     stands_in_for: tuple["Actor", ...] = ()
+    client: str | None = None  # through which they ask, if not in Slack
 
     @property
     def id(self) -> str:
@@ -46,7 +47,8 @@ class Actor:
 
     def as_requester(self) -> dict[str, Any]:
         """The value of `requester` in a condition."""
-        return {"id": self.id, "email": self.person.email, "roles": sorted(self.roles)}
+        through = {"client": self.client} if self.client else {}
+        return {"id": self.id, "email": self.person.email, "roles": sorted(self.roles), **through}
 
 
 # User ids by role, or by the id or email that `approvers_from` gave.

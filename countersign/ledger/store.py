@@ -15,7 +15,8 @@ from countersign.ledger.waits import waits_of
 from countersign.policy.ladder import DAY
 
 MOST_OPEN_REQUESTS = 200
-COUNTED = [*OPEN, "done"]  # the states that `last_24h` counts
+MOST_OPEN_OF_A_CLIENT = 2000
+COUNTED = [*OPEN, "done", "handed_over"]  # the states that `last_24h` counts
 COLUMNS = {
     *("id", "conversation", "turn", "call_key", "requester", "tool", "arguments"),
     *("state", "revision", "version", "policy", "created_at", "due_at", "writes"),
@@ -51,6 +52,9 @@ _WITH_LOOKUPS = """, landed AS (
 ), flying AS (
     INSERT INTO lookups_in_flight SELECT id, unnest(%(in_flight)s::text[]) FROM saved
 )"""
+_WITH_RESULT = """, answered AS (
+    INSERT INTO answers (action, result) SELECT id, %(result)s FROM saved
+)"""
 _WITH_JOURNAL = """, journalled AS (
     INSERT INTO journal VALUES (%(turn)s, %(message_id)s, %(format)s, %(message)s) ON CONFLICT DO NOTHING
 )"""
@@ -83,7 +87,8 @@ async def save(session: Session, change: Change) -> bool:
         "record": _record(action),
         "was_right": action.grade and action.grade.was_right,
         "graded_at": action.grade and action.grade.at,
-        "most_open": MOST_OPEN_REQUESTS,
+        "most_open": most_open(action),
+        "result": change.result,
         "in_flight": action.lookups if action.writes and action.state in ("running", "unknown") else [],
         "waits": Json(waits_of(action)),
         "events": Json([vars(event) | {"at": event.at.isoformat()} for event in change.events]),
@@ -91,6 +96,7 @@ async def save(session: Session, change: Change) -> bool:
     }
     query = "WITH saved AS (" + (_UPDATE if action.version else _INSERT) + _WITH_EVENTS
     query += _WITH_LOOKUPS if action.lookups and action.version else ""
+    query += _WITH_RESULT if change.result else ""
     query += (_WITH_JOURNAL if change.journal else "") + " SELECT enqueue(%(jobs)s)"
     if action.state == "pending" and not action.version:
         query += ", demand_room(id, %(requester)s, %(most_open)s)"
@@ -102,6 +108,10 @@ async def save(session: Session, change: Change) -> bool:
         raise NoRoom from None
     action.version += is_saved
     return is_saved
+
+
+def most_open(action: Action) -> int:
+    return MOST_OPEN_REQUESTS if action.is_from_a_person else MOST_OPEN_OF_A_CLIENT
 
 
 async def overwrite(session: Session, action: Action) -> None:

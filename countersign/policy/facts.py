@@ -22,7 +22,7 @@ async def gather_facts(
     for name, fact in rules.facts.items():
         if name in facts:
             continue
-        names = {**arguments, **facts, "args": dict(arguments), "requester": dict(requester)}
+        names = {**arguments, **facts, "args": dict(arguments), "requester": {"client": None, **requester}}
         try:
             if fact.tool:
                 with one_budget(budget):

@@ -18,7 +18,7 @@ class Call:
 
     tool: str
     arguments: Mapping[str, Any]
-    requester: Mapping[str, Any]  # id, email, roles
+    requester: Mapping[str, Any]  # id, email, roles and, for a call from outside Slack, client
     facts: Mapping[str, Any] = field(default_factory=dict)
     earlier: Sequence[Mapping[str, Any]] = ()  # the arguments of the other calls that `last_24h` counts
     imagined_24h: Mapping[str, Any] = field(default_factory=dict)  # figures that a test puts in place of the tally's
@@ -28,7 +28,7 @@ class Call:
             **self.arguments,
             **self.facts,
             "args": dict(self.arguments),
-            "requester": dict(self.requester),
+            "requester": {"client": None, **self.requester},
             "last_24h": {**tally([*self.earlier, self.arguments]), **self.imagined_24h},
         }
 

@@ -1,4 +1,4 @@
-"""`agent.yaml`: the model, the tool servers and the guards."""
+"""`agent.yaml`: the model, the tool servers, the guards, and the other agents that may ask."""
 
 import json
 import os
@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from countersign.settings.base import AnyCase, Count, Data, Many, Section, Text, validate
+from countersign.settings.clients import CallerTool, CallerToolName, Client, ClientName, PersonalTokens
 from countersign.settings.errors import Problem, did_you_mean
 from countersign.settings.yaml_document import Document, KeyPath
 from countersign.text import patterns
@@ -128,16 +129,39 @@ class History(Section):
 
 
 class AgentConfig(Section):
-    model: Annotated[ModelSpec, BeforeValidator(_name_and_options)] = Field(
-        description="The model, as provider:id. With options: {name: ..., temperature: 0}."
+    model: Annotated[ModelSpec | None, BeforeValidator(_name_and_options)] = Field(
+        default=None, description="The model, as provider:id. With options: {name: ..., temperature: 0}."
     )
     judge_model: Annotated[ModelSpec | None, BeforeValidator(_name_and_options)] = Field(
         default=None, description="A small model that scores confidence and watches topics."
     )
     system_prompt: str = Field(default="", description="What the agent is told about its job.")
-    mcp_servers: dict[str, McpServer] = Field(description="The tool servers, by a name of your choice.")
+    mcp_servers: dict[str, McpServer] = Field(default={}, description="The tool servers, by a name of your choice.")
     guards: Guards = Field(default=Guards(), description="What is masked, banned and limited.")
     history: History = Field(default=History(), description="When a long thread is summarized.")
+
+    clients: dict[ClientName, Client] = Field(
+        default={}, description="The programs that may ask, through /mcp and /v1, by a name of your choice."
+    )
+    personal_tokens: PersonalTokens | None = Field(
+        default=None, description="Lets each member make a token of their own, with `/countersign token`."
+    )
+    caller_tools: dict[CallerToolName, CallerTool] = Field(
+        default={}, description="Tools that their caller runs once they are approved. Globs work."
+    )
+
+    @field_validator("clients")
+    @classmethod
+    def _no_shared_token(cls, clients: dict[str, Client]) -> dict[str, Client]:
+        holders: dict[str, str] = {}
+        for name, client in clients.items():
+            if (other := holders.setdefault(client.token, name)) != name:
+                raise ValueError(f"`{other}` and `{name}` have the same token. Give each its own.")
+        return clients
+
+    @property
+    def admits_other_agents(self) -> bool:
+        return bool(self.clients or self.personal_tokens)
 
     @property
     def character(self) -> str:
@@ -156,8 +180,8 @@ class AgentConfig(Section):
 def load_agent(path: Path | str, *, need_model: bool = True) -> AgentConfig:
     """Read `agent.yaml`, or raise ConfigError.
 
-    A command that calls no model passes `need_model=False`. Then, where a variable is unset, `model` keeps its
-    `${NAME}` as written and `judge_model` is None.
+    A command that calls no model and serves no client passes `need_model=False`. Then, where a variable is unset,
+    `model` and a client's `token` keep their `${NAME}` as written, and `judge_model` is None.
     """
     document = Document.read(path)
     data: dict[str, Any] = {}
@@ -165,10 +189,17 @@ def load_agent(path: Path | str, *, need_model: bool = True) -> AgentConfig:
     for key, written in document.data.items():
         unset: list[Problem] = []
         data[key] = _expand(written, (key,), document, unset)
-        if need_model or key not in ("model", "judge_model"):
+        if need_model or key not in ("model", "judge_model", "clients"):
             problems += unset
         elif unset and key == "judge_model":
             del data[key]
+    if not data.get("clients") and "personal_tokens" not in data:
+        missing = [key for key in ("model", "mcp_servers") if key not in data]
+        problems += [document.problem_at((key,), f"`{key}` is missing.") for key in missing]
+        if "caller_tools" in data:
+            problems.append(
+                document.problem_at(("caller_tools",), "Nobody can call these. Add `clients` or `personal_tokens`.")
+            )
     return validate(AgentConfig, data, document, problems)
 
 

@@ -117,7 +117,7 @@ def _keys_at(schema: type[Section], path: KeyPath) -> list[str]:
         if get_origin(annotation) in (list, dict):
             next(steps, None)  # the position or the name within it
         schema = next(sections_in(annotation))
-    return list(schema.model_fields)
+    return [field.alias or name for name, field in schema.model_fields.items()]
 
 
 def sections_in(annotation: Any) -> Iterator[type[Section]]:

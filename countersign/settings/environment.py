@@ -22,6 +22,7 @@ class Settings(BaseSettings):
     countersign_data: Path = Field(default_factory=lambda: user_data_path("countersign", appauthor=False))
     host: str = "127.0.0.1"
     port: int = Field(default=3000, ge=0, le=65535)
+    allowed_hosts: str = ""  # the names, beside localhost, under which /mcp is reached
     smtp_url: SecretStr | None = None
     smtp_from: str | None = None
     pagerduty_routing_key: SecretStr | None = None

@@ -22,7 +22,7 @@ def schema_of(tools: Tools, action: Action) -> dict[str, Any]:
 
 
 def meta_for(action: Action) -> dict[str, Any]:
-    """The `_meta` of an MCP call. Identity comes from Slack, never from the model."""
+    """The `_meta` of an MCP call. Identity comes from Slack or a token, never from the model."""
     return {
         "countersign/action_id": action.ref,
         "countersign/requester": {"id": action.requester, "email": action.asker["email"]},
@@ -30,4 +30,4 @@ def meta_for(action: Action) -> dict[str, Any]:
             {"id": vote.by, "email": vote.email} | ({"on_behalf_of": vote.on_behalf_of} if vote.on_behalf_of else {})
             for vote in action.approvers
         ],
-    }
+    } | ({"countersign/client": action.caller.client} if action.caller else {})

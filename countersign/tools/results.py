@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from mcp import types
@@ -16,6 +16,7 @@ class ToolResult:
     text: str
     is_error: bool = False
     data: Any = None
+    whole: types.CallToolResult | None = field(default=None, compare=False, repr=False)  # for the gateway
 
 
 def read_result(result: types.CallToolResult) -> ToolResult:
@@ -26,7 +27,7 @@ def read_result(result: types.CallToolResult) -> ToolResult:
             data = from_json(text, allow_inf_nan=False)
     elif not result.content:
         text = json.dumps(data, ensure_ascii=False)
-    return ToolResult(fit(text), result.isError, _without_nul(data))
+    return ToolResult(fit(text), result.isError, _without_nul(data), result)
 
 
 def _in_words(block: types.ContentBlock) -> str:

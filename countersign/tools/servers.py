@@ -14,6 +14,8 @@ from mcp import McpError, types
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import McpServer
+from countersign.settings.clients import CallerTool
+from countersign.tools.catalog import Catalog
 from countersign.tools.connection import Connection
 from countersign.tools.results import ToolResult, fit, read_result
 from countersign.tools.supervisor import Supervisor
@@ -44,11 +46,16 @@ class NoAnswer(Exception):
 
 
 class ToolServers:
-    def __init__(self, servers: Mapping[str, McpServer]) -> None:
+    def __init__(self, servers: Mapping[str, McpServer], caller_tools: Mapping[str, CallerTool] | None = None) -> None:
         self._servers = {name: Supervisor(name, settings, self._index) for name, settings in servers.items()}
         self._supervisors: list[asyncio.Task[None]] = []
         self._left_out: dict[str, str] = {}
-        self.specs: Mapping[str, ToolSpec] = {}
+        self._served: Mapping[str, ToolSpec] = {}
+        self._run_by_callers = {
+            name: ToolSpec(name, tool.description or name, tool.arguments_schema, run_by_caller=True)
+            for name, tool in (caller_tools or {}).items()
+        }
+        self.specs: Mapping[str, ToolSpec] = Catalog(self._run_by_callers)
 
     @property
     def problems(self) -> dict[str, str]:
@@ -79,7 +86,7 @@ class ToolServers:
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while self._connection_to(tool) is None:
-                    if tool not in self.specs and self.all_up:
+                    if tool not in self._served and self.all_up:
                         return False
                     await asyncio.sleep(0.05)
                 return True
@@ -137,13 +144,13 @@ class ToolServers:
                         return connection
                     if not is_last_try:
                         await self.ready(tool, RESTART_SECONDS)
-        if tool not in self.specs:
+        if tool not in self._served:
             raise NotSent(f"No connected server offers {tool}.")
-        name = self.specs[tool].server
+        name = self._served[tool].server
         raise NotSent(f"The server {name} is not available. {self._servers[name].problem or 'It is not answering.'}")
 
     def _connection_to(self, tool: str) -> Connection | None:
-        connection = self._servers[self.specs[tool].server].connection if tool in self.specs else None
+        connection = self._servers[self._served[tool].server].connection if tool in self._served else None
         return connection if connection and not connection.lost.done() else None
 
     def _index(self) -> None:
@@ -155,6 +162,8 @@ class ToolServers:
         for spec in listed:
             if not USABLE_NAME.fullmatch(spec.name):
                 why = "models refuse its name. Rename it with at most 64 letters, digits, _ or -."
+            elif spec.name in self._run_by_callers:
+                why = "`caller_tools` has that name too. Rename one of them."
             elif claims[spec.name] > 1:
                 owners = " and ".join(other.server for other in listed if other.name == spec.name)
                 why = f"it is offered by {owners}. Rename it on one of them."
@@ -165,7 +174,9 @@ class ToolServers:
         left_out = {server: " ".join(sentences) for server, sentences in reasons.items()}
         for server, problem in left_out.items() - self._left_out.items():
             log.warning("mcp_tools_left_out", server=server, problem=problem)
-        self.specs, self._left_out = specs, left_out
+        self._served, self._left_out = specs, left_out
+        by_callers = {name: spec for name, spec in self._run_by_callers.items() if name not in claims}
+        self.specs = Catalog(by_callers | specs, frozenset(claims))
 
 
 async def _result_of(tool: str, answer: Awaitable[types.CallToolResult]) -> ToolResult:

@@ -188,4 +188,5 @@ def _spec(tool: types.Tool, server: str) -> ToolSpec:
         read_only=bool(hints.readOnlyHint),
         idempotent=bool(hints.idempotentHint),
         output_schema=tool.outputSchema,
+        listing=tool.model_dump(mode="json", by_alias=True, exclude_none=True),
     )

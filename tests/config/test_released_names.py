@@ -16,11 +16,11 @@ MODULES = list(dict.fromkeys(name.partition(":")[0] for name in RELEASED))
 
 
 def breaks(released, today):
-    """What a caller of the release would trip on. Today's code may add members, and parameters that have a default."""
+    """What a caller of the release would trip on. Today's code may add members, and defaults where there were none."""
     for name, was in released.items():
         if (now := today.get(name)) is None:
             yield f"{name} is gone"
-        elif (was["kind"], was.get("default")) != (now["kind"], now.get("default")):
+        elif was["kind"] != now["kind"] or ("default" in was and was["default"] != now.get("default")):
             yield f"{name} was {was}, and is {now}"
         elif "parameters" in was and not _takes_the_same_calls(was["parameters"], now.get("parameters", [])):
             yield f"{name} took {was['parameters']}, and takes {now.get('parameters')}"

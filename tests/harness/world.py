@@ -73,7 +73,9 @@ class World:
         self.agent |= agent
         settings = sandbox_settings(self.slack).model_copy(update=self.settings)
         config = AgentConfig.model_validate(self.agent)
-        setup = Setup(settings, self.database_url, self.policy_file, config, self.model, self.judge, self.clock)
+        setup = Setup(
+            settings, self.database_url, self.policy_file, config, config.model and self.model, self.judge, self.clock
+        )
         self.replicas.append(await self._running.enter_async_context(start_replica(setup)))
         if settings.slack_app_token:
             await self.slack.connected(len(self.replicas))

@@ -125,7 +125,11 @@ class LedgerMachine(RuleBasedStateMachine):
     @rule(card=cards, user=users, withdraws=st.booleans(), rival=users)
     def stop(self, card, user, withdraws, rival):
         click = self.wait(self._click(card, user))
-        step = partial(decide.withdraw, user=user) if withdraws else partial(decide.reject, decision=click, reason="no")
+        step = (
+            partial(decide.withdraw, actor=click.actor)
+            if withdraws
+            else partial(decide.reject, decision=click, reason="no")
+        )
         stopped, _ = self.together(self.ledger.change(card, step), self._approve(card, rival))
         if stopped:
             assert user == ASKER if withdraws else self._may_decide(user, stopped)
@@ -174,7 +178,9 @@ class LedgerMachine(RuleBasedStateMachine):
         self.two_workers_try_everything("done")
         for action in self._actions():  # or they would count as the asker's open requests in later examples
             boss = self.wait(self.ledger.identify(BOSS))
-            self.together(self.ledger.change(action, partial(decide.withdraw, user=ASKER)))
+            self.together(
+                self.ledger.change(action, partial(decide.withdraw, actor=self.wait(self.ledger.identify(ASKER))))
+            )
             self.together(self.ledger.change(action, partial(decide.say_what_happened, actor=boss, it_ran=True)))
 
     def approvals_for(self, amount):

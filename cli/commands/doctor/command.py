@@ -84,7 +84,7 @@ async def _database(settings: Settings) -> Diagnosis:
 
 
 async def _servers(agent: AgentConfig, policy: Policy | None) -> list[Diagnosis]:
-    servers = ToolServers(agent.mcp_servers)
+    servers = ToolServers(agent.mcp_servers, agent.caller_tools)
     try:
         await servers.start()
         found = [_server(servers, name) for name in agent.mcp_servers]

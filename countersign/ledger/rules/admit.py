@@ -1,5 +1,7 @@
 """What becomes of a new call: its verdict, then the tool's autonomy, then the triggers of its ladders."""
 
+from typing import Any
+
 from countersign.ledger.action import Review
 from countersign.ledger.change import Change
 from countersign.ledger.origin import origin_of
@@ -34,9 +36,9 @@ def admit(change: Change, call: Call, verdict: Verdict, failures: int) -> None:
     arguments = {"arguments": action.without_secrets(action.arguments)}
     trust = {"mode": action.mode, "routing": action.routing} if action.mode else {}
     scored = {"confidence": action.confidence.score} if action.confidence else {}
-    change.record(
-        "proposed", action.requester, "requester", arguments, outcome=outcome, gates=verdict.gates, **trust, **scored
-    )
+    through = {"client": action.caller.client} if action.caller else {}
+    detail: dict[str, Any] = {"outcome": outcome, "gates": verdict.gates, **trust, **scored, **through}
+    change.record("proposed", action.requester, "requester", arguments, **detail)
     if action.state in ("denied", "shadowed"):
         change.move(action.state, text=verdict.message, gates=verdict.gates)
     if action.state == "approved":

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from countersign.ledger.action import NOT_SENT, Action, Review, Vote
 from countersign.ledger.change import Change, Refused
 from countersign.ledger.people import Actor, Person
-from countersign.ledger.rules.eligibility import Authority, authority_in, authority_to_cancel, authority_to_confirm
+from countersign.ledger.rules.eligibility import (
+    Authority,
+    authority_in,
+    authority_of_requester,
+    authority_to_cancel,
+    authority_to_confirm,
+)
 from countersign.ledger.rules.escalate import escalate
 from countersign.text.i18n import say
 
@@ -99,20 +105,20 @@ def escalate_now(change: Change, decision: Decision) -> None:
         escalate(change, authority.review, authority.review.position.level + 1, "by_hand", decision.actor.id, authority)
 
 
-def withdraw(change: Change, user: str) -> None:
+def withdraw(change: Change, actor: Actor) -> None:
     action = change.action
-    if user != action.requester:
+    if (authority := authority_of_requester(action, actor)) is None:
         raise Refused(say("Only the person who asked can withdraw {ref}.", ref=action.ref))
     if action.state not in NOT_SENT:
         raise Refused(closed_because(action))
-    change.move("withdrawn", user, "requester")
+    change.move("withdrawn", actor.id, authority.role)
 
 
 def cancel(change: Change, actor: Actor, reason: str) -> None:
     action = change.action
     if (authority := authority_to_cancel(action, actor)) is None:
         raise Refused(say("Only its requester, its approvers or an admin can cancel {ref}.", ref=action.ref))
-    if action.state in ("running", "unknown", "done"):
+    if action.state in ("running", "unknown", "done", "handed_over"):
         raise Refused(say("{ref} has been sent to the tool, so it is too late to cancel it.", ref=action.ref))
     if action.state not in NOT_SENT:
         raise Refused(closed_because(action))
@@ -174,7 +180,7 @@ def closed_because(action: Action) -> str:
             return say("{ref} was withdrawn. Nothing changed.", ref=ref)
         case "expired":
             return say("{ref} has expired. Nothing changed.", ref=ref)
-        case "approved" | "running" | "done" | "failed" | "unknown":
+        case "approved" | "running" | "done" | "failed" | "unknown" | "handed_over":
             return say("{ref} was already approved. Nothing changed.", ref=ref)
         case _:
             return say("{ref} is already closed. Nothing changed.", ref=ref)

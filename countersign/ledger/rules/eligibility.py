@@ -49,18 +49,28 @@ def authority_to_confirm(policy: Policy, action: Action, actor: Actor) -> Author
     return Authority("member") if is_orphan and actor.person.is_member else None
 
 
+def authority_of_requester(action: Action, actor: Actor) -> Authority | None:
+    """The people who own a client stand in for it."""
+    if actor.id == action.requester:
+        return Authority("requester")
+    if action.caller and not action.is_from_a_person:
+        owner = action.caller.owner
+        return Authority("owner") if (owner in actor.roles if owner else actor.is_admin) else None
+    return None
+
+
 def authority_to_cancel(action: Action, actor: Actor) -> Authority | None:
     if not actor.person.is_member:
         return None
-    if actor.id == action.requester:
-        return Authority("requester")
+    if own := authority_of_requester(action, actor):
+        return own
     held = (authority_in(review, actor, action.requester) for review in action.reviews)
     return next(filter(None, held), Authority("admin") if actor.is_admin else None)
 
 
 def may_see(action: Action, actor: Actor) -> bool:
     asked = [*(review for review in action.reviews if review.stage), *action.graders]
-    is_party = actor.id == action.requester or any(vote.by == actor.id for vote in action.approvers)
+    is_party = bool(authority_of_requester(action, actor)) or any(vote.by == actor.id for vote in action.approvers)
     has_authority = any(authority_in(review, actor, action.requester) for review in asked)
     return actor.person.is_member and (is_party or has_authority or actor.is_admin)
 

@@ -8,6 +8,7 @@ from countersign.ledger.action import Action, Notice, Review
 from countersign.ledger.change import SYSTEM, Change
 from countersign.ledger.people import Roster
 from countersign.ledger.rules.eligibility import Authority
+from countersign.ledger.rules.hand_over import run_callers_clock
 from countersign.ledger.rules.hold import run_held_clock
 from countersign.ledger.rules.recipients import (
     address_notices,
@@ -27,6 +28,7 @@ STRANDED_RETRY = timedelta(minutes=5)  # someone may have been given the role si
 def bring_up_to_date(change: Change, roster: Roster | None) -> None:
     """Bring the action up to `change.now`. It never approves: only a vote does."""
     action = change.action
+    callers_deadline = run_callers_clock(change)
     if action.state == "pending":
         _start_and_stop_clocks(change)
         for review in _asked(action):
@@ -49,7 +51,7 @@ def bring_up_to_date(change: Change, roster: Roster | None) -> None:
     elif action.state == "unknown":
         ask_what_happened(change, roster)
     else:
-        action.due_at = None
+        action.due_at = callers_deadline
     if action.due_at and roster is None:
         action.due_at = min(action.due_at, change.now + DIRECTORY_RETRY)
 

@@ -8,21 +8,26 @@ from countersign.ledger.rules.reconsider import Recheck, reconsider
 
 def claim(change: Change, revision: int, writes: bool, recheck: Recheck | None) -> None:
     """Whoever commits this may send the call. Nobody else ever does."""
+    if may_start(change, revision, recheck):
+        change.action.writes = writes
+        change.move("running", revision=revision)
+
+
+def may_start(change: Change, revision: int, recheck: Recheck | None) -> bool:
     action = change.action
     if action.state != "approved" or action.revision != revision:
         raise TryLater(f"{action.ref} changed while it was being claimed", 0)
     if recheck:
         reconsider(change, recheck)
-    if action.state == "approved":
-        action.writes = writes
-        change.move("running", revision=revision)
+    return action.state == "approved"
 
 
-def finish(change: Change, state: State, text: str) -> None:
+def finish(change: Change, state: State, text: str, result: str | None = None) -> None:
     """An answer that comes after the call was declared unknown still settles it."""
     was = change.action.state
     if was == "running" or (was == "unknown" and state != "unknown"):
         change.move(state, text=text)
+        change.result = result
     elif state not in (was, "unknown"):  # a person has said the opposite
         change.record("late_answer", outcome=state)
         change.action.notices.append(Notice(kind="late_answer", reason=state))

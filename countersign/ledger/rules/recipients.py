@@ -37,7 +37,7 @@ def find_graders(change: Change, roster: Roster | None) -> None:
 
 def undecided(action: Action, review: Review, roster: Roster, holders: Iterable[str]) -> list[str]:
     people = [user for holder in holders for user in roster.get(holder, ()) if user != action.requester]
-    if "requester" in holders:
+    if "requester" in holders and action.is_from_a_person:
         people.append(action.requester)
     return [user for user in dict.fromkeys(people) if not review.has_counted(user) and user not in action.unreachable]
 

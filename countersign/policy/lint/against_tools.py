@@ -46,10 +46,14 @@ class ToolCheck:
     def __init__(self, policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool) -> None:
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
+        # `specs` may know names that it does not list: those that a glob of `caller_tools` matches.
+        named = [*policy.tools, *policy.allow, *(tool for gate in policy.gates for tool in gate.tools)]
+        named += [test.tool for test in policy.tests]
+        specs = {**specs, **{name: specs[name] for name in dict.fromkeys(named) if name in specs}}
         self._policy, self._specs, self._all_up = policy, specs, all_up
         self._arguments = {tool: static_type_of(spec.schema) for tool, spec in specs.items()}
         roles = ListOf(StaticType(TEXT, list(policy.roles)))
-        self._requester = Record({"id": plain(TEXT), "email": plain(TEXT), "roles": roles})
+        self._requester = Record({"id": plain(TEXT), "email": plain(TEXT), "roles": roles, "client": ANYTHING})
         # Thousands of gates name the same few tools and read the same few names.
         self._matching = cache(self._find_matching)
         self._alike = cache(self._group_alike)

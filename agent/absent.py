@@ -1,0 +1,36 @@
+"""What answers a DM when `agent.yaml` names no model."""
+
+from countersign.calls.executor import Executor
+from countersign.conversations import turns
+from countersign.db.locks import Locks
+from countersign.ledger import store
+from countersign.ledger.action import OPEN
+from countersign.ledger.ledger import Ledger
+from countersign.text.i18n import say
+
+
+class NoAgent:
+    def __init__(self, ledger: Ledger, locks: Locks, executor: Executor, gives_tokens: bool) -> None:
+        self._database = ledger.database
+        self._locks = locks
+        self._executor = executor
+        self._gives_tokens = gives_tokens
+
+    async def advance(self, conversation: str) -> None:
+        async with self._locks.hold(conversation):
+            while turn := await turns.begin_turn(self._database, conversation):
+                # A turn from the days when there was a model may still have calls to see through.
+                actions = [
+                    await self._executor.run(action) if action.state in ("approved", "running") else action
+                    for action in await store.of_turn(self._database, turn.id)
+                ]
+                if any(action.state in OPEN for action in actions):
+                    return
+                await turns.end_turn(self._database, turn, "notice", self._account(), [])
+
+    def _account(self) -> str:
+        text = say(
+            "I have no agent of my own here. I ask people to approve what other agents and programs want to do. "
+            "My Home tab shows what waits for you, and /countersign help lists my commands."
+        )
+        return f"{text} {say('To connect an agent of yours: /countersign token')}" if self._gives_tokens else text

@@ -1,0 +1,61 @@
+"""`/countersign token`: makes, lists and revokes tokens. Its answers are for the typist's eyes alone."""
+
+import re
+
+from bot.views.blocks import Block, context, rich, rich_text, section, spans
+from bot.views.mrkdwn import MENTION, decode, moment, without_mentions
+from countersign.db.database import storable
+from countersign.ledger import tokens
+from countersign.ledger.action import A_CLIENT
+from countersign.ledger.change import Refused
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.people import Actor
+from countersign.settings.clients import PersonalTokens
+from countersign.text.i18n import say
+
+LONGEST_LABEL = 40
+
+
+async def token_command(ledger: Ledger, settings: PersonalTokens | None, actor: Actor, text: str) -> list[Block]:
+    verb, _, rest = text.partition(" ")
+    match verb.lower():
+        case "revoke":
+            count = await _revoke(ledger, actor, rest.strip("`"))
+            return [section(say("Tokens revoked: {count}.", count=count) if count else say("No such token is in use."))]
+        case "list":
+            return await _listing(ledger, actor)
+        case "" | "new" if settings:
+            secret, token = await tokens.issue(ledger, actor, storable(decode(rest))[:LONGEST_LABEL], settings.days)
+            about = say(
+                "Your token T-{id}. It is shown once, and works until {when}. Whoever has it can ask in your name.",
+                id=token.id,
+                when=moment(token.expires_at),
+            )
+            return [section(about), rich_text(rich("preformatted", spans(secret))), _usage()]
+        case "" | "new":
+            raise Refused(say("Personal tokens are off. An admin can add `personal_tokens` to agent.yaml."))
+    return [section(say("I don't know that command.")), _usage()]
+
+
+async def _revoke(ledger: Ledger, actor: Actor, which: str) -> int:
+    if number := re.fullmatch(r"(?:t-?)?([0-9]{1,18})", which, re.IGNORECASE):
+        return await tokens.revoke(ledger, actor, actor.id, int(number[1]))
+    if which.lower() == "all":
+        return await tokens.revoke(ledger, actor, actor.id)
+    if person := re.fullmatch(MENTION, which):
+        return await tokens.revoke(ledger, actor, person[1])
+    if which.lower().startswith(A_CLIENT):
+        return await tokens.revoke_client(ledger, actor, which[len(A_CLIENT) :])
+    raise Refused(say("Say which to revoke: `T-7` or `all`. An admin can also name `@person` or `client:NAME`."))
+
+
+async def _listing(ledger: Ledger, actor: Actor) -> list[Block]:
+    lines = [
+        f"`T-{token.id}` {without_mentions(token.label)} · " + say("Expires {when}.", when=moment(token.expires_at))
+        for token in await tokens.held_by(ledger.database, actor.id, ledger.clock.now())
+    ]
+    return [section("\n".join(lines) or say("You have no tokens.")), _usage()]
+
+
+def _usage() -> Block:
+    return context("`/countersign token new laptop` · `/countersign token list` · `/countersign token revoke T-7`")

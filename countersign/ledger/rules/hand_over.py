@@ -1,0 +1,49 @@
+"""A call that its caller runs. What we promise is that one approval is handed out once."""
+
+from datetime import datetime, timedelta
+
+from countersign.ledger.action import Action
+from countersign.ledger.change import Change
+from countersign.ledger.rules.execute import may_start
+from countersign.ledger.rules.reconsider import Recheck
+from countersign.text.i18n import say
+
+CLAIM_WITHIN = timedelta(hours=1)
+
+
+def hand_over(change: Change, revision: int, recheck: Recheck, claim: str, reports: bool) -> None:
+    caller = change.action.caller
+    assert caller and caller.runs_it
+    if may_start(change, revision, recheck):
+        caller.claim, caller.claimed_at = claim, change.now
+        change.move("running" if reports else "handed_over", revision=revision, handed_to=caller.client)
+
+
+def release(change: Change) -> None:
+    """The pause has ended, so the caller has its hour again."""
+    action = change.action
+    if action.caller and action.is_held:
+        action.was_held, action.caller.released_at = False, change.now
+        change.record("released")
+
+
+def run_callers_clock(change: Change) -> datetime | None:
+    """An approval that nobody claims lapses, and a claim that brings no result is unknown. Returns when, if not yet."""
+    action, caller = change.action, change.action.caller
+    if not caller or not caller.runs_it or action.is_held:
+        return None
+    if action.state == "approved":
+        if change.now < claim_by(action):
+            return claim_by(action)
+        change.move("expired", unclaimed=True)
+    elif action.state == "running" and caller.claimed_at:
+        seconds = change.policy.rules_for(action.tool).timeout_seconds
+        if change.now < (deadline := caller.claimed_at + timedelta(seconds=seconds)):
+            return deadline
+        change.move("unknown", text=say("Its caller reported no result within {seconds:g} seconds.", seconds=seconds))
+    return None
+
+
+def claim_by(action: Action) -> datetime:
+    times = (action.created_at, action.approved_at, action.caller.released_at if action.caller else None)
+    return max(filter(None, times)) + CLAIM_WITHIN

@@ -1,0 +1,81 @@
+"""The keys of `agent.yaml` that let other agents in."""
+
+import re
+from typing import Annotated
+
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.validators import validator_for
+from pydantic import AfterValidator, Field, field_validator
+
+from countersign.settings.base import Count, Data, Many, Section, Text
+
+PERSONAL = "personal"  # as the client of a call that was made with a personal token
+SHORTEST_TOKEN = 32
+HOLD_SECONDS = 45.0  # under the 60 s after which several MCP clients give up
+
+HoldSeconds = Annotated[
+    float, Field(ge=0, le=3600, description='How long an MCP call is held before it answers "Not run yet".')
+]
+
+
+def _client_name(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,40}", name):
+        raise ValueError("Name a client with at most 40 letters, digits, _, . or -.")
+    if name.lower() == PERSONAL:
+        raise ValueError("This name stands for personal tokens. Choose another.")
+    return name
+
+
+def _tool_pattern(name: str) -> str:
+    if not re.fullmatch(r"[\w.:/*?\[\]!-]{1,128}", name):
+        raise ValueError("Give one tool's name, or a glob.")
+    return name
+
+
+ClientName = Annotated[str, AfterValidator(_client_name)]
+CallerToolName = Annotated[str, AfterValidator(_tool_pattern)]
+
+
+class Client(Section):
+    token: str = Field(repr=False, description='Its bearer token, of 32 characters or more, as "${NAME}".')
+    owner: Text | None = Field(
+        default=None, description="The role that hears what a requester would. Without it, the admins."
+    )
+    roles: Many[Text] = Field(default=[], description="The roles that it holds as a requester. It can never approve.")
+    names_requester: bool = Field(
+        default=False, description="Whether it may ask in a member's name, with the header Countersign-Requester."
+    )
+    hold_seconds: HoldSeconds = HOLD_SECONDS
+
+    @field_validator("token")
+    @classmethod
+    def _hard_to_guess(cls, token: str) -> str:
+        token = token.strip()
+        is_unset = token.startswith("${")  # which is reported, or excused, where variables are filled in
+        if not is_unset and not re.fullmatch(rf"[!-~]{{{SHORTEST_TOKEN},}}", token):
+            raise ValueError(
+                f"A token has at least {SHORTEST_TOKEN} characters, all ASCII and none a space. "
+                "Make one with `openssl rand -hex 32`."
+            )
+        return token
+
+
+class PersonalTokens(Section):
+    days: Annotated[Count, Field(le=366)] = Field(default=30, description="How long a token lasts.")
+    hold_seconds: HoldSeconds = HOLD_SECONDS
+
+
+class CallerTool(Section):
+    description: str = Field(default="", description="What the tool does.")
+    arguments_schema: Data = Field(
+        default={}, alias="schema", description="The JSON Schema of its arguments. Without it, any are taken."
+    )
+
+    @field_validator("arguments_schema")
+    @classmethod
+    def _sound(cls, schema: dict[str, object]) -> dict[str, object]:
+        try:
+            validator_for(schema, default=Draft202012Validator).check_schema(schema)
+        except SchemaError as error:
+            raise ValueError(f"This is not a JSON Schema, at {error.json_path}: {error.message}.") from None
+        return schema

@@ -1,0 +1,1 @@
+"""The way in for other agents: MCP at /mcp, and HTTP at /v1."""

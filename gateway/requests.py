@@ -1,0 +1,171 @@
+"""What a caller can do with its requests, whether it speaks MCP or HTTP."""
+
+import asyncio
+import json
+from hashlib import sha256
+from typing import Any
+
+import psycopg
+from mcp import types
+
+from countersign.calls.executor import Executor
+from countersign.calls.intake import Intake
+from countersign.calls.outcome_text import outcome_text
+from countersign.calls.proposal import Proposal
+from countersign.db.database import storable
+from countersign.db.locks import Locks
+from countersign.ledger import answers, store
+from countersign.ledger.action import NOT_SENT, OPEN, Action, State, parse_ref
+from countersign.ledger.change import Change
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.rules import execute
+from countersign.tools.results import fit
+from gateway.bearers import Bearer, Bearers
+from gateway.errors import TurnedAway
+from gateway.joining import joins
+from gateway.watch import RETRY_SECONDS, Watch
+
+
+class Requests:
+    def __init__(
+        self, ledger: Ledger, locks: Locks, intake: Intake, executor: Executor, bearers: Bearers, watch: Watch
+    ) -> None:
+        self._ledger = ledger
+        self._database = ledger.database
+        self._locks = locks
+        self._intake = intake
+        self._executor = executor
+        self._bearers = bearers
+        self._watch = watch
+        self._collecting: dict[asyncio.Task[None], Action] = {}
+
+    async def submit_or_join(self, bearer: Bearer, tool: str, arguments: dict[str, Any]) -> Action:
+        """For a caller that has no key to give: the call itself is its key."""
+        fingerprint = _digest(bearer.scope, bearer.requester.id, tool, self._intake.validated(tool, arguments))
+        for task, action in list(self._collecting.items()):
+            if action.caller and action.caller.fingerprint == fingerprint:
+                await asyncio.shield(task)
+        latest, collected_at = await answers.latest_of(self._database, fingerprint)
+        if latest and joins(latest, collected_at, bearer.hold_seconds, self._ledger.clock.now()):
+            return latest
+        key, caller = answers.next_key(fingerprint, latest), bearer.as_caller(fingerprint)
+        return await self._intake.submit(Proposal(tool, arguments, bearer.requester, key, caller=caller))
+
+    async def submit(
+        self, bearer: Bearer, key: str, tool: str, arguments: dict[str, Any], reason: str, editable: bool
+    ) -> tuple[Action, bool]:
+        """The action of this idempotency key, and whether it is new."""
+        call_key, fingerprint = (
+            "key" + _digest(bearer.scope, key),
+            _digest(bearer.requester.id, tool, arguments, editable),
+        )
+        caller = bearer.as_caller(fingerprint, editable)
+        async with self._locks.hold(call_key):
+            known = await store.by_call_key(self._database, None, call_key)
+            action = known or await self._intake.submit(
+                Proposal(
+                    tool, arguments, bearer.requester, call_key, reason=storable(reason), caller=caller, may_run_it=True
+                )
+            )
+        if not action.caller or action.caller.fingerprint != fingerprint:
+            raise TurnedAway(
+                "key_reused", f"This Idempotency-Key belongs to another call, {action.ref}. Use a new one."
+            )
+        return action, known is None
+
+    async def find(self, bearer: Bearer, ref: str) -> Action:
+        action_id = parse_ref(ref)
+        action = await store.by_id(self._database, action_id) if action_id else None
+        if action is None or not bearer.owns(action):
+            raise TurnedAway("not_found", "There is no such request of yours. An id looks like A-1042.")
+        return action
+
+    async def wait(self, bearer: Bearer, action: Action, seconds: float) -> Action:
+        had_to_wait = action.state in ("pending", "unknown") or action.was_held
+        action = await self._watch.hold(action, is_waiting, seconds)
+        if had_to_wait and not is_waiting(action):
+            await self._bearers.confirm(bearer)
+        return action
+
+    async def withdraw(self, action: Action) -> Action:
+        def withdraw(change: Change) -> None:
+            if change.action.state in NOT_SENT:
+                change.move("withdrawn", action.requester, "requester", by_its_caller=True)
+            elif change.action.state != "withdrawn":
+                raise TurnedAway(
+                    "not_open", f"{action.ref} is {change.action.state}, so it is too late to withdraw it."
+                )
+
+        return action if action.state == "withdrawn" else await self._ledger.change(action, withdraw)
+
+    async def claim(self, action: Action, key: str, reports: bool) -> Action:
+        """The approval of a caller's tool, which one key alone ever gets."""
+        if not action.is_run_by_caller:
+            raise TurnedAway("not_claimable", f"Countersign runs {action.tool} itself. Wait for its result.")
+        claim = _digest(key, reports)
+        action, is_won = await self._executor.hand_over(action, claim, reports)
+        assert action.caller
+        # Once people have been asked whether it ran, a retry must not go on to run it.
+        is_in_doubt = action.state == "unknown" or bool(action.outcome and action.outcome.by)
+        if is_won or (action.caller.claim == claim and not is_in_doubt):
+            return action
+        if action.caller.claimed_at:
+            raise TurnedAway("already_claimed", f"The approval of {action.ref} has been handed out. Do not run it.")
+        if action.is_held:
+            raise TurnedAway(
+                "paused", f"An admin has paused all writing tools. Wait on {action.ref}, then claim again."
+            )
+        why = "It needs approval first. Wait on it." if action.state == "pending" else outcome_text(action)
+        raise TurnedAway("not_approved", f"{action.ref} is {action.state}. {why}")
+
+    async def report(self, action: Action, ok: bool, text: str) -> Action:
+        state: State = "done" if ok else "failed"
+        if not action.caller or not action.caller.claimed_at:
+            raise TurnedAway("not_claimed", f"{action.ref} has not been claimed, so it has no result to report.")
+
+        def finish(change: Change) -> None:
+            was, outcome = change.action.state, change.action.outcome
+            if was not in (*OPEN, state) and not (outcome and outcome.by):
+                raise TurnedAway("already_reported", f"{action.ref} is {was} already, and takes no other result.")
+            if not any(notice.kind == "late_answer" for notice in change.action.notices):
+                execute.finish(change, state, fit(storable(text)))
+
+        return await self._ledger.change(action, finish)
+
+    async def result_of(self, action: Action) -> types.CallToolResult | None:
+        """As its server gave it."""
+        if action.state not in ("done", "failed") or action.is_run_by_caller:
+            return None
+        stored = await answers.result_of(self._database, action)
+        return types.CallToolResult.model_validate_json(stored) if stored else None
+
+    def note_collected(self, action: Action) -> None:
+        """Once the answer has gone out, and not before: a caller that never got it must find it again."""
+        if action.state not in OPEN:
+            task = asyncio.create_task(self._mark_collected(action))
+            self._collecting[task] = action
+            task.add_done_callback(self._collecting.pop)
+
+    async def stop(self) -> None:
+        if self._collecting:
+            for task in (await asyncio.wait(self._collecting, timeout=2))[1]:
+                task.cancel()
+
+    async def _mark_collected(self, action: Action) -> None:
+        now = self._ledger.clock.now()
+        while True:
+            try:
+                return await answers.mark_collected(self._database, action, now)
+            except psycopg.OperationalError:
+                await asyncio.sleep(RETRY_SECONDS)
+
+
+def is_waiting(action: Action) -> bool:
+    """For anyone but its caller."""
+    if action.is_run_by_caller and action.state in ("approved", "running"):
+        return action.is_held
+    return action.state in OPEN
+
+
+def _digest(*parts: object) -> str:
+    return sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,0 +1,60 @@
+"""Where a request stands, for a program and the model behind it: in English, whatever the policy's language."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from countersign.calls.outcome_text import outcome_text
+from countersign.db.job import TryLater
+from countersign.ledger.action import Action
+from countersign.ledger.people import Directory
+from countersign.ledger.rules.hand_over import claim_by
+from countersign.ledger.rules.hold import lapses_at
+
+MOST_NAMED = 10
+
+
+async def waiting_for(directory: Directory, action: Action) -> list[str]:
+    """The names of those who were asked or, failing that, their roles."""
+    if action.is_held or action.state == "unknown":
+        return ["an admin" if action.is_held else "an approver or an admin"]
+    active = action.active_reviews() if action.state == "pending" else []
+    asked = list(dict.fromkeys(user for review in active for user in [*review.asked, *review.delegates]))
+    with suppress(TryLater):
+        if names := [person.name for user in asked[:MOST_NAMED] for person in await directory.members(user)]:
+            return names
+    return list(dict.fromkeys(role for review in active for role in review.roles))
+
+
+def status_message(action: Action, people: list[str]) -> str:
+    ref = action.ref
+    match action.state:
+        case "pending":
+            waits = f"Not run yet. {ref} is waiting for approval in Slack by {', '.join(people) or 'its approvers'}."
+            return f"{waits} {_deadline(action)}".strip()
+        case "approved" if action.is_held:
+            paused = f"Not run yet. {ref} is approved, but an admin has paused all writing tools."
+            return f"{paused} It lapses at {_time(lapses_at(action))}."
+        case "approved" if action.is_run_by_caller:
+            return f"{ref} is approved. Claim it before {_time(claim_by(action))}."
+        case "approved":
+            return f"Not run yet. {ref} is approved, and about to start."
+        case "running" if action.is_run_by_caller:
+            return f"{ref} is claimed. Run it with these arguments, and report the result."
+        case "running":
+            return f"Not finished yet. {ref} is running."
+        case "unknown":
+            return f"Not known yet. {ref} was started, but no answer came. A person has been asked whether it ran."
+    return outcome_text(action)
+
+
+def _deadline(action: Action) -> str:
+    asked = [review for review in action.active_reviews() if review.stage]
+    if not asked:
+        return ""
+    due = min((review.ladder.next_step(review.position) for review in asked), key=lambda deadline: deadline.at)
+    then = {"expire": "it expires", "escalate": "it escalates", "remind": "they are reminded"}[due.kind]
+    return f"The deadline is {_time(due.at)}; then {then}."
+
+
+def _time(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
