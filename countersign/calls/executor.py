@@ -85,7 +85,7 @@ class Executor:
                 claimed = await self._ledger.change(action, self._claim(action, recheck))
                 return await self._see_through(claimed, was_sent=False)
         except Paused:
-            return action if action.was_held else await self._ledger.change(action, hold)
+            return action if action.was_held else await self._hold(action)
 
     async def stop(self) -> None:
         tasks = [*self._in_flight.values(), *self._listening]
@@ -119,6 +119,13 @@ class Executor:
         async with ledger.database.exclusively(f"giving up {action.ref}") as session:
             action = await ledger.change(action, self._claim(action, None), session)
             return await ledger.change(action, partial(execute.finish, state="failed", text=why), session)
+
+    async def _hold(self, action: Action) -> Action:
+        """Under the pause's own lock, or a `resume` that is just ending would leave the call with nobody to wake it."""
+        async with self._ledger.database.exclusively("pause") as session:
+            if not await is_paused(session):
+                raise TryLater(f"The pause ended as {action.ref} met it", 0)
+            return await self._ledger.change(action, hold, session)
 
     async def _see_through(self, action: Action, was_sent: bool) -> Action:
         if action.state != "running":

@@ -118,7 +118,7 @@ class Intake:
             verdict = Verdict("deny", message=say("The person who asked is no longer a member of this workspace."))
         elif unfit := self._why_unfit(action, action.arguments):
             verdict = Verdict("deny", message=unfit)
-        else:
+        elif (verdict := evaluate(policy, call)).outcome != "deny":  # a doubt softens no denial
             verdict = evaluate(policy, settled)
         recheck = Recheck(policy.digest, verdict, call, settled, lookups.keys)
         autonomy = policy.rules_for(action.tool).autonomy

@@ -243,9 +243,11 @@ class Action(BaseModel):
         return self.is_sampled and self.grade is None and self.state in ("done", "failed", "shadowed")
 
     def active_reviews(self) -> list[Review]:
-        """Those that are not satisfied yet and wait for no other gate."""
-        unsatisfied = {review.gate.name for review in self.reviews if not review.satisfied}
-        return [review for review in self.reviews if not review.satisfied and unsatisfied.isdisjoint(review.gate.after)]
+        """Those that are not satisfied yet and wait for no other gate, or all of them if each waits for another."""
+        unsatisfied = [review for review in self.reviews if not review.satisfied]
+        names = {review.gate.name for review in unsatisfied}
+        # No one policy has such a circle, but a request can hold gates of several.
+        return [review for review in unsatisfied if names.isdisjoint(review.gate.after)] or unsatisfied
 
     def decisions(self) -> set[str]:
         """What the card offers. Edit needs every gate's leave."""

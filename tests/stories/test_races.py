@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.harness.scripted_model import call, calling, refund
-from tests.harness.world import ALEX, BASE_POLICY, DANA, FELIX, HANA, JIWOO, MINA, OMAR, PAT, THEO, YUNA
+from tests.harness.world import ALEX, BASE_POLICY, DANA, FELIX, HANA, JIWOO, MINA, OMAR, PAT, SORA, THEO, YUNA
 from tests.stories.test_unknown import BANK
 
 ORDER = "facts: {order: {tool: get_order, args: {order_id: order_id}}}"
@@ -65,9 +65,9 @@ async def test_a_call_that_waits_for_people_holds_nobody_up(world):
     assert world.company.refunds == [10_000] and len(waiting(world)) == 1
 
 
-async def start_bank(world, rules=""):
+async def start_bank(world, rules="", policy=RUNNING_TOTAL):
     bank = {"command": sys.executable, "args": [BANK], "cwd": world.policy_file.parent}
-    await world.start(RUNNING_TOTAL.replace(ORDER, ORDER + rules), mcp_servers={"bank": bank})
+    await world.start(policy.replace(ORDER, ORDER + rules), mcp_servers={"bank": bank})
     record = world.policy_file.parent / "calls.jsonl"
     return lambda: record.read_text().count("\n") if record.exists() else 0
 
@@ -87,6 +87,39 @@ async def test_a_fact_that_an_unknown_call_may_change_goes_to_a_person(world):
     await world.ask(refund(100, "N1", "until-go"))
     card = await world.request(refund(100, "N1"), user=ALEX)
     assert "A-1001 may yet change what get_order answers" in card.plain and received() == 1
+
+
+async def beside_an_unknown_call(world, policy):
+    """Two requests on its order, both approved in the knowledge that it may yet change their facts."""
+    received = await start_bank(world, ", timeout_seconds: 1", policy)
+    await world.ask(refund(100, "N1", "until-go"))
+    cards = [await world.request(refund(30_000, "N1"), user=user) for user in (ALEX, YUNA)]
+    return received, cards
+
+
+async def test_an_unknown_call_does_not_turn_a_denial_into_a_review(world):
+    forbidding = RUNNING_TOTAL.replace("mandatory", "deny").replace("approvers: [cs_lead]", "message: Too much")
+    received, cards = await beside_an_unknown_call(world, forbidding.replace('"get_*"', "issue_refund"))
+    for card in cards:
+        await world.click(PAT, card, "Approve")
+    assert received() == 2 and "Too much" in cards[1].plain
+
+
+async def test_nor_switch_a_pin_off(world):
+    pinned = RUNNING_TOTAL.replace(ORDER, ORDER + ", pin: [order.refunded]")
+    received, cards = await beside_an_unknown_call(world, pinned)
+    for card in cards:
+        await world.click(MINA, card, "Approve")
+    assert received() == 2 and "order.refunded: 100 → 30,100" in cards[1].plain
+
+
+async def test_a_gate_that_matches_no_more_replaces_nothing(world):
+    first = "name: first, tools: [issue_refund], gate_type: mandatory, condition: order.refunded == 0"
+    await world.start(RUNNING_TOTAL + f"  - {{{first}, approvers: [senior], replaces: [total]}}")
+    cards = [await world.request(user=user) for user in (JIWOO, ALEX)]
+    for card in cards:
+        await world.click(SORA, card, "Approve")
+    assert world.company.refunds == [60_000] and (await world.action()).reviews[1].asked == [MINA]
 
 
 @pytest.mark.parametrize("is_paused", [False, True])
@@ -138,6 +171,14 @@ async def test_an_edit_approves_a_pin_that_only_follows_from_it(world):
     await world.start(PINNED.replace("pin: [order.refunded]", "pin: [order.refunded + amount]"))
     await world.fill(MINA, await world.request(), "Edit", {"Amount": "30000"})
     assert world.company.refunds == [30_000]
+
+
+async def test_but_not_a_total_that_other_calls_have_moved(world):
+    await world.start(PINNED.replace("pin: [order.refunded]", "pin: [last_24h.amount]"))
+    card = await world.request()
+    await world.click(MINA, await world.request(refund(5, "C005")), "Approve")
+    await world.fill(MINA, card, "Edit", {"Amount": "30000"})
+    assert world.company.refunds == [5] and "last_24h.amount: 60,000 → 30,005" in card.plain
 
 
 async def test_a_later_gate_is_not_asked_on_a_stale_pin(world):

@@ -5,7 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from tests.harness.scripted_model import ScriptedJudge, refund
+from countersign.db.database import Database
+from tests.harness.scripted_model import ScriptedJudge, calling, refund
 from tests.harness.world import ALEX, BASE_POLICY, DANA, FELIX, GUEST, JIWOO, MINA, PAT, SORA, YUNA, with_gate
 
 UNGATED = BASE_POLICY.replace('"get_*"', '"get_*", issue_refund')
@@ -77,6 +78,43 @@ async def test_a_gate_whose_approvers_changed_is_passed_on_todays_terms(world, t
     if next_approver:
         assert not world.company.writes
         await world.click(next_approver, card, "Approve")
+    assert world.company.refunds == [60_000]
+
+
+async def test_a_gate_that_was_passed_replaces_nothing_by_a_later_policy(world):
+    await world.start(BY_THE_LEAD)
+    card = await world.request()
+    await save(world, FINANCE_TOO.replace("[cs_lead]}", "[cs_lead], condition: amount < 100, replaces: [money]}"))
+    await world.click(MINA, card, "Approve")
+    assert not world.company.writes and (await world.action()).reviews[1].asked == [FELIX, DANA]
+
+
+async def test_gates_of_two_policies_that_wait_for_each_other_are_both_asked(world):
+    lead_last = FINANCE_TOO.replace("[cs_lead]}", "[cs_lead], after: [money]}")
+    await world.start(lead_last.replace("[finance]}", "[finance], condition: amount > 900000}"))
+    card = await world.request()
+    await save(world, FINANCE_TOO.replace("[finance]}", "[finance], after: [refunds]}"))
+    await world.click(MINA, card, "Approve")
+    assert not await world.fill(FELIX, card, "Edit", {"Amount": "30000"})
+    await world.click(MINA, card, "Approve")
+    assert world.company.refunds == [30_000]
+
+
+async def test_a_call_that_meets_the_pause_as_it_ends_is_not_left_held(world):
+    await world.start(UNGATED)
+    await command(world, PAT, "pause")
+
+    async def has_met_the_pause():
+        waits_for_resume = await world.sql("SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+        return waits_for_resume or await world.sql("SELECT FROM events WHERE kind = 'held'")
+
+    # Another replica's `resume`, which has found no call to wake and has yet to commit.
+    async with Database(world.database_url) as other, other.exclusively("pause") as resuming:
+        await resuming.rows("DELETE FROM pause")
+        world.model.script.append(calling(refund()))
+        await world.slack.send_dm(JIWOO, "Refund C002")
+        await world.slack.until(has_met_the_pause)
+    await world.settle()
     assert world.company.refunds == [60_000]
 
 

@@ -1,5 +1,7 @@
 """An approver's edit: a new revision of the call, judged afresh."""
 
+from dataclasses import replace
+
 from countersign.ledger.action import Action, MovedPin, Notice
 from countersign.ledger.change import Change, Refused
 from countersign.ledger.rules.decide import Decision, authorize, count_approval
@@ -11,6 +13,7 @@ from countersign.ledger.rules.reviews import (
     refresh_seen,
     void_votes,
 )
+from countersign.policy.facts import values_of
 from countersign.policy.verdict import Call, Verdict
 from countersign.text.i18n import say
 
@@ -37,7 +40,7 @@ def edit(
     refresh_presentation(change, call)
     void_votes(change, call)
     refresh_seen(change, verdict)
-    action.moved_pins = _unseen(change, as_shown)
+    action.moved_pins = _unseen(change, as_shown, call)
     content = {"before": action.without_secrets(before), "arguments": action.without_secrets(action.arguments)}
     change.record("edited", actor.id, editor.role, content, revision=action.revision, **editor.detail)
 
@@ -63,12 +66,15 @@ def edit(
         action.notices += [Notice(kind="reopened", gate=review.gate.name, reason="edit") for review in asked_before]
 
 
-def _unseen(change: Change, as_shown: Action) -> list[MovedPin]:
+def _unseen(change: Change, as_shown: Action, call: Call) -> list[MovedPin]:
     """The pins that the lookups have moved and, if the edit points to other records, the shown facts that differ."""
     action = change.action
     looked_up = [name for name, fact in change.policy.rules_for(action.tool).facts.items() if fact.tool]
     if all(action.facts.get(name) == as_shown.facts.get(name) for name in looked_up):
-        return []  # whatever has moved follows from what the editor typed
+        # What follows from the editor's own typing has been seen. What other calls did to `last_24h` has not.
+        sure = {name: value for name, value in as_shown.pinned.items() if value is not None}
+        unedited = replace(call, arguments=as_shown.arguments, facts=as_shown.facts)
+        return moved_pins(as_shown.pinned, action.pinned) if values_of(list(sure), unedited.names()) != sure else []
     if as_shown.lookups and as_shown.lookups != action.lookups:
         return moved_pins(as_shown.shown.facts | as_shown.pinned, action.shown.facts | action.pinned)
     return moved_pins(as_shown.pinned, action.pinned)

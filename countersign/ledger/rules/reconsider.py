@@ -79,12 +79,20 @@ def _is_denied(change: Change, recheck: Recheck) -> bool:
 
 
 def _moved(change: Change, recheck: Recheck) -> list[MovedPin]:
-    """A pin that the policy has gained since is held to the facts that were stored."""
+    """The pins that have another value, or else those that are no longer sure.
+
+    One that was not sure before, or that the policy has gained since, is held to the facts that were stored.
+    """
     action = change.action
-    added = [pin for pin in change.policy.rules_for(action.tool).pin if pin not in action.pinned]
-    stored = values_of(added, replace(recheck.call, facts=action.facts).names()) if added else {}
-    pinned = action.pinned | {name: value for name, value in stored.items() if value is not None}
-    return moved_pins(pinned, values_of(list(pinned), recheck.settled.names())) if pinned else []
+    pins = list(dict.fromkeys([*action.pinned, *change.policy.rules_for(action.tool).pin]))
+    if not pins:
+        return []
+    stored = values_of(pins, replace(recheck.call, facts=action.facts).names())
+    stored = {name: value for name, value in stored.items() if value is not None}
+    before = action.pinned | {name: value for name, value in stored.items() if action.pinned.get(name) is None}
+    sure = {name: value for name, value in (stored | action.pinned).items() if value is not None}
+    moved = moved_pins(before, values_of(list(before), recheck.call.names()))
+    return moved or moved_pins(sure, values_of(list(sure), recheck.settled.names()))
 
 
 def _refresh(change: Change, recheck: Recheck, moved: list[MovedPin]) -> None:
@@ -115,8 +123,9 @@ def _gain_gates(change: Change, recheck: Recheck) -> list[Review]:
         deciding = verdict.deciding if verdict.outcome == "review" else ()
         matching = [new_review(change, recheck.call, finding) for finding in deciding]
 
-    passed = {review.gate.name for review in action.reviews if not review.unchecked}
-    replaced = {name for gate in policy.gates_for(action.tool) if gate.name in passed for name in gate.replaces}
+    # An edit keeps the gates that it had, in place of those that they replace. A gate that has changed since does not.
+    kept = {review.gate.digest for review in action.reviews if action.edited_by and not review.unchecked}
+    replaced = {name for gate in policy.gates_for(action.tool) if gate.digest in kept for name in gate.replaces}
     gained = []
     for review in matching:
         held = action.review(review.gate.name)
