@@ -1,4 +1,4 @@
-"""Makes PagerDuty match the ledger: an alert while a request waits at a paging level, and none once it has ended."""
+"""Makes PagerDuty match the ledger: an alert for each paging level that a request reached, and none once it ends."""
 
 import asyncio
 from functools import partial
@@ -10,6 +10,7 @@ from countersign.db.job import TryLater
 from countersign.db.locks import Locks
 from countersign.ledger.action import Notice, ref_of
 from countersign.ledger.ledger import Ledger
+from countersign.ledger.sent_messages import Post
 from countersign.settings.environment import Settings
 from countersign.text.i18n import say
 from escalation.attempts import Attempts, LinkTo, Undeliverable, best_link, may_have_arrived, unique_name
@@ -61,7 +62,6 @@ class Pager:
         )
         event = {
             "event_action": "trigger",
-            "dedup_key": unique_name(action),
             "payload": {
                 "summary": summary[:LONGEST_SUMMARY],
                 "source": "countersign",
@@ -72,19 +72,23 @@ class Pager:
         }
         route = level.pagerduty.routing_key or DEFAULT_ROUTING_KEY
         if await attempts.is_pending():
-            send = partial(self._enqueue, route, event)
+            # A trigger that joined an open alert would page nobody, so each but the first adds a suffix to the key.
+            # It is stored with the post, as its digest, so that a retry and the resolve name the same alert.
+            posts, now = attempts.batch.posts, self._ledger.clock.now()
+            post = posts.setdefault(key, Post(key, route, now, digest=f"-{index}" if posts else ""))
+            send = partial(self._enqueue, route, event | {"dedup_key": unique_name(action) + post.digest})
             await attempts.attempt(key, send, "paged", route, gate=notice.gate, level=notice.level)
 
     async def _resolve(self, attempts: Attempts) -> None:
-        """Each route is resolved after its latest trigger, since a request that is reopened can page again."""
+        """Each alert is resolved after its latest trigger: an earlier release sent them all under one key."""
         latest = {
-            post.channel: (f"resolve:{index}", notice)
+            (post.channel, post.digest): (f"resolve:{index}{post.digest}", notice)
             for index, notice in enumerate(attempts.action.notices)
             if (post := attempts.batch.posts.get(f"trigger:{index}")) and may_have_arrived(post)
         }
-        event = {"event_action": "resolve", "dedup_key": unique_name(attempts.action)}
-        for route, (key, notice) in latest.items():
+        for (route, suffix), (key, notice) in latest.items():
             if not attempts.batch.is_settled(key):
+                event = {"event_action": "resolve", "dedup_key": unique_name(attempts.action) + suffix}
                 send = partial(self._enqueue, route, event)
                 await attempts.attempt(key, send, "page_resolved", route, gate=notice.gate, level=notice.level)
 

@@ -25,7 +25,7 @@ async def test_each_level_pages_its_own_service_and_an_expiry_resolves_both(worl
 
     await world.skip(hours=24)
     assert sent(world) == [(action, key) for action in ("trigger", "resolve") for key in keys]
-    assert len({page.body["dedup_key"] for page in world.slack.pages}) == 1
+    assert [page.alert for page in world.slack.pages[:2]] == [page.alert for page in world.slack.pages[2:]]
     assert len(await world.details("paged")) == len(await world.details("page_resolved")) == 2
     stored = str([await world.sql(f"SELECT * FROM {table}") for table in ("actions", "events", "posts")])
     assert not any(key in stored for key in keys)
