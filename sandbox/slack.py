@@ -59,6 +59,7 @@ class Sandbox(InteractiveWorkspace):
         """Spoil the next calls: "ratelimited", "500", "hang", "lost_answer" (it takes effect), or an error code.
 
         `method` may be "pagerduty", whose error codes are HTTP statuses.
+        "ok" spoils nothing, so that a later call can be the one that fails.
         `times=0` cancels the failures that are still to come.
         """
         if times:

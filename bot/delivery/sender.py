@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from hashlib import sha256
+from typing import Any
 
 from bot.slack.api import SlackApi, SlackRefused
 from bot.slack.directory import SlackDirectory, Workspace
@@ -115,13 +116,12 @@ class MessageSender:
         """Slack may have taken an earlier try whose answer we never got, and it has no idempotency key."""
         oldest = f"{post.tried_at.timestamp() - CLOCK_SKEW_SECONDS:.6f}"
         method, thread = ("conversations_replies", {"ts": thread_ts}) if thread_ts else ("conversations_history", {})
+        where: dict[str, Any] = {"channel": post.channel, "oldest": oldest, **thread}
+        recent = self._api.pages(method, "messages", include_all_metadata=True, **where)
         try:
-            recent = await self._api.pages(
-                method, "messages", channel=post.channel, oldest=oldest, include_all_metadata=True, **thread
-            )
+            ours = [message async for message in recent if message.get("bot_id") == self._workspace.bot_id]
         except SlackRefused:
             return None  # better twice than never
-        ours = [message for message in recent if message.get("bot_id") == self._workspace.bot_id]
         return next((message["ts"] for message in ours if message.get("metadata") == _label(subject, post)), None)
 
 

@@ -1,6 +1,8 @@
 """Slack's Web API, with its failures sorted into those worth another try and those that are not."""
 
+import asyncio
 import time
+from collections.abc import AsyncIterator
 from typing import Any
 
 import aiohttp
@@ -10,9 +12,11 @@ from slack_sdk.web.async_client import AsyncWebClient
 from countersign.db.job import TryLater
 
 TIMEOUT_SECONDS = 10
+WAITS_FOR_A_PAGE = 3
 # A bad token is among them: what waits to be sent should go out once the token is mended.
 PASSING = {
-    *("internal_error", "fatal_error", "service_unavailable", "request_timeout", "ratelimited"),
+    *("internal_error", "fatal_error", "service_unavailable", "request_timeout", "ratelimited", "rate_limited"),
+    *("team_added_to_org", "org_login_required"),  # while the workspace moves into an organization
     *("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"),
 }
 
@@ -47,14 +51,23 @@ class SlackApi:
             raise SlackUnreachable(f"Slack's {method}: {type(failure).__name__}") from None
         return answer
 
-    async def pages(self, method: str, field: str, **arguments: Any) -> list[dict[str, Any]]:
-        found: list[dict[str, Any]] = []
-        cursor = None
+    async def pages(self, method: str, field: str, limit: int = 200, **arguments: Any) -> AsyncIterator[Any]:
+        """The items of a listing. Once begun it waits out a rate limit, which starting over would only meet again."""
+        cursor, waits = None, 0
         while True:
-            answer = await self.call(method, cursor=cursor, limit=200, **arguments)
-            found += answer[field]
-            if not (cursor := answer.get("response_metadata", {}).get("next_cursor")):
-                return found
+            try:
+                answer = await self.call(method, cursor=cursor, limit=limit, **arguments)
+            except TryLater as delay:
+                if not cursor or waits == WAITS_FOR_A_PAGE:
+                    raise
+                waits += 1
+                await asyncio.sleep(delay.seconds or 1)
+                continue
+            for item in answer[field]:
+                yield item
+            cursor, waits = answer.get("response_metadata", {}).get("next_cursor"), 0
+            if not cursor:
+                return
 
     def _sorted(self, method: str, response: Any) -> Exception:
         status = getattr(response, "status_code", 500)

@@ -65,14 +65,15 @@ class SlackDirectory:
         return [person] if person.is_member else []
 
     async def channel(self, place: str) -> str:
-        """The id to post to, for a channel's name or id, or for a person."""
+        """The id to post to, for a channel's name or id, or for a person.
+
+        A channel that the bot is not in keeps its name. Slack then takes the post, or says what is wrong.
+        """
         if place.startswith("#"):
             names = await self._remembered("channels", FOR_ADDRESSING, self._fetch_channels, or_stale=True)
             if place not in names:
                 names = await self._remembered("channels", timedelta(seconds=5), self._fetch_channels)
-            if place not in names:
-                raise SlackRefused("channel_not_found")
-            return names[place]
+            return names.get(place, place)
         if is_person(place):
             return await self._remembered(f"dm:{place}", FOR_ADDRESSING, self._open_dm, or_stale=True)
         return place
@@ -124,9 +125,10 @@ class SlackDirectory:
         return {f"@{group['handle'].lower()}": group.get("users") or [] for group in answer["usergroups"]}
 
     async def _fetch_channels(self, _: str) -> dict[str, str]:
-        kinds = "public_channel,private_channel"
-        channels = await self._api.pages("conversations_list", "channels", types=kinds, exclude_archived=True)
-        return {f"#{channel['name']}": channel["id"] for channel in channels}
+        """The bot's own. Those of a large workspace are too many to list within the rate limit."""
+        kinds, team = "public_channel,private_channel", self._workspace.team_id
+        channels = self._api.pages("users_conversations", "channels", types=kinds, exclude_archived=True, team_id=team)
+        return {f"#{channel['name']}": channel["id"] async for channel in channels}
 
     async def _open_dm(self, key: str) -> str:
         return str((await self._api.call("conversations_open", users=key.removeprefix("dm:")))["channel"]["id"])

@@ -1,8 +1,12 @@
 """The errors of the Web API, and the checks that its methods share."""
 
+from typing import TypeVar
+
 from sandbox.directory import BOT_USER_ID, Channel
 from sandbox.mrkdwn import Json
 from sandbox.workspace import Workspace
+
+T = TypeVar("T")
 
 
 class SlackError(Exception):
@@ -52,3 +56,11 @@ def page_size(arguments: Json) -> int:
     if not limit.isdecimal():
         raise Refusal("invalid_limit")
     return min(int(limit) or 100, 999)
+
+
+def paged(items: list[T], arguments: Json) -> tuple[list[T], Json]:
+    """One page of a listing, and the part of the answer that leads to the next."""
+    if not (cursor := str(arguments.get("cursor") or 0)).isdecimal():
+        raise Refusal("invalid_cursor")
+    end = int(cursor) + page_size(arguments)
+    return items[int(cursor) : end], {"response_metadata": {"next_cursor": str(end) if end < len(items) else ""}}

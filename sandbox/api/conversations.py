@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
 from itertools import islice
 
-from sandbox.api.checks import Refusal, SlackError, flag, joined, need_scope, page_size, required, visible
+from sandbox.api.checks import Refusal, SlackError, flag, joined, need_scope, page_size, paged, required, visible
 from sandbox.directory import BOT_USER_ID, Channel
 from sandbox.mrkdwn import Json
 from sandbox.surfaces import Message
@@ -29,23 +29,29 @@ def info(workspace: Workspace, arguments: Json) -> Json:
 
 
 def list_channels(workspace: Workspace, arguments: Json) -> Json:
+    channels, cursor = paged(_listed(workspace, arguments), arguments)
+    return {"channels": [_channel(channel) for channel in channels], **cursor}
+
+
+def list_own_channels(workspace: Workspace, arguments: Json) -> Json:
+    """users.conversations."""
+    user = arguments.get("user") or BOT_USER_ID
+    channels, cursor = paged([each for each in _listed(workspace, arguments) if user in each.members], arguments)
+    return {"channels": [_channel(channel) for channel in channels], **cursor}
+
+
+def _listed(workspace: Workspace, arguments: Json) -> list[Channel]:
     types = arguments.get("types", "public_channel").split(",")
     public, private = "public_channel" in types, "private_channel" in types
     for wanted, scope in ((public, "channels:read"), (private, "groups:read")):
         if wanted:
             need_scope(workspace, scope)
-    channels = [
+    return [
         channel
         for channel in workspace.channels.values()
         if (private and BOT_USER_ID in channel.members if channel.is_private else public)
         and not (channel.is_archived and flag(arguments, "exclude_archived"))
     ]
-    start = int(_number(arguments, "cursor", "0"))
-    end = start + page_size(arguments)
-    return {
-        "channels": [_channel(channel) for channel in channels[start:end]],
-        "response_metadata": {"next_cursor": str(end) if end < len(channels) else ""},
-    }
 
 
 def history(workspace: Workspace, arguments: Json) -> Json:

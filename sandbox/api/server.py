@@ -31,6 +31,7 @@ METHODS: dict[str, tuple[Method, str | None]] = {
     "conversations.replies": (conversations.replies, None),
     "usergroups.list": (users.list_groups, "usergroups:read"),
     "usergroups.users.list": (users.list_group_members, "usergroups:read"),
+    "users.conversations": (conversations.list_own_channels, None),
     "users.info": (users.info, "users:read"),
     "users.lookupByEmail": (users.lookup_by_email, "users:read.email"),
     "views.open": (views.open_view, None),
@@ -69,7 +70,7 @@ class WebApi:
             case "hang":
                 await asyncio.Future()  # Cancelled when the caller gives up or the sandbox stops.
         try:
-            if failure not in (None, "lost_answer"):
+            if failure not in (None, "ok", "lost_answer"):
                 raise SlackError(str(failure))
             response = web.json_response({"ok": True, **call(await _arguments(request))})
         except SlackError as error:

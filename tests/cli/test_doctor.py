@@ -91,7 +91,7 @@ async def test_it_goes_on_past_a_failure_of_each_kind(clinic):
     clinic.says("FAILED App token", "connections:write")
     clinic.says("FAILED Scopes", "im:write")
     clinic.says("FAILED Channel #approvals", "not in it")
-    clinic.says("FAILED Channel #finance-approvals", "channel_not_found")
+    clinic.says("FAILED Channel #finance-approvals", "no such channel")
     clinic.says("FAILED Role platform", "U0PLATFORM1: unknown, empty, a guest or deactivated")
     clinic.says("ok Role cs_agent", "Yuna")
     assert "Omar" not in clinic.output

@@ -63,7 +63,9 @@ def _token_trouble(subject: str, error: Exception, fix: str, settings: Settings)
 async def _channel(api: SlackApi, directory: SlackDirectory, place: str) -> Diagnosis:
     subject, fix = f"Channel {place}", "Check its name in the policy, and type /invite @Countersign in it."
     try:
-        channel = (await api.call("conversations_info", channel=await directory.channel(place)))["channel"]
+        if (channel_id := await directory.channel(place)).startswith("#"):
+            return failed(subject, f"There is no such channel, it is archived, or the bot is not in it. {fix}")
+        channel = (await api.call("conversations_info", channel=channel_id))["channel"]
     except (TryLater, SlackRefused) as error:
         return failed(subject, f"{error}. {fix}")
     if channel.get("is_archived") or not channel.get("is_member"):
