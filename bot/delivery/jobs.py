@@ -143,7 +143,7 @@ class Deliveries:
             )
 
     def _audience(self, action: Action, notice: Notice, posted: dict[str, Post]) -> list[Place]:
-        """Under the channel's card if there is one, or else under each person's own."""
+        """Under the channel's card. Under each person's own if there is none, or if the notice says so."""
         people = notice.people or []
         if notice.kind in FOR_ADMINS:
             return [(place, None) for place in people or [self._ledger.policy.approval_channel]]
@@ -155,7 +155,8 @@ class Deliveries:
         if review:
             own = self._ledger.policy.channel_of(review.gate)
             channels = [] if own == "dm" or own in action.unreachable else [own] if own in channels else channels
-        shown = [posted.get(f"card:{place}") for place in channels[:1] or people]
+        own_copies = people if notice.by_dm or not channels else []
+        shown = [posted.get(f"card:{place}") for place in [*channels[:1], *own_copies]]
         return [(post.channel, post.ts) for post in shown if post and post.ts and not post.error]
 
     async def _places(self, audience: str) -> list[Place]:

@@ -101,6 +101,7 @@ class Notice(BaseModel):
     level: int = 0
     reason: str = ""
     people: list[str] | None = None  # None until the directory has said who they are
+    by_dm: bool = False  # under each one's own copy of the card too, since they may not be in its channel
 
 
 class Presentation(BaseModel):

@@ -28,6 +28,13 @@ def info(workspace: Workspace, arguments: Json) -> Json:
     return {"channel": _channel(channel)}
 
 
+def members(workspace: Workspace, arguments: Json) -> Json:
+    channel = visible(workspace.channel_by_id(required(arguments, "channel")))
+    need_scope(workspace, f"{_scope_family(channel)}:read")
+    users, cursor = paged(sorted(channel.members), arguments)
+    return {"members": users, **cursor}
+
+
 def list_channels(workspace: Workspace, arguments: Json) -> Json:
     channels, cursor = paged(_listed(workspace, arguments), arguments)
     return {"channels": [_channel(channel) for channel in channels], **cursor}

@@ -27,6 +27,7 @@ METHODS: dict[str, tuple[Method, str | None]] = {
     "conversations.history": (conversations.history, None),
     "conversations.info": (conversations.info, None),
     "conversations.list": (conversations.list_channels, None),
+    "conversations.members": (conversations.members, None),
     "conversations.open": (conversations.open_dm, "im:write"),
     "conversations.replies": (conversations.replies, None),
     "usergroups.list": (users.list_groups, "usergroups:read"),

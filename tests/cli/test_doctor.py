@@ -141,6 +141,16 @@ async def test_warnings_and_unused_channels_are_no_failure(clinic):
         clinic.says(f"skipped {unused}")
 
 
+async def test_it_names_the_approvers_who_cannot_see_their_private_channel(clinic):
+    clinic.policy = POLICY.replace("approvers: [finance]", 'approvers: [finance], channel: "#finance-approvals"')
+    for channel in clinic.slack.channels.values():
+        channel.members -= {"U0OMAR", "U0MINA", "U0FELIX", "U0THEO"}
+    clinic.slack.channels["C0APPROVALS"].is_private = True
+    await clinic.visit()
+    clinic.says("warning Channel #approvals", "not in it: Omar Haddad, Mina Park. ")
+    clinic.says("ok Channel #finance-approvals")
+
+
 async def test_a_policy_that_does_not_fit_the_tools(clinic):
     clinic.policy = POLICY.replace("amount > 50000,", "amuont > 50000,")
     assert not await clinic.visit()

@@ -3,7 +3,7 @@
 import pytest
 
 from sandbox.directory import Channel
-from tests.harness.world import MINA, PAT, POLICY
+from tests.harness.world import DANA, FELIX, MINA, PAT, POLICY, with_gate
 
 
 def crowd(slack, count, members):
@@ -45,3 +45,27 @@ async def test_a_passing_error_loses_no_card_and_makes_nobody_a_stranger(running
     card = await running.request()
     await running.skip(seconds=15)
     assert "@Yuna Seo, @Omar Haddad, @Mina Park" in card.plain and not running.said(PAT)
+
+
+async def test_from_the_first_reminder_on_an_approver_outside_the_channel_hears_by_dm(world):
+    channel = world.slack.channels["C0APPROVALS"]
+    channel.is_private = True
+    channel.members.remove(DANA)
+    policy = with_gate("approvers: [finance], approvals_required: 2, timeout_hours: 1")
+    await world.start(policy)
+    await world.start(policy)
+    card = await world.request()
+    await world.click(FELIX, card, "Approve")
+    assert not world.said(DANA)
+
+    await world.skip(hours=1)
+    await world.restart()
+    await world.skip(hours=1)
+    (copy,) = world.cards(DANA)
+    assert [each.pings for each in world.slack.messages(DANA, copy)] == [{DANA}, {DANA}]
+    assert not world.said(FELIX)
+
+    await world.fill(DANA, copy, "Edit", {"Amount": "55000"})
+    assert "was edited" in world.said(FELIX, world.cards(FELIX)[0])[0]
+    await world.click(FELIX, card, "Approve")
+    assert world.company.refunds == [55_000] and not copy.buttons

@@ -10,7 +10,9 @@ from bot.slack.directory import SlackDirectory, Workspace
 from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, warned
 from countersign.db.clock import Clock
 from countersign.db.job import TryLater
+from countersign.ledger.people import people_in
 from countersign.policy.model.policy import Policy
+from countersign.policy.verdict import reviewing_gate
 from countersign.settings.environment import Settings
 
 
@@ -36,7 +38,7 @@ async def examine_slack(settings: Settings, policy: Policy | None) -> AsyncItera
             directory = SlackDirectory(api, workspace, Clock())
             places = dict.fromkeys([policy.approval_channel, *(gate.channel for gate in policy.gates)])
             for place in [place for place in places if place and place != "dm"]:
-                yield await _channel(api, directory, place)
+                yield await _channel(api, directory, policy, place)
             for role, entries in policy.roles.items():
                 yield await _role(directory, role, entries)
 
@@ -60,19 +62,35 @@ def _token_trouble(subject: str, error: Exception, fix: str, settings: Settings)
     return failed(subject, f"{error}. {fix}")
 
 
-async def _channel(api: SlackApi, directory: SlackDirectory, place: str) -> Diagnosis:
+async def _channel(api: SlackApi, directory: SlackDirectory, policy: Policy, place: str) -> Diagnosis:
     subject, fix = f"Channel {place}", "Check its name in the policy, and type /invite @Countersign in it."
     try:
         if (channel_id := await directory.channel(place)).startswith("#"):
             return failed(subject, f"There is no such channel, it is archived, or the bot is not in it. {fix}")
         channel = (await api.call("conversations_info", channel=channel_id))["channel"]
+        left_out = await _left_out(api, directory, policy, place) if channel.get("is_private") else []
     except (TryLater, SlackRefused) as error:
         return failed(subject, f"{error}. {fix}")
     if channel.get("is_archived") or not channel.get("is_member"):
         return failed(subject, f"It is archived, or the bot is not in it. {fix}")
+    warnings = []
     if channel.get("is_ext_shared"):
-        return warned(subject, "It is shared with another organization, whose people can read the cards.")
-    return passed(subject)
+        warnings.append("It is shared with another organization, whose people can read the cards.")
+    if left_out:
+        warnings.append(
+            f"It is private, and these approvers are not in it: {', '.join(left_out)}. "
+            "They hear of a request only from its first reminder on. Add them to the channel."
+        )
+    return warned(subject, " ".join(warnings)) if warnings else passed(subject)
+
+
+async def _left_out(api: SlackApi, directory: SlackDirectory, policy: Policy, place: str) -> list[str]:
+    """The names of the approvers whose cards go to a channel that they are not in."""
+    gates = [reviewing_gate(policy, gate) for gate in policy.gates if gate.needs_people]
+    roles = [role for gate in gates if policy.channel_of(gate) == place for role in gate.approvers]
+    members = api.pages("conversations_members", "members", channel=await directory.channel(place))
+    inside = {user async for user in members}
+    return [person.name for person in await people_in(policy, directory, roles) if person.id not in inside]
 
 
 async def _role(directory: SlackDirectory, role: str, entries: list[str]) -> Diagnosis:

@@ -57,6 +57,7 @@ def address_notices(change: Change, roster: Roster) -> None:
         review = action.review(notice.gate)
         if notice.kind == "unknown":
             notice.people = [vote.by for vote in action.approvers] or _admins(change, roster)
+            notice.by_dm = sum(each.kind == "unknown" for each in action.notices) > 1
         elif review is None or notice.kind in ("stranded", "empty_level"):
             notice.people = _admins(change, roster)
         elif notice.kind == "escalated":
@@ -70,6 +71,9 @@ def address_notices(change: Change, roster: Roster) -> None:
                     action.notices.append(Notice(kind="empty_level", gate=notice.gate, level=notice.level))
         else:
             notice.people = [*review.asked, *review.delegates]
+            notice.by_dm = any(each.kind == "reminder" and each.gate == notice.gate for each in action.notices)
+        if notice.by_dm:
+            give_cards(action, notice.people)
 
 
 def ask_what_happened(change: Change, roster: Roster | None) -> None:
