@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from importlib import metadata
 from typing import Any
 
@@ -16,9 +16,8 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from countersign.ledger.action import OPEN, Action
 from countersign.ledger.ledger import Ledger
 from countersign.policy.verdict import is_offered
-from countersign.settings.clients import HOLD_SECONDS
 from countersign.tools.protocol import Tools
-from gateway.asgi import serve_asgi
+from gateway.asgi import Exchange
 from gateway.bearers import Bearer
 from gateway.errors import TurnedAway, as_refusals
 from gateway.mcp_results import as_result, not_a_result
@@ -52,14 +51,6 @@ OWN_TOOLS = [
 ]
 
 
-@dataclass
-class _Exchange:
-    """One HTTP request."""
-
-    bearer: Bearer
-    answered: Action | None = None
-
-
 class McpGateway:
     def __init__(self, ledger: Ledger, tools: Tools, requests: Requests, watch: Watch) -> None:
         self._ledger = ledger
@@ -70,16 +61,15 @@ class McpGateway:
         # Not by the SDK's decorators, which would validate and reshape what must pass through whole.
         self._server.request_handlers[types.ListToolsRequest] = self._list_tools
         self._server.request_handlers[types.CallToolRequest] = self._call_tool
-        self._as_json = StreamableHTTPSessionManager(self._server, stateless=True, json_response=True)
-        self._as_stream = StreamableHTTPSessionManager(self._server, stateless=True)
+        self._manager = StreamableHTTPSessionManager(self._server, stateless=True, json_response=True)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """In a task of its own, since the SDK's task groups must be left by the task that entered them."""
+        """In a task of its own, since the SDK's task group must be left by the task that entered it."""
         is_up, is_over = asyncio.Event(), asyncio.Event()
 
         async def run() -> None:
-            async with self._as_json.run(), self._as_stream.run():
+            async with self._manager.run():
                 is_up.set()
                 await is_over.wait()
 
@@ -92,24 +82,15 @@ class McpGateway:
             await task
 
     async def handle(self, request: web.Request, bearer: Bearer, body: bytes) -> web.StreamResponse:
-        exchange = _Exchange(bearer)
+        return await Exchange(request, body).run(self._manager.handle_request, bearer=bearer)
 
-        def on_sent(chunk: bytes) -> None:
-            if exchange.answered and b'"result"' in chunk:
-                self._requests.note_collected(exchange.answered)
-
-        # A stream costs more, and is needed only to carry progress or to keep a long hold from looking idle.
-        needs_stream = b'"progressToken"' in body or bearer.hold_seconds > HOLD_SECONDS
-        manager = self._as_stream if needs_stream else self._as_json
-        return await serve_asgi(manager.handle_request, request, body, {"exchange": exchange}, on_sent)
-
-    @property
-    def _exchange(self) -> _Exchange:
-        exchange: _Exchange = self._server.request_context.request.state.exchange  # type: ignore[union-attr]
-        return exchange
+    def _asker(self) -> tuple[Bearer, Exchange]:
+        request = self._server.request_context.request
+        assert request
+        return request.state.bearer, request.state.exchange
 
     async def _list_tools(self, _: types.ListToolsRequest) -> types.ServerResult:
-        policy, roles = self._ledger.policy, self._exchange.bearer.requester.roles
+        policy, roles = self._ledger.policy, self._asker()[0].requester.roles
         offered = [
             types.Tool.model_validate(spec.listing)
             for name, spec in self._tools.specs.items()
@@ -133,37 +114,43 @@ class McpGateway:
             ) from None
 
     async def _answer(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
-        exchange, requests = self._exchange, self._requests
+        (bearer, exchange), requests = self._asker(), self._requests
         if tool in (WAIT, CANCEL):
-            action = await requests.find(exchange.bearer, str(arguments.get("id", "")))
+            action = await requests.find(bearer, str(arguments.get("id", "")))
         else:
-            action = await requests.submit_or_join(exchange.bearer, tool, arguments)
+            action = await requests.submit_or_join(bearer, tool, arguments)
         if tool == CANCEL:
-            exchange.answered = await requests.withdraw(action)
+            exchange.on_answered = partial(requests.note_collected, await requests.withdraw(action))
             return types.CallToolResult(content=[types.TextContent(type="text", text=f"{action.ref} is withdrawn.")])
 
-        action = await self._hold(exchange.bearer, action)
+        action = await self._hold(bearer, exchange, action)
         if action.state in OPEN:
             return not_a_result(
                 f'{await self._status(action)} To go on, call {WAIT} with id "{action.ref}", or make the same call '
                 f"again: it will not run twice. It goes on without you unless you call {CANCEL}."
             )
         result = as_result(action, await requests.result_of(action), self._tools.specs.get(action.tool))
-        exchange.answered = action
+        exchange.on_answered = partial(requests.note_collected, action)
         return result
 
-    async def _hold(self, bearer: Bearer, action: Action) -> Action:
-        context, clock = self._server.request_context, asyncio.get_running_loop().time
-        token, started = context.meta.progressToken if context.meta else None, clock()
+    async def _hold(self, bearer: Bearer, exchange: Exchange, action: Action) -> Action:
+        meta, clock = self._server.request_context.meta, asyncio.get_running_loop().time
+        started = clock()
         while True:
             left = bearer.hold_seconds - (clock() - started)
-            is_last = token is None or left <= PROGRESS_SECONDS
-            action = await self._requests.wait(bearer, action, left if is_last else PROGRESS_SECONDS)
-            if token is None or is_last or not is_waiting(action) or self._watch.is_closing:
+            action = await self._requests.wait(bearer, action, min(left, PROGRESS_SECONDS))
+            if left <= PROGRESS_SECONDS or not is_waiting(action) or self._watch.is_closing:
                 return action
-            await context.session.send_progress_notification(
-                token, clock() - started, message=await self._status(action), related_request_id=str(context.request_id)
-            )
+            progress = None
+            if meta and meta.progressToken is not None:
+                params = {
+                    "progressToken": meta.progressToken,
+                    "progress": clock() - started,
+                    "message": await self._status(action),
+                }
+                progress = types.JSONRPCNotification(jsonrpc="2.0", method="notifications/progress", params=params)
+            with suppress(ConnectionError):  # its caller has left, and this handler is about to be cancelled
+                await exchange.keep_alive(progress)
 
     async def _status(self, action: Action) -> str:
         return status_message(action, await waiting_for(self._ledger.directory, action))
