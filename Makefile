@@ -43,6 +43,7 @@ chaos: dev
 
 bench: dev
 	$(BIN)/python -m bench.speed $(ARGS)
+	$(BIN)/python -m bench.gateway
 
 dev: .venv/installed-requirements-dev
 

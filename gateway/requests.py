@@ -19,6 +19,7 @@ from countersign.ledger.action import NOT_SENT, OPEN, Action, State, parse_ref
 from countersign.ledger.change import Change
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import execute
+from countersign.policy.arguments import with_defaults
 from countersign.tools.results import fit
 from gateway.bearers import Bearer, Bearers
 from gateway.errors import TurnedAway
@@ -41,7 +42,10 @@ class Requests:
 
     async def submit_or_join(self, bearer: Bearer, tool: str, arguments: dict[str, Any]) -> Action:
         """For a caller that has no key to give: the call itself is its key."""
-        fingerprint = _digest(bearer.scope, bearer.requester.id, tool, self._intake.validated(tool, arguments))
+        spec = self._intake.tools.specs.get(tool)
+        fingerprint = _digest(
+            bearer.scope, bearer.requester.id, tool, with_defaults(spec.schema if spec else {}, arguments)
+        )
         for task, action in list(self._collecting.items()):
             if action.caller and action.caller.fingerprint == fingerprint:
                 await asyncio.shield(task)

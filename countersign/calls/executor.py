@@ -81,7 +81,8 @@ class Executor:
             if not (await self._servers.ready(action.tool, RESTART_SECONDS) or self._servers.all_up):
                 return await self._give_up(action)
             async with self._rechecked(action) as recheck:
-                self._servers.expect_call(action.tool)
+                if not self._is_free_to_repeat(action.tool):
+                    self._servers.expect_call(action.tool)
                 claimed = await self._ledger.change(action, self._claim(action, recheck))
                 return await self._see_through(claimed, was_sent=False)
         except Paused:
@@ -181,7 +182,10 @@ class Executor:
             if is_repeat and not await self._may_repeat(action.tool):
                 break
             try:
-                result = await self._servers.call(action.tool, action.arguments, meta=meta_for(action), timeout=timeout)
+                pings_first = is_repeat or not self._is_free_to_repeat(action.tool)
+                result = await self._servers.call(
+                    action.tool, action.arguments, meta=meta_for(action), timeout=timeout, pings_first=pings_first
+                )
             except NotSent as error:
                 if not is_repeat:
                     return "failed", ToolResult(say("Not run. {reason}", reason=error))
@@ -199,6 +203,9 @@ class Executor:
     def _writes(self, tool: str) -> bool:
         spec = self._servers.specs.get(tool)
         return not (spec and spec.read_only)
+
+    def _is_free_to_repeat(self, tool: str) -> bool:
+        return not self._writes(tool) and self._ledger.policy.rules_for(tool).idempotent is not False
 
     async def _may_repeat(self, tool: str) -> bool:
         said = self._ledger.policy.rules_for(tool).idempotent

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import structlog
@@ -93,15 +94,21 @@ class ToolServers:
         return False
 
     async def call(
-        self, tool: str, arguments: Mapping[str, Any], *, meta: Mapping[str, Any] | None = None, timeout: float = 60
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        *,
+        meta: Mapping[str, Any] | None = None,
+        timeout: float = 60,
+        pings_first: bool = True,
     ) -> ToolResult:
-        """Send one call, once. Raises NotSent or NoAnswer."""
+        """Send one call, once. Raises NotSent or NoAnswer. A call that may be repeated can do without the ping."""
         params = {"name": tool, "arguments": dict(arguments), "_meta": dict(meta) if meta else None}
         try:
             json.dumps(params, ensure_ascii=False, allow_nan=False).encode()
         except (TypeError, ValueError) as error:
             raise NotSent(f"The arguments of {tool} cannot be written as JSON.") from error
-        connection = await self._live_connection(tool, timeout)
+        connection = (None if pings_first else self._connection_to(tool)) or await self._live_connection(tool, timeout)
         request = types.ClientRequest(types.CallToolRequest(params=types.CallToolRequestParams.model_validate(params)))
         # ClientSession.call_tool would check the output schema, and raise for a call that has run.
         sent = connection.send(connection.session.send_request(request, types.CallToolResult))
@@ -125,8 +132,15 @@ class ToolServers:
     async def look_up(self, tool: str, arguments: dict[str, Any], meta: dict[str, Any], timeout: float) -> Any:
         """A tool's answer as a fact."""
         await self.ready(tool)
+        ask = partial(self.call, tool, arguments, meta=meta, timeout=timeout)
         try:
-            result = await self.call(tool, arguments, meta=meta, timeout=timeout)
+            try:
+                result = await ask(pings_first=False)
+            except NoAnswer as error:
+                if error.late_answer:  # it timed out, where a lost connection is worth another try
+                    raise
+                await self.ready(tool, RESTART_SECONDS)
+                result = await ask()
         except (NotSent, NoAnswer) as error:
             raise CannotEvaluate(str(error)) from None
         if result.is_error:
