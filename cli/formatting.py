@@ -8,6 +8,7 @@ from typing import Any
 
 from countersign.ledger.action import HIDDEN, conceal
 from countersign.policy.verdict import Call, Finding
+from countersign.settings.clients import PERSONAL
 
 LONGEST_VALUE = 200
 
@@ -52,6 +53,10 @@ class Wording:
         if isinstance(value, list):
             return [self._concealed(member) for member in value]
         return self.text(value) if isinstance(value, str) else value
+
+
+def through(client: str) -> str:
+    return "with a personal token" if client == PERSONAL else f"through {printable(client)}"
 
 
 def printable(text: str) -> str:

@@ -181,14 +181,18 @@ def requests(
     trace: Annotated[bool, typer.Option("--trace", help="With an id: every step of its turn.")] = False,
     state: Annotated[str | None, typer.Option(help="open, or a state such as pending or rejected.")] = None,
     tool: Annotated[str | None, typer.Option(help="Only this tool's calls.")] = None,
-    requester: Annotated[str | None, typer.Option(help="A Slack user id or an email.")] = None,
+    requester: Annotated[str | None, typer.Option(help="A Slack user id, an email or client:NAME.")] = None,
+    client: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Only calls through this client, or `personal` for personal tokens."),
+    ] = None,
     since: Since = EVER,
     limit: Annotated[int, typer.Option(min=1, help="How many to list.")] = 50,
 ) -> None:
     """List requests, or show one with its history."""
     from cli.commands.requests import requests
 
-    asyncio.run(requests(ref, trace, state, tool, requester, since, limit))
+    asyncio.run(requests(ref, trace, state, tool, requester, since, limit, client))
 
 
 @commands.command()
@@ -211,7 +215,7 @@ def purge(
     config: Folder = DEFAULT_FOLDER,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
 ) -> None:
-    """Erase the content of old, finished conversations.
+    """Erase the content of old, finished conversations and clients' calls.
 
     The audit events stay. What is in Slack is not touched.
     """

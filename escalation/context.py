@@ -9,9 +9,22 @@ from countersign.masking.detector import Detector
 from countersign.masking.vault import Vault
 from countersign.policy.model.escalation import ContextKind, EscalationLevel
 from countersign.settings.agent_file import Guards
+from countersign.settings.clients import PERSONAL
 from countersign.text.i18n import say
 
 LONGEST_SECTION = 27_000
+
+
+def who_asks(action: Action) -> str:
+    """The requester's name, with the client that they came through."""
+    name = action.asker_name or action.requester
+    if not action.caller:
+        return name
+    if not action.is_from_a_person:
+        return say("{client} (a program)", client=action.caller.client)
+    if action.caller.client == PERSONAL:
+        return say("{name} (with a personal token)", name=name)
+    return say("{name} (through {client})", name=name, client=action.caller.client)
 
 
 class LevelContext:
@@ -37,6 +50,18 @@ class LevelContext:
 
     async def _section(self, kind: ContextKind, action: Action, actions: list[Action], vault: Vault) -> tuple[str, str]:
         match kind:
+            case "inquiry" if action.caller:
+                asked = say("{who} asked from outside Slack, so there is no message.", who=who_asks(action))
+                return say("Their request"), f"{asked}\n{one_line(action, vault.mask)}"
+            case "agent_reasoning" if action.caller:
+                return say("The caller's reason"), action.reason or say("The caller gave no reason.")
+            case "attempted_actions" if action.caller:
+                calls = [one_line(each, vault.mask) for each in actions]
+                return say("Their recent calls through this client"), "\n".join(calls)
+            case "full_conversation" if action.caller:
+                unseen = say("The caller's own conversation is not seen here. Its recent calls gave these reasons:")
+                reasons = [f"{each.ref} {each.tool}: {each.reason or say('(none given)')}" for each in actions]
+                return say("The conversation"), "\n".join([unseen, *reasons])
             case "inquiry":
                 return say("Their request"), action.request
             case "agent_reasoning":
@@ -54,7 +79,8 @@ class LevelContext:
                 return say("The conversation"), "\n".join(lines)
             case "system_logs":
                 steps = await trace.trace_of(self._database, action, whole_conversation=True)
-                return say("This conversation's steps"), "\n".join(map(str, steps))
+                title = say("This request's steps") if action.caller else say("This conversation's steps")
+                return title, "\n".join(map(str, steps))
             case "full_audit_trail":
                 events = await store.events_of(self._database, action.id)
                 return say("Audit trail"), "\n".join(event.as_line() for event in events)

@@ -21,7 +21,7 @@ from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 from escalation.attempts import SLACK_TIMEOUT_SECONDS, Attempts, LinkTo, Undeliverable, best_link, unique_name
 from escalation.channels import MailServer, NotSetUp, is_address
-from escalation.context import LevelContext
+from escalation.context import LevelContext, who_asks
 
 CONNECTIONS_AT_ONCE = 8
 LONGEST_SUBJECT = 200
@@ -139,7 +139,7 @@ def _subject(action: Action) -> str:
 
 def _body(action: Action, notice: Notice, link: str, is_card: bool, sections: list[tuple[str, str]]) -> str:
     lines = [
-        say("{name} asks: {title}", name=action.asker_name or action.requester, title=" ".join(action.title.split())),
+        say("{name} asks: {title}", name=who_asks(action), title=" ".join(action.title.split())),
         say(
             "{ref} has been escalated to you (gate {gate}, level {level}). {why}",
             ref=action.ref,

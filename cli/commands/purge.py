@@ -1,10 +1,11 @@
-"""`countersign purge`: erases the content of old, finished conversations."""
+"""`countersign purge`: erases the content of old, finished conversations and clients' calls."""
 
 from datetime import UTC, datetime, timedelta
 
 from cli.options import parse_since
 from cli.resources import open_database
 from countersign.records.purge import purge as purge_conversations
+from countersign.records.purge import purge_calls_of_clients
 from countersign.settings.errors import UsageError
 
 
@@ -14,4 +15,8 @@ async def purge(older_than: str, dry_run: bool) -> None:
         raise UsageError("Give --older-than 24h or more: `last_24h` in the policy counts the latest day's calls.")
     async with open_database() as database:
         count = await purge_conversations(database, before, now, dry_run)
-    print(f"Conversations that {'would be' if dry_run else 'were'} erased: {count:,}.")
+        calls = await purge_calls_of_clients(database, before, now, dry_run)
+    erased = "would be erased" if dry_run else "were erased"
+    print(f"Conversations that {erased}: {count:,}.")
+    if calls:
+        print(f"Clients' calls that {erased}: {calls:,}.")

@@ -8,11 +8,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from cli.formatting import Wording
+from cli.formatting import Wording, through
 from cli.options import parse_since
 from cli.resources import existing, open_database
 from countersign.db.database import Database
-from countersign.ledger.action import Action
+from countersign.ledger.action import A_CLIENT, Action
 from countersign.policy import expressions
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.facts import gather_facts
@@ -21,6 +21,7 @@ from countersign.policy.model.policy import Policy
 from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, evaluate, is_offered
 from countersign.records import recorded_calls
 from countersign.records.recorded_calls import RecordedCall
+from countersign.settings.agent_file import load_agent
 from countersign.settings.errors import ConfigError
 
 NEVER_RECORDED = "was never recorded for this call"
@@ -30,12 +31,20 @@ CANNOT_TELL = "cannot tell"
 async def replay(folder: Path, since: str) -> None:
     policy, start = load_policy(existing(folder) / "policy.yaml"), parse_since(since)
     async with open_database() as database:
-        await _print_changes(database, policy, start)
+        await _print_changes(database, policy, _roles_of_clients(folder), start)
 
 
-async def _print_changes(database: Database, policy: Policy, since: datetime) -> None:
+def _roles_of_clients(folder: Path) -> dict[str, list[str]]:
+    """By requester id. A policy can be replayed with no agent.yaml beside it."""
+    with suppress(ConfigError):
+        clients = load_agent(folder / "agent.yaml", need_model=False).clients
+        return {A_CLIENT + name: sorted(client.roles) for name, client in clients.items()}
+    return {}
+
+
+async def _print_changes(database: Database, policy: Policy, clients: Mapping[str, list[str]], since: datetime) -> None:
     total, changes, assumed = 0, Counter[str](), set[str]()
-    erased, versions = 0, {policy.digest: policy}
+    erased, versions, unlisted = 0, {policy.digest: policy}, set[str]()
     async with aclosing(
         recorded_calls.calls_since(database, since, cache(partial(counts_earlier_calls, policy)))
     ) as calls:
@@ -50,8 +59,12 @@ async def _print_changes(database: Database, policy: Policy, since: datetime) ->
             then = versions[action.policy]
             if action.verdict == "deny" and not action.gates and is_offered(then, action.tool, action.asker["roles"]):
                 continue  # refused by the limit on open requests, which no policy moves
-            roles, unsure = roles_today(then, policy, action.asker)
-            assumed |= unsure
+            if action.is_from_a_person:
+                roles, unsure = roles_today(then, policy, action.asker)
+                assumed |= unsure
+            else:
+                roles = clients.get(action.requester, action.asker["roles"])
+                unlisted |= {action.requester} - clients.keys()
             call = await _as_seen_today(then, policy, recorded, action.asker | {"roles": roles})
             verdict = evaluate(policy, call)
             is_unknown = _rests_on_the_unrecorded(verdict)
@@ -70,6 +83,8 @@ async def _print_changes(database: Database, policy: Policy, since: datetime) ->
         print(f"Left out, because a purge erased them: {erased:,}.")
     if assumed:
         print(f"Only Slack knows who is in a user group, so these roles are as recorded: {', '.join(sorted(assumed))}.")
+    if unlisted:
+        print(f"No sound agent.yaml here lists {', '.join(sorted(unlisted))}, so their roles are as recorded.")
 
 
 def roles_today(then: Policy, today: Policy, asker: Mapping[str, Any]) -> tuple[list[str], set[str]]:
@@ -136,13 +151,14 @@ def _entry(action: Action, wording: Wording, verdict: Verdict, now: str) -> Iter
     def outcome(name: str, gates: list[str]) -> str:
         return f"{name} ({', '.join(gates)})" if gates else name
 
-    yield f"{action.ref}  {action.created_at.astimezone(UTC):%Y-%m-%d %H:%M}  {wording.call_line()}"
+    origin = f"  ({through(action.caller.client)})" if action.caller else ""
+    yield f"{action.ref}  {action.created_at.astimezone(UTC):%Y-%m-%d %H:%M}  {wording.call_line()}{origin}"
     yield f"  {outcome(action.verdict, action.gates)} → {outcome(now, verdict.gates)}"
     if verdict.outcome == "deny" and not verdict.gates:
         yield f"  {verdict.message}"
         return
     if action.verdict == "deny" and not action.gates:
-        yield "  The tool is now offered to this person."
+        yield f"  The tool is now offered to this {'person' if action.is_from_a_person else 'client'}."
     findings = {finding.gate.name: finding for finding in verdict.findings}
     for name in dict.fromkeys([*verdict.gates, *action.gates]):
         if name not in findings:

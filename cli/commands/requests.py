@@ -4,12 +4,13 @@ import json
 from datetime import UTC, datetime
 from typing import get_args
 
+from cli.formatting import through
 from cli.options import parse_since
 from cli.resources import open_database, which_record
 from countersign.conversations import trace
 from countersign.db.database import Session
 from countersign.ledger import store
-from countersign.ledger.action import OPEN, Action, State, parse_ref
+from countersign.ledger.action import A_CLIENT, OPEN, Action, State, parse_ref
 from countersign.ledger.store import Unreadable
 from countersign.settings.errors import UsageError, did_you_mean
 from countersign.text.invisible_characters import reveal_invisible
@@ -23,6 +24,7 @@ async def requests(
     requester: str | None,
     since: str,
     limit: int,
+    client: str | None,
 ) -> None:
     if with_trace and not ref:
         raise UsageError("--trace needs a request's id, as in `countersign requests A-1042 --trace`.")
@@ -31,21 +33,32 @@ async def requests(
         if ref:
             print(await describe(database, ref, with_trace))
         else:
-            print(await listing(database, state, tool, requester, start, limit))
+            print(await listing(database, state, tool, requester, start, limit, client))
 
 
 async def listing(
-    database: Session, state: str | None, tool: str | None, requester: str | None, since: datetime, limit: int
+    database: Session,
+    state: str | None,
+    tool: str | None,
+    requester: str | None,
+    since: datetime,
+    limit: int,
+    client: str | None = None,
 ) -> str:
     choices = {"open": list(OPEN), **{name: [name] for name in get_args(State)}}
     if state and state.lower() not in choices:
         raise UsageError(f"--state is one of {', '.join(choices)}.{did_you_mean(state, choices)}")
     states = choices[state.lower()] if state else list(get_args(State))
-    found = await store.search(database, states, tool, requester, since, limit + 1)
-    lines = [_line(each) for each in found[:limit]]
+    found = await store.search(
+        database, states, tool, requester, since, limit + 1, client and client.removeprefix(A_CLIENT)
+    )
+    rows = [("Id", "Asked (UTC)", "State", "By", "What"), *map(_row, found[:limit])]
+    state_width, by_width = max(9, *(len(row[2]) for row in rows)), max(16, *(len(row[3]) for row in rows))
+    lines = [
+        f"{ref:<9} {at:<16}  {stands:<{state_width}}  {by:<{by_width}}  {what}" for ref, at, stands, by, what in rows
+    ]
     more = ["More match. Raise --limit, or narrow the search."] * (len(found) > limit)
-    heading = f"{'Id':<9} {'Asked (UTC)':<16}  {'State':<9}  {'By':<16}  What"
-    return reveal_invisible("\n".join([heading, *lines, *more])) if found else f"No request matches. {which_record()}"
+    return reveal_invisible("\n".join([*lines, *more])) if found else f"No request matches. {which_record()}"
 
 
 async def describe(database: Session, ref: str, with_trace: bool) -> str:
@@ -55,7 +68,7 @@ async def describe(database: Session, ref: str, with_trace: bool) -> str:
         raise UsageError(f"There is no request {ref}. `countersign requests` lists them.")
     if with_trace:
         lines = [
-            "The steps of its turn (UTC):",
+            "Its steps (UTC):" if action.caller else "The steps of its turn (UTC):",
             *map(str, await trace.trace_of(database, action)),
         ]
     else:
@@ -63,20 +76,29 @@ async def describe(database: Session, ref: str, with_trace: bool) -> str:
     return reveal_invisible("\n".join([*_heading(action), "", *lines]))
 
 
-def _line(found: Action | Unreadable) -> str:
+def _row(found: Action | Unreadable) -> tuple[str, str, str, str, str]:
     if isinstance(found, Unreadable):
         action, what = found.outline, f"(unreadable) {found.outline.tool}"
     else:
         action, what = found, "(erased) " * found.is_erased + found.title
-    return (
-        f"{action.ref:<9} {action.created_at.astimezone(UTC):%Y-%m-%d %H:%M}  {action.state:<9}  "
-        f"{action.asker_name or action.requester:<16}  {what}"
-    )
+    by = f"{action.asker_name or action.requester}{_through(action)}" if action.is_from_a_person else action.requester
+    return action.ref, f"{action.created_at.astimezone(UTC):%Y-%m-%d %H:%M}", action.state, by, what
+
+
+def _through(action: Action) -> str:
+    return f" {through(action.caller.client)}" if action.caller and action.is_from_a_person else ""
 
 
 def _heading(action: Action) -> list[str]:
-    return [
+    lines = [
         f"{action.ref}  {action.state}  {action.title}",
-        f"Asked by {action.asker_name} ({action.requester}), judged by policy {action.policy}",
+        f"Asked by {action.asker_name} ({action.requester}){_through(action)}, judged by policy {action.policy}",
         f"{action.tool} {json.dumps(action.without_secrets(action.arguments), ensure_ascii=False)}",
     ]
+    if action.caller and action.reason:
+        lines.append(f"The caller's reason: {json.dumps(action.reason, ensure_ascii=False)}")
+    if action.state == "handed_over":
+        lines.append("It was handed over to its caller, which does not report how it went.")
+    elif action.is_run_by_caller:
+        lines.append("Its caller runs this tool, so Countersign sees no result but the one that is reported.")
+    return lines

@@ -8,6 +8,7 @@ import psycopg
 from prometheus_client import REGISTRY, CollectorRegistry, Gauge, generate_latest
 
 from countersign.db.job import QUEUES
+from countersign.ledger.action import A_CLIENT, WAITS_FOR_PEOPLE
 from countersign.ledger.ledger import Ledger
 from countersign.records import gauges
 from escalation.sweep import Sweep
@@ -27,8 +28,12 @@ async def scrape(ledger: Ledger, sweep: Sweep) -> bytes:
         async with asyncio.timeout(3):
             read = await gauges.read(ledger.database, ledger.clock.now() - WINDOW)
         waiting = gauge("open_requests", "Requests that wait for people", "state")
-        for state in ("pending", "unknown"):
-            waiting.labels(state).set(read.open.get(state, 0))
+        by_origin = gauge("open_requests_by_origin", "The same, by where they came from", "origin", "state")
+        for client in {None, *ledger.clients, *(client for client, _ in read.open)}:
+            for state in WAITS_FOR_PEOPLE:
+                count = read.open.get((client, state), 0)
+                waiting.labels(state).inc(count)
+                by_origin.labels(A_CLIENT + client if client else "conversation", state).set(count)
         backlog = gauge("job_backlog", "Jobs that are not done yet", "queue")
         for queue in set(QUEUES.values()):
             backlog.labels(queue).set(read.backlog.get(queue, 0))

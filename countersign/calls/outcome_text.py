@@ -17,6 +17,8 @@ def fault_text(fault: UnknownTool | InvalidArguments) -> str:
 
 def outcome_text(action: Action) -> str:
     assert action.outcome
+    if action.is_erased:
+        return f"This is the earlier call {action.ref}, which ended as {action.state}. Its content has been erased."
     text, by_a_person = action.outcome.text, bool(action.outcome.by)
     match action.state:
         case "done" if by_a_person:

@@ -16,6 +16,7 @@ from countersign.policy.ladder import DAY
 
 MOST_OPEN_REQUESTS = 200
 MOST_OPEN_OF_A_CLIENT = 2000
+MOST_RELATED = 20
 COUNTED = [*OPEN, "done", "handed_over"]  # the states that `last_24h` counts
 COLUMNS = {
     *("id", "conversation", "turn", "call_key", "requester", "tool", "arguments"),
@@ -23,6 +24,9 @@ COLUMNS = {
 }
 # By name, since a prepared `SELECT *` fails once a later release has added a column.
 FIELDS = ", ".join([*sorted(COLUMNS), "record"])
+# Postgres reads no field of a JSON value that has a NUL anywhere in it.
+READABLE_RECORD = r"replace(record::text, '\u0000', '\u0020')::json"
+CLIENT = f"CASE WHEN conversation IS NULL THEN {READABLE_RECORD} -> 'caller' ->> 'client' END"
 _INSERT = """
     INSERT INTO actions (id, conversation, turn, call_key, requester, tool, arguments,
                          state, revision, version, policy, created_at, due_at, record)
@@ -167,8 +171,18 @@ async def siblings_of(session: Session, action: Action) -> list[Action]:
 
 
 async def related_to(session: Session, action: Action) -> list[Action]:
-    """All the calls of its conversation, or itself alone."""
-    found = await read(session, "WHERE conversation = %(id)s ORDER BY id", {"id": action.conversation})
+    """All the calls of its conversation, or else its requester's latest through the same client, up to this one."""
+    if action.caller:
+        since, client = action.created_at - DAY, action.caller.client
+        found = await read(
+            session,
+            f"""WHERE requester = %(who)s AND created_at > %(since)s AND id <= %(id)s AND {CLIENT} = %(client)s
+                ORDER BY id DESC LIMIT %(most)s""",
+            {"who": action.requester, "since": since, "id": action.id, "client": client, "most": MOST_RELATED},
+        )
+        found.reverse()
+    else:
+        found = await read(session, "WHERE conversation = %(id)s ORDER BY id", {"id": action.conversation})
     return [each for each in found if isinstance(each, Action)] or [action]
 
 
@@ -181,15 +195,23 @@ async def of_conversation(session: Session, conversation: str) -> list[Action]:
 
 
 async def search(
-    session: Session, states: list[str], tool: str | None, requester: str | None, since: datetime, limit: int
+    session: Session,
+    states: list[str],
+    tool: str | None,
+    requester: str | None,
+    since: datetime,
+    limit: int,
+    client: str | None = None,
 ) -> list[Action | Unreadable]:
-    """The newest first. `requester` is an id or an email."""
+    """The newest first. `requester` is an id, an email or `client:NAME`."""
     return await read(
         session,
-        """WHERE state = ANY(%(states)s) AND tool = coalesce(%(tool)s, tool) AND created_at >= %(since)s
-             AND (%(who)s::text IS NULL OR requester = upper(%(who)s) OR record -> 'asker' ->> 'email' = lower(%(who)s))
-           ORDER BY id DESC LIMIT %(limit)s""",
-        {"states": states, "tool": tool, "who": requester, "since": since, "limit": limit},
+        f"""WHERE state = ANY(%(states)s) AND tool = coalesce(%(tool)s, tool) AND created_at >= %(since)s
+              AND (%(who)s::text IS NULL
+                   OR lower(%(who)s) IN (lower(requester), {READABLE_RECORD} -> 'asker' ->> 'email'))
+              AND (%(client)s::text IS NULL OR lower({CLIENT}) = lower(%(client)s))
+            ORDER BY id DESC LIMIT %(limit)s""",
+        {"states": states, "tool": tool, "who": requester, "client": client, "since": since, "limit": limit},
     )
 
 

@@ -10,6 +10,8 @@ from countersign.ledger.action import ref_of
 # Arguments come from the events, where secrets are already hidden. An edit or a changed pin voids earlier votes.
 _EVENTS = """
     SELECT event.*, tool, requester,
+        (SELECT detail ->> 'client' FROM events
+         WHERE conversation IS NULL AND action = event.action AND kind = 'proposed' LIMIT 1) AS client,
         (SELECT content -> 'arguments' FROM events WHERE action = event.action AND id <= event.id
            AND kind IN ('proposed', 'edited') ORDER BY id DESC LIMIT 1) AS arguments,
         (SELECT json_agg(json_strip_nulls(json_build_object(
@@ -24,6 +26,7 @@ _EVENTS = """
 FIELDS = (
     *("id", "at", "action", "kind", "state", "actor", "role", "policy"),
     *("tool", "requester", "arguments", "approvers", "text", "detail"),
+    "client",  # new columns go last, for whoever reads the CSV by position
 )
 
 

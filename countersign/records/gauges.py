@@ -5,13 +5,14 @@ from datetime import datetime
 
 from countersign.db.database import Session
 from countersign.jobs.backlog import backlog
+from countersign.ledger.store import CLIENT
 
 QUANTILES = [0.5, 0.9, 0.99]
 
 
 @dataclass(frozen=True)
 class Reading:
-    open: dict[str, int]
+    open: dict[tuple[str | None, str], int]  # by client, which a conversation lacks, and state
     backlog: dict[str, int]
     breaches: int
     decision_seconds: dict[float, float]
@@ -19,9 +20,10 @@ class Reading:
 
 async def read(session: Session, since: datetime) -> Reading:
     (row,) = await session.rows(
-        """SELECT
-            (SELECT json_object_agg(state, count) FROM (
-                SELECT state, count(*) FROM actions WHERE state IN ('pending', 'unknown') GROUP BY 1) s) AS open,
+        f"""SELECT
+            (SELECT json_agg(counted) FROM (
+                SELECT {CLIENT} AS client, state, count(*) FROM actions
+                WHERE state IN ('pending', 'unknown') GROUP BY 1, 2) counted) AS open,
             (SELECT count(*) FROM events WHERE at > %(since)s AND kind = 'breached') AS breaches,
             (SELECT percentile_cont(%(quantiles)s::float[]) WITHIN GROUP (ORDER BY extract(epoch FROM at - created_at))
              FROM events JOIN actions ON actions.id = action
@@ -29,4 +31,5 @@ async def read(session: Session, since: datetime) -> Reading:
         {"since": since, "quantiles": QUANTILES},
     )
     seconds = dict(zip(QUANTILES, row["seconds"] or (), strict=False))
-    return Reading(row["open"] or {}, await backlog(session), row["breaches"], seconds)
+    waiting = {(each["client"], each["state"]): each["count"] for each in row["open"] or ()}
+    return Reading(waiting, await backlog(session), row["breaches"], seconds)

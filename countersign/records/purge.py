@@ -1,4 +1,4 @@
-"""Erases what was said and done in finished conversations. The events that say who did what, and when, stay."""
+"""Erases the content of finished conversations and clients' calls. The events that say who did what, and when, stay."""
 
 from datetime import datetime
 
@@ -6,7 +6,7 @@ from psycopg.types.json import Json
 
 from countersign.db.database import Database, Session
 from countersign.ledger import store
-from countersign.ledger.action import Action, Outcome, Review
+from countersign.ledger.action import OPEN, Action, Caller, Outcome, Review
 
 BATCH = 200
 
@@ -27,12 +27,20 @@ _ERASE = """
                    WHERE content IS NOT NULL AND action IN (SELECT id FROM actions WHERE conversation = %(id)s)),
         saved AS (DELETE FROM checkpoints WHERE thread_id = %(id)s),
         blobs AS (DELETE FROM checkpoint_blobs WHERE thread_id = %(id)s),
-        writes AS (DELETE FROM checkpoint_writes WHERE thread_id = %(id)s),
-        recorded AS (
-            INSERT INTO events (at, kind, actor, role, policy, detail)
-            SELECT %(now)s, 'purged', 'system', '', policy, %(detail)s FROM events
-            WHERE action IS NULL AND kind = 'policy_adopted' ORDER BY id DESC LIMIT 1)
+        writes AS (DELETE FROM checkpoint_writes WHERE thread_id = %(id)s)
     UPDATE conversations SET vault = '[]' WHERE id = %(id)s"""
+_FINISHED_CALLS = """
+    WHERE id > %(after)s AND conversation IS NULL AND state <> ALL(%(open)s)
+      AND (SELECT max(at) < %(before)s AND bool_or(content IS NOT NULL) FROM events WHERE action = actions.id)
+    ORDER BY id LIMIT %(batch)s FOR NO KEY UPDATE"""
+# An answer keeps its row, which says whether the same call, made again, is a retry.
+_ERASE_CALLS = """
+    WITH answered AS (UPDATE answers SET result = NULL WHERE action = ANY(%(ids)s))
+    UPDATE events SET content = NULL WHERE content IS NOT NULL AND action = ANY(%(ids)s)"""
+_RECORD = """
+    INSERT INTO events (at, kind, actor, role, policy, detail)
+    SELECT %(now)s, 'purged', 'system', '', policy, %(detail)s FROM events
+    WHERE action IS NULL AND kind = 'policy_adopted' ORDER BY id DESC LIMIT 1"""
 
 
 async def purge(database: Database, before: datetime, now: datetime, is_rehearsal: bool = False) -> int:
@@ -50,22 +58,43 @@ async def purge(database: Database, before: datetime, now: datetime, is_rehearsa
     return count
 
 
+async def purge_calls_of_clients(
+    database: Database, before: datetime, now: datetime, is_rehearsal: bool = False
+) -> int:
+    """How many calls were erased, or would be."""
+    count, wanted = 0, {"after": 0, "open": list(OPEN), "before": before, "batch": BATCH}
+    while True:
+        async with database.exclusively("purging calls") as session:
+            if not (actions := await store.select(session, _FINISHED_CALLS, wanted)):
+                return count
+            if not is_rehearsal:
+                await session.rows(_ERASE_CALLS, {"ids": [action.id for action in actions]})
+                await _leave_husks(session, actions, now)
+        count, wanted["after"] = count + len(actions), actions[-1].id
+
+
 async def _erase(session: Session, conversation: str, now: datetime) -> None:
-    actions = await store.of_conversation(session, conversation)
+    await session.rows(_ERASE, {"id": conversation})
+    await _leave_husks(session, await store.of_conversation(session, conversation), now, conversation=conversation)
+
+
+async def _leave_husks(session: Session, actions: list[Action], now: datetime, **detail: str) -> None:
     for action in actions:
         await store.overwrite(session, _husk(action))
-    detail = {"conversation": conversation, "actions": [action.ref for action in actions]}
-    await session.rows(_ERASE, {"id": conversation, "now": now, "detail": Json(detail)})
+    await session.rows(_RECORD, {"now": now, "detail": Json(detail | {"actions": [action.ref for action in actions]})})
 
 
 def _husk(action: Action) -> Action:
     """Built from what may stay, so that a field added later is erased unless someone says otherwise."""
     kept = {*store.COLUMNS, "verdict", "gates", "mode", "routing", "grade", "edited_by", "approved_at", "stage"}
-    outcome = action.outcome
+    # With these, a retry still finds the call. Not `claim`, whose retry would be handed the emptied arguments to run.
+    kept_of_caller = {"client", "owner", "fingerprint", "runs_it", "claimed_at"}
+    outcome, caller = action.outcome, action.caller
     return Action(
         **action.model_dump(include=kept - {"arguments"}),
         arguments={},
         asker={"id": action.requester, "email": "", "roles": action.asker["roles"]},
+        caller=caller and Caller(**caller.model_dump(include=kept_of_caller)),
         proposed=None if action.proposed is None else {},
         confidence=action.confidence and action.confidence.model_copy(update={"summary": ""}),
         reviews=[

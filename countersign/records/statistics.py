@@ -1,4 +1,4 @@
-"""What became of each tool's calls, counted in Postgres so that a large ledger never has to fit in memory."""
+"""What became of each tool's calls, by origin. Postgres counts, so that a large ledger never has to fit in memory."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from countersign.db.database import Session
 from countersign.ledger.change import SYSTEM
+from countersign.ledger.store import READABLE_RECORD
 from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import Mode
 
@@ -13,14 +14,15 @@ from countersign.policy.model.tools import Mode
 FATES = ("approved", "edited", "rejected", "unreviewed", "expired", "denied", "shadowed", "waiting", "other")
 BAND_EDGES = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 1.0)
 
-_FIGURES = r"""
+_FIGURES = f"""
     WITH history AS (
         SELECT action, count(*) FILTER (WHERE kind = 'breached') AS breaches,
                min(at) FILTER (WHERE kind <> 'breached' AND actor <> %(system)s) AS decided_at
         FROM events WHERE at >= %(since)s AND kind IN ('approved', 'rejected', 'answered', 'breached')
         GROUP BY action
     ), calls AS MATERIALIZED (
-        SELECT tool, breaches, decided_at - created_at AS wait, (grade->>'was_right')::boolean AS was_right,
+        SELECT tool, coalesce(caller->>'client', '') AS client, state, breaches, decided_at - created_at AS wait,
+               (grade->>'was_right')::boolean AS was_right,
                width_bucket((confidence->>'score')::float, %(floors)s::float[]) AS band,
                CASE WHEN state IN ('rejected', 'expired', 'denied', 'shadowed') THEN state
                     WHEN state = 'pending' THEN 'waiting'
@@ -29,25 +31,27 @@ _FIGURES = r"""
                     WHEN decided_at IS NOT NULL THEN 'approved'
                     ELSE 'unreviewed' END AS fate
         FROM actions LEFT JOIN history ON action = id,
-             -- Postgres reads no field of a JSON value that has a NUL anywhere in it.
-             json_to_record(replace(record::text, '\u0000', '\u0020')::json)
-                 AS fields(edited_by text, confidence json, grade json)
+             json_to_record({READABLE_RECORD}) AS fields(edited_by text, confidence json, grade json, caller json)
         WHERE created_at >= %(since)s
     )
     SELECT * FROM (
-        SELECT tool, coalesce(sum(breaches), 0)::int AS breaches,
+        SELECT tool, client, coalesce(sum(breaches), 0)::int AS breaches,
+               count(*) FILTER (WHERE state = 'handed_over') AS handed_over,
                percentile_cont(0.5) WITHIN GROUP (ORDER BY wait) AS median,
                percentile_cont(0.9) WITHIN GROUP (ORDER BY wait) AS p90
-        FROM calls GROUP BY tool
+        FROM calls GROUP BY tool, client
     ) AS times JOIN (
-        SELECT tool, json_object_agg(fate, count) AS fates
-        FROM (SELECT tool, fate, count(*) FROM calls GROUP BY tool, fate) AS counted GROUP BY tool
-    ) AS fates USING (tool) LEFT JOIN (
-        SELECT tool, json_agg(ARRAY[band, graded, were_right] ORDER BY band) AS bands
+        SELECT tool, client, json_object_agg(fate, count) AS fates
+        FROM (SELECT tool, client, fate, count(*) FROM calls GROUP BY tool, client, fate) AS counted
+        GROUP BY tool, client
+    ) AS fates USING (tool, client) LEFT JOIN (
+        -- A client's calls say nothing of the built-in agent.
+        SELECT tool, '' AS client, json_agg(ARRAY[band, graded, were_right] ORDER BY band) AS bands
         FROM (SELECT tool, band, count(*) AS graded, count(*) FILTER (WHERE was_right) AS were_right
-              FROM calls WHERE band IS NOT NULL AND was_right IS NOT NULL GROUP BY tool, band) AS counted
+              FROM calls WHERE client = '' AND band IS NOT NULL AND was_right IS NOT NULL
+              GROUP BY tool, band) AS counted
         GROUP BY tool
-    ) AS bands USING (tool)"""
+    ) AS bands USING (tool, client)"""
 
 
 @dataclass(frozen=True)
@@ -67,11 +71,13 @@ class Band:
 @dataclass
 class ToolFigures:
     tool: str
+    client: str = ""  # empty for the built-in agent, which alone has a mode and bands
     mode: Mode | None = None
     fates: Counter[str] = field(default_factory=Counter)
     median: timedelta | None = None  # from the call to the decision that settled it
     p90: timedelta | None = None
     breaches: int = 0
+    handed_over: int = 0  # to a caller that reports no result
     bands: list[Band] = field(default_factory=list)
 
     @property
@@ -80,14 +86,16 @@ class ToolFigures:
 
 
 async def figures_since(session: Session, policy: Policy, since: datetime) -> list[ToolFigures]:
-    """For each tool that was called or has `autonomy`, the busiest first."""
+    """For each tool and origin that had calls, and each tool that has `autonomy`. The busiest come first."""
     tools = {
-        row["tool"]: ToolFigures(
+        (row["tool"], row["client"]): ToolFigures(
             row["tool"],
+            row["client"],
             fates=Counter(row["fates"]),
             median=row["median"],
             p90=row["p90"],
             breaches=row["breaches"],
+            handed_over=row["handed_over"],
             bands=[Band(BAND_EDGES[n - 1], BAND_EDGES[n], graded, right) for n, graded, right in row["bands"] or ()],
         )
         for row in await session.rows(_FIGURES, {"since": since, "system": SYSTEM, "floors": list(BAND_EDGES[:-1])})
@@ -95,5 +103,5 @@ async def figures_since(session: Session, policy: Policy, since: datetime) -> li
     modes = {row["tool"]: row["mode"] for row in await session.rows("SELECT tool, mode FROM standings")}
     for tool, rules in policy.tools.items():
         if rules.autonomy:
-            tools.setdefault(tool, ToolFigures(tool)).mode = modes.get(tool, rules.autonomy.mode)
-    return sorted(tools.values(), key=lambda figures: (-figures.calls, figures.tool))
+            tools.setdefault((tool, ""), ToolFigures(tool)).mode = modes.get(tool, rules.autonomy.mode)
+    return sorted(tools.values(), key=lambda figures: (-figures.calls, figures.tool, figures.client))

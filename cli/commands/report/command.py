@@ -1,12 +1,13 @@
 """`countersign report`: what became of each tool's calls, from the ledger alone."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from textwrap import fill
 
-from cli.commands.report.html import KEY, duration, page
-from cli.formatting import printable
+from cli.commands.report.html import KEY, duration, heading, page
+from cli.formatting import through
 from cli.options import parse_since
 from cli.resources import existing, open_database, which_record
 from countersign.policy.load import load_policy
@@ -26,7 +27,9 @@ async def report(folder: Path, since: str, html: Path | None = None) -> None:
     summary = f"Calls since {start:%Y-%m-%d %H:%M} UTC: {calls:,}."
     if not calls:
         summary += " Look further back with --since."
-    print(summary if calls else f"{summary}\n{which_record()}")
+    elif any(tool.client for tool in tools):
+        summary += f" {_by_origin(tools)}"
+    print(fill(summary, WIDTH) if calls else f"{summary}\n{which_record()}")
     for tool in tools:
         print("", *_lines(tool), sep="\n")
     if calls:
@@ -39,14 +42,23 @@ async def report(folder: Path, since: str, html: Path | None = None) -> None:
         print(f"\nWrote {html}")
 
 
+def _by_origin(tools: list[ToolFigures]) -> str:
+    calls = Counter[str]()
+    for tool in tools:
+        calls[through(tool.client) if tool.client else "by the built-in agent"] += tool.calls
+    return f"Of those, {', '.join(f'{count:,} {origin}' for origin, count in calls.most_common() if count)}."
+
+
 def _lines(tool: ToolFigures) -> Iterator[str]:
-    yield fill(printable(tool.tool) + (f"  ({tool.mode})" if tool.mode else ""), WIDTH)
+    yield fill(heading(tool) + (f"  ({tool.mode})" if tool.mode else ""), WIDTH)
     yield f"  Calls             {tool.calls:,}"
     if not tool.calls:
         return
     for fate in FATES:
         if count := tool.fates[fate]:
             yield f"    {fate:<12}{count:>9,}  {_bar(count / tool.calls)}"
+    if tool.handed_over:
+        yield f"  Handed over       {tool.handed_over:,}, with no result reported"
     if tool.median is not None and tool.p90 is not None:
         yield f"  Time to decision  median {duration(tool.median)}, 90th percentile {duration(tool.p90)}"
     yield f"  SLA breaches      {tool.breaches:,}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from html import escape
 
-from cli.formatting import printable
+from cli.formatting import printable, through
 from countersign.records.statistics import FATES, ToolFigures
 
 KEY = (
@@ -61,10 +61,16 @@ def duration(span: timedelta) -> str:
     return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
+def heading(tool: ToolFigures) -> str:
+    return printable(tool.tool) + (f", {through(tool.client)}" if tool.client else "")
+
+
 def _section(tool: ToolFigures) -> Iterator[str]:
     mode = f" <small>{escape(tool.mode)}</small>" if tool.mode else ""
-    yield f"<section><h2>{escape(printable(tool.tool))}{mode}</h2><dl>"
+    yield f"<section><h2>{escape(heading(tool))}{mode}</h2><dl>"
     headlines = {"Calls": f"{tool.calls:,}", "SLA breaches": f"{tool.breaches:,}"}
+    if tool.handed_over:
+        headlines["Handed over"] = f"{tool.handed_over:,}"
     if tool.median is not None and tool.p90 is not None:
         headlines |= {"Median decision": duration(tool.median), "90th percentile": duration(tool.p90)}
     for name, value in headlines.items():
