@@ -101,6 +101,10 @@ def explain(
         list[str] | None, typer.Option(metavar="NAME=VALUE,...", help="An earlier call for last_24h. Repeat for more.")
     ] = None,
     at: Annotated[str | None, typer.Option(metavar="TIME", help="When it is asked: 2026-12-24T17:00.")] = None,
+    client: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The client that asks, or `personal` for a personal token.")
+    ] = None,
+    editable: Annotated[bool, typer.Option("--editable", help="The caller of its own tool accepts edits.")] = False,
 ) -> None:
     """Show what the policy would do with a call.
 
@@ -108,7 +112,8 @@ def explain(
     """
     from cli.commands.explain.command import Question, explain
 
-    asyncio.run(explain(config, Question(tool, arguments or (), fact or (), requester, role or (), earlier or (), at)))
+    question = Question(tool, arguments or (), fact or (), requester, role or (), earlier or (), at, client, editable)
+    asyncio.run(explain(config, question))
 
 
 @commands.command()
@@ -143,7 +148,7 @@ def init(
 ) -> None:
     """Write a starter folder, overwriting nothing.
 
-    Given an agent.yaml, it drafts the policy from the servers' tools.
+    Given an agent.yaml, it drafts the policy from the servers' tools and the callers'.
     """
     from cli.commands.init import init
 
@@ -152,7 +157,7 @@ def init(
 
 @commands.command()
 def doctor(config: Folder = DEFAULT_FOLDER) -> None:
-    """Check Slack, the database, the tools and the models."""
+    """Check Slack, the database, the tools, the models and the clients."""
     from cli.commands.doctor.command import doctor
     from cli.resources import existing
     from countersign.settings.environment import load_settings

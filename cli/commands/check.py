@@ -8,6 +8,7 @@ from pathlib import Path
 from cli.resources import connected_tools, existing
 from countersign.policy.lint import patterns
 from countersign.policy.lint.against_tools import ToolCheck
+from countersign.policy.lint.clients import Clients, shut_out, unknown_roles
 from countersign.policy.lint.examples import failing_tests
 from countersign.policy.lint.warnings import warnings_about
 from countersign.policy.load import load_policy, salvage_policy
@@ -32,6 +33,7 @@ class _Agent:
     specs: dict[str, ToolSpec] = field(default_factory=dict)
     all_up: bool = False
     guards: Guards = field(default_factory=Guards)
+    clients: Clients | None = None
 
 
 def check(folder: Path) -> int:
@@ -61,14 +63,16 @@ async def _check(folder: Path) -> int:
 async def _read_agent(folder: Path, report: _Report) -> _Agent:
     file = folder / "agent.yaml"
     try:
-        guards = load_agent(file, need_model=False).guards
+        config = load_agent(file, need_model=False)
     except ConfigError as error:
         report.errors += error.problems
         report.unchecked.append("tool names, and the names and types in conditions. They need a sound agent.yaml.")
         return _Agent()
-    report.warnings += [Document.read(file).problem_at(*each) for each in patterns.in_masks(guards.mask_patterns)]
+    report.warnings += [
+        Document.read(file).problem_at(*each) for each in patterns.in_masks(config.guards.mask_patterns)
+    ]
     async with connected_tools(folder) as servers:
-        agent, problems = _Agent(dict(servers.specs), servers.all_up, guards), servers.problems
+        agent, problems = _Agent(servers.declared, servers.all_up, config.guards, config.clients), servers.problems
         serving = {server for server in problems if servers.is_up(server)}
     for server, problem in problems.items():
         if server in serving:
@@ -87,12 +91,16 @@ async def _check_policy(file: Path, agent: _Agent, report: _Report) -> Policy | 
     except ConfigError as error:
         report.errors += error.problems
         with suppress(ConfigError):  # it is not even YAML
-            report.errors += ToolCheck(salvage_policy(file), agent.specs, agent.all_up).errors
+            report.errors += ToolCheck(salvage_policy(file), agent.specs, agent.all_up, agent.clients).errors
         report.unchecked.append("the policy's tests and warnings. They need a policy that loads.")
         return None
-    against_tools = ToolCheck(policy, agent.specs, agent.all_up)
-    report.errors += [*against_tools.errors, *await failing_tests(policy, agent.specs)]
+    against_tools = ToolCheck(policy, agent.specs, agent.all_up, agent.clients)
+    report.errors += [*against_tools.errors, *await failing_tests(policy, agent.specs, agent.clients)]
     report.warnings += against_tools.warnings + warnings_about(policy, agent.specs, agent.guards.tool_calls_per_turn)
+    if agent.clients:
+        agent_file = Document.read(file.with_name("agent.yaml"))
+        report.errors += [agent_file.problem_at(*each) for each in unknown_roles(policy, agent.clients)]
+        report.warnings += [agent_file.problem_at(*each) for each in shut_out(policy, agent.clients)]
     return policy
 
 

@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib.resources import files
 from io import StringIO
 from pathlib import Path
@@ -14,6 +14,7 @@ from ruamel.yaml import YAML
 
 from cli.formatting import printable
 from cli.resources import connected_tools
+from countersign.policy.lint.clients import Clients
 from countersign.policy.load import parse_policy
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import load_agent
@@ -22,7 +23,7 @@ from countersign.settings.errors import UsageError
 STARTER = ("policy.yaml", "agent.yaml", ".env.example", "policy.schema.json", "agent.schema.json")
 
 _DRAFT = """\
-# A draft, made from the tools of the servers in agent.yaml. Replace each PLACEHOLDER.
+# A draft, made from the tools in agent.yaml. Replace each PLACEHOLDER.
 version: 1
 approval_channel: "#approvals"  # PLACEHOLDER: where cards go
 admins: [admins]
@@ -47,7 +48,8 @@ def init(folder: Path, source: Path | None) -> None:
     if "agent.yaml" not in texts:
         source = folder
     if source and "policy.yaml" in texts:
-        texts["policy.yaml"] = draft_policy(asyncio.run(_tools_of(source)))
+        specs = asyncio.run(_tools_of(source))
+        texts["policy.yaml"] = draft_policy(specs, load_agent(source / "agent.yaml", need_model=False).clients)
     if source and "agent.yaml" in texts:
         texts["agent.yaml"] = _agent_moved_from(source)
 
@@ -73,8 +75,8 @@ def init(folder: Path, source: Path | None) -> None:
     )
 
 
-def draft_policy(specs: Mapping[str, ToolSpec]) -> str:
-    """A first policy for these tools.
+def draft_policy(specs: Mapping[str, ToolSpec], clients: Clients) -> str:
+    """A first policy for these tools and clients.
 
     Names are quoted and descriptions are one-line comments, so nothing that a server says becomes policy.
     """
@@ -89,10 +91,22 @@ def draft_policy(specs: Mapping[str, ToolSpec]) -> str:
                 "    gate_type: mandatory\n    approvers: [approvers]"
             )
     draft = (
-        f"{_DRAFT}\n# Their servers say that these only read. They run unasked.\nallow:{''.join(allowed) or ' []'}\n"
+        f"{_DRAFT}{''.join(_roles_of(clients))}"
+        f"\n# Their servers say that these only read. They run unasked.\nallow:{''.join(allowed) or ' []'}\n"
         f"\n# Every other tool waits for a person.\ngates:{''.join(gates) or ' []'}\n"
     )
     return parse_policy(draft).source
+
+
+def _roles_of(clients: Clients) -> Iterator[str]:
+    """The lines for the roles that clients name, and the draft lacks."""
+    owners = {client.owner for client in clients.values() if client.owner}
+    for role in sorted(owners.union(*(client.roles for client in clients.values())) - {"admins", "approvers"}):
+        name = printable(json.dumps(role, ensure_ascii=False))
+        if role in owners:
+            yield f"  {name}: [placeholder-owner@example.com]  # PLACEHOLDER: hear how a client's calls go\n"
+        else:
+            yield f"  {name}: []  # a client holds it\n"
 
 
 async def _tools_of(folder: Path) -> Mapping[str, ToolSpec]:
@@ -102,7 +116,7 @@ async def _tools_of(folder: Path) -> Mapping[str, ToolSpec]:
             raise UsageError("\n".join([*troubles, "Nothing was written, since the policy would lack some tools."]))
         for trouble in troubles:
             print(trouble)
-        return servers.specs
+        return servers.declared
 
 
 def _agent_moved_from(source: Path) -> str:
@@ -115,7 +129,7 @@ def _agent_moved_from(source: Path) -> str:
     yaml, moved = YAML(), StringIO()
     yaml.preserve_quotes, yaml.width = True, 4096
     agent = yaml.load((source / "agent.yaml").read_text(encoding="utf-8-sig"))
-    for server in agent["mcp_servers"].values():
+    for server in agent.get("mcp_servers", {}).values():
         if "command" in server:
             server["cwd"] = anchored(str(server.get("cwd", ".")))
             if "/" in str(server["command"]):

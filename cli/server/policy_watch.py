@@ -37,7 +37,7 @@ class PolicyWatch:
         A faulty one stops the start, unless it was in force before: then it is the tools that have changed.
         """
         policy = load_policy(self._file)
-        problems = await misfits(policy, self._servers.specs, self._servers.all_up)
+        problems = await misfits(policy, self._servers.declared, self._servers.all_up, self._ledger.clients)
         if problems and not await self._ledger.has_known(policy):
             raise ConfigError(problems)
         await self._news.start()
@@ -59,7 +59,7 @@ class PolicyWatch:
         except ConfigError as error:
             await self._report(error.problems, stays_in_force=False, is_new_save=is_new_save)
         else:
-            if problems := await misfits(policy, self._servers.specs, self._servers.all_up):
+            if problems := await misfits(policy, self._servers.declared, self._servers.all_up, self._ledger.clients):
                 await self._report(problems, stays_in_force=policy.digest == in_force.digest, is_new_save=is_new_save)
             elif self._stamp() == stamp:
                 await self._adopt(policy)

@@ -227,6 +227,11 @@ class Action(BaseModel):
         return bool(self.caller and self.caller.runs_it)
 
     @property
+    def may_ignore_edits(self) -> bool:
+        """Its caller would then run what nobody approved, so Edit is not offered."""
+        return bool(self.caller and self.caller.runs_it and not self.caller.editable)
+
+    @property
     def can_be_withdrawn(self) -> bool:
         """For long enough to be worth a button."""
         return self.state == "pending" or (self.state == "approved" and (self.was_held or self.is_run_by_caller))
@@ -255,9 +260,7 @@ class Action(BaseModel):
         offered: set[str] = {decision for review in self.active_reviews() for decision in review.gate.decisions}
         if any(review.position.level < len(review.ladder.levels) for review in self.active_reviews()):
             offered.add("escalate")
-        # A caller that ignored the edit would run what nobody approved.
-        may_ignore_it = self.caller and self.caller.runs_it and not self.caller.editable
-        if may_ignore_it or not all("edit" in review.gate.decisions for review in self.reviews):
+        if self.may_ignore_edits or not all("edit" in review.gate.decisions for review in self.reviews):
             offered.discard("edit")
         return offered
 

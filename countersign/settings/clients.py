@@ -59,6 +59,11 @@ class Client(Section):
             )
         return token
 
+    @property
+    def has_token(self) -> bool:
+        """False where a command that serves nobody has left an unset variable as it is written."""
+        return "${" not in self.token
+
 
 class PersonalTokens(Section):
     days: Annotated[Count, Field(le=366)] = Field(default=30, description="How long a token lasts.")

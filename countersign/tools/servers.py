@@ -13,6 +13,7 @@ import structlog
 from mcp import McpError, types
 
 from countersign.policy.expressions import CannotEvaluate
+from countersign.policy.model.field_types import is_glob
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import McpServer
 from countersign.settings.clients import CallerTool
@@ -62,6 +63,11 @@ class ToolServers:
     def problems(self) -> dict[str, str]:
         """By server: why it is down or, if it is up, why some of its tools are left out."""
         return self._left_out | {name: server.problem for name, server in self._servers.items() if server.problem}
+
+    @property
+    def declared(self) -> dict[str, ToolSpec]:
+        """For checking a policy: the listed tools, and the globs of `caller_tools` as they are written."""
+        return {**self.specs, **{name: spec for name, spec in self._run_by_callers.items() if is_glob(name)}}
 
     @property
     def all_up(self) -> bool:

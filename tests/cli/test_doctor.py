@@ -5,6 +5,8 @@ import psycopg
 import pytest
 
 from cli.commands.doctor.command import doctor
+from countersign.db.database import Database
+from countersign.ledger.tokens import digest_of
 from countersign.settings.environment import Settings
 from sandbox.slack import Sandbox
 from tests.harness.company_server import free_port
@@ -155,3 +157,33 @@ async def test_a_policy_that_does_not_fit_the_tools(clinic):
     clinic.policy = POLICY.replace("amount > 50000,", "amuont > 50000,")
     assert not await clinic.visit()
     clinic.says("FAILED The policy and the tools", "amuont")
+
+
+async def test_with_no_model_the_clients_are_checked_and_aws_is_left_alone(clinic, database_url):
+    owners = {"fine": "senior", "revoked": "senior", "unset": "senior", "orphan": "nobody"}
+    clients = {name: {"token": f"made-up-secret-{name:_<32}", "owner": owner} for name, owner in owners.items()}
+    clients["unset"]["token"] = "${UNSET_TOKEN}"
+    clinic.policy, clinic.agent = POLICY, clinic.agent | {"clients": clients}
+    del clinic.agent["model"]
+    async with Database(database_url, size=2) as database:
+        await database.rows(
+            "INSERT INTO tokens VALUES (DEFAULT, %(digest)s, 'client:revoked', '', now(), now(), now())",
+            {"digest": digest_of(clients["revoked"]["token"])},
+        )
+
+    assert not await clinic.visit()
+    assert clinic.bedrock.requests == 0
+    clinic.says("skipped Model", "only other agents")
+    clinic.says("FAILED agent.yaml", "UNSET_TOKEN")
+    clinic.says("ok Client fine", "senior")
+    clinic.says("FAILED Client revoked", "revoked its token")
+    clinic.says("FAILED Client unset", "not set")
+    clinic.says("warning Client orphan", "Nobody is in its owner role")
+    clinic.says("warning Gateway", "for this machine alone")
+
+    clinic.set("HOST", "0.0.0.0")
+    await clinic.visit()
+    clinic.says("warning Gateway", "List it in ALLOWED_HOSTS")
+    clinic.set("ALLOWED_HOSTS", "countersign.example.com")
+    await clinic.visit()
+    clinic.says("ok Gateway", "as countersign.example.com")

@@ -58,6 +58,6 @@ def test_a_server_that_is_down_leaves_no_policy(tmp_path):
 def test_what_a_server_says_stays_text():
     description = 'Reads.\n  - "*"\u2028  - "*"\x85\x00\ud800 # 설명: {a'
     specs = {name: ToolSpec(name, description, {}, read_only=name == "null") for name in ("null", "007")}
-    policy = parse_policy(draft_policy(specs))
+    policy = parse_policy(draft_policy(specs, {}))
     assert policy.allow == ["null"]
     assert [gate.tools for gate in policy.gates] == [["007"]]

@@ -9,6 +9,7 @@ import aiosmtplib
 import psycopg
 
 from agent.models import load_model
+from cli.commands.doctor.clients import examine_clients
 from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, skipped, warned
 from cli.commands.doctor.slack import examine_slack
 from cli.errors import explained
@@ -47,7 +48,7 @@ async def _examine(folder: Path, settings: Settings) -> AsyncIterator[Diagnosis]
         yield failed("policy.yaml", str(error))
     try:
         agent = load_agent(folder / "agent.yaml", need_model=False)
-        agent = load_agent(folder / "agent.yaml")  # if only a model's variable is unset, the servers can be checked
+        agent = load_agent(folder / "agent.yaml")  # an unset model or token stops no other check
         yield passed("agent.yaml")
     except ConfigError as error:
         yield failed("agent.yaml", str(error))
@@ -60,6 +61,8 @@ async def _examine(folder: Path, settings: Settings) -> AsyncIterator[Diagnosis]
             await _model(agent, "model"),
             await _model(agent, "judge_model"),
         ]:
+            yield diagnosis
+        async for diagnosis in examine_clients(settings, agent, policy):
             yield diagnosis
     if policy:
         yield await _mail(settings, policy)
@@ -88,7 +91,7 @@ async def _servers(agent: AgentConfig, policy: Policy | None) -> list[Diagnosis]
     try:
         await servers.start()
         found = [_server(servers, name) for name in agent.mcp_servers]
-        if policy and (problems := await misfits(policy, servers.specs, servers.all_up)):
+        if policy and (problems := await misfits(policy, servers.declared, servers.all_up, agent.clients)):
             found.append(failed("The policy and the tools", str(ConfigError(problems))))
         return found
     finally:
@@ -104,6 +107,8 @@ def _server(servers: ToolServers, name: str) -> Diagnosis:
 
 async def _model(agent: AgentConfig, key: str) -> Diagnosis:
     spec, subject = getattr(agent, key), key.replace("_", " ").capitalize()
+    if agent.model is None:
+        return skipped(subject, "agent.yaml has no `model`, so only other agents ask")
     if spec is None or "${" in spec.name:
         return skipped(subject, "none is set")
     try:

@@ -10,9 +10,10 @@ from zoneinfo import ZoneInfo
 
 from cli.commands.explain.arguments import as_data, pairs, read_arguments, split_at_names
 from cli.commands.explain.forecast import role_with_entries, timeline
-from cli.formatting import Wording
+from cli.commands.explain.requester import NOBODY_IN_PARTICULAR, client_of, requester_of
+from cli.formatting import Wording, through
 from cli.resources import connected_tools, existing
-from countersign.ledger.action import Action, Review
+from countersign.ledger.action import A_CLIENT, Action, Caller, Review
 from countersign.ledger.change import Change
 from countersign.ledger.rules.admit import admit
 from countersign.policy.arguments import resolved
@@ -25,10 +26,9 @@ from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import MODES, Autonomy
 from countersign.policy.tool_spec import ToolSpec
 from countersign.policy.verdict import Call, Verdict, evaluate, is_offered
+from countersign.settings.agent_file import load_agent
 from countersign.settings.errors import UsageError, did_you_mean
 from countersign.tools.servers import ToolServers
-
-NOBODY_IN_PARTICULAR = "someone@example.com"
 
 _MEANINGS = {
     "run": "It runs at once.",
@@ -49,13 +49,17 @@ class Question:
     roles: Sequence[str] = ()
     earlier: Sequence[str] = ()
     at: str | None = None
+    client: str | None = None
+    editable: bool = False
 
 
 async def explain(folder: Path, question: Question) -> None:
     policy = load_policy(existing(folder) / "policy.yaml")
-    requester, start = _requester(policy, question), _start(policy, question)
+    agent, start = load_agent(folder / "agent.yaml", need_model=False), _start(policy, question)
     async with connected_tools(folder) as servers:
         spec = _spec(servers, question.tool)
+        client = client_of(agent, spec, question.client, question.requester)
+        requester = requester_of(policy, agent, client, question.requester, question.roles)
         arguments = read_arguments(spec, question.arguments)
         earlier = [read_arguments(spec, split_at_names(text)) for text in question.earlier]
         facts = {}
@@ -67,13 +71,17 @@ async def explain(folder: Path, question: Question) -> None:
     print(f"Call: {wording.call_line()}")
     if missing := [name for name in resolved(spec.schema, spec.schema).get("required", []) if name not in arguments]:
         print(f"Note: a real call also needs {', '.join(missing)}.")
-    print(f"Requester: {question.requester or NOBODY_IN_PARTICULAR}; roles: {', '.join(requester['roles']) or 'none'}")
+    who = question.requester or NOBODY_IN_PARTICULAR
+    if client:
+        who = requester["id"] if requester["id"].startswith(A_CLIENT) else f"{who}, {through(client)}"
+    print(f"Requester: {who}; roles: {', '.join(requester['roles']) or 'none'}")
     for name, value in facts.items():
         if isinstance(value, CannotEvaluate):
             print(f"Fact: {name} is not known: {wording.text(str(value))}")
         else:
             print(f"Fact: {wording.values({name: value})}")
-    print(*_account(policy, wording, evaluate(policy, call), start), sep="\n")
+    caller = Caller(client=client, runs_it=spec.run_by_caller, editable=question.editable) if client else None
+    print(*_account(policy, wording, evaluate(policy, call), caller, start), sep="\n")
 
 
 def _spec(servers: ToolServers, tool: str) -> ToolSpec:
@@ -81,16 +89,6 @@ def _spec(servers: ToolServers, tool: str) -> ToolSpec:
         return servers.specs[tool]
     troubles = "".join(f"\nThe server {name}: {problem}" for name, problem in servers.problems.items())
     raise UsageError(f"No connected server offers `{tool}`.{did_you_mean(tool, servers.specs)}{troubles}")
-
-
-def _requester(policy: Policy, question: Question) -> dict[str, Any]:
-    for role in question.roles:
-        if role not in policy.roles:
-            raise UsageError(f"The policy has no role `{role}`.{did_you_mean(role, policy.roles)}")
-    who = (question.requester or NOBODY_IN_PARTICULAR).strip().lower()
-    held = {role for role, entries in policy.roles.items() if who in map(str.lower, entries)}
-    user, email = ("U0SOMEONE", who) if "@" in who else (who.upper(), "")
-    return {"id": user, "email": email, "roles": sorted(held | set(question.roles))}
 
 
 def _start(policy: Policy, question: Question) -> datetime:
@@ -116,7 +114,7 @@ async def _facts(policy: Policy, servers: ToolServers, call: Call, given: dict[s
             "countersign/action_id": f"explain/fact/{uuid4().hex[:12]}",
             "countersign/requester": {"id": call.requester["id"], "email": call.requester["email"]},
             "countersign/approvers": [],
-        }
+        } | ({"countersign/client": call.requester["client"]} if call.requester["client"] else {})
         return await servers.look_up(tool, values, meta, policy.rules_for(tool).timeout_seconds)
 
     rules = policy.rules_for(call.tool)
@@ -146,8 +144,10 @@ def _with_field(value: Any, fields: list[str], text: str) -> Any:
     return others | {fields[0]: _with_field(others.get(fields[0]), fields[1:], text)}
 
 
-def _account(policy: Policy, wording: Wording, verdict: Verdict, start: datetime) -> Iterator[str]:
-    action = _as_admitted(policy, wording.call, verdict, start)
+def _account(
+    policy: Policy, wording: Wording, verdict: Verdict, caller: Caller | None, start: datetime
+) -> Iterator[str]:
+    action = _as_admitted(policy, wording.call, verdict, caller, start)
     if verdict.findings:
         yield "\nGates"
     for finding in verdict.findings:
@@ -160,7 +160,9 @@ def _account(policy: Policy, wording: Wording, verdict: Verdict, start: datetime
     if verdict.outcome == "deny" and not verdict.findings:
         yield _why_not_offered(policy, action.tool)
     if verdict.outcome != "deny" and (autonomy := policy.rules_for(action.tool).autonomy):
-        yield from _autonomy(verdict, autonomy)
+        yield from ["Autonomy does not apply to a client's call."] if caller else _autonomy(verdict, autonomy)
+    if verdict.outcome != "deny" and action.is_run_by_caller:
+        yield "Its caller runs it. The approval is handed over once, and lapses if it is not claimed in an hour."
     if action.reviews and action.shown.title:
         yield f"Card: {wording.text(action.shown.title)}"
     for review in action.reviews:
@@ -182,9 +184,9 @@ def _autonomy(verdict: Verdict, autonomy: Autonomy) -> Iterator[str]:
         yield f"  {mode}: {''.join(better)}{otherwise}"
 
 
-def _as_admitted(policy: Policy, call: Call, verdict: Verdict, now: datetime) -> Action:
+def _as_admitted(policy: Policy, call: Call, verdict: Verdict, caller: Caller | None, now: datetime) -> Action:
     """The action that the bot would store, in the tool's starting mode and with no confidence."""
-    autonomy = policy.rules_for(call.tool).autonomy
+    autonomy = None if caller else policy.rules_for(call.tool).autonomy
     action = Action(
         id=0,
         conversation="",
@@ -192,6 +194,7 @@ def _as_admitted(policy: Policy, call: Call, verdict: Verdict, now: datetime) ->
         call_key="",
         requester=call.requester["id"],
         asker=dict(call.requester),
+        caller=caller,
         tool=call.tool,
         arguments=dict(call.arguments),
         state="pending",
@@ -223,14 +226,20 @@ def _who_is_asked(policy: Policy, wording: Wording, action: Action, review: Revi
     if waits_for := [name for name in gate.after if action.review(name)]:
         yield f"Asked after: {', '.join(waits_for)}. Its clocks start then; below, that is at once."
     channel = gate.channel or policy.approval_channel
-    yield f"Card goes to: {'each of them, by DM' if channel == DM else channel}; offers {', '.join(gate.decisions)}"
+    offers = [decision for decision in gate.decisions if decision != "edit" or not action.may_ignore_edits]
+    yield f"Card goes to: {'each of them, by DM' if channel == DM else channel}; offers {', '.join(offers)}"
+    if offers != gate.decisions:
+        yield "It offers edit only if the caller accepts edits. Try --editable."
 
     entries = {*review.named, *(entry for role in gate.approvers for entry in policy.roles.get(role, ()))}
     others = entries - {action.requester, action.asker["email"]}
     is_countable = not any(entry.startswith("@") for entry in others)
-    if is_countable and len(others) + (REQUESTER in gate.approvers) < gate.approvals_required:
+    if (
+        is_countable
+        and len(others) + (REQUESTER in gate.approvers and action.is_from_a_person) < gate.approvals_required
+    ):
         then = "it steps up at once, ahead of the times below" if review.ladder.levels else "the admins are told"
         yield f"Too few people other than the requester can decide, so {then}."
     for trigger in review.ladder.triggers:
-        if trigger.max_retries:
+        if trigger.max_retries and not action.caller:
             yield f"Starts at level 1 if the tool has failed {trigger.max_retries} times in the turn."

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 from functools import cache
 from string import Formatter
 
 from countersign.policy.arguments import resolved
 from countersign.policy.expressions import paths_in
+from countersign.policy.lint.clients import Clients, unknown_roles
 from countersign.policy.lint.examples import failing_tests
+from countersign.policy.lint.globs import may_overlap, with_named_tools
 from countersign.policy.lint.static_types import (
     ANYTHING,
     LIST,
@@ -25,16 +26,18 @@ from countersign.policy.lint.type_check import TypeChecker
 from countersign.policy.model.field_types import BUILT_IN_NAMES, is_glob
 from countersign.policy.model.policy import ApprovalGate, Fact, Policy
 from countersign.policy.tool_spec import ToolSpec
+from countersign.settings.clients import PERSONAL
 from countersign.settings.errors import Problem, did_you_mean
 from countersign.settings.yaml_document import KeyPath
 
 Paths = frozenset[tuple[str, ...]]
 
 
-async def misfits(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool) -> list[Problem]:
-    """All that keeps a policy from taking effect with these tools: its errors against them, and its failing tests."""
-    problems = await asyncio.to_thread(check_against_tools, policy, specs, all_up)  # a large policy takes a while
-    return [*problems, *await failing_tests(policy, specs)]
+async def misfits(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool, clients: Clients) -> list[Problem]:
+    """All that keeps a policy from taking effect with these tools and clients: its errors, and its failing tests."""
+    checked = await asyncio.to_thread(ToolCheck, policy, specs, all_up, clients)  # a large policy takes a while
+    lacking = [policy.problem_at(("roles",), message) for _, message in unknown_roles(policy, clients)]
+    return [*checked.errors, *lacking, *await failing_tests(policy, specs, clients)]
 
 
 def check_against_tools(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool) -> list[Problem]:
@@ -43,17 +46,18 @@ def check_against_tools(policy: Policy, specs: Mapping[str, ToolSpec], all_up: b
 
 
 class ToolCheck:
-    def __init__(self, policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool) -> None:
+    def __init__(
+        self, policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool, clients: Clients | None = None
+    ) -> None:
         self.errors: list[Problem] = []
         self.warnings: list[Problem] = []
-        # `specs` may know names that it does not list: those that a glob of `caller_tools` matches.
-        named = [*policy.tools, *policy.allow, *(tool for gate in policy.gates for tool in gate.tools)]
-        named += [test.tool for test in policy.tests]
-        specs = {**specs, **{name: specs[name] for name in dict.fromkeys(named) if name in specs}}
+        if all_up:  # or else a name that a glob matches may yet be a server's
+            specs = with_named_tools(policy, specs)
         self._policy, self._specs, self._all_up = policy, specs, all_up
         self._arguments = {tool: static_type_of(spec.schema) for tool, spec in specs.items()}
         roles = ListOf(StaticType(TEXT, list(policy.roles)))
-        self._requester = Record({"id": plain(TEXT), "email": plain(TEXT), "roles": roles, "client": ANYTHING})
+        client = ANYTHING if clients is None else StaticType(TEXT, [*clients, PERSONAL])
+        self._requester = Record({"id": plain(TEXT), "email": plain(TEXT), "roles": roles, "client": client})
         # Thousands of gates name the same few tools and read the same few names.
         self._matching = cache(self._find_matching)
         self._alike = cache(self._group_alike)
@@ -77,7 +81,7 @@ class ToolCheck:
 
     def _find_matching(self, pattern: str) -> list[str]:
         if is_glob(pattern):
-            return [tool for tool in self._specs if fnmatchcase(tool, pattern)]
+            return [tool for tool in self._specs if may_overlap(tool, pattern)]
         return [pattern] if pattern in self._specs else []
 
     def _check_name(self, path: KeyPath, pattern: str, found: list[Problem]) -> None:
@@ -91,6 +95,11 @@ class ToolCheck:
         for key, names in (("locked", rules.locked), ("secret", rules.secret)):
             for index, name in enumerate(names):
                 self._check_argument((*path, key, index), tool, name)
+
+        if rules.autonomy and self._specs[tool].run_by_caller:
+            self._warn(
+                (*path, "autonomy"), f"This does nothing: `{tool}` is a caller's tool, and clients earn no autonomy."
+            )
 
         known = {**arguments.fields, "args": arguments, "requester": self._requester}
         for name, fact in rules.facts.items():
@@ -128,6 +137,11 @@ class ToolCheck:
         }
         self._check_name((*path, "tool"), fact.tool, self.errors)
         if (source := self._specs.get(fact.tool)) is None:
+            return ANYTHING
+        if source.run_by_caller:
+            self._error(
+                (*path, "tool"), f"`{source.name}` is run by its caller, so it gives no fact. Use a server's tool."
+            )
             return ANYTHING
         for name, static_type in given.items():
             self._check_argument((*path, "args", name), source.name, name)

@@ -7,19 +7,22 @@ from typing import Any
 from countersign.policy.arguments import validate, with_defaults
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.facts import gather_facts
+from countersign.policy.lint.clients import Clients
+from countersign.policy.lint.globs import with_named_tools
 from countersign.policy.model.policy import Policy, PolicyTest
 from countersign.policy.tool_spec import ToolSpec
 from countersign.policy.verdict import Call, Finding, Verdict, evaluate, tally
+from countersign.settings.clients import PERSONAL
 from countersign.settings.errors import Problem, did_you_mean
 
 
-async def failing_tests(policy: Policy, specs: Mapping[str, ToolSpec]) -> list[Problem]:
-    failures = []
+async def failing_tests(policy: Policy, specs: Mapping[str, ToolSpec], clients: Clients | None = None) -> list[Problem]:
+    failures, specs, clients = [], with_named_tools(policy, specs), clients or {}
     for index, test in enumerate(policy.tests):
         spec = specs.get(test.tool)
-        mistakes = list(_mistakes(policy, test, spec))
+        mistakes = list(_mistakes(policy, test, spec, clients))
         if not mistakes:
-            verdict = evaluate(policy, await _call(policy, test, spec))
+            verdict = evaluate(policy, await _call(policy, test, spec, clients))
             # With its server down, a tool's defaults are unknown, and a condition may miss them.
             is_fair = spec is not None or not any(finding.error for finding in verdict.findings)
             if is_fair and not _as_expected(test, verdict):
@@ -31,7 +34,9 @@ async def failing_tests(policy: Policy, specs: Mapping[str, ToolSpec]) -> list[P
     return failures
 
 
-def _mistakes(policy: Policy, test: PolicyTest, spec: ToolSpec | None) -> Iterator[tuple[tuple[str, ...], str]]:
+def _mistakes(
+    policy: Policy, test: PolicyTest, spec: ToolSpec | None, clients: Clients
+) -> Iterator[tuple[tuple[str, ...], str]]:
     """What a test gives that no real call could have. It may leave out the arguments that do not matter to it."""
     for problem in validate(spec.schema, test.args) if spec else []:
         if spec and problem.name in test.args:
@@ -45,7 +50,10 @@ def _mistakes(policy: Policy, test: PolicyTest, spec: ToolSpec | None) -> Iterat
         elif name in ("requester", "last_24h") and not isinstance(value, dict):
             yield ("facts", name), f"`{name}` must be made of `key: value` entries."
         elif name == "requester":
-            yield from _unknown(name, value, ["id", "email", "roles"])
+            yield from _unknown(name, value, ["id", "email", "roles", "client"])
+            if (client := value.get("client")) not in (None, PERSONAL, *clients):
+                advice = did_you_mean(str(client), [*clients, PERSONAL])
+                yield ("facts", name, "client"), f"agent.yaml has no client `{client}`.{advice}"
             for role in _roles(value):
                 if role not in policy.roles:
                     yield ("facts", name), f"Unknown role `{role}`.{did_you_mean(role, policy.roles)}"
@@ -64,13 +72,20 @@ def _roles(requester: Mapping[str, Any]) -> list[str]:
     return [str(role) for role in (roles if isinstance(roles, list) else [roles])]
 
 
-async def _call(policy: Policy, test: PolicyTest, spec: ToolSpec | None) -> Call:
+def _requester(policy: Policy, tool: str, given: dict[str, Any], clients: Clients) -> dict[str, Any]:
+    """Unless the test says more, a client asks in its own name, and a person has just the roles that the tool takes."""
+    if (client := given.get("client", "")) in clients and given.keys().isdisjoint(("id", "email")):
+        usual = {"id": f"client:{client}", "email": "", "roles": clients[client].roles}
+    else:
+        roles = [*policy.users[:1], *policy.rules_for(tool).users[:1]]
+        usual = {"id": "U0TEST", "email": "someone@example.com", "roles": roles}
+    return usual | given | {"roles": _roles(usual | given)}
+
+
+async def _call(policy: Policy, test: PolicyTest, spec: ToolSpec | None, clients: Clients) -> Call:
     rules, given = policy.rules_for(test.tool), dict(test.facts)
     imagined_24h = given.pop("last_24h", {})
-    # Unless the test says who asks, it is someone with just the roles that it takes to use the tool.
-    someone = {"id": "U0TEST", "email": "someone@example.com", "roles": [*policy.users[:1], *rules.users[:1]]}
-    requester = someone | given.pop("requester", {})
-    requester["roles"] = _roles(requester)
+    requester = _requester(policy, test.tool, given.pop("requester", {}), clients)
 
     async def look_up(tool: str, _: dict[str, Any]) -> Any:
         absent = [name for name, fact in rules.facts.items() if fact.tool == tool and name not in given]

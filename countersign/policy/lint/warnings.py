@@ -5,6 +5,7 @@ from math import inf
 
 from countersign.policy.ladder import Ladder
 from countersign.policy.lint import patterns
+from countersign.policy.lint.globs import may_overlap, with_named_tools
 from countersign.policy.lint.references import Mistakes
 from countersign.policy.model.field_types import REQUESTER
 from countersign.policy.model.policy import ApprovalGate, Policy
@@ -16,7 +17,13 @@ _MOST_NAMED = 10
 
 
 def warnings_about(policy: Policy, specs: Mapping[str, ToolSpec], tool_calls_per_turn: int) -> list[Problem]:
-    found = [*_reach(policy, specs), *_strangers(policy, specs), *_idle_ladders(policy, tool_calls_per_turn)]
+    specs = with_named_tools(policy, specs)
+    found = [
+        *_reach(policy, specs),
+        *_idle_caller_tools(policy, specs),
+        *_strangers(policy, specs),
+        *_idle_ladders(policy, tool_calls_per_turn),
+    ]
     found += [*_placeholders(policy), *patterns.in_policy(policy)]
     for index, gate in enumerate(policy.gates):
         if gate.needs_people:
@@ -34,21 +41,33 @@ def _placeholders(policy: Policy) -> Mistakes:
 def _reach(policy: Policy, specs: Mapping[str, ToolSpec]) -> Mistakes:
     position = {gate.name: index for index, gate in enumerate(policy.gates)}
     for tool, spec in specs.items():
-        if policy.offers(tool) and not spec.read_only and (why := _why_unreviewed(policy, tool)):
-            gates = policy.gates_for(tool)
+        gates = policy.gates_for(tool)
+        # A caller's tool cannot be marked read-only. Naming it in `allow` alone is how one says so.
+        is_harmless = not gates if spec.run_by_caller else spec.read_only
+        if policy.offers(tool) and not is_harmless and (why := _why_unreviewed(policy, spec)):
             path: KeyPath = ("gates", position[gates[0].name]) if gates else ("allow",)
             yield path, f"`{tool}` is not marked read-only, and can run unreviewed: {why}."
     forbidden = {tool for tool in specs if any(not gate.condition for gate in policy.gates_for(tool))}
-    if unoffered := [tool for tool in specs if not policy.offers(tool) and tool not in forbidden]:
+    served = [tool for tool, spec in specs.items() if not spec.run_by_caller]
+    if unoffered := [tool for tool in served if not policy.offers(tool) and tool not in forbidden]:
         yield (
             ("allow",),
             f"The agent is not offered {_named(unoffered)}. To offer a tool, name it in `allow` or a gate.",
         )
 
 
-def _why_unreviewed(policy: Policy, tool: str) -> str:
+def _idle_caller_tools(policy: Policy, specs: Mapping[str, ToolSpec]) -> Mistakes:
+    deciding = [gate for gate in policy.gates if gate.gate_type != "deny" or not gate.condition]
+    named = {*policy.allow, *(pattern for gate in deciding for pattern in gate.tools)}
+    of_callers = [tool for tool, spec in specs.items() if spec.run_by_caller]
+    if idle := [tool for tool in of_callers if not any(may_overlap(tool, pattern) for pattern in named)]:
+        fix = "To offer a tool of `caller_tools`, name it in `allow` or a gate."
+        yield ("allow",), f"Every call of {_named(idle)} is refused. {fix}"
+
+
+def _why_unreviewed(policy: Policy, spec: ToolSpec) -> str:
     """Why a tool's calls can run unreviewed. Empty, if every call is refused or held for people."""
-    gates, autonomy = policy.gates_for(tool), policy.rules_for(tool).autonomy
+    gates, autonomy = policy.gates_for(spec.name), None if spec.run_by_caller else policy.rules_for(spec.name).autonomy
     can_waive = autonomy is not None and autonomy.max_mode in ("confidence_gated", "autonomous")
     advisory = [gate.name for gate in gates if gate.gate_type == "advisory"]
     waivable = [gate.name for gate in gates if gate.gate_type == "conditional" and can_waive]

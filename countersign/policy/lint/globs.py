@@ -1,0 +1,32 @@
+"""Tools that are known only by a glob, as those of `caller_tools` may be."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from countersign.policy.model.field_types import is_glob
+from countersign.policy.model.policy import Policy
+from countersign.policy.tool_spec import ToolSpec
+
+
+def with_named_tools(policy: Policy, specs: Mapping[str, ToolSpec]) -> dict[str, ToolSpec]:
+    """These tools, and each that the policy names and one of their globs declares."""
+    named = [*policy.tools, *policy.allow, *(tool for gate in policy.gates for tool in gate.tools)]
+    named += [test.tool for test in policy.tests]
+    named += [fact.tool for rules in policy.tools.values() for fact in rules.facts.values() if fact.tool]
+    found = dict(specs)
+    for glob in filter(is_glob, specs):
+        for name in named:
+            if name not in found and not is_glob(name) and fnmatchcase(name, glob):
+                found[name] = replace(specs[glob], name=name)
+    return found
+
+
+def may_overlap(one: str, other: str) -> bool:
+    """Whether some tool could match both names or globs. Of two globs, only the fixed starts and ends are compared."""
+    if not is_glob(one) or not is_glob(other):
+        return fnmatchcase(one, other) or fnmatchcase(other, one)
+    ones, others = re.split(r"[*?\[\]]", one), re.split(r"[*?\[\]]", other)
+    starts_agree = ones[0].startswith(others[0]) or others[0].startswith(ones[0])
+    return starts_agree and (ones[-1].endswith(others[-1]) or others[-1].endswith(ones[-1]))
