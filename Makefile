@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 BIN := .venv/bin
 UV := uv==0.13.15
 
-.PHONY: demo test quick lint pytest pure browser chaos bench dev pins schemas
+.PHONY: demo test quick lint pytest pure browser chaos bench interop dev pins schemas
 
 demo: .venv/installed-requirements
 	$(BIN)/countersign demo
@@ -44,6 +44,16 @@ chaos: dev
 bench: dev
 	$(BIN)/python -m bench.speed $(ARGS)
 	$(BIN)/python -m bench.gateway
+
+# Some cells only: make interop ARGS="codex edited"
+interop: dev interop/node_modules/installed
+	$(BIN)/python -m interop $(ARGS)
+
+interop/node_modules/installed: interop/package.json
+	@node -e 'process.exit(+(parseInt(process.versions.node) < 22))' 2>/dev/null || { \
+		echo "make interop needs Node.js 22 or newer on PATH, but found: $$(node --version 2>&1)" >&2; exit 1; }
+	npm install --prefix interop --no-package-lock --no-audit --no-fund
+	@touch $@
 
 dev: .venv/installed-requirements-dev
 
