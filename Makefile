@@ -77,11 +77,11 @@ $(BIN)/pip:
 
 # uv is much faster than pip but does not read pip's settings. It is told pip's index, and where
 # that is not enough (a private certificate, say), pip does the job.
-.venv/installed-%: %.txt pyproject.toml | $(BIN)/pip
+.venv/installed-%: %.txt pyproject.toml client/pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check $(UV)
 	@echo "Installing $< into .venv"
 	@index=$${PIP_INDEX_URL:-$$($(BIN)/pip config get global.index-url 2>/dev/null)}; \
 	if [ -n "$$index" ]; then export UV_DEFAULT_INDEX="$$index"; fi; \
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirements $< --editable . \
-		|| $(BIN)/pip install --requirement $< --editable .
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirements $< --editable . --editable ./client \
+		|| $(BIN)/pip install --requirement $< --editable . --editable ./client
 	@touch $@

@@ -1,0 +1,140 @@
+"""The client's front door."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+from countersign_client.decorator import gate
+from countersign_client.exchange import Flow
+from countersign_client.outcomes import Approval, Refused
+from countersign_client.request import Request, report, withdraw_all
+
+if TYPE_CHECKING:
+    from langgraph.types import Command, Interrupt
+
+    from countersign_client.transport import Transport
+
+P = ParamSpec("P")
+T = TypeVar("T")
+WAIT_SECONDS = 1800.0
+
+
+class Countersign:
+    """A client of one Countersign server. It keeps no connection, so threads and event loops may share it.
+
+    `url` and `token` default to `COUNTERSIGN_URL` and `COUNTERSIGN_TOKEN`, which are read at each call. `requester` is
+    the email or Slack id of the person on whose behalf a client with `names_requester` asks.
+    """
+
+    def __init__(self, url: str | None = None, token: str | None = None, *, requester: str | None = None) -> None:
+        self._url, self._token, self._requester = url, token, requester
+
+    def ask(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        *,
+        reason: str = "",
+        wait: float = WAIT_SECONDS,
+        editable: bool = False,
+        reports: bool = False,
+        key: str | None = None,
+    ) -> Approval:
+        """Wait up to `wait` seconds for leave to run a call, or raise `Refused`. Run the approval's `arguments`.
+
+        `editable` lets approvers change them. `reports` promises a call of `report`. Calls with the same `key` share
+        one request, whose approval only one of them gets.
+        """
+        with _refusing_on_error():
+            request = Request(tool, arguments, reason=reason, editable=editable, wait=wait, key=key)
+            return self._run(request.approval(reports=reports), [request])
+
+    async def ask_async(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        *,
+        reason: str = "",
+        wait: float = WAIT_SECONDS,
+        editable: bool = False,
+        reports: bool = False,
+        key: str | None = None,
+    ) -> Approval:
+        """`ask`, for asyncio."""
+        with _refusing_on_error():
+            request = Request(tool, arguments, reason=reason, editable=editable, wait=wait, key=key)
+            return await self._run_async(request.approval(reports=reports), [request])
+
+    def report(self, approval: Approval, *, ok: bool, text: str = "") -> None:
+        """Record how a call ended, after `ask(reports=True)`. `Refused` here means only that it was not recorded."""
+        with _refusing_on_error():
+            self._transport().run(report(approval, ok, text))
+
+    async def report_async(self, approval: Approval, *, ok: bool, text: str = "") -> None:
+        """`report`, for asyncio."""
+        with _refusing_on_error():
+            await self._transport().run_async(report(approval, ok, text))
+
+    def gated(
+        self, tool: str, *, reason: str = "", wait: float = WAIT_SECONDS, editable: bool = True
+    ) -> Callable[[Callable[P, T]], Callable[P, T]]:
+        """Decorate a function, sync or async, to ask first, run with the approved arguments, and report."""
+        if not isinstance(tool, str):
+            raise TypeError('Name the tool: @countersign.gated("deploy")')
+        return lambda function: gate(self, function, tool, reason=reason, wait=wait, editable=editable)
+
+    def resume(self, interrupts: Iterable[Interrupt], *, reason: str = "", wait: float = WAIT_SECONDS) -> Command[Any]:
+        """Ask about each call that LangGraph's `HumanInTheLoopMiddleware` paused. Returns the command that goes on."""
+        from countersign_client.langgraph_adapter import Review
+
+        with _refusing_on_error():
+            review = Review(interrupts, reason, wait)
+            return self._run(review.command(), review.requests)
+
+    async def resume_async(
+        self, interrupts: Iterable[Interrupt], *, reason: str = "", wait: float = WAIT_SECONDS
+    ) -> Command[Any]:
+        """`resume`, for asyncio."""
+        from countersign_client.langgraph_adapter import Review
+
+        with _refusing_on_error():
+            review = Review(interrupts, reason, wait)
+            return await self._run_async(review.command(), review.requests)
+
+    def _run(self, flow: Flow[T], requests: list[Request]) -> T:
+        transport = self._transport()
+        try:
+            return transport.run(flow)
+        except BaseException:
+            with suppress(Exception):
+                transport.run(withdraw_all(requests))
+            raise
+
+    async def _run_async(self, flow: Flow[T], requests: list[Request]) -> T:
+        import asyncio
+
+        transport = self._transport()
+        try:
+            return await transport.run_async(flow)
+        except (Exception, asyncio.CancelledError):
+            with suppress(Exception):  # in a thread, which a second cancellation does not stop
+                await asyncio.shield(asyncio.to_thread(transport.run, withdraw_all(requests)))
+            raise
+
+    def _transport(self) -> Transport:
+        # Imported late: a hook must be ready to deny before anything that is slow or can fail.
+        from countersign_client.transport import Transport
+
+        return Transport(self._url, self._token, self._requester)
+
+
+@contextmanager
+def _refusing_on_error() -> Iterator[None]:
+    try:
+        yield
+    except Refused:
+        raise
+    except Exception as error:
+        raise Refused(f"The Countersign client failed: {type(error).__name__}: {error}") from error

@@ -1,0 +1,126 @@
+"""`countersign-hook`: a coding agent's pre-tool hook.
+
+A host runs the tool if its hook crashes, is late or prints anything but one JSON object. So every way out of here
+prints one, and all but an approval deny.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+
+from countersign_client import Countersign, Refused
+from countersign_client.commands.duration import seconds
+from countersign_client.commands.hosts import HOSTS, Host, Json
+from countersign_client.commands.signals import on_stop
+from countersign_client.outcomes import in_full
+
+BLOCK = 2  # to every host. It is also argparse's exit code for a mistake
+CONFIG_WAIT_SECONDS = 540
+OVERTIME_SECONDS = 10  # after the wait, to claim or withdraw
+HOST_MARGIN_SECONDS = 60
+
+
+class Verdict:
+    """The hook's one output. Of the main thread, a signal and the watchdog, the first to give it wins."""
+
+    def __init__(self, host: Host) -> None:
+        self._host, self._given = host, threading.Lock()
+
+    def give(self, output: Json) -> bool:
+        line = json.dumps(output)
+        if is_first := self._given.acquire(blocking=False):
+            print(line, flush=True)
+        return is_first
+
+    def deny(self, reason: str) -> bool:
+        return self.give(self._host.deny(reason.strip() or "Not run."))  # Codex ignores a denial with no reason
+
+
+def main() -> int:
+    options = _parse()
+    host = HOSTS[options.host]
+    if options.print_config:
+        _print_config(options.host, CONFIG_WAIT_SECONDS if options.wait is None else options.wait)
+        return 0
+    wait, verdict = host.default_wait if options.wait is None else options.wait, Verdict(host)
+
+    def stop(_: int) -> None:
+        if verdict.deny("Not run: the hook was stopped before the call was approved."):
+            raise SystemExit(0)  # the request is withdrawn on the way out
+
+    on_stop(stop)
+    try:
+        threading.Thread(target=_watch, args=(verdict, wait, os.getppid()), daemon=True).start()
+        verdict.give(_judge(host, wait))
+    except Refused as refusal:
+        verdict.deny(in_full(refusal))
+    except Exception as error:
+        verdict.deny(f"Not run: countersign-hook failed. {type(error).__name__}: {error}")
+    return 0
+
+
+def _judge(host: Host, wait: int) -> Json:
+    deadline = time.monotonic() + wait
+    tool, arguments = _read_call(host)
+    approval = Countersign().ask(tool, arguments, wait=round(deadline - time.monotonic()), editable=True)
+    return host.allow(approval, arguments)
+
+
+def _read_call(host: Host) -> tuple[str, Json]:
+    try:
+        # Unbuffered, so that stopping in the middle of it leaves no lock held.
+        event = json.loads(b"".join(iter(lambda: os.read(0, 65536), b"")))
+    except ValueError:
+        event = None
+    match event:
+        case {"tool_name": str(tool), "tool_input": dict(arguments)}:
+            if event.get("hook_event_name", host.event) == host.event:
+                return tool, arguments
+    raise Refused(f"Not run: countersign-hook expects a {host.event} event on stdin, with tool_name and tool_input.")
+
+
+def _watch(verdict: Verdict, wait: int, parent: int) -> None:
+    """Ends the hook in time, whatever the main thread is stuck in, and stops it if its host has gone."""
+    limit = time.monotonic() + wait + OVERTIME_SECONDS
+    while time.monotonic() < limit:
+        time.sleep(0.5)
+        if os.getppid() != parent:
+            os.kill(os.getpid(), signal.SIGTERM)
+    try:
+        if verdict.deny(f"Not run: no decision came within {wait} seconds."):
+            os._exit(0)
+        print("Not run: countersign-hook did not finish in time.", file=sys.stderr, flush=True)
+    finally:
+        os._exit(BLOCK)
+
+
+def _print_config(name: str, wait: int) -> None:
+    host = HOSTS[name]
+    # The whole path, since a host's PATH may not be this shell's.
+    command = shlex.join([str(Path(sys.argv[0]).absolute()), name, "--wait", f"{wait}s"])
+    print(json.dumps(host.settings(command, wait + HOST_MARGIN_SECONDS), indent=2))
+    advice = [
+        f"Merge this into {host.settings_file}, and set COUNTERSIGN_URL and COUNTERSIGN_TOKEN where the agent starts.",
+        "Each tool that `matcher` covers must be among the server's caller_tools, or it is denied.",
+        host.advice,
+    ]
+    print("\n".join(advice).strip(), file=sys.stderr)
+
+
+def _parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="countersign-hook",
+        description="A coding agent's pre-tool hook: reads a tool call on stdin, and prints Countersign's decision.",
+        epilog="Reads COUNTERSIGN_URL and COUNTERSIGN_TOKEN. Every error denies the call.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("host", choices=HOSTS)
+    parser.add_argument("--wait", type=seconds, metavar="TIME", help="then deny. Keep it under the host's timeout")
+    parser.add_argument("--print-config", action="store_true", help="print what to put in the host's settings")
+    return parser.parse_args()

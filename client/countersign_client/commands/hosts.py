@@ -1,0 +1,103 @@
+"""The coding agents that run `countersign-hook`, and the words that each understands."""
+
+import json
+from abc import ABC, abstractmethod
+from typing import Any
+
+from countersign_client import Approval
+
+Json = dict[str, Any]
+
+
+class Host(ABC):
+    settings_file: str
+    event: str
+    shell_tool: str
+    default_wait: int  # ends before the host's default timeout, for a hook that was set up by hand
+    advice = ""
+
+    @abstractmethod
+    def allow(self, approval: Approval, asked: Json) -> Json: ...
+
+    @abstractmethod
+    def deny(self, reason: str) -> Json: ...
+
+    @abstractmethod
+    def limits(self, timeout: int) -> Json: ...
+
+    def settings(self, command: str, timeout: int) -> Json:
+        # Every host runs the tool if its hook cannot start or is killed, but blocks on exit code 2 with a reason.
+        guarded = f"{command} || {{ echo 'Not run: countersign-hook failed.' >&2; exit 2; }}"
+        hook = {"type": "command", "command": guarded, **self.limits(timeout)}
+        return {"hooks": {self.event: [{"matcher": self.shell_tool, "hooks": [hook]}]}}
+
+
+class ClaudeCode(Host):
+    settings_file, event, shell_tool, default_wait = "~/.claude/settings.json", "PreToolUse", "Bash", 540
+
+    def allow(self, approval: Approval, asked: Json) -> Json:
+        if approval.changed:
+            return _edited_pre_tool_use(approval)
+        # "allow" skips the user's own prompt, which takes a person's approval.
+        return _pre_tool_use("allow", _approved(approval)) if approval.approvers else {}
+
+    def deny(self, reason: str) -> Json:
+        return _pre_tool_use("deny", reason)
+
+    def limits(self, timeout: int) -> Json:
+        return {"timeout": timeout, "onFailure": "block"}
+
+
+class Codex(Host):
+    settings_file, event, shell_tool, default_wait = "~/.codex/hooks.json", "PreToolUse", "Bash", 540
+    advice = "Then trust the hook in Codex's /hooks. Until you do, Codex skips it and runs the tool."
+
+    def allow(self, approval: Approval, asked: Json) -> Json:
+        return _edited_pre_tool_use(approval) if approval.changed else {}  # Codex takes "allow" only with an edit
+
+    def deny(self, reason: str) -> Json:
+        return _pre_tool_use("deny", reason)
+
+    def limits(self, timeout: int) -> Json:
+        return {"timeout": timeout}
+
+
+class Gemini(Host):
+    settings_file, event, shell_tool, default_wait = "~/.gemini/settings.json", "BeforeTool", "run_shell_command", 45
+
+    def allow(self, approval: Approval, asked: Json) -> Json:
+        if not approval.changed:
+            return {"decision": "allow"}
+        if removed := ", ".join(sorted(asked.keys() - approval.arguments.keys())):
+            # Gemini merges an edit into the call, so what was removed would still run.
+            return self.deny(f"Not run: {approval.id} was approved only without {removed}. Leave that out.")
+        edit = {"hookEventName": self.event, "tool_input": approval.arguments}
+        return {"decision": "allow", "systemMessage": _changed(approval), "hookSpecificOutput": edit}
+
+    def deny(self, reason: str) -> Json:
+        return {"decision": "deny", "reason": reason}
+
+    def limits(self, timeout: int) -> Json:
+        return {"name": "countersign", "timeout": timeout * 1000}
+
+
+HOSTS: dict[str, Host] = {"claude-code": ClaudeCode(), "codex": Codex(), "gemini": Gemini()}
+
+
+def _pre_tool_use(decision: str, reason: str, **more: Any) -> Json:
+    output = {"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": output | more}
+
+
+def _edited_pre_tool_use(approval: Approval) -> Json:
+    told = _changed(approval)
+    return _pre_tool_use("allow", _approved(approval), updatedInput=approval.arguments, additionalContext=told)
+
+
+def _approved(approval: Approval) -> str:
+    return f"{approval.id} was approved by {', '.join(approval.approvers) or 'the policy'}."
+
+
+def _changed(approval: Approval) -> str:
+    arguments = json.dumps(approval.arguments, ensure_ascii=False)
+    return f"{_approved(approval)} Its arguments were changed, and the call runs with these: {arguments}"

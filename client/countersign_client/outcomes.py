@@ -1,0 +1,33 @@
+"""The two ways that asking ends."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Approval:
+    """Leave to run one call, once, with exactly these `arguments`."""
+
+    id: str
+    tool: str
+    arguments: dict[str, Any] = field(repr=False)  # some may be secret
+    approvers: tuple[str, ...]  # emails, or Slack ids where there is none. Empty if the policy asked nobody
+    changed: bool  # by an approver's edit, or a default of the tool's schema
+
+
+class Refused(Exception):
+    """The call must not run: people or the policy said no, or something went wrong.
+
+    The message suits a person or a model, and `code` a program. `id` is the request's, if one was made. `answer` is
+    what to use as the tool's result, if a person answered in its place or Countersign ran it.
+    """
+
+    def __init__(self, message: str, *, code: str = "error", id: str | None = None, answer: str | None = None) -> None:
+        super().__init__(message)
+        self.code, self.id, self.answer = code, id, answer
+
+
+def in_full(refusal: Refused) -> str:
+    """For a model that gets nothing but a refusal's text."""
+    has_more = refusal.answer and refusal.answer not in str(refusal)
+    return f"{refusal}\n\n{refusal.answer}" if has_more else str(refusal)

@@ -1,0 +1,85 @@
+"""The client's two commands, as real processes."""
+
+import asyncio
+import json
+import os
+import sys
+from asyncio.subprocess import PIPE
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+BIN = Path(sys.executable).parent
+EVENTS = {"claude-code": "PreToolUse", "codex": "PreToolUse", "gemini": "BeforeTool"}
+
+
+@dataclass
+class Ended:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        """Fails unless stdout is one JSON value, on one line."""
+        assert self.out.count("\n") == 1, self
+        return json.loads(self.out)
+
+    def denial(self, host):
+        """The reason of a hook that denied, in its host's words and with nothing beside them."""
+        assert (self.code, self.err) == (0, "")
+        if host == "gemini":
+            assert self.json["decision"] == "deny"
+            return self.json["reason"]
+        assert self.json["hookSpecificOutput"]["permissionDecision"] == "deny"
+        return self.json["hookSpecificOutput"]["permissionDecisionReason"]
+
+
+class Program:
+    def __init__(self, process):
+        self.process = process
+
+    async def ended(self):
+        out, err = await asyncio.gather(self.process.stdout.read(), self.process.stderr.read())
+        return Ended(await self.process.wait(), out.decode(), err.decode())
+
+
+class Programs:
+    """They get the test's `COUNTERSIGN_*` variables, and no proxy."""
+
+    def __init__(self):
+        self._started = []
+
+    async def start(self, *command, stdin=b"", **variables):
+        """With `stdin=None`, it stays open."""
+        ours = {name: value for name, value in os.environ.items() if name.startswith("COUNTERSIGN_") or name == "PATH"}
+        process = await asyncio.create_subprocess_exec(
+            *command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=ours | variables
+        )
+        self._started.append(process)
+        if stdin is not None:
+            process.stdin.write(stdin)
+            process.stdin.close()
+        return Program(process)
+
+    async def ask(self, *words, **variables):
+        return await self.start(BIN / "countersign-ask", *words, **variables)
+
+    async def hook(self, host, *words, tool="deploy", arguments=None, **options):
+        options.setdefault("stdin", event(host, tool, arguments or {"service": "api"}))
+        return await self.start(BIN / "countersign-hook", host, *words, **options)
+
+    async def end_all(self):
+        for process in self._started:
+            with suppress(ProcessLookupError):
+                process.kill()
+            process.stdin.close()
+            await process.wait()
+
+
+def event(host, tool, arguments):
+    return json.dumps({"hook_event_name": EVENTS[host], "tool_name": tool, "tool_input": arguments}).encode()
+
+
+async def run(starting):
+    return await (await starting).ended()
