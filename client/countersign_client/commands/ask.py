@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 from countersign_client import Approval, Countersign, Refused
 from countersign_client.commands.duration import seconds
 from countersign_client.commands.signals import on_stop
+from countersign_client.commands.startup import skip_httpx_command_line
 from countersign_client.decorator import logging_a_lost_report
 from countersign_client.exchange import log
 
@@ -23,6 +24,7 @@ ARGUMENT_PREFIX = "COUNTERSIGN_ARG_"
 
 def main() -> int:
     options, command = _parse(sys.argv[1:])
+    skip_httpx_command_line()
     _log_to_stderr()
     on_stop(_give_up)
     countersign = Countersign(requester=options.requester)

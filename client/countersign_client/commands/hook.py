@@ -18,6 +18,7 @@ from countersign_client import Countersign, Refused
 from countersign_client.commands.duration import seconds
 from countersign_client.commands.hosts import HOSTS, Host, Json
 from countersign_client.commands.signals import on_stop
+from countersign_client.commands.startup import skip_httpx_command_line
 from countersign_client.outcomes import in_full
 
 BLOCK = 2  # to every host. It is also argparse's exit code for a mistake
@@ -44,6 +45,7 @@ class Verdict:
 
 def main() -> int:
     options = _parse()
+    skip_httpx_command_line()
     host = HOSTS[options.host]
     if options.print_config:
         _print_config(options.host, CONFIG_WAIT_SECONDS if options.wait is None else options.wait)
