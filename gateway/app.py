@@ -87,6 +87,8 @@ class Gateway:
                 response = await handle(request, bearer, await _body_of(request))
         except TurnedAway as refusal:
             response = _error(refusal)
+        except ConnectionError:  # the caller left while its body was being read
+            response = web.Response(status=499)
         REQUESTS.labels(client, way, response.status).inc()
         return response
 

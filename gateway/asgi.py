@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
 from aiohttp import web
 from mcp import types
@@ -47,6 +48,10 @@ class Exchange:
         return {"type": "http.request", "body": self._unread.pop()}
 
     async def _send(self, message: Message) -> None:
+        with suppress(ConnectionError):  # the caller has left, which is no fault
+            await self._write(message)
+
+    async def _write(self, message: Message) -> None:
         if message["type"] == "http.response.start":
             if not self._is_stream:
                 self._response.set_status(message["status"])

@@ -15,6 +15,7 @@ from countersign.settings.clients import PERSONAL, PersonalTokens
 from gateway.errors import TurnedAway
 
 REQUESTER_HEADER = "Countersign-Requester"
+NO_SUCH_TOKEN = "The token is wrong, has expired or was revoked. Get a new one."
 REQUESTS_A_MINUTE = 12_000  # for one token, on one replica
 
 
@@ -43,9 +44,9 @@ class Bearers:
     def __init__(self, ledger: Ledger, personal: PersonalTokens | None) -> None:
         self._ledger = ledger
         self._personal = personal
-        self._digests = {name: tokens.digest_of(client.token) for name, client in ledger.clients.items()}
-        # A command that serves nobody leaves `${NAME}` as it is written, and anyone could guess that.
-        self._digests = {name: it for name, it in self._digests.items() if ledger.clients[name].token[:2] != "${"}
+        # The demo leaves an unset `${NAME}` as it is written, and anyone could guess that.
+        known = {name: client.token for name, client in ledger.clients.items() if not client.token.startswith("${")}
+        self._digests = {name: tokens.digest_of(token) for name, token in known.items()}
         self._minute, self._used = 0, Counter[str]()
 
     async def authenticate(self, headers: Mapping[str, str]) -> Bearer:
@@ -54,6 +55,8 @@ class Bearers:
             raise TurnedAway("unauthorized", "Send a token, as the header `Authorization: Bearer TOKEN`.")
         digest, named = tokens.digest_of(token.strip()), headers.get(REQUESTER_HEADER, "").strip()
         matching = [name for name, known in self._digests.items() if hmac.compare_digest(known, digest)]
+        if not matching and not token.strip().startswith(tokens.PREFIX):
+            raise TurnedAway("unauthorized", NO_SUCH_TOKEN)  # with no trip to Postgres
         holder = await self._holder(digest, matching[0] if matching else None)
         self._count(digest)
         if not matching:
@@ -80,7 +83,7 @@ class Bearers:
             holder = await self._ledger.identify(stored.holder)
             if holder.person.is_member:
                 return holder
-        raise TurnedAway("unauthorized", "The token is wrong, has expired or was revoked. Get a new one.")
+        raise TurnedAway("unauthorized", NO_SUCH_TOKEN)
 
     async def _member(self, named: str) -> Actor:
         entry = named.lower() if "@" in named else named.upper()
