@@ -33,7 +33,7 @@ class MyRequests(Middleware):
         if request.tool_call["name"] != NAME:
             return await handler(request)
         context, started = context_of(request), time.monotonic()
-        waiting = await inbox.asked_by(context.ledger.database, context.requester.id, take=20)
+        waiting = await inbox.asked_by(context.ledger.database, [context.requester.id], take=20)
         closed = await inbox.recently_closed(context.ledger.database, context.requester.id, take=5, decided_too=False)
         requests = [await _described(context, action) for action in [*waiting.actions, *closed]]
         context.note("tool_call", started, tool=NAME, outcome="done")

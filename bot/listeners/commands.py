@@ -88,7 +88,7 @@ class Commands:
     async def _pending(self, actor: Actor) -> list[Block]:
         waiting = await inbox.waiting_for(self._database, self._ledger.policy, actor, 0, SHOWN)
         more = [context(say("The rest are on my Home tab."))] if waiting.count > SHOWN else []
-        own = await inbox.asked_by(self._database, actor.id, SHOWN)
+        own = await inbox.asked_by(self._database, inbox.spoken_for(actor, self._ledger.clients), SHOWN)
         return [*waiting_blocks(waiting, self._tools), *more, *own_blocks(own)]
 
     async def _find(self, actor: Actor, ref: str, usage: str) -> Action:

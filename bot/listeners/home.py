@@ -63,7 +63,7 @@ class Home:
         if not actor.person.is_member:
             return [section(say("Only full members of this workspace can use me."))]
         waiting = await inbox.waiting_for(self._database, self._ledger.policy, actor, skip, WAITING_A_PAGE)
-        own = await inbox.asked_by(self._database, actor.id, OWN_SHOWN)
+        own = await inbox.asked_by(self._database, inbox.spoken_for(actor, self._ledger.clients), OWN_SHOWN)
         recent = await inbox.recently_closed(self._database, actor.id, RECENT_SHOWN, decided_too=True)
         is_paused = await pause.is_paused(self._database)
         return [

@@ -1,15 +1,17 @@
 """A person's inbox: what waits for them, and what they wait for. No query slows as more requests are open."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from countersign.db.database import Session
 from countersign.ledger import store
-from countersign.ledger.action import Action
+from countersign.ledger.action import A_CLIENT, Action
 from countersign.ledger.people import Actor
 from countersign.ledger.rules.eligibility import authority_in, authority_to_confirm
 from countersign.ledger.unreadable import select_readable
 from countersign.ledger.waits import ANY_ADMIN
 from countersign.policy.model.policy import Policy
+from countersign.settings.clients import Client
 
 MOST_COUNTED = 500
 
@@ -42,15 +44,20 @@ async def waiting_for(session: Session, policy: Policy, actor: Actor, skip: int,
     return Page([action for action in found if _can_act(policy, action, actor)], len(rows) - len(ids) + len(found))
 
 
-async def asked_by(session: Session, user: str, take: int) -> Page:
+async def asked_by(session: Session, requesters: list[str], take: int) -> Page:
     """Their open requests, the newest first."""
-    clauses = "WHERE requester = %(user)s AND state IN ('pending', 'unknown') ORDER BY id DESC LIMIT %(take)s"
-    waiting = await select_readable(session, clauses, {"user": user, "take": take})
-    held = await select_readable(
-        session, "WHERE requester = %(user)s AND state = 'approved' LIMIT %(take)s", {"user": user, "take": take}
+    clauses, wanted = "WHERE requester = ANY(%(who)s::text[]) AND ", {"who": requesters, "take": take}
+    waiting = await select_readable(
+        session, clauses + "state IN ('pending', 'unknown') ORDER BY id DESC LIMIT %(take)s", wanted
     )
-    count = await store.open_requests(session, user)
+    held = await select_readable(session, clauses + "state = 'approved' LIMIT %(take)s", wanted)
+    count = sum([await store.open_requests(session, requester) for requester in requesters])
     return Page([*held, *waiting][:take], count + len(held))
+
+
+def spoken_for(actor: Actor, clients: Mapping[str, Client]) -> list[str]:
+    """The requesters whose requests are a person's own: themselves, and the clients that they own."""
+    return [actor.id, *(A_CLIENT + name for name, client in clients.items() if actor.owns(client.owner))]
 
 
 async def recently_closed(session: Session, user: str, take: int, decided_too: bool) -> list[Action]:

@@ -45,6 +45,10 @@ class Actor:
     def id(self) -> str:
         return self.person.id
 
+    def owns(self, owner: str | None) -> bool:
+        """Whether they answer for a client with this `owner`. With none, the admins do."""
+        return owner in self.roles if owner else self.is_admin
+
     def as_requester(self) -> dict[str, Any]:
         """The value of `requester` in a condition."""
         through = {"client": self.client} if self.client else {}

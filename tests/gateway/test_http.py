@@ -158,6 +158,7 @@ async def test_a_request_is_withdrawn_by_its_caller_or_its_clients_owner(gateway
     assert "that you can see" in (await gateway.slack.command(ALEX, "status A-1002")).plain
     assert "Asked for by client:ci" in (await gateway.slack.command(SORA, "status A-1002")).plain
     (line,) = [message for message in gateway.slack.messages(SORA) if message.buttons]
+    assert "Your requests (1)" in (await gateway.slack.command(SORA, "pending")).plain
     await gateway.click(SORA, line, "Withdraw")
     assert (await api(gateway, "GET", "/A-1002"))[1]["state"] == "withdrawn"
 

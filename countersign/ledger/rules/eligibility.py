@@ -53,9 +53,8 @@ def authority_of_requester(action: Action, actor: Actor) -> Authority | None:
     """The people who own a client stand in for it."""
     if actor.id == action.requester:
         return Authority("requester")
-    if action.caller and not action.is_from_a_person:
-        owner = action.caller.owner
-        return Authority("owner") if (owner in actor.roles if owner else actor.is_admin) else None
+    if action.caller and not action.is_from_a_person and actor.owns(action.caller.owner):
+        return Authority("owner")
     return None
 
 
