@@ -50,11 +50,11 @@ class Programs:
     def __init__(self):
         self._started = []
 
-    async def start(self, *command, stdin=b"", **variables):
+    async def start(self, *command, stdin=b"", stdout=PIPE, **variables):
         """With `stdin=None`, it stays open."""
         ours = {name: value for name, value in os.environ.items() if name.startswith("COUNTERSIGN_") or name == "PATH"}
         process = await asyncio.create_subprocess_exec(
-            *command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=ours | variables
+            *command, stdin=PIPE, stdout=stdout, stderr=PIPE, env=ours | variables
         )
         self._started.append(process)
         if stdin is not None:

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import socket
 
 import pytest
 
@@ -72,6 +74,17 @@ async def test_a_hook_whose_shell_is_killed_withdraws(served, programs):
     await card(served)
     shell.process.kill()
     assert "was stopped" in (await shell.ended()).out and await states(served) == ["withdrawn"]
+
+
+@pytest.mark.parametrize("connect", [os.pipe, lambda: [each.detach() for each in socket.socketpair()]])
+async def test_a_hook_whose_host_has_gone_withdraws(served, programs, connect):
+    hosts_end, hooks_end = connect()
+    hook = await programs.hook("codex", stdout=hooks_end)
+    os.close(hooks_end)
+    await card(served)
+    os.close(hosts_end)
+    await hook.process.wait()
+    assert await states(served) == ["withdrawn"]
 
 
 @pytest.mark.parametrize(

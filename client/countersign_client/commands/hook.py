@@ -7,11 +7,13 @@ prints one, and all but an approval deny.
 import argparse
 import json
 import os
+import select
 import shlex
 import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from countersign_client import Countersign, Refused
@@ -36,7 +38,8 @@ class Verdict:
     def give(self, output: Json) -> bool:
         line = json.dumps(output)
         if is_first := self._given.acquire(blocking=False):
-            print(line, flush=True)
+            with suppress(ConnectionError):  # the host has gone
+                print(line, flush=True)
         return is_first
 
     def deny(self, reason: str) -> bool:
@@ -92,7 +95,7 @@ def _watch(verdict: Verdict, wait: int, parent: int) -> None:
     limit = time.monotonic() + wait + OVERTIME_SECONDS
     while time.monotonic() < limit:
         time.sleep(0.5)
-        if os.getppid() != parent:
+        if os.getppid() != parent or _nobody_reads():
             os.kill(os.getpid(), signal.SIGTERM)
     try:
         if verdict.deny(f"Not run: no decision came within {wait} seconds."):
@@ -100,6 +103,15 @@ def _watch(verdict: Verdict, wait: int, parent: int) -> None:
         print("Not run: countersign-hook did not finish in time.", file=sys.stderr, flush=True)
     finally:
         os._exit(BLOCK)
+
+
+def _nobody_reads() -> bool:
+    """The shell between the hook and its host can outlive the host."""
+    if not hasattr(select, "poll"):  # Windows
+        return False
+    stdout = select.poll()
+    stdout.register(sys.stdout, 0)
+    return any(events & (select.POLLERR | select.POLLHUP) for _, events in stdout.poll(0))
 
 
 def _print_config(name: str, wait: int) -> None:
