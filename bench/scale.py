@@ -43,7 +43,7 @@ FILL = """
     INSERT INTO events (action, version, at, kind, state, actor, role, policy, detail, content)
         SELECT copy.id, version, at, kind, state, actor, role, policy, detail, content
         FROM copy, events WHERE action IS NOT NULL;
-    INSERT INTO waits SELECT id, holder, urgent_at + later, ARRAY[asker] FROM copy, waits;
+    INSERT INTO waits SELECT id, holder, urgent_at + later, ARRAY[asker], people, policy, saved_at FROM copy, waits;
     INSERT INTO posts SELECT 'A-' || id, key, channel, ts, digest, tried_at, error, tries FROM copy, posts"""
 
 

@@ -1,9 +1,10 @@
 """Links to cards, for messages that are read outside Slack."""
 
-from bot.slack.directory import Workspace, is_person
+from bot.slack.directory import Workspace
 from countersign.db.database import Session
 from countersign.ledger import sent_messages
 from countersign.ledger.action import Action
+from countersign.ledger.people import is_person
 
 
 async def link_to_card(

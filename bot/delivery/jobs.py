@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from bot.delivery.sender import Message, MessageSender
-from bot.slack.directory import is_person
 from bot.views import card, status
 from bot.views.autonomy import promotion_card
 from bot.views.blocks import Block, actions, button, rich, rich_text, section, spans
@@ -20,7 +19,7 @@ from countersign.ledger.action import NOT_SENT, OPEN, WAITS_FOR_PEOPLE, Action, 
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import A_ROLE, ADMINS, origin_of
 from countersign.ledger.outbox import Outgoing
-from countersign.ledger.people import people_in
+from countersign.ledger.people import is_person, people_in
 from countersign.ledger.rules.recipients import reroute
 from countersign.ledger.sent_messages import Batch, Post
 from countersign.policy.model.policy import Autonomy, EscalationLevel
@@ -51,6 +50,7 @@ class Deliveries:
             action, batch = await sent_messages.load_with_action(self._database, action_id, ref_of(action_id))
             requester = await self._places(origin_of(action).reply_to)
             await self._sender.deliver(batch, list(self._cards(action, requester)))
+            await self._close_copies(action, batch)
             await self._sender.deliver(batch, list(self._notices(action, requester, batch.posts)))
             await self._send_context(action, batch)
             await self._tell_of_ending(action, requester, batch)
@@ -104,6 +104,19 @@ class Deliveries:
             key = "status" if thread_ts else f"status:{place}"
             yield Message(key, place, text, blocks, thread_ts, is_live=True, is_moot=is_moot)
 
+    async def _close_copies(self, action: Action, batch: Batch) -> None:
+        """Those of people who have no say any more, with all that is under them. Whoever returns gets a new one."""
+        for key, post in list(batch.posts.items()):
+            kind, _, user = key.partition(":")
+            if kind != "card" or not is_person(user) or user in action.places:
+                continue
+            in_their_dm = [each.key for each in batch.posts.values() if each.channel == post.channel]
+            context = [each for each in in_their_dm if each.startswith("brief:")]
+            notices = [each for each in in_their_dm if each.startswith("notice:") and each.endswith(post.channel)]
+            last_words = Message(key, user, *card.closed_copy(action), is_live=True, is_moot=True)
+            if await self._sender.close(batch, last_words, [*context, *notices]):
+                await batch.forget([key, *context])
+
     def _notices(self, action: Action, requester: list[Place], posted: dict[str, Post]) -> Iterator[Message]:
         for index, notice in enumerate(action.notices):
             # The sweep finds its people once the directory is back. It never returns to an action that has ended.
@@ -123,7 +136,7 @@ class Deliveries:
             for user in notice.people or []:
                 key = f"brief:{level.level}:{'+'.join(level.context_to_include)}:{user}"  # gates may share a ladder
                 card = batch.posts.get(f"card:{user}")
-                if not card or not card.ts or batch.is_settled(f"{key}:0"):
+                if user not in action.places or not card or not card.ts or batch.is_settled(f"{key}:0"):
                     continue
                 parts = context_messages(await self._context_for(action, level))
                 for left, (text, blocks) in zip(reversed(range(len(parts))), parts, strict=True):
@@ -155,7 +168,7 @@ class Deliveries:
         if review:
             own = self._ledger.policy.channel_of(review.gate)
             channels = [] if own == "dm" or own in action.unreachable else [own] if own in channels else channels
-        own_copies = people if notice.by_dm or not channels else []
+        own_copies = [user for user in people if user in action.places] if notice.by_dm or not channels else []
         shown = [posted.get(f"card:{place}") for place in [*channels[:1], *own_copies]]
         return [(post.channel, post.ts) for post in shown if post and post.ts and not post.error]
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -52,6 +53,20 @@ class MessageSender:
         await asyncio.gather(*(self._send(batch, message, message in new and not tried_at) for message in due))
         if batch.delays:
             await batch.save(batch.posts)
+
+    async def close(self, batch: Batch, last_words: Message, replies: list[str]) -> bool:
+        """Overwrite a live message, and delete these replies to it. False if that has to be tried again."""
+        delays, post = len(batch.delays), batch.posts[last_words.key]
+        await self.deliver(batch, [last_words])
+        doomed = [batch.posts[key] for key in replies] + [post] * bool(post.error)  # Slack may forbid a late edit
+        try:
+            for each in doomed if post.ts else ():
+                if ts := each.ts or await self._find(batch.subject, each, post.ts):
+                    with suppress(SlackRefused):  # as when an earlier try has deleted it
+                        await self._api.call("chat_delete", channel=each.channel, ts=ts)
+        except TryLater as delay:
+            batch.delays.append(delay)
+        return len(batch.delays) == delays
 
     async def _address_new(
         self, batch: Batch, messages: Sequence[Message], now: datetime

@@ -1,7 +1,6 @@
 """Who is who, as Slack says, remembered for a short while."""
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -13,8 +12,7 @@ import structlog
 from bot.slack.api import SlackApi, SlackRefused
 from countersign.db.clock import Clock
 from countersign.db.job import TryLater
-from countersign.ledger.people import Person
-from countersign.policy.model.field_types import SLACK_USER_ID
+from countersign.ledger.people import Person, is_person
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -22,6 +20,7 @@ T = TypeVar("T")
 FOR_DECIDING = timedelta(minutes=1)
 FOR_ASKING = timedelta(minutes=10)  # a large role would use up Slack's rate limit if it were read every minute
 FOR_ADDRESSING = timedelta(hours=1)
+MOST_READ_SINGLY = 15  # more would eat into the rate limit that clicks need, so they come from the list of everyone
 
 
 @dataclass(frozen=True)
@@ -64,6 +63,18 @@ class SlackDirectory:
         person = await self._remembered(entry, age, self._fetch_person, or_stale=True)
         return [person] if person.is_member else []
 
+    async def read_afresh(self, entries: Collection[str]) -> None:
+        """Ask Slack again about these ids, emails and groups, and about the people in the groups."""
+        people = {entry for entry in entries if not entry.startswith("@")}
+        if handles := set(entries) - people:
+            groups = await self._remembered("groups", timedelta(), self._fetch_groups, or_stale=True)
+            people.update(user for handle in handles for user in groups.get(handle, ()))
+        if len(people) > MOST_READ_SINGLY:
+            await self._read_from_list(people)
+        else:
+            for entry in people:
+                await self._remembered(entry, timedelta(), self._fetch_person, or_stale=True)
+
     async def channel(self, place: str) -> str:
         """The id to post to, for a channel's name or id, or for a person.
 
@@ -94,6 +105,21 @@ class SlackDirectory:
         value: T = self._known[key][1]
         return value
 
+    async def _read_from_list(self, entries: Collection[str]) -> None:
+        """Those whom it lacks, such as colleagues from a sister workspace, are left to `members`."""
+        now, users = self._clock.now(), self._api.pages("users_list", "members", 500, team_id=self._workspace.team_id)
+        try:
+            by_id = {user["id"]: self._as_person(user) async for user in users}
+        except SlackRefused as refusal:
+            log.error("slack_refused", error=refusal.error, fix="Add users:read and users:read.email to the app.")
+            return
+        by_email = {person.email: person for person in by_id.values() if person.is_member}
+        for entry in entries:
+            if person := by_id.get(entry) or by_email.get(entry.lower()):
+                self._known[entry] = (now, person)
+            elif entry in self._known and self._known[entry][1].id in by_id:  # the email is no longer a member's
+                self._known[entry] = (now, Person(entry))
+
     async def _fetch_person(self, entry: str) -> Person:
         try:
             if "@" in entry:
@@ -104,6 +130,9 @@ class SlackDirectory:
             if refusal.error == "missing_scope":
                 log.error("slack_refused", error=refusal.error, fix="Add users:read and users:read.email to the app.")
             return Person(entry)
+        return self._as_person(user)
+
+    def _as_person(self, user: dict[str, Any]) -> Person:
         profile, ours = user.get("profile") or {}, self._workspace
         enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
         is_colleague = user.get("team_id") == ours.team_id or (enterprise and enterprise == ours.enterprise_id)
@@ -132,7 +161,3 @@ class SlackDirectory:
 
     async def _open_dm(self, key: str) -> str:
         return str((await self._api.call("conversations_open", users=key.removeprefix("dm:")))["channel"]["id"])
-
-
-def is_person(place: str) -> bool:
-    return bool(re.fullmatch(SLACK_USER_ID, place))

@@ -65,6 +65,12 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
     ]
 
 
+def closed_copy(action: Action) -> tuple[str, list[Block]]:
+    """What is left to someone who has no say any more. It is rich text, since nothing else may replace rich text."""
+    text = say("{ref} is no longer yours to decide, so this copy is closed.", ref=action.ref)
+    return text, [rich_text(rich("section", spans(text)))]
+
+
 def title_line(action: Action) -> Block:
     return rich_text(rich("section", spans(f"{action.ref} · {excerpt(action.title, 200)}", bold=True)))
 

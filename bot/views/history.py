@@ -48,6 +48,10 @@ def _told(event: Event) -> str:
             return say("Sent back for approval, because this changed: {facts}", facts=escape(", ".join(changed)))
         case "pending" if gained := event.detail.get("gained"):
             return say("Sent for approval, because this gate now applies: {gates}", gates=escape(", ".join(gained)))
+        case "deciders_changed":
+            added, removed = (status.mentions(event.detail[name], 3) for name in ("added", "removed"))
+            came = [say("May now decide: {people}", people=added)] * bool(added)
+            return " · ".join(came + [say("May no longer decide: {people}", people=removed)] * bool(removed))
         case "graded":
             return say("Graded by {who}", who=who)
         case "escalated" if event.actor != SYSTEM:

@@ -48,6 +48,7 @@ from countersign.tools.servers import ToolServers
 from escalation.context import LevelContext
 from escalation.email import Mailer
 from escalation.pagerduty import Pager
+from escalation.people_watch import PeopleWatch
 from escalation.sweep import Sweep
 from gateway.app import Gateway
 
@@ -71,6 +72,7 @@ class Setup:
 class Replica:
     ledger: Ledger
     sweep: Sweep
+    people: PeopleWatch
     intake: Intake
     tracker: AutonomyTracker
     workers: Workers
@@ -134,6 +136,8 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         }
         workers = Workers(database, handlers, partial(outbox.tell_of_failing_job, database))
         sweep = Sweep(ledger)
+        people = PeopleWatch(ledger, sweep, directory.read_afresh)
+        stack.push_async_callback(people.stop)
         scheduler = AsyncIOScheduler(timezone="UTC")
         for tick, seconds in (
             (sweep.run, 0.5),
@@ -141,6 +145,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             (locks.check, 1),
             (workers.rescue, 1),
             (tracker.review, 5),
+            (people.run, 5),
             (partial(delegation.refresh, ledger), 2),
         ):
             scheduler.add_job(_tick, "interval", [tick], seconds=seconds, misfire_grace_time=None)
@@ -168,7 +173,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
                 open_socket(app, settings.slack_app_token.get_secret_value())
             )
         log.info("ready", url=url, tools=len(servers.specs))
-        yield Replica(ledger, sweep, intake, tracker, workers, url, gateway)
+        yield Replica(ledger, sweep, people, intake, tracker, workers, url, gateway)
 
 
 async def _tick(work: Callable[[], Awaitable[None]]) -> None:

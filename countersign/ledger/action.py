@@ -78,6 +78,10 @@ class Review(BaseModel):
         """The ids, emails and roles whose people may decide now."""
         return [*self.named, *self.assigned, *self.roles]
 
+    @property
+    def deciders(self) -> list[str]:
+        return [*self.asked, *self.delegates]
+
     def has_counted(self, user: str) -> bool:
         """In person, or through a delegate."""
         return any(user in (vote.by, vote.on_behalf_of) for vote in self.votes)
@@ -188,7 +192,7 @@ class Action(BaseModel):
     edited_by: str = ""
     reviews: list[Review] = []
     stage: int = 0  # rises when a further gate is asked, so that a double click cannot answer two gates
-    places: list[str] = []  # the channels and people that get a card
+    places: list[str] = []  # the channels and people that get a card. Any other person's copy is closed
     unreachable: list[str] = []  # the places that Slack refused
     notices: list[Notice] = []
     has_siblings: bool = False  # its turn raised other requests

@@ -10,6 +10,7 @@ from countersign.db.job import Job, job
 from countersign.ledger.action import OPEN, WAITS_FOR_PEOPLE, Action, Grade, Outcome, State
 from countersign.ledger.journal import JournalEntry
 from countersign.ledger.origin import origin_of
+from countersign.ledger.people import Roster
 from countersign.policy.model.policy import Policy
 
 SYSTEM = "system"
@@ -43,6 +44,7 @@ class Change:
     policy: Policy
     now: datetime
     delegates: Mapping[str, str] = field(default_factory=dict)  # by who is away
+    roster: Roster | None = None  # None while the directory is out of reach
     journal: JournalEntry | None = None  # of a new action
     result: str | None = None  # the tool's whole answer as JSON, for a client
     has_fresh_pins: bool = False  # they were looked up for this very change

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 
+from countersign.db.job import job
 from countersign.ledger.change import Refused
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Actor, Person
@@ -34,6 +35,7 @@ async def go_away(ledger: Ledger, actor: Actor, delegate: Person, until: datetim
         )
         await ledger.record(session, "away", actor.id, delegate=delegate.id, until=until.isoformat())
     await refresh(ledger)
+    await ledger.database.enqueue(job("home", actor.id, 0), job("home", delegate.id, 0))
 
 
 async def come_back(ledger: Ledger, actor: Actor) -> bool:
@@ -46,6 +48,8 @@ async def come_back(ledger: Ledger, actor: Actor) -> bool:
         for row in ended:
             await ledger.record(session, "back", actor.id, delegate=row["delegate"])
     await refresh(ledger)
+    for row in ended:
+        await ledger.database.enqueue(job("home", actor.id, 0), job("home", row["delegate"], 0))
     return bool(ended)
 
 

@@ -14,6 +14,7 @@ from countersign.ledger.action import A_CLIENT, NOT_SENT, WAITS_FOR_PEOPLE, Acti
 from countersign.ledger.change import SYSTEM, Change, Refused
 from countersign.ledger.people import Actor, Directory, Person, Roster, identify, resolve_roles
 from countersign.ledger.rules.escalate import bring_up_to_date
+from countersign.ledger.rules.successors import with_successors
 from countersign.policy.model.policy import Policy
 from countersign.settings.clients import Client
 from countersign.text.i18n import say, set_language
@@ -94,7 +95,8 @@ class Ledger:
     async def commit(self, change: Change, session: Session) -> bool:
         action, change.delegates = change.action, self.delegates
         audience = _audience(action)
-        bring_up_to_date(change, await self._roster(change))
+        change.roster = await self._roster(change)
+        bring_up_to_date(change, change.roster)
         unheard = audience != _audience(action)
         is_on_show = bool(action.reviews) or action.was_held or (bool(action.places) and action.state != "approved")
         # "Approved" already tells people that we are about to run it.
@@ -109,14 +111,16 @@ class Ledger:
         is_addressed = all(notice.people is not None for notice in action.notices)
         if action.state not in WAITS_FOR_PEOPLE and is_addressed and len(reviews) == len(action.reviews):
             return {}
-        roles = {role for review in reviews for role in review.ladder.roles(len(review.ladder.levels))}
+        roles = {role for review in reviews for role in with_successors(change.policy, action.tool, review).all_roles}
+        roles.update(change.policy.admins)
         named = {entry for review in reviews for entry in [*review.named, *review.assigned]}
-        return await resolve_roles(change.policy, self.directory, roles | set(change.policy.admins), named)
+        return await resolve_roles(change.policy, self.directory, roles, named, change.delegates)
 
 
 def _audience(action: Action) -> object:
-    """Who is to hear of it. This can grow with no event, as when the directory comes back."""
-    return len(action.places), [review.asked for review in action.reviews], [each.people for each in action.notices]
+    """Who is to hear of it. This can change with no event, as when the directory comes back."""
+    deciders = [review.deciders for review in action.reviews]
+    return list(action.places), deciders, [each.people for each in action.notices]
 
 
 def _has_run_out(action: Action, now: datetime) -> bool:

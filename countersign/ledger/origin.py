@@ -22,6 +22,6 @@ def origin_of(action: Action) -> Origin:
     if conversation := action.conversation:
         return Origin(conversation, job("advance", conversation), conversation, is_awake=True)
     reply_to = action.requester
-    if action.caller and not action.is_from_a_person:
-        reply_to = A_ROLE + action.caller.owner if action.caller.owner else ADMINS
+    if not action.is_from_a_person:
+        reply_to = A_ROLE + action.caller.owner if action.caller and action.caller.owner else ADMINS
     return Origin(f"running {action.ref}", job("execute", action.id), reply_to, is_awake=action.is_run_by_caller)

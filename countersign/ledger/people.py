@@ -1,11 +1,13 @@
 """Who is who: the roles a person holds, and the people a role holds."""
 
 import asyncio
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from countersign.db.job import TryLater
+from countersign.policy.model.field_types import SLACK_USER_ID
 from countersign.policy.model.policy import Policy
 
 
@@ -55,8 +57,22 @@ class Actor:
         return {"id": self.id, "email": self.person.email, "roles": sorted(self.roles), **through}
 
 
-# User ids by role, or by the id or email that `approvers_from` gave.
+# User ids by role, by the id or email that `approvers_from` gave, or by a delegate's id.
 Roster = Mapping[str, Sequence[str]]
+
+
+def is_person(place: str) -> bool:
+    return bool(re.fullmatch(SLACK_USER_ID, place))
+
+
+def is_entry(holder: str) -> bool:
+    """An id or an email, and so not a role."""
+    return is_person(holder) or "@" in holder
+
+
+def standing_in(people: Iterable[str], delegates: Mapping[str, str], roster: Roster) -> dict[str, str]:
+    """The delegates of these people who are still members, by who is away."""
+    return {user: delegates[user] for user in people if user in delegates and roster.get(delegates[user])}
 
 
 async def identify(policy: Policy, directory: Directory, user: str) -> Actor:
@@ -76,13 +92,19 @@ async def people_in(policy: Policy, directory: Directory, roles: Iterable[str]) 
 
 
 async def resolve_roles(
-    policy: Policy, directory: Directory, roles: Collection[str], named: Collection[str]
+    policy: Policy, directory: Directory, roles: Collection[str], named: Collection[str], delegates: Mapping[str, str]
 ) -> Roster | None:
     """None while the directory is out of reach, which must not be mistaken for nobody being there."""
     entries = {role: policy.roles.get(role, ()) for role in roles} | {entry: [entry] for entry in named}
-    distinct = list({entry for listed in entries.values() for entry in listed})
     try:
-        found = dict(zip(distinct, await asyncio.gather(*map(directory.members, distinct)), strict=True))
+        roster = await _resolve(directory, entries)
+        stand_ins = {delegates[user] for people in roster.values() for user in people if user in delegates}
+        return roster | await _resolve(directory, {user: [user] for user in stand_ins})
     except TryLater:
         return None
+
+
+async def _resolve(directory: Directory, entries: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    distinct = list({entry for listed in entries.values() for entry in listed})
+    found = dict(zip(distinct, await asyncio.gather(*map(directory.members, distinct)), strict=True))
     return {key: [person.id for entry in listed for person in found[entry]] for key, listed in entries.items()}

@@ -52,6 +52,15 @@ class Batch:
         if rows := [vars(post) | {"tried_at": post.tried_at.isoformat()} for post in posts]:
             await self.session.rows(_SAVE, {"subject": self.subject, "rows": Json(rows)})
 
+    async def forget(self, keys: list[str]) -> None:
+        """So that they can be sent anew."""
+        await self.session.rows(
+            "DELETE FROM posts WHERE subject = %(subject)s AND key = ANY(%(keys)s)",
+            {"subject": self.subject, "keys": keys},
+        )
+        for key in keys:
+            del self.posts[key]
+
     def finish(self) -> None:
         """Raised last, so that one message's trouble holds up no other."""
         if self.delays:

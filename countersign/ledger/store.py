@@ -49,7 +49,8 @@ _WITH_EVENTS = """
     DELETE FROM waits WHERE action = %(id)s AND EXISTS (SELECT FROM saved)
 ), listed AS (
     INSERT INTO waits SELECT saved.id, wait.*
-    FROM saved, json_to_recordset(%(waits)s) AS wait(holder text, urgent_at timestamptz, not_for text[])
+    FROM saved, json_to_recordset(%(waits)s) AS wait(
+        holder text, urgent_at timestamptz, not_for text[], people text, policy text, saved_at timestamptz)
 )"""
 _WITH_LOOKUPS = """, landed AS (
     DELETE FROM lookups_in_flight WHERE action = %(id)s AND EXISTS (SELECT FROM saved)
@@ -94,7 +95,7 @@ async def save(session: Session, change: Change) -> bool:
         "most_open": most_open(action),
         "result": change.result,
         "in_flight": action.lookups if action.writes and action.state in ("running", "unknown") else [],
-        "waits": Json(waits_of(action)),
+        "waits": Json(waits_of(change)),
         "events": Json([vars(event) | {"at": event.at.isoformat()} for event in change.events]),
         **(vars(change.journal) if change.journal else {}),
     }

@@ -1,34 +1,106 @@
-"""Who can act on a request now, in the form that Home searches."""
+"""The table `waits`: who can act on a request now. Home searches it, and so does the watch on changes of people."""
 
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from hashlib import sha256
 from typing import Any
 
+from countersign.db.database import Session
 from countersign.ledger.action import WAITS_FOR_PEOPLE, Action
+from countersign.ledger.change import Change
+from countersign.ledger.people import Roster, is_entry, is_person, standing_in
+from countersign.policy.model.policy import Policy
 
-ANY_ADMIN = "(admins)"  # as a holder in `waits`
+# A holder is a role, a user id, an email, or one of these.
+ANY_ADMIN = "(admins)"
+READER = "(reader) "  # before the holder of a gate that is not being asked, whose people may have a copy of the card
 
 
-def waits_of(action: Action) -> list[dict[str, Any]]:
-    """The rows of `waits`: for each role or person that can act now, how urgent it is and who is ruled out."""
+def waits_of(change: Change) -> list[dict[str, Any]]:
+    """For each holder that can act now: how urgent it is, who is ruled out, and who is behind it."""
+    policy, roster, rows = change.policy, change.roster, []
+    for holder, urgent_at, not_for in _holders(change.action):
+        people = "" if roster is None else digest_of_people(policy, roster, change.delegates, holder)
+        row: dict[str, Any] = {
+            "holder": holder,
+            "urgent_at": urgent_at.isoformat(),
+            "not_for": not_for,
+            "people": people,
+        }
+        row |= {"holder": change.action.requester, "people": None} if holder == "requester" else {}
+        rows.append(row | {"policy": policy.digest, "saved_at": change.now.isoformat()})
+    return rows
+
+
+def _holders(action: Action) -> Iterator[tuple[str, datetime, list[str]]]:
     if action.state not in WAITS_FOR_PEOPLE:
-        return []
-    rows: list[dict[str, Any]] = []
-    for review in action.active_reviews() if action.state == "pending" else action.reviews:
+        return
+    active = action.active_reviews() if action.state == "pending" else action.reviews
+    for review in active:
         # What is overdue sorts by its age, and so ahead of all that is not yet due.
         is_overdue = review.position.level or review.position.reminders or action.state == "unknown"
         urgent_at = action.created_at if is_overdue else action.due_at or action.created_at
         counted = [user for vote in review.votes for user in (vote.by, vote.on_behalf_of) if user]
         done = counted if action.state == "pending" else []
         for holder in review.holders:
-            is_own = holder == "requester"
-            not_for = done if is_own else [action.requester, *done]
-            rows.append(
-                {
-                    "holder": action.requester if is_own else holder,
-                    "urgent_at": urgent_at.isoformat(),
-                    "not_for": not_for,
-                }
-            )
+            yield holder, urgent_at, done if holder == "requester" else [action.requester, *done]
     if action.state == "unknown":
-        not_for = [action.requester] if action.reviews else []
-        rows.append({"holder": ANY_ADMIN, "urgent_at": action.created_at.isoformat(), "not_for": not_for})
-    return rows
+        yield ANY_ADMIN, action.created_at, [action.requester] if action.reviews else []
+    if any(map(is_person, action.places)):
+        listed = {"requester", *(holder for review in active for holder in review.holders)}
+        for holder in {holder for review in action.reviews for holder in review.holders} - listed:
+            yield READER + holder, action.created_at, []
+
+
+def roster_keys(policy: Policy, holder: str) -> Sequence[str]:
+    return policy.admins if holder == ANY_ADMIN else [holder.removeprefix(READER)]
+
+
+def digest_of_people(policy: Policy, roster: Roster, delegates: Mapping[str, str], holder: str) -> str:
+    """It changes with a holder's people and their delegates."""
+    keys = roster_keys(policy, holder)
+    people = sorted({user for key in keys for user in roster.get(key, ())})
+    # Any edit of the policy may give a successor to a role that is gone.
+    is_gone = any(key not in policy.roles and not is_entry(key) for key in keys)
+    behind = [people, standing_in(people, delegates, roster), is_gone and policy.digest]
+    return sha256(json.dumps(behind).encode()).hexdigest()[:12]
+
+
+async def digests_in_use(session: Session) -> list[tuple[str, str]]:
+    """Each holder, with each digest that it has. It hops along an index, so more open requests cost nothing."""
+    rows = await session.rows(
+        """WITH RECURSIVE hop AS (
+               (SELECT holder, people FROM waits WHERE people IS NOT NULL ORDER BY holder, people LIMIT 1)
+               UNION ALL
+               SELECT later.* FROM hop, LATERAL (
+                   SELECT holder, people FROM waits
+                   WHERE people IS NOT NULL AND (holder, people) > (hop.holder, hop.people)
+                   ORDER BY holder, people LIMIT 1
+               ) later
+           ) SELECT * FROM hop"""
+    )
+    return [(row["holder"], row["people"]) for row in rows]
+
+
+async def outdated(
+    session: Session, wrong: Sequence[tuple[str, str]], policy: Policy, as_of: datetime, but_for: list[int], limit: int
+) -> list[int]:
+    """The requests with one of these digests, less those that a replica which may know better has saved.
+
+    That is, saved after `as_of`, or under a policy that came into force after this one.
+    """
+    rows = await session.rows(
+        """WITH adopted AS (SELECT id, policy FROM events WHERE action IS NULL AND kind = 'policy_adopted')
+           SELECT DISTINCT action FROM unnest(%(holders)s::text[], %(digests)s::text[]) AS wrong(holder, people),
+           LATERAL (
+               SELECT action FROM waits
+               WHERE waits.holder = wrong.holder AND waits.people = wrong.people AND saved_at <= %(as_of)s
+                 AND action <> ALL(%(but_for)s::bigint[]) AND policy NOT IN (
+                     SELECT policy FROM adopted WHERE id > (SELECT max(id) FROM adopted WHERE policy = %(policy)s))
+               ORDER BY saved_at LIMIT %(limit)s
+           ) found LIMIT %(limit)s""",
+        {"holders": [holder for holder, _ in wrong], "digests": [digest for _, digest in wrong]}
+        | {"policy": policy.digest, "as_of": as_of, "but_for": but_for, "limit": limit},
+    )
+    return [row["action"] for row in rows]

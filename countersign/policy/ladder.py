@@ -73,6 +73,10 @@ class Ladder(BaseModel, frozen=True):
         return list(dict.fromkeys([*self.gate.approvers, *(reached.target for reached in self.levels[:level])]))
 
     @property
+    def all_roles(self) -> list[str]:
+        return self.roles(len(self.levels))
+
+    @property
     def timeout_level(self) -> int:
         target = self.gate.escalation_on_timeout
         return [level.target for level in self.levels].index(target) + 1 if target else 1

@@ -34,6 +34,7 @@ METHODS: dict[str, tuple[Method, str | None]] = {
     "usergroups.users.list": (users.list_group_members, "usergroups:read"),
     "users.conversations": (conversations.list_own_channels, None),
     "users.info": (users.info, "users:read"),
+    "users.list": (users.list_users, "users:read"),
     "users.lookupByEmail": (users.lookup_by_email, "users:read.email"),
     "views.open": (views.open_view, None),
     "views.publish": (views.publish, None),

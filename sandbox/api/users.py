@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from sandbox.api.checks import SlackError, flag, required
+from sandbox.api.checks import SlackError, flag, paged, required
 from sandbox.directory import BOT_ID, BOT_USER_ID, TEAM_ID, Person
 from sandbox.mrkdwn import Json
 from sandbox.workspace import Workspace
@@ -25,6 +25,11 @@ def info(workspace: Workspace, arguments: Json) -> Json:
     if not (person := workspace.people.get(required(arguments, "user"))):
         raise SlackError("user_not_found")
     return {"user": _user(workspace, person)}
+
+
+def list_users(workspace: Workspace, arguments: Json) -> Json:
+    people, cursor = paged([each for each in workspace.people.values() if each.team_id == TEAM_ID], arguments)
+    return {"members": [_user(workspace, person) for person in people], **cursor}
 
 
 def lookup_by_email(workspace: Workspace, arguments: Json) -> Json:

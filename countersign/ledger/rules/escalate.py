@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from countersign.db.job import job
-from countersign.ledger.action import Action, Notice, Review
+from countersign.ledger.action import WAITS_FOR_PEOPLE, Action, Notice, Review
 from countersign.ledger.change import SYSTEM, Change
 from countersign.ledger.people import Roster
 from countersign.ledger.rules.eligibility import Authority
@@ -13,11 +13,14 @@ from countersign.ledger.rules.hold import run_held_clock
 from countersign.ledger.rules.recipients import (
     address_notices,
     ask_what_happened,
+    close_copies,
     delegates_of,
     find_graders,
     give_cards,
+    note_changes,
     undecided,
 )
+from countersign.ledger.rules.successors import follow_successors
 from countersign.text.i18n import say
 
 DIRECTORY_RETRY = timedelta(seconds=15)  # while the directory is out of reach
@@ -29,6 +32,8 @@ def bring_up_to_date(change: Change, roster: Roster | None) -> None:
     """Bring the action up to `change.now`. It never approves: only a vote does."""
     action = change.action
     callers_deadline = run_callers_clock(change)
+    if action.state in WAITS_FOR_PEOPLE and roster is not None:
+        follow_successors(change, roster)
     if action.state == "pending":
         _start_and_stop_clocks(change)
         for review in _asked(action):
@@ -54,6 +59,8 @@ def bring_up_to_date(change: Change, roster: Roster | None) -> None:
         action.due_at = callers_deadline
     if action.due_at and roster is None:
         action.due_at = min(action.due_at, change.now + DIRECTORY_RETRY)
+    if action.state in WAITS_FOR_PEOPLE and roster is not None:
+        close_copies(change, roster)
 
 
 def escalate(
@@ -129,7 +136,7 @@ def _run_clocks(change: Change, review: Review) -> None:
 
 def find_deciders(change: Change, review: Review, roster: Roster) -> None:
     """Step up while too few can decide, or while the level that was reached holds nobody."""
-    action, ladder = change.action, review.ladder
+    action, ladder, before = change.action, review.ladder, review.deciders
     while True:
         level = review.position.level
         review.asked = undecided(action, review, roster, review.holders)
@@ -138,6 +145,9 @@ def find_deciders(change: Change, review: Review, roster: Roster) -> None:
         if not (too_few or is_empty) or level == len(ladder.levels):
             break
         escalate(change, review, level + 1, "empty_level" if is_empty else "too_few")
+    review.delegates = delegates_of(change, review, roster, review.asked)
+    if before or review.stranded:  # or else this is the first look
+        note_changes(change, review, roster, before)
 
     if too_few and not review.stranded:
         change.record("stranded", gate=review.gate.name)
@@ -147,7 +157,6 @@ def find_deciders(change: Change, review: Review, roster: Roster) -> None:
         action.notices.append(Notice(kind="asked", gate=review.gate.name))
     review.stranded = too_few
 
-    review.delegates = delegates_of(change, review, review.asked)
     give_cards(action, review.delegates)  # who may well not be in the channel
     give_cards(action, [user for user in review.assigned if user in review.asked])
     channel = change.policy.channel_of(review.gate)

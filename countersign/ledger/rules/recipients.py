@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from countersign.db.job import TryLater, job
 from countersign.ledger.action import Action, Notice, Review
 from countersign.ledger.change import Change
-from countersign.ledger.people import Roster
+from countersign.ledger.people import Roster, is_person, standing_in
 from countersign.policy.ladder import DAY
 
 
@@ -42,11 +42,40 @@ def undecided(action: Action, review: Review, roster: Roster, holders: Iterable[
     return [user for user in dict.fromkeys(people) if not review.has_counted(user) and user not in action.unreachable]
 
 
-def delegates_of(change: Change, review: Review, people: list[str]) -> list[str]:
+def delegates_of(change: Change, review: Review, roster: Roster, people: list[str]) -> list[str]:
     requester = change.action.requester
-    found = [change.delegates.get(user) for user in people if user != requester]
-    ruled_out = {None, requester, *people}
-    return [user for user in dict.fromkeys(found) if user and user not in ruled_out and not review.has_counted(user)]
+    found = standing_in([user for user in people if user != requester], change.delegates, roster).values()
+    ruled_out = {requester, *people}
+    return [user for user in dict.fromkeys(found) if user not in ruled_out and not review.has_counted(user)]
+
+
+def note_changes(change: Change, review: Review, roster: Roster, before: list[str]) -> None:
+    """Record who has come and gone, and DM the card to those who came: an update of the channel's tells nobody."""
+    action = change.action
+    news = [notice for notice in action.notices if notice.gate == review.gate.name and notice.people is None]
+    if any(notice.kind in ("asked", "reopened") for notice in news):
+        return  # everyone is about to be asked afresh
+    summoned = undecided(action, review, roster, [level.target for level in map(action.level_of, news) if level])
+    counted = [user for vote in review.votes for user in (vote.by, vote.on_behalf_of)]
+    explained = {*summoned, *counted, *action.unreachable}
+    explained.update(standing_in(explained, change.delegates, roster).values())
+    was, now = set(before), set(review.deciders)
+    added, removed = sorted(now - was - explained - set(review.assigned)), sorted(was - now - explained)
+    if added or removed:
+        change.record("deciders_changed", gate=review.gate.name, added=added, removed=removed)
+        give_cards(action, added)
+
+
+def close_copies(change: Change, roster: Roster) -> None:
+    """A person keeps their copy of the card while they have a say in the request, or have had it."""
+    action = change.action
+    holders = [holder for review in [*action.reviews, *action.graders] for holder in review.holders]
+    people = {user for holder in holders for user in roster.get(holder, ())} - {action.requester}
+    people.update(standing_in(people, change.delegates, roster).values())
+    people.update([action.requester], (vote.by for vote in action.approvers))
+    if action.state == "unknown":
+        people.update(_admins(change, roster))
+    action.places = [place for place in action.places if place in people or not is_person(place)]
 
 
 def address_notices(change: Change, roster: Roster) -> None:
@@ -63,14 +92,14 @@ def address_notices(change: Change, roster: Roster) -> None:
         elif notice.kind == "escalated":
             level = review.ladder.level(notice.level)
             notice.people = undecided(action, review, roster, [level.target])
-            notice.people += delegates_of(change, review, notice.people)
+            notice.people += delegates_of(change, review, roster, notice.people)
             give_cards(action, notice.people)
             if not notice.people:
                 change.record("level_skipped", gate=notice.gate, level=notice.level, target=level.target)
                 if notice.level == len(review.ladder.levels) and not review.stranded:
                     action.notices.append(Notice(kind="empty_level", gate=notice.gate, level=notice.level))
         else:
-            notice.people = [*review.asked, *review.delegates]
+            notice.people = review.deciders
             notice.by_dm = any(each.kind == "reminder" and each.gate == notice.gate for each in action.notices)
         if notice.by_dm:
             give_cards(action, notice.people)

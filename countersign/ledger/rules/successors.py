@@ -1,0 +1,52 @@
+"""A role that an open request names has left the policy. Today's gate of the same name says who succeeds it."""
+
+from countersign.ledger.action import Review
+from countersign.ledger.change import Change
+from countersign.ledger.people import Roster
+from countersign.policy.ladder import Ladder
+from countersign.policy.model.policy import Policy
+from countersign.policy.verdict import fallback_gate, reviewing_gate
+
+
+def follow_successors(change: Change, roster: Roster) -> None:
+    """It needs as many approvals as before. One given in a role that is gone counts only if its giver still could."""
+    action = change.action
+    for review in action.reviews:
+        was, ladder = review.ladder, with_successors(change.policy, action.tool, review)
+        # A gate that has been passed is judged on today's terms when the call starts.
+        if ladder == was or (review.satisfied and action.state == "pending"):
+            continue
+        review.ladder = ladder
+        if action.state == "pending":
+            gone = set(was.all_roles) - set(ladder.all_roles)
+            people = {user for holder in review.holders for user in roster.get(holder, ())}
+            review.votes = [
+                vote for vote in review.votes if vote.role not in gone or (vote.on_behalf_of or vote.by) in people
+            ]
+        kept = [vote.by for vote in review.votes]
+        change.record("gate_changed", gate=review.gate.name, roles=ladder.all_roles, votes_kept=kept)
+
+
+def with_successors(policy: Policy, tool: str, review: Review) -> Ladder:
+    """The review's ladder, with today's roles in the place of those that are gone. One with no successor stays."""
+    ladder, gate = review.ladder, review.gate
+    if not (gone := set(ladder.all_roles) - {"requester", *policy.roles}):
+        return ladder
+    namesakes = [each for each in [*policy.gates_for(tool), fallback_gate(policy, tool)] if each.name == gate.name]
+    if not namesakes:
+        return ladder
+    today = Ladder.of(policy, reviewing_gate(policy, namesakes[0]))
+
+    approvers = gate.approvers
+    successors = [role for role in today.gate.approvers if role != "requester"]
+    if successors and not gone.isdisjoint(approvers):
+        approvers = list(dict.fromkeys([*(role for role in approvers if role not in gone), *successors]))
+    levels = [
+        level.model_copy(update={"target": today.level(number).target})
+        if level.target in gone and number <= len(today.levels)
+        else level
+        for number, level in enumerate(ladder.levels, 1)
+    ]
+    on_timeout = gate.escalation_on_timeout and levels[ladder.timeout_level - 1].target
+    gate = gate.model_copy(update={"approvers": approvers, "escalation_on_timeout": on_timeout})
+    return ladder.model_copy(update={"gate": gate, "levels": levels})
