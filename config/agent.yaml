@@ -22,3 +22,22 @@ guards:
 
 # A long thread is summarized, but for its latest messages.
 history: {summarize_after_tokens: 20000, keep_messages: 10}
+
+# Other agents ask through /mcp and /v1. With `personal_tokens` or `clients`, `model` and `mcp_servers` may be left out.
+personal_tokens: {days: 30}                 # `/countersign token` gives a member one for their own agent
+# A service gets a token of its own (`openssl rand -hex 32`), and a role that hears how its calls go:
+# clients:
+#   ci: {token: "${CI_TOKEN}", owner: platform}
+
+# Tools that their caller runs, once they are approved.
+caller_tools:
+  deploy:
+    description: Deploy a service
+    schema:
+      type: object
+      properties:
+        service: {type: string}
+        environment: {type: string, enum: [staging, production], default: production}
+      required: [service]
+  Bash: {}                                  # the shell of Claude Code and Codex, through `countersign-hook`
+  run_shell_command: {}                     # and of Gemini CLI

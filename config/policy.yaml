@@ -45,6 +45,9 @@ tools:
     facts:
       employee: {tool: get_employee, args: {email: requester.email}}
     autonomy: {mode: supervised, max_mode: confidence_gated, auto_approve_threshold: 0.95, advisory_threshold: 0.80}
+  deploy:
+    title: "Deploy {service} to {environment}"
+    timeout_seconds: 1800             # how long its caller has to say how it went
 
 # A call must satisfy every gate that matches it, but for those that another one `replaces`.
 # To look for a pattern anywhere in a text, write reason =~~ "(?i)fraud|chargeback".
@@ -105,6 +108,17 @@ gates:
   - name: asset_moves
     tools: [assign_asset]
     gate_type: advisory                     # runs at once, and leaves a notice
+
+  # Other agents ask for these, and run them themselves: see `caller_tools` in agent.yaml.
+  - name: deploys
+    tools: [deploy]
+    gate_type: mandatory
+    approvers: [platform]
+
+  - name: shell
+    tools: [Bash, run_shell_command]
+    gate_type: mandatory
+    approvers: [platform]
 
 # Who is asked next when nobody answers.
 escalation_policies:

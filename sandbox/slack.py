@@ -26,7 +26,8 @@ class Sandbox(InteractiveWorkspace):
         self.app.router.add_post("/respond/{token}", self._api.serve_response_url)
         self.app.router.add_get("/link/{ticket}", self.delivery.serve_socket)
         self.app.router.add_post("/v2/enqueue", self._pagerduty.enqueue)
-        Page(self, self.mail, self.pages).add_to(self.app)
+        self.page = Page(self, self.mail, self.pages)
+        self.page.add_to(self.app)
 
     @property
     def api_url(self) -> str:

@@ -15,16 +15,18 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
 from agent.models import load_model
+from cli.commands.demo_panel import instructions
 from cli.errors import explained
 from cli.server.logs import set_up_logs
 from cli.server.replica import Replica, Setup, start_replica
 from cli.server.signals import stop_as_on_ctrl_c, stop_signal
 from countersign.db.clock import Clock
 from countersign.db.embedded import embedded_postgres
-from countersign.ledger import store
+from countersign.ledger import store, tokens
 from countersign.policy.load import load_policy
 from countersign.policy.model.policy import Policy
 from countersign.settings.agent_file import AgentConfig, ModelSpec, load_agent
+from countersign.settings.clients import PersonalTokens
 from countersign.settings.environment import Settings, load_settings
 from escalation.channels import routing_references
 from sandbox.directory import Channel, Group
@@ -39,6 +41,11 @@ OWN_TOOLS_NOTICE = (
     'The agent is a stand-in, not a language model: write call TOOL {"name": "value"}, or restart with --model. '
     "Then become someone else to decide. Calls really reach your servers."
 )
+NO_AGENT_NOTICE = (
+    "agent.yaml has no model, so the bot only serves other agents. "
+    "Press Other agents and copy a line, then become someone else to decide."
+)
+TOKEN_DAYS = 3650  # skipping ahead must not end the page's token
 
 
 def demo(folder: Path, model_name: str | None) -> None:
@@ -46,17 +53,20 @@ def demo(folder: Path, model_name: str | None) -> None:
     load_policy(folder / "policy.yaml")
     agent = load_agent(folder / "agent.yaml", need_model=False)
     set_up_logs(logging.WARNING, agent.guards)
-    model = load_model(ModelSpec(name=model_name), "--model") if model_name else StandInModel()
-    is_sample = any(server.command == "countersign-mcp" for server in agent.mcp_servers.values())
-    notice = STAND_IN_NOTICE if is_sample else OWN_TOOLS_NOTICE
+    model: BaseChatModel | None = None
+    notice = NO_AGENT_NOTICE
     if model_name:
+        model = load_model(ModelSpec(name=model_name), "--model")
         notice = f"The agent is {model_name}. The people are made up."
-    sandbox = Sandbox(notice=notice, suggestions=SUGGESTIONS if is_sample else ())
+    elif agent.model:
+        model, notice = StandInModel(), STAND_IN_NOTICE if _is_sample(agent) else OWN_TOOLS_NOTICE
+    sandbox = Sandbox(notice=notice, suggestions=SUGGESTIONS if model and _is_sample(agent) else ())
 
     async def serve(database_url: str) -> None:
         async with _rehearsal(sandbox, folder / "policy.yaml", agent, model, database_url, port):
             with stop_signal() as stop:
-                print(f"The sandbox is at {sandbox.url}\nCtrl-C stops it, and its data goes with it.", flush=True)
+                print(f"The sandbox is at {sandbox.url}\nThere, Other agents has the gateway's address and a token.")
+                print("Ctrl-C stops it, and its data goes with it.", flush=True)
                 await stop.wait()
 
     with explained():
@@ -70,21 +80,39 @@ def demo(folder: Path, model_name: str | None) -> None:
 
 @asynccontextmanager
 async def _rehearsal(
-    sandbox: Sandbox, policy_file: Path, agent: AgentConfig, model: BaseChatModel, database_url: str, port: int
+    sandbox: Sandbox, policy_file: Path, agent: AgentConfig, model: BaseChatModel | None, database_url: str, port: int
 ) -> AsyncIterator[None]:
     policy, clock = load_policy(policy_file), Clock()
     sandbox.now = clock.now
     _populate(sandbox, policy)
     # Made-up keys stand in for the levels' own, so that their pages show whether or not the real ones are set.
     os.environ.update({reference[2:-1]: secrets.token_hex(16) for reference in routing_references(policy)})
+    made_up = {name: secrets.token_hex(24) for name, client in agent.clients.items() if not client.has_token}
     try:
         await sandbox.start(port)
-        setup = Setup(sandbox_settings(sandbox), database_url, policy_file, agent, model, None, clock)
+        setup = Setup(sandbox_settings(sandbox), database_url, policy_file, _opened(agent, made_up), model, None, clock)
         async with start_replica(setup) as replica:
             sandbox.skip_ahead = lambda: skip_to_next_deadline(replica)
+            holder = await replica.ledger.identify(next(id for id, each in sandbox.people.items() if not each.is_bot))
+            token, _ = await tokens.issue(replica.ledger, holder, "demo", TOKEN_DAYS)
+            shown = instructions(replica.url, holder.person.name, token, made_up, agent, _is_sample(agent))
+            sandbox.page.instructions = list(shown)
+            sandbox.changed()
             yield
     finally:
         await sandbox.stop()
+
+
+def _is_sample(agent: AgentConfig) -> bool:
+    return any(server.command == "countersign-mcp" for server in agent.mcp_servers.values())
+
+
+def _opened(agent: AgentConfig, made_up: dict[str, str]) -> AgentConfig:
+    """With personal tokens on and these clients' tokens filled in, so that any folder's gateway can be tried."""
+    clients = agent.clients | {
+        name: agent.clients[name].model_copy(update={"token": made_up[name]}) for name in made_up
+    }
+    return agent.model_copy(update={"clients": clients, "personal_tokens": agent.personal_tokens or PersonalTokens()})
 
 
 def sandbox_settings(sandbox: Sandbox) -> Settings:

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 
 from aiohttp import web
@@ -11,6 +12,7 @@ from sandbox.delivery import NO_ANSWER
 from sandbox.interactive import InteractiveWorkspace
 from sandbox.mail import Mail
 from sandbox.mrkdwn import Json
+from sandbox.page.instructions import Instruction
 from sandbox.page.outside import outside
 from sandbox.page.screen import screen
 from sandbox.pagerduty import PageEvent
@@ -38,6 +40,7 @@ class Page:
     def __init__(self, sandbox: InteractiveWorkspace, mail: list[Mail], pages: list[PageEvent]) -> None:
         self.sandbox = sandbox
         self.mail, self.pages = mail, pages
+        self.instructions: list[Instruction] = []  # their panel shows if there are any
 
     def add_to(self, app: web.Application) -> None:
         app.middlewares.append(same_origin_only)
@@ -63,6 +66,7 @@ class Page:
         if user not in sandbox.people:
             user = next(person.id for person in sandbox.people.values() if not person.is_bot and not person.deleted)
         extras = {"notice": sandbox.notice, "suggestions": [*sandbox.suggestions], "can_skip": bool(sandbox.skip_ahead)}
+        extras["instructions"] = [asdict(each) for each in self.instructions]
         sent = {"outside": outside(sandbox, self.mail, self.pages, user)}
         return web.json_response(screen(sandbox, user, query.get("channel", "")) | extras | sent)
 

@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from cli.server.logs import set_up_logs
-from tests.harness.world import SAMPLE_POLICY
+from tests.harness.world import SAMPLE_CALLERS, SAMPLE_POLICY
 
 
 @pytest.fixture
@@ -9,7 +11,8 @@ def folder(company_server, tmp_path):
     """The sample policy, and an agent.yaml that points at the running sample company."""
     company_server.reset()
     (tmp_path / "policy.yaml").write_text(SAMPLE_POLICY, encoding="utf-8")
-    (tmp_path / "agent.yaml").write_text(f"model: none\nmcp_servers:\n  company: {{url: '{company_server.url}'}}\n")
+    agent = {"model": "none", "mcp_servers": {"company": {"url": company_server.url}}, **SAMPLE_CALLERS}
+    (tmp_path / "agent.yaml").write_text(json.dumps(agent))
     return tmp_path
 
 

@@ -11,7 +11,7 @@ from countersign.settings.environment import Settings
 from sandbox.slack import Sandbox
 from tests.harness.company_server import free_port
 from tests.harness.fake_bedrock import Bedrock
-from tests.harness.world import POLICY, SAMPLE_POLICY
+from tests.harness.world import POLICY, SAMPLE_CALLERS, SAMPLE_POLICY
 
 
 class Clinic:
@@ -24,6 +24,7 @@ class Clinic:
             "model": "bedrock_converse:us.anthropic.claude-stub-v1:0",
             "judge_model": "bedrock_converse:us.anthropic.claude-small-v1:0",
             "mcp_servers": {"company": company.server},
+            **SAMPLE_CALLERS,
         }
 
     async def visit(self):

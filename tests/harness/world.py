@@ -5,6 +5,8 @@ from contextlib import AsyncExitStack
 from datetime import timedelta
 from importlib.resources import files
 
+from ruamel.yaml import YAML
+
 from cli.commands.demo import sandbox_settings
 from cli.server.replica import Setup, start_replica
 from countersign.db.clock import Clock
@@ -17,6 +19,12 @@ FELIX, CARLA, SORA, THEO, HANA, PAT = "U0FELIX", "U0CARLA", "U0SORA", "U0THEO", 
 GUEST, OUTSIDER = "U0GUEST", "U0OUTSIDE"
 
 SAMPLE_POLICY = files("config").joinpath("policy.yaml").read_text(encoding="utf-8")
+# What that policy needs of the sample agent.yaml.
+SAMPLE_CALLERS = {
+    key: value
+    for key, value in YAML(typ="safe").load(files("config").joinpath("agent.yaml").read_text(encoding="utf-8")).items()
+    if key in ("caller_tools", "personal_tokens")
+}
 BASE_POLICY = """
 version: 1
 approval_channel: "#approvals"

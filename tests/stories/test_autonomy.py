@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from tests.harness.scripted_model import ScriptedJudge, call, calling, refund
-from tests.harness.world import ALEX, BASE_POLICY, JIWOO, MINA, PAT, POLICY, SAMPLE_POLICY, SORA
+from tests.harness.world import ALEX, BASE_POLICY, JIWOO, MINA, PAT, POLICY, SAMPLE_CALLERS, SAMPLE_POLICY, SORA
 
 ASKED = "Please refund 60,000 on order C005"
 # The judge's word alone, so that a story can set the score.
@@ -46,7 +46,7 @@ async def mode(world):
 
 async def test_an_invented_id_is_marked_even_with_no_judge(world):
     world.judge = None
-    await world.start(SAMPLE_POLICY)
+    await world.start(SAMPLE_POLICY, **SAMPLE_CALLERS)
     world.model.script.append(calling(call("get_order", order_id="C999")))  # its error repeats the id
     card = await world.request(refund(800_000, "C999"), text="80만 원 환불해 주세요")
     marked = [line for line in card.plain.splitlines() if "not found in the conversation" in line]
@@ -54,7 +54,7 @@ async def test_an_invented_id_is_marked_even_with_no_judge(world):
 
 
 async def test_confidence_is_worked_out_once_and_only_where_it_is_used(world):
-    await world.start(SAMPLE_POLICY)
+    await world.start(SAMPLE_POLICY, **SAMPLE_CALLERS)
     await world.ask(refund(1000))
     await world.ask(refund(600_000, "C003"))
     assert not world.judge.asked("is_wanted")
@@ -68,7 +68,7 @@ async def test_confidence_is_worked_out_once_and_only_where_it_is_used(world):
 
 
 async def test_low_confidence_escalates_at_once_but_being_new_does_not(world):
-    await world.start(SAMPLE_POLICY)
+    await world.start(SAMPLE_POLICY, **SAMPLE_CALLERS)
     world.judge.answers |= {"is_wanted": 0.5, "is_clear": 0.5}
     assert "Confidence 0.50" in (await world.request()).plain and not world.cards(SORA)
     await world.request(text="refund something")

@@ -1,8 +1,10 @@
 """The real `countersign demo`, started in an empty folder and driven in a browser."""
 
 import asyncio
+import json
 import os
 import re
+import shutil
 import signal
 import sys
 from contextlib import asynccontextmanager
@@ -13,6 +15,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.harness.browser import page as page
+from tests.harness.world import with_gate
 
 PATIENCE_MS = 30_000
 
@@ -80,3 +83,56 @@ async def test_one_refund_is_approved_and_an_unanswered_one_escalates(page, tmp_
         _, errors = await process.communicate()
     assert (process.returncode, errors.decode()) == (0, "")
     assert not list(tmp_path.iterdir())
+
+
+async def pasted(*lines):
+    """Run lines of the page in a shell."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return await asyncio.create_subprocess_shell("\n".join(lines), env={"PATH": path}, stdout=PIPE, stderr=PIPE)
+
+
+async def copied(page, label):
+    await page.get_by_role("button", name="Other agents").click()
+    await page.get_by_role("button", name=f"Copy: {label}", exact=True).click()
+    await shows(page.locator("#toast"), "Copied")
+    return await page.evaluate("navigator.clipboard.readText()")
+
+
+@pytest.mark.browser
+async def test_the_lines_for_other_agents_work_as_they_are_copied(page, tmp_path):
+    await page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    channel = page.locator("#channel")
+    async with demo(tmp_path) as process:
+        await page.goto(await address_of(process))
+        await shows(page.locator("#notice"), "not a language model")
+        await expect(page.locator("#agents")).to_be_hidden()
+
+        asking = await pasted(await copied(page, "As Jiwoo Han"), await copied(page, "countersign-ask"))
+        await become(page, "Pat Oh")
+        await page.get_by_role("button", name="#approvals").click()
+        await shows(channel, "Deploy api to production")
+        await shows(channel, "asked by @Jiwoo Han with a personal token")
+        await channel.get_by_role("button", name="Approve").click()
+        assert (await asking.communicate())[0] == b"Approved\n"
+        await shows(channel, "as its caller reported")
+
+
+@pytest.mark.browser
+@pytest.mark.skipif(not shutil.which("curl"), reason="The line needs curl")
+async def test_a_folder_with_no_model_and_an_unset_token_can_be_rehearsed(page, tmp_path):
+    await page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    (tmp_path / "config").mkdir()
+    (tmp_path / "config/policy.yaml").write_text(with_gate("approvers: [cs_lead]").replace("issue_refund", "deploy"))
+    clients = {"ci": {"token": "${UNSET_TOKEN}"}, "real": {"token": "a-real-token-" + "1" * 32}}
+    (tmp_path / "config/agent.yaml").write_text(json.dumps({"clients": clients, "caller_tools": {"deploy": {}}}))
+    async with demo(tmp_path) as process:
+        await page.goto(await address_of(process))
+        await shows(page.locator("#notice"), "has no model")
+        curl = (await copied(page, "curl")).replace("TOOL", "deploy")
+        as_ci = re.sub(r"cstok_\w+", (await copied(page, "Or as the client ci")).rpartition("=")[2], curl)
+        assert "a-real-token" not in await page.content()
+        for line in (curl, as_ci):
+            assert json.loads((await (await pasted(line)).communicate())[0])["state"] == "pending"
+        await page.get_by_role("button", name="#approvals").click()
+        await shows(page.locator("#channel"), "with a personal token")
+        await shows(page.locator("#channel"), "asked by ci")

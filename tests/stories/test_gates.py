@@ -16,6 +16,7 @@ from tests.harness.world import (
     MINA,
     PAT,
     POLICY,
+    SAMPLE_CALLERS,
     SAMPLE_POLICY,
     THEO,
     YUNA,
@@ -27,7 +28,7 @@ FINANCE = "#finance-approvals"
 
 @pytest.fixture
 async def sample(world):
-    return await world.start(SAMPLE_POLICY)
+    return await world.start(SAMPLE_POLICY, **SAMPLE_CALLERS)
 
 
 async def test_the_card_has_the_tools_title_link_and_facts_and_locks_an_argument(sample):

@@ -1,7 +1,7 @@
 """Levels, their context and their triggers."""
 
 from tests.harness.scripted_model import call, calling, refund
-from tests.harness.world import HANA, MINA, PAT, SAMPLE_POLICY, SORA, THEO, with_gate
+from tests.harness.world import HANA, MINA, PAT, SAMPLE_CALLERS, SAMPLE_POLICY, SORA, THEO, with_gate
 
 
 def context_of(world, user):
@@ -9,7 +9,7 @@ def context_of(world, user):
 
 
 async def test_the_sample_ladder_tells_each_level_its_own_context(world):
-    await world.start(SAMPLE_POLICY)
+    await world.start(SAMPLE_POLICY, **SAMPLE_CALLERS)
     dm = await world.say("good morning")
     world.model.script.append(calling(call("get_order", order_id="C002")))
     card = await world.request(thread=dm)
@@ -49,7 +49,7 @@ async def test_an_empty_level_is_skipped_and_an_empty_top_is_reported(world):
 
 
 async def test_a_tool_that_keeps_failing_is_handed_to_level_one_with_respond(world):
-    await world.start(SAMPLE_POLICY)
+    await world.start(SAMPLE_POLICY, **SAMPLE_CALLERS)
     world.model.script.extend(calling(refund(46_000 + extra, "C001")) for extra in range(4))
     await world.say("refund order C001")
     assert len(world.company.writes) == 3

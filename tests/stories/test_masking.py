@@ -6,7 +6,7 @@ from cli.commands.requests import describe
 from cli.server.logs import set_up_logs
 from countersign.settings.agent_file import Guards
 from tests.harness.scripted_model import ScriptedJudge, call, calling, refund
-from tests.harness.world import ALEX, JIWOO, MINA, POLICY, SAMPLE_POLICY, SORA, THEO
+from tests.harness.world import ALEX, JIWOO, MINA, POLICY, SAMPLE_CALLERS, SAMPLE_POLICY, SORA, THEO
 
 PERSONAL = ["kim@example.com", "2345-6789", "4111 1111", "lee@example.com", "jiwoo@example.com", "park@example.com"]
 TYPED = "kim@example.com으로 환불, 전화는 010-2345-6789야, 카드 4111 1111 1111 1111, 60,000원"
@@ -74,7 +74,7 @@ async def test_personal_data_in_the_models_own_answer_is_masked(running):
 
 
 async def test_a_levels_context_is_masked(world):
-    await world.start(SAMPLE_POLICY)
+    await world.start(SAMPLE_POLICY, **SAMPLE_CALLERS)
     await world.request(refund(reason="for [MASKED_EMAIL_1]"), text=TYPED)
     await world.skip(minutes=30)
     await world.skip(minutes=15)

@@ -3,12 +3,14 @@
 import { draw } from "./blocks.js";
 import { composer, send, showConversation } from "./conversation.js";
 import { $, avatar, el, reconcile } from "./dom.js";
+import { showInstructions } from "./instructions.js";
 import { showModal } from "./modal.js";
 import { showOutside } from "./outside.js";
 import { act, go, place, post, watch, whileBusy } from "./server.js";
 
 const PERMALINK = /^\/archives\/(\w+)\/(p\d+)$/;
-const [HOME, OUTSIDE] = ["home", "outside"]; // In place of a channel's id.
+const PANES = ["home", "outside", "agents"]; // In place of a channel's id.
+const [HOME, OUTSIDE] = PANES;
 let linkedMessage = null;
 let homeOpenedBy = null;
 
@@ -18,15 +20,17 @@ function show(screen) {
   const you = screen.people.find(({ id }) => id === screen.user);
   $("#dm-title").replaceChildren(screen.bot, el("small", {}, `Direct messages with ${you?.name ?? screen.user}`));
   showChoices($("#people"), screen.people, screen.user, person);
-  const pane = [HOME, OUTSIDE].find((id) => id === place.get("channel"));
+  const pane = PANES.find((id) => id === place.get("channel"));
   showChoices($("#channel-tabs"), screen.channels, pane ?? screen.channel?.id, channelTab);
   $("#channel").hidden = Boolean(pane);
-  for (const id of [HOME, OUTSIDE]) {
+  for (const id of PANES) {
     $(`#${id}-tab`).ariaCurrent = String(id === pane);
     $(`#${id}`).hidden = id !== pane;
   }
   $("#outside-tab .badge").textContent = screen.outside.length || "";
   showOutside($("#outside .threads"), pane === OUTSIDE ? screen.outside : []);
+  $("#agents-tab").hidden = !screen.instructions.length;
+  showInstructions($("#agents .threads"), screen.instructions);
   showHome(pane === HOME ? screen.user : null, screen.home);
   reconcile($("#suggestions"), screen.suggestions, (text) => el("button.chip", { onclick: () => send(text) }, text));
   showConversation($("#dm .threads"), screen.dm, { replyBoxes: true });
@@ -85,8 +89,7 @@ document.addEventListener("click", (event) => {
 });
 $("#dm").append(composer("Ask for something, or type /countersign help"));
 $("#dm-tab").onclick = () => (document.body.dataset.pane = "dm");
-$("#home-tab").onclick = () => openChannel(HOME);
-$("#outside-tab").onclick = () => openChannel(OUTSIDE);
+for (const id of PANES) $(`#${id}-tab`).onclick = () => openChannel(id);
 $("#skip").onclick = () => whileBusy($("#skip"), () => post("skip"));
 follow(location);
 watch(show);

@@ -1,0 +1,79 @@
+"""The demo's panel for other agents: the gateway's address, a token, and a line to copy for each kind of client."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from countersign.settings.agent_file import AgentConfig
+from sandbox.page.instructions import Instruction, Line
+
+# Each host starts once, or in a new folder: settings that outlived the demo would deny its shell for good.
+_IN_A_NEW_FOLDER = 'cd "$(mktemp -d)" &&'
+_MCP_CLIENTS = {
+    "Claude Code": (
+        f"{_IN_A_NEW_FOLDER} claude mcp add --scope project --transport http countersign "
+        '"$COUNTERSIGN_URL/mcp" --header "Authorization: Bearer $COUNTERSIGN_TOKEN" && claude'
+    ),
+    "Codex": (
+        'codex -c mcp_servers.countersign.url="$COUNTERSIGN_URL/mcp" '
+        "-c mcp_servers.countersign.bearer_token_env_var=COUNTERSIGN_TOKEN"
+    ),
+    "Gemini CLI": (
+        f'{_IN_A_NEW_FOLDER} gemini mcp add --transport http countersign "$COUNTERSIGN_URL/mcp" '
+        '--header "Authorization: Bearer $COUNTERSIGN_TOKEN" && gemini'
+    ),
+}
+_HOOKS = {
+    "Claude Code": 'claude --settings "$(countersign-hook claude-code --print-config)"',
+    "Codex (trust the folder, and the hook in /hooks, or it is skipped)": (
+        f"{_IN_A_NEW_FOLDER} mkdir .codex && countersign-hook codex --print-config > .codex/hooks.json && codex"
+    ),
+    "Gemini CLI (trust the folder, or the hook is skipped)": (
+        f"{_IN_A_NEW_FOLDER} mkdir .gemini && countersign-hook gemini --print-config > .gemini/settings.json && gemini"
+    ),
+}
+
+
+def instructions(
+    url: str, holder: str, token: str, made_up: Mapping[str, str], agent: AgentConfig, is_sample: bool
+) -> Iterator[Instruction]:
+    """`made_up` has the tokens that the demo gave to clients whose own are unset. A real one is never shown."""
+    has_example = is_sample and "deploy" in agent.caller_tools
+    tool, name, value = ("deploy", "service", "api") if has_example else ("TOOL", "NAME", "VALUE")
+    fill_in = "" if has_example else " Put in one of your own tools."
+    body = json.dumps({"tool": tool, "arguments": {name: value}, "reason": "Trying Countersign"})
+    yield Instruction(
+        "Ask from a terminal",
+        f"This asks as {holder}, with a token that ends with this demo. "
+        f"Then become someone whom the card names, and decide.{fill_in}",
+        [Line("curl", f"curl {url}/v1/requests -H 'Authorization: Bearer {token}' -d '{body}'")],
+    )
+    yield Instruction(
+        "The address and the token",
+        "The lines below need these. A client whose token is set in your agent.yaml can use it here."
+        if agent.clients.keys() - made_up.keys()
+        else "The lines below need these.",
+        [
+            Line(f"As {holder}", f"export COUNTERSIGN_URL={url} COUNTERSIGN_TOKEN={token}"),
+            *(
+                Line(f"Or as the client {client}", f"export COUNTERSIGN_URL={url} COUNTERSIGN_TOKEN={its_token}")
+                for client, its_token in made_up.items()
+            ),
+        ],
+    )
+    if agent.mcp_servers:
+        wish = "to refund 60,000 on order C002" if is_sample else "to use one"
+        about = f"The agent gets the servers' tools, behind the policy. Ask it {wish}."
+        yield Instruction("As an MCP client", about, [Line(*each) for each in _MCP_CLIENTS.items()])
+    yield Instruction(
+        "From CI or a script",
+        "The command runs once the card is approved. This and the hooks need the client: "
+        f"pip install CHECKOUT/client{fill_in and '.' + fill_in}",
+        [Line("countersign-ask", f'countersign-ask {tool} {name}={value} --reason "Trying it" -- echo Approved')],
+    )
+    lacking = " and ".join(shell for shell in ("Bash", "run_shell_command") if shell not in agent.caller_tools)
+    yield Instruction(
+        "By hook",
+        "The agent's own shell commands go to the policy. Ask it to run one."
+        + (f" First add {lacking} to caller_tools and to a gate, or each is denied." if lacking else ""),
+        [Line(*each) for each in _HOOKS.items()],
+    )
