@@ -50,14 +50,15 @@ def full_card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
 def compact_card(action: Action, schema: Schema) -> list[Block]:
     """The card in short, for a list. It still shows the arguments, since it can approve them."""
     fact_lines, facts_are_shortened = facts.shown(action, is_brief=True)
-    notice = [say("Shortened to fit.")] * facts_are_shortened
+    argument_lines, arguments_are_shortened = shown_arguments(action, schema, is_brief=True)
+    notice = [say("Shortened to fit.")] * (facts_are_shortened and not arguments_are_shortened)  # or they have said it
     doubts = [review.unchecked for review in action.reviews if review.unchecked][:1]
     warning = [
         "⚠️ " + without_mentions(say("Could not be checked: {reason}", reason=excerpt(doubt, 200))) for doubt in doubts
     ]
     return [
         title_line(action),
-        *shown_arguments(action, schema, is_brief=True)[0],
+        *argument_lines,
         *fact_lines,
         *facts.why_again(action),
         context("\n".join([*notice, _asked_by(action), *warning, status.status_text(action)])),

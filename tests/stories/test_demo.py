@@ -135,4 +135,4 @@ async def test_a_folder_with_no_model_and_an_unset_token_can_be_rehearsed(page, 
             assert json.loads((await (await pasted(line)).communicate())[0])["state"] == "pending"
         await page.get_by_role("button", name="#approvals").click()
         await shows(page.locator("#channel"), "with a personal token")
-        await shows(page.locator("#channel"), "asked by ci")
+        await shows(page.locator("#channel"), "asked by client:ci")

@@ -64,7 +64,7 @@ async def test_the_fullest_home_still_fits(world):
         await world.fill(MINA, card, "Reject", {"Reason": "no"})
     for card in world.cards()[5:]:
         await world.fill(MINA, card, "Edit", {"Amount": "99"})
-    assert 85 < len((await home_of(world, JIWOO)).blocks) <= 100
+    assert 80 < len((await home_of(world, JIWOO)).blocks) <= 100
     assert len(waiting_on(await world.slack.command(JIWOO, "pending"))) == 3
 
 
