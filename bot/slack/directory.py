@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
-from zoneinfo import available_timezones
 
 import structlog
 
@@ -13,6 +12,7 @@ from bot.slack.api import SlackApi, SlackRefused
 from countersign.db.clock import Clock
 from countersign.db.job import TryLater
 from countersign.ledger.people import Person, is_person
+from countersign.policy.model.calendars import time_zones
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -44,7 +44,7 @@ class SlackDirectory:
         self._api = api
         self._workspace = workspace
         self._clock = clock
-        self._zones = available_timezones()
+        self._zones = set(time_zones().values())
         self._known: dict[str, tuple[datetime, Any]] = {}
         self._asking: dict[str, asyncio.Task[Any]] = {}
 

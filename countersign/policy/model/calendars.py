@@ -48,10 +48,10 @@ class Calendar(Section):
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:
-        if name.lower() not in _zones():
-            advice = did_you_mean(name, _zones().values()) or " Write it as in Asia/Seoul."
+        if name.lower() not in time_zones():
+            advice = did_you_mean(name, time_zones().values()) or " Write it as in Asia/Seoul."
             raise ValueError(f"There is no time zone `{name}`.{advice}")
-        return _zones()[name.lower()]
+        return time_zones()[name.lower()]
 
     @field_validator("hours")
     @classmethod
@@ -117,7 +117,8 @@ def _shift(hours: str) -> tuple[timedelta, timedelta]:
 
 
 @cache
-def _zones() -> dict[str, str]:
+def time_zones() -> dict[str, str]:
+    """Each zone's name, by its lower case. Listing them opens hundreds of files."""
     return {name.lower(): name for name in available_timezones()}
 
 
