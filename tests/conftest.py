@@ -2,10 +2,9 @@
 
 import gc
 import os
+import shlex
 import tempfile
-import zoneinfo
 from contextlib import ExitStack, closing
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -30,16 +29,16 @@ os.environ |= {
     "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
 }
 
-# Each replica would load every root certificate, though no test leaves loopback, and list the time zones again.
+# Each replica would load every root certificate, though no test leaves loopback.
 os.environ.pop("SSL_CERT_FILE", None)
 os.environ["SSL_CERT_DIR"] = os.devnull
-zoneinfo.available_timezones = cache(zoneinfo.available_timezones)
 
 PRELOADED = {
-    "replicas": ["cli.main", "cli.commands.run", "langchain_aws"],
+    "replicas": ["cli.main", "cli.commands.run", "cli.commands.demo", "pytest", "hypothesis", "playwright.async_api"],
     "mcp": ["mcp.server.fastmcp", "uvicorn"],
+    "client": ["httpx", "httpcore", "countersign_client.commands.ask", "countersign_client.commands.hook"],
 }
-SERVER_FIXTURES = {"postgres", "mcp_forks", "replica_forks", "page", "slack"}
+SERVER_FIXTURES = {"postgres", "mcp_forks", "replica_forks", "client_forks", "page", "slack"}
 
 # Delays that gather work into batches, and that each step of a story would wait out.
 STORY_CONSTANTS = {
@@ -58,6 +57,12 @@ def pytest_cmdline_main(config):
         for name, modules in PRELOADED.items():
             stack.enter_context(ForkServer(f"{folder}/{name}").running(*modules))
         return (yield)
+
+
+def pytest_xdist_setupnodes(specs):
+    """The workers are forks too, so that the libraries are compiled and imported once."""
+    for spec in specs:
+        spec.python = shlex.join(ForkServer(f"{os.environ['FORK_SERVERS']}/replicas").python)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -93,6 +98,11 @@ def mcp_forks():
 
 
 @pytest.fixture(scope="session")
+def client_forks():
+    return ForkServer(f"{os.environ['FORK_SERVERS']}/client")
+
+
+@pytest.fixture(scope="session")
 def postgres():
     from countersign.db.embedded import embedded_postgres
     from tests.harness.postgres import Postgres
@@ -106,7 +116,8 @@ def postgres():
 
 
 @pytest.fixture
-def database_url(postgres):
+def database_url(postgres, monkeypatch):
+    postgres.backends.serve(postgres.url, monkeypatch)
     return postgres.emptied()
 
 

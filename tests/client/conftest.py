@@ -23,8 +23,8 @@ async def impostor(monkeypatch):
 
 
 @pytest.fixture
-async def programs():
-    programs = Programs()
+async def programs(client_forks):
+    programs = Programs(client_forks)
     yield programs
     await programs.end_all()
 

@@ -9,7 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.harness.forked import Forked
+
 BIN = Path(sys.executable).parent
+ASK, HOOK = BIN / "countersign-ask", BIN / "countersign-hook"
 EVENTS = {"claude-code": "PreToolUse", "codex": "PreToolUse", "gemini": "BeforeTool"}
 
 
@@ -45,17 +48,23 @@ class Program:
 
 
 class Programs:
-    """They get the test's `COUNTERSIGN_*` variables, and no proxy."""
+    """They get the test's `COUNTERSIGN_*` variables, and no proxy.
 
-    def __init__(self):
-        self._started = []
+    The two commands are forks, unless a shell runs them or a variable changes how Python starts.
+    """
+
+    def __init__(self, forks):
+        self._forks, self._started = forks, []
 
     async def start(self, *command, stdin=b"", stdout=PIPE, **variables):
         """With `stdin=None`, it stays open."""
         ours = {name: value for name, value in os.environ.items() if name.startswith("COUNTERSIGN_") or name == "PATH"}
-        process = await asyncio.create_subprocess_exec(
-            *command, stdin=PIPE, stdout=stdout, stderr=PIPE, env=ours | variables
-        )
+        if command[0] in (ASK, HOOK) and "PYTHONPATH" not in variables:
+            process = await Forked.start(self._forks, command, ours | variables, stdout=stdout)
+        else:
+            process = await asyncio.create_subprocess_exec(
+                *command, stdin=PIPE, stdout=stdout, stderr=PIPE, env=ours | variables
+            )
         self._started.append(process)
         if stdin is not None:
             process.stdin.write(stdin)
@@ -63,11 +72,11 @@ class Programs:
         return Program(process)
 
     async def ask(self, *words, **variables):
-        return await self.start(BIN / "countersign-ask", *words, **variables)
+        return await self.start(ASK, *words, **variables)
 
     async def hook(self, host, *words, tool="deploy", arguments=None, **options):
         options.setdefault("stdin", event(host, tool, arguments or {"service": "api"}))
-        return await self.start(BIN / "countersign-hook", host, *words, **options)
+        return await self.start(HOOK, host, *words, **options)
 
     async def end_all(self):
         for process in self._started:

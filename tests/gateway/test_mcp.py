@@ -1,7 +1,6 @@
 """The official MCP client, through /mcp."""
 
 import asyncio
-import sys
 from datetime import timedelta
 
 import aiohttp
@@ -29,7 +28,7 @@ async def call(world, tool="issue_refund", arguments=REFUND, token=HELPDESK, **w
 
 
 async def start_with(world, script, policy):
-    server = {"command": sys.executable, "args": [script], "cwd": world.policy_file.parent}
+    server = world.mcp_forks.stdio_server(script, world.policy_file.parent)
     await start_gateway(world, policy, mcp_servers={"odd": server})
 
 

@@ -38,10 +38,15 @@ class ForkServer:
         """Like `subprocess.Popen`, for `python FILE …` and `python -m MODULE …`."""
         return Fork(self.address, command[1:], **options)
 
+    @property
+    def python(self):
+        """A command to give in place of `python`. It passes its streams to a fork, and ends when that does."""
+        return [sys.executable, "-I", "-S", __file__, "relay", self.address]
+
     def stdio_server(self, script, folder, **env):
-        """An MCP server's entry in agent.yaml. Its command passes its streams to a fork, and ends when that does."""
-        arguments = ["-I", "-S", __file__, "relay", self.address, script]
-        return {"command": sys.executable, "args": arguments, "cwd": str(folder), "env": env}
+        """An MCP server's entry in agent.yaml."""
+        command, *arguments = self.python
+        return {"command": command, "args": [*arguments, script], "cwd": str(folder), "env": env}
 
     def pid_behind(self, relay_pid):
         return int(Path(f"{self.address}.{relay_pid}").read_text())
@@ -71,12 +76,12 @@ class Fork:
         return self.returncode
 
     def terminate(self):
-        self._signal(signal.SIGTERM)
+        self.send_signal(signal.SIGTERM)
 
     def kill(self):
-        self._signal(signal.SIGKILL)
+        self.send_signal(signal.SIGKILL)
 
-    def _signal(self, number):
+    def send_signal(self, number):
         if self.poll() is None:
             with suppress(ProcessLookupError):
                 os.kill(self.pid, number)
@@ -146,10 +151,13 @@ if __name__ == "__main__":
     if role == "relay":
         fork = Fork(where, rest)
         Path(f"{where}.{os.getpid()}").write_text(str(fork.pid))
+        signal.signal(signal.SIGINT, lambda number, _: os.kill(fork.pid, number))  # Ctrl-C lets it clean up
         sys.exit(fork.wait())
     sys.argv = serve(socket.socket(fileno=int(where)), rest)
     if sys.argv[0] == "-m":
         del sys.argv[0]
         runpy.run_module(sys.argv[0], run_name="__main__")
+    elif "-c" in sys.argv[:2]:  # after -u, from pytest-xdist
+        exec(sys.argv[-1])
     else:
         runpy.run_path(sys.argv[0], run_name="__main__")

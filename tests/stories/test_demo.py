@@ -15,17 +15,22 @@ import pytest
 from playwright.async_api import expect
 
 from tests.harness.browser import page as page
+from tests.harness.forked import Forked
 from tests.harness.world import with_gate
 
 PATIENCE_MS = 30_000
 
 
 @asynccontextmanager
-async def demo(folder):
+async def demo(folder, forks=None):
+    """With no fork server, the installed command starts cold, in a process group of its own."""
     command, environment = Path(sys.executable).with_name("countersign"), os.environ | {"PORT": "0"}
-    process = await asyncio.create_subprocess_exec(
-        command, "demo", cwd=folder, env=environment, stdout=PIPE, stderr=PIPE, start_new_session=True
-    )
+    if forks:
+        process = await Forked.start(forks, [command, "demo"], environment, folder)
+    else:
+        process = await asyncio.create_subprocess_exec(
+            command, "demo", cwd=folder, env=environment, stdout=PIPE, stderr=PIPE, start_new_session=True
+        )
     try:
         yield process
     finally:
@@ -99,10 +104,10 @@ async def copied(page, label):
 
 
 @pytest.mark.browser
-async def test_the_lines_for_other_agents_work_as_they_are_copied(page, tmp_path):
+async def test_the_lines_for_other_agents_work_as_they_are_copied(page, tmp_path, replica_forks):
     await page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     channel = page.locator("#channel")
-    async with demo(tmp_path) as process:
+    async with demo(tmp_path, replica_forks) as process:
         await page.goto(await address_of(process))
         await shows(page.locator("#notice"), "not a language model")
         await expect(page.locator("#agents")).to_be_hidden()
@@ -119,13 +124,13 @@ async def test_the_lines_for_other_agents_work_as_they_are_copied(page, tmp_path
 
 @pytest.mark.browser
 @pytest.mark.skipif(not shutil.which("curl"), reason="The line needs curl")
-async def test_a_folder_with_no_model_and_an_unset_token_can_be_rehearsed(page, tmp_path):
+async def test_a_folder_with_no_model_and_an_unset_token_can_be_rehearsed(page, tmp_path, replica_forks):
     await page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     (tmp_path / "config").mkdir()
     (tmp_path / "config/policy.yaml").write_text(with_gate("approvers: [cs_lead]").replace("issue_refund", "deploy"))
     clients = {"ci": {"token": "${UNSET_TOKEN}"}, "real": {"token": "a-real-token-" + "1" * 32}}
     (tmp_path / "config/agent.yaml").write_text(json.dumps({"clients": clients, "caller_tools": {"deploy": {}}}))
-    async with demo(tmp_path) as process:
+    async with demo(tmp_path, replica_forks) as process:
         await page.goto(await address_of(process))
         await shows(page.locator("#notice"), "has no model")
         curl = (await copied(page, "curl")).replace("TOOL", "deploy")

@@ -1,7 +1,6 @@
 """Calls that read the same facts, and facts that move under a request."""
 
 import asyncio
-import sys
 
 import pytest
 
@@ -66,7 +65,7 @@ async def test_a_call_that_waits_for_people_holds_nobody_up(world):
 
 
 async def start_bank(world, rules="", policy=RUNNING_TOTAL):
-    bank = {"command": sys.executable, "args": [BANK], "cwd": world.policy_file.parent}
+    bank = world.mcp_forks.stdio_server(BANK, world.policy_file.parent)
     await world.start(policy.replace(ORDER, ORDER + rules), mcp_servers={"bank": bank})
     record = world.policy_file.parent / "calls.jsonl"
     return lambda: record.read_text().count("\n") if record.exists() else 0
