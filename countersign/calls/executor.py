@@ -58,14 +58,14 @@ class Executor:
         async with self._locks.hold(origin_of(action).lock):
             while (action := await self._ledger.get(action.id)).state == "approved":
                 try:
-                    async with self._rechecked(action) as recheck:
-                        given = partial(
-                            hand_over, revision=action.revision, recheck=recheck, claim=claim, reports=reports
-                        )
-                        action = await self._ledger.change(action, given)
-                        return action, action.state in ("running", "handed_over")
-                except Paused:
-                    return action if action.was_held else await self._ledger.change(action, hold), False
+                    with suppress(Paused):
+                        async with self._rechecked(action) as recheck:
+                            given = partial(
+                                hand_over, revision=action.revision, recheck=recheck, claim=claim, reports=reports
+                            )
+                            action = await self._ledger.change(action, given)
+                            return action, action.state in ("running", "handed_over")
+                    return action if action.was_held else await self._hold(action), False
                 except TryLater as delay:
                     if delay.seconds != 0:  # 0: it or the policy has just changed, so look again
                         raise

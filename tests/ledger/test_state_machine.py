@@ -1,241 +1,365 @@
-"""Any order of proposals, clicks on stale cards, races, sweeps, policy edits and claims keeps the promises.
+"""Any order of calls, clicks on stale cards, races, pauses, late answers and changes of rules keeps the promises.
 
-It drives the real ledger on Postgres. What it expects comes from its own notes of who said what.
+It drives two replicas on Postgres, by the jobs that they store. The bank judges each call as it arrives.
+In a third of the runs, the caller claims each approval and makes the call itself.
+The steps are drawn by seeded dice. Races do not shrink, and Hypothesis spent most of its examples on a few steps.
 """
 
 import asyncio
-from collections import defaultdict
-from contextlib import suppress
+from collections import Counter, defaultdict
+from contextlib import AsyncExitStack, suppress
 from datetime import timedelta
 from functools import partial
-from itertools import count
-from types import SimpleNamespace
+from itertools import count, cycle, product
+from random import Random
 
-from hypothesis import Phase, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import (
-    Bundle,
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    multiple,
-    rule,
-    run_state_machine_as_test,
-)
-
-from countersign.calls.intake import Intake
 from countersign.calls.proposal import Proposal
 from countersign.db.clock import Clock
 from countersign.db.database import Database
 from countersign.db.job import TryLater
+from countersign.db.locks import Locks
 from countersign.ledger import store
+from countersign.ledger.action import OPEN, Caller
 from countersign.ledger.change import Refused
-from countersign.ledger.ledger import Ledger
-from countersign.ledger.people import Person
-from countersign.ledger.rules import decide, execute
+from countersign.ledger.pause import set_paused
+from countersign.ledger.rules import decide
 from countersign.ledger.rules.decide import Decision
-from countersign.policy.load import parse_policy
-from countersign.policy.tool_spec import ToolSpec
-from escalation.sweep import Sweep
+from countersign.settings.clients import PERSONAL
+from escalation.people_watch import READ_EVERY
+from tests.ledger import oracle
+from tests.ledger.oracle import ANN, ASKER, BOB, BOSS, CAT, FAY, NOBODY, PIN, POLICIES, Notes, Yes
+from tests.ledger.rig import Bank, Directory, Replica
 
-ASKER, ANN, BOB, BOSS, NOBODY = "U0ASKER", "U0ANN", "U0BOB", "U0BOSS", "U0NOBODY"
-ROLES = f"""
-version: 1
-approval_channel: C1
-admins: [boss]
-roles: {{agent: [{ASKER}, {ANN}, {BOB}], boss: [{BOSS}]}}
-allow: [pay]
-"""
-GATES = """
-defaults: {approvers: [agent], timeout_hours: 1, escalation_on_timeout: boss, expire_hours: 5}
-gates:
-  - {name: one, tools: [pay], gate_type: mandatory, condition: amount > 100}
-  - {name: two, tools: [pay], gate_type: mandatory, condition: amount > 1000, approvals_required: 2}
-"""
-POLICIES = {
-    "strict": parse_policy(ROLES + GATES),
-    "lax": parse_policy(ROLES),
-    "forbidding": parse_policy(ROLES + "gates: [{name: stop, tools: [pay], gate_type: deny, message: Not today}]"),
-}
-TOOLS = SimpleNamespace(specs={"pay": ToolSpec("pay", "Pay.", {"properties": {"amount": {"type": "integer"}}})})
-ENDED = {"done", "failed", "rejected", "withdrawn", "expired", "denied"}
+RUNS, STEPS_IN_A_RUN = 45, 20
+PICKS = range(60)
+AMOUNTS = [60, 60, 500, 5000]
+CALLS = list(product("XXY", AMOUNTS))  # the order, and the amount
+USERS = [ANN, ANN, BOB, BOB, FAY, BOSS, ASKER, NOBODY]
+MANNERS = ["answers", "answers", "is late", "is late", "loses its answer", "refuses"]
 
-amounts = st.sampled_from([6000, 500, 5000, 50])
-users = st.sampled_from([ANN, BOB, ANN, BOB, BOSS, ASKER, NOBODY])
+# A search that never met one of these has proved too little.
+MUST_MEET = {"reviewed run", "edited", "withdrawn", "denied", "reassigned", "lapsed", "late_answer"}
+MUST_MEET |= {"gained", "gate_changed", "pins_moved", "deciders_changed", "reviewed claim"}
+
+STEPS = []
 
 
-class Directory:
-    async def person(self, user):
-        return Person(user, is_member=True)
+def step(weight, **choices):
+    """How often the dice take it, and what they choose among for each of its arguments."""
 
-    async def members(self, entry):
-        return [await self.person(entry)]
+    def register(method):
+        STEPS.extend([(method, choices)] * weight)
+        return method
+
+    return register
 
 
-class LedgerMachine(RuleBasedStateMachine):
-    cards = Bundle("cards")  # an action as someone once saw it
+class Promises:
+    def __init__(self, wait, postgres, connections, met, run_by_caller):
+        postgres.emptied()
+        self.wait, self.met, self.keys = wait, met, count()
+        self.clock, self.directory, self.bank = Clock(), Directory(), Bank(self._judge, run_by_caller)
+        self.caller = Caller(client=PERSONAL, editable=True) if run_by_caller else None
+        self.replicas = [Replica(*each, self.directory, self.clock, self.bank) for each in connections]
+        self.turns, self.database = cycle(self.replicas), self.replicas[0].ledger.database
+        self.notes, self.trails, self.screens = {}, defaultdict(list), []
+        self.sent, self.sent_before, self.objections, self.is_paused = set(), set(), [], False
 
-    def __init__(self, wait, database, serials, runs):
-        super().__init__()
-        self.wait, self.database, self.serials, self.runs = wait, database, serials, runs
-        self.ledger = Ledger(database, Directory(), Clock())
-        self.intake = Intake(self.ledger, TOOLS, tracker=None)
-        self.needed = {}  # approvals, by action
-        self.yeses = defaultdict(set)  # who approved, by action, revision and amount
-        self.sent, self.endings, self.trails = set(), {}, defaultdict(list)
+    @property
+    def ledger(self):
+        """The replicas take turns."""
+        return next(self.turns).ledger
 
-    @initialize(target=cards)
-    def begin(self):
-        self.change_policy("strict")
-        return multiple(self.submit(500), self.submit(5000), self.submit(7000))
+    def play(self, dice):
+        self.change_policy(dice.choice(["usual", "usual", *POLICIES]))
+        self.submit([("X", 500), ("X", dice.choice(AMOUNTS)), ("Y", 60), ("Y", 60)])
+        for method, choices in dice.choices(STEPS, k=STEPS_IN_A_RUN):
+            arguments = {name: dice.choice(among) for name, among in choices.items()}
+            print(" ", method.__name__, arguments)  # shown if it fails
+            method(self, **arguments)
+            self.check()
+        # What is open runs its course, since a wrong state shows only once a call arrives.
+        self.pause(False)
+        self.approve_everything_and_work([ANN, CAT], "answers")
+        self.approve_everything_and_work([FAY, BOB, NOBODY], "answers")
+        self.answer_late()
+        self.check()
+        for event in (event for trail in self.trails.values() for event in trail):
+            self.met.update([event["kind"]] + ["gained"] * bool(event["detail"].get("gained")))
+            self.met["lapsed"] += bool(event["detail"].get("held"))
 
-    @rule(name=st.sampled_from(["strict", "lax", "strict", "forbidding"]))
+    @step(4, name=["usual", *POLICIES])
     def change_policy(self, name):
-        self.policy_name = name
-        self.wait(self.ledger.adopt(POLICIES[name]))
+        self.rules = POLICIES[name]
+        self.together(*(replica.ledger.adopt(self.rules.policy) for replica in self.replicas))
 
-    @rule(target=cards, amount=amounts)
-    def submit(self, amount):
-        asker = self.wait(self.ledger.identify(ASKER))
-        proposal = Proposal("pay", {"amount": amount}, asker, call_key=str(next(self.serials)))
-        first, replayed = self.together(self.intake.submit(proposal), self.intake.submit(proposal))
-        assert first.id == replayed.id
-        self.needed[first.id] = self.approvals_for(amount)
-        return first
+    @step(2, seat=[("agent", BOB), ("agent", BOB), ("finance", BOB), ("payer", ASKER)])
+    def give_or_take_a_role(self, seat):
+        """Afterwards, those who are asked are those who hold the role now."""
+        self.directory.roles[seat[0]] ^= {seat[1]}
+        self.clock.skip(READ_EVERY)
+        self.together(*(replica.people.run() for replica in self.replicas))
+        for review in (review for action in self._actions("pending") for review in action.active_reviews()):
+            if review.stage:
+                holders = {user for role in review.roles for user in self.directory.roles[role]} | {*review.assigned}
+                assert set(review.asked) == holders - {ASKER} - {vote.by for vote in review.votes}
 
-    @rule(target=cards, card=cards, who=st.lists(users, min_size=1, max_size=3))
-    def approve(self, card, who):
+    @step(3, is_paused=[True, False])
+    def pause(self, is_paused):
+        self.wait(set_paused(self.ledger, self._actor(BOSS), is_paused))
+        self.is_paused = is_paused
+
+    @step(4, calls=[*product(CALLS), *product(CALLS[:4], CALLS[:4])])
+    def submit(self, calls):
+        """All at once, and the first of them twice."""
+        asker, keys = self._actor(ASKER), self.keys
+        propose = partial(Proposal, "pay", requester=asker, caller=self.caller, may_run_it=True)
+        proposals = [propose({"order_id": order, "amount": n}, call_key=str(next(keys))) for order, n in calls]
+        *made, again = self.together(*(next(self.turns).intake.submit(each) for each in [*proposals, proposals[0]]))
+        assert again.id == made[0].id
+        for action, (order, amount) in zip(made, calls, strict=True):
+            gates = self.rules.matching(amount, self.bank.paid(order))
+            self.notes[action.id] = Notes(action.created_at, gates, self.rules.pins)
+        self.screens += made
+
+    @step(3, pick=PICKS, who=list(product(USERS, USERS)))
+    def approve(self, pick, who):
+        card = self._card(pick)
         self.together(*(self._approve(card, user) for user in who))
-        return self.wait(self.ledger.get(card.id))
 
-    @rule(
-        target=cards,
-        card=cards,
-        user=users,
-        amount=amounts,
-        rival=users,
-        comes=st.sampled_from(["after", "before", "with"]),
-    )
-    def edit(self, card, user, amount, rival, comes):
+    @step(5, who=[[ANN, CAT], [ANN, CAT], [BOB, ANN, FAY], [BOSS, NOBODY]], manner=MANNERS)
+    def approve_everything_and_work(self, who, manner):
+        self.together(*(self._approve(card, user) for card in self._actions("pending") for user in who))
+        self.work(manner)
+
+    @step(4, pick=PICKS, user=USERS, amount=AMOUNTS, rival=USERS, order=[1, 0, -1])
+    def edit(self, pick, user, amount, rival, order):
+        """Before, with or after a rival's approval."""
+        card = self._card(pick)
         steps = [self._edit(card, user, amount), self._approve(card, rival)]
-        for group in {"before": [steps[1:], steps[:1]], "with": [steps], "after": [steps[:1], steps[1:]]}[comes]:
+        for group in [[each] for each in steps[::order]] if order else [steps]:
             self.together(*group)
-        return self.wait(self.ledger.get(card.id))
 
-    @rule(card=cards, user=users, withdraws=st.booleans(), rival=users)
-    def stop(self, card, user, withdraws, rival):
-        click = self.wait(self._click(card, user))
-        step = (
-            partial(decide.withdraw, actor=click.actor)
-            if withdraws
-            else partial(decide.reject, decision=click, reason="no")
-        )
-        stopped, _ = self.together(self.ledger.change(card, step), self._approve(card, rival))
-        if stopped:
-            assert user == ASKER if withdraws else self._may_decide(user, stopped)
-            self.endings[card.id] = "withdrawn" if withdraws else "rejected"
+    @step(2, pick=PICKS, user=USERS, how=["cancel", "withdraw", "reject"], rival=USERS)
+    def stop(self, pick, user, how, rival):
+        """While a rival approves it, and then while the jobs run."""
+        card = self._card(pick)
+        actor = self._actor(user)
+        word = {
+            "cancel": partial(decide.cancel, actor=actor, reason=""),
+            "withdraw": partial(decide.withdraw, actor=actor),
+            "reject": partial(decide.reject, decision=Decision(actor, card.revision, card.stage), reason="no"),
+        }[how]
 
-    @rule(hours=st.sampled_from([0.5, 1, 6]), sweeps=st.integers(0, 2))
+        async def approve_and_run():
+            with suppress(Refused):
+                await self._approve(card, rival)
+            await self._run_jobs()
+
+        if self.together(self.ledger.change(card, word), approve_and_run())[0]:
+            assert user == ASKER if how == "withdraw" else self._has_a_say(card, user) or how == "cancel"
+            assert card.id not in self.sent and (user != NOBODY or self._has_a_say(card, user))
+            self.notes[card.id].ending = "rejected" if how == "reject" else "withdrawn"
+
+    @step(2, pick=PICKS, admin=[BOSS, BOSS, ANN], user=[NOBODY, NOBODY, ASKER, BOSS])
+    def reassign(self, pick, admin, user):
+        card = self._card(pick)
+        word = partial(decide.reassign, admin=self._actor(admin), person=self._actor(user).person)
+        if self.together(self.ledger.change(card, word))[0]:
+            assert admin == BOSS and user not in (ASKER, BOSS)
+            self.notes[card.id].assigned.add(user)
+
+    @step(3, hours=[0.5, 1, 1, 1, 6, 8 * 24], sweeps=[0, 1, 2])
     def pass_time(self, hours, sweeps):
-        self.ledger.clock.skip(timedelta(hours=hours))
-        self.together(*(Sweep(self.ledger).run() for _ in range(sweeps)))
-        assert not sweeps or not self.wait(store.due(self.database, self.ledger.clock.now(), 1))
+        self.clock.skip(timedelta(hours=hours))
+        self.together(*(replica.sweep.run() for replica in self.replicas[:sweeps]))
+        if sweeps:
+            assert not self.wait(store.due(self.database, self.clock.now(), 1))
+            held = [self.notes[action.id].held_since for action in self._actions("approved")]
+            if self.is_paused and hours < 24 and any(self._age(since) >= timedelta(hours=1) for since in held):
+                assert self.wait(self.database.rows("SELECT FROM outbox WHERE starts_with(key, 'held:')"))
 
-    @rule(outcome=st.sampled_from(["done", "failed", "unknown"]))
-    def two_workers_try_everything(self, outcome):
-        for action in self._actions():
-            for claimed in filter(None, self.together(self._claim(action), self._claim(action))):
-                assert action.id not in self.sent and action.id not in self.endings
-                assert self.policy_name != "forbidding"
-                assert (
-                    len(self.yeses[action.id, claimed.revision, claimed.arguments["amount"]]) >= self.needed[action.id]
-                )
-                self.sent.add(action.id)
-                self.runs.append(self.needed[action.id])
-                self.wait(self.ledger.change(claimed, partial(execute.finish, state=outcome, text="")))
+    @step(3, manner=MANNERS)
+    def work(self, manner):
+        """Afterwards, whatever is open waits for people who know of it, or for the pause."""
+        self.bank.manner = manner
+        self.wait(self._run_jobs())
+        while self.caller and self._actions("running"):  # it has fallen silent
+            self.pass_time(hours=0.1, sweeps=2)
+            self.wait(self._run_jobs())
+        for action in self._actions(*OPEN):
+            assert action.due_at and action.state != "running"
+            if action.state == "approved":
+                assert self.is_paused
+                self.notes[action.id].held_since = self.notes[action.id].held_since or self.clock.now()
+            else:
+                assert action.places and all(review.stage for review in action.active_reviews())
 
-    @rule(card=cards, user=users, it_ran=st.booleans())
-    def say_what_happened(self, card, user, it_ran):
-        step = partial(decide.say_what_happened, actor=self.wait(self.ledger.identify(user)), it_ran=it_ran)
-        if self.together(self.ledger.change(card.id, step))[0]:
-            assert card.id in self.sent and user not in (ASKER, NOBODY)
+    @step(2, user=[BOSS, *USERS], it_ran=[True, False])
+    def say_what_happened(self, user, it_ran):
+        for action in self._actions("unknown")[:1]:
+            word = partial(decide.say_what_happened, actor=self._actor(user), it_ran=it_ran)
+            if self.together(self.ledger.change(action, word))[0]:
+                assert user == BOSS or self._has_a_say(action, user)
+                for payment in self.bank.payments:
+                    payment.is_written_off |= payment.action_id == action.id and not (it_ran and payment.is_booked)
 
-    @invariant()
-    def the_record_is_whole_and_nobody_waits_in_silence(self):
-        for action in self._actions():
-            trail, earlier = self.wait(store.events_of(self.database, action.id)), self.trails[action.id]
-            assert trail[: len(earlier)] == earlier and trail[-1].state == action.state
-            assert sum(event.kind == "running" for event in trail) == (action.id in self.sent)
-            climbs = [(event.detail["gate"], event.detail["level"]) for event in trail if event.kind == "escalated"]
-            assert len(climbs) == len(set(climbs))
-            self.trails[action.id] = trail
-            if action.state in ENDED or action.id in self.endings:
-                assert self.endings.setdefault(action.id, action.state) == action.state
-            if action.state in ("pending", "unknown"):
-                assert action.due_at and action.places
+    @step(1)
+    def answer_late(self):
+        """It settles the call, or contradicts the person who did."""
 
-    def teardown(self):
-        self.two_workers_try_everything("done")
-        for action in self._actions():  # or they would count as the asker's open requests in later examples
-            boss = self.wait(self.ledger.identify(BOSS))
-            self.together(
-                self.ledger.change(action, partial(decide.withdraw, actor=self.wait(self.ledger.identify(ASKER))))
-            )
-            self.together(self.ledger.change(action, partial(decide.say_what_happened, actor=boss, it_ran=True)))
+        async def is_heard(payment):
+            trail = await store.events_of(self.database, payment.action_id)
+            return trail[-1].state == "done" or trail[-1].kind == "late_answer"
 
-    def approvals_for(self, amount):
-        return (amount > 100) + (amount > 1000) if self.policy_name == "strict" else 0
+        async def answer(payment):
+            payment.is_booked = True
+            payment.may_answer.set()
+            async with asyncio.timeout(10):
+                while not await is_heard(payment):
+                    await asyncio.sleep(0.001)
+
+        self.together(*map(answer, self.bank.overdue))
+
+    def check(self):
+        """Only what was allowed has run, the record is whole, and what has ended stays so."""
+        assert not self.objections
+        trails, states = defaultdict(list), {}
+        query = """SELECT events.*, actions.state AS row_state
+                   FROM events JOIN actions ON actions.id = action ORDER BY events.id"""
+        for event in self.wait(self.database.rows(query)):
+            states[event["action"]] = event.pop("row_state")
+            trails[event["action"]].append(event)
+        for action_id, notes in self.notes.items():
+            trail, earlier, state = trails[action_id], self.trails[action_id], states[action_id]
+            assert trail[: len(earlier)] == earlier and trail[-1]["state"] == state
+            assert sum(event["kind"] == "running" for event in trail) == (action_id in self.sent)
+            if state not in OPEN or notes.ending:
+                notes.ending = notes.ending or state
+                assert notes.ending == state
+            if state != "approved":
+                notes.held_since = None
+        self.trails = trails
 
     def together(self, *steps):
         """Each one's result, or None if it was turned down."""
 
-        async def attempt(step):
-            with suppress(Refused, TryLater):
-                return await step
+        async def attempt(work):
+            with suppress(Refused):
+                return await work
 
         async def race():
             return await asyncio.gather(*map(attempt, steps))
 
         return self.wait(race())
 
-    def _actions(self):
-        return self.wait(store.select(self.database, "WHERE id = ANY(%(ids)s::bigint[])", {"ids": list(self.needed)}))
+    def _judge(self, payment):
+        """An error raised here would be the executor's to handle, so the objections wait for `check`."""
+        notes, bank = self.notes[payment.action_id], self.bank
+        counted = [
+            other
+            for other in bank.payments
+            if not other.is_written_off
+            and self._age(made_at := self.notes[other.action_id].made_at) < timedelta(hours=24)
+            # Calls that start together count in the order in which they were made.
+            and (made_at < notes.made_at or other.action_id in self.sent_before)
+        ]
+        paid, coming = bank.paid(payment.order), bank.coming(payment.order)
+        objections = list(notes.objections(self.rules, payment.amount, paid, coming, len(counted) + 1))
+        is_wrong = {
+            "it has come before": payment.action_id in self.sent,
+            "the agent is paused": self.is_paused,
+            "it has lapsed": self._age(notes.held_since) >= oracle.LAPSES_AFTER,
+            "its requester may not pay": "payer" not in self.directory.roles_of(ASKER),
+        }
+        self.objections += [(payment, why) for why in [*objections, *filter(is_wrong.get, is_wrong)]]
+        self.sent.add(payment.action_id)
+        self.met["reviewed claim" if self.caller else "reviewed run"] += bool(notes.yeses)
 
-    def _may_decide(self, user, action):
-        age = self.ledger.clock.now() - action.created_at
-        return user in (ANN, BOB) or (user == BOSS and age >= timedelta(hours=1))
+    async def _run_jobs(self):
+        """All at once, and the first of them on both replicas, until none is left."""
 
-    async def _click(self, card, user):
-        return Decision(await self.ledger.identify(user), card.revision, card.stage)
+        async def run(job, replica):
+            for _ in range(20):
+                with suppress(TryLater):
+                    return await replica.handlers[job["task_name"]](*job["args"]["ids"])
+            raise AssertionError(f"{job} never gets through")
+
+        self.sent_before = set(self.sent)
+        await self._claim_everything()
+        while taken := await self.database.rows("DELETE FROM procrastinate_jobs RETURNING task_name, args"):
+            jobs = [job for job in taken if job["task_name"] in self.replicas[0].handlers]
+            await asyncio.gather(*map(run, [*jobs[:1], *jobs], self.turns))
+            await self._claim_everything()
+
+    async def _claim_everything(self):
+        """Each approval on both replicas at once."""
+        approved = await store.select(self.database, "WHERE state = 'approved'") if self.caller else []
+        claims = product(approved, enumerate(self.replicas))
+        await asyncio.gather(*(replica.claim_and_pay(action, f"claim {n}") for action, (n, replica) in claims))
 
     async def _approve(self, card, user):
-        after = await self.ledger.change(card, partial(decide.approve, decision=await self._click(card, user)))
+        click = Decision(await self.ledger.identify(user), card.revision, card.stage)
+        after = await self.ledger.change(card, partial(decide.approve, decision=click))
         assert after.arguments == card.arguments
-        assert self._may_decide(user, after)
-        assert card.revision > 1 or self.ledger.clock.now() - card.created_at < timedelta(hours=5)
-        self.yeses[card.id, card.revision, card.arguments["amount"]].add(user)
+        if card.version == 1:  # so its clock has run since it was made
+            assert self._age(card.created_at) < oracle.EXPIRES_AFTER
+        self._note_yes(card, user, card.revision, card.arguments["amount"])
 
     async def _edit(self, card, user, amount):
-        after = await self.intake.edit(card, await self._click(card, user), {"amount": amount}, saw_all=True)
-        assert self._may_decide(user, after)
-        is_new = amount != card.arguments["amount"]
-        self.yeses[card.id, card.revision + is_new, amount].add(user)
-        self.needed[card.id] = max(self.needed[card.id], self.approvals_for(amount) * is_new)
+        click = Decision(await self.ledger.identify(user), card.revision, card.stage)
+        await next(self.turns).intake.edit(card, click, card.arguments | {"amount": amount}, saw_all=True)
+        notes, is_new = self.notes[card.id], amount != card.arguments["amount"]
+        if is_new:
+            notes.edited_to = card.revision + 1
+            notes.gates |= self.rules.matching(amount, self.bank.paid(card.arguments["order_id"]))
+        self._note_yes(card, user, card.revision + is_new, amount)
 
-    async def _claim(self, action):
-        claim = partial(execute.claim, revision=action.revision, writes=True, recheck=await self.intake.recheck(action))
-        claimed = await self.ledger.change(action, claim)
-        return claimed if claimed.state == "running" else None
+    def _note_yes(self, card, user, revision, amount):
+        assert self._has_a_say(card, user)
+        notes, roles = self.notes[card.id], self.directory.roles_of(user)
+        stands_for_any = user in notes.assigned or (user == BOSS and self._age(notes.made_at) >= oracle.ESCALATES_AFTER)
+        was_warned = card.pinned.get(PIN, 0) is None
+        notes.yeses.append(Yes(user, roles, stands_for_any, revision, amount, card.shown.facts[PIN], was_warned))
+
+    def _has_a_say(self, card, user):
+        return user != ASKER and bool(self.directory.roles_of(user) or user in self.notes[card.id].assigned)
+
+    def _actions(self, *states):
+        return self.wait(store.select(self.database, "WHERE state = ANY(%(of)s) ORDER BY id", {"of": list(states)}))
+
+    def _actor(self, user):
+        return self.wait(self.ledger.identify(user))
+
+    def _card(self, pick):
+        """Mostly an open request as it is now, and otherwise any as someone once saw it."""
+        current = self._actions("pending") or self._actions("approved")
+        self.screens += current
+        choices = current if current and pick % 4 else self.screens
+        return choices[pick % len(choices)]
+
+    def _age(self, since):
+        return self.clock.now() - since if since else timedelta()
 
 
-def test_the_ledger_keeps_the_promises_in_any_order(database_url):
-    runs = []  # the approvals that each needed
-    with asyncio.Runner() as loop:
-        database = loop.run(Database(database_url).__aenter__())
+def test_two_replicas_keep_the_promises_in_any_order(postgres, monkeypatch):
+    monkeypatch.setattr("countersign.db.locks.POLL_SECONDS", 0.003)
+    monkeypatch.setattr("countersign.db.locks.RELEASE_DELAY", 0)
+    met, stack, connections = Counter(), AsyncExitStack(), []
+    with asyncio.Runner() as runner:
+        wait = runner.get_loop().run_until_complete
         try:
-            machine = partial(LedgerMachine, loop.get_loop().run_until_complete, database, count(), runs)
-            search = settings(max_examples=80, stateful_step_count=15, phases=[Phase.generate])  # races do not shrink
-            run_state_machine_as_test(machine, settings=search)
+            for _ in range(2):
+                database = wait(stack.enter_async_context(Database(postgres.url)))
+                connections.append((database, locks := Locks(database)))
+                stack.push_async_callback(locks.close)
+            for seed in range(RUNS):
+                print("Seed", seed)
+                machine = Promises(wait, postgres, connections, met, run_by_caller=seed % 3 == 2)
+                try:
+                    machine.play(Random(seed))
+                finally:
+                    machine.together(*(replica.stop() for replica in machine.replicas))
         finally:
-            loop.run(database.__aexit__())
-    assert any(runs), "no reviewed call ever ran, so the search proved nothing"
+            wait(stack.aclose())
+    assert set(+met) >= MUST_MEET

@@ -1,0 +1,108 @@
+"""What the state machine expects: the policies again in Python, and its own notes of who said what."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from types import SimpleNamespace
+
+from countersign.policy.load import parse_policy
+
+ASKER, ANN, BOB, CAT, FAY, BOSS, NOBODY = "U0ASKER", "U0ANN", "U0BOB", "U0CAT", "U0FAY", "U0BOSS", "U0NOBODY"
+ROLES = {"agent": {ASKER, ANN, BOB, CAT}, "finance": {FAY}, "boss": {BOSS}, "payer": {ASKER}}
+ESCALATES_AFTER, EXPIRES_AFTER, LAPSES_AFTER = timedelta(hours=1), timedelta(hours=5), timedelta(days=7)
+PIN = "order.paid"
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    condition: str
+    matches: Callable
+    role: str = ""  # with none, it denies
+    needs: int = 1
+    after: str = ""
+
+    def __str__(self):
+        terms = f"mandatory, approvers: [{self.role}], approvals_required: {self.needs}, after: [{self.after}]"
+        kind = terms if self.role else "deny, message: Too much"
+        return f"{{name: {self.name}, tools: [pay], condition: {self.condition}, gate_type: {kind}}}"
+
+
+@dataclass(frozen=True)
+class Rules:
+    gates: tuple[Gate, ...]
+    pins: bool = True
+
+    @cached_property
+    def policy(self):
+        order = "order: {tool: get_order, args: {order_id: order_id}}"
+        return parse_policy(f"""
+            version: 1
+            approval_channel: C1
+            admins: [boss]
+            roles: {{{", ".join(f'{role}: ["@{role}"]' for role in ROLES)}}}
+            allow: [pay]
+            defaults: {{timeout_hours: 1, escalation_on_timeout: boss, expire_hours: 5}}
+            tools: {{pay: {{users: [payer], facts: {{{order}}}, show: [{PIN}], pin: [{PIN * self.pins}]}}}}
+            gates: [{", ".join(map(str, self.gates))}]""")
+
+    def matching(self, amount, paid, count=1):
+        return {gate for gate in self.gates if gate.matches(SimpleNamespace(amount=amount, paid=paid, count=count))}
+
+
+ONE = Gate("one", "amount > 100", lambda call: call.amount > 100, "agent")
+TWO = Gate("two", "amount > 1000", lambda call: call.amount > 1000, "agent", needs=2)
+TOTAL = Gate("total", "order.paid + amount > 100", lambda call: call.paid + call.amount > 100, "agent")
+DAILY = Gate("daily", "last_24h.count > 2", lambda call: call.count > 2, "finance")
+AUDIT = Gate("audit", "amount > 10", lambda call: call.amount > 10, "finance", after="one")
+STOP = Gate("stop", "order.paid + amount > 600", lambda call: call.paid + call.amount > 600)
+POLICIES = {
+    "usual": Rules((ONE, TWO, TOTAL)),
+    "added": Rules((ONE, TWO, TOTAL, AUDIT)),
+    "tightened": Rules((replace(ONE, role="finance"), replace(TWO, needs=3), TOTAL)),
+    "daily": Rules((ONE, DAILY), pins=False),
+    "capped": Rules((ONE, STOP), pins=False),
+    "removed": Rules((), pins=False),
+}
+
+
+@dataclass(frozen=True)
+class Yes:
+    user: str
+    roles: frozenset[str]  # as they were at the click
+    stands_for_any: bool  # an admin named them, or it has had the time to reach them
+    revision: int
+    amount: int
+    paid: int  # as their card showed it
+    was_warned: bool  # that the pin could not be checked
+
+
+@dataclass
+class Notes:
+    """Of one request."""
+
+    made_at: datetime
+    gates: set[Gate]  # those that matched when it was made or edited
+    is_pinned: bool
+    yeses: list[Yes] = field(default_factory=list)
+    edited_to: int = 0  # the revision
+    assigned: set[str] = field(default_factory=set)
+    held_since: datetime | None = None
+    ending: str = ""
+
+    def objections(self, rules, amount, paid, coming, count):
+        """Why the call should not have come. `coming` is what the bank has accepted on its order and not yet booked."""
+        if self.ending:
+            yield f"it was {self.ending}"
+        if STOP in rules.matching(amount, paid):
+            yield "a gate denies it"
+        yeses = [yes for yes in self.yeses if yes.amount == amount and yes.revision >= self.edited_to]
+        if self.is_pinned:
+            yeses = [yes for yes in yeses if yes.paid == paid and (yes.was_warned or not coming)]
+        elif rules.pins and yeses and not self.edited_to and all(yes.paid != paid for yes in yeses):
+            yield "a fact that the policy has pinned since has moved"
+        for gate in self.gates | rules.matching(amount, paid + coming, count):
+            approvers = {yes.user for yes in yeses if yes.stands_for_any or (gate.role or "boss") in yes.roles}
+            if len(approvers) < gate.needs:
+                yield f"gate {gate.name} needs {gate.needs} of {gate.role or 'boss'} and has {approvers}: {self.yeses}"

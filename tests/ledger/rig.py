@@ -1,0 +1,134 @@
+"""What the state machine drives: replicas of the real ledger, intake and executor, with a bank in memory."""
+
+import asyncio
+from dataclasses import dataclass, field
+from functools import partial
+
+from countersign.calls.executor import Executor
+from countersign.calls.intake import Intake
+from countersign.ledger.action import parse_ref
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.people import Person
+from countersign.ledger.rules import execute
+from countersign.policy.tool_spec import ToolSpec
+from countersign.tools.protocol import meta_for
+from countersign.tools.results import ToolResult
+from countersign.tools.servers import NoAnswer
+from escalation.people_watch import PeopleWatch
+from escalation.sweep import Sweep
+from tests.ledger.oracle import ROLES
+
+SCHEMA = {"properties": {"order_id": {"type": "string"}, "amount": {"type": "integer"}}}
+
+
+class Directory:
+    """Each role is a user group."""
+
+    def __init__(self):
+        self.roles = {role: set(users) for role, users in ROLES.items()}
+
+    def roles_of(self, user):
+        return frozenset(role for role, users in self.roles.items() if user in users)
+
+    async def person(self, user):
+        return Person(user, is_member=True)
+
+    async def groups(self):
+        return {f"@{role}": users for role, users in self.roles.items()}
+
+    async def members(self, entry):
+        return [await self.person(user) for user in sorted((await self.groups()).get(entry, [entry]))]
+
+
+@dataclass
+class Payment:
+    action_id: int
+    order: str
+    amount: int
+    is_booked: bool = False
+    is_written_off: bool = False  # a person has said that it did not run, and the bot can only believe them
+    may_answer: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Bank:
+    """It stands where `ToolServers` does, and shows each call to `on_arrival` before it acts on it."""
+
+    all_up = True
+
+    def __init__(self, on_arrival, run_by_caller):
+        self.specs = {"pay": ToolSpec("pay", "Pay.", SCHEMA, run_by_caller=run_by_caller)}
+        self.on_arrival = on_arrival
+        self.manner = "answers"  # or "refuses", "loses its answer", "is late"
+        self.payments = []
+
+    def paid(self, order):
+        return sum(each.amount for each in self.payments if each.order == order and each.is_booked)
+
+    def coming(self, order):
+        return sum(each.amount for each in self.overdue if each.order == order and not each.is_written_off)
+
+    @property
+    def overdue(self):
+        return [payment for payment in self.payments if not payment.is_booked]
+
+    async def ready(self, tool, timeout):
+        return True
+
+    def expect_call(self, tool):
+        pass
+
+    async def look_up(self, tool, arguments, meta, timeout):
+        answer = {"paid": self.paid(arguments["order_id"])}
+        await asyncio.sleep(0)
+        return answer
+
+    async def call(self, tool, arguments, meta, timeout, pings_first):
+        payment = Payment(parse_ref(meta["countersign/action_id"]), arguments["order_id"], arguments["amount"])
+        self.on_arrival(payment)
+        if self.manner == "refuses":
+            return ToolResult("No.", is_error=True)
+        self.payments.append(payment)
+
+        async def late_answer():
+            await payment.may_answer.wait()
+            return ToolResult("Paid.")
+
+        if self.manner == "is late":
+            raise NoAnswer("Timed out.", late_answer)
+        payment.is_booked = True
+        if self.manner == "loses its answer":
+            raise NoAnswer("The connection was lost.")
+        return ToolResult("Paid.")
+
+
+class Replica:
+    def __init__(self, database, locks, directory, clock, bank):
+        self.ledger = Ledger(database, directory, clock)
+        self.intake = Intake(self.ledger, bank, tracker=None)
+        self.executor = Executor(self.ledger, locks, self.intake, bank)
+        self.sweep = Sweep(self.ledger)
+        self.people = PeopleWatch(self.ledger, self.sweep, lambda entries: asyncio.sleep(0))
+        self.handlers = {"execute": self.executor.execute, "recheck": self.intake.check_pins}
+        self.bank, self.late_reports = bank, []
+
+    async def claim_and_pay(self, action, claim):
+        """As a caller that runs the tool itself."""
+        action, is_ours = await self.executor.hand_over(action, claim, reports=True)
+        if not is_ours:
+            return
+
+        async def report(answer):
+            result = await answer
+            state = "failed" if result.is_error else "done"
+            await self.ledger.change(action.id, partial(execute.finish, state=state, text=result.text))
+
+        try:
+            await report(self.bank.call("pay", action.arguments, meta_for(action), None, pings_first=False))
+        except NoAnswer as silence:
+            if silence.late_answer:
+                self.late_reports.append(asyncio.create_task(report(silence.late_answer())))
+
+    async def stop(self):
+        for report in self.late_reports:
+            report.cancel()
+        await asyncio.gather(*self.late_reports, self.executor.stop(), self.people.stop(), return_exceptions=True)
