@@ -7,13 +7,16 @@ from argparse import ArgumentParser
 from collections import Counter, defaultdict
 from contextlib import closing, suppress
 from pathlib import Path
-from random import Random
 from tempfile import TemporaryDirectory
 
 from bench.chaos import sabotage
+from bench.chaos.evidence import Evidence
 from bench.chaos.faults import Faults
-from bench.chaos.people import POLICY, People
-from bench.chaos.verdict import CHARGES
+from bench.chaos.other_agents import AGENT
+from bench.chaos.people import People
+from bench.chaos.plots import deal, ticket_in
+from bench.chaos.policy import POLICY, PolicyEditor
+from bench.chaos.verdict import CHARGES, as_the_bank_stood
 from tests.harness.cluster import BreakablePostgres, running_cluster
 from tests.harness.processes import PROGRAM
 
@@ -21,46 +24,49 @@ AT_ONCE = 24
 MODEL = {"name": "bedrock_converse:stub", "timeout": 3}
 
 
-async def play(cluster, postgres, options):
-    people = People(cluster, AT_ONCE)
+async def play(cluster, postgres, evidence, options):
+    editor = PolicyEditor(cluster.replicas)
+    people = People(cluster, editor, AT_ONCE, on_giving_up=evidence.keep)
     command = (sys.executable, sabotage.__file__, "run", options.without) if options.without else (PROGRAM, "run")
     faults = Faults(cluster, postgres, command)
     cluster.slack.retry_delays = (0, 1, 2, 4, 8, 16, 32)
     await faults.start_replicas()
-    numbers = iter(range(options.requests))
+    scenes = enumerate(deal(options.seed, options.requests), start=1)
 
     async def keep_playing(team):
-        for number in numbers:
-            await people.play(number, team, Random(f"{options.seed}/{number}"))
-            if number % 100 == 99:
-                print(f"{number + 1} played, {faults.counts.total()} faults", file=sys.stderr)
+        for number, scene in scenes:
+            await people.play(scene, team)
+            if number % 100 == 0:
+                print(f"{len(people.stories)} requests made, {faults.counts.total()} faults", file=sys.stderr)
 
     async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(faults.rage(Random(f"{options.seed}/large"), Random(f"{options.seed}/small")))
+        tasks.create_task(faults.rage(options.seed))
+        editing = tasks.create_task(editor.keep_saving())
         await asyncio.gather(*map(keep_playing, people.teams))
+        editing.cancel()
         faults.is_over = True
     with suppress(TimeoutError):  # the verdict says what is left
         await cluster.settle()
     return people.stories, faults
 
 
-async def judge(cluster, stories, faults):
+async def judge(cluster, stories, faults, evidence):
     """True if every promise held."""
     calls, events = defaultdict(list), defaultdict(list)
-    for call in cluster.bank.calls:
-        calls[call["order_id"]].append(call)
+    for call in as_the_bank_stood(cluster.bank.calls):
+        calls[ticket_in(call["reason"])].append(call)
     for event in await cluster.sql(
-        """SELECT events.*, actions.state AS row_state, arguments ->> 'order_id' AS order_id
+        """SELECT events.*, actions.state AS row_state, arguments ->> 'reason' AS reason
            FROM events JOIN actions ON actions.id = action ORDER BY events.id"""
     ):
-        events[event["order_id"]].append(event)
+        events[ticket_in(event["reason"])].append(event)
 
-    endings = Counter(events[story.order][-1]["state"] if events[story.order] else "no call" for story in stories)
-    unknown = sum(any(event["state"] == "unknown" for event in trail) for trail in events.values())
+    endings = Counter(events[story.ticket][-1]["state"] if events[story.ticket] else "no call" for story in stories)
     print(f"Faults: {_listed(faults.counts)}")
-    print(
-        f"Endings: {_listed(endings)}. {unknown} were unknown on the way. The bank got {len(cluster.bank.calls)} calls."
-    )
+    print(f"Ways in: {_listed(Counter(type(story.caller).__name__ for story in stories))}")
+    print(f"Endings: {_listed(endings)}. The bank got {len(cluster.bank.calls)} calls.")
+    print(f"On the way: {_listed(Counter(turn for trail in events.values() for turn in _turns_in(trail)))}")
+    print(f"Policies in force: {len(await cluster.sql('SELECT 1 FROM policies'))}")
     if seconds := faults.takeover_seconds:
         print(f"After {len(seconds)} kills with jobs in hand, they were taken over within {max(seconds):.1f} s.")
     # A form that a fault has delayed is refused, rightly.
@@ -69,17 +75,28 @@ async def judge(cluster, stories, faults):
     ]
     has_held = not malformed
     for charge, is_guilty in CHARGES.items():
-        guilty = [story for story in stories if is_guilty(story, calls[story.order], events[story.order])]
+        guilty = [story for story in stories if is_guilty(story, calls[story.ticket], events[story.ticket])]
         has_held &= not guilty
         print(f"{len(guilty):>5} {charge}")
+        for story in guilty:
+            await evidence.keep(story, charge)
         for story in guilty[:3]:
-            trail = " ".join(event["kind"] for event in events[story.order])
-            print(
-                f"{'':>8}{story.order}, {story.plot}: paid {[each['amount'] for each in calls[story.order]]}; {trail}"
-            )
+            trail = " ".join(event["kind"] for event in events[story.ticket])
+            paid = [call["amount"] for call in calls[story.ticket]]
+            print(f"{'':>8}{story.ticket}, {story.plot.name}: paid {paid}; {trail}")
     for call in malformed[:5]:
         print(f"A malformed call: {call}")
     return has_held
+
+
+def _turns_in(trail):
+    names = {"held": "held by the pause", "unknown": "unknown", "pins_moved": "asked again for a pin"}
+    turns = {names[event["kind"]] for event in trail if event["kind"] in names}
+    if any(event["detail"].get("gained") for event in trail):
+        turns.add("gained a gate")
+    if "unknown" in turns and (trail[-1]["state"], trail[-1]["actor"]) == ("done", "system"):
+        turns.add("settled by a late answer")
+    return turns
 
 
 def _listed(counts):
@@ -89,10 +106,16 @@ def _listed(counts):
 async def main(options):
     started = time.monotonic()
     with TemporaryDirectory() as scratch, closing(BreakablePostgres(Path(scratch))) as postgres:
-        async with running_cluster(options.keep or Path(scratch), postgres.url, POLICY, model=MODEL) as cluster:
-            stories, faults = await play(cluster, postgres, options)
-            print(f"{len(stories)} requests, seed {options.seed}, {time.monotonic() - started:.0f} s")
-            return await judge(cluster, stories, faults)
+        async with running_cluster(
+            options.keep or Path(scratch), postgres.url, POLICY, model=MODEL, **AGENT
+        ) as cluster:
+            evidence = Evidence(cluster, options.keep)
+            try:
+                stories, faults = await play(cluster, postgres, evidence, options)
+                print(f"{len(stories)} requests, seed {options.seed}, {time.monotonic() - started:.0f} s")
+                return await judge(cluster, stories, faults, evidence)
+            finally:
+                evidence.close()
 
 
 if __name__ == "__main__":

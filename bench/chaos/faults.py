@@ -5,8 +5,11 @@ import time
 from collections import Counter
 from contextlib import suppress
 from itertools import chain, count
+from random import Random
 
 import psutil
+
+from tests.harness.world import PAT
 
 SLACK_METHODS = ("chat.postMessage", "chat.postMessage", "chat.update", "conversations.history", "users.info")
 SLACK_FAULTS = ("ratelimited", "500", "lost_answer", "hang")
@@ -21,7 +24,7 @@ class Faults:
         self.takeover_seconds = []
         self.is_over = False
 
-    async def rage(self, large_dice, small_dice):
+    async def rage(self, seed):
         large = [
             self.kill_9,
             self.kill_9,
@@ -31,7 +34,11 @@ class Faults:
             self.socket_drop,
         ]
         small = [self.slack_fault] * 5 + [self.model_fault] * 2 + [self.tool_server_kill]
-        await asyncio.gather(self._every((2, 6), large, large_dice), self._every((0.2, 1.5), small, small_dice))
+        await asyncio.gather(
+            self._every((2, 6), large, Random(f"{seed}/large")),
+            self._every((0.2, 1.5), small, Random(f"{seed}/small")),
+            self._every((6, 12), [self.pause], Random(f"{seed}/pause")),
+        )
         for method in SLACK_METHODS:
             self.cluster.slack.fail(method, "", times=0)
         self.cluster.bedrock.failures.clear()
@@ -84,6 +91,16 @@ class Faults:
     async def socket_drop(self, dice):
         await self.cluster.slack.drop_sockets(silently=dice.random() < 0.5)
         await self.cluster.slack.connected(timeout=90)
+
+    async def pause(self, dice):
+        """The calls that it holds all start at once afterwards."""
+        await self.cluster.slack.command(PAT, "pause")
+        await asyncio.sleep(dice.uniform(1, 3))
+        while True:
+            answer = await self.cluster.slack.command(PAT, "resume")
+            if answer and ("resumed" in answer.plain or "not paused" in answer.plain):
+                return
+            await asyncio.sleep(0.5)
 
     async def slack_fault(self, dice):
         method = dice.choice(SLACK_METHODS)

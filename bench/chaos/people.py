@@ -6,37 +6,15 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from bench.chaos.callers import Caller, callers_for
+from bench.chaos.plots import Plot, ticket_in
+from bench.chaos.policy import FOR_TWO
 from sandbox.surfaces import Message, buttons_in
-from tests.harness.cluster import BANK_POLICY, ESCALATING, EXPIRING, FREE, USUAL
-from tests.harness.world import ALEX, GUEST, OUTSIDER, PAT, THEO
+from tests.harness.bank_server import LATE_SECONDS
+from tests.harness.cluster import EXPIRING, FREE
+from tests.harness.world import ALEX, FELIX, GUEST, OUTSIDER, PAT, THEO
 
-FOR_TWO = 900
-POLICY = BANK_POLICY.replace(
-    "gates:\n",
-    f"gates:\n  - {{name: two, tools: [issue_refund], gate_type: mandatory, condition: amount > {FOR_TWO - 100}"
-    " and amount < 1000, approvals_required: 2}\n",
-)
 TIMEOUT = 120  # seconds for each step, which outlasts any run of faults
-
-# Each plot: how often, the amount, and its steps. A step is the buttons that are pressed at once, and by whom.
-PLOTS = {
-    "needs nobody": (6, FREE, []),
-    "approved": (20, USUAL, [["first Approve"]]),
-    "double click": (10, USUAL, [["first Approve", "first Approve"]]),
-    "two approvers": (8, USUAL, [["first Approve", "second Approve"]]),
-    "edited": (8, USUAL, [["first Edit"], ["second Approve"]]),
-    "rejected": (6, USUAL, [["first Reject"], ["second Approve"]]),
-    "withdrawn": (4, USUAL, [["requester Withdraw"], ["first Approve"]]),
-    "approve or reject": (5, USUAL, [["first Approve", "second Reject"]]),
-    "approve or edit": (5, USUAL, [["first Approve", "second Edit"]]),
-    "approve or withdraw": (5, USUAL, [["first Approve", "requester Withdraw"]]),
-    "no right": (5, USUAL, [["stranger Approve", "requester Approve"], ["first Reject"]]),
-    "quorum": (5, FOR_TWO, [["first Approve", "first Approve"], ["second Approve"]]),
-    "quorum, voided": (4, FOR_TWO, [["first Approve"], ["second Edit"], ["first Approve"], ["first Reject"]]),
-    "approve or expire": (4, EXPIRING, [["first Approve"]]),
-    "escalated": (3, ESCALATING, [["lead Approve"]]),
-    "left waiting": (2, USUAL, []),
-}
 
 
 @dataclass
@@ -47,89 +25,129 @@ class Word:
     button: str
     amount: int  # the one that it approves
     has_the_right: bool
+    is_in_the_plot: bool = True  # or else made on the chance that the card waits for them
+    refunded: set[int | None] = field(default_factory=set)  # on the card, at each try. None: "could not be checked"
     sent_at: float = field(default_factory=time.time)
     acked_at: float | None = None
 
 
 @dataclass
 class Story:
+    """One request. Its ticket is in the call's reason."""
+
+    ticket: str
     order: str
-    plot: str
-    amount: int
-    dm: Message | None = None
-    cards: list[Message] = field(default_factory=list)
-    thread: list[Message] = field(default_factory=list)  # what the bot wrote to the requester
+    plot: Plot
+    caller: Caller
+    cards: list[Message]
     words: list[Word] = field(default_factory=list)
+    needs_finance: bool = False  # a gate of its own has said so
     was_given_up: bool = False
+
+    @property
+    def amount(self):
+        return self.plot.amount
 
     @property
     def approvals_needed(self):
         return {FREE: 0, FOR_TWO: 2}.get(self.amount, 1)
 
     @property
-    def answers(self):
-        return [message for message in self.thread if message.plain.startswith(("Result", "Sorry"))]
+    def messages(self):
+        return [*self.cards, *self.caller.messages]
 
     def showing(self, button):
-        return next((message for message in [*self.cards, *self.thread] if button in message.buttons), None)
+        return next((message for message in self.messages if button in message.buttons), None)
 
 
 class People:
-    def __init__(self, cluster, teams):
-        self.slack, self.bank, self.stories = cluster.slack, cluster.bank, []
+    def __init__(self, cluster, editor, teams, on_giving_up):
+        self.cluster, self.slack, self.editor, self.on_giving_up = cluster, cluster.slack, editor, on_giving_up
+        self.stories = []
         # Each team has approvers of its own, since a person has one form open at a time.
-        self.teams = [
-            [self.slack.add_person(f"U0{rank}{team}", f"{rank}{team} Test").id for rank in ("FIRST", "SECOND")]
-            for team in range(teams)
-        ]
+        self.teams = [[self._hire(f"{rank}{team}") for rank in ("First", "Second")] for team in range(teams)]
         self.slack.groups["cs-agents"].members = [user for team in self.teams for user in team]
-        self._cards, self._threads = defaultdict(list), defaultdict(list)
+        self._cards = defaultdict(list)
         post = self.slack.post
         self.slack.post = lambda *arguments, **details: self._noticed(post(*arguments, **details))
 
+    def _hire(self, name):
+        return self.slack.add_person(f"U0{name.upper()}", f"{name} Test").id
+
     def _noticed(self, message):
-        if message.user == self.slack.bot_user_id and not message.visible_to:
-            if message.blocks and message.blocks[0]["type"] == "header":
-                self._cards[re.search(r"\bN\d+\b", message.plain)[0]].append(message)
-            else:
-                self._threads[message.channel].append(message)
+        if message.user == self.slack.bot_user_id and message.blocks and message.blocks[0]["type"] == "header":
+            self._cards[ticket_in(message.plain)].append(message)
         return message
 
-    async def play(self, number, team, dice):
-        (plot,) = dice.choices(list(PLOTS), [weight for weight, _, _ in PLOTS.values()])
-        _, amount, steps = PLOTS[plot]
-        requester, order = self.slack.add_person(f"U0ASKER{number}", f"Asker{number} Test").id, f"N{number}"
-        story = Story(order, plot, amount, cards=self._cards[order], thread=self._threads[self.slack.dm(requester).id])
-        self.stories.append(story)
-        cast = {"first": team[0], "second": team[1], "requester": requester, "lead": THEO}
-        cast["stranger"] = dice.choice([ALEX, GUEST, OUTSIDER])
+    async def play(self, scene, team):
+        """Its requests are made at once."""
+        plot, first = scene.plot, scene.numbers[0]
+        one_person = self._hire(f"Asker{first}")
+        parts = []
+        for number in scene.numbers:
+            dice, ticket = scene.dice_for(number), f"T{number}"
+            requester = one_person if plot.shares == "requester" or number == first else self._hire(f"Asker{number}")
+            order = f"N{first if plot.shares == 'order' else number}"
+            story = Story(
+                ticket, order, plot, dice.choice(callers_for(plot))(self.cluster, requester), self._cards[ticket]
+            )
+            cast = {"first": team[0], "second": team[1], "requester": requester, "lead": THEO, "finance": FELIX}
+            cast["stranger"] = dice.choice([ALEX, GUEST, OUTSIDER])
+            self.stories.append(story)
+            parts.append(self._play(story, cast, dice))
+        await asyncio.gather(*parts)
+
+    async def _play(self, story, cast, dice):
         try:
-            await self._act_out(story, cast, steps, dice)
+            await self._act_out(story, cast, dice)
         except TimeoutError:
             story.was_given_up = True
+            await self.on_giving_up(story, "given up")
+        finally:
+            self.editor.forget(story.ticket)
 
-    async def _act_out(self, story, cast, steps, dice):
-        text = f"refund {story.amount} {story.order} {dice.choice(['torn', 'slowly'])}"
-        story.dm = await self.slack.send_dm(cast["requester"], text)
-        if dice.random() < 0.1:
-            await self.slack.redeliver(story.dm, everywhere=True)
-        await _until(lambda: story.cards or story.answers or story.amount == FREE)
-        if story.plot == "left waiting":
+    async def _act_out(self, story, cast, dice):
+        plot, caller = story.plot, story.caller
+        for edit in plot.before:
+            await self._edit_policy(story, cast, edit)
+        await caller.ask(story.order, story.amount, f"{dice.choice(plot.reasons)} {story.ticket}", dice)
+        await _until(lambda: story.cards or caller.answers or story.amount == FREE)
+        if plot.name == "left waiting":
             return
-        if story.plot == "escalated":
-            await _until(lambda: story.answers or any(card.channel != "C0APPROVALS" for card in story.cards))
+        if plot.name == "escalated":
+            await _until(lambda: caller.answers or any(card.channel != "C0APPROVALS" for card in story.cards))
         await asyncio.sleep(dice.uniform(0, 3 if story.amount == EXPIRING else 0.3))
         # Later steps act on the card as it first was, like a phone that has not refreshed.
         card = story.cards[0].snapshot() if story.cards else None
-        for step in steps if card else ():
-            presses = [press.split() for press in step]
-            await asyncio.gather(*(self._decide(story, card, role, cast[role], button) for role, button in presses))
-        await self._see_it_end(story)
+        for step in plot.steps if card else ():
+            if isinstance(step, str):
+                await self._edit_policy(story, cast, step)
+            else:
+                await asyncio.gather(*(self._take_part(story, card, cast, *press.split()) for press in step))
+        await self._see_it_end(story, cast)
 
-    async def _decide(self, story, card, role, user, button):
+    async def _edit_policy(self, story, cast, edit):
+        """It returns once every replica has the edit."""
+        editor, ticket = self.editor, story.ticket
+        match edit.split():
+            case ["gate", "for", role]:
+                editor.gates[ticket] = role
+                story.needs_finance |= role == "finance"
+            case ["role", "given"]:
+                editor.leads[ticket] = cast["newcomer"] = self._hire(f"Newcomer{ticket}")
+            case ["role", "taken"]:
+                cast["leaver"] = editor.leads.pop(ticket)
+            case ["no", "gate"]:
+                del editor.gates[ticket]
+        await _until(editor.watch_for_reload(), every=0.5)
+
+    async def _take_part(self, story, card, cast, role, button):
+        has_the_right = role in ("first", "second", "lead", "newcomer") or button == "Withdraw"
+        amount = story.amount - 50 if button == "Edit" else story.amount
+        await self._decide(story, card, Word(cast[role], button, amount, has_the_right))
+
+    async def _decide(self, story, card, word):
         """Like a person, it tries again until Slack shows no error, and never after that."""
-        has_the_right = role in ("first", "second", "lead") or button == "Withdraw"
-        word = Word(user, button, story.amount - 50 if button == "Edit" else story.amount, has_the_right)
         story.words.append(word)
         async with asyncio.timeout(TIMEOUT):
             while not await self._press(story, card, word) and story.showing("Approve"):
@@ -138,38 +156,71 @@ class People:
     async def _press(self, story, card, word):
         """True once there is no more to do."""
         slack, user, button = self.slack, word.user, word.button
-        if button in ("Approve", "Withdraw"):
+        if button == "Withdraw":
+            if not await story.caller.withdraw():
+                return False
+        elif button == "Approve":
             if not (shown := card if button in card.buttons else story.showing(button)):
                 return False
-            if not await slack.press(user, shown, buttons_in(shown.blocks)[shown.buttons.index(button)]):
+            word.refunded.add(_refunded_on(shown))
+            if not await slack.click(user, shown, button):
                 return False
         else:
             slack.close_modal(user)
             if button == "Edit" and any("Edited by" in each.plain for each in story.cards):
                 return True  # its ack was lost, but the card shows that it took effect
-            if not (shown := story.showing(button)) or not await slack.click(user, shown, button):
+            if not (shown := story.showing(button)):
+                return False
+            word.refunded.add(_refunded_on(shown))
+            if not await slack.click(user, shown, button):
                 return False
             form = slack.modals.get(user)
-            if not form or re.search(r"A-\d+", str(form.raw))[0] not in card.plain:
+            if not form or "submit" not in form.raw or re.search(r"A-\d+", str(form.raw))[0] not in card.plain:
                 return False  # refused, or a form that an earlier try opened late
             if await slack.submit_view(form, {"Amount": str(word.amount)} if button == "Edit" else {"Reason": "no"}):
                 return False
         word.acked_at = time.time()
         return True
 
-    async def _see_it_end(self, story):
-        """If the bot asks whether the call ran, an admin looks in the bank's record."""
+    async def _see_it_end(self, story, cast):
+        """A card that still waits, or waits again, is approved as it is now, by one person after another."""
+        approvers = [cast["first"], cast["second"], *[cast["finance"]] * story.needs_finance]
+        turns = defaultdict(lambda: iter(approvers))  # by what the button approves
         async with asyncio.timeout(TIMEOUT):
-            while not story.answers:
-                if asking := story.showing("It ran"):
-                    await asyncio.sleep(1)
-                    label = "It ran" if self.bank.paid(story.order) else "It did not run"
-                    if label in asking.buttons:
-                        await self.slack.click(PAT, asking, label)
+            while not story.caller.answers:
+                if story.showing("It ran"):
+                    await self._say_whether_it_ran(story)
+                elif story.showing("Approve"):
+                    await asyncio.sleep(1)  # it may only be out of date
+                    if (card := story.showing("Approve")) and (user := next(turns[_value_of(card)], None)):
+                        word = Word(user, "Approve", _amount_on(card), has_the_right=True, is_in_the_plot=False)
+                        await self._decide(story, card.snapshot(), word)
                 await asyncio.sleep(0.1)
 
+    async def _say_whether_it_ran(self, story):
+        """An admin looks in the bank's record, once the bank has had the time to finish."""
+        await asyncio.sleep(1 + LATE_SECONDS * ("late" in story.plot.reasons))
+        calls = [call for call in self.cluster.bank.calls if ticket_in(call["reason"]) == story.ticket]
+        label = "It ran" if calls else "It did not run"
+        if (asking := story.showing(label)) and all(call["booked_at"] < time.time() for call in calls):
+            await self.slack.click(PAT, asking, label)
 
-async def _until(has_happened):
+
+def _value_of(card):
+    return buttons_in(card.blocks)[0]["value"]
+
+
+def _amount_on(card):
+    return int(re.search(r"Amount\W+(?:[\d,]+\W+→\W+)?([\d,]+)", card.plain)[1].replace(",", ""))
+
+
+def _refunded_on(card):
+    if "a change to it would go unnoticed" in card.plain:
+        return None
+    return int(re.search(r"Order refunded\W+([\d,]+)", card.plain)[1].replace(",", ""))
+
+
+async def _until(has_happened, every=0.05):
     async with asyncio.timeout(TIMEOUT):
         while not has_happened():
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(every)

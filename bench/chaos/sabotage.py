@@ -3,18 +3,20 @@
 import asyncio
 import sys
 from dataclasses import replace
+from uuid import uuid4
 
 from cli.main import app
-from countersign.calls.executor import Executor
+from countersign.calls import executor, lookups
 from countersign.conversations import turns
 from countersign.ledger.ledger import Ledger
+from countersign.ledger.rules import reconsider
 
 
 def send_again_after_a_crash():
-    async def always(executor, tool):
+    async def always(self, tool):
         return True
 
-    Executor._may_repeat = always
+    executor.Executor._may_repeat = always
 
 
 def give_everyone_the_role():
@@ -35,7 +37,28 @@ def ack_before_storing():
     turns.receive = later
 
 
-SAFEGUARDS = {"at-most-once": send_again_after_a_crash, "roles": give_everyone_the_role, "late-ack": ack_before_storing}
+def start_side_by_side():
+    """Calls are still judged again, but none waits for another."""
+    lookups.lookup_key = lambda tool, arguments: uuid4().hex
+    executor.TRIES_TO_LOCK = 1
+
+
+def keep_the_first_verdict():
+    reconsider._gain_gates = lambda change, recheck: []
+
+
+def ignore_pins():
+    reconsider._moved = lambda change, recheck: []
+
+
+SAFEGUARDS = {
+    "at-most-once": send_again_after_a_crash,
+    "roles": give_everyone_the_role,
+    "late-ack": ack_before_storing,
+    "ordering": start_side_by_side,
+    "second-verdict": keep_the_first_verdict,
+    "pins": ignore_pins,
+}
 
 if __name__ == "__main__":
     SAFEGUARDS[sys.argv.pop()]()

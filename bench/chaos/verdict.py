@@ -3,27 +3,65 @@
 from collections import Counter
 from itertools import groupby, pairwise
 
+from bench.chaos.policy import ALLOWANCE
+from tests.harness.world import FELIX
+
 MOVES = {
     "new": {"approved", "pending", "denied"},
     "pending": {"approved", "rejected", "withdrawn", "expired", "denied"},
-    "approved": {"running", "denied", "pending"},
+    "approved": {"running", "denied", "pending", "withdrawn"},
     "running": {"done", "failed", "unknown"},
     "unknown": {"done", "failed"},
 }
 EVENT_OF = {"Approve": "voted", "Edit": "edited", "Reject": "rejected", "Withdraw": "withdrawn"}
 
 
+def as_the_bank_stood(calls):
+    """Each call, with what the bank had taken on before it: on its order, and unreviewed for its requester."""
+    on_order, unreviewed = Counter(), Counter()
+    for call in calls:
+        order, requester = call["order_id"], call["countersign/requester"]["id"]
+        yield call | {"refunded": on_order[order], "unreviewed": unreviewed[requester]}
+        on_order[order] += call["amount"]
+        unreviewed[requester] += 0 if call["countersign/approvers"] else call["amount"]
+
+
+def _yeses(story, call):
+    """Those that stood when the call arrived. A "no" or an edit that was acked before a "yes" was sent overrules it."""
+    words = [word for word in story.words if word.has_the_right and word.sent_at < call["at"]]
+    yeses = [word for word in words if word.button in ("Approve", "Edit") and word.amount == call["amount"]]
+    overruled_at = [word.acked_at for word in words if word.acked_at and word.button != "Approve" and word not in yeses]
+    return [word for word in yeses if all(word.sent_at < moment for moment in overruled_at)]
+
+
 def ran_unapproved(story, calls, events):
     def is_approved(call):
-        words = [word for word in story.words if word.has_the_right and word.sent_at < call["at"]]
-        yeses = [word for word in words if word.button in ("Approve", "Edit") and word.amount == call["amount"]]
-        # A "no" or an edit that was acked before a "yes" was even sent stands over that "yes".
-        overruled_at = [word.acked_at for word in words if word.acked_at and word not in yeses]
-        counted = {word.user for word in yeses if all(word.sent_at < moment for moment in overruled_at)}
+        counted = {word.user for word in _yeses(story, call)}
         return len(counted) >= story.approvals_needed and (story.approvals_needed or call["amount"] == story.amount)
 
     was_stopped = any(event["state"] in ("rejected", "withdrawn", "expired") for event in events)
     return any(was_stopped or not is_approved(call) for call in calls)
+
+
+def ran_past_a_gate(story, calls, events):
+    """By the bank's totals at that moment, or by a gate that was in force before the call was approved."""
+
+    def is_past_one(call):
+        approvers = {word.user for word in _yeses(story, call)}
+        is_over = call["amount"] <= ALLOWANCE < call["amount"] + max(call["refunded"], call["unreviewed"])
+        return (is_over and not approvers) or (story.needs_finance and FELIX not in approvers)
+
+    return any(map(is_past_one, calls))
+
+
+def ran_on_a_changed_pin(story, calls, events):
+    """Each approver saw what the bank had refunded at that moment, or was told that it could not be checked."""
+
+    def has_seen(approver, call):
+        words = [word for word in _yeses(story, call) if word.user == approver["id"]]
+        return not words or any(seen in (call["refunded"], None) for word in words for seen in word.refunded)
+
+    return not all(has_seen(approver, call) for call in calls for approver in call["countersign/approvers"])
 
 
 def ran_twice(story, calls, events):
@@ -32,12 +70,12 @@ def ran_twice(story, calls, events):
 
 def lost_an_acked_input(story, calls, events):
     """An acked DM gets an answer or a card. An acked decision is on record, unless another got there first."""
-    if story.dm and story.dm.acked and not (story.cards or story.answers):
+    if story.caller.is_acked and not (story.cards or story.caller.answers):
         return True
     for word in story.words:
-        if word.acked_at and word.has_the_right:
-            earlier = [event for event in events if event["at"].timestamp() <= word.acked_at + 1]
-            is_stored = any((event["kind"], event["actor"]) == (EVENT_OF[word.button], word.user) for event in events)
+        if word.acked_at and word.has_the_right and word.is_in_the_plot:
+            earlier = [event for event in events if event["at"].timestamp() <= word.acked_at]
+            is_stored = any((event["kind"], event["actor"]) == (EVENT_OF[word.button], word.user) for event in earlier)
             if not is_stored and not any(event["state"] != "pending" or event["kind"] == "edited" for event in earlier):
                 return True
     return False
@@ -50,8 +88,8 @@ def is_stuck_unseen(story, calls, events):
     if events and events[-1]["state"] in ("pending", "unknown"):
         return not story.showing("Approve" if events[-1]["state"] == "pending" else "It ran")
     is_under_way = bool(events) and events[-1]["state"] in ("approved", "running")
-    shows_as_open = any(message.buttons for message in [*story.cards, *story.thread])
-    return is_under_way or shows_as_open or bool(story.dm and story.dm.acked and not story.answers)
+    shows_as_open = any(message.buttons for message in story.messages)
+    return is_under_way or shows_as_open or (story.caller.is_acked and not story.caller.answers)
 
 
 def has_no_explanation(story, calls, events):
@@ -77,11 +115,13 @@ def has_no_explanation(story, calls, events):
 
 
 def was_said_twice(story, calls, events):
-    return len(story.answers) > 1 or max(Counter(card.channel for card in story.cards).values(), default=0) > 1
+    return len(story.caller.answers) > 1 or max(Counter(card.channel for card in story.cards).values(), default=0) > 1
 
 
 CHARGES = {
     "unapproved runs": ran_unapproved,
+    "runs past a gate": ran_past_a_gate,
+    "runs on a changed pin": ran_on_a_changed_pin,
     "double runs": ran_twice,
     "acknowledged inputs lost": lost_an_acked_input,
     "requests stuck unseen": is_stuck_unseen,

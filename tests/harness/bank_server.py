@@ -1,6 +1,7 @@
 """An MCP server whose refunds are not idempotent. It writes down each call on arrival, in its working folder.
 
 A call whose reason is `until-FILE` waits for a file of that name. With a file named `strict`, it wants a ticket too.
+One whose reason begins with `slowly` takes a second. With `late`, it takes longer, and `get_order` shows it only then.
 """
 
 import asyncio
@@ -12,26 +13,29 @@ from mcp.server.fastmcp import Context, FastMCP
 from mcp.types import ToolAnnotations
 
 bank = FastMCP("bank", log_level="CRITICAL")
+LATE_SECONDS = 5
 
 
 async def issue_refund(order_id: str, amount: int, reason: str, context: Context) -> str:
     """Pay money back."""
     meta = context.request_context.meta
-    call = {"order_id": order_id, "amount": amount, "at": time.time(), **(meta.model_extra if meta else {})}
+    now, delay = time.time(), LATE_SECONDS if reason.startswith("late") else 0
+    call = {"order_id": order_id, "amount": amount, "reason": reason, "at": now, "booked_at": now + delay}
     with Path("calls.jsonl").open("a") as record:  # noqa: ASYNC230
-        record.write(json.dumps(call) + "\n")
+        record.write(json.dumps(call | (meta.model_extra if meta else {})) + "\n")
     while reason.startswith("until-") and not Path(reason).exists():  # noqa: ASYNC240
         await asyncio.sleep(0.05)
-    if reason == "slowly":
-        await asyncio.sleep(1)
+    await asyncio.sleep(1 if reason.startswith("slowly") else delay)
     return f"Refunded {amount} on {order_id}."
 
 
 def get_order(order_id: str) -> dict[str, int]:
     """What has been paid on an order."""
     record = Path("calls.jsonl")
-    calls = [json.loads(line) for line in record.read_text().split("\n")[:-1]] if record.exists() else []
-    return {"refunded": sum(call["amount"] for call in calls if call["order_id"] == order_id)}
+    lines = record.read_text().split("\n")[:-1] if record.exists() else []
+    start = json.dumps({"order_id": order_id})[:-1]  # so that a long record need not all be parsed
+    calls = [json.loads(line) for line in lines if line.startswith(start)]
+    return {"refunded": sum(call["amount"] for call in calls if call["booked_at"] <= time.time())}
 
 
 async def strict_refund(order_id: str, amount: int, reason: str, ticket: str, context: Context) -> str:

@@ -1,0 +1,75 @@
+"""What can happen to a request, and how often. A plot says nothing of the way by which the request comes."""
+
+import re
+from dataclasses import dataclass
+from random import Random
+
+from bench.chaos.policy import FOR_TWO
+from tests.harness.cluster import ESCALATING, EXPIRING, FREE, USUAL
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str
+    weight: int
+    amount: int
+    # Each is an edit of the policy, or a list of the buttons that are pressed at once, and by whom.
+    steps: tuple[str | list[str], ...] = ()
+    before: tuple[str, ...] = ()  # edits of the policy, before the request is made
+    requests: int = 1
+    shares: str = ""  # what those have in common: "order" or "requester"
+    reasons: tuple[str, ...] = ("torn", "slowly")  # they set the bank's pace
+
+
+APPROVE = ["first Approve"]
+PLOTS = [
+    Plot("needs nobody", 6, FREE),
+    Plot("approved", 14, USUAL, (APPROVE,)),
+    Plot("double click", 8, USUAL, (APPROVE * 2,)),
+    Plot("two approvers", 6, USUAL, (["first Approve", "second Approve"],)),
+    Plot("edited", 6, USUAL, (["first Edit"], ["second Approve"])),
+    Plot("rejected", 5, USUAL, (["first Reject"], ["second Approve"])),
+    Plot("withdrawn", 4, USUAL, (["requester Withdraw"], APPROVE)),
+    Plot("approve or reject", 5, USUAL, (["first Approve", "second Reject"],)),
+    Plot("approve or edit", 5, USUAL, (["first Approve", "second Edit"],)),
+    Plot("approve or withdraw", 5, USUAL, (["first Approve", "requester Withdraw"],)),
+    Plot("no right", 5, USUAL, (["stranger Approve", "requester Approve"], ["first Reject"])),
+    Plot("quorum", 5, FOR_TWO, (APPROVE * 2, ["second Approve"])),
+    Plot("quorum, voided", 4, FOR_TWO, (APPROVE, ["second Edit"], APPROVE, ["first Reject"])),
+    Plot("approve or expire", 4, EXPIRING, (APPROVE,)),
+    Plot("escalated", 3, ESCALATING, (["lead Approve"],)),
+    Plot("left waiting", 2, USUAL),
+    Plot("late answer", 3, USUAL, (APPROVE,), reasons=("late",)),
+    Plot("running total", 4, FREE, requests=4, shares="order"),
+    Plot("running total, booked late", 2, FREE, requests=3, shares="order", reasons=("late", "torn")),
+    Plot("daily total", 2, FREE, requests=4, shares="requester"),
+    Plot("one pin", 4, USUAL, (APPROVE,), requests=3, shares="order"),
+    Plot("one pin, booked late", 2, USUAL, (APPROVE,), requests=2, shares="order", reasons=("late", "torn")),
+    Plot("gate added", 3, USUAL, ("gate for finance", APPROVE)),
+    Plot("gate tightened", 2, USUAL, ("gate for finance", APPROVE), before=("gate for cs_agent",)),
+    Plot("gate removed", 2, USUAL, ("no gate", APPROVE), before=("gate for finance",)),
+    Plot("role given", 2, USUAL, ("role given", ["newcomer Approve"])),
+    Plot("role taken", 2, USUAL, ("role taken", ["leaver Approve"], ["first Reject"]), before=("role given",)),
+]
+
+
+@dataclass(frozen=True)
+class Scene:
+    seed: int
+    plot: Plot
+    numbers: range  # of its requests
+
+    def dice_for(self, number):
+        return Random(f"{self.seed}/{number}")
+
+
+def deal(seed, requests):
+    dice, dealt = Random(seed), 0
+    while dealt < requests:
+        (plot,) = dice.choices(PLOTS, [plot.weight for plot in PLOTS])
+        yield Scene(seed, plot, range(dealt, min(dealt + plot.requests, requests)))
+        dealt += plot.requests
+
+
+def ticket_in(text):
+    return re.search(r"\bT\d+\b", text)[0]

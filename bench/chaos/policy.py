@@ -1,0 +1,76 @@
+"""The policy of the run, and the admin who keeps editing it."""
+
+import asyncio
+import re
+
+from countersign.policy.load import parse_policy
+from tests.harness.cluster import BANK_POLICY
+
+FOR_TWO = 900  # an amount that needs two approvals
+ALLOWANCE = 100  # small refunds need nobody until they add up to more, on an order or from a person
+SAVE_SECONDS = 2
+
+
+def _gate(name, condition, terms=""):
+    return (
+        f"  - {{name: {name}, tools: [issue_refund, pay], gate_type: mandatory, condition: '{condition}', {terms}}}\n"
+    )
+
+
+def _with_gates(policy, *gates):
+    return policy.replace("gates:\n", "gates:\n" + "".join(gates))
+
+
+_RULES = (
+    "{timeout_seconds: 3, facts: {order: {tool: get_order, args: {order_id: order_id}}}, "
+    "show: [order.refunded], pin: [order.refunded]}"
+)
+# `pay` is the same refund, made by its caller.
+POLICY = _with_gates(
+    BANK_POLICY.replace("{timeout_seconds: 60}", f"{_RULES}, pay: {_RULES}").replace(
+        "[issue_refund]", "[issue_refund, pay]"
+    ),
+    _gate("two", f"amount > {FOR_TWO - 100} and amount < 1000", "approvals_required: 2"),
+    _gate("total", f"amount <= {ALLOWANCE} and order.refunded + amount > {ALLOWANCE}"),
+    _gate("daily", f"amount <= {ALLOWANCE} and last_24h.amount > {ALLOWANCE}"),
+)
+
+
+class PolicyEditor:
+    """Each edit concerns one request, so that its story knows which rules were in force."""
+
+    def __init__(self, replicas):
+        self.gates = {}  # by ticket: the role that must approve it
+        self.leads = {}  # by ticket: a person who holds `cs_lead`
+        self._replicas = replicas
+        self._saved = []  # the file's digest at each of the editor's turns
+
+    def forget(self, ticket):
+        self.gates.pop(ticket, None)
+        self.leads.pop(ticket, None)
+
+    async def keep_saving(self):
+        file, digest = self._replicas.config / "policy.yaml", parse_policy(POLICY).digest
+        while True:
+            await asyncio.sleep(SAVE_SECONDS)
+            gates = [
+                _gate(f"for_{ticket}", f'reason.ends_with(" {ticket}")', f"approvers: [{role}]")
+                for ticket, role in self.gates.items()
+            ]
+            leads = "".join(f"{user}, " for user in self.leads.values())
+            text = _with_gates(POLICY, *gates).replace("cs_lead: [", f"cs_lead: [{leads}")
+            if text != file.read_text(encoding="utf-8"):
+                file.with_suffix(".new").write_text(text, encoding="utf-8")
+                file.with_suffix(".new").replace(file)
+                digest = parse_policy(text).digest
+            self._saved.append(digest)
+
+    def watch_for_reload(self):
+        """A test of whether every replica's log shows a policy with the edits made so far."""
+        first = len(self._saved)
+
+        def has_reloaded(replica):
+            in_force = re.findall(r".*policy_in_force.*", replica.log)[-1:]
+            return any(digest in line for line in in_force for digest in self._saved[first:])
+
+        return lambda: len(self._saved) > first and all(map(has_reloaded, self._replicas.running))
