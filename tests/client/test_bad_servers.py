@@ -50,7 +50,7 @@ async def test_in_the_commands(faulty, programs):
     ended = await run(programs.ask("deploy", "service=api", "--wait", "0", "--", "echo", "ran"))
     assert (ended.code, ended.out) == (1, "") and "Traceback" not in ended.err
     for host, hook in hooks.items():
-        assert (await hook.ended()).denial(host)
+        assert (await hook.ended()).denial(host).startswith("Not run: ")
 
 
 @pytest.mark.parametrize("faulty", ["down"], indirect=True)

@@ -125,6 +125,13 @@ async def test_the_hook_ends_before_its_hosts_timeout(programs, host, seconds, u
     assert hook.get("onFailure") == ("block" if host == "claude-code" else None)
 
 
+async def test_gemini_is_told_to_pass_the_variables_on_by_name_and_not_by_value(programs):
+    printed = await run(programs.hook("gemini", "--print-config", COUNTERSIGN_TOKEN="a-secret"))
+    variables = json.loads(printed.out)["hooks"]["BeforeTool"][0]["hooks"][0]["env"]
+    assert variables == {"COUNTERSIGN_URL": "${COUNTERSIGN_URL:-}", "COUNTERSIGN_TOKEN": "${COUNTERSIGN_TOKEN:-}"}
+    assert "a-secret" not in printed.out + printed.err
+
+
 async def test_the_printed_command_blocks_if_the_hook_is_gone_or_mistyped(programs):
     command = (await printed_hook(programs, "codex"))["command"]
     broken = [command.replace(str(BIN), "/uninstalled"), command.replace(" codex ", " kodex ")]

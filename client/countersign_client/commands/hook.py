@@ -64,7 +64,7 @@ def main() -> int:
         threading.Thread(target=_watch, args=(verdict, wait, os.getppid()), daemon=True).start()
         verdict.give(_judge(host, wait))
     except Refused as refusal:
-        verdict.deny(in_full(refusal))
+        verdict.deny(_for_the_model(refusal))
     except Exception as error:
         verdict.deny(f"Not run: countersign-hook failed. {type(error).__name__}: {error}")
     return 0
@@ -75,6 +75,12 @@ def _judge(host: Host, wait: int) -> Json:
     tool, arguments = _read_call(host)
     approval = Countersign().ask(tool, arguments, wait=round(deadline - time.monotonic()), editable=True)
     return host.allow(approval, arguments)
+
+
+def _for_the_model(refusal: Refused) -> str:
+    """Claude Code calls every denial a "hook error", so a bare error would leave open whether the tool ran."""
+    text = in_full(refusal)
+    return text if refusal.answer is not None or text.startswith("Not run") else f"Not run: {text}"
 
 
 def _read_call(host: Host) -> tuple[str, Json]:

@@ -23,12 +23,12 @@ class Host(ABC):
     def deny(self, reason: str) -> Json: ...
 
     @abstractmethod
-    def limits(self, timeout: int) -> Json: ...
+    def options(self, timeout: int) -> Json: ...
 
     def settings(self, command: str, timeout: int) -> Json:
         # Every host runs the tool if its hook cannot start or is killed, but blocks on exit code 2 with a reason.
         guarded = f"{command} || {{ echo 'Not run: countersign-hook failed.' >&2; exit 2; }}"
-        hook = {"type": "command", "command": guarded, **self.limits(timeout)}
+        hook = {"type": "command", "command": guarded, **self.options(timeout)}
         return {"hooks": {self.event: [{"matcher": self.shell_tool, "hooks": [hook]}]}}
 
 
@@ -44,7 +44,7 @@ class ClaudeCode(Host):
     def deny(self, reason: str) -> Json:
         return _pre_tool_use("deny", reason)
 
-    def limits(self, timeout: int) -> Json:
+    def options(self, timeout: int) -> Json:
         return {"timeout": timeout, "onFailure": "block"}
 
 
@@ -58,12 +58,13 @@ class Codex(Host):
     def deny(self, reason: str) -> Json:
         return _pre_tool_use("deny", reason)
 
-    def limits(self, timeout: int) -> Json:
+    def options(self, timeout: int) -> Json:
         return {"timeout": timeout}
 
 
 class Gemini(Host):
     settings_file, event, shell_tool, default_wait = "~/.gemini/settings.json", "BeforeTool", "run_shell_command", 45
+    advice = "In a folder that you have not trusted, Gemini CLI skips the hook."
 
     def allow(self, approval: Approval, asked: Json) -> Json:
         if not approval.changed:
@@ -77,8 +78,10 @@ class Gemini(Host):
     def deny(self, reason: str) -> Json:
         return {"decision": "deny", "reason": reason}
 
-    def limits(self, timeout: int) -> Json:
-        return {"name": "countersign", "timeout": timeout * 1000}
+    def options(self, timeout: int) -> Json:
+        # In GitHub Actions, or with redaction on, a hook gets only the variables that it names.
+        variables = {name: f"${{{name}:-}}" for name in ("COUNTERSIGN_URL", "COUNTERSIGN_TOKEN")}
+        return {"name": "countersign", "timeout": timeout * 1000, "env": variables}
 
 
 HOSTS: dict[str, Host] = {"claude-code": ClaudeCode(), "codex": Codex(), "gemini": Gemini()}
