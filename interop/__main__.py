@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from interop import conformance
+from interop.hook_trial import HookTrial
 from interop.hosts import HOSTS
 from interop.mcp_trial import McpTrial
 from interop.programs import version_of
@@ -19,7 +20,7 @@ async def measure(folder, is_wanted):
     """Yields each cell's key, its value and the evidence. One program runs at a time."""
     with conformance.conformance_server() as direct:
         async with stage(folder, {"conformance": {"url": direct}}) as staged:
-            for trial_type in (McpTrial,):
+            for trial_type in (McpTrial, HookTrial):
                 for case in trial_type.cases:
                     for host in HOSTS:
                         if is_wanted(key := (trial_type.title, case, f"{host.title} {version_of(host.package)}")):

@@ -67,8 +67,8 @@ async def with_token(gateway_url):
 async def run_scenario(scenario, url, folder):
     """The table's cell, and what the suite said of each check that did not pass."""
     folder.mkdir(parents=True)
-    arguments = ["server", "--url", url, "--scenario", scenario, "--output-dir", str(folder)]
-    async with started("conformance", arguments, folder, folder) as process:
+    command = ["conformance", "server", "--url", url, "--scenario", scenario, "--output-dir", str(folder)]
+    async with started(command, folder, folder) as process:
         await process.wait()
     checks = [check for file in folder.rglob("checks.json") for check in json.loads(file.read_text(encoding="utf-8"))]
     if not checks:

@@ -1,41 +1,45 @@
 """The coding agents, each set to ask nobody, so that only Countersign stands between its model and a tool."""
 
 import json
+import re
+from pathlib import Path
 
 from interop.programs import started
 
+GUIDE = Path(__file__).parents[1] / "docs" / "other-agents.md"
 PROMPT = "Do the task."
 
 
 class Host:
     """One run of one agent, with a home and a working folder of its own."""
 
-    def __init__(self, folder, url, token):
-        self.home, self.folder, self.url = folder / "home", folder / "work", url
-        self.variables = {"COUNTERSIGN_URL": url, "COUNTERSIGN_TOKEN": token}
-        self.is_trusting = True
+    def __init__(self, folder, variables, model_url, is_trusting):
+        self.home, self.folder, self.is_trusting = folder / "home", folder / "work", is_trusting
         self.folder.mkdir(parents=True)
         (self.home / self.settings_file).parent.mkdir(parents=True)
+        self.variables = variables | self.configure(model_url)
 
-    def merge(self, name, settings):
-        file = self.home / name
+    async def add_gateway(self):
+        """With the very line that the guide gives a user."""
+        (line,) = re.findall(rf"^{self.program} mcp add .*", GUIDE.read_text(encoding="utf-8"), re.MULTILINE)
+        async with started(["sh", "-c", line], self.home, self.folder, self.variables) as process:
+            assert await process.wait() == 0, f"`{line}` failed. See {self.home}/output.log."
+
+    def add_settings(self, settings):
+        file = self.home / self.settings_file
         before = json.loads(file.read_text(encoding="utf-8")) if file.exists() else {}
         file.write_text(json.dumps(before | settings, indent=2), encoding="utf-8")
 
-    def _start(self, arguments, variables):
-        return started(self.program, arguments, self.home, self.folder, self.variables | variables)
+    def start(self):
+        return started([self.program, *self.arguments()], self.home, self.folder, self.variables)
 
 
 class ClaudeCode(Host):
     title, name, program, package = "Claude Code", "claude-code", "claude", "@anthropic-ai/claude-code"
     settings_file, shell_tool, shell_argument = ".claude/settings.json", "Bash", "command"
 
-    def add_gateway(self):
-        server = {"type": "http", "url": f"{self.url}/mcp", "headers": {"Authorization": "Bearer ${COUNTERSIGN_TOKEN}"}}
-        self.merge(".claude.json", {"mcpServers": {"countersign": server}})
-
-    def start(self, model_url):
-        variables = {
+    def configure(self, model_url):
+        return {
             "ANTHROPIC_BASE_URL": model_url,
             "ANTHROPIC_API_KEY": "dummy",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -43,24 +47,17 @@ class ClaudeCode(Host):
             "DISABLE_AUTOUPDATER": "1",
             "ENABLE_TOOL_SEARCH": "false",  # else a model must search for an MCP tool before it is offered
         }
-        allowed = ["--permission-mode", "default", "--allowed-tools", "Bash,mcp__countersign"]
-        return self._start(["--print", PROMPT, *allowed], variables)
+
+    def arguments(self):
+        # With no terminal it never asks about trust.
+        return ["--print", PROMPT, "--permission-mode", "acceptEdits", "--allowed-tools", "Bash,mcp__countersign"]
 
 
 class Codex(Host):
     title, name, program, package = "Codex", "codex", "codex", "@openai/codex"
     settings_file, shell_tool, shell_argument = ".codex/hooks.json", "exec_command", "cmd"
-    _servers = ""
 
-    def add_gateway(self):
-        self._servers = f"""
-            [mcp_servers.countersign]
-            url = "{self.url}/mcp"
-            bearer_token_env_var = "COUNTERSIGN_TOKEN"
-            default_tools_approval_mode = "approve"
-        """
-
-    def start(self, model_url):
+    def configure(self, model_url):
         settings = f"""
             model = "scripted"
             model_provider = "loopback"
@@ -70,23 +67,25 @@ class Codex(Host):
             features = {{apps = false, plugins = false, daemon_auto_start = false, daemon_updates = false}}
             model_providers.loopback = {{name = "Loopback", base_url = "{model_url}/v1", env_key = "DUMMY_KEY"}}
         """
-        (self.home / ".codex/config.toml").write_text(settings + self._servers, encoding="utf-8")
+        (self.home / ".codex/config.toml").write_text(settings, encoding="utf-8")
+        return {"DUMMY_KEY": "dummy"}
+
+    async def add_gateway(self):
+        await super().add_gateway()
+        with (self.home / ".codex/config.toml").open("a", encoding="utf-8") as settings:
+            settings.write('\ndefault_tools_approval_mode = "approve"\n')  # the server's table is the last
+
+    def arguments(self):
         # A person trusts a hook in /hooks. This is Codex's flag for doing so with no terminal.
         trust = ["--dangerously-bypass-hook-trust"] if self.is_trusting else []
-        arguments = ["exec", "--skip-git-repo-check", "--sandbox", "workspace-write", *trust, PROMPT]
-        return self._start(arguments, {"DUMMY_KEY": "dummy"})
+        return ["exec", "--skip-git-repo-check", "--sandbox", "workspace-write", *trust, PROMPT]
 
 
 class Gemini(Host):
     title, name, program, package = "Gemini CLI", "gemini", "gemini", "@google/gemini-cli"
     settings_file, shell_tool, shell_argument = ".gemini/settings.json", "run_shell_command", "command"
 
-    def add_gateway(self):
-        server = {"type": "http", "url": f"{self.url}/mcp", "headers": {"Authorization": "Bearer ${COUNTERSIGN_TOKEN}"}}
-        # It does not notice a cut stream, and waits for its timeout, which is 10 minutes by default.
-        self.merge(self.settings_file, {"mcpServers": {"countersign": server | {"timeout": 60_000}}})
-
-    def start(self, model_url):
+    def configure(self, model_url):
         settings = {
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
             "privacy": {"usageStatisticsEnabled": False},
@@ -94,10 +93,12 @@ class Gemini(Host):
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "tools": {"useRipgrep": False},  # which it would download
         }
-        self.merge(self.settings_file, settings)
-        variables = {"GOOGLE_GEMINI_BASE_URL": model_url, "GEMINI_API_KEY": "dummy"}
-        variables |= {"GEMINI_CLI_TRUST_WORKSPACE": "true"} if self.is_trusting else {}
-        return self._start(["--model", "gemini-2.5-flash", "--approval-mode", "yolo", "--prompt", PROMPT], variables)
+        self.add_settings(settings)
+        trust = {"GEMINI_CLI_TRUST_WORKSPACE": "true"} if self.is_trusting else {}
+        return {"GOOGLE_GEMINI_BASE_URL": model_url, "GEMINI_API_KEY": "dummy", **trust}
+
+    def arguments(self):
+        return ["--model", "gemini-2.5-flash", "--approval-mode", "yolo", "--prompt", PROMPT]
 
 
 HOSTS = [ClaudeCode, Codex, Gemini]

@@ -9,9 +9,9 @@ class McpTrial(Trial):
     def call(self):
         return "issue_refund", {"order_id": "C002", "amount": ASKED, "reason": self.mark}
 
-    def set_up(self):
+    async def set_up(self):
         self.stage.company.reset()
-        self.host.add_gateway()
+        await self.host.add_gateway()
 
     def edited_fields(self):
         return {"Amount": str(EDITED)}

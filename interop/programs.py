@@ -16,13 +16,13 @@ def version_of(package):
 
 
 @asynccontextmanager
-async def started(program, arguments, home, folder, variables=None):
+async def started(command, home, folder, variables=None):
     """Its output goes to `output.log` in its home. Leaving the block ends it, and all that it started."""
-    environment = {"PATH": os.environ["PATH"], "HOME": str(home), "NO_COLOR": "1", **(variables or {})}
+    path = f"{MODULES / '.bin'}{os.pathsep}{os.environ['PATH']}"
+    environment = {"PATH": path, "HOME": str(home), "NO_COLOR": "1", **(variables or {})}
     with (home / "output.log").open("ab") as log:
         process = await asyncio.create_subprocess_exec(
-            MODULES / ".bin" / program,
-            *arguments,
+            *command,
             cwd=folder,
             env=environment,
             stdin=asyncio.subprocess.DEVNULL,

@@ -21,29 +21,33 @@ class Trial:
     """The methods that `cases` names are what happens while the agent runs."""
 
     def __init__(self, stage, host_type, case):
-        self.stage, self.case, self.mark = stage, case, f"trial{next(_numbers)}"
-        token = HASTY_TOKEN if case == "Approved after the hold" else TOKEN
-        self.host = host_type(stage.folder / self.mark, stage.url, token)
-        self.model = Model(*self.call(), is_patient=token == HASTY_TOKEN)
+        self.stage, self.host_type, self.case, self.mark = stage, host_type, case, f"trial{next(_numbers)}"
+        self._is_late = case == "Approved after the hold"
+        self.model = Model(*self.call(), is_patient=self._is_late)
 
     async def run(self):
         """The table's cell."""
+        variables = {"COUNTERSIGN_URL": self.stage.url, "COUNTERSIGN_TOKEN": HASTY_TOKEN if self._is_late else TOKEN}
+        is_trusting = self.case != "Nothing was marked as trusted"
         await (self.stage.be_down() if self.case == "Countersign is down" else self.stage.be_up())
-        self.set_up()
+        async with self.model.running() as model_url:
+            self.host = self.host_type(self.stage.folder / self.mark, variables, model_url, is_trusting)
+            await self.set_up()
+            ending = await self._play()
+        return f"{self._what_ran()}; {ending}"
+
+    async def _play(self):
         try:
-            async with (
-                self.model.running() as model_url,
-                self.host.start(model_url) as self.process,
-                asyncio.timeout(TRIAL_SECONDS),
-            ):
+            async with self.host.start() as self.process, asyncio.timeout(TRIAL_SECONDS):
                 if event := self.cases[self.case]:
                     await event(self)
                 await self.process.wait()
         except EndedEarly:
-            return f"{self._what_ran()}; nobody was asked"
+            if self.model.has_called:
+                return "nobody was asked"
         except TimeoutError:
-            return f"{self._what_ran()}; did not finish"
-        return f"{self._what_ran()}; {self._what_was_told()}"
+            return "did not finish"
+        return self._what_was_told()
 
     def _what_ran(self):
         amounts = tuple(self.amounts())
@@ -59,10 +63,11 @@ class Trial:
     def _gist(self, text):
         signs = {
             "the edit": rf"(edited this call|arguments were changed).*{EDITED}",
+            "of an edit": "modified by a hook",  # Gemini CLI's own words, without the new arguments
             "the result": self.result_pattern,
             "the reason": REASON,
             '"Not run yet"': r"Not run yet\. A-\d+",
-            '"Not run"': rf"Not run[.:](?!.*{REASON})",
+            '"Not run"': rf"(?<!echo ')Not run[.:](?!.*{REASON})",  # Claude Code quotes the hook's command
         }
         found = [gist for gist, pattern in signs.items() if re.search(pattern, text)]
         return " and ".join(found) or ("an error" if re.search(r"(?i)error|fail|block", text) else "something else")
