@@ -17,8 +17,8 @@ _MCP_CLIENTS = {
         'codex -c mcp_servers.countersign.url="$COUNTERSIGN_URL/mcp" '
         "-c mcp_servers.countersign.bearer_token_env_var=COUNTERSIGN_TOKEN"
     ),
-    "Gemini CLI": (
-        f'{_IN_A_NEW_FOLDER} gemini mcp add --transport http countersign "$COUNTERSIGN_URL/mcp" '
+    "Gemini CLI (trust the folder)": (
+        f'{_IN_A_NEW_FOLDER} gemini mcp add --transport http --timeout 60000 countersign "$COUNTERSIGN_URL/mcp" '
         '--header "Authorization: Bearer $COUNTERSIGN_TOKEN" && gemini'
     ),
 }
