@@ -22,19 +22,19 @@ lint: dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-pytest: dev browser .venv/compiled
+pytest: dev browser .venv/tables
 	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder  # many stories wait, so more workers than cores
 
-pure: dev
-	$(BIN)/pytest -q -m "not servers"
+pure: dev .venv/tables
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not servers"
 
 browser: dev
 	@$(BIN)/python -m tests.harness.browser
 
 # The tests start dozens of processes. Once for them all: compile the libraries, build Hypothesis's tables.
 unexport PYTHONDONTWRITEBYTECODE
-.venv/compiled: .venv/installed-requirements-dev
-	@$(BIN)/python -c 'import cli.commands.demo; from hypothesis import strategies; strategies.text().validate()'
+.venv/tables: .venv/installed-requirements-dev
+	@$(BIN)/python -c 'from hypothesis import strategies; strategies.text().validate()'
 	@touch $@
 
 # Options go in ARGS: make chaos ARGS="--seed 2 --without at-most-once"

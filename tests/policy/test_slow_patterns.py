@@ -17,9 +17,15 @@ from tests.text.test_patterns import NESTED, SENTENCE
 SLOW = f'reason =~ r"{NESTED}"'
 
 
+@pytest.fixture
+def short_limit(monkeypatch):
+    """For a match that never ends, however long it is given."""
+    monkeypatch.setattr("countersign.text.patterns.MATCH_SECONDS", 0.03)
+
+
 @pytest.mark.parametrize("operator", ["=~", "=~~", "!~", "!~~"])
 @pytest.mark.parametrize("pattern", [f'r"{NESTED}"', "form"])
-def test_an_expression_cannot_be_evaluated(operator, pattern):
+def test_an_expression_cannot_be_evaluated(operator, pattern, short_limit):
     with pytest.raises(CannotEvaluate, match="a pattern ran out of time"):
         evaluate(f"reason {operator} {pattern}", {"reason": SENTENCE, "form": NESTED})
 
@@ -40,7 +46,7 @@ def test_the_operators_keep_their_meaning(expression, value):
     assert evaluate(expression, {"query": " delete from orders", "nothing": None}) is value
 
 
-def test_a_match_between_constants_is_a_mistake_in_the_file():
+def test_a_match_between_constants_is_a_mistake_in_the_file(short_limit):
     with pytest.raises(ValueError, match="ran out of time"):
         check_syntax(f'"{SENTENCE}" =~ r"{NESTED}"')
 
@@ -78,7 +84,6 @@ BY_NAME = {"patternProperties": {NESTED: {}}}
     [
         ({"properties": {"a": {"pattern": NESTED}}}, {"a": SENTENCE}),
         ({"properties": {"a": {"not": {"pattern": NESTED}}}}, {"a": SENTENCE}),
-        ({"properties": {"a": {"items": {"pattern": NESTED}}}}, {"a": ["a" * 19 + "!"] * 8000}),
         ({"$schema": DRAFT_7, "properties": {"a": {"$ref": "#"}}, "pattern": NESTED}, {"a": SENTENCE}),
         ({"propertyNames": {"pattern": NESTED}}, {SENTENCE: 1}),
         (BY_NAME, {SENTENCE: 1}),
@@ -87,12 +92,17 @@ BY_NAME = {"patternProperties": {NESTED: {}}}
         ({"$schema": DRAFT_2019, "unevaluatedProperties": False} | BY_NAME, {SENTENCE: 1}),
     ],
 )
-def test_arguments_cannot_be_checked(schema, arguments):
+def test_arguments_cannot_be_checked(schema, arguments, short_limit):
     [problem] = validate(schema, arguments)
     assert "ran out of time" in problem.message
 
 
-def test_a_text_is_masked_whole_and_is_not_revealed_as_the_pattern_s_kind():
+def test_many_arguments_that_each_finish_share_one_limit():
+    [problem] = validate({"properties": {"a": {"items": {"pattern": NESTED}}}}, {"a": ["a" * 19 + "!"] * 8000})
+    assert "ran out of time" in problem.message
+
+
+def test_a_text_is_masked_whole_and_is_not_revealed_as_the_pattern_s_kind(short_limit):
     vault, text = Vault(Detector(Guards(mask_patterns={"words": NESTED}))), f"{SENTENCE} kim@example.com"
     masked, _ = vault.mask(text)
     assert masked == "[MASKED_UNCHECKED_1]"
@@ -100,6 +110,6 @@ def test_a_text_is_masked_whole_and_is_not_revealed_as_the_pattern_s_kind():
     assert vault.restore(masked) == text
 
 
-def test_a_mask_pattern_that_is_slow_on_no_text_is_a_mistake_in_the_file():
+def test_a_mask_pattern_that_is_slow_on_no_text_is_a_mistake_in_the_file(short_limit):
     with pytest.raises(ValueError, match="even on empty text"):
         Guards(mask_patterns={"nothing": "(|)" * 60 + r"\b"})
