@@ -1,5 +1,7 @@
 """What `check` says about regular expressions."""
 
+import json
+
 import pytest
 
 from cli.commands.check import check
@@ -68,10 +70,11 @@ def test_check_gives_the_line_of_each_and_still_passes(folder, capsys):
 """
     policy = with_gate("approvers: [head]", tools)
     (folder / "policy.yaml").write_text(policy)
-    with (folder / "agent.yaml").open("a") as file:
-        file.write(f"guards:\n  mask_patterns:\n    words: '{NESTED}'\n")
+    agent = [f"{key}: {json.dumps(value)}" for key, value in json.loads((folder / "agent.yaml").read_text()).items()]
+    agent += ["guards:", "  mask_patterns:", f"    words: '{NESTED}'"]
+    (folder / "agent.yaml").write_text("\n".join(agent))
     assert check(folder) == 0
     output, last = capsys.readouterr().out, policy.count("\n")
-    assert f"agent.yaml:6: warning: The pattern `{NESTED}` runs out of time" in output
+    assert f"agent.yaml:{len(agent)}: warning: The pattern `{NESTED}` runs out of time" in output
     assert f"policy.yaml:{last - 1}: warning: The pattern `{NESTED}` runs out of time" in output
     assert f"policy.yaml:{last}: warning: `=~` tries `late` only at the start" in output
