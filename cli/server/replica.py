@@ -134,7 +134,8 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             "email": Mailer(settings, ledger, locks, level_context, link_to).send,
             "page": Pager(settings, ledger, locks, http, link_to).sync,
         }
-        workers = Workers(database, handlers, partial(outbox.tell_of_failing_job, database))
+        on_failing = partial(outbox.tell_of_failing_job, database)
+        workers = Workers(database, handlers, on_failing, settings.shutdown_grace_seconds)
         sweep = Sweep(ledger)
         people = PeopleWatch(ledger, sweep, directory.read_afresh)
         stack.push_async_callback(people.stop)

@@ -19,12 +19,15 @@ def stop_as_on_ctrl_c() -> None:
 
 @contextmanager
 def stop_signal() -> Iterator[asyncio.Event]:
-    """An event that Ctrl-C or SIGTERM sets. Once the block is left, they act as usual again."""
-    stop, loop, signals = asyncio.Event(), asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM)
-    for number in signals:
+    """An event that Ctrl-C or SIGTERM sets. Once the block is left, Ctrl-C acts as usual again.
+
+    A further SIGTERM does nothing. One that is sent to a process group comes twice: directly, and passed on by
+    a parent such as `uv run`. It would end the calls that the first had left time to finish.
+    """
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)
     try:
         yield stop
     finally:
-        for number in signals:
-            loop.remove_signal_handler(number)
+        loop.remove_signal_handler(signal.SIGINT)

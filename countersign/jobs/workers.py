@@ -22,7 +22,6 @@ OnFailing = Callable[[int, Job], Awaitable[None]]  # told of a job that keeps fa
 SLOTS = {"agent": 128, "calls": 128, "slack": 32, "email": 8, "pager": 4}
 HEARTBEAT_SECONDS = 2
 STALLED_SECONDS = 8
-DRAIN_SECONDS = 25  # under the 30 s that most platforms allow between SIGTERM and SIGKILL
 LONGEST_BACKOFF = 15
 ATTEMPTS_BEFORE_TELLING = 3
 
@@ -39,7 +38,10 @@ class _UntilItWorks(procrastinate.BaseRetryStrategy):
 
 
 class Workers:
-    def __init__(self, database: Database, handlers: Mapping[str, Handler], on_failing: OnFailing) -> None:
+    def __init__(
+        self, database: Database, handlers: Mapping[str, Handler], on_failing: OnFailing, grace_seconds: float
+    ) -> None:
+        self._grace_seconds = grace_seconds
         self._on_failing = on_failing
         self._database = database
         self._handlers = handlers
@@ -66,7 +68,7 @@ class Workers:
     async def stop(self) -> None:
         """Take no new job, and give those in hand time to end."""
         self._stopping = True
-        await asyncio.gather(self._stop_workers(), self._dispatcher.stop(DRAIN_SECONDS))
+        await asyncio.gather(self._stop_workers(), self._dispatcher.stop(self._grace_seconds))
 
     async def _stop_workers(self) -> None:
         while not all(supervisor.done() for supervisor in self._supervisors):
@@ -106,7 +108,7 @@ class Workers:
                 fetch_job_polling_interval=0.5,  # for retries that fall due: a new job wakes it
                 update_heartbeat_interval=HEARTBEAT_SECONDS,
                 stalled_worker_timeout=600,
-                shutdown_graceful_timeout=DRAIN_SECONDS,
+                shutdown_graceful_timeout=self._grace_seconds,
                 delete_jobs="always",
                 install_signal_handlers=False,
             )

@@ -27,6 +27,8 @@ class Settings(BaseSettings):
     smtp_from: str | None = None
     pagerduty_routing_key: SecretStr | None = None
     pagerduty_events_url: str = "https://events.pagerduty.com/v2/enqueue"
+    # Under the 30 s that most platforms allow between SIGTERM and SIGKILL.
+    shutdown_grace_seconds: float = Field(default=25, ge=0, le=86_400)
 
     @field_validator("slack_api_url", "pagerduty_events_url")
     @classmethod

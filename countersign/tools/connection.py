@@ -1,6 +1,7 @@
 """One MCP session, on which a request ends as soon as the connection does."""
 
 import asyncio
+import time
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
@@ -8,19 +9,34 @@ from typing import Any, TypeVar
 import anyio
 from mcp import ClientSession, McpError, types
 
+from countersign.tools.http_client import REFUSED_AT_THE_DOOR, BadStatus
+from countersign.tools.pace import Quiet
+
 T = TypeVar("T")
+
+PING_PATIENCE = 1.0  # seconds, after which the server is asked for its tools as well
+LONGEST_WAIT_TO_CALL = 10.0  # a call sits out a `Retry-After` up to this long
 
 # The client library reports a lost connection as though the server had answered with one of these errors.
 DISCONNECTS = {(types.CONNECTION_CLOSED, "Connection closed"), (32600, "Session terminated")}
 
 
 class Connection:
-    def __init__(self, session: ClientSession) -> None:
+    def __init__(self, session: ClientSession, quiet: Quiet) -> None:
         self.session = session
         self.calls_in_flight = 0
+        self.called_at = self.heard_at = time.monotonic()  # the latest call's start, and the latest sign of life
+        self.refusal: McpError | None = None  # the bad status that ended it
         self.lost: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.requests: set[asyncio.Task[Any]] = set()
         self._unread: asyncio.Task[None] | None = None  # the latest ping, until a call has relied on it
+        self._quiet = quiet
+        self._takes_pings = True
+
+    @property
+    def has_ended(self) -> bool:
+        # When a server's process ends, the SDK closes this stream and tells nobody.
+        return self.lost.done() or not self.session._read_stream.statistics().open_receive_streams
 
     def close(self) -> None:
         if not self.lost.done():
@@ -30,6 +46,7 @@ class Connection:
     def busy(self) -> Iterator[None]:
         """While a call waits for its answer."""
         self.calls_in_flight += 1
+        self.called_at = time.monotonic()
         try:
             yield
         finally:
@@ -64,13 +81,19 @@ class Connection:
         raise ConnectionError
 
     async def ping(self) -> None:
-        with suppress(McpError, ValueError):  # any answer is a sign of life
-            await self.ask(self.session.send_ping())
+        """Return at a sign of life, or raise ConnectionError.
+
+        Servers answer a ping with `[]`, with 400 or not at all. But 400 is also how many say that the session is gone.
+        So an odd answer proves nothing, and asking for the tools settles it.
+        """
+        if not (self._takes_pings and await self._answers_a_ping()):
+            await self._answers_a_listing()
+        self.heard_at = time.monotonic()
 
     def ping_ahead(self) -> asyncio.Task[None]:
         """Calls that start together share one ping."""
         if self._unread is None or self._unread.done():
-            self._unread = asyncio.create_task(self.ping())
+            self._unread = asyncio.create_task(self._clear_the_way())
             self._unread.add_done_callback(self._forget)
         return self._unread
 
@@ -80,7 +103,50 @@ class Connection:
         if self._unread is ping:
             self._unread = None
 
+    async def _clear_the_way(self) -> None:
+        """A call that is sent inside a short `Retry-After` would be refused, and its approval spent."""
+        if not 0 < self._quiet.seconds_left <= LONGEST_WAIT_TO_CALL:
+            await self.ping()
+        if 0 < self._quiet.seconds_left <= LONGEST_WAIT_TO_CALL:
+            await asyncio.wait([self.lost], timeout=self._quiet.seconds_left)
+            if self.lost.done():
+                raise ConnectionError
+
+    async def _answers_a_ping(self) -> bool:
+        def note(ping: asyncio.Task[Any]) -> None:
+            self._takes_pings = not ping.cancelled() and _is_plain_answer(ping.exception())
+
+        ping = self.send(self.session.send_ping())
+        with suppress(McpError, ValueError, TimeoutError):
+            await self.answer(ping, PING_PATIENCE)
+        if ping.done():
+            note(ping)
+        else:
+            self._takes_pings = False
+            ping.add_done_callback(note)  # it may only be busy
+        return self._takes_pings
+
+    async def _answers_a_listing(self) -> None:
+        try:
+            request = types.ClientRequest(types.ListToolsRequest())
+            await self.ask(self.session.send_request(request, types.EmptyResult))
+        except ValueError:
+            pass
+        except McpError as error:
+            bad = BadStatus.behind(error)
+            # A server that turns new requests away may still answer the calls that it has.
+            if bad and bad.status != 429 and not (bad.status in REFUSED_AT_THE_DOOR and self.calls_in_flight):
+                self.refusal = error
+                self.close()
+                raise ConnectionError from error
+
     def _forget(self, task: asyncio.Task[Any]) -> None:
         self.requests.discard(task)
         if not task.cancelled():
             task.exception()  # nobody may be waiting any more, and asyncio would log it as unhandled
+
+
+def _is_plain_answer(error: BaseException | None) -> bool:
+    """Whether it came from the server itself, as "Method not found" does, or says only that it is busy."""
+    bad = BadStatus.behind(error) if error else None
+    return bad is None or bad.status == 429

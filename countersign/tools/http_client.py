@@ -1,34 +1,93 @@
 """The HTTP client under an MCP session. The SDK would end the session, and every call on it, over one bad status."""
 
 import json
+import math
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 import httpx
-from mcp import types
+from mcp import McpError, types
+
+from countersign.tools.pace import Quiet, retry_after
 
 REFUSED_AT_THE_DOOR = (401, 403, 429)
+_BAD_STATUS = "countersign/bad_status"
+
+
+@dataclass(frozen=True)
+class BadStatus:
+    """What became of one request. It travels through the SDK inside a JSON-RPC error."""
+
+    status: int
+    wait: float | None = None  # the seconds of its `Retry-After`
+    error: Any = None  # the JSON-RPC error in its body
+
+    @classmethod
+    def behind(cls, error: BaseException) -> "BadStatus | None":
+        match error:
+            case McpError(error=types.ErrorData(data={"countersign/bad_status": {"status": int(status)} as rest})):
+                return cls(status, rest.get("wait"), rest.get("error"))
+        return None
+
+    def as_error(self) -> dict[str, Any]:
+        """The JSON-RPC error that says as much about whether a call started."""
+        code, message = types.INTERNAL_ERROR, f"HTTP {self.status}"
+        if self.status in REFUSED_AT_THE_DOOR:
+            code, message = types.INVALID_REQUEST, f"Not run. The server refused the call: HTTP {self.status}."
+            message += f" It asks to wait {math.ceil(self.wait)} seconds." if self.wait else ""
+        return {"code": code, "message": message, "data": {_BAD_STATUS: asdict(self)}}
 
 
 class CallByCallClient(httpx.AsyncClient):
-    """Turns the bad status of a tool call into the JSON-RPC error that says as much about whether the call started."""
+    """Turns the bad status of an MCP request into a JSON-RPC error for that request alone."""
+
+    quiet: Quiet | None = None
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         response = await super().send(request, **options)
-        status = response.status_code
-        if request.method != "POST" or status < 400 or status == 404:  # 404: the session is gone
+        status, wait = response.status_code, None
+        if status in (429, 503):
+            wait = retry_after(response.headers.get("Retry-After", ""), datetime.now(UTC))
+            if wait and self.quiet:
+                self.quiet.keep_for(wait)
+        if status < 400 or not (message := _mcp_request(request)):
             return response
-        message = json.loads(request.content)
-        if message.get("method") != "tools/call" and (message.get("method"), status) != ("ping", 429):
+        if status == 404 and message["method"] not in ("initialize", "ping"):  # the session is gone
             return response
+        said = await _error_in(response) if message["method"] == "initialize" else None
         await response.aclose()
-        if status in REFUSED_AT_THE_DOOR:
-            error = {"code": types.INVALID_REQUEST, "message": f"Not run. The server refused the call: HTTP {status}."}
-        else:
-            error = {"code": types.INTERNAL_ERROR, "message": f"HTTP {status}"}
-        return httpx.Response(200, json={"jsonrpc": "2.0", "id": message["id"], "error": error}, request=request)
+        return _answer(request, message, BadStatus(status, wait, said).as_error())
 
 
 def http_client(
-    headers: dict[str, str] | None = None, timeout: httpx.Timeout | None = None, auth: httpx.Auth | None = None
+    headers: dict[str, str] | None = None,
+    timeout: httpx.Timeout | None = None,
+    auth: httpx.Auth | None = None,
+    quiet: Quiet | None = None,
 ) -> httpx.AsyncClient:
-    return CallByCallClient(headers=headers, timeout=timeout, auth=auth)
+    client = CallByCallClient(headers=headers, timeout=timeout, auth=auth)
+    client.quiet = quiet
+    return client
+
+
+def _mcp_request(request: httpx.Request) -> dict[str, Any] | None:
+    """The message that a request carries, if it is one that expects an answer."""
+    with suppress(ValueError):
+        match json.loads(request.content):
+            case {"jsonrpc": _, "id": _, "method": _} as message:
+                return dict(message)
+    return None
+
+
+async def _error_in(response: httpx.Response) -> Any:
+    with suppress(ValueError, httpx.HTTPError):
+        match json.loads(await response.aread()):
+            case {"error": error}:
+                return error
+    return None
+
+
+def _answer(request: httpx.Request, message: dict[str, Any], error: dict[str, Any]) -> httpx.Response:
+    return httpx.Response(200, json={"jsonrpc": "2.0", "id": message["id"], "error": error}, request=request)

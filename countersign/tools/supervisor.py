@@ -4,29 +4,33 @@ import asyncio
 import os
 import shutil
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
-import httpx
 import structlog
 from langchain_mcp_adapters.sessions import Connection as Transport
 from langchain_mcp_adapters.sessions import create_session
-from mcp import McpError, types
+from mcp import types
 
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import McpServer
 from countersign.tools.connection import Connection
+from countersign.tools.diagnosis import explain
 from countersign.tools.http_client import http_client
+from countersign.tools.pace import Quiet, spaced_out
 
 log = structlog.get_logger()
 
 HANDSHAKE_SECONDS = 60.0  # generous: `npx` and `uvx` install the server first
 PING_SECONDS = 10.0  # an idle server that is silent for this long has hung
-IDLE_PING_EVERY = 5.0
+IDLE_PING_EVERY = 60.0
 BUSY_PING_EVERY = 1.0  # only a ping reveals that an HTTP server died during a call
-MAX_BACKOFF_SECONDS = 2.0
+MAX_BACKOFF_SECONDS = 8.0  # under the time that a call waits for a server
+STEADY_SECONDS = 5.0  # a session that ends sooner does not end an outage
 PASSED_ON = ("COUNTERSIGN_DATA", "COUNTERSIGN_SAMPLE_DB")
 
 
@@ -44,7 +48,8 @@ class Supervisor:
         self._opened: Connection | None = None  # as `connection`, but also during the handshake
         self._stopping = asyncio.Event()
         self._tools_changed = False
-        self._backoff = 0.1
+        self._quiet = Quiet()
+        self._failing_since = time.monotonic()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -57,13 +62,13 @@ class Supervisor:
                 await self._hold()
             except Exception as error:
                 self._report(error)
+            backoff = spaced_out(time.monotonic() - self._failing_since, 0.1, MAX_BACKOFF_SECONDS)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), self._backoff)
-            self._backoff = min(self._backoff * 2, MAX_BACKOFF_SECONDS)
+                await asyncio.wait_for(self._stopping.wait(), max(backoff, self._quiet.seconds_left))
 
     async def _hold(self) -> None:
         async with asyncio.timeout(None) as goodbye, create_session(self._transport()) as session:
-            connection = self._opened = Connection(session)
+            connection = self._opened = Connection(session, self._quiet)
             try:
                 if self._stopping.is_set():
                     return
@@ -84,16 +89,19 @@ class Supervisor:
                     goodbye.reschedule(asyncio.get_running_loop().time() + 1)
 
     async def _watch(self, connection: Connection) -> None:
-        clock = asyncio.get_running_loop().time
-        last_ping = clock()
-        while not connection.lost.done():
-            if self._tools_changed and not connection.calls_in_flight:
-                await self._list_tools(connection)
-            if clock() - last_ping >= (BUSY_PING_EVERY if connection.calls_in_flight else IDLE_PING_EVERY):
-                await self._check_alive(connection)
-                last_ping, self._backoff = clock(), 0.1
-            await asyncio.wait([connection.lost], timeout=0.25)
-        raise ConnectionError
+        opened_at = time.monotonic()
+        try:
+            while not connection.has_ended:
+                if not self._quiet.seconds_left:
+                    if self._tools_changed and not connection.calls_in_flight:
+                        await self._list_tools(connection)
+                    if _is_due_a_ping(connection):
+                        await self._check_alive(connection)
+                await asyncio.wait([connection.lost], timeout=0.25)
+            raise connection.refusal or ConnectionError
+        finally:
+            if time.monotonic() - opened_at >= STEADY_SECONDS:
+                self._failing_since = time.monotonic()
 
     async def _check_alive(self, connection: Connection) -> None:
         """Many servers answer nothing while a tool runs, so silence counts only when no call is waiting."""
@@ -102,7 +110,8 @@ class Supervisor:
             while not (await asyncio.wait([ping], timeout=PING_SECONDS))[0]:
                 if not connection.calls_in_flight:
                     raise TimeoutError
-            ping.result()
+            with suppress(ConnectionError):  # it has closed the connection, which keeps the reason
+                ping.result()
         finally:
             ping.cancel()
 
@@ -131,7 +140,7 @@ class Supervisor:
             return {
                 "transport": "streamable_http",
                 "url": settings.url,
-                "httpx_client_factory": http_client,
+                "httpx_client_factory": partial(http_client, quiet=self._quiet),
                 "headers": dict(settings.headers),
                 "sse_read_timeout": timedelta(days=1),  # each call has its own timeout; this one would end them all
                 "session_kwargs": session_kwargs,
@@ -148,34 +157,19 @@ class Supervisor:
         }
 
     def _report(self, error: BaseException) -> None:
-        problem = "It was stopped." if self._stopping.is_set() else _explain(error, self._settings)
+        problem = "It was stopped." if self._stopping.is_set() else explain(error, self._settings)
         if problem != self.problem and not self._stopping.is_set():
             log.warning("mcp_down", server=self.name, problem=problem)
         self.problem = problem
         self.tried.set()
 
 
-def _explain(error: BaseException, settings: McpServer) -> str:
-    """The cause and the fix. Never the error's own text, which can quote a URL or a header with a secret in it."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    match error:
-        case httpx.HTTPStatusError(response=response):
-            check = (
-                "the credentials in its `headers`" if response.status_code in (401, 403) else "its `url` and its log"
-            )
-            return f"It answered HTTP {response.status_code}. Check {check}."
-        case httpx.ConnectError() | httpx.ConnectTimeout():
-            return "It could not be reached. Check that it is running, and its `url` in agent.yaml."
-        case TimeoutError():
-            return "It is not answering. Check its log."
-        case FileNotFoundError() | PermissionError() | NotADirectoryError():
-            return f"{settings.command} could not be started: {error.strerror}. Check its `command` and `cwd`."
-        case McpError() | ValueError() | RuntimeError():
-            return f"It did not list its tools ({type(error).__name__}). Check its settings in agent.yaml, and its log."
-    if settings.url:
-        return "It ended the session. Check that it is running, and that its `url` is the MCP endpoint."
-    return f"Its process ended. Run {settings.command} by hand to see why."
+def _is_due_a_ping(connection: Connection) -> bool:
+    now = time.monotonic()
+    if not connection.calls_in_flight:
+        return now - connection.heard_at >= IDLE_PING_EVERY
+    every = spaced_out(now - connection.called_at, BUSY_PING_EVERY, IDLE_PING_EVERY)
+    return now - connection.heard_at >= every
 
 
 def _spec(tool: types.Tool, server: str) -> ToolSpec:

@@ -92,6 +92,7 @@ async def test_a_rolling_restart_lets_a_slow_tool_finish(cluster):
     await cluster.start()
     leaving = asyncio.gather(*(replica.terminate() for replica in old))
     await cluster.slack.until(lambda: len(cluster.slack.delivery.sockets) == 1)
+    again = asyncio.gather(*(replica.terminate() for replica in old))  # as a parent in its process group passes it on
 
     meanwhile, other_card = await cluster.request("MEANWHILE")
     await cluster.slack.click(MINA, other_card, "Approve")
@@ -103,5 +104,19 @@ async def test_a_rolling_restart_lets_a_slow_tool_finish(cluster):
     await cluster.slack.until(lambda: cluster.sql(taken_over, f"{dm.channel}:{dm.ts}", last_old_worker["max"]), 20)
     (cluster.bank.folder / "until-released").touch()
     assert "Refunded 500 on SLOW" in await cluster.answer(dm)
-    assert await leaving == [0, 0]
+    assert await leaving == await again == [0, 0]
     assert cluster.bank.paid("SLOW") == [USUAL] and "unknown" not in await cluster.events("SLOW")
+
+
+async def test_a_call_that_outlasts_the_grace_time_is_left_to_a_person(cluster):
+    await asyncio.gather(*(replica.terminate() for replica in cluster.replicas.running))
+    hasty = await cluster.replicas.start(SHUTDOWN_GRACE_SECONDS=0.1)
+    await cluster.slack.connected(1)
+    dm, card = await cluster.request("CUT", "until-never")
+    await cluster.slack.click(MINA, card, "Approve")
+    await cluster.slack.until(lambda: cluster.bank.paid("CUT"))
+    leaving = asyncio.create_task(hasty.terminate())
+    assert await hasty.exit_code(timeout=24) == await leaving == 0  # the default would still be waiting
+    await cluster.start()
+    await cluster.answer(dm, "no answer came")
+    assert cluster.bank.paid("CUT") == [USUAL]

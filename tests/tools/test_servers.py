@@ -192,6 +192,7 @@ async def test_a_child_gets_only_the_variables_meant_for_it(tmp_path, monkeypatc
     child = McpServer(command=sys.executable, args=[FLAKY], cwd=tmp_path, env={"OWN": "1"})
     async with running(flaky=child) as servers:
         seen = (await servers.call("pid", {})).data
+        assert os.getpgid(seen["pid"]) != os.getpgrp()  # a signal to our process group leaves it running
     assert {"OWN", "COUNTERSIGN_DATA", "SLACK_BOT_TOKEN"} & set(seen["env"]) == {"OWN", "COUNTERSIGN_DATA"}
     with pytest.raises(ProcessLookupError):
         os.kill(seen["pid"], 0)

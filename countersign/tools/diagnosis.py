@@ -1,0 +1,81 @@
+"""Why a server is down, and the fix. Never an error's own text, which can quote a URL or a header with a secret."""
+
+import math
+import re
+from typing import Any
+
+import httpx
+from mcp import McpError, types
+
+from countersign.settings.agent_file import McpServer
+from countersign.tools.http_client import BadStatus
+
+UNSUPPORTED_PROTOCOL_VERSION = -32022
+FIRST_WITHOUT_HANDSHAKE = "2026-07-28"
+VERSION_IN_EACH_REQUEST = "io.modelcontextprotocol/protocolVersion"  # the key of `_meta` that took its place
+
+
+def explain(error: BaseException, settings: McpServer) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if bad := BadStatus.behind(error):
+        return _too_new(bad.error) or _bad_status(bad)
+    match error:
+        case McpError() if too_new := _too_new(error.error.model_dump()):
+            return too_new
+        case RuntimeError() if too_new := _too_new({"message": str(error)}):  # it answered with its own version
+            return too_new
+        case httpx.HTTPStatusError(response=response):
+            return _bad_status(BadStatus(response.status_code))
+        case httpx.ConnectError() | httpx.ConnectTimeout():
+            return "It could not be reached. Check that it is running, and its `url` in agent.yaml."
+        case TimeoutError():
+            return "It is not answering. Check its log."
+        case FileNotFoundError() | PermissionError() | NotADirectoryError():
+            return f"{settings.command} could not be started: {error.strerror}. Check its `command` and `cwd`."
+        case McpError() | ValueError() | RuntimeError():
+            return f"It did not list its tools ({type(error).__name__}). Check its settings in agent.yaml, and its log."
+    if settings.url:
+        return "It ended the session. Check that it is running, and that its `url` is the MCP endpoint."
+    return f"Its process ended. Run {settings.command} by hand to see why."
+
+
+def _bad_status(bad: BadStatus) -> str:
+    if bad.wait:
+        fix = f"It asks to wait {math.ceil(bad.wait)} seconds."
+    elif bad.status == 429:
+        fix = "It is getting too many requests."
+    elif bad.status in (401, 403):
+        fix = "Check the credentials in its `headers`."
+    elif bad.status in (404, 405):
+        fix = "Check that its `url` is the MCP endpoint."
+    else:
+        fix = "Check its `url` and its log."
+    return f"It answered HTTP {bad.status}. {fix}"
+
+
+def _too_new(error: Any) -> str | None:
+    """For a JSON-RPC error that shows a server to have dropped every protocol that has a handshake."""
+    match error:
+        case {"data": {"supported": list(supported)}}:
+            versions = _versions_in(str(supported))
+            is_too_new = bool(versions) and min(versions) >= FIRST_WITHOUT_HANDSHAKE
+        case {"code": code} if code == UNSUPPORTED_PROTOCOL_VERSION:
+            versions, is_too_new = [FIRST_WITHOUT_HANDSHAKE], True
+        case {"message": str(message)} if VERSION_IN_EACH_REQUEST in message:
+            versions, is_too_new = [FIRST_WITHOUT_HANDSHAKE], True
+        case {"message": str(message)} if re.search("protocol|version|initialize", message, re.IGNORECASE):
+            versions = [version for version in _versions_in(message) if version >= FIRST_WITHOUT_HANDSHAKE]
+            is_too_new = bool(versions)
+        case _:
+            return None
+    if not is_too_new:
+        return None
+    return (
+        f"It speaks only MCP {' and '.join(versions)}, and Countersign speaks {types.LATEST_PROTOCOL_VERSION} and "
+        "earlier. Turn on its support for older clients, or run an earlier release of it."
+    )
+
+
+def _versions_in(text: str) -> list[str]:
+    return sorted(set(re.findall(r"\b\d{4}-\d\d-\d\d\b", text)))
