@@ -88,6 +88,19 @@ def check(config: Folder = DEFAULT_FOLDER) -> None:
 
 
 @commands.command()
+def login(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A server of agent.yaml that has `oauth`.")],
+    config: Folder = DEFAULT_FOLDER,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Where the browser is sent back to.")] = 8976,
+    browser: Annotated[bool, typer.Option(help="Open a browser. The address is printed in any case.")] = True,
+) -> None:
+    """Log in to a tool server, once, for every replica."""
+    from cli.commands.login import login
+
+    asyncio.run(login(config, name, port, browser))
+
+
+@commands.command()
 def explain(
     tool: Annotated[str, typer.Argument(metavar="TOOL")],
     arguments: Annotated[list[str] | None, typer.Argument(metavar="[NAME=VALUE]...")] = None,

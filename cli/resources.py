@@ -1,8 +1,8 @@
 """What the commands start from: the config folder, the tool servers and the database."""
 
 import logging
-from collections.abc import AsyncIterator
-from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -12,9 +12,10 @@ from cli.errors import explained
 from cli.server.logs import set_up_logs
 from countersign.db.database import Database
 from countersign.db.embedded import embedded_postgres
-from countersign.settings.agent_file import load_agent
+from countersign.settings.agent_file import AgentConfig, load_agent
 from countersign.settings.environment import Settings, load_settings
 from countersign.settings.errors import UsageError
+from countersign.tools.oauth.store import LoginStore, key_of
 from countersign.tools.servers import ToolServers
 
 
@@ -31,13 +32,25 @@ def existing(folder: Path) -> Path:
 async def connected_tools(folder: Path) -> AsyncIterator[ToolServers]:
     """The servers of agent.yaml, each tried once. Those that are down are in `problems`."""
     agent = load_agent(existing(folder) / "agent.yaml", need_model=False)
-    servers = ToolServers(agent.mcp_servers, agent.caller_tools)
     set_up_logs(logging.ERROR)
-    try:
-        await servers.start()
-        yield servers
-    finally:
-        await servers.stop()
+    with logins_for(agent, load_settings()) as logins:
+        servers = ToolServers(agent.mcp_servers, agent.caller_tools, logins)
+        try:
+            await servers.start()
+            yield servers
+        finally:
+            await servers.stop()
+
+
+@contextmanager
+def logins_for(agent: AgentConfig, settings: Settings) -> Iterator[LoginStore | None]:
+    """The database is opened only if a server needs a login, and one can have been stored."""
+    is_needed = any(server.oauth and server.oauth.needs_login for server in agent.mcp_servers.values())
+    if is_needed and (settings.database_url or key_of(settings)):
+        with database_of(settings) as url:
+            yield LoginStore(url, settings)
+    else:
+        yield None
 
 
 def database_of(settings: Settings) -> AbstractContextManager[str]:

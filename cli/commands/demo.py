@@ -17,6 +17,7 @@ from pydantic import SecretStr
 from agent.models import load_model
 from cli.commands.demo_panel import instructions
 from cli.errors import explained
+from cli.resources import logins_for
 from cli.server.logs import set_up_logs
 from cli.server.replica import Replica, Setup, start_replica
 from cli.server.signals import stop_as_on_ctrl_c, stop_signal
@@ -28,6 +29,7 @@ from countersign.policy.model.policy import Policy
 from countersign.settings.agent_file import AgentConfig, ModelSpec, load_agent
 from countersign.settings.clients import PersonalTokens
 from countersign.settings.environment import Settings, load_settings
+from countersign.tools.oauth.store import LoginStore
 from escalation.channels import routing_references
 from sandbox.directory import Channel, Group
 from sandbox.slack import Sandbox
@@ -62,8 +64,8 @@ def demo(folder: Path, model_name: str | None) -> None:
         model, notice = StandInModel(), STAND_IN_NOTICE if _is_sample(agent) else OWN_TOOLS_NOTICE
     sandbox = Sandbox(notice=notice, suggestions=SUGGESTIONS if model and _is_sample(agent) else ())
 
-    async def serve(database_url: str) -> None:
-        async with _rehearsal(sandbox, folder / "policy.yaml", agent, model, database_url, port):
+    async def serve(database_url: str, logins: LoginStore | None) -> None:
+        async with _rehearsal(sandbox, folder / "policy.yaml", agent, model, database_url, port, logins):
             with stop_signal() as stop:
                 print(f"The sandbox is at {sandbox.url}\nThere, Other agents has the gateway's address and a token.")
                 print("Ctrl-C stops it, and its data goes with it.", flush=True)
@@ -75,12 +77,19 @@ def demo(folder: Path, model_name: str | None) -> None:
     print("Starting Postgres, the sandbox and the bot…", flush=True)
     with explained(), TemporaryDirectory(prefix="countersign-") as data, embedded_postgres(Path(data)) as url:
         os.environ["COUNTERSIGN_SAMPLE_DB"] = str(Path(data) / "company.sqlite3")
-        asyncio.run(serve(url))
+        with logins_for(agent, load_settings()) as logins:  # the real ones, since the calls are real
+            asyncio.run(serve(url, logins))
 
 
 @asynccontextmanager
 async def _rehearsal(
-    sandbox: Sandbox, policy_file: Path, agent: AgentConfig, model: BaseChatModel | None, database_url: str, port: int
+    sandbox: Sandbox,
+    policy_file: Path,
+    agent: AgentConfig,
+    model: BaseChatModel | None,
+    database_url: str,
+    port: int,
+    logins: LoginStore | None,
 ) -> AsyncIterator[None]:
     policy, clock = load_policy(policy_file), Clock()
     sandbox.now = clock.now
@@ -90,7 +99,9 @@ async def _rehearsal(
     made_up = {name: secrets.token_hex(24) for name, client in agent.clients.items() if not client.has_token}
     try:
         await sandbox.start(port)
-        setup = Setup(sandbox_settings(sandbox), database_url, policy_file, _opened(agent, made_up), model, None, clock)
+        setup = Setup(
+            sandbox_settings(sandbox), database_url, policy_file, _opened(agent, made_up), model, None, clock, logins
+        )
         async with start_replica(setup) as replica:
             sandbox.skip_ahead = lambda: skip_to_next_deadline(replica)
             holder = await replica.ledger.identify(next(id for id, each in sandbox.people.items() if not each.is_bot))

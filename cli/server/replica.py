@@ -31,6 +31,7 @@ from bot.listeners.messages import listen_for_messages
 from bot.slack.api import TIMEOUT_SECONDS, SlackApi
 from bot.slack.directory import SlackDirectory, Workspace
 from bot.slack.socket_mode import open_socket
+from cli.server import outage_news
 from cli.server.http import Health, serve_web
 from cli.server.policy_watch import PolicyWatch
 from countersign.calls.autonomy import AutonomyTracker
@@ -44,6 +45,7 @@ from countersign.ledger import delegation, outbox
 from countersign.ledger.ledger import Ledger
 from countersign.settings.agent_file import AgentConfig
 from countersign.settings.environment import Settings
+from countersign.tools.oauth.store import LoginStore
 from countersign.tools.servers import ToolServers
 from escalation.context import LevelContext
 from escalation.email import Mailer
@@ -66,6 +68,7 @@ class Setup:
     model: BaseChatModel | None
     judge: BaseChatModel | None
     clock: Clock
+    logins: LoginStore | None = None  # if they are not in that database
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,8 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         api = SlackApi(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, http)
         workspace = await Workspace.of(api)
 
-        servers = ToolServers(setup.agent.mcp_servers, setup.agent.caller_tools)
+        logins = setup.logins or LoginStore(setup.database_url, settings)
+        servers = ToolServers(setup.agent.mcp_servers, setup.agent.caller_tools, logins)
         stack.push_async_callback(servers.stop)
         servers_started = asyncio.create_task(servers.start())
         database = await stack.enter_async_context(Database(setup.database_url))
@@ -147,6 +151,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             (workers.rescue, 1),
             (tracker.review, 5),
             (people.run, 5),
+            (outage_news.OutageNews(database, setup.clock, servers).look, outage_news.LOOK_EVERY),
             (partial(delegation.refresh, ledger), 2),
         ):
             scheduler.add_job(_tick, "interval", [tick], seconds=seconds, misfire_grace_time=None)

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 from countersign.settings.base import AnyCase, Count, Data, Many, Section, Text, validate
 from countersign.settings.clients import CallerTool, CallerToolName, Client, ClientName, PersonalTokens
 from countersign.settings.errors import Problem, did_you_mean
+from countersign.settings.oauth import OAuth
 from countersign.settings.yaml_document import Document, KeyPath
 from countersign.text import patterns
 
@@ -80,6 +81,7 @@ class McpServer(Section):
         default=None, repr=False, description="The address of a server to call, in place of `command`."
     )
     headers: dict[str, str] = Field(default={}, repr=False, description="Sent with each request to `url`.")
+    oauth: OAuth | None = Field(default=None, description="For a `url` that wants OAuth. `{}` is enough for a login.")
 
     @model_validator(mode="before")
     @classmethod
@@ -97,6 +99,10 @@ class McpServer(Section):
             raise ValueError("`args`, `env` and `cwd` go with `command`, not with `url`.")
         if self.command and self.headers:
             raise ValueError("`headers` go with `url`. A `command` takes `env`.")
+        if self.oauth and self.command:
+            raise ValueError("`oauth` goes with `url`. A `command` takes `env`.")
+        if self.oauth and "authorization" in map(str.lower, self.headers):
+            raise ValueError("A server has `oauth` or an Authorization header, not both.")
         return self
 
 

@@ -19,6 +19,7 @@ class Settings(BaseSettings):
     slack_signing_secret: SecretStr | None = None
     slack_api_url: str = "https://slack.com/api/"
     database_url: SecretStr | None = None
+    oauth_encryption_key: SecretStr | None = None
     countersign_data: Path = Field(default_factory=lambda: user_data_path("countersign", appauthor=False))
     host: str = "127.0.0.1"
     port: int = Field(default=3000, ge=0, le=65535)
@@ -40,6 +41,13 @@ class Settings(BaseSettings):
     @classmethod
     def _ready_for_a_method_name(cls, url: str) -> str:
         return url.rstrip("/") + "/"
+
+    @field_validator("oauth_encryption_key")
+    @classmethod
+    def _long_enough(cls, key: SecretStr | None) -> SecretStr | None:
+        if key and len(key) < 32:
+            raise ValueError("it needs 32 or more random characters, as from `openssl rand -hex 32`")
+        return key
 
     @field_validator("countersign_data")
     @classmethod

@@ -53,7 +53,17 @@ class Connection:
             self.calls_in_flight -= 1
 
     async def ask(self, request: Coroutine[Any, Any, T], timeout: float | None = None) -> T:
-        return await self.answer(self.send(request), timeout)
+        """For what any session answers, such as `tools/list`. A bad status there means that the session is over."""
+        try:
+            return await self.answer(self.send(request), timeout)
+        except McpError as error:
+            bad = BadStatus.behind(error)
+            # A server that turns new requests away may still answer the calls that it has.
+            if not bad or bad.status == 429 or (bad.status in REFUSED_AT_THE_DOOR and self.calls_in_flight):
+                raise
+            self.refusal = error
+            self.close()
+            raise ConnectionError from error
 
     def send(self, request: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(request)
@@ -127,18 +137,9 @@ class Connection:
         return self._takes_pings
 
     async def _answers_a_listing(self) -> None:
-        try:
+        with suppress(McpError, ValueError):
             request = types.ClientRequest(types.ListToolsRequest())
             await self.ask(self.session.send_request(request, types.EmptyResult))
-        except ValueError:
-            pass
-        except McpError as error:
-            bad = BadStatus.behind(error)
-            # A server that turns new requests away may still answer the calls that it has.
-            if bad and bad.status != 429 and not (bad.status in REFUSED_AT_THE_DOOR and self.calls_in_flight):
-                self.refusal = error
-                self.close()
-                raise ConnectionError from error
 
     def _forget(self, task: asyncio.Task[Any]) -> None:
         self.requests.discard(task)

@@ -18,15 +18,15 @@ VERSION_IN_EACH_REQUEST = "io.modelcontextprotocol/protocolVersion"  # the key o
 def explain(error: BaseException, settings: McpServer) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if bad := BadStatus.behind(error):
-        return _too_new(bad.error) or _bad_status(bad)
+    if bad := BadStatus.behind(error.__cause__ or error):
+        return bad.no_token or _too_new(bad.error) or _bad_status(bad, settings)
     match error:
         case McpError() if too_new := _too_new(error.error.model_dump()):
             return too_new
         case RuntimeError() if too_new := _too_new({"message": str(error)}):  # it answered with its own version
             return too_new
         case httpx.HTTPStatusError(response=response):
-            return _bad_status(BadStatus(response.status_code))
+            return _bad_status(BadStatus(response.status_code), settings)
         case httpx.ConnectError() | httpx.ConnectTimeout():
             return "It could not be reached. Check that it is running, and its `url` in agent.yaml."
         case TimeoutError():
@@ -40,13 +40,16 @@ def explain(error: BaseException, settings: McpServer) -> str:
     return f"Its process ended. Run {settings.command} by hand to see why."
 
 
-def _bad_status(bad: BadStatus) -> str:
+def _bad_status(bad: BadStatus, settings: McpServer) -> str:
     if bad.wait:
         fix = f"It asks to wait {math.ceil(bad.wait)} seconds."
     elif bad.status == 429:
         fix = "It is getting too many requests."
+    elif bad.status == 403 and settings.oauth:
+        fix = "Check its `scopes`, and the rights of its client or account."
+        fix += " A change to either takes a new `countersign login`." if settings.oauth.needs_login else ""
     elif bad.status in (401, 403):
-        fix = "Check the credentials in its `headers`."
+        fix = "Check the credentials in its `headers`. For OAuth, add `oauth: {}` and run `countersign login`."
     elif bad.status in (404, 405):
         fix = "Check that its `url` is the MCP endpoint."
     else:

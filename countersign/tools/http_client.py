@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
+from uuid import uuid4
 
 import httpx
 from mcp import McpError, types
@@ -13,7 +14,15 @@ from mcp import McpError, types
 from countersign.tools.pace import Quiet, retry_after
 
 REFUSED_AT_THE_DOOR = (401, 403, 429)
-_BAD_STATUS = "countersign/bad_status"
+_BAD_STATUS = f"countersign/{uuid4()}"  # a key that no server can write
+
+
+class NoToken(Exception):
+    """No token was to be had, so the request has not started. The message has the fix, and no secret."""
+
+    def __init__(self, problem: str, wait: float | None = None) -> None:
+        super().__init__(problem)
+        self.wait = wait
 
 
 @dataclass(frozen=True)
@@ -23,18 +32,19 @@ class BadStatus:
     status: int
     wait: float | None = None  # the seconds of its `Retry-After`
     error: Any = None  # the JSON-RPC error in its body
+    no_token: str | None = None  # the message of `NoToken`
 
     @classmethod
     def behind(cls, error: BaseException) -> "BadStatus | None":
-        match error:
-            case McpError(error=types.ErrorData(data={"countersign/bad_status": {"status": int(status)} as rest})):
-                return cls(status, rest.get("wait"), rest.get("error"))
-        return None
+        data = error.error.data if isinstance(error, McpError) else None
+        return cls(**data[_BAD_STATUS]) if isinstance(data, dict) and _BAD_STATUS in data else None
 
     def as_error(self) -> dict[str, Any]:
         """The JSON-RPC error that says as much about whether a call started."""
         code, message = types.INTERNAL_ERROR, f"HTTP {self.status}"
-        if self.status in REFUSED_AT_THE_DOOR:
+        if self.no_token:
+            code, message = types.INVALID_REQUEST, f"Not run. {self.no_token}"
+        elif self.status in REFUSED_AT_THE_DOOR:
             code, message = types.INVALID_REQUEST, f"Not run. The server refused the call: HTTP {self.status}."
             message += f" It asks to wait {math.ceil(self.wait)} seconds." if self.wait else ""
         return {"code": code, "message": message, "data": {_BAD_STATUS: asdict(self)}}
@@ -46,7 +56,12 @@ class CallByCallClient(httpx.AsyncClient):
     quiet: Quiet | None = None
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
-        response = await super().send(request, **options)
+        try:
+            response = await super().send(request, **options)
+        except NoToken as problem:
+            if not (message := _mcp_request(request)):
+                raise
+            return _answer(request, message, BadStatus(401, no_token=str(problem)).as_error())
         status, wait = response.status_code, None
         if status in (429, 503):
             wait = retry_after(response.headers.get("Retry-After", ""), datetime.now(UTC))

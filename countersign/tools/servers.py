@@ -19,6 +19,7 @@ from countersign.settings.agent_file import McpServer
 from countersign.settings.clients import CallerTool
 from countersign.tools.catalog import Catalog
 from countersign.tools.connection import Connection
+from countersign.tools.oauth.store import LoginStore
 from countersign.tools.results import ToolResult, fit, read_result
 from countersign.tools.supervisor import Supervisor
 
@@ -48,8 +49,13 @@ class NoAnswer(Exception):
 
 
 class ToolServers:
-    def __init__(self, servers: Mapping[str, McpServer], caller_tools: Mapping[str, CallerTool] | None = None) -> None:
-        self._servers = {name: Supervisor(name, settings, self._index) for name, settings in servers.items()}
+    def __init__(
+        self,
+        servers: Mapping[str, McpServer],
+        caller_tools: Mapping[str, CallerTool] | None = None,
+        logins: LoginStore | None = None,
+    ) -> None:
+        self._servers = {name: Supervisor(name, settings, self._index, logins) for name, settings in servers.items()}
         self._supervisors: list[asyncio.Task[None]] = []
         self._left_out: dict[str, str] = {}
         self._served: Mapping[str, ToolSpec] = {}
@@ -68,6 +74,10 @@ class ToolServers:
     def declared(self) -> dict[str, ToolSpec]:
         """For checking a policy: the listed tools, and the globs of `caller_tools` as they are written."""
         return {**self.specs, **{name: spec for name, spec in self._run_by_callers.items() if is_glob(name)}}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._servers)
 
     @property
     def all_up(self) -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import structlog
 from langchain_mcp_adapters.sessions import Connection as Transport
-from langchain_mcp_adapters.sessions import create_session
+from langchain_mcp_adapters.sessions import StreamableHttpConnection, create_session
 from mcp import types
 
 from countersign.policy.tool_spec import ToolSpec
@@ -21,6 +21,8 @@ from countersign.settings.agent_file import McpServer
 from countersign.tools.connection import Connection
 from countersign.tools.diagnosis import explain
 from countersign.tools.http_client import http_client
+from countersign.tools.oauth.bearer import Bearer
+from countersign.tools.oauth.store import LoginStore
 from countersign.tools.pace import Quiet, spaced_out
 
 log = structlog.get_logger()
@@ -37,7 +39,7 @@ PASSED_ON = ("COUNTERSIGN_DATA", "COUNTERSIGN_SAMPLE_DB")
 class Supervisor:
     """Its session opens and closes in one task, as the MCP library demands."""
 
-    def __init__(self, name: str, settings: McpServer, on_tools: Callable[[], None]) -> None:
+    def __init__(self, name: str, settings: McpServer, on_tools: Callable[[], None], logins: LoginStore | None) -> None:
         self.name = name
         self.tools: list[ToolSpec] = []
         self.connection: Connection | None = None
@@ -49,6 +51,7 @@ class Supervisor:
         self._stopping = asyncio.Event()
         self._tools_changed = False
         self._quiet = Quiet()
+        self._bearer = Bearer(name, settings, logins) if settings.oauth else None
         self._failing_since = time.monotonic()
 
     def stop(self) -> None:
@@ -65,6 +68,8 @@ class Supervisor:
             backoff = spaced_out(time.monotonic() - self._failing_since, 0.1, MAX_BACKOFF_SECONDS)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), max(backoff, self._quiet.seconds_left))
+        if self._bearer:
+            await self._bearer.close()
 
     async def _hold(self) -> None:
         async with asyncio.timeout(None) as goodbye, create_session(self._transport()) as session:
@@ -137,7 +142,7 @@ class Supervisor:
     def _transport(self) -> Transport:
         settings, session_kwargs = self._settings, {"message_handler": self._on_message}
         if settings.url:
-            return {
+            over_http: StreamableHttpConnection = {
                 "transport": "streamable_http",
                 "url": settings.url,
                 "httpx_client_factory": partial(http_client, quiet=self._quiet),
@@ -145,6 +150,9 @@ class Supervisor:
                 "sse_read_timeout": timedelta(days=1),  # each call has its own timeout; this one would end them all
                 "session_kwargs": session_kwargs,
             }
+            if self._bearer:
+                over_http["auth"] = self._bearer
+            return over_http
         command = settings.command or ""
         return {
             "transport": "stdio",

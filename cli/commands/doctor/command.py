@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 import aiosmtplib
@@ -13,7 +14,7 @@ from cli.commands.doctor.clients import examine_clients
 from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, skipped, warned
 from cli.commands.doctor.slack import examine_slack
 from cli.errors import explained
-from cli.resources import database_of
+from cli.resources import database_of, logins_for
 from cli.server.logs import secrets_pattern, set_up_logs
 from countersign.db.database import Database, Transaction
 from countersign.policy.lint.against_tools import misfits
@@ -57,7 +58,7 @@ async def _examine(folder: Path, settings: Settings) -> AsyncIterator[Diagnosis]
     yield await _database(settings)
     if agent:
         for diagnosis in [
-            *await _servers(agent, policy),
+            *await _servers(agent, policy, settings),
             await _model(agent, "model"),
             await _model(agent, "judge_model"),
         ]:
@@ -86,16 +87,18 @@ async def _database(settings: Settings) -> Diagnosis:
     return passed("Database", "" if settings.database_url else f"embedded, in {settings.countersign_data}")
 
 
-async def _servers(agent: AgentConfig, policy: Policy | None) -> list[Diagnosis]:
-    servers = ToolServers(agent.mcp_servers, agent.caller_tools)
-    try:
+async def _servers(agent: AgentConfig, policy: Policy | None, settings: Settings) -> list[Diagnosis]:
+    async with AsyncExitStack() as stack:
+        logins = None
+        with suppress(UsageError):  # the check of the database has said why
+            logins = stack.enter_context(logins_for(agent, settings))
+        servers = ToolServers(agent.mcp_servers, agent.caller_tools, logins)
+        stack.push_async_callback(servers.stop)
         await servers.start()
         found = [_server(servers, name) for name in agent.mcp_servers]
         if policy and (problems := await misfits(policy, servers.declared, servers.all_up, agent.clients)):
             found.append(failed("The policy and the tools", str(ConfigError(problems))))
         return found
-    finally:
-        await servers.stop()
 
 
 def _server(servers: ToolServers, name: str) -> Diagnosis:

@@ -1,0 +1,147 @@
+"""`countersign login`: a person lets Countersign into a tool server, once, for every replica."""
+
+import asyncio
+import os
+import sys
+import webbrowser
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from threading import Thread
+from urllib.parse import parse_qsl, urlsplit
+
+from aiohttp import web
+
+from cli.formatting import printable
+from cli.resources import existing, open_database
+from countersign.settings.agent_file import AgentConfig, McpServer, load_agent
+from countersign.settings.environment import load_settings
+from countersign.settings.errors import UsageError, did_you_mean
+from countersign.tools.http_client import NoToken
+from countersign.tools.oauth.grants import Browser, in_a_browser
+from countersign.tools.oauth.store import SET_THE_KEY, LoginStore, key_of, make_key_file
+from countersign.tools.servers import ToolServers
+
+WAIT_SECONDS = 600
+
+
+async def login(folder: Path, name: str, port: int, opens_browser: bool) -> None:
+    server = _server(load_agent(existing(folder) / "agent.yaml", need_model=False), name)
+    settings = load_settings()
+    if settings.database_url and not key_of(settings):
+        raise UsageError(f"A login is stored encrypted. {SET_THE_KEY}")
+    async with open_database() as database:
+        if not key_of(settings):
+            make_key_file(settings.countersign_data)
+        try:
+            async with _Redirect(opens_browser).listening(port) as browser:
+                got = await in_a_browser(server, browser)
+        except NoToken as problem:
+            raise UsageError(f"The server {name}: {problem}") from None
+        logins = LoginStore(database.url, settings)
+        async with logins.lock(name):
+            await logins.save(name, got)
+        where = "at DATABASE_URL" if settings.database_url else f"in {settings.countersign_data}"
+        print(f"The login is stored in the database {where}. Running replicas take it up by themselves.")
+        if got.tokens.expires_in and not got.tokens.refresh_token:
+            minutes = got.tokens.expires_in // 60
+            print(f"It cannot be renewed, and ends in {minutes} min. Try offline_access among its `scopes`.")
+        count = await _count_tools(name, server, logins)
+        print(f"Logged in to {name}: {count} tool{'' if count == 1 else 's'}.")
+
+
+def _server(agent: AgentConfig, name: str) -> McpServer:
+    if not (server := agent.mcp_servers.get(name)):
+        names = ", ".join(agent.mcp_servers) or "none"
+        raise UsageError(f"agent.yaml has no server `{name}`.{did_you_mean(name, agent.mcp_servers)} It has: {names}.")
+    if server.command:
+        raise UsageError(f"`{name}` is a `command`, which has no login. Give it its credentials in `env`.")
+    if not server.oauth:
+        raise UsageError(f"`{name}` has no `oauth` in agent.yaml. Add `oauth: {{}}` to it, and run this again.")
+    if not server.oauth.needs_login:
+        raise UsageError(
+            f"`{name}` needs no login: it uses its `client_secret`. "
+            "If that client is for logging in with a browser, add `grant: authorization_code`."
+        )
+    return server
+
+
+async def _count_tools(name: str, server: McpServer, logins: LoginStore) -> int:
+    servers = ToolServers({name: server}, logins=logins)
+    try:
+        await servers.start()
+        if not servers.all_up:
+            raise UsageError(f"But the server {name} is down. {servers.problems[name]}")
+        return len(servers.specs)
+    finally:
+        await servers.stop()
+
+
+class _Redirect:
+    """Where the browser is sent back to. From a browser on another machine, the address is pasted instead."""
+
+    def __init__(self, opens_browser: bool) -> None:
+        self._opens_browser = opens_browser
+        self._state: str | None = None
+        self._answer: asyncio.Future[Mapping[str, str]] = asyncio.Future()
+        self._typed = b""
+
+    @asynccontextmanager
+    async def listening(self, port: int) -> AsyncIterator[Browser]:
+        app = web.Application()
+        app.router.add_get("/callback", self._on_visit)
+        runner = web.AppRunner(app, access_log=None)
+        await runner.setup()
+        try:
+            try:
+                await web.TCPSite(runner, "127.0.0.1", port).start()
+            except OSError as error:
+                why = os.strerror(error.errno or 0)
+                raise UsageError(f"Port {port} cannot be used ({why}). Choose another with --port.") from None
+            yield Browser(f"http://127.0.0.1:{runner.addresses[0][1]}/callback", self._show, self._code_and_state)
+        finally:
+            await runner.cleanup()
+
+    async def _show(self, url: str) -> None:
+        self._state = dict(parse_qsl(urlsplit(url).query))["state"]
+        print(f"Open this address, and log in as the account that the agent is to act as:\n\n  {url}\n")
+        print("On another machine, the browser ends on a page that does not load. Paste its address here.", flush=True)
+        if self._opens_browser:
+            Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+    async def _code_and_state(self) -> tuple[str, str | None]:
+        loop = asyncio.get_running_loop()
+        with suppress(OSError, ValueError):  # there is no terminal or pipe
+            loop.add_reader(sys.stdin, self._on_typing)
+        try:
+            answer = await asyncio.wait_for(self._answer, WAIT_SECONDS)
+        except TimeoutError:
+            raise UsageError(f"Nobody logged in within {WAIT_SECONDS // 60} minutes. Run this again.") from None
+        finally:
+            with suppress(OSError, ValueError):
+                loop.remove_reader(sys.stdin)
+        if "code" not in answer:
+            why = ": ".join(answer[key] for key in ("error", "error_description") if key in answer)
+            raise UsageError(f"The login was refused ({printable(why[:300])}). Nothing has changed.")
+        return answer["code"], answer["state"]
+
+    async def _on_visit(self, request: web.Request) -> web.Response:
+        if not self._take(request.query):
+            return web.Response(status=400, text="This is not the answer that `countersign login` is waiting for.")
+        return web.Response(text="You can close this page. The terminal says how the login went.")
+
+    def _on_typing(self) -> None:
+        if not (typed := os.read(sys.stdin.fileno(), 65536)):
+            asyncio.get_running_loop().remove_reader(sys.stdin)
+        *lines, self._typed = (self._typed + (typed or b"\n")).split(b"\n")
+        for line in filter(None, (line.decode(errors="replace").strip() for line in lines)):
+            if not self._take(dict(parse_qsl(line.partition("?")[2].partition("#")[0]))):
+                print("That is not it. Paste the whole address of the last page, with its ?code=…", flush=True)
+
+    def _take(self, answer: Mapping[str, str]) -> bool:
+        """A stray visit, or one from an earlier try, must not end this one."""
+        is_ours = self._state is not None and answer.get("state") == self._state
+        if is_ours and ("code" in answer or "error" in answer) and not self._answer.done():
+            self._answer.set_result(answer)
+            return True
+        return False

@@ -1,0 +1,1 @@
+"""OAuth for tool servers: the grants, the stored logins, and the token on each request."""
