@@ -12,6 +12,7 @@ from countersign.ledger.action import Notice, ref_of
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.sent_messages import Post
 from countersign.settings.environment import Settings
+from countersign.settings.network import proxy_for
 from countersign.text.i18n import say
 from escalation.attempts import Attempts, LinkTo, Undeliverable, best_link, may_have_arrived, unique_name
 from escalation.channels import DEFAULT_ROUTING_KEY, routing_key
@@ -94,8 +95,9 @@ class Pager:
 
     async def _enqueue(self, route: str, event: dict[str, Any]) -> None:
         body = event | {"routing_key": routing_key(route, self._settings)}
+        url = self._settings.pagerduty_events_url
         try:
-            async with self._http.post(self._settings.pagerduty_events_url, json=body, allow_redirects=False) as answer:
+            async with self._http.post(url, json=body, allow_redirects=False, proxy=proxy_for(url)) as answer:
                 status = answer.status
         except (aiohttp.ClientError, TimeoutError) as error:
             raise TryLater(f"PagerDuty did not answer ({type(error).__name__}).") from None

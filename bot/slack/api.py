@@ -10,6 +10,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
 from countersign.db.job import TryLater
+from countersign.settings.network import proxy_for
 
 TIMEOUT_SECONDS = 10
 WAITS_FOR_A_PAGE = 3
@@ -33,10 +34,21 @@ class SlackUnreachable(TryLater):
     """No answer came."""
 
 
+def slack_proxy(url: str) -> str | None:
+    """As the SDK would choose, which takes HTTP_PROXY for HTTPS too, except that it knows nothing of NO_PROXY."""
+    return proxy_for(url, or_http_proxy=True)
+
+
+def web_client(token: str | None, base_url: str, session: aiohttp.ClientSession | None = None) -> AsyncWebClient:
+    # The SDK's own retry can post twice.
+    client = AsyncWebClient(token, base_url, TIMEOUT_SECONDS, session=session, retry_handlers=[])
+    client.proxy = slack_proxy(base_url)
+    return client
+
+
 class SlackApi:
     def __init__(self, token: str, base_url: str, session: aiohttp.ClientSession) -> None:
-        # The SDK's own retry can post twice.
-        self.client = AsyncWebClient(token, base_url, TIMEOUT_SECONDS, session=session, retry_handlers=[])
+        self.client = web_client(token, base_url, session)
         self._quiet_until: dict[str, float] = {}
 
     async def call(self, method: str, **arguments: Any) -> dict[str, Any]:

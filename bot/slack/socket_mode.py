@@ -8,6 +8,8 @@ from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 
+from bot.slack.api import slack_proxy
+
 PING_SECONDS = 3
 
 
@@ -18,6 +20,7 @@ async def open_socket(app: AsyncApp, app_token: str) -> AsyncIterator[SocketMode
     try:
         # Asked here because connecting retries a bad token for ever, and says little.
         client.wss_uri = await client.issue_new_wss_url()
+        client.proxy = slack_proxy(client.wss_uri)
         await client.connect()
         yield client
     finally:

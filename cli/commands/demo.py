@@ -29,6 +29,7 @@ from countersign.policy.model.policy import Policy
 from countersign.settings.agent_file import AgentConfig, ModelSpec, load_agent
 from countersign.settings.clients import PersonalTokens
 from countersign.settings.environment import Settings, load_settings
+from countersign.settings.network import go_round_the_proxy
 from countersign.tools.oauth.store import LoginStore
 from escalation.channels import routing_references
 from sandbox.directory import Channel, Group
@@ -52,6 +53,7 @@ TOKEN_DAYS = 3650  # skipping ahead must not end the page's token
 
 def demo(folder: Path, model_name: str | None) -> None:
     port = load_settings().port
+    go_round_the_proxy("127.0.0.1")  # where the sandbox is
     load_policy(folder / "policy.yaml")
     agent = load_agent(folder / "agent.yaml", need_model=False)
     set_up_logs(logging.WARNING, agent.guards)

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import aiohttp
 import uvloop
-from slack_sdk.web.async_client import AsyncWebClient
 
 from agent.models import load_model
-from bot.slack.api import TIMEOUT_SECONDS
+from bot.slack.api import web_client
 from cli.errors import explained
 from cli.resources import database_of, existing
 from cli.server.logs import set_up_logs
@@ -49,6 +48,6 @@ async def _serve(setup: Setup) -> None:
 async def _check_app_token(settings: Settings) -> None:
     """Fail early on a bad app token. The socket opens last, and by then the replica would be taking jobs."""
     if settings.slack_app_token:
-        client = AsyncWebClient(base_url=settings.slack_api_url, timeout=TIMEOUT_SECONDS, retry_handlers=[])
+        client = web_client(None, settings.slack_api_url)
         with suppress(aiohttp.ClientError, TimeoutError):  # the replica's first call reports a network that is down
             await client.apps_connections_open(app_token=settings.slack_app_token.get_secret_value())

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from hmac import compare_digest
 
 import psycopg
 from aiohttp import web
@@ -15,6 +16,7 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from cli.server.metrics import scrape
 from countersign.jobs.workers import Workers
 from countersign.ledger.ledger import Ledger
+from countersign.settings.environment import Settings
 from escalation.sweep import Sweep
 from gateway.app import Gateway
 
@@ -48,7 +50,7 @@ class Health:
 
 @asynccontextmanager
 async def serve_web(
-    host: str, port: int, health: Health, bolt: AsyncApp | None, gateway: Gateway | None
+    settings: Settings, health: Health, bolt: AsyncApp | None, gateway: Gateway | None
 ) -> AsyncIterator[str]:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
@@ -57,7 +59,10 @@ async def serve_web(
         parts = await health.parts(needs_socket=bolt is None)
         return web.json_response(parts, status=200 if all(parts.values()) else 503)
 
-    async def metrics(_: web.Request) -> web.Response:
+    async def metrics(request: web.Request) -> web.Response:
+        if settings.metrics_token and not _bears(request, settings.metrics_token.get_secret_value()):
+            advice = "Send METRICS_TOKEN in the header `Authorization: Bearer …`.\n"
+            raise web.HTTPUnauthorized(text=advice, headers={"WWW-Authenticate": "Bearer"})
         return web.Response(
             body=await scrape(health.ledger, health.sweep), headers={"Content-Type": CONTENT_TYPE_LATEST}
         )
@@ -76,7 +81,13 @@ async def serve_web(
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=3, handler_cancellation=True)
     await runner.setup()
     try:
-        await web.TCPSite(runner, host, port, backlog=1024).start()
-        yield f"http://{host}:{runner.addresses[0][1]}"
+        await web.TCPSite(runner, settings.host, settings.port, backlog=1024).start()
+        yield f"http://{settings.host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
+
+
+def _bears(request: web.Request, token: str) -> bool:
+    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+    sent, expected = (each.strip().encode(errors="surrogateescape") for each in (given, token))
+    return scheme.lower() == "bearer" and bool(sent) and compare_digest(sent, expected)

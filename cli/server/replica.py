@@ -172,7 +172,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         if setup.agent.admits_other_agents:
             gateway = Gateway(ledger, locks, intake, executor, setup.agent.personal_tokens, settings.allowed_hosts)
             await stack.enter_async_context(gateway.running())
-        web = serve_web(settings.host, settings.port, health, app if is_http else None, gateway)
+        web = serve_web(settings, health, app if is_http else None, gateway)
         url = await stack.enter_async_context(web)
         if settings.slack_app_token:
             health.socket = await stack.enter_async_context(

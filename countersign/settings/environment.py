@@ -1,6 +1,7 @@
 """Settings that differ from one installation to the next: environment variables, or lines of `.env`."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from dotenv import dotenv_values
@@ -8,6 +9,7 @@ from platformdirs import user_data_path
 from pydantic import Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from countersign.settings import network
 from countersign.settings.errors import ConfigError, Problem
 
 
@@ -24,6 +26,8 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=3000, ge=0, le=65535)
     allowed_hosts: str = ""  # the names, beside localhost, under which /mcp is reached
+    metrics_token: SecretStr | None = None
+    extra_ca_certs: str | None = None  # a PEM file, or its text
     smtp_url: SecretStr | None = None
     smtp_from: str | None = None
     pagerduty_routing_key: SecretStr | None = None
@@ -66,9 +70,26 @@ def load_settings() -> Settings:
     except ValueError:
         raise ConfigError([Problem(".env", None, "This is not UTF-8 text. Save it as UTF-8.")]) from None
     try:
-        return Settings()
+        settings = Settings()
     except ValidationError as invalid:
         raise ConfigError(
             Problem("environment or .env", None, f"{str(error['loc'][0]).upper()}: {error['msg']}.")
             for error in invalid.errors()
         ) from None
+    network.align_proxies()
+    _share_certificates(settings)
+    return settings
+
+
+def _share_certificates(settings: Settings) -> None:
+    try:
+        if settings.extra_ca_certs:
+            network.trust(network.certificates_in(settings.extra_ca_certs), settings.countersign_data)
+        elif os.environ.get("SSL_CERT_FILE") and not all(map(os.environ.get, network.CA_VARIABLES)):
+            with suppress(OSError):  # some systems set it for everyone, so it must stop no command
+                network.trust([], settings.countersign_data)
+    except ValueError as error:
+        raise ConfigError([Problem("environment or .env", None, f"EXTRA_CA_CERTS: {error}.")]) from None
+    except OSError as error:
+        fix = f"{error.filename}: {error.strerror}. COUNTERSIGN_DATA must be a folder that you can write to."
+        raise ConfigError([Problem("environment or .env", None, f"EXTRA_CA_CERTS cannot be applied. {fix}")]) from None

@@ -27,6 +27,10 @@ def explain(error: BaseException, settings: McpServer) -> str:
             return too_new
         case httpx.HTTPStatusError(response=response):
             return _bad_status(BadStatus(response.status_code), settings)
+        case httpx.ConnectError() if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            return "Its certificate is not trusted. If a private CA signed it, set EXTRA_CA_CERTS."
+        case httpx.ProxyError():
+            return "The proxy refused to connect to it. Check HTTPS_PROXY, or add its host to NO_PROXY."
         case httpx.ConnectError() | httpx.ConnectTimeout():
             return "It could not be reached. Check that it is running, and its `url` in agent.yaml."
         case TimeoutError():

@@ -18,6 +18,7 @@ from mcp import types
 
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import McpServer
+from countersign.settings.network import network_variables
 from countersign.tools.connection import Connection
 from countersign.tools.diagnosis import explain
 from countersign.tools.http_client import http_client
@@ -154,11 +155,12 @@ class Supervisor:
                 over_http["auth"] = self._bearer
             return over_http
         command = settings.command or ""
+        passed_on = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
         return {
             "transport": "stdio",
             "command": shutil.which(command, path=Path(sys.executable).parent) or command,
             "args": list(settings.args),
-            "env": {name: os.environ[name] for name in PASSED_ON if name in os.environ} | dict(settings.env),
+            "env": passed_on | network_variables() | dict(settings.env),
             "cwd": settings.cwd,
             "encoding_error_handler": "replace",
             "session_kwargs": session_kwargs,

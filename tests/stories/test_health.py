@@ -1,23 +1,30 @@
 import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from pydantic import SecretStr
 
 from tests.harness.world import MINA
 
 
-async def get(world, route):
-    async with aiohttp.ClientSession() as http, http.get(world.replicas[0].url + route) as answer:
+async def get(world, route, **headers):
+    async with aiohttp.ClientSession() as http, http.get(world.replicas[0].url + route, headers=headers) as answer:
         return answer.status, await (answer.text() if route == "/metrics" else answer.json())
 
 
-async def test_metrics_count_what_waits_and_what_was_late(running):
+async def test_metrics_ask_for_their_token_and_count_what_waits_and_what_was_late(world):
+    world.settings["metrics_token"] = SecretStr("made-up\n")
+    running = await world.start()
+    for wrong in ("", "Bearer", "Bearer made-u", "Basic made-up", "Bearer 암호"):
+        status, text = await get(running, "/metrics", Authorization=wrong)
+        assert status == 401 and "countersign_" not in text
     card = await running.request()
     await running.request()
     await running.skip(hours=4)
     await running.click(MINA, card, "Approve")
+    _, page = await get(running, "/metrics", Authorization="bearer made-up")
     samples = {
         (sample.name.removeprefix("countersign_"), *sample.labels.values()): sample.value
-        for family in text_string_to_metric_families((await get(running, "/metrics"))[1])
+        for family in text_string_to_metric_families(page)
         for sample in family.samples
     }
     assert samples["open_requests", "pending"] == 1

@@ -58,7 +58,8 @@ async def _events(api: SlackApi, settings: Settings) -> Diagnosis:
 
 def _token_trouble(subject: str, error: Exception, fix: str, settings: Settings) -> Diagnosis:
     if isinstance(error, SlackUnreachable):
-        fix = f"{settings.slack_api_url} did not answer. Check the network, and SLACK_API_URL if you set it."
+        fix = f"{settings.slack_api_url} did not answer. Check the network, and SLACK_API_URL if you set it. "
+        fix += "A proxy goes in HTTPS_PROXY, and a private CA in EXTRA_CA_CERTS."
     return failed(subject, f"{error}. {fix}")
 
 
