@@ -7,7 +7,7 @@ from typing import Any
 
 from jsonschema import ValidationError
 
-from countersign.text import patterns
+from countersign.text import schema_patterns
 from countersign.text.i18n import say
 
 
@@ -41,7 +41,7 @@ def explain_error(error: ValidationError) -> Iterator[ArgumentProblem]:
             ArgumentProblem(name, say("The tool has no such argument."))
             for name in instance
             if name not in node.get("properties", {})
-            and not any(patterns.search(each, name) for each in node.get("patternProperties", {}))
+            and not any(schema_patterns.search(each, name) for each in node.get("patternProperties", {}))
         )
     elif mistyped and not fitting:
         cause = next(e for e in error.context if e.validator == "type" and not e.relative_path)

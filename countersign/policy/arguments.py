@@ -3,13 +3,15 @@
 import json
 import math
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from copy import deepcopy
 from datetime import datetime
 from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
-from jsonschema import Draft202012Validator, FormatChecker, SchemaError
+from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator, FormatChecker, SchemaError
 from jsonschema.exceptions import UnknownType
 from jsonschema.protocols import Validator
 from jsonschema.validators import validator_for
@@ -18,7 +20,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from countersign.policy.argument_messages import ArgumentProblem, explain_error
-from countersign.text import patterns
+from countersign.text import patterns, schema_patterns
 from countersign.text.i18n import say
 
 Schema = dict[str, Any]
@@ -30,7 +32,7 @@ _FORMATS = FormatChecker(["date"])
 
 # jsonschema has no hook for its regular expressions, and a keyword that is overridden reverts under a `$schema`.
 for _module in ("_format", "_keywords", "_legacy_keywords", "_utils"):
-    vars(import_module(f"jsonschema.{_module}"))["re"] = patterns
+    vars(import_module(f"jsonschema.{_module}"))["re"] = schema_patterns
 
 
 def resolved(schema: Schema, node: object) -> Schema:
@@ -48,19 +50,48 @@ def resolved(schema: Schema, node: object) -> Schema:
         merged = {**part, **merged, "properties": inherited, "required": required}
         if (reference := _typed(part, "$ref", str)) and reference not in followed:
             followed.add(reference)
-            pending.append(_target(schema, reference))
+            pending.append(target_of(schema, reference))
         pending += _typed(part, "allOf", list)
     return {keyword: value for keyword, value in merged.items() if keyword not in ("$ref", "allOf")}
 
 
 def declared(schema: Schema) -> dict[str, Schema]:
-    """Each top-level argument's resolved schema, in the tool's order."""
-    return {name: resolved(schema, node) for name, node in resolved(schema, schema).get("properties", {}).items()}
+    """Each top-level argument's resolved schema, in the tool's order. Those of only some forms of the call follow."""
+    always = {name: resolved(schema, node) for name, node in resolved(schema, schema).get("properties", {}).items()}
+    sometimes: dict[str, list[Schema]] = {}
+    for shape in _shapes(schema):
+        for name, node in _typed(shape, "properties", dict).items():
+            if name not in always:
+                form = {keyword: value for keyword, value in resolved(schema, node).items() if keyword != "default"}
+                if form not in sometimes.setdefault(name, []):
+                    sometimes[name].append(form)
+    return always | {name: forms[0] if len(forms) == 1 else {"anyOf": forms} for name, forms in sometimes.items()}
 
 
+@patterns.one_budget()
 def with_defaults(schema: Schema, arguments: dict[str, Any]) -> dict[str, Any]:
+    """A default that the schema would refuse, alone or beside these arguments, is not a value to send."""
     absent = {name: node for name, node in declared(schema).items() if name not in arguments}
-    return arguments | {name: deepcopy(node["default"]) for name, node in absent.items() if "default" in node}
+    defaults = {name: deepcopy(node["default"]) for name, node in absent.items() if "default" in node}
+    if not defaults or not validate(schema, arguments | defaults):
+        return arguments | defaults
+    filled, problems = dict(arguments), set(validate(schema, arguments))
+    for name, value in defaults.items():
+        if problems.issuperset(validate(schema, filled | {name: value})):
+            filled[name] = value
+    return filled
+
+
+@patterns.one_budget()
+def why_broken(schema: Schema) -> str:
+    """What keeps every call from being checked against this schema. Empty if nothing does."""
+    try:
+        _validator(json.dumps(schema))
+    except SchemaError as error:
+        return f"at {'/'.join(map(str, error.path)) or 'its root'}, {error.message[:200]}"
+    except (RecursionError, TypeError, AttributeError, OverflowError, patterns.Unfinished):
+        return "it cannot be read"
+    return ""
 
 
 @patterns.one_budget()
@@ -84,12 +115,27 @@ def validate(schema: Schema, arguments: dict[str, Any]) -> list[ArgumentProblem]
     return list(dict.fromkeys(found))
 
 
+def _shapes(schema: Schema) -> Iterator[Schema]:
+    """The root, and every part of the schema that may describe the arguments as a whole."""
+    pending: list[object] = [schema]
+    followed = set()
+    while pending:
+        if not isinstance(shape := pending.pop(0), dict):
+            continue
+        yield shape
+        if (reference := _typed(shape, "$ref", str)) and reference not in followed:
+            followed.add(reference)
+            pending.append(target_of(schema, reference))
+        pending += [part for keyword in ("allOf", "anyOf", "oneOf") for part in _typed(shape, keyword, list)]
+        pending += [shape.get("then"), shape.get("else"), *_typed(shape, "dependentSchemas", dict).values()]
+
+
 def _typed(node: Schema, keyword: str, kind: type) -> Any:
     """A keyword's value, or an empty one where a schema has it wrong."""
     return node[keyword] if isinstance(node.get(keyword), kind) else kind()
 
 
-def _target(schema: Schema, reference: str) -> object:
+def target_of(schema: Schema, reference: str) -> object:
     try:
         return Registry().with_resource("", DRAFT202012.create_resource(schema)).resolver().lookup(reference).contents
     except (Unresolvable, ValueError, TypeError, AttributeError):
@@ -100,9 +146,23 @@ def _target(schema: Schema, reference: str) -> object:
 def _validator(schema_json: str) -> Validator:
     schema = json.loads(schema_json)
     dialect = validator_for(schema, default=Draft202012Validator)
-    dialect.check_schema(schema)
+    try:
+        dialect.check_schema(schema)
+    except SchemaError:
+        if "$schema" in schema or not (older := _older_dialect(schema)):
+            raise
+        dialect = older
     # jsonschema's default registry downloads a remote $ref; an empty one cannot.
     return dialect(schema, registry=Registry(), format_checker=_FORMATS)
+
+
+def _older_dialect(schema: Schema) -> Any:
+    """Schemas made from OpenAPI or by older libraries seldom name their draft."""
+    for dialect in (Draft7Validator, Draft4Validator):
+        with suppress(SchemaError):
+            dialect.check_schema(schema)
+            return dialect
+    return None
 
 
 @_FORMATS.checks("date-time", raises=ValueError)
@@ -149,11 +209,11 @@ def _flaw(value: object) -> str | None:
 
 def _unknown(schema: Schema, arguments: dict[str, Any]) -> list[str]:
     root = resolved(schema, schema)
-    shapes = [root, *(resolved(schema, shape) for shape in root.get("anyOf", []) + root.get("oneOf", []))]
-    shapes += [resolved(schema, root[branch]) for branch in ("then", "else") if branch in root]
+    shapes = list(_shapes(schema))
     known = {name for shape in shapes for name in shape.get("properties", {})}
     stated = root.get("additionalProperties", root.get("unevaluatedProperties"))
     if stated is not False and (stated is not None or not known):
         return []
-    forms = root.get("patternProperties", {})
-    return [name for name in arguments if name not in known and not any(patterns.search(form, name) for form in forms)]
+    forms = [form for shape in shapes for form in shape.get("patternProperties", {})]
+    others = [name for name in arguments if name not in known]
+    return [name for name in others if not any(schema_patterns.search(form, name) for form in forms)]

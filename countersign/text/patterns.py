@@ -3,8 +3,6 @@
 They run in a child process, which the kernel ends when the time is up. Nothing else both keeps their meaning and
 stops them: other engines read `\\w` and `{id}` differently, and `re` can overlook a signal for many seconds.
 CPU time is counted, and not the clock's, so a busy machine times nothing out.
-
-`compile`, `search` and `error` are named as in `re`, so that this module can stand in for it in a library.
 """
 
 import atexit
@@ -20,10 +18,13 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+import regress
 
 MATCH_SECONDS = 0.25
 TOTAL_SECONDS = 1.0
+_LIBRARIES = Path(regress.__file__).parents[1]  # the child starts faster without `site`, so it is told where they are
 
 error = re.error
 
@@ -69,20 +70,20 @@ class Pattern:
     source: str
 
     def match(self, text: str) -> Match | None:
-        return next(iter(_run("match", self.source, text)), None)
+        return next(iter(run("match", self.source, text)), None)
 
     def search(self, text: str) -> Match | None:
-        return next(iter(_run("search", self.source, text)), None)
+        return next(iter(run("search", self.source, text)), None)
 
     def find_all(self, text: str) -> list[Match]:
-        return _run("finditer", self.source, text)
+        return run("finditer", self.source, text)
 
 
 def compile(pattern: str, flags: int = 0) -> Pattern:
     """Raises `error` or `Unfinished`. Compiling is limited too, since a pattern can come from a call's arguments."""
     if flags:
         raise ValueError("Write flags in the pattern, as in (?i).")
-    _run("compile", pattern, "")
+    run("compile", pattern, "")
     return Pattern(pattern)
 
 
@@ -90,13 +91,13 @@ def search(pattern: str, text: str) -> Match | None:
     return Pattern(pattern).search(text)
 
 
-def _run(method: str, pattern: str, text: str) -> list[Match]:
+def run(method: str, pattern: str, text: str, dialect: Literal["re", "schema"] = "re") -> list[Match]:
     budget, started = _budget.get() or Budget(), time.thread_time()
     if budget.seconds <= 0:
         raise Unfinished("the time for patterns was used up")
     limit = budget.seconds if method == "compile" else min(MATCH_SECONDS, budget.seconds)
     try:
-        answer, seconds = _worker.ask((method, str(pattern), str(text), budget.seconds, limit))
+        answer, seconds = _worker.ask((dialect, method, str(pattern), str(text), budget.seconds, limit))
     except Unfinished:
         budget.seconds -= limit
         raise
@@ -149,7 +150,7 @@ class _Worker:
 
     def _exchange(self, question: tuple[object, ...]) -> tuple[Any, float]:
         self._process = self._process or subprocess.Popen(
-            [sys.executable, "-I", "-S", Path(__file__).with_name("pattern_worker.py")],
+            [sys.executable, "-I", "-S", Path(__file__).with_name("pattern_worker.py"), _LIBRARIES],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -20,14 +20,38 @@ class ToolResult:
 
 
 def read_result(result: types.CallToolResult) -> ToolResult:
-    text = "\n".join(_in_words(block) for block in result.content)
-    data = result.structuredContent
+    blocks = [_in_words(block) for block in result.content]
+    text, data = "\n".join(blocks), result.structuredContent
     if data is None:
         with suppress(ValueError):
             data = from_json(text, allow_inf_nan=False)
-    elif not result.content:
+    elif not text.strip():
         text = json.dumps(data, ensure_ascii=False)
+    elif not _repeats(blocks, data):
+        both = _side_by_side(text, json.dumps(_without_nul(data), ensure_ascii=False))
+        return ToolResult(both, result.isError, _without_nul(data), result)
     return ToolResult(fit(text), result.isError, _without_nul(data), result)
+
+
+def _repeats(blocks: list[str], data: dict[str, Any]) -> bool:
+    """Whether the text holds all of the data. SDKs wrap a value that is no object, as in `{"result": [1, 2]}`."""
+    parsed = [_parsed(block) for block in blocks]
+    readings = [*blocks, *parsed, blocks, parsed, [{"type": "text", "text": block} for block in blocks]]
+    return not data or data in readings or (len(data) == 1 and next(iter(data.values())) in readings)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return from_json(text)
+    except ValueError:
+        return text
+
+
+def _side_by_side(text: str, data: str) -> str:
+    """Each has half of the room, and what the other leaves of its half."""
+    room_for_text = max(MAX_RESULT_BYTES // 2, MAX_RESULT_BYTES - len(data.encode()))
+    room_for_data = max(MAX_RESULT_BYTES // 2, MAX_RESULT_BYTES - len(text.encode()))
+    return f"{fit(text, room_for_text)}\n{fit(data, room_for_data)}"
 
 
 def _in_words(block: types.ContentBlock) -> str:
@@ -41,11 +65,11 @@ def _in_words(block: types.ContentBlock) -> str:
     return f"({block.type} content that cannot be shown: {block.mimeType})"
 
 
-def fit(text: str) -> str:
+def fit(text: str, room: int = MAX_RESULT_BYTES) -> str:
     encoded = text.replace("\0", "").encode()
-    kept = encoded[:MAX_RESULT_BYTES].decode(errors="ignore")
-    if len(encoded) > MAX_RESULT_BYTES:
-        return f"{kept}\n(cut to the first 100 kB of {len(encoded):,} bytes)"
+    kept = encoded[:room].decode(errors="ignore")
+    if len(encoded) > room:
+        return f"{kept}\n(cut to the first {room // 1000} kB of {len(encoded):,} bytes)"
     return kept if kept.strip() else "(no output)"
 
 

@@ -57,7 +57,7 @@ def test_an_ordinary_or_a_broken_pattern_is_not_called_slow(pattern):
 
 
 def test_a_slow_pattern_in_a_schema_is_found():
-    schema = {"properties": {"pattern": {"anyOf": [{"pattern": NESTED}]}}, "patternProperties": {"(a+)+$": {}}}
+    schema = {"properties": {"pattern": {"anyOf": [{"pattern": NESTED}]}}, "patternProperties": {r"(\p{L}+)+$": {}}}
     spec = ToolSpec(name="note", server="company", description="", schema=schema)
     assert ["schema of `note`" in warning for warning in patterns.in_schema(spec)] == [True, True]
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from countersign.policy.argument_messages import ArgumentProblem
-from countersign.policy.arguments import validate, with_defaults
+from countersign.policy.arguments import declared, validate, with_defaults
 
 TRIP = {
     "$defs": {"Cabin": {"enum": ["economy", "business"], "default": "economy"}},
@@ -127,3 +127,87 @@ def test_any_arguments_are_refused_with_a_reason_or_can_be_stored(arguments):
     found = validate(TRIP, arguments)
     assert all(problem.name in TRIP["properties"] for problem in found)
     assert found or json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        {"type": "string", "default": None},
+        {"type": "integer", "default": "10"},
+        {"enum": ["a"], "default": ""},
+        {"type": "integer", "minimum": 1, "default": 0},
+        {"type": "string", "format": "date", "default": "today"},
+        {"type": "object", "required": ["id"], "default": {}},
+        {"default": "a\0"},
+    ],
+)
+def test_a_default_that_does_not_fit_is_not_sent(node):
+    schema = {"properties": {"odd": node, "page": {"default": 1}, "id": {}}, "required": ["id"]}
+    assert with_defaults(schema, {"id": 7}) == {"id": 7, "page": 1}
+    assert with_defaults(schema, {}) == {"page": 1}
+
+
+def test_a_default_that_the_other_arguments_rule_out_is_not_sent():
+    schema = {
+        "properties": {"branch": {"default": "main"}, "commit": {}},
+        "not": {"required": ["branch", "commit"]},
+    }
+    assert with_defaults(schema, {"commit": "abc"}) == {"commit": "abc"}
+    assert with_defaults(schema, {}) == {"branch": "main"}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "fits", "misfits"),
+    [
+        (r"^\p{L}+$", "한글é", "p{L}"),
+        (r"^\p{Script=Hangul}+$", "한글", "abc"),
+        (r"^[\p{L}\_\-\ ]+$", "한_글- a", "1"),
+        (r"^[\p{L}\d-.]+$", "한-1.", "/"),
+        (r"^(?<twice>a)\k<twice>$", "aa", "ab"),
+        (r"(?<=a+)b", "aab", "b"),
+        (r"^\u{1F600}.$", "😀😀", "😀"),
+        (r"^[^]$", "\n", ""),
+        (r"^\d+$", "12", "١٢"),
+        (r"^[a-z]+$", "abc", "abc\n"),
+        (r"^\\w-$", "\\w-", "a-"),
+        (r"^(?<a>x){id}$", "x{id}", "x"),  # ECMAScript's only without the `u` flag
+        (r"(?i)^abc$", "ABC", "abd"),  # from here on, as servers in Python mean them
+        (r"^(?P<year>\d{4})$", "2026", "26"),
+        (r"\Aabc\Z", "abc", "AabcZ"),
+        (r"^a{,2}$", "aa", "aaa"),
+        (r"^\w+$", "한글", "한 글"),
+    ],
+)
+def test_patterns_are_ecmascripts(pattern, fits, misfits):
+    of_values = {"properties": {"a": {"pattern": pattern}}}
+    assert not validate(of_values, {"a": fits})
+    assert "Must match" in validate(of_values, {"a": misfits})[0].message
+    of_names = {"patternProperties": {pattern: {"type": "integer"}}, "additionalProperties": False}
+    assert not validate(of_names, {fits: 1})
+    assert validate(of_names, {fits: "1"}) == [ArgumentProblem(fits, "Must be a whole number.")]
+    assert validate(of_names, {misfits: 1}) == [ArgumentProblem(misfits, "The tool has no such argument.")]
+
+
+def test_an_ecmascript_pattern_has_the_time_limit_too():
+    schema = {"properties": {"a": {"pattern": r"^(\p{L}+\s?)+$"}}}
+    assert "ran out of time" in validate(schema, {"a": "가" * 100 + "!"})[0].message
+
+
+@pytest.mark.parametrize(
+    ("node", "fits", "misfits"),
+    [({"items": [{"type": "integer"}]}, [1], ["1"]), ({"minimum": 0, "exclusiveMinimum": True}, 1, 0)],
+)
+def test_an_older_draft_need_not_name_itself(node, fits, misfits):
+    schema = {"properties": {"a": node}}
+    assert not validate(schema, {"a": fits})
+    assert [problem.name for problem in validate(schema, {"a": misfits})] == ["a"]
+
+
+def test_the_arguments_of_each_form_of_a_call_are_declared_and_have_no_default():
+    by_id = {"properties": {"id": {"type": "integer", "default": 1}}, "required": ["id"]}
+    by_name = {"properties": {"name": {"type": "string"}}, "required": ["name"]}
+    schema = {"properties": {"note": {}}, "allOf": [{"oneOf": [by_id, {"anyOf": [by_name]}]}]}
+    assert list(declared(schema)) == ["note", "id", "name"]
+    assert with_defaults(schema, {}) == {}
+    assert not validate(schema, {"name": "a"})
+    assert validate(schema, {"name": "a", "other": 1}) == [ArgumentProblem("other", "The tool has no such argument.")]

@@ -173,7 +173,7 @@ async def test_results_become_plain_bounded_text(over_stdio):
         (text("NaN"), ToolResult("NaN")),
         (text(" \0\n"), ToolResult("(no output)")),
         (text("no") | {"isError": True}, ToolResult("no", is_error=True)),
-        (text("a\0b") | {"structuredContent": {"k\0": ["v\0"]}}, ToolResult("ab", data={"k": ["v"]})),
+        (text("a\0b") | {"structuredContent": {"k\0": ["v\0"]}}, ToolResult('ab\n{"k": ["v"]}', data={"k": ["v"]})),
         (image, ToolResult("(image content that cannot be shown: image/png)")),
         (text("가" * 40_000), ToolResult("가" * 33_333 + "\n(cut to the first 100 kB of 120,000 bytes)")),
     ]

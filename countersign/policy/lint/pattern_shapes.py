@@ -2,14 +2,14 @@
 
 import re
 import warnings
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from itertools import islice
 from re import _parser  # type: ignore[attr-defined]
 from string import punctuation
 from typing import Any
 
-from countersign.text import patterns
+from countersign.text import patterns, schema_patterns
 
 PROBE_LENGTH = 2000  # a long message. At this length, a pattern that is merely quadratic still finishes
 MOST_PROBES = 50
@@ -27,10 +27,21 @@ def is_anchored(pattern: str) -> bool:
 @lru_cache(maxsize=1024)
 def is_slow(pattern: str, anywhere: bool) -> bool:
     """Whether it runs out of time on a text that goes round one of its repeats many times, and then does not fit."""
+    compiled = patterns.Pattern(pattern)
+    return _runs_out_of_time(compiled.search if anywhere else compiled.match, _parsed(pattern))
+
+
+@lru_cache(maxsize=1024)
+def is_slow_in_a_schema(pattern: str) -> bool:
+    """The texts are made from a likeness that `re` can parse, and tried on the pattern itself."""
+    likeness = re.sub(r"\\[pP]\{[^}]*\}", r"\\w", re.sub(r"\(\?<\w+>", "(", pattern))
+    return _runs_out_of_time(partial(schema_patterns.search, pattern), _parsed(likeness))
+
+
+def _runs_out_of_time(attempt: Callable[[str], object], shape: Sequence) -> bool:
     misfit = "!\n\0" + "".join(mark * 2 for mark in punctuation)
-    attempt = patterns.Pattern(pattern).search if anywhere else patterns.Pattern(pattern).match
     try:
-        for lead_in, unit in islice(dict.fromkeys(_loops(_parsed(pattern), "")), MOST_PROBES):
+        for lead_in, unit in islice(dict.fromkeys(_loops(shape, "")), MOST_PROBES):
             attempt(lead_in + unit * max(PROBE_LENGTH // len(unit), 1) + misfit)
     except patterns.Unfinished:
         return True

@@ -7,7 +7,7 @@ from rule_engine import ast  # type: ignore[import-untyped]
 
 from countersign.policy.expression_nodes import children
 from countersign.policy.expressions import syntax_tree
-from countersign.policy.lint.pattern_shapes import is_anchored, is_slow
+from countersign.policy.lint.pattern_shapes import is_anchored, is_slow, is_slow_in_a_schema
 from countersign.policy.lint.references import Mistakes
 from countersign.policy.model.policy import Policy
 from countersign.policy.tool_spec import ToolSpec
@@ -33,7 +33,7 @@ def in_masks(mask_patterns: Mapping[str, str]) -> Mistakes:
 
 def in_schema(spec: ToolSpec) -> Iterator[str]:
     for pattern in dict.fromkeys(_schema_patterns(spec.schema)):
-        if is_slow(pattern, anywhere=True):
+        if is_slow_in_a_schema(pattern):
             yield f"In the schema of `{spec.name}`: {_slow(pattern, 'the call is refused')} {_HOW_TO_MEND}"
 
 
