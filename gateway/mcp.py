@@ -92,7 +92,7 @@ class McpGateway:
     async def _list_tools(self, _: types.ListToolsRequest) -> types.ServerResult:
         policy, roles = self._ledger.policy, self._asker()[0].requester.roles
         offered = [
-            types.Tool.model_validate(spec.listing)
+            types.Tool.model_validate(spec.listing | {"name": name})
             for name, spec in self._tools.specs.items()
             if spec.listing and name not in (WAIT, CANCEL) and is_offered(policy, name, roles)
         ]

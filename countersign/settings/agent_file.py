@@ -55,6 +55,12 @@ def _web_address(url: str) -> str:
     return url
 
 
+def _prefix(prefix: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_.-]{0,32}", prefix):
+        raise ValueError("A prefix has at most 32 letters, digits, _, . or -, as in prod_.")
+    return prefix
+
+
 def _regular_expression(pattern: str) -> str:
     try:
         if patterns.compile(pattern).match(""):
@@ -82,6 +88,9 @@ class McpServer(Section):
     )
     headers: dict[str, str] = Field(default={}, repr=False, description="Sent with each request to `url`.")
     oauth: OAuth | None = Field(default=None, description="For a `url` that wants OAuth. `{}` is enough for a login.")
+    prefix: Annotated[str, AfterValidator(_prefix)] = Field(
+        default="", description="Put before each of its tools' names, so that two servers can have the same tool."
+    )
 
     @model_validator(mode="before")
     @classmethod

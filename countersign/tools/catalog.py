@@ -1,6 +1,7 @@
 """Every tool that can be called: the servers' own, and those that their caller runs."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -8,6 +9,7 @@ from countersign.policy.model.field_types import is_glob
 from countersign.policy.tool_spec import ToolSpec
 
 LONGEST_NAME = 128
+USABLE_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")  # Bedrock refuses a whole request over one other name
 
 
 class Catalog(Mapping[str, ToolSpec]):
@@ -24,7 +26,7 @@ class Catalog(Mapping[str, ToolSpec]):
         if name not in self._left_out and 0 < len(name) <= LONGEST_NAME and name.isprintable():
             for spec in self._globs:
                 if fnmatchcase(name, spec.name):
-                    return replace(spec, name=name)
+                    return replace(spec, name=name, listed_as=spec.name)
         raise KeyError(name)
 
     def __iter__(self) -> Iterator[str]:
@@ -32,3 +34,20 @@ class Catalog(Mapping[str, ToolSpec]):
 
     def __len__(self) -> int:
         return len(self._named)
+
+
+def with_prefix(spec: ToolSpec, prefix: str) -> ToolSpec:
+    return replace(spec, name=prefix + spec.name, listed_as=spec.name) if prefix else spec
+
+
+def why_left_out(spec: ToolSpec, listed: Sequence[ToolSpec], caller_tools: Collection[str]) -> str:
+    """Empty if it can be called. A name that two claim goes to neither, so no call can run on the wrong one."""
+    if not USABLE_NAME.fullmatch(spec.name):
+        return "models refuse its name. Rename it with at most 64 letters, digits, _ or -."
+    if (spec.listing or {}).get("execution", {}).get("taskSupport") == "required":
+        return "it runs only as an MCP task, and Countersign makes plain calls."
+    if spec.name in caller_tools:
+        return "`caller_tools` has that name too. Rename that one, or give the server a `prefix`."
+    if len(owners := [other.server for other in listed if other.name == spec.name]) > 1:
+        return f"it is offered by {' and '.join(owners)}. Give one of them a `prefix` in agent.yaml."
+    return ""

@@ -2,9 +2,7 @@
 
 import asyncio
 import json
-import re
-from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -17,7 +15,7 @@ from countersign.policy.model.field_types import is_glob
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import McpServer
 from countersign.settings.clients import CallerTool
-from countersign.tools.catalog import Catalog
+from countersign.tools.catalog import Catalog, why_left_out, with_prefix
 from countersign.tools.connection import Connection
 from countersign.tools.oauth.store import LoginStore
 from countersign.tools.results import ToolResult, fit, read_result
@@ -27,7 +25,6 @@ log = structlog.get_logger()
 
 START_SECONDS = 15.0  # how long start() waits for first attempts
 RESTART_SECONDS = 10.0  # how long a call waits for a server that has just died
-USABLE_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")  # Bedrock refuses a whole request over one other name
 LATE_GRACE_SECONDS = 120.0  # after a timeout, a silent server is taken to be busy for this long, and only then hung
 LATEST_ANSWER_SECONDS = 24 * 3600.0
 # Any other error, such as a proxy's timeout, may have come after the tool had started.
@@ -55,14 +52,14 @@ class ToolServers:
         caller_tools: Mapping[str, CallerTool] | None = None,
         logins: LoginStore | None = None,
     ) -> None:
-        self._servers = {name: Supervisor(name, settings, self._index, logins) for name, settings in servers.items()}
-        self._supervisors: list[asyncio.Task[None]] = []
+        self._supervisor = partial(Supervisor, on_tools=self.index, logins=logins)
+        self._servers = {name: self._supervisor(name, settings) for name, settings in servers.items()}
+        self._running: dict[Supervisor, asyncio.Task[None]] = {}  # with those that only finish their calls
+        self._run_by_callers = _specs_of(caller_tools or {})
         self._left_out: dict[str, str] = {}
-        self._served: Mapping[str, ToolSpec] = {}
-        self._run_by_callers = {
-            name: ToolSpec(name, tool.description or name, tool.arguments_schema, run_by_caller=True)
-            for name, tool in (caller_tools or {}).items()
-        }
+        self._served: dict[str, ToolSpec] = {}
+        self.may_offer: Callable[[ToolSpec], bool] = lambda spec: True  # call `index` when its answers change
+        self.held: Mapping[str, ToolSpec] = {}  # those that it says no to
         self.specs: Mapping[str, ToolSpec] = Catalog(self._run_by_callers)
 
     @property
@@ -72,8 +69,9 @@ class ToolServers:
 
     @property
     def declared(self) -> dict[str, ToolSpec]:
-        """For checking a policy: the listed tools, and the globs of `caller_tools` as they are written."""
-        return {**self.specs, **{name: spec for name, spec in self._run_by_callers.items() if is_glob(name)}}
+        """Every listed tool, held or not, and the globs of `caller_tools` as they are written."""
+        globs = {name: spec for name, spec in self._run_by_callers.items() if is_glob(name)}
+        return {**self.specs, **self.held, **globs}
 
     @property
     def names(self) -> list[str]:
@@ -87,16 +85,37 @@ class ToolServers:
         return self._servers[server].connection is not None
 
     async def start(self) -> None:
-        self._supervisors = [asyncio.create_task(server.supervise()) for server in self._servers.values()]
-        with suppress(TimeoutError):
-            async with asyncio.timeout(START_SECONDS):
-                for server in self._servers.values():
-                    await server.tried.wait()
+        await self._start(self._servers.values())
+
+    async def reconfigure(self, servers: Mapping[str, McpServer], caller_tools: Mapping[str, CallerTool]) -> None:
+        """A server whose settings have changed serves until its successor has been tried, and then ends its calls."""
+        kept = {name: server for name, server in self._servers.items() if server.settings == servers.get(name)}
+        wanted = {name: kept.get(name) or self._supervisor(name, settings) for name, settings in servers.items()}
+        try:
+            await self._start([server for name, server in wanted.items() if name not in kept])
+        finally:
+            replaced, self._servers, self._run_by_callers = self._servers, wanted, _specs_of(caller_tools)
+            self.index()
+            for name in replaced.keys() - kept.keys():
+                replaced[name].retire()
 
     async def stop(self) -> None:
-        for server in self._servers.values():
+        for server in self._running:
             server.stop()
-        await asyncio.gather(*self._supervisors)
+        await asyncio.gather(*self._running.values())
+
+    async def list_afresh(self, tool: str, timeout: float) -> bool:
+        """A server can be redeployed behind a session that lives on. False if this tool's does not answer."""
+        if (spec := self._served.get(tool) or self.held.get(tool)) is None:
+            return True
+        try:
+            async with asyncio.timeout(timeout):
+                await self._servers[spec.server].list_afresh()
+        except ConnectionError:  # a new session lists them as it begins
+            return await self.ready(tool, RESTART_SECONDS) or self.all_up
+        except (TimeoutError, McpError, ValueError):
+            return False
+        return True
 
     async def ready(self, tool: str, timeout: float = 5) -> bool:
         """Wait until the tool's server is connected. An unknown tool may be that of a server not yet reached."""
@@ -117,14 +136,21 @@ class ToolServers:
         meta: Mapping[str, Any] | None = None,
         timeout: float = 60,
         pings_first: bool = True,
+        definition: str = "",
     ) -> ToolResult:
-        """Send one call, once. Raises NotSent or NoAnswer. A call that may be repeated can do without the ping."""
-        params = {"name": tool, "arguments": dict(arguments), "_meta": dict(meta) if meta else None}
+        """Send one call, once, and only to the tool whose digest is `definition`. Raises NotSent or NoAnswer.
+
+        A call that may be repeated can do without the ping.
+        """
+        params: dict[str, Any] = {"arguments": dict(arguments), "_meta": dict(meta) if meta else None}
         try:
             json.dumps(params, ensure_ascii=False, allow_nan=False).encode()
         except (TypeError, ValueError) as error:
             raise NotSent(f"The arguments of {tool} cannot be written as JSON.") from error
         connection = (None if pings_first else self._connection_to(tool)) or await self._live_connection(tool, timeout)
+        if definition and self._served[tool].digest != definition:
+            raise NotSent(f"{tool} changed just as the call was to be sent.")
+        params["name"] = self._served[tool].own_name
         request = types.ClientRequest(types.CallToolRequest(params=types.CallToolRequestParams.model_validate(params)))
         # ClientSession.call_tool would check the output schema, and raise for a call that has run.
         sent = connection.send(connection.session.send_request(request, types.CallToolResult))
@@ -163,6 +189,32 @@ class ToolServers:
             raise CannotEvaluate(f"{tool} failed: {result.text[:200]}")
         return result.text if result.data is None else result.data
 
+    def index(self) -> None:
+        listed = [with_prefix(spec, each.settings.prefix) for each in self._servers.values() for spec in each.tools]
+        usable: dict[str, ToolSpec] = {}
+        reasons: dict[str, list[str]] = {}
+        for spec in listed:
+            if why := why_left_out(spec, listed, self._run_by_callers):
+                reasons.setdefault(spec.server, []).append(f"The tool {spec.name!r} is left out: {why}")
+            else:
+                usable[spec.name] = spec
+        left_out = {server: " ".join(sentences) for server, sentences in reasons.items()}
+        for server, problem in left_out.items() - self._left_out.items():
+            log.warning("mcp_tools_left_out", server=server, problem=problem)
+        self._left_out, claimed = left_out, frozenset(spec.name for spec in listed)
+        self.held = {name: spec for name, spec in usable.items() if not self.may_offer(spec)}
+        self._served = {name: spec for name, spec in usable.items() if name not in self.held}
+        by_callers = {name: spec for name, spec in self._run_by_callers.items() if name not in claimed}
+        self.specs = Catalog(by_callers | self._served, claimed)
+
+    async def _start(self, servers: Collection[Supervisor]) -> None:
+        self._running = {server: task for server, task in self._running.items() if not task.done()}
+        self._running |= {server: asyncio.create_task(server.supervise()) for server in servers}
+        with suppress(TimeoutError):
+            async with asyncio.timeout(START_SECONDS):
+                for server in servers:
+                    await server.tried.wait()
+
     async def _live_connection(self, tool: str, timeout: float) -> Connection:
         """Ping first: a call sent to a server that is already dead would leave a person to find out if it ran."""
         with suppress(TimeoutError):
@@ -171,7 +223,8 @@ class ToolServers:
                     with suppress(ConnectionError):
                         async with asyncio.timeout(timeout):
                             await connection.prove_alive()
-                        return connection
+                        if connection is self._connection_to(tool):  # or it was replaced meanwhile
+                            return connection
                     if not is_last_try:
                         await self.ready(tool, RESTART_SECONDS)
         if tool not in self._served:
@@ -183,30 +236,12 @@ class ToolServers:
         connection = self._servers[self._served[tool].server].connection if tool in self._served else None
         return connection if connection and not connection.lost.done() else None
 
-    def _index(self) -> None:
-        """A name that two servers claim goes to neither: a call approved for one must never run on the other."""
-        listed = [spec for server in self._servers.values() for spec in server.tools]
-        claims = Counter(spec.name for spec in listed)
-        specs: dict[str, ToolSpec] = {}
-        reasons: dict[str, list[str]] = {}
-        for spec in listed:
-            if not USABLE_NAME.fullmatch(spec.name):
-                why = "models refuse its name. Rename it with at most 64 letters, digits, _ or -."
-            elif spec.name in self._run_by_callers:
-                why = "`caller_tools` has that name too. Rename one of them."
-            elif claims[spec.name] > 1:
-                owners = " and ".join(other.server for other in listed if other.name == spec.name)
-                why = f"it is offered by {owners}. Rename it on one of them."
-            else:
-                specs[spec.name] = spec
-                continue
-            reasons.setdefault(spec.server, []).append(f"The tool {spec.name!r} is left out: {why}")
-        left_out = {server: " ".join(sentences) for server, sentences in reasons.items()}
-        for server, problem in left_out.items() - self._left_out.items():
-            log.warning("mcp_tools_left_out", server=server, problem=problem)
-        self._served, self._left_out = specs, left_out
-        by_callers = {name: spec for name, spec in self._run_by_callers.items() if name not in claims}
-        self.specs = Catalog(by_callers | specs, frozenset(claims))
+
+def _specs_of(caller_tools: Mapping[str, CallerTool]) -> dict[str, ToolSpec]:
+    return {
+        name: ToolSpec(name, tool.description or name, tool.arguments_schema, run_by_caller=True)
+        for name, tool in caller_tools.items()
+    }
 
 
 async def _result_of(tool: str, answer: Awaitable[types.CallToolResult]) -> ToolResult:

@@ -31,6 +31,7 @@ log = structlog.get_logger()
 HANDSHAKE_SECONDS = 60.0  # generous: `npx` and `uvx` install the server first
 PING_SECONDS = 10.0  # an idle server that is silent for this long has hung
 IDLE_PING_EVERY = 60.0
+LIST_EVERY = 600.0  # many servers never announce a change of their tools
 BUSY_PING_EVERY = 1.0  # only a ping reveals that an HTTP server died during a call
 MAX_BACKOFF_SECONDS = 8.0  # under the time that a call waits for a server
 STEADY_SECONDS = 5.0  # a session that ends sooner does not end an outage
@@ -46,11 +47,11 @@ class Supervisor:
         self.connection: Connection | None = None
         self.problem = "It has not answered yet."
         self.tried = asyncio.Event()
-        self._settings = settings
+        self.settings = settings
         self._on_tools = on_tools
         self._opened: Connection | None = None  # as `connection`, but also during the handshake
         self._stopping = asyncio.Event()
-        self._tools_changed = False
+        self._list_at = 0.0  # when its tools are next to be listed
         self._quiet = Quiet()
         self._bearer = Bearer(name, settings, logins) if settings.oauth else None
         self._failing_since = time.monotonic()
@@ -59,6 +60,18 @@ class Supervisor:
         self._stopping.set()
         if self._opened:
             self._opened.close()
+
+    def retire(self) -> None:
+        """Stop once no call is waiting for an answer."""
+        if self.connection and self.connection.calls_in_flight:
+            asyncio.get_running_loop().call_later(0.25, self.retire)
+        else:
+            self.stop()
+
+    async def list_afresh(self) -> None:
+        if not self.connection:
+            raise ConnectionError
+        await self._list_tools(self.connection)
 
     async def supervise(self) -> None:
         while not self._stopping.is_set():
@@ -91,7 +104,7 @@ class Supervisor:
                 connection.close()
                 for request in connection.requests:
                     request.cancel()
-                if self._settings.url:  # a hung server never answers the request that ends the session
+                if self.settings.url:  # a hung server never answers the request that ends the session
                     goodbye.reschedule(asyncio.get_running_loop().time() + 1)
 
     async def _watch(self, connection: Connection) -> None:
@@ -99,7 +112,7 @@ class Supervisor:
         try:
             while not connection.has_ended:
                 if not self._quiet.seconds_left:
-                    if self._tools_changed and not connection.calls_in_flight:
+                    if self._list_at <= time.monotonic() and not connection.calls_in_flight:
                         await self._list_tools(connection)
                     if _is_due_a_ping(connection):
                         await self._check_alive(connection)
@@ -122,7 +135,7 @@ class Supervisor:
             ping.cancel()
 
     async def _list_tools(self, connection: Connection) -> None:
-        self._tools_changed = False
+        self._list_at = time.monotonic() + LIST_EVERY
         tools: list[types.Tool] = []
         cursor = None
         async with asyncio.timeout(HANDSHAKE_SECONDS):
@@ -133,15 +146,17 @@ class Supervisor:
                 tools += page.tools
                 if not (cursor := page.nextCursor):
                     break
-        self.tools = [_spec(tool, self.name) for tool in tools]
-        self._on_tools()
+        if (specs := [_spec(tool, self.name) for tool in tools]) != self.tools:
+            self.tools = specs
+            self._on_tools()
 
     async def _on_message(self, message: object) -> None:
-        if isinstance(message, types.ServerNotification):
-            self._tools_changed |= isinstance(message.root, types.ToolListChangedNotification)
+        match message:
+            case types.ServerNotification(root=types.ToolListChangedNotification()):
+                self._list_at = 0.0
 
     def _transport(self) -> Transport:
-        settings, session_kwargs = self._settings, {"message_handler": self._on_message}
+        settings, session_kwargs = self.settings, {"message_handler": self._on_message}
         if settings.url:
             over_http: StreamableHttpConnection = {
                 "transport": "streamable_http",
@@ -167,7 +182,7 @@ class Supervisor:
         }
 
     def _report(self, error: BaseException) -> None:
-        problem = "It was stopped." if self._stopping.is_set() else explain(error, self._settings)
+        problem = "It was stopped." if self._stopping.is_set() else explain(error, self.settings)
         if problem != self.problem and not self._stopping.is_set():
             log.warning("mcp_down", server=self.name, problem=problem)
         self.problem = problem

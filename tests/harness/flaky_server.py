@@ -20,6 +20,8 @@ async def list_tools(request: types.ListToolsRequest):
         return types.ListToolsResult(tools=[echo_tool()])
     demanding = {"type": "object", "required": ["never_given"]}
     tools = [types.Tool(name=name, inputSchema={"type": "object"}, outputSchema=demanding) for name in names]
+    for tool in tools:
+        tool.execution = types.ToolExecution(taskSupport="required") if tool.name == "as_a_task" else None
     return types.ListToolsResult(tools=tools, nextCursor="second-page")
 
 
@@ -31,6 +33,10 @@ def echo_tool():
 async def call_tool(request):
     arguments = request.params.arguments
     match request.params.name:
+        case "sleep" if "until" in arguments:
+            mark_started()
+            while not Path(arguments["until"]).exists():  # noqa: ASYNC240
+                await asyncio.sleep(0.02)
         case "sleep":
             mark_started()
             await asyncio.sleep(arguments["seconds"])

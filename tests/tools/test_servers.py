@@ -6,6 +6,7 @@ import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
@@ -206,6 +207,30 @@ async def test_clashing_and_unusable_names_are_left_out(over_stdio):
         assert not await servers.ready("echo")
         with pytest.raises(NotSent, match="No connected server offers echo"):
             await servers.call("echo", {})
+
+
+async def test_a_prefix_lets_two_servers_have_the_same_tool(over_stdio):
+    staging, prod = over_stdio(), over_stdio(EXTRA_TOOLS="as_a_task").model_copy(update={"prefix": "prod_"})
+    async with running(staging=staging, prod=prod) as servers:
+        assert (await servers.call("pid", {})).data["pid"] != (await servers.call("prod_pid", {})).data["pid"]
+        assert list(servers.problems) == ["prod"] and "only as an MCP task" in servers.problems["prod"]
+        assert "prod_as_a_task" not in servers.specs
+        with pytest.raises(NotSent, match="changed"):
+            await servers.call("prod_pid", {}, definition=servers.specs["pid"].digest)
+
+
+async def test_a_replaced_server_finishes_its_call_and_then_ends(over_stdio, tmp_path):
+    kept = over_stdio().model_copy(update={"prefix": "kept_"})
+    async with running(a=over_stdio(), kept=kept) as servers:
+        before = [(await servers.call(tool, {})).data["pid"] for tool in ("pid", "kept_pid")]
+        call = asyncio.create_task(servers.call("sleep", {"until": "go"}))
+        await until((tmp_path / "started").exists)
+        await servers.reconfigure({"a": over_stdio(EXTRA_TOOLS="fresh"), "kept": kept}, {})
+        assert (await servers.call("fresh", {})).data["pid"] not in before
+        assert (await servers.call("kept_pid", {})).data["pid"] == before[1]
+        (tmp_path / "go").touch()
+        assert (await call).data["pid"] == before[0]
+        await until(lambda: not psutil.pid_exists(before[0]))
 
 
 async def test_servers_that_are_down_are_explained_without_secrets():
