@@ -33,14 +33,14 @@ async def login(folder: Path, name: str, port: int, opens_browser: bool) -> None
     async with open_database() as database:
         if not key_of(settings):
             make_key_file(settings.countersign_data)
+        logins = LoginStore(database.url, settings)
         try:
             async with _Redirect(opens_browser).listening(port) as browser:
                 got = await in_a_browser(server, browser)
+            async with logins.lock(name):
+                await logins.save(name, got)
         except NoToken as problem:
             raise UsageError(f"The server {name}: {problem}") from None
-        logins = LoginStore(database.url, settings)
-        async with logins.lock(name):
-            await logins.save(name, got)
         where = "at DATABASE_URL" if settings.database_url else f"in {settings.countersign_data}"
         print(f"The login is stored in the database {where}. Running replicas take it up by themselves.")
         if got.tokens.expires_in and not got.tokens.refresh_token:

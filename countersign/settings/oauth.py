@@ -1,10 +1,15 @@
 """The `oauth` key of a tool server in `agent.yaml`."""
 
+import shlex
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
 from countersign.settings.base import AnyCase, Many, Section, Text
+from countersign.settings.yaml_document import Document
+
+USUAL_FOLDER = Path("config")
 
 
 class OAuth(Section):
@@ -21,6 +26,14 @@ class OAuth(Section):
         default=None, description="The only authorization server to trust. By default, the one that the server names."
     )
 
+    _folder: Path = PrivateAttr(default=USUAL_FOLDER)
+
+    @model_validator(mode="after")
+    def _note_the_folder(self, info: ValidationInfo) -> Self:
+        if isinstance(info.context, Document):
+            self._folder = Path(info.context.file).parent
+        return self
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.client_secret and not self.client_id:
@@ -34,3 +47,7 @@ class OAuth(Section):
     @property
     def needs_login(self) -> bool:
         return self.grant == "authorization_code" or not self.client_secret
+
+    def how_to_log_in(self, server: str) -> str:
+        where = [] if self._folder == USUAL_FOLDER else ["--config", str(self._folder)]
+        return f"Run `{shlex.join(['countersign', 'login', server, *where])}`."

@@ -16,8 +16,6 @@ from countersign.settings.errors import UsageError
 from countersign.tools.oauth.store import KEY_FILE, make_key_file
 from tests.harness.hosted_server import MACHINE, hosted_server, visit
 
-ADVICE = "It needs a login. Run `countersign login tracker`."
-
 
 @pytest.fixture
 async def hosted(tmp_path, database_url, monkeypatch):
@@ -38,7 +36,7 @@ async def address_shown(capsys):
 
 
 async def test_from_init_through_a_refusal_and_a_login_to_check(hosted, tmp_path, capsys):
-    with pytest.raises(UsageError, match=ADVICE):
+    with pytest.raises(UsageError, match=f"It needs a login. Run `countersign login tracker --config {tmp_path}`"):
         await asyncio.to_thread(init, tmp_path, None)
 
     refused = asyncio.create_task(login(tmp_path, "tracker", 0, opens_browser=False))

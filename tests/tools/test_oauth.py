@@ -158,6 +158,15 @@ async def test_an_outage_keeps_the_login_and_a_revocation_asks_for_another(hoste
     assert hosted.closed == [1, 3, 5]
 
 
+async def test_a_replica_that_hangs_in_a_refresh_holds_up_no_other_for_ever(hosted, logins, skip, monkeypatch):
+    monkeypatch.setattr("countersign.tools.oauth.store.LOCK_SECONDS", 0)
+    await log_in(server := entry(hosted), logins)
+    skip(86400)
+    async with logins.lock("tracker"), replica(server, logins) as servers:
+        assert "Another replica began to renew" in servers.problems["tracker"]
+    assert hosted.grants == {"code": 1}
+
+
 async def test_a_login_serves_neither_another_address_nor_another_key(hosted, logins, database_url):
     await log_in(entry(hosted), logins)
     for server, store, problem in [

@@ -12,7 +12,7 @@ from countersign.settings.agent_file import McpServer
 from countersign.tools.http_client import NoToken
 from countersign.tools.oauth import grants
 from countersign.tools.oauth.exchange import Refused
-from countersign.tools.oauth.login import Login, how_to_log_in
+from countersign.tools.oauth.login import Login
 from countersign.tools.oauth.store import LoginStore
 from countersign.tools.pace import Quiet
 
@@ -125,7 +125,7 @@ class Bearer(httpx.Auth):
             self._why_quiet = str(problem)
 
     def _needs_login(self, why: str) -> NoToken:
-        return NoToken(f"{why} {how_to_log_in(self._name)}")
+        return NoToken(f"{why} {self._oauth.how_to_log_in(self._name)}")
 
     def _forget(self, renewal: asyncio.Task[Login]) -> None:
         self._renewals.discard(renewal)

@@ -1,7 +1,5 @@
 """A token, with all that it takes to renew it."""
 
-import shlex
-
 from mcp.shared.auth import OAuthClientInformationFull, OAuthMetadata, OAuthToken, ProtectedResourceMetadata
 from pydantic import BaseModel
 
@@ -26,7 +24,3 @@ class Login(BaseModel, frozen=True, hide_input_in_errors=True):
 
     def is_due(self, now: float) -> bool:
         return self.has_expired(now + min(RENEW_AHEAD_SECONDS, (self.tokens.expires_in or 0) / 2))
-
-
-def how_to_log_in(server: str) -> str:
-    return f"Run `countersign login {shlex.quote(server)}`."

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from base64 import urlsafe_b64encode
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -15,11 +16,12 @@ from cryptography.fernet import Fernet, InvalidToken
 from countersign.db.database import Database
 from countersign.settings.environment import Settings
 from countersign.tools.http_client import NoToken
-from countersign.tools.oauth.login import Login, how_to_log_in
+from countersign.tools.oauth.login import Login
 
 KEY_FILE = "oauth.key"
 SET_THE_KEY = "Set OAUTH_ENCRYPTION_KEY to 32 or more random characters (`openssl rand -hex 32`), the same everywhere."
 TRIES_TO_SAVE = 20
+LOCK_SECONDS = 45  # longer than a refresh and its saving can take
 
 
 class LoginStore:
@@ -38,7 +40,10 @@ class LoginStore:
                 "SET tcp_keepalives_idle = 6; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3"
             )
             take = "SELECT WHERE pg_try_advisory_lock(hashtextextended(%s, 0))"
+            deadline = time.monotonic() + LOCK_SECONDS
             while not (await connection.execute(take, [f"login {server}"])).rowcount:
+                if time.monotonic() >= deadline:
+                    raise NoToken("Another replica began to renew its login, and has not finished.")
                 await asyncio.sleep(0.05)
             yield
 
@@ -56,8 +61,7 @@ class LoginStore:
             return Login.model_validate_json(_cipher(key).decrypt(row["sealed"]))
         except InvalidToken:
             raise NoToken(
-                "Its login was stored under another OAUTH_ENCRYPTION_KEY. Set that one, or log in again. "
-                + how_to_log_in(server)
+                "Its login was stored under another OAUTH_ENCRYPTION_KEY. Set that one, or `countersign login` again."
             ) from None
 
     async def save(self, server: str, login: Login) -> None:
