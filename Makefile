@@ -1,7 +1,8 @@
 # The first Python on PATH that is new enough. To choose another: make demo PYTHON=/path/to/python
 NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
-PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
-	$$python $(NEW_ENOUGH) 2>/dev/null && echo $$python && exit; done; echo python3)
+# Asked from outside this folder, where pyenv would insist on the .python-version that is meant for buildpacks.
+PYTHON ?= $(shell cd ..; for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python $(NEW_ENOUGH) 2>/dev/null && exec $$python -c 'import sys; print(sys.executable)'; done; echo python3)
 BIN := .venv/bin
 UV := uv==0.13.15
 
@@ -70,10 +71,10 @@ pins: | $(BIN)/pip
 	$(COMPILE) --extra dev --constraints requirements.txt --output-file requirements-dev.txt
 
 $(BIN)/pip:
-	@$(PYTHON) $(NEW_ENOUGH) 2>/dev/null || { \
+	@"$(PYTHON)" $(NEW_ENOUGH) 2>/dev/null || { \
 		echo "Countersign needs Python 3.11 or newer, but found: $$($(PYTHON) --version 2>&1)" >&2; \
 		echo "Install a newer one, or name it: make $(MAKECMDGOALS) PYTHON=/path/to/python3.11" >&2; exit 1; }
-	$(PYTHON) -m venv .venv
+	"$(PYTHON)" -m venv .venv
 
 # uv is much faster than pip but does not read pip's settings. It is told pip's index, and where
 # that is not enough (a private certificate, say), pip does the job.

@@ -1,1 +1,2 @@
-web: HOST=0.0.0.0 countersign run
+worker: COUNTERSIGN_EPHEMERAL=true exec bin/countersign run
+web: COUNTERSIGN_EPHEMERAL=true HOST=0.0.0.0 exec bin/countersign run

@@ -2,6 +2,7 @@
 services:
   countersign:
     build: .
+    init: true # reaps what npx and uvx leave behind
     env_file: .env
     environment:
       DATABASE_URL: postgresql://countersign:${POSTGRES_PASSWORD:?}@postgres/countersign
@@ -10,6 +11,7 @@ services:
       COUNTERSIGN_CONFIG: /config
     volumes:
       - ./config:/config:ro # the folder, since an editor saves a policy as a new file
+      - home:/home/countersign # the caches of npx and uvx
     ports:
       - 127.0.0.1:3000:3000
     stop_grace_period: 30s # the bot lets running tools finish for 25 s
@@ -31,3 +33,4 @@ services:
 
 volumes:
   data:
+  home:

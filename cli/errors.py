@@ -10,6 +10,7 @@ from slack_sdk.errors import SlackApiError
 from bot.slack.api import SlackRefused
 from countersign.db.job import TryLater
 from countersign.db.migrate import NewerSchema
+from countersign.db.pooler import SharedSessions
 from countersign.ledger.store import Unreadable
 from countersign.settings.errors import UsageError
 
@@ -22,6 +23,11 @@ def explained() -> Iterator[None]:
         raise UsageError(f"Postgres cannot be reached. Check DATABASE_URL.\n{error}") from None
     except psycopg.errors.InsufficientPrivilege as error:
         raise UsageError(f"The Postgres user must be able to create tables in its database.\n{error}") from None
+    except SharedSessions:
+        raise UsageError(
+            "DATABASE_URL leads to a pooler in transaction mode, where locks exclude nobody. "
+            "Put the pooler in session mode, or give the address of Postgres itself."
+        ) from None
     except NewerSchema as error:
         raise UsageError(str(error)) from None
     except Unreadable as error:

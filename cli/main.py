@@ -5,7 +5,6 @@ import gc
 import json
 import sys
 from enum import StrEnum
-from importlib import metadata
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +12,7 @@ from typing import Annotated
 import typer
 
 from cli.options import DEFAULT_FOLDER, Folder, Since
+from countersign import __version__
 from countersign.settings.errors import ConfigError, UsageError
 
 commands = typer.Typer(
@@ -41,7 +41,7 @@ def app() -> None:
 
 def _show_version(is_asked: bool) -> None:
     if is_asked:
-        print(f"countersign {metadata.version('countersign')}")
+        print(f"countersign {__version__}")
         raise typer.Exit
 
 
@@ -225,6 +225,17 @@ def audit(
     from cli.commands.audit import audit
 
     asyncio.run(audit(since, as_csv=format == Format.csv))
+
+
+@commands.command()
+def restored(config: Folder = DEFAULT_FOLDER) -> None:
+    """Make a database that came from a backup safe to start on.
+
+    It pauses writing tools, and moves the request ids past those used since the backup.
+    """
+    from cli.commands.restored import restored
+
+    asyncio.run(restored())
 
 
 @commands.command()

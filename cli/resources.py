@@ -55,6 +55,11 @@ def logins_for(agent: AgentConfig, settings: Settings) -> Iterator[LoginStore | 
 
 def database_of(settings: Settings) -> AbstractContextManager[str]:
     if not settings.database_url:
+        if settings.countersign_ephemeral:
+            raise UsageError(
+                "DATABASE_URL is not set. This host wipes its disk at each restart, and the embedded database would "
+                "take the record with it. Add a Postgres database to the app, and set DATABASE_URL."
+            )
         data = settings.countersign_data
         try:
             data.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from importlib import metadata
 from typing import Any
 
 import structlog
@@ -13,6 +12,7 @@ from mcp import McpError, types
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
+from countersign import __version__
 from countersign.ledger.action import OPEN, Action
 from countersign.ledger.ledger import Ledger
 from countersign.policy.verdict import is_offered
@@ -57,7 +57,7 @@ class McpGateway:
         self._tools = tools
         self._requests = requests
         self._watch = watch
-        self._server: Server[Any, Any] = Server("countersign", metadata.version("countersign"), INSTRUCTIONS)
+        self._server: Server[Any, Any] = Server("countersign", __version__, INSTRUCTIONS)
         # Not by the SDK's decorators, which would validate and reshape what must pass through whole.
         self._server.request_handlers[types.ListToolsRequest] = self._list_tools
         self._server.request_handlers[types.CallToolRequest] = self._call_tool

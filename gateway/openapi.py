@@ -1,13 +1,13 @@
 """The OpenAPI document of `/v1`, made from its routes and their models."""
 
 from functools import cache
-from importlib import metadata
 from itertools import groupby
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from countersign import __version__
 from gateway import models
 from gateway.bearers import REQUESTER_HEADER
 from gateway.errors import STATUS_OF
@@ -35,7 +35,7 @@ def document() -> dict[str, Any]:
         paths.setdefault(route.path, {})[route.method.lower()] = _operation(route)
     return {
         "openapi": "3.1.0",
-        "info": {"title": "Countersign", "version": metadata.version("countersign")},
+        "info": {"title": "Countersign", "version": __version__},
         "security": [{"token": []}],
         "paths": paths,
         "components": {"schemas": schemas["$defs"], "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},

@@ -16,6 +16,7 @@ from psycopg_pool import AsyncConnectionPool
 
 from countersign.db.job import QUEUES, Job
 from countersign.db.migrate import migrate
+from countersign.db.pooler import demand_own_sessions
 
 Connection = AsyncConnection[DictRow]
 Parameters = Mapping[str, Any]
@@ -93,6 +94,8 @@ class Database(Session):
 
     async def __aenter__(self) -> "Database":
         async with await self.connect() as connection:
+            async with await self.connect() as other:
+                await demand_own_sessions(connection, other)
             await migrate(connection)
         await asyncio.gather(self.pool.open(wait=True), self._ack_pool.open(wait=True))
         return self

@@ -23,6 +23,7 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     oauth_encryption_key: SecretStr | None = None
     countersign_data: Path = Field(default_factory=lambda: user_data_path("countersign", appauthor=False))
+    countersign_ephemeral: bool = Field(default_factory=lambda: "DYNO" in os.environ)  # the disk does not last
     host: str = "127.0.0.1"
     port: int = Field(default=3000, ge=0, le=65535)
     allowed_hosts: str = ""  # the names, beside localhost, under which /mcp is reached

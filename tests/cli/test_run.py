@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -11,7 +12,7 @@ from cli.commands.run import run
 from countersign.settings.errors import ConfigError, UsageError
 from sandbox.slack import Sandbox
 from tests.harness.fake_bedrock import Bedrock, complaints_about
-from tests.harness.processes import Processes
+from tests.harness.processes import PROGRAM, Processes
 from tests.harness.world import JIWOO, POLICY, YUNA
 
 
@@ -71,6 +72,17 @@ async def test_a_request_outlives_its_process_and_a_thread_outlives_a_model_erro
         assert unwanted not in processes.logs
 
 
+async def test_the_procfile_refuses_to_keep_the_record_on_a_disk_that_is_wiped(processes):
+    root = Path(__file__).parents[2]
+    (processes.folder / "bin").symlink_to(root / "bin")
+    commands = dict(line.split(": ", 1) for line in (root / "Procfile").read_text().splitlines())
+    assert commands["web"].replace("HOST=0.0.0.0 ", "") == commands["worker"]
+    worker = processes.launch(["sh", "-c", commands["worker"]], PATH=f"{PROGRAM.parent}:{os.defpath}")
+    assert await worker.exit_code() == 1
+    assert "DATABASE_URL is not set" in worker.log
+    assert not (processes.folder / "data/postgres").exists()
+
+
 @pytest.fixture
 def refusal(processes, database_url, monkeypatch):
     """Runs the command in this process, and gives the message that it stops with."""
@@ -94,6 +106,7 @@ def refusal(processes, database_url, monkeypatch):
         ({"SLACK_APP_TOKEN": "xapp-hunter2"}, "SLACK_APP_TOKEN must be an app-level token"),
         ({"DATABASE_URL": "mysql://me:hunter2@127.0.0.1/db"}, "DATABASE_URL is not a Postgres address"),
         ({"DATABASE_URL": None, "COUNTERSIGN_DATA": "config/policy.yaml"}, "Set COUNTERSIGN_DATA to a folder"),
+        ({"DATABASE_URL": None, "DYNO": "worker.1"}, "DATABASE_URL is not set"),
         ({"BEDROCK_MODEL_ID": None}, "agent.yaml:1: BEDROCK_MODEL_ID is not set"),
         ({"AWS_REGION": None}, "Bedrock needs a region. Set AWS_REGION"),
         ({"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}, "No AWS credentials were found"),

@@ -7,16 +7,14 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 import aiosmtplib
-import psycopg
 
 from agent.models import load_model
 from cli.commands.doctor.clients import examine_clients
+from cli.commands.doctor.database import examine_database
 from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, skipped, warned
 from cli.commands.doctor.slack import examine_slack
-from cli.errors import explained
-from cli.resources import database_of, logins_for
+from cli.resources import logins_for
 from cli.server.logs import secrets_pattern, set_up_logs
-from countersign.db.database import Database, Transaction
 from countersign.policy.lint.against_tools import misfits
 from countersign.policy.load import load_policy
 from countersign.policy.model.policy import Policy
@@ -55,7 +53,7 @@ async def _examine(folder: Path, settings: Settings) -> AsyncIterator[Diagnosis]
         yield failed("agent.yaml", str(error))
     async for diagnosis in examine_slack(settings, policy):
         yield diagnosis
-    yield await _database(settings)
+    yield await examine_database(settings)
     if agent:
         for diagnosis in [
             *await _servers(agent, policy, settings),
@@ -68,23 +66,6 @@ async def _examine(folder: Path, settings: Settings) -> AsyncIterator[Diagnosis]
     if policy:
         yield await _mail(settings, policy)
         yield _pager(settings, policy)
-
-
-async def _database(settings: Settings) -> Diagnosis:
-    probe = """SELECT pg_try_advisory_lock(hashtextextended('doctor', 0)) AS won,
-                      has_schema_privilege(current_schema(), 'CREATE') AS may"""
-    try:
-        with explained(), database_of(settings) as url:
-            async with await Database(url).connect() as one, await Database(url).connect() as other:
-                (first,), (second,) = await Transaction(one).rows(probe), await Transaction(other).rows(probe)
-                await one.execute("SELECT pg_advisory_unlock_all()")
-    except (UsageError, psycopg.Error) as error:
-        return failed("Database", str(error))
-    if not first["may"]:
-        return failed("Database", "Its user cannot create tables. Grant it CREATE on the schema.")
-    if second["won"]:
-        return failed("Database", "Two connections shared one session. Put the pooler in session mode, or go round it.")
-    return passed("Database", "" if settings.database_url else f"embedded, in {settings.countersign_data}")
 
 
 async def _servers(agent: AgentConfig, policy: Policy | None, settings: Settings) -> list[Diagnosis]:
