@@ -100,6 +100,12 @@ class Connection:
             await self._answers_a_listing()
         self.heard_at = time.monotonic()
 
+    async def sit_out_a_short_wait(self) -> None:
+        if 0 < self._quiet.seconds_left <= LONGEST_WAIT_TO_CALL:
+            await asyncio.wait([self.lost], timeout=self._quiet.seconds_left)
+            if self.lost.done():
+                raise ConnectionError
+
     def ping_ahead(self) -> asyncio.Task[None]:
         """Calls that start together share one ping."""
         if self._unread is None or self._unread.done():
@@ -117,10 +123,7 @@ class Connection:
         """A call that is sent inside a short `Retry-After` would be refused, and its approval spent."""
         if not 0 < self._quiet.seconds_left <= LONGEST_WAIT_TO_CALL:
             await self.ping()
-        if 0 < self._quiet.seconds_left <= LONGEST_WAIT_TO_CALL:
-            await asyncio.wait([self.lost], timeout=self._quiet.seconds_left)
-            if self.lost.done():
-                raise ConnectionError
+        await self.sit_out_a_short_wait()
 
     async def _answers_a_ping(self) -> bool:
         def note(ping: asyncio.Task[Any]) -> None:

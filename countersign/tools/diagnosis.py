@@ -27,10 +27,8 @@ def explain(error: BaseException, settings: McpServer) -> str:
             return too_new
         case httpx.HTTPStatusError(response=response):
             return _bad_status(BadStatus(response.status_code), settings)
-        case httpx.ConnectError() if "CERTIFICATE_VERIFY_FAILED" in str(error):
-            return "Its certificate is not trusted. If a private CA signed it, set EXTRA_CA_CERTS."
-        case httpx.ProxyError():
-            return "The proxy refused to connect to it. Check HTTPS_PROXY, or add its host to NO_PROXY."
+        case httpx.HTTPError() if obstacle := in_the_way(error):
+            return obstacle
         case httpx.ConnectError() | httpx.ConnectTimeout():
             return "It could not be reached. Check that it is running, and its `url` in agent.yaml."
         case TimeoutError():
@@ -42,6 +40,15 @@ def explain(error: BaseException, settings: McpServer) -> str:
     if settings.url:
         return "It ended the session. Check that it is running, and that its `url` is the MCP endpoint."
     return f"Its process ended. Run {settings.command} by hand to see why."
+
+
+def in_the_way(error: httpx.HTTPError) -> str | None:
+    match error:
+        case httpx.ConnectError() if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            return "Its certificate is not trusted. If a private CA signed it, set EXTRA_CA_CERTS."
+        case httpx.ProxyError():
+            return "The proxy refused to connect to it. Check HTTPS_PROXY, or add its host to NO_PROXY."
+    return None
 
 
 def _bad_status(bad: BadStatus, settings: McpServer) -> str:

@@ -14,14 +14,14 @@ from pathlib import Path
 import structlog
 from langchain_mcp_adapters.sessions import Connection as Transport
 from langchain_mcp_adapters.sessions import StreamableHttpConnection, create_session
-from mcp import types
+from mcp import McpError, types
 
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import McpServer
 from countersign.settings.network import network_variables
 from countersign.tools.connection import Connection
 from countersign.tools.diagnosis import explain
-from countersign.tools.http_client import http_client
+from countersign.tools.http_client import BadStatus, http_client
 from countersign.tools.oauth.bearer import Bearer
 from countersign.tools.oauth.store import LoginStore
 from countersign.tools.pace import Quiet, spaced_out
@@ -69,9 +69,13 @@ class Supervisor:
             self.stop()
 
     async def list_afresh(self) -> None:
-        if not self.connection:
+        """An approved call waits on this, so a server that is only busy is asked a second time."""
+        if not (connection := self.connection):
             raise ConnectionError
-        await self._list_tools(self.connection)
+        await connection.sit_out_a_short_wait()
+        if not await self._list_unless_busy(connection):
+            await connection.sit_out_a_short_wait()
+            await self._list_tools(connection)
 
     async def supervise(self) -> None:
         while not self._stopping.is_set():
@@ -113,7 +117,7 @@ class Supervisor:
             while not connection.has_ended:
                 if not self._quiet.seconds_left:
                     if self._list_at <= time.monotonic() and not connection.calls_in_flight:
-                        await self._list_tools(connection)
+                        await self._list_unless_busy(connection)
                     if _is_due_a_ping(connection):
                         await self._check_alive(connection)
                 await asyncio.wait([connection.lost], timeout=0.25)
@@ -133,6 +137,16 @@ class Supervisor:
                 ping.result()
         finally:
             ping.cancel()
+
+    async def _list_unless_busy(self, connection: Connection) -> bool:
+        try:
+            await self._list_tools(connection)
+        except McpError as error:
+            if not ((bad := BadStatus.behind(error)) and bad.status == 429):
+                raise
+            self._list_at = time.monotonic() + IDLE_PING_EVERY
+            return False
+        return True
 
     async def _list_tools(self, connection: Connection) -> None:
         self._list_at = time.monotonic() + LIST_EVERY

@@ -98,6 +98,18 @@ async def test_a_call_sits_out_a_short_retry_after_and_a_refused_one_is_not_sent
         assert odd.asked["tools/call"] == 2
 
 
+async def test_a_listing_that_gets_429_costs_no_session_and_is_repeated_before_a_call(monkeypatch):
+    monkeypatch.setattr(supervisor, "LIST_EVERY", 0)
+    async with serving() as (odd, servers):
+        listed = odd.asked["tools/list"]
+        odd.answers["tools/list"] = status(429, "0.1")
+        await until(lambda: odd.asked["tools/list"] > listed)
+
+        odd.answers["tools/list"] = lambda id: odd.answers.clear() or status(429, "0.1")(id)
+        assert await servers.list_afresh("pay", 30)
+        assert (odd.asked["initialize"], servers.problems) == (1, {})
+
+
 @pytest.mark.parametrize(("method", "number"), [("ping", 429), ("initialize", 429), ("initialize", 503)])
 async def test_pings_and_new_sessions_wait_as_long_as_the_server_asks(method, number, monkeypatch):
     monkeypatch.setattr(supervisor, "IDLE_PING_EVERY", 0)

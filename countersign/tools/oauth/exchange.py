@@ -20,6 +20,7 @@ from mcp.client.auth.utils import extract_scope_from_www_auth, issuers_match
 from mcp.shared.auth import OAuthClientInformationFull, OAuthClientMetadata, OAuthMetadata, OAuthToken
 
 from countersign.settings.agent_file import McpServer
+from countersign.tools.diagnosis import in_the_way
 from countersign.tools.http_client import NoToken, http_client
 from countersign.tools.oauth.login import Login
 from countersign.tools.pace import retry_after
@@ -152,8 +153,9 @@ class Exchange:
     async def _fetch(self, request: httpx.Request, who: str) -> httpx.Response:
         try:
             response = await self._http.send(request)
-        except httpx.HTTPError:
-            raise NoToken(f"{who} could not be reached. Check that it is running, and the network.") from None
+        except httpx.HTTPError as error:
+            fix = in_the_way(error) or "Check that it is running, and the network."
+            raise NoToken(f"{who} could not be reached. {fix}") from None
         if response.status_code == 429 or response.status_code >= 500:
             wait = retry_after(response.headers.get("Retry-After", ""), datetime.now(UTC))
             raise NoToken(f"{who} answered HTTP {response.status_code}.", wait)
