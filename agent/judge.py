@@ -26,8 +26,9 @@ Tokens such as [MASKED_EMAIL_1] stand for real values. Reply with one JSON objec
 
 
 class Judge:
-    def __init__(self, model: BaseChatModel) -> None:
+    def __init__(self, model: BaseChatModel, timeout: float = TIMEOUT_SECONDS) -> None:
         self._model = model
+        self._timeout = timeout
 
     async def ask(
         self, context: TurnContext, purpose: str, question: str, material: Any, shape: type[Answer]
@@ -40,7 +41,7 @@ class Judge:
         ]
         started = time.monotonic()
         try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
+            async with asyncio.timeout(self._timeout):
                 reply = await self._model.ainvoke(prompt)
             context.note("model_call", started, model="judge", purpose=purpose, **tokens_of(reply))
             return shape.model_validate(parse_json_markdown(reply.text, parser=json.loads))

@@ -3,16 +3,21 @@
 from typing import Any
 
 from botocore.config import Config
-from botocore.exceptions import NoRegionError
+from botocore.exceptions import NoRegionError, ReadTimeoutError
 from botocore.session import Session
 from langchain.chat_models import init_chat_model
-from langchain_aws import ChatBedrockConverse
+from langchain_aws import ChatBedrock, ChatBedrockConverse
 from langchain_core.language_models import BaseChatModel
 
 from countersign.settings.agent_file import ModelSpec
 from countersign.settings.errors import ConfigError, Problem
 
 CALLS_AT_ONCE = 128  # Bedrock's client blocks, so each call in flight takes a thread and a connection
+TIMEOUT_SECONDS = 300  # a reply comes all at once, after however much thinking
+RETRIES = 2
+BETWEEN_TRIES_SECONDS = 20  # botocore's longest pause
+REPLY_TOKENS = 16_384  # Bedrock sets the whole limit aside from the account's quota, so the model's most would not suit
+_ON_BEDROCK = ("bedrock_converse:", "bedrock:", "amazon.", "anthropic.")  # LangChain infers it from the last two
 NO_REGION = "Bedrock needs a region. Set AWS_REGION, such as us-east-1, in the environment or in .env."
 NO_CREDENTIALS = (
     "No AWS credentials were found. Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
@@ -22,27 +27,58 @@ NO_CREDENTIALS = (
 
 def load_model(spec: ModelSpec, key: str = "model") -> BaseChatModel:
     options: dict[str, Any] = dict(spec.options)
-    if spec.name.startswith("bedrock_converse:"):
+    is_on_bedrock = spec.name.startswith(_ON_BEDROCK) or options.get("model_provider") in (
+        "bedrock",
+        "bedrock_converse",
+    )
+    if is_on_bedrock:
         # All in one Config: given apart, `max_retries` would switch the read timeout off.
         config = Config(
             connect_timeout=5,
-            read_timeout=options.pop("timeout", 60),
-            retries={"mode": "standard", "max_attempts": options.pop("max_retries", 2)},
+            read_timeout=spec.timeout or TIMEOUT_SECONDS,
+            retries={"mode": "standard", "max_attempts": RETRIES if spec.max_retries is None else spec.max_retries},
+            tcp_keepalive=True,
             max_pool_connections=CALLS_AT_ONCE,
             parameter_validation=False,  # Bedrock checks the same, at no cost to us
         )
+        options = {name: value for name, value in options.items() if name not in ("timeout", "max_retries")}
         options = {"disable_streaming": True, "config": config} | options
     try:
         model: BaseChatModel = init_chat_model(spec.name, **options)
     except Exception as error:
         # Pydantic's own text would quote the options, and with them any key.
         reason = "; ".join(each["msg"] for each in error.errors()) if hasattr(error, "errors") else str(error)
-        if spec.name.startswith("bedrock") and NoRegionError.fmt in reason:
+        if is_on_bedrock and NoRegionError.fmt in reason:
             reason = NO_REGION  # langchain-aws blames the credentials
         raise _unusable(key, reason.strip()) from None
     if isinstance(model, ChatBedrockConverse) and not _has_credentials(model):
         raise _unusable(key, NO_CREDENTIALS)
+    if isinstance(model, ChatBedrockConverse | ChatBedrock):
+        model.max_tokens = model.max_tokens or _output_limit(model)
+        if spec.max_retries is None:
+            model.client.meta.events.register_first("needs-retry.bedrock-runtime", _not_after_a_timeout)
     return model
+
+
+def patience_with(spec: ModelSpec) -> float:
+    """The seconds after which a call is given up, with all its tries, whatever the provider's client would do."""
+    retries = spec.max_retries or 0
+    return (spec.timeout or TIMEOUT_SECONDS) * (retries + 1) + BETWEEN_TRIES_SECONDS * retries
+
+
+def _not_after_a_timeout(caught_exception: Exception | None, **_: object) -> bool | None:
+    """The model may still be at work, and would be paid again to take as long. None leaves it to botocore."""
+    return False if isinstance(caught_exception, ReadTimeoutError) else None
+
+
+def _output_limit(model: ChatBedrockConverse | ChatBedrock) -> int | None:
+    """None for a model that LangChain does not know, since Bedrock refuses a limit above the model's own."""
+    profile = model.profile or {}
+    fields = model.model_kwargs if isinstance(model, ChatBedrock) else model.additional_model_request_fields
+    thinking: int = (fields or {}).get("thinking", {}).get("budget_tokens", 0)  # it counts towards the limit
+    if not (most := profile.get("max_output_tokens")):
+        return None
+    return min(most, thinking + min(REPLY_TOKENS, profile.get("max_input_tokens", 4 * REPLY_TOKENS) // 4))
 
 
 def _has_credentials(model: ChatBedrockConverse) -> bool:

@@ -9,6 +9,7 @@ from langgraph.types import Command, interrupt
 
 from agent.context import CallTool, Middleware, context_of
 from agent.evidence import ConversationEvidence
+from agent.failures import ending_of
 from agent.judge import Judge
 from agent.messages import asked_in, call_key, tool_answer
 from agent.middleware.replay import entry_for
@@ -17,6 +18,7 @@ from countersign.calls.intake import Intake
 from countersign.calls.outcome_text import fault_text, outcome_text
 from countersign.calls.proposal import InvalidArguments, Proposal, UnknownTool
 from countersign.ledger.action import OPEN
+from countersign.ledger.rules.cut_off import deny_as_cut_off
 
 
 class ApprovalMiddleware(Middleware):
@@ -28,6 +30,10 @@ class ApprovalMiddleware(Middleware):
     async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> ToolMessage | Command[Any]:
         context, key, started = context_of(request), call_key(request), time.monotonic()
         tool, is_new = request.tool_call["name"], key not in context.actions
+        if ending_of(asked_in(request)) != "whole":  # only an older replica stores such a reply with its calls
+            if is_new:
+                return tool_answer(request, "Not run. Your reply was cut off, so this call may be incomplete.")
+            context.actions[key] = await context.ledger.change(context.actions[key], deny_as_cut_off)
         if is_new:
             try:
                 context.actions[key] = await self._intake.submit(self._proposal(request))

@@ -1,4 +1,4 @@
-"""What happens when the model fails, or answers with something that cannot be stored."""
+"""What happens when the model fails, stops short, or answers with something that cannot be stored."""
 
 import asyncio
 import time
@@ -7,9 +7,11 @@ from uuid import uuid4
 
 import structlog
 from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import AIMessage
 
 from agent.context import CallModel, Middleware, TurnContext
+from agent.failures import Ending, ending_of, is_overflow, is_timeout
 from agent.messages import fixed_reply, reply_in, tokens_of
 from agent.middleware.limits import what_ran
 from countersign.db.database import storable
@@ -17,29 +19,72 @@ from countersign.text.i18n import say
 from countersign.tools.protocol import Tools
 
 log = structlog.get_logger()
-TIMEOUT_SECONDS = 300  # for providers that have no timeout of their own
 
 
 class ModelErrors(Middleware):
-    """Whatever the model does, the thread gets a message that the next turn can build on."""
+    """Whatever the model does, the thread gets a message that the next turn can build on.
 
-    def __init__(self, servers: Tools) -> None:
+    Only an overflow goes further, as `ContextOverflowError`, for `Summaries` to shorten the thread.
+    """
+
+    def __init__(self, servers: Tools, patience: float) -> None:
         self._servers = servers
+        self._patience = patience
 
     async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
         context, started = request.runtime.context, time.monotonic()
+        apology = say("Sorry, I couldn't get an answer from the model. Please try again.")
         try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                message = _storable(reply_in(await handler(request)))
+            message = await self._ask(request, handler)
+            if ending_of(message) == "malformed":  # a slip, which the same request seldom meets twice
+                message = await self._ask(request, handler)
         except Exception as error:
             context.note("model_failed", started, error=type(error).__name__)
+            if is_overflow(error):
+                raise ContextOverflowError from error
             log.warning("model_error", detail=str(error)[:500])
+            if is_timeout(error):
+                apology = say("Sorry, I couldn't get an answer from the model in time. Try again, or ask for less.")
         else:
-            context.note("model_call", started, model="main", calls=len(message.tool_calls), **tokens_of(message))
+            if (ending := ending_of(message)) == "overflow":
+                raise ContextOverflowError
+            if ending != "whole":
+                return self._without_calls(message, ending, context)
             if message.tool_calls or message.text.strip():
                 return ModelResponse([_with_own_ids(message)])
-        apology = say("Sorry, I couldn't get an answer from the model. Please try again.")
         return fixed_reply(apology + what_ran(context, self._servers))
+
+    async def _ask(self, request: ModelRequest[TurnContext], handler: CallModel) -> AIMessage:
+        started = time.monotonic()
+        async with asyncio.timeout(self._patience):
+            message = _storable(reply_in(await handler(request)))
+        detail = {"calls": len(message.tool_calls), "ending": ending_of(message), **tokens_of(message)}
+        request.runtime.context.note("model_call", started, model="main", **detail)
+        return message
+
+    def _without_calls(self, message: AIMessage, ending: Ending, context: TurnContext) -> ModelResponse[Any]:
+        """A reply that is not whole is never stored with its calls, so no replay or resume can find them."""
+        notice, ran = _why_it_ended(ending), what_ran(context, self._servers)
+        if message.tool_calls or message.invalid_tool_calls:  # its text would announce what is not going to happen
+            return fixed_reply(f"{notice} {say('No tool call in that reply was run.')}{ran}")
+        # The text of a guardrail is its owner's own message. What another filter stopped is not for reading.
+        is_withheld = ending == "filtered" and message.response_metadata.get("stopReason") != "guardrail_intervened"
+        if is_withheld or ending == "malformed" or not message.text.strip():
+            return fixed_reply(notice + ran)
+        text = message.text.rstrip()
+        fence = "\n```" * (text.count("```") % 2)
+        return ModelResponse([AIMessage(f"{text}{fence}\n\n⚠️ {notice}{ran}", id=uuid4().hex)])
+
+
+def _why_it_ended(ending: Ending) -> str:
+    match ending:
+        case "too_long":
+            return say("The model's reply was cut off at its length limit. Ask for less at a time.")
+        case "filtered":
+            return say("The model's safety filter stepped in. If that keeps happening, start a new thread.")
+        case "malformed":
+            return say("The model's reply could not be read, twice in a row. Try putting it another way.")
+    return say("The model stopped before it had finished. Please try again.")
 
 
 def _storable(message: AIMessage) -> AIMessage:

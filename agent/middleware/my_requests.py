@@ -11,12 +11,12 @@ from langgraph.types import Command
 
 from agent.context import CallModel, CallTool, Middleware, TurnContext, context_of
 from agent.messages import tool_answer
+from agent.offer.names import MY_REQUESTS
 from countersign.ledger import inbox
 from countersign.ledger.action import Action
 
-NAME = "my_requests"
 DEFINITION = {
-    "name": NAME,
+    "name": MY_REQUESTS,
     "description": "The user's own approval requests, from all their conversations: open ones, and the latest closed.",
     "parameters": {"type": "object", "properties": {}},
 }
@@ -26,17 +26,17 @@ class MyRequests(Middleware):
     """The tool takes no arguments: whose requests it reads comes from Slack, never from the model."""
 
     async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
-        others = [tool for tool in request.tools if isinstance(tool, dict) and tool["function"]["name"] != NAME]
+        others = [tool for tool in request.tools if isinstance(tool, dict) and tool["function"]["name"] != MY_REQUESTS]
         return await handler(request.override(tools=[*others, {"type": "function", "function": DEFINITION}]))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> ToolMessage | Command[Any]:
-        if request.tool_call["name"] != NAME:
+        if request.tool_call["name"] != MY_REQUESTS:
             return await handler(request)
         context, started = context_of(request), time.monotonic()
         waiting = await inbox.asked_by(context.ledger.database, [context.requester.id], take=20)
         closed = await inbox.recently_closed(context.ledger.database, context.requester.id, take=5, decided_too=False)
         requests = [await _described(context, action) for action in [*waiting.actions, *closed]]
-        context.note("tool_call", started, tool=NAME, outcome="done")
+        context.note("tool_call", started, tool=MY_REQUESTS, outcome="done")
         return tool_answer(request, json.dumps({"requests": requests, "open": waiting.count}, ensure_ascii=False), True)
 
 

@@ -8,6 +8,7 @@ from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import SystemMessage
 
 from agent.context import CallModel, Middleware, TurnContext
+from agent.offer.tools import definition_of
 from countersign.policy.verdict import is_offered
 from countersign.tools.protocol import Tools
 
@@ -37,7 +38,7 @@ class Prompt(Middleware):
         )
         rules = HOUSE_RULES.format(who=who, today=context.ledger.clock.now().astimezone(ZoneInfo(person.timezone)))
         offered = [
-            {"type": "function", "function": {"name": name, "description": spec.description, "parameters": spec.schema}}
+            definition_of(spec)
             for name, spec in self._servers.specs.items()
             if not spec.run_by_caller and is_offered(context.ledger.policy, name, context.requester.roles)
         ]

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from agent.offer.tools import why_not_offered
 from cli.resources import connected_tools, existing
 from countersign.policy.lint import patterns
 from countersign.policy.lint.against_tools import ToolCheck
@@ -82,6 +83,8 @@ async def _read_agent(folder: Path, report: _Report) -> _Agent:
             report.unchecked.append(f"tool names, and the conditions, facts and tests for the tools of `{server}`.")
     for spec in agent.specs.values():
         report.warnings += [Problem(str(file), None, message) for message in patterns.in_schema(spec)]
+        if config.model and not spec.run_by_caller and (why := why_not_offered(spec)):
+            report.warnings.append(Problem(str(file), None, f"The model cannot be given `{spec.name}`: {why}"))
     return agent
 
 

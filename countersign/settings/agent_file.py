@@ -19,6 +19,12 @@ _VARIABLE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^
 
 _CREDENTIAL = re.compile(r"key|token$|secret|password|credentials|headers", re.IGNORECASE)
 
+_MODEL_LIMITS = {
+    "timeout": (r"(?=.*[1-9])[0-9]+(\.[0-9]+)?", "a number of seconds above 0, such as 300"),
+    "max_retries": (r"[0-9]+", "a whole number, 0 or more"),
+    "max_tokens": (r"[1-9][0-9]*|-1", "a whole number above 0, such as 16000"),  # to some local servers, -1 is no limit
+}
+
 MaskKind = Literal["email", "phone", "card", "national_id"]
 
 
@@ -28,6 +34,21 @@ class ModelSpec(Section):
     options: Data = Field(
         default={}, repr=False, description="Passed on to the model. They may also stand beside `name`."
     )
+
+    @model_validator(mode="after")
+    def _sound_limits(self) -> Self:
+        for key, (form, wanted) in _MODEL_LIMITS.items():
+            if (value := self.options.get(key)) is not None and not re.fullmatch(form, str(value)):
+                raise ValueError(f"`{key}` is {wanted}.")
+        return self
+
+    @property
+    def timeout(self) -> float | None:
+        return None if (seconds := self.options.get("timeout")) is None else float(seconds)
+
+    @property
+    def max_retries(self) -> int | None:
+        return None if (count := self.options.get("max_retries")) is None else int(count)
 
 
 def _name_and_options(written: object) -> object:
@@ -145,7 +166,8 @@ class History(Section):
 
 class AgentConfig(Section):
     model: Annotated[ModelSpec | None, BeforeValidator(_name_and_options)] = Field(
-        default=None, description="The model, as provider:id. With options: {name: ..., temperature: 0}."
+        default=None,
+        description="The model, as provider:id. With options: {name: ..., timeout: 300, max_tokens: 16000}.",
     )
     judge_model: Annotated[ModelSpec | None, BeforeValidator(_name_and_options)] = Field(
         default=None, description="A small model that scores confidence and watches topics."

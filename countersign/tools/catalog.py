@@ -1,6 +1,5 @@
 """Every tool that can be called: the servers' own, and those that their caller runs."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -9,7 +8,6 @@ from countersign.policy.model.field_types import is_glob
 from countersign.policy.tool_spec import ToolSpec
 
 LONGEST_NAME = 128
-USABLE_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")  # Bedrock refuses a whole request over one other name
 
 
 class Catalog(Mapping[str, ToolSpec]):
@@ -42,8 +40,8 @@ def with_prefix(spec: ToolSpec, prefix: str) -> ToolSpec:
 
 def why_left_out(spec: ToolSpec, listed: Sequence[ToolSpec], caller_tools: Collection[str]) -> str:
     """Empty if it can be called. A name that two claim goes to neither, so no call can run on the wrong one."""
-    if not USABLE_NAME.fullmatch(spec.name):
-        return "models refuse its name. Rename it with at most 64 letters, digits, _ or -."
+    if not (spec.name.strip() and spec.name.isprintable()) or is_glob(spec.name):
+        return "a policy could not name it. Rename it with visible characters, and no *, ? or [."
     if (spec.listing or {}).get("execution", {}).get("taskSupport") == "required":
         return "it runs only as an MCP task, and Countersign makes plain calls."
     if spec.name in caller_tools:

@@ -1,14 +1,17 @@
+import asyncio
 import json
 import re
 
 import psycopg
 import pytest
 
+from cli.commands.check import check
 from cli.commands.doctor.command import doctor
 from countersign.db.database import Database
 from countersign.ledger.tokens import digest_of
 from countersign.settings.environment import Settings
 from sandbox.slack import Sandbox
+from tests.harness import odd_server
 from tests.harness.company_server import free_port
 from tests.harness.fake_bedrock import Bedrock
 from tests.harness.world import POLICY, SAMPLE_CALLERS, SAMPLE_POLICY
@@ -74,6 +77,19 @@ async def test_all_is_well_and_nothing_is_touched(clinic, postgres, company_serv
     assert not company_server.writes
     with psycopg.connect(url) as connection:
         assert not connection.execute("SELECT FROM pg_tables WHERE schemaname = 'public'").fetchall()
+
+
+async def test_the_model_is_called_with_the_real_tools_and_those_left_out_are_named(clinic, capsys):
+    clinic.agent["mcp_servers"]["odd"] = odd_server.SERVER
+    clinic.bedrock.disliked = "disliked"
+    assert await clinic.visit(), clinic.output
+    clinic.says("ok Model", "tools")
+    clinic.says("warning Tool get_broken", "its schema is broken: at properties/a/type")
+    clinic.says("warning Tool get_disliked", "invalid tool schema")
+    assert clinic.output.count("warning") == 2 and not clinic.bedrock.complaints
+
+    assert await asyncio.to_thread(check, clinic.folder) == 0
+    assert "warning: The model cannot be given `get_broken`: its schema is broken" in capsys.readouterr().out
 
 
 async def test_it_goes_on_past_a_failure_of_each_kind(clinic):

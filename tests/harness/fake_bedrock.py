@@ -7,10 +7,14 @@ import asyncio
 import json
 import re
 from collections import Counter, deque
+from functools import cache
 from itertools import pairwise
 from uuid import uuid4
 
 from aiohttp import web
+from jsonschema import Draft202012Validator
+
+from countersign.settings.agent_file import ModelSpec
 
 STATUSES = {
     "ValidationException": 400,
@@ -34,6 +38,9 @@ class Bedrock:
         self.complaints = []
         self.failures = deque()
         self.script = deque()  # for each of the next answers, its calls: (tool, arguments)
+        self.stop_reasons = deque()  # for each of the next answers, in place of the usual one
+        self.window = None  # the most bytes that the messages of a request may have
+        self.disliked = None  # a text that no tool may hold, as if by a rule that nobody has written down
 
     async def __aenter__(self):
         app = web.Application(client_max_size=32 * 2**20)
@@ -61,6 +68,10 @@ class Bedrock:
         if found := list(complaints_about(body)):
             self.complaints += found
             return _error("ValidationException", " ".join(found))
+        if self.disliked and self.disliked in json.dumps(body.get("toolConfig")):
+            return _error("ValidationException", "The model returned the following errors: invalid tool schema.")
+        if self.window and len(json.dumps(body["messages"])) > self.window:
+            return _error("ValidationException", "Input is too long for requested model.")
         failure = self.failures.popleft() if self.failures else None
         if failure == "hang":
             await asyncio.Event().wait()
@@ -73,10 +84,11 @@ class Bedrock:
         usage = {"inputTokens": read, "outputTokens": written, "totalTokens": read + written}
         self.usage.update(usage)
         message = {"role": "assistant", "content": content}
+        usual = "tool_use" if _blocks(message, "toolUse") else "end_turn"
         return web.json_response(
             {
                 "output": {"message": message},
-                "stopReason": "tool_use" if _blocks(message, "toolUse") else "end_turn",
+                "stopReason": self.stop_reasons.popleft() if self.stop_reasons else usual,
                 "usage": usage,
                 "metrics": {"latencyMs": int(self.delay * 1000)},
             }
@@ -113,6 +125,26 @@ def complaints_about(body):
             yield f"The tool name {each['name']!r} is malformed."
         if each.get("description") == "":
             yield f"The description of {each['name']} is empty."
+    if len({tool["name"] for tool in tools}) < len(tools):
+        yield "A tool is defined twice."
+    for tool in tools:
+        yield from (
+            f"The tool {tool['name']}: {each}" for each in _about_schema(json.dumps(tool["inputSchema"]["json"]))
+        )
+
+
+@cache
+def _about_schema(text):
+    schema, found = json.loads(text), []
+    if schema.get("type") != "object":
+        found.append("inputSchema.json.type must be one of the following: object.")
+    if schema.keys() & {"oneOf", "allOf", "anyOf"}:
+        found.append("input_schema does not support oneOf, allOf, or anyOf at the top level.")
+    if not all(re.fullmatch(r"[\w.-]{1,64}", name, re.ASCII) for name in schema.get("properties", {})):
+        found.append("Property keys should match pattern '^[a-zA-Z0-9_.-]{1,64}$'.")
+    if not Draft202012Validator(Draft202012Validator.META_SCHEMA).is_valid(schema):
+        found.append("JSON schema is invalid. It must match JSON Schema draft 2020-12.")
+    return found
 
 
 def _answer(message):
@@ -145,3 +177,9 @@ def _text_of(message):
 
 def _error(name, message):
     return web.json_response({"message": message}, status=STATUSES[name], headers={"x-amzn-ErrorType": name})
+
+
+def bedrock_model(url, name="bedrock_converse:us.anthropic.claude-sonnet-4-5-20250929-v1:0", **options):
+    """What `load_model` needs to call the stub at `url`."""
+    keys = {"aws_access_key_id": "made-up", "aws_secret_access_key": "made-up", "region_name": "us-east-1"}
+    return ModelSpec(name=name, options={"endpoint_url": url, **keys, **options})

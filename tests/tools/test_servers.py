@@ -200,9 +200,9 @@ async def test_a_child_gets_only_the_variables_meant_for_it(tmp_path, monkeypatc
 
 
 async def test_clashing_and_unusable_names_are_left_out(over_stdio):
-    async with running(a=over_stdio(EXTRA_TOOLS="only_a dotted.name"), b=over_stdio()) as servers:
-        assert list(servers.specs) == ["only_a"]
-        assert "'dotted.name' is left out" in servers.problems["a"]
+    async with running(a=over_stdio(EXTRA_TOOLS="only_a dotted.name any*"), b=over_stdio()) as servers:
+        assert list(servers.specs) == ["only_a", "dotted.name"]
+        assert "'any*' is left out" in servers.problems["a"]
         assert "offered by a and b" in servers.problems["b"]
         assert not await servers.ready("echo")
         with pytest.raises(NotSent, match="No connected server offers echo"):

@@ -1,6 +1,5 @@
 """`countersign doctor`: checks all that the bot depends on. It posts nothing, mails nobody and pages nobody."""
 
-import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, suppress
@@ -8,23 +7,22 @@ from pathlib import Path
 
 import aiosmtplib
 
-from agent.models import load_model
 from cli.commands.doctor.clients import examine_clients
 from cli.commands.doctor.database import examine_database
 from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, skipped, warned
+from cli.commands.doctor.models import examine_model
 from cli.commands.doctor.slack import examine_slack
 from cli.resources import logins_for
 from cli.server.logs import secrets_pattern, set_up_logs
 from countersign.policy.lint.against_tools import misfits
 from countersign.policy.load import load_policy
 from countersign.policy.model.policy import Policy
+from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import AgentConfig, load_agent
 from countersign.settings.environment import Settings
 from countersign.settings.errors import ConfigError, UsageError
 from countersign.tools.servers import ToolServers
 from escalation.channels import MailServer, NotSetUp, routing_key, routing_references, sends_mail
-
-TIMEOUT_SECONDS = 30
 
 
 async def doctor(folder: Path, settings: Settings) -> bool:
@@ -55,11 +53,10 @@ async def _examine(folder: Path, settings: Settings) -> AsyncIterator[Diagnosis]
         yield diagnosis
     yield await examine_database(settings)
     if agent:
-        for diagnosis in [
-            *await _servers(agent, policy, settings),
-            await _model(agent, "model"),
-            await _model(agent, "judge_model"),
-        ]:
+        of_servers, tools = await _servers(agent, policy, settings)
+        for diagnosis in of_servers:
+            yield diagnosis
+        for diagnosis in [*await examine_model(agent, "model", tools), *await examine_model(agent, "judge_model", [])]:
             yield diagnosis
         async for diagnosis in examine_clients(settings, agent, policy):
             yield diagnosis
@@ -68,7 +65,9 @@ async def _examine(folder: Path, settings: Settings) -> AsyncIterator[Diagnosis]
         yield _pager(settings, policy)
 
 
-async def _servers(agent: AgentConfig, policy: Policy | None, settings: Settings) -> list[Diagnosis]:
+async def _servers(
+    agent: AgentConfig, policy: Policy | None, settings: Settings
+) -> tuple[list[Diagnosis], list[ToolSpec]]:
     async with AsyncExitStack() as stack:
         logins = None
         with suppress(UsageError):  # the check of the database has said why
@@ -79,7 +78,7 @@ async def _servers(agent: AgentConfig, policy: Policy | None, settings: Settings
         found = [_server(servers, name) for name in agent.mcp_servers]
         if policy and (problems := await misfits(policy, servers.declared, servers.all_up, agent.clients)):
             found.append(failed("The policy and the tools", str(ConfigError(problems))))
-        return found
+        return found, [spec for spec in servers.specs.values() if not spec.run_by_caller]
 
 
 def _server(servers: ToolServers, name: str) -> Diagnosis:
@@ -87,25 +86,6 @@ def _server(servers: ToolServers, name: str) -> Diagnosis:
     if problem := servers.problems.get(name):
         return warned(subject, problem) if servers.is_up(name) else failed(subject, problem)
     return passed(subject, f"{sum(spec.server == name for spec in servers.specs.values())} tools")
-
-
-async def _model(agent: AgentConfig, key: str) -> Diagnosis:
-    spec, subject = getattr(agent, key), key.replace("_", " ").capitalize()
-    if agent.model is None:
-        return skipped(subject, "agent.yaml has no `model`, so only other agents ask")
-    if spec is None or "${" in spec.name:
-        return skipped(subject, "none is set")
-    try:
-        async with asyncio.timeout(TIMEOUT_SECONDS):
-            await load_model(spec, key).ainvoke("Reply with the word ready.")
-    except ConfigError as error:
-        return failed(subject, str(error))
-    except Exception as error:
-        # Only Bedrock's own words are shown, since another provider's may quote the key.
-        cause = str(error)[:300] if type(error).__module__.startswith("botocore") else type(error).__name__
-        fix = "Check its name and credentials. Bedrock needs bedrock:InvokeModel, and often an inference profile's id."
-        return failed(subject, f"{cause}\n{fix}")
-    return passed(subject, spec.name)
 
 
 async def _mail(settings: Settings, policy: Policy) -> Diagnosis:

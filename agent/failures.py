@@ -1,0 +1,56 @@
+"""What a provider's error, or its reason for stopping, means. Each has its own words for the same few things."""
+
+import re
+from typing import Literal
+
+from botocore.exceptions import ClientError, ReadTimeoutError
+from langchain_core.exceptions import ContextOverflowError, ModelInvalidRequestError, ModelTimeoutError
+from langchain_core.messages import AIMessage
+
+Ending = Literal["whole", "too_long", "overflow", "filtered", "malformed", "unknown"]
+
+_REASON_KEYS = ("stopReason", "normalized_finish_reason", "finish_reason", "stop_reason", "done_reason")
+_REASONS: dict[Ending, str] = {
+    "whole": "end_turn stop stop_sequence tool_use tool_call tool_calls function_call complete eos eos_token",
+    "too_long": "max_tokens max_output_tokens length",
+    "overflow": "model_context_window_exceeded context_exceeded model_length",
+    "filtered": "guardrail_intervened content_filtered content_filter refusal safety recitation prohibited_content",
+    "malformed": "malformed_model_output malformed_tool_use malformed_function_call error",
+}
+_ENDINGS = {reason: ending for ending, reasons in _REASONS.items() for reason in reasons.split()}
+# LangChain knows the other wordings.
+_OVERFLOW = re.compile(r"exceeds? (the )?(available )?context|maximum context length|too many total text bytes", re.I)
+
+
+def ending_of(reply: AIMessage) -> Ending:
+    """A reply that names no reason is whole. One that names a reason unknown here is not taken to be."""
+    metadata = reply.response_metadata
+    reasons = [(metadata.get("incomplete_details") or {}).get("reason"), *map(metadata.get, _REASON_KEYS)]
+    named = [str(reason).lower() for reason in reasons if reason]
+    ending: Ending = next((_ENDINGS[each] for each in named if each in _ENDINGS), "unknown" if named else "whole")
+    return "malformed" if ending == "whole" and reply.invalid_tool_calls and not reply.tool_calls else ending
+
+
+def is_overflow(error: Exception) -> bool:
+    is_too_large = _status_of(error) == 413
+    return isinstance(error, ContextOverflowError) or is_too_large or bool(_OVERFLOW.search(_complaint_in(error)))
+
+
+def blames_a_tool(error: Exception) -> bool:
+    return not is_overflow(error) and bool(re.search("tool|function|schema", _complaint_in(error), re.IGNORECASE))
+
+
+def is_timeout(error: Exception) -> bool:
+    return isinstance(error, TimeoutError | ReadTimeoutError | ModelTimeoutError) or _status_of(error) == 408
+
+
+def _complaint_in(error: Exception) -> str:
+    """What is wrong with the request, if that is the trouble. Some clients object before they send it."""
+    is_about_it = isinstance(error, ModelInvalidRequestError | ValueError) or _status_of(error) in (400, 422)
+    return str(error) if is_about_it else ""
+
+
+def _status_of(error: Exception) -> object:
+    if isinstance(error, ClientError):
+        return error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    return getattr(error, "status_code", None)

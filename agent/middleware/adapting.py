@@ -1,0 +1,79 @@
+"""Shows the model its tools in a form that it takes, and gives its calls their real names back."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any
+
+import structlog
+from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, SystemMessage
+
+from agent.context import CallModel, Middleware, TurnContext
+from agent.failures import blames_a_tool
+from agent.messages import reply_in
+from agent.offer.refusals import refused_among
+from agent.offer.tools import Call, Definition, Offer
+
+log = structlog.get_logger()
+LEFT_OUT_FOR = timedelta(hours=1)
+
+
+class Adapting(Middleware):
+    """A tool that the provider refuses all the same is left out, until it changes or an hour has passed."""
+
+    def __init__(self) -> None:
+        self._refused_until: dict[str, datetime] = {}  # by definition, as JSON
+        self._searching = asyncio.Lock()
+
+    async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
+        context = request.runtime.context
+        # In a thread, since the first sight of many schemas takes long enough to delay an ack.
+        offer = await asyncio.to_thread(Offer, [tool for tool in request.tools if isinstance(tool, dict)])
+        tools = self._not_refused(offer, context)
+        try:
+            response = await handler(_as_shown(request, offer, tools))
+        except Exception as error:
+            if not blames_a_tool(error):
+                raise
+            async with self._searching:
+                if self._not_refused(offer, context) == tools:  # or another turn has found it meanwhile
+                    self._leave_out(await refused_among(request.model, tools), offer, context)
+            if (fewer := self._not_refused(offer, context)) == tools:
+                raise
+            response = await handler(_as_shown(request, offer, fewer))
+        return ModelResponse([_with_calls(reply_in(response), offer.as_meant)])
+
+    def _not_refused(self, offer: Offer, context: TurnContext) -> dict[str, Definition]:
+        now = context.ledger.clock.now()
+        refused = self._refused_until = {key: until for key, until in self._refused_until.items() if until > now}
+        return {name: tool for name, tool in offer.shown.items() if not refused or json.dumps(tool) not in refused}
+
+    def _leave_out(self, refused: dict[str, Exception], offer: Offer, context: TurnContext) -> None:
+        for name, error in refused.items():
+            self._refused_until[json.dumps(offer.shown[name])] = context.ledger.clock.now() + LEFT_OUT_FOR
+            log.warning("model_refuses_tool", tool=name, detail=str(error)[:500])
+
+
+def _as_shown(
+    request: ModelRequest[TurnContext], offer: Offer, tools: dict[str, Definition]
+) -> ModelRequest[TurnContext]:
+    messages = [_with_calls(each, offer.as_shown) if isinstance(each, AIMessage) else each for each in request.messages]
+    request = request.override(messages=messages, tools=list(tools.values()))
+    if missing := [name for name in [*offer.left_out, *offer.shown] if name not in tools]:
+        note = (
+            f"These tools exist, but cannot be given to you: {json.dumps(missing, ensure_ascii=False)}. "
+            "If one is needed, say so, and that an admin can learn why from `countersign doctor`."
+        )
+        request = request.override(system_message=SystemMessage(f"{request.system_prompt}\n{note}"))
+    return request
+
+
+def _with_calls(message: AIMessage, translate: Callable[[str, dict[str, Any]], Call]) -> AIMessage:
+    """Providers send `tool_calls` in place of the content blocks that repeat them, so those can stay."""
+    calls = []
+    for call in message.tool_calls:
+        name, arguments = translate(call["name"], call["args"])
+        calls.append(call | {"name": name, "args": arguments})
+    return message if calls == message.tool_calls else message.model_copy(update={"tool_calls": calls})

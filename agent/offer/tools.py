@@ -1,0 +1,83 @@
+"""Which tools a model can be given, under which names, and why the others cannot."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from agent.offer.names import MY_REQUESTS, TOOL_NAME, aliases_for, with_keys_renamed
+from agent.offer.schemas import adapt
+from countersign.policy.arguments import Schema, why_broken
+from countersign.policy.tool_spec import ToolSpec
+
+Definition = dict[str, Any]  # a tool, in the form that LangChain takes
+Call = tuple[str, dict[str, Any]]
+
+
+def definition_of(spec: ToolSpec) -> Definition:
+    return _definition(spec.name, spec.description, spec.schema)
+
+
+def why_not_offered(spec: ToolSpec) -> str:
+    """Empty for a tool that a model can be given."""
+    if spec.name == MY_REQUESTS:
+        return "the built-in agent has a tool of that name."
+    return _adapted(json.dumps(spec.schema)).flaw
+
+
+@dataclass(frozen=True)
+class _Adapted:
+    schema: Schema
+    aliases: dict[str, str]
+    flaw: str = ""
+
+
+class Offer:
+    """The tools of one call to the model. Nothing of it is stored: a thread holds real names only."""
+
+    def __init__(self, definitions: Iterable[Definition]) -> None:
+        tools = {each["function"]["name"]: each["function"] for each in definitions}
+        adapted = {name: _adapted(json.dumps(tool["parameters"])) for name, tool in tools.items()}
+        self._names = aliases_for(tools, TOOL_NAME)
+        self._arguments = {name: each.aliases for name, each in adapted.items()}
+        self.left_out = {name: each.flaw for name, each in adapted.items() if each.flaw}
+        self.shown = {  # by real name
+            name: _definition(self._names.get(name, name), self._description(tool), adapted[name].schema)
+            for name, tool in tools.items()
+            if name not in self.left_out
+        }
+
+    def as_shown(self, tool: str, arguments: dict[str, Any]) -> Call:
+        """An earlier call, whose tool may be gone by now."""
+        name = self._names.get(tool) or aliases_for([tool], TOOL_NAME).get(tool, tool)
+        return name, with_keys_renamed(arguments, self._arguments.get(tool, {}))
+
+    def as_meant(self, name: str, arguments: dict[str, Any]) -> Call:
+        tool = next((real for real, alias in self._names.items() if alias == name), name)
+        real_names = {alias: real for real, alias in self._arguments.get(tool, {}).items()}
+        return tool, with_keys_renamed(arguments, real_names)
+
+    def _description(self, tool: dict[str, Any]) -> str:
+        name, description = tool["name"], tool["description"].strip()
+        return f"This is `{name}`. {description}".strip() if name in self._names else description or name
+
+
+def _definition(name: str, description: str, schema: Schema) -> Definition:
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": schema}}
+
+
+@lru_cache(maxsize=4096)
+def _adapted(schema_json: str) -> _Adapted:
+    schema = json.loads(schema_json)
+    if broken := why_broken(schema):
+        return _Adapted({}, {}, f"its schema is broken: {broken}.")
+    if "object" not in schema.get("type", "object"):
+        return _Adapted({}, {}, "its schema does not take an object, which a call's arguments always are.")
+    try:
+        shown, aliases = adapt(schema)
+    except (TypeError, AttributeError, RecursionError):  # a `$ref` may lead where no draft's rules were checked
+        return _Adapted({}, {}, "its schema cannot be put in a form that models take.")
+    if shown != schema and (broken := why_broken({"$schema": "https://json-schema.org/draft/2020-12/schema", **shown})):
+        return _Adapted({}, {}, f"its schema cannot be put in a form that models take: {broken}.")
+    return _Adapted(shown, aliases)
