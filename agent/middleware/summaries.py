@@ -25,6 +25,7 @@ from countersign.tools.protocol import Tools
 
 MOST_DECISIONS = 50
 SHORTEST_RESULT = 1000  # characters. No result is cut to less, so what became of a call always shows
+SHORT_THREAD_TOKENS = 1000  # if even this overflows, the thread is not to blame
 ROOMS = (None, 40_000, 8000)  # how many characters the summarizer is given, one overflow after another
 
 INSTRUCTION = """\
@@ -59,8 +60,7 @@ class Summaries(Middleware):
                     context.note("shortened", before=_tokens(messages), after=_tokens(shorter))
                     messages = shorter
                     continue
-            text = say("This is more than the model can read at once, even shortened. Ask for less at a time.")
-            response = fixed_reply(text + what_ran(context, self._tools))
+            response = fixed_reply(_why_it_overflows(messages) + what_ran(context, self._tools))
             break
         if messages is request.messages:
             return response
@@ -108,6 +108,12 @@ async def _with_summary(context: TurnContext, messages: list[AnyMessage], cut: i
     text = f"(A summary of the conversation so far, not a new request.)\n{summary}{await _decisions(context)}"
     # With the first message's id, it takes its place.
     return [HumanMessage(await context.mask(text, "summary"), id=messages[0].id), *messages[cut:]]
+
+
+def _why_it_overflows(messages: Sequence[AnyMessage]) -> str:
+    if _tokens(messages) > SHORT_THREAD_TOKENS:
+        return say("This is more than the model can read at once, even shortened. Ask for less at a time.")
+    return say("My tools and instructions leave the model no room to read this. Ask an admin to offer me fewer tools.")
 
 
 def _clipped(message: AnyMessage, room: int) -> AnyMessage:

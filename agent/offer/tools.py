@@ -1,6 +1,7 @@
 """Which tools a model can be given, under which names, and why the others cannot."""
 
 import json
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,6 +14,8 @@ from countersign.policy.tool_spec import ToolSpec
 
 Definition = dict[str, Any]  # a tool, in the form that LangChain takes
 Call = tuple[str, dict[str, Any]]
+
+_adapting = threading.Lock()  # or turns that begin together would each work through the same new schemas
 
 
 def definition_of(spec: ToolSpec) -> Definition:
@@ -38,7 +41,8 @@ class Offer:
 
     def __init__(self, definitions: Iterable[Definition]) -> None:
         tools = {each["function"]["name"]: each["function"] for each in definitions}
-        adapted = {name: _adapted(json.dumps(tool["parameters"])) for name, tool in tools.items()}
+        with _adapting:
+            adapted = {name: _adapted(json.dumps(tool["parameters"])) for name, tool in tools.items()}
         self._names = aliases_for(tools, TOOL_NAME)
         self._arguments = {name: each.aliases for name, each in adapted.items()}
         self.left_out = {name: each.flaw for name, each in adapted.items() if each.flaw}

@@ -89,8 +89,10 @@ def why_broken(schema: Schema) -> str:
         _validator(json.dumps(schema))
     except SchemaError as error:
         return f"at {'/'.join(map(str, error.path)) or 'its root'}, {error.message[:200]}"
-    except (RecursionError, TypeError, AttributeError, OverflowError, patterns.Unfinished):
+    except (RecursionError, TypeError, AttributeError, OverflowError):
         return "it cannot be read"
+    except patterns.Unfinished:  # which may pass, and refuses a call for as long as it lasts
+        pass
     return ""
 
 

@@ -57,8 +57,12 @@ async def test_an_odd_tool_keeps_its_own_names_everywhere_but_before_the_model(w
 
     await world.restart()
     bedrock.disliked = "disliked"  # from now on, the provider refuses every request that has this tool
-    for card in world.cards():
-        await world.click(MINA, card, "Approve")
+    for card, action in zip(world.cards(), actions, strict=True):
+        if action.tool == LONG_NAME:
+            assert await world.fill(MINA, card, "Edit", {"Id": "8"}) == {}
+        else:
+            await world.click(MINA, card, "Approve")
+    assert '"got": {"id": 8}' in world.said()[-1]
     assert '{"tool": "graph.users.list", "got": {"$filter": "한글"}}' in world.said()[-1]
     earlier = bedrock.last_request["messages"][1]["content"][0]["toolUse"]
     assert (earlier["name"], earlier["input"]) == listing
@@ -136,3 +140,7 @@ async def test_a_thread_that_overflows_is_shortened_and_goes_on(world, bedrock):
     await world.say("refund 2000 C003", thread=dm)
     assert world.company.refunds == [1000, 2000]
     assert bedrock.requests == requests + 4  # the one that overflowed, a summary, the call, the answer
+
+    bedrock.window = 1
+    await world.say("hi")
+    assert "fewer tools" in world.said()[-1]
