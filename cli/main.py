@@ -251,3 +251,24 @@ def purge(
     from cli.commands.purge import purge
 
     asyncio.run(purge(older_than, dry_run))
+
+
+tools = typer.Typer(rich_markup_mode=None)
+commands.add_typer(tools, name="tools")
+
+
+@tools.callback(invoke_without_command=True)
+def held_tools(context: typer.Context, config: Folder = DEFAULT_FOLDER) -> None:
+    """Show the new and changed tools that are on hold, or accept one."""
+    from cli.commands.tools import list_held
+
+    if not context.invoked_subcommand:
+        asyncio.run(list_held())
+
+
+@tools.command()
+def accept(names: Annotated[list[str], typer.Argument(metavar="NAME...")], config: Folder = DEFAULT_FOLDER) -> None:
+    """Accept these tools as their servers now define them."""
+    from cli.commands.tools import accept
+
+    asyncio.run(accept(names))

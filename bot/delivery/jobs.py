@@ -8,13 +8,14 @@ from bot.views import card, status
 from bot.views.autonomy import promotion_card
 from bot.views.blocks import Block, actions, button, rich, rich_text, section, spans
 from bot.views.button_value import ButtonValue
+from bot.views.definition import definition_card
 from bot.views.markdown import answer_messages
 from bot.views.mrkdwn import pieces, shorten, without_mentions
 from bot.views.notices import FOR_ADMINS, FOR_THE_REQUESTER_TOO, context_messages, notice_text
 from countersign.calls import autonomy
 from countersign.conversations.turns import thread_of
 from countersign.db.locks import Locks
-from countersign.ledger import answers, outbox, sent_messages
+from countersign.ledger import answers, definitions, outbox, sent_messages
 from countersign.ledger.action import NOT_SENT, OPEN, WAITS_FOR_PEOPLE, Action, Notice, ref_of
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import A_ROLE, ADMINS, origin_of
@@ -86,12 +87,20 @@ class Deliveries:
             text, blocks = promotion_card(
                 promotion, self._ledger.policy.rules_for(promotion.tool).autonomy or Autonomy()
             )
-            batch = await sent_messages.load(self._database, subject)
-            places = {*batch.posts, *(place for place, _ in await self._places(ADMINS))}
-            is_moot = promotion.state != "open"
-            cards = [Message(place, place, text, blocks, is_live=True, is_moot=is_moot) for place in places]
-            await self._sender.deliver(batch, cards)
-            batch.finish()
+            await self._show_admins(subject, text, blocks, is_moot=promotion.state != "open")
+
+    async def sync_definition(self, definition_id: int) -> None:
+        subject = f"definition:{definition_id}"
+        async with self._locks.hold(subject):
+            held = await definitions.by_id(self._database, definition_id)
+            await self._show_admins(subject, *definition_card(held), is_moot=not held.is_present)
+
+    async def _show_admins(self, subject: str, text: str, blocks: list[Block], is_moot: bool) -> None:
+        batch = await sent_messages.load(self._database, subject)
+        places = {*batch.posts, *(place for place, _ in await self._places(ADMINS))}
+        cards = [Message(place, place, text, blocks, is_live=True, is_moot=is_moot) for place in places]
+        await self._sender.deliver(batch, cards)
+        batch.finish()
 
     def _cards(self, action: Action, requester: list[Place]) -> Iterator[Message]:
         schema = schema_of(self._tools, action)

@@ -19,7 +19,7 @@ from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.intake import Intake
 from countersign.db.database import storable
 from countersign.db.job import job
-from countersign.ledger import store
+from countersign.ledger import definitions, store
 from countersign.ledger.action import Action
 from countersign.ledger.change import Refused
 from countersign.ledger.delegation import identify_with_delegations
@@ -74,6 +74,7 @@ class Buttons:
         app.action("approve")(button_listener(self._api, self._approve))
         app.action("approve_all")(button_listener(self._api, self._show_all))
         app.view("approve_all")(form_listener(self._approve_all))
+        app.action("accept_tool")(button_listener(self._api, self._accept_tool))
         for name in ("promote", "decline"):
             app.action(name)(button_listener(self._api, partial(self._decide_promotion, grant=name == "promote")))
 
@@ -186,6 +187,12 @@ class Buttons:
 
     async def _decide_promotion(self, body: Payload, value: str, grant: bool) -> None:
         await self._tracker.decide(int(value), await self._ledger.identify(body["user"]["id"]), grant)
+
+    async def _accept_tool(self, body: Payload, value: str) -> None:
+        ledger, actor = self._ledger, await self._ledger.identify(body["user"]["id"])
+        if not actor.is_admin:
+            raise Refused(say("Only an admin can accept a tool."))
+        await definitions.accept(ledger.database, int(value), actor.id, "admin", ledger.clock.now())
 
     def _saw_all(self, click: ButtonClick) -> bool:
         return not is_shortened(click.action, self._schema(click.action), bool(click.button_value.is_brief))

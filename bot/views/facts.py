@@ -6,7 +6,7 @@ from bot.views import status
 from bot.views.arguments import argument_blocks, in_full
 from bot.views.blocks import Block, context, quoted
 from bot.views.mrkdwn import excerpt
-from countersign.ledger.action import Action
+from countersign.ledger.action import Action, MovedPin
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 
@@ -64,10 +64,12 @@ def _pins_heading() -> str:
 
 
 def _moves(action: Action) -> list[tuple[str, str, str]]:
-    def text(value: object) -> str:
-        return say("unknown") if value is None else action.conceal(status.literal(value))
+    def text(pin: MovedPin, value: object) -> str:
+        if value is None:
+            return "—" if pin.may_be_absent else say("unknown")
+        return action.conceal(status.literal(value))
 
-    return [(pin.name, text(pin.was), text(pin.now)) for pin in action.moved_pins]
+    return [(pin.name, text(pin, pin.was), text(pin, pin.now)) for pin in action.moved_pins]
 
 
 def _pins_are_shortened(action: Action) -> bool:

@@ -35,6 +35,7 @@ from cli.server import outage_news
 from cli.server.http import Health, serve_web
 from cli.server.policy_watch import PolicyWatch
 from countersign.calls.autonomy import AutonomyTracker
+from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.executor import Executor
 from countersign.calls.intake import Intake
 from countersign.db.clock import Clock
@@ -76,6 +77,7 @@ class Replica:
     ledger: Ledger
     sweep: Sweep
     people: PeopleWatch
+    definitions: DefinitionWatch
     intake: Intake
     tracker: AutonomyTracker
     workers: Workers
@@ -108,7 +110,8 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         ledger = Ledger(database, directory, setup.clock, setup.agent.clients)
         tracker = AutonomyTracker(ledger, servers, setup.agent.character)
         intake = Intake(ledger, servers, tracker)
-        executor = Executor(ledger, locks, intake, servers)
+        definitions = DefinitionWatch(ledger, servers)
+        executor = Executor(ledger, locks, intake, servers, definitions)
         stack.push_async_callback(executor.stop)
         working = WorkingIndicator(database, api)
         stack.push_async_callback(working.stop)
@@ -125,6 +128,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         await servers_started
         watch = PolicyWatch(setup.policy_file, ledger, servers, settings)
         await watch.start()
+        await definitions.start()
         await delegation.refresh(ledger)
 
         handlers: dict[str, Handler] = {
@@ -134,6 +138,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             "show": deliveries.sync_cards,
             "speak": deliveries.send_outbox,
             "propose": deliveries.sync_promotion,
+            "define": deliveries.sync_definition,
             "home": home.publish,
             "email": Mailer(settings, ledger, locks, level_context, link_to).send,
             "page": Pager(settings, ledger, locks, http, link_to).sync,
@@ -147,6 +152,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         for tick, seconds in (
             (sweep.run, 0.5),
             (watch.look, 0.25),
+            (definitions.look, 1),
             (locks.check, 1),
             (workers.rescue, 1),
             (tracker.review, 5),
@@ -179,7 +185,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
                 open_socket(app, settings.slack_app_token.get_secret_value())
             )
         log.info("ready", url=url, tools=len(servers.specs))
-        yield Replica(ledger, sweep, people, intake, tracker, workers, url, gateway)
+        yield Replica(ledger, sweep, people, definitions, intake, tracker, workers, url, gateway)
 
 
 async def _tick(work: Callable[[], Awaitable[None]]) -> None:

@@ -8,6 +8,7 @@ from functools import partial
 import psycopg
 import structlog
 
+from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.intake import Intake
 from countersign.db.database import storable
 from countersign.db.job import TryLater
@@ -35,11 +36,14 @@ TRIES_TO_LOCK = 4  # a lookup whose arguments are new each time shares its key w
 
 
 class Executor:
-    def __init__(self, ledger: Ledger, locks: Locks, intake: Intake, servers: ToolServers) -> None:
+    def __init__(
+        self, ledger: Ledger, locks: Locks, intake: Intake, servers: ToolServers, definitions: DefinitionWatch
+    ) -> None:
         self._ledger = ledger
         self._locks = locks
         self._intake = intake
         self._servers = servers
+        self._definitions = definitions
         self._in_flight: dict[int, asyncio.Task[Action]] = {}
         self._listening: set[asyncio.Task[None]] = set()  # for answers that are overdue
 
@@ -78,7 +82,8 @@ class Executor:
         if action.state != "approved":
             return await self._see_through(await self._ledger.get(action.id), was_sent=True)
         try:
-            if not (await self._servers.ready(action.tool, RESTART_SECONDS) or self._servers.all_up):
+            is_up = await self._servers.ready(action.tool, RESTART_SECONDS) or self._servers.all_up
+            if not ((is_up or action.tool in self._servers.held) and await self._definitions.confirm(action)):
                 return await self._give_up(action)
             async with self._rechecked(action) as recheck:
                 if not self._is_free_to_repeat(action.tool):
@@ -184,7 +189,12 @@ class Executor:
             try:
                 pings_first = is_repeat or not self._is_free_to_repeat(action.tool)
                 result = await self._servers.call(
-                    action.tool, action.arguments, meta=meta_for(action), timeout=timeout, pings_first=pings_first
+                    action.tool,
+                    action.arguments,
+                    meta=meta_for(action),
+                    timeout=timeout,
+                    pings_first=pings_first,
+                    definition=action.definition,
                 )
             except NotSent as error:
                 if not is_repeat:

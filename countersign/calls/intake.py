@@ -11,7 +11,7 @@ from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.lookups import Lookups
 from countersign.calls.proposal import InvalidArguments, Proposal, UnknownTool
 from countersign.db.database import Session
-from countersign.ledger import store
+from countersign.ledger import definitions, store
 from countersign.ledger.action import Action, conceal
 from countersign.ledger.change import Change, Refused
 from countersign.ledger.ledger import Ledger
@@ -19,6 +19,7 @@ from countersign.ledger.rules import decide
 from countersign.ledger.rules.admit import admit, uses_confidence
 from countersign.ledger.rules.edit import edit
 from countersign.ledger.rules.reconsider import Recheck, check_pins
+from countersign.ledger.rules.redefine import differences
 from countersign.policy.arguments import validate, with_defaults
 from countersign.policy.autonomy.confidence import assess
 from countersign.policy.model.policy import Policy
@@ -106,21 +107,30 @@ class Intake:
         requester = replace(await ledger.identify(action.requester), client=client or None)
         action = action.model_copy(update={"asker": requester.as_requester()})
         lookups = Lookups(self.tools, policy, action, ledger.database if action.state == "approved" else None)
-        call = await lookups.call(action.arguments)
+        spec = self.tools.specs.get(action.tool)
+        unfit = self._why_unfit(action, action.arguments)
+        arguments = with_defaults(spec.schema, action.arguments) if spec and not unfit else action.arguments
+        call = await lookups.call(arguments)
         if counts_earlier_calls(policy, action.tool):
             earlier = await store.earlier_calls(ledger.database, action, ledger.clock.now(), in_line=True)
             call = replace(call, earlier=earlier)
-        settled = replace(await lookups.call(action.arguments, settled_only=True), earlier=call.earlier)
+        settled = replace(await lookups.call(arguments, settled_only=True), earlier=call.earlier)
 
         if client and client != PERSONAL and client not in ledger.clients:
             verdict = Verdict("deny", message=say("There is no client {name} in agent.yaml.", name=client))
         elif not requester.person.is_member:
             verdict = Verdict("deny", message=say("The person who asked is no longer a member of this workspace."))
-        elif unfit := self._why_unfit(action, action.arguments):
+        elif unfit:
             verdict = Verdict("deny", message=unfit)
         elif (verdict := evaluate(policy, call)).outcome != "deny":  # a doubt softens no denial
             verdict = evaluate(policy, settled)
         recheck = Recheck(policy.digest, verdict, call, settled, lookups.keys)
+        if spec and not unfit:
+            before = await definitions.behind(ledger.database, action, spec)
+            redefined = differences(
+                {"arguments": action.arguments, "tool": before}, {"arguments": arguments, "tool": spec.definition}
+            )
+            recheck = replace(recheck, definition=spec.digest, redefined=redefined)
         autonomy = policy.rules_for(action.tool).autonomy
         if autonomy and action.mode and not action.reviews and verdict.outcome != "deny":
             return replace(recheck, mode=(await self._tracker.current(action.tool, autonomy)).mode)
@@ -132,7 +142,7 @@ class Intake:
         action = await self._ledger.get(action_id)
         if action.state == "pending" and any(review.stage is None for review in action.active_reviews()):
             recheck = await self.recheck(action)
-            if self._why_unfit(action, action.arguments):  # its server may only be away; the check at its start decides
+            if not recheck.definition:  # its server may only be away; the check at its start decides
                 recheck = replace(recheck, verdict=Verdict("review"))
             await self._ledger.change(action, partial(check_pins, revision=action.revision, recheck=recheck))
 
@@ -146,8 +156,8 @@ class Intake:
 
     async def _draft(self, policy: Policy, proposal: Proposal) -> Action:
         arguments = self.validated(proposal.tool, proposal.arguments)
-        runs_it = self.tools.specs[proposal.tool].run_by_caller
-        if runs_it and not proposal.may_run_it:
+        spec = self.tools.specs[proposal.tool]
+        if spec.run_by_caller and not proposal.may_run_it:
             raise UnknownTool(proposal.tool)
         action = Action(
             id=await store.reserve_id(self._ledger.database),
@@ -156,9 +166,10 @@ class Intake:
             call_key=proposal.call_key,
             requester=proposal.requester.id,
             asker=proposal.requester.as_requester(),
-            caller=proposal.caller and proposal.caller.model_copy(update={"runs_it": runs_it}),
+            caller=proposal.caller and proposal.caller.model_copy(update={"runs_it": spec.run_by_caller}),
             asker_name=proposal.requester.person.name,
             tool=proposal.tool,
+            definition=spec.digest,
             arguments=arguments,
             state="pending",
             policy=policy.digest,
@@ -173,6 +184,8 @@ class Intake:
 
     def _why_unfit(self, action: Action, arguments: dict[str, Any]) -> str:
         spec = self.tools.specs.get(action.tool)
+        if action.tool in self.tools.held:
+            return say("{tool} has changed, and is on hold until an admin accepts it.", tool=action.tool)
         if spec is None or spec.run_by_caller != action.is_run_by_caller:
             return say("No tool server offers {tool} now.", tool=action.tool)
         try:

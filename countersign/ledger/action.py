@@ -122,6 +122,7 @@ class MovedPin(BaseModel):
     name: str
     was: Any
     now: Any
+    may_be_absent: bool = False  # None then means that it is not there, and not that it could not be read
 
 
 class Outcome(BaseModel):
@@ -173,6 +174,7 @@ class Action(BaseModel):
     asker_name: str = ""
     request: str = ""  # their words
     reason: str = ""  # the agent's
+    definition: str = ""  # the digest of the tool that this revision is a call of
     facts: dict[str, Any] = {}
     first_facts: dict[str, Any] | None = None  # those of the first verdict, once they have been fetched again
     lookups: list[str] = []  # the keys of the lookups behind the facts

@@ -6,6 +6,7 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
+_DATA = ("default", "const")
 _UNORDERED = ("required", "enum", "type")  # a server may list these in another order each time that it starts
 
 
@@ -26,16 +27,11 @@ class ToolSpec:
     def own_name(self) -> str:
         return self.listed_as or self.name
 
-    @property
+    @cached_property
     def definition(self) -> dict[str, Any]:
         """What an approval of one of its calls takes for granted."""
-        return {
-            "server": self.server,
-            "name": self.own_name,
-            "description": self.description,
-            "schema": _in_order(self.schema),
-            "annotations": (self.listing or {}).get("annotations", {}),
-        }
+        said = {"server": self.server, "name": self.own_name, "description": self.description, "schema": self.schema}
+        return dict(_tidy(said | {"annotations": (self.listing or {}).get("annotations", {})}))
 
     @cached_property
     def digest(self) -> str:
@@ -43,11 +39,14 @@ class ToolSpec:
         return sha256(json.dumps(self.definition, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def _in_order(node: Any, key: str = "") -> Any:
-    if isinstance(node, dict):
-        return {
-            name: member if name in ("default", "const") else _in_order(member, name) for name, member in node.items()
-        }
-    if isinstance(node, list):
-        return sorted(node, key=json.dumps) if key in _UNORDERED else [_in_order(member) for member in node]
+def _tidy(node: Any, key: str = "", is_data: bool = False) -> Any:
+    """With sets in one order, and with a sign for NUL, which Postgres cannot read."""
+    match node:
+        case dict():
+            return {_tidy(name): _tidy(each, name, is_data or name in _DATA) for name, each in node.items()}
+        case list():
+            members = [_tidy(each, is_data=is_data) for each in node]
+            return sorted(members, key=json.dumps) if key in _UNORDERED and not is_data else members
+        case str():
+            return node.replace("\0", "␀")
     return node

@@ -13,7 +13,7 @@ _EVENTS = """
         (SELECT detail ->> 'client' FROM events
          WHERE conversation IS NULL AND action = event.action AND kind = 'proposed' LIMIT 1) AS client,
         (SELECT content -> 'arguments' FROM events WHERE action = event.action AND id <= event.id
-           AND kind IN ('proposed', 'edited') ORDER BY id DESC LIMIT 1) AS arguments,
+           AND kind IN ('proposed', 'edited', 'defaults_added') ORDER BY id DESC LIMIT 1) AS arguments,
         (SELECT json_agg(json_strip_nulls(json_build_object(
                     'id', actor, 'role', role, 'gate', detail -> 'gate', 'on_behalf_of', detail -> 'on_behalf_of'))
                 ORDER BY id)

@@ -11,6 +11,10 @@ class Tools(Protocol):
     @property
     def specs(self) -> Mapping[str, ToolSpec]: ...
 
+    @property
+    def held(self) -> Mapping[str, ToolSpec]:
+        """Listed, but kept out of `specs` until an admin accepts them."""
+
     async def look_up(self, tool: str, arguments: dict[str, Any], meta: dict[str, Any], timeout: float) -> Any:
         """The tool's answer as data. Raises `CannotEvaluate` if there is none."""
 

@@ -76,6 +76,7 @@ class Yes:
     amount: int
     paid: int  # as their card showed it
     was_warned: bool  # that the pin could not be checked
+    tool: str  # the digest of the definition behind their card
 
 
 @dataclass
@@ -91,13 +92,14 @@ class Notes:
     held_since: datetime | None = None
     ending: str = ""
 
-    def objections(self, rules, amount, paid, coming, count):
+    def objections(self, rules, amount, paid, coming, count, tool):
         """Why the call should not have come. `coming` is what the bank has accepted on its order and not yet booked."""
         if self.ending:
             yield f"it was {self.ending}"
         if STOP in rules.matching(amount, paid):
             yield "a gate denies it"
         yeses = [yes for yes in self.yeses if yes.amount == amount and yes.revision >= self.edited_to]
+        yeses = [yes for yes in yeses if yes.tool == tool]
         if self.is_pinned:
             yeses = [yes for yes in yeses if yes.paid == paid and (yes.was_warned or not coming)]
         elif rules.pins and yeses and not self.edited_to and all(yes.paid != paid for yes in yeses):

@@ -1,9 +1,10 @@
 """What the state machine drives: replicas of the real ledger, intake and executor, with a bank in memory."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
+from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.executor import Executor
 from countersign.calls.intake import Intake
 from countersign.ledger.action import parse_ref
@@ -53,7 +54,7 @@ class Payment:
 class Bank:
     """It stands where `ToolServers` does, and shows each call to `on_arrival` before it acts on it."""
 
-    all_up = True
+    all_up, held = True, frozenset()
 
     def __init__(self, on_arrival, run_by_caller):
         self.specs = {"pay": ToolSpec("pay", "Pay.", SCHEMA, run_by_caller=run_by_caller)}
@@ -71,6 +72,12 @@ class Bank:
     def overdue(self):
         return [payment for payment in self.payments if not payment.is_booked]
 
+    def redeploy(self, version):
+        self.specs = {"pay": replace(self.specs["pay"], description=version)}
+
+    async def list_afresh(self, tool, timeout):
+        return True
+
     async def ready(self, tool, timeout):
         return True
 
@@ -82,7 +89,7 @@ class Bank:
         await asyncio.sleep(0)
         return answer
 
-    async def call(self, tool, arguments, meta, timeout, pings_first):
+    async def call(self, tool, arguments, meta, timeout, pings_first=False, definition=None):
         payment = Payment(parse_ref(meta["countersign/action_id"]), arguments["order_id"], arguments["amount"])
         self.on_arrival(payment)
         if self.manner == "refuses":
@@ -105,7 +112,7 @@ class Replica:
     def __init__(self, database, locks, directory, clock, bank):
         self.ledger = Ledger(database, directory, clock)
         self.intake = Intake(self.ledger, bank, tracker=None)
-        self.executor = Executor(self.ledger, locks, self.intake, bank)
+        self.executor = Executor(self.ledger, locks, self.intake, bank, DefinitionWatch(self.ledger, bank))
         self.sweep = Sweep(self.ledger)
         self.people = PeopleWatch(self.ledger, self.sweep, lambda entries: asyncio.sleep(0))
         self.handlers = {"execute": self.executor.execute, "recheck": self.intake.check_pins}
@@ -123,7 +130,7 @@ class Replica:
             await self.ledger.change(action.id, partial(execute.finish, state=state, text=result.text))
 
         try:
-            await report(self.bank.call("pay", action.arguments, meta_for(action), None, pings_first=False))
+            await report(self.bank.call("pay", action.arguments, meta_for(action), None))
         except NoAnswer as silence:
             if silence.late_answer:
                 self.late_reports.append(asyncio.create_task(report(silence.late_answer())))

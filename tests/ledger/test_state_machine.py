@@ -104,6 +104,10 @@ class Promises:
                 holders = {user for role in review.roles for user in self.directory.roles[role]} | {*review.assigned}
                 assert set(review.asked) == holders - {ASKER} - {vote.by for vote in review.votes}
 
+    @step(1, version=["Pay.", "Pay, and close the order."])
+    def redeploy(self, version):
+        self.bank.redeploy(version)
+
     @step(3, is_paused=[True, False])
     def pause(self, is_paused):
         self.wait(set_paused(self.ledger, self._actor(BOSS), is_paused))
@@ -265,7 +269,9 @@ class Promises:
             and (made_at < notes.made_at or other.action_id in self.sent_before)
         ]
         paid, coming = bank.paid(payment.order), bank.coming(payment.order)
-        objections = list(notes.objections(self.rules, payment.amount, paid, coming, len(counted) + 1))
+        objections = list(
+            notes.objections(self.rules, payment.amount, paid, coming, len(counted) + 1, bank.specs["pay"].digest)
+        )
         is_wrong = {
             "it has come before": payment.action_id in self.sent,
             "the agent is paused": self.is_paused,
@@ -320,7 +326,9 @@ class Promises:
         notes, roles = self.notes[card.id], self.directory.roles_of(user)
         stands_for_any = user in notes.assigned or (user == BOSS and self._age(notes.made_at) >= oracle.ESCALATES_AFTER)
         was_warned = card.pinned.get(PIN, 0) is None
-        notes.yeses.append(Yes(user, roles, stands_for_any, revision, amount, card.shown.facts[PIN], was_warned))
+        notes.yeses.append(
+            Yes(user, roles, stands_for_any, revision, amount, card.shown.facts[PIN], was_warned, card.definition)
+        )
 
     def _has_a_say(self, card, user):
         return user != ASKER and bool(self.directory.roles_of(user) or user in self.notes[card.id].assigned)

@@ -33,6 +33,8 @@ class Recheck:
     call: Call
     settled: Call  # the same, less the facts that a call with no sure outcome may yet change
     lookups: list[str] = field(default_factory=list)
+    definition: str = ""  # the digest of the tool as it is
+    redefined: list[MovedPin] = field(default_factory=list)  # how that differs from the call's
     mode: Mode | None = None
     roles_of_voters: Mapping[str, Collection[str]] = field(default_factory=dict)
 
@@ -42,7 +44,8 @@ def reconsider(change: Change, recheck: Recheck) -> None:
     action = change.action
     if _is_denied(change, recheck):
         return
-    moved = _moved(change, recheck) if action.reviews else []
+    moved = [*recheck.redefined, *_moved(change, recheck)] if action.reviews else []
+    action.definition = recheck.definition
     gained = _gain_gates(change, recheck)
     if not moved and all(review.satisfied for review in gained):
         if not action.reviews:
@@ -61,7 +64,8 @@ def check_pins(change: Change, revision: int, recheck: Recheck) -> None:
     if action.state != "pending" or action.revision != revision or _is_denied(change, recheck):
         return
     change.has_fresh_pins = True
-    if moved := [pin for pin in _moved(change, recheck) if None not in (pin.was, pin.now)]:
+    action.definition = recheck.definition or action.definition
+    if moved := [*recheck.redefined, *(pin for pin in _moved(change, recheck) if None not in (pin.was, pin.now))]:
         _refresh(change, recheck, moved)
         change.record("pending", changed=[pin.name for pin in moved])
     for review in action.reviews:
@@ -97,6 +101,10 @@ def _moved(change: Change, recheck: Recheck) -> list[MovedPin]:
 
 def _refresh(change: Change, recheck: Recheck, moved: list[MovedPin]) -> None:
     action = change.action
+    if recheck.call.arguments != action.arguments:  # the tool has gained a default
+        action.arguments = dict(recheck.call.arguments)
+        action.revision += not moved  # or `void_votes` begins the new one
+        change.record("defaults_added", content={"arguments": action.without_secrets(action.arguments)})
     refresh_presentation(change, recheck.call)
     refresh_seen(change, recheck.verdict)
     action.pinned = values_of(list(action.pinned), recheck.settled.names())

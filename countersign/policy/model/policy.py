@@ -74,6 +74,10 @@ class Policy(Section):
     allow: Many[ToolPattern] = Field(
         default=[], description="Tools that the agent gets, beside those that gates name. Globs work."
     )
+    on_tool_change: Annotated[Literal["notify", "hold"], AnyCase] = Field(
+        default="notify",
+        description="The admins hear of a new or changed tool. With `hold`, they must accept it.",
+    )
     tools: dict[ToolName, ToolRules] = Field(default={}, description="Rules for single tools, by exact name.")
     gates: list[ApprovalGate] = Field(
         default=[],
