@@ -10,11 +10,11 @@ from countersign.text.i18n import say
 
 
 class NoAgent:
-    def __init__(self, ledger: Ledger, locks: Locks, executor: Executor, gives_tokens: bool) -> None:
+    def __init__(self, ledger: Ledger, locks: Locks, executor: Executor) -> None:
+        self._ledger = ledger
         self._database = ledger.database
         self._locks = locks
         self._executor = executor
-        self._gives_tokens = gives_tokens
 
     async def advance(self, conversation: str) -> None:
         async with self._locks.hold(conversation):
@@ -33,4 +33,8 @@ class NoAgent:
             "I have no agent of my own here. I ask people to approve what other agents and programs want to do. "
             "My Home tab shows what waits for you, and /countersign help lists my commands."
         )
-        return f"{text} {say('To connect an agent of yours: /countersign token')}" if self._gives_tokens else text
+        return (
+            f"{text} {say('To connect an agent of yours: /countersign token')}"
+            if self._ledger.personal_tokens
+            else text
+        )

@@ -29,13 +29,13 @@ def who_asks(action: Action) -> str:
 
 class LevelContext:
     def __init__(self, database: Session, guards: Guards) -> None:
-        self._detector = Detector(guards)
+        self.detector = Detector(guards)
         self._database = database
 
     async def sections(self, action: Action, level: EscalationLevel) -> list[tuple[str, str]]:
         """Titles and texts, masked with the tokens that the conversation uses."""
         stored = await turns.load_vault(self._database, action.conversation) if action.conversation else []
-        vault = Vault(self._detector, stored, action.asker["email"])
+        vault = Vault(self.detector, stored, action.asker["email"])
         actions = await store.related_to(self._database, action)
         sections = []
         for kind in dict.fromkeys(level.context_to_include):

@@ -12,7 +12,6 @@ from countersign.calls.intake import Intake
 from countersign.db.database import storable
 from countersign.db.locks import Locks
 from countersign.ledger.ledger import Ledger
-from countersign.settings.clients import PersonalTokens
 from gateway import models, openapi
 from gateway.bearers import Bearer, Bearers
 from gateway.errors import TurnedAway, as_refusals
@@ -36,11 +35,10 @@ class Gateway:
         locks: Locks,
         intake: Intake,
         executor: Executor,
-        personal_tokens: PersonalTokens | None,
         allowed_hosts: str,
     ) -> None:
         self._hosts = set(filter(None, map(host_name, allowed_hosts.replace(",", " ").split())))
-        self._bearers = Bearers(ledger, personal_tokens)
+        self._bearers = Bearers(ledger)
         self.watch = Watch(ledger)
         self._requests = Requests(ledger, locks, intake, executor, self._bearers, self.watch)
         self._api = HttpApi(ledger, self._requests)

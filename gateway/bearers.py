@@ -11,7 +11,7 @@ from countersign.ledger.action import A_CLIENT, Action, Caller
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Actor
 from countersign.policy.model.field_types import SLACK_USER_ID
-from countersign.settings.clients import PERSONAL, PersonalTokens
+from countersign.settings.clients import PERSONAL
 from gateway.errors import TurnedAway
 
 REQUESTER_HEADER = "Countersign-Requester"
@@ -41,45 +41,52 @@ class Bearer:
 
 
 class Bearers:
-    def __init__(self, ledger: Ledger, personal: PersonalTokens | None) -> None:
+    def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._personal = personal
-        # The demo leaves an unset `${NAME}` as it is written, and anyone could guess that.
-        known = {name: client.token for name, client in ledger.clients.items() if not client.token.startswith("${")}
-        self._digests = {name: tokens.digest_of(token) for name, token in known.items()}
         self._minute, self._used = 0, Counter[str]()
 
     async def authenticate(self, headers: Mapping[str, str]) -> Bearer:
+        if not (self._ledger.clients or self._ledger.personal_tokens):
+            raise TurnedAway(
+                "unauthorized", "No other agent is let in. Add `clients` or `personal_tokens` to agent.yaml."
+            )
         scheme, _, token = headers.get("Authorization", "").strip().partition(" ")
         if scheme.lower() != "bearer" or not token:
             raise TurnedAway("unauthorized", "Send a token, as the header `Authorization: Bearer TOKEN`.")
         digest, named = tokens.digest_of(token.strip()), headers.get(REQUESTER_HEADER, "").strip()
-        matching = [name for name, known in self._digests.items() if hmac.compare_digest(known, digest)]
-        if not matching and not token.strip().startswith(tokens.PREFIX):
+        name = self._client_with(digest)
+        client, personal = self._ledger.clients.get(name), self._ledger.personal_tokens
+        if not client and not (personal and token.strip().startswith(tokens.PREFIX)):
             raise TurnedAway("unauthorized", NO_SUCH_TOKEN)  # with no trip to Postgres
-        holder = await self._holder(digest, matching[0] if matching else None)
+        holder = await self._holder(digest)
         self._count(digest)
-        if not matching:
-            assert self._personal
+        if not client:
+            assert personal
             if named:
                 raise TurnedAway("invalid_requester", f"A personal token cannot send {REQUESTER_HEADER}.")
-            return Bearer(PERSONAL, replace(holder, client=PERSONAL), digest, self._personal.hold_seconds)
-        name, client = matching[0], self._ledger.clients[matching[0]]
+            return Bearer(PERSONAL, replace(holder, client=PERSONAL), digest, personal.hold_seconds)
         if named and not client.names_requester:
             raise TurnedAway("invalid_requester", f"To send {REQUESTER_HEADER}, {name} needs `names_requester: true`.")
         requester = replace(await self._member(named), client=name) if named else holder
         return Bearer(name, requester, digest, client.hold_seconds, client.owner or "")
 
     async def confirm(self, bearer: Bearer) -> None:
-        """After a wait, in which the token may have been revoked."""
-        await self._holder(bearer.digest, None if bearer.client == PERSONAL else bearer.client)
+        """After a wait, in which the token may have been revoked, or taken out of agent.yaml."""
+        await self._holder(bearer.digest)
 
-    async def _holder(self, digest: str, client: str | None) -> Actor:
+    def _client_with(self, digest: str) -> str:
+        """Its name, or "". The demo leaves an unset `${NAME}` as it is written, and anyone could guess that."""
+        known = {name: tokens.digest_of(each.token) for name, each in self._ledger.clients.items() if each.has_token}
+        matching = [name for name, theirs in known.items() if hmac.compare_digest(theirs, digest)]
+        return matching[0] if matching else ""
+
+    async def _holder(self, digest: str) -> Actor:
         """Postgres is asked every time, so a revocation holds at once on every replica."""
         stored = await tokens.find(self._ledger.database, digest)
-        if client and not stored:
+        if not stored and (client := self._client_with(digest)):
             return await self._ledger.identify(A_CLIENT + client)
-        if self._personal and stored and not stored.revoked_at and stored.expires_at > self._ledger.clock.now():
+        is_live = stored and not stored.revoked_at and stored.expires_at > self._ledger.clock.now()
+        if stored and is_live and self._ledger.personal_tokens:
             holder = await self._ledger.identify(stored.holder)
             if holder.person.is_member:
                 return holder

@@ -17,6 +17,7 @@ class Watch:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._held: defaultdict[int, set[asyncio.Event]] = defaultdict(set)
+        self._is_needed = asyncio.Event()
         self.is_closing = False
 
     @property
@@ -42,6 +43,7 @@ class Watch:
         clock, changed = asyncio.get_running_loop().time, asyncio.Event()
         deadline = clock() + seconds
         self._held[action.id].add(changed)
+        self._is_needed.set()
         changed.set()  # it may have changed before we began to listen for it
         try:
             while is_waiting(action) and not self.is_closing:
@@ -64,6 +66,7 @@ class Watch:
                 del self._held[action.id]
 
     async def _listen(self) -> None:
+        await self._is_needed.wait()  # a replica that nobody calls spends no connection
         while True:
             with suppress(psycopg.OperationalError):
                 async with await self._ledger.database.connect() as connection:

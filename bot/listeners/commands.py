@@ -26,7 +26,6 @@ from countersign.ledger.pause import set_paused
 from countersign.ledger.people import Actor
 from countersign.ledger.rules import decide
 from countersign.ledger.rules.eligibility import may_see
-from countersign.settings.clients import PersonalTokens
 from countersign.text.i18n import say
 from countersign.tools.protocol import Tools
 
@@ -36,8 +35,7 @@ LONGEST_ABSENCE = timedelta(days=366)
 
 
 class Commands:
-    def __init__(self, ledger: Ledger, tools: Tools, personal_tokens: PersonalTokens | None) -> None:
-        self._personal_tokens = personal_tokens
+    def __init__(self, ledger: Ledger, tools: Tools) -> None:
         self._ledger = ledger
         self._database = ledger.database
         self._tools = tools
@@ -69,7 +67,7 @@ class Commands:
             case "reassign":
                 return await self._reassign(actor, rest)
             case "token":
-                return await token_command(self._ledger, self._personal_tokens, actor, rest)
+                return await token_command(self._ledger, actor, rest)
             case "away":
                 return [section(await self._away(actor, rest))]
             case "back":

@@ -10,13 +10,12 @@ from countersign.ledger.action import A_CLIENT
 from countersign.ledger.change import Refused
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Actor
-from countersign.settings.clients import PersonalTokens
 from countersign.text.i18n import say
 
 LONGEST_LABEL = 40
 
 
-async def token_command(ledger: Ledger, settings: PersonalTokens | None, actor: Actor, text: str) -> list[Block]:
+async def token_command(ledger: Ledger, actor: Actor, text: str) -> list[Block]:
     verb, _, rest = text.partition(" ")
     match verb.lower():
         case "revoke":
@@ -24,7 +23,7 @@ async def token_command(ledger: Ledger, settings: PersonalTokens | None, actor: 
             return [section(say("Tokens revoked: {count}.", count=count) if count else say("No such token is in use."))]
         case "list":
             return await _listing(ledger, actor)
-        case "" | "new" if settings:
+        case "" | "new" if settings := ledger.personal_tokens:
             secret, token = await tokens.issue(ledger, actor, storable(decode(rest))[:LONGEST_LABEL], settings.days)
             about = say(
                 "Your token T-{id}. It is shown once, and works until {when}. Whoever has it can ask in your name.",

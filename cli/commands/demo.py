@@ -18,6 +18,7 @@ from agent.models import load_model
 from cli.commands.demo_panel import instructions
 from cli.errors import explained
 from cli.resources import logins_for
+from cli.server.agent_watch import LoadedAgent
 from cli.server.logs import set_up_logs
 from cli.server.replica import Replica, Setup, start_replica
 from cli.server.signals import stop_as_on_ctrl_c, stop_signal
@@ -67,7 +68,7 @@ def demo(folder: Path, model_name: str | None) -> None:
     sandbox = Sandbox(notice=notice, suggestions=SUGGESTIONS if model and _is_sample(agent) else ())
 
     async def serve(database_url: str, logins: LoginStore | None) -> None:
-        async with _rehearsal(sandbox, folder / "policy.yaml", agent, model, database_url, port, logins):
+        async with _rehearsal(sandbox, folder, agent, model, database_url, port, logins):
             with stop_signal() as stop:
                 print(f"The sandbox is at {sandbox.url}\nThere, Other agents has the gateway's address and a token.")
                 print("Ctrl-C stops it, and its data goes with it.", flush=True)
@@ -86,14 +87,14 @@ def demo(folder: Path, model_name: str | None) -> None:
 @asynccontextmanager
 async def _rehearsal(
     sandbox: Sandbox,
-    policy_file: Path,
+    folder: Path,
     agent: AgentConfig,
     model: BaseChatModel | None,
     database_url: str,
     port: int,
     logins: LoginStore | None,
 ) -> AsyncIterator[None]:
-    policy, clock = load_policy(policy_file), Clock()
+    policy, clock = load_policy(folder / "policy.yaml"), Clock()
     sandbox.now = clock.now
     _populate(sandbox, policy)
     # Made-up keys stand in for the levels' own, so that their pages show whether or not the real ones are set.
@@ -101,10 +102,12 @@ async def _rehearsal(
     made_up = {name: secrets.token_hex(24) for name, client in agent.clients.items() if not client.has_token}
     try:
         await sandbox.start(port)
-        setup = Setup(
-            sandbox_settings(sandbox), database_url, policy_file, _opened(agent, made_up), model, None, clock, logins
+        loaded = LoadedAgent.load(
+            lambda: _opened(load_agent(folder / "agent.yaml", need_model=False), made_up), lambda _: (model, None)
         )
-        async with start_replica(setup) as replica:
+        async with start_replica(
+            Setup(sandbox_settings(sandbox), database_url, folder, loaded, clock, logins)
+        ) as replica:
             sandbox.skip_ahead = lambda: skip_to_next_deadline(replica)
             holder = await replica.ledger.identify(next(id for id, each in sandbox.people.items() if not each.is_bot))
             token, _ = await tokens.issue(replica.ledger, holder, "demo", TOKEN_DAYS)
@@ -122,8 +125,9 @@ def _is_sample(agent: AgentConfig) -> bool:
 
 def _opened(agent: AgentConfig, made_up: dict[str, str]) -> AgentConfig:
     """With personal tokens on and these clients' tokens filled in, so that any folder's gateway can be tried."""
-    clients = agent.clients | {
-        name: agent.clients[name].model_copy(update={"token": made_up[name]}) for name in made_up
+    clients = {
+        name: client if client.has_token else client.model_copy(update={"token": made_up.get(name, client.token)})
+        for name, client in agent.clients.items()
     }
     return agent.model_copy(update={"clients": clients, "personal_tokens": agent.personal_tokens or PersonalTokens()})
 

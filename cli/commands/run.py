@@ -2,6 +2,7 @@
 
 import gc
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import aiohttp
@@ -11,13 +12,14 @@ from agent.models import load_model
 from bot.slack.api import web_client
 from cli.errors import explained
 from cli.resources import database_of, existing
+from cli.server.agent_watch import LoadedAgent, Models
 from cli.server.logs import set_up_logs
 from cli.server.replica import Setup, start_replica
 from cli.server.signals import stop_signal
 from countersign.db.clock import Clock
 from countersign.policy.load import load_policy
-from countersign.settings.agent_file import load_agent
-from countersign.settings.environment import Settings, load_settings
+from countersign.settings.agent_file import AgentConfig, load_agent
+from countersign.settings.environment import Settings, load_env_file, load_settings
 from countersign.settings.errors import UsageError
 
 
@@ -29,12 +31,23 @@ def run(folder: Path) -> None:
             "Set SLACK_BOT_TOKEN, and SLACK_APP_TOKEN (Socket Mode) or SLACK_SIGNING_SECRET (HTTP), in the environment "
             "or in .env. `countersign manifest` prints the app to create. `countersign demo` needs no Slack."
         )
-    agent = load_agent(folder / "agent.yaml")
-    set_up_logs(guards=agent.guards)
-    model = load_model(agent.model) if agent.model else None
-    judge = load_model(agent.judge_model, "judge_model") if agent.model and agent.judge_model else None
+    agent = LoadedAgent.load(partial(_read_agent, folder / "agent.yaml"), _models_of)
     with explained(), database_of(settings) as url:
-        uvloop.run(_serve(Setup(settings, url, folder / "policy.yaml", agent, model, judge, Clock())))
+        uvloop.run(_serve(Setup(settings, url, folder, agent, Clock())))
+
+
+def _read_agent(file: Path) -> AgentConfig:
+    """A saved file may name a variable that is new in .env, and that the log must keep quiet about."""
+    load_env_file()
+    agent = load_agent(file)
+    set_up_logs(guards=agent.guards)
+    return agent
+
+
+def _models_of(agent: AgentConfig) -> Models:
+    if not agent.model:
+        return None, None
+    return load_model(agent.model), load_model(agent.judge_model, "judge_model") if agent.judge_model else None
 
 
 async def _serve(setup: Setup) -> None:

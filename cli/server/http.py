@@ -49,9 +49,7 @@ class Health:
 
 
 @asynccontextmanager
-async def serve_web(
-    settings: Settings, health: Health, bolt: AsyncApp | None, gateway: Gateway | None
-) -> AsyncIterator[str]:
+async def serve_web(settings: Settings, health: Health, bolt: AsyncApp | None, gateway: Gateway) -> AsyncIterator[str]:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
@@ -76,8 +74,7 @@ async def serve_web(
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
     if bolt:
         app.router.add_post("/slack/events", slack_events)
-    if gateway:
-        gateway.register(app)
+    gateway.register(app)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=3, handler_cancellation=True)
     await runner.setup()
     try:

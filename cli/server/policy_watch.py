@@ -5,7 +5,8 @@ from pathlib import Path
 
 import structlog
 
-from cli.server.policy_news import PolicyNews
+from cli.server.file_news import FileNews
+from cli.server.saved_file import SavedFile
 from countersign.ledger.ledger import Ledger
 from countersign.policy.lint.against_tools import misfits
 from countersign.policy.load import load_policy
@@ -18,25 +19,22 @@ from escalation.channels import missing_channels
 
 log = structlog.get_logger()
 
-MOST_PROBLEMS_TOLD = 10
-
 
 class PolicyWatch:
     def __init__(self, file: Path, ledger: Ledger, servers: ToolServers, settings: Settings) -> None:
-        self._file = file
+        self._file = SavedFile(file)
         self._ledger = ledger
         self._servers = servers
         self._settings = settings
-        self._news = PolicyNews(ledger.database)
-        self._seen = self._stamp()
-        self._handled = self._seen, servers.specs
+        self._news = FileNews(ledger.database, file)
+        self._handled = self._file.stamp(), servers.declared, ledger.clients
 
     async def start(self) -> None:
         """Load the policy at start-up.
 
         A faulty one stops the start, unless it was in force before: then it is the tools that have changed.
         """
-        policy = load_policy(self._file)
+        policy = load_policy(self._file.path)
         problems = await misfits(policy, self._servers.declared, self._servers.all_up, self._ledger.clients)
         if problems and not await self._ledger.has_known(policy):
             raise ConfigError(problems)
@@ -48,23 +46,22 @@ class PolicyWatch:
             await self._report_all_is_well()
 
     async def look(self) -> None:
-        # A file is read only once it has stood still between two looks: half a policy can be a valid one.
-        before, self._seen = self._seen, self._stamp()
-        stamp, specs, in_force = self._seen, self._servers.specs, self._ledger.policy
-        if stamp != before or (stamp, specs) == self._handled:
+        stamp, in_force = self._file.at_rest(), self._ledger.policy
+        specs, clients = self._servers.declared, self._ledger.clients
+        if stamp is None or (stamp, specs, clients) == self._handled:
             return
         is_new_save = stamp != self._handled[0]
         try:
-            policy = await asyncio.to_thread(load_policy, self._file)
+            policy = await asyncio.to_thread(load_policy, self._file.path)
         except ConfigError as error:
             await self._report(error.problems, stays_in_force=False, is_new_save=is_new_save)
         else:
-            if problems := await misfits(policy, self._servers.declared, self._servers.all_up, self._ledger.clients):
+            if problems := await misfits(policy, specs, self._servers.all_up, clients):
                 await self._report(problems, stays_in_force=policy.digest == in_force.digest, is_new_save=is_new_save)
-            elif self._stamp() == stamp:
+            elif self._file.stamp() == stamp:
                 await self._adopt(policy)
                 await self._report_all_is_well()
-        self._handled = stamp, specs
+        self._handled = stamp, specs, clients
 
     async def _adopt(self, policy: Policy) -> None:
         await self._ledger.adopt(policy)
@@ -83,12 +80,4 @@ class PolicyWatch:
             text = say("The saved policy was not loaded. The last good one stays in force. Please mend:")
         error = ConfigError(problems)
         log.error("policy_faulty", problems=str(error))
-        lines = [str(problem).replace(str(self._file), self._file.name) for problem in error.problems]
-        await self._news.fault("\n".join([text, *lines[:MOST_PROBLEMS_TOLD]]), is_new_save)
-
-    def _stamp(self) -> tuple[int, ...]:
-        try:
-            status = self._file.stat()
-        except OSError:
-            return ()
-        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
+        await self._news.fault(text, error, is_new_save)

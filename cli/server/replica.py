@@ -12,7 +12,6 @@ import aiohttp
 import psycopg
 import structlog
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
-from langchain_core.language_models import BaseChatModel
 
 from agent.absent import NoAgent
 from agent.agent import Agent
@@ -32,6 +31,7 @@ from bot.slack.api import TIMEOUT_SECONDS, SlackApi
 from bot.slack.directory import SlackDirectory, Workspace
 from bot.slack.socket_mode import open_socket
 from cli.server import outage_news
+from cli.server.agent_watch import AgentWatch, LoadedAgent
 from cli.server.http import Health, serve_web
 from cli.server.policy_watch import PolicyWatch
 from countersign.calls.autonomy import AutonomyTracker
@@ -44,7 +44,7 @@ from countersign.db.locks import Locks
 from countersign.jobs.workers import Handler, Workers
 from countersign.ledger import delegation, outbox
 from countersign.ledger.ledger import Ledger
-from countersign.settings.agent_file import AgentConfig
+from countersign.masking.detector import Detector
 from countersign.settings.environment import Settings
 from countersign.tools.oauth.store import LoginStore
 from countersign.tools.servers import ToolServers
@@ -64,10 +64,8 @@ LONGEST_TICK_SECONDS = 20
 class Setup:
     settings: Settings
     database_url: str
-    policy_file: Path
-    agent: AgentConfig
-    model: BaseChatModel | None
-    judge: BaseChatModel | None
+    folder: Path  # with policy.yaml and agent.yaml
+    agent: LoadedAgent
     clock: Clock
     logins: LoginStore | None = None  # if they are not in that database
 
@@ -82,12 +80,12 @@ class Replica:
     tracker: AutonomyTracker
     workers: Workers
     url: str
-    gateway: Gateway | None
+    gateway: Gateway
 
 
 @asynccontextmanager
 async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
-    settings = setup.settings
+    settings, config = setup.settings, setup.agent.config
     # Bedrock's calls and the saver's serializing share this pool, and its default size is a handful.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * CALLS_AT_ONCE))
     async with AsyncExitStack() as stack:
@@ -98,7 +96,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         workspace = await Workspace.of(api)
 
         logins = setup.logins or LoginStore(setup.database_url, settings)
-        servers = ToolServers(setup.agent.mcp_servers, setup.agent.caller_tools, logins)
+        servers = ToolServers(config.mcp_servers, config.caller_tools, logins)
         stack.push_async_callback(servers.stop)
         servers_started = asyncio.create_task(servers.start())
         database = await stack.enter_async_context(Database(setup.database_url))
@@ -107,32 +105,52 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         stack.push_async_callback(locks.close)
 
         directory = SlackDirectory(api, workspace, setup.clock)
-        ledger = Ledger(database, directory, setup.clock, setup.agent.clients)
-        tracker = AutonomyTracker(ledger, servers, setup.agent.character)
+        ledger = Ledger(database, directory, setup.clock, config.clients, config.personal_tokens)
+        tracker = AutonomyTracker(ledger, servers, config.character)
         intake = Intake(ledger, servers, tracker)
         definitions = DefinitionWatch(ledger, servers)
         executor = Executor(ledger, locks, intake, servers, definitions)
         stack.push_async_callback(executor.stop)
         working = WorkingIndicator(database, api)
         stack.push_async_callback(working.stop)
-        agent: Agent | NoAgent = NoAgent(ledger, locks, executor, gives_tokens=bool(setup.agent.personal_tokens))
-        if setup.model:
-            middleware = middleware_for(setup.agent, setup.model, setup.judge, intake, executor)
-            agent = Agent(setup.model, middleware, setup.agent.guards, ledger, locks, working.during)
-        level_context = LevelContext(database, setup.agent.guards)
+        level_context = LevelContext(database, config.guards)
+
+        def build(loaded: LoadedAgent) -> Agent | NoAgent:
+            model, judge = loaded.models
+            if not model:
+                return NoAgent(ledger, locks, executor)
+            middleware = middleware_for(loaded.config, model, judge, intake, executor)
+            return Agent(model, middleware, loaded.config.guards, ledger, locks, working.during)
+
+        agent = build(setup.agent)
+
+        async def adopt(loaded: LoadedAgent) -> None:
+            nonlocal agent
+            new = loaded.config
+            ledger.clients, ledger.personal_tokens = new.clients, new.personal_tokens  # first: servers can be slow
+            await servers.reconfigure(new.mcp_servers, new.caller_tools)
+            agent, tracker.character, level_context.detector = build(loaded), new.character, Detector(new.guards)
+
+        async def reload() -> None:
+            """In this order, so that a policy that is saved with a new server meets its tools."""
+            await agent_watch.look()
+            await policy_watch.look()
+
         deliveries = Deliveries(
             ledger, locks, MessageSender(api, directory, workspace), servers, level_context.sections
         )
         home = Home(api, ledger, locks, servers)
         link_to = partial(link_to_card, database, workspace)
         await servers_started
-        watch = PolicyWatch(setup.policy_file, ledger, servers, settings)
-        await watch.start()
+        policy_watch = PolicyWatch(setup.folder / "policy.yaml", ledger, servers, settings)
+        agent_watch = AgentWatch(setup.folder / "agent.yaml", setup.agent, adopt, database)
+        await policy_watch.start()
+        await agent_watch.start()
         await definitions.start()
         await delegation.refresh(ledger)
 
         handlers: dict[str, Handler] = {
-            "advance": agent.advance,
+            "advance": lambda conversation: agent.advance(conversation),
             "execute": executor.execute,
             "recheck": intake.check_pins,
             "show": deliveries.sync_cards,
@@ -151,7 +169,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         scheduler = AsyncIOScheduler(timezone="UTC")
         for tick, seconds in (
             (sweep.run, 0.5),
-            (watch.look, 0.25),
+            (reload, 0.25),
             (definitions.look, 1),
             (locks.check, 1),
             (workers.rescue, 1),
@@ -171,13 +189,11 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         app = create_app(api, workspace, secret.get_secret_value() if secret and is_http else None)
         listen_for_messages(app, ledger)
         Buttons(api, ledger, intake, tracker).register(app)
-        Commands(ledger, servers, setup.agent.personal_tokens).register(app)
+        Commands(ledger, servers).register(app)
         home.register(app)
         health = Health(ledger, workers, sweep)
-        gateway = None
-        if setup.agent.admits_other_agents:
-            gateway = Gateway(ledger, locks, intake, executor, setup.agent.personal_tokens, settings.allowed_hosts)
-            await stack.enter_async_context(gateway.running())
+        gateway = Gateway(ledger, locks, intake, executor, settings.allowed_hosts)
+        await stack.enter_async_context(gateway.running())
         web = serve_web(settings, health, app if is_http else None, gateway)
         url = await stack.enter_async_context(web)
         if settings.slack_app_token:

@@ -34,12 +34,12 @@ class Promotion:
 
 
 class AutonomyTracker:
-    def __init__(self, ledger: Ledger, tools: Tools, agent: str) -> None:
-        """`agent` describes the models and the prompt. What was earned under another does not carry over."""
+    def __init__(self, ledger: Ledger, tools: Tools, character: str) -> None:
+        """`character` describes the models and the prompt. What was earned under another does not carry over."""
         self._ledger = ledger
         self._database = ledger.database
         self._tools = tools
-        self._agent = agent
+        self.character = character
 
     async def current(self, tool: str, autonomy: Autonomy) -> TrackRecord:
         """After any move that is due, so that no call runs on trust that is already lost."""
@@ -187,7 +187,7 @@ class AutonomyTracker:
 
     def _fingerprint(self, tool: str) -> str:
         spec = self._tools.specs[tool]
-        basis = json.dumps([self._agent, spec.description, spec.schema], sort_keys=True)
+        basis = json.dumps([self.character, spec.description, spec.schema], sort_keys=True)
         return sha256(basis.encode()).hexdigest()[:16]
 
 

@@ -16,7 +16,7 @@ from countersign.ledger.people import Actor, Directory, Person, Roster, identify
 from countersign.ledger.rules.escalate import bring_up_to_date
 from countersign.ledger.rules.successors import with_successors
 from countersign.policy.model.policy import Policy
-from countersign.settings.clients import Client
+from countersign.settings.clients import Client, PersonalTokens
 from countersign.text.i18n import say, set_language
 
 Transition = Callable[[Change], None]
@@ -28,9 +28,15 @@ class Ledger:
     policy: Policy  # the one in force
 
     def __init__(
-        self, database: Database, directory: Directory, clock: Clock, clients: Mapping[str, Client] | None = None
+        self,
+        database: Database,
+        directory: Directory,
+        clock: Clock,
+        clients: Mapping[str, Client] | None = None,
+        personal_tokens: PersonalTokens | None = None,
     ) -> None:
         self.clients = clients or {}
+        self.personal_tokens = personal_tokens
         self.database = database
         self.directory = directory
         self.clock = clock

@@ -62,7 +62,7 @@ class Client(Section):
     @property
     def has_token(self) -> bool:
         """False where a command that serves nobody has left an unset variable as it is written."""
-        return "${" not in self.token
+        return not self.token.startswith("${")
 
 
 class PersonalTokens(Section):

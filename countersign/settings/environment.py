@@ -60,8 +60,8 @@ class Settings(BaseSettings):
         return folder.expanduser().absolute()
 
 
-def load_settings() -> Settings:
-    """Read the settings. `./.env` goes into the environment first, where boto3 and `${NAME}` find it too."""
+def load_env_file() -> None:
+    """`./.env` goes into the environment, where boto3 and `${NAME}` find it too. What is set there already stays."""
     try:
         for name, value in dotenv_values(".env", encoding="utf-8-sig").items():
             if value and not os.environ.get(name):
@@ -70,6 +70,10 @@ def load_settings() -> Settings:
         raise ConfigError([Problem(".env", None, f"Cannot be read: {error.strerror}.")]) from None
     except ValueError:
         raise ConfigError([Problem(".env", None, "This is not UTF-8 text. Save it as UTF-8.")]) from None
+
+
+def load_settings() -> Settings:
+    load_env_file()
     try:
         settings = Settings()
     except ValidationError as invalid:

@@ -8,10 +8,11 @@ from importlib.resources import files
 from ruamel.yaml import YAML
 
 from cli.commands.demo import sandbox_settings
+from cli.server.agent_watch import LoadedAgent
 from cli.server.replica import Setup, start_replica
 from countersign.db.clock import Clock
 from countersign.ledger import store
-from countersign.settings.agent_file import AgentConfig
+from countersign.settings.agent_file import AgentConfig, load_agent
 from tests.harness.scripted_model import ScriptedModel, calling, refund
 
 JIWOO, ALEX, YUNA, OMAR, MINA, DANA = "U0JIWOO", "U0ALEX", "U0YUNA", "U0OMAR", "U0MINA", "U0DANA"
@@ -69,6 +70,7 @@ class World:
     def __init__(self, slack, company, database_url, folder, mcp_forks=None):
         self.slack, self.company, self.database_url = slack, company, database_url
         self.policy_file, self.mcp_forks = folder / "policy.yaml", mcp_forks
+        self.agent_file = folder / "agent.yaml"  # read in place of `agent`, if a story writes it
         self.model, self.judge, self.clock = ScriptedModel(), None, Clock()
         self.agent = {"model": "scripted", "mcp_servers": {"company": {"url": company.url}}}
         self.settings = {}
@@ -81,9 +83,11 @@ class World:
         self.agent |= agent
         settings = sandbox_settings(self.slack).model_copy(update=self.settings)
         config = AgentConfig.model_validate(self.agent)
-        setup = Setup(
-            settings, self.database_url, self.policy_file, config, config.model and self.model, self.judge, self.clock
+        loaded = LoadedAgent.load(
+            lambda: load_agent(self.agent_file) if self.agent_file.exists() else config,
+            lambda config: (config.model and self.model, self.judge),
         )
+        setup = Setup(settings, self.database_url, self.policy_file.parent, loaded, self.clock)
         self.replicas.append(await self._running.enter_async_context(start_replica(setup)))
         if settings.slack_app_token:
             await self.slack.connected(len(self.replicas))

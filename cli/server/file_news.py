@@ -1,24 +1,28 @@
-"""What the admins hear about the policy file: each save of a faulty one, and the good one that follows."""
+"""What the admins hear about a config file: each save of a faulty one, and the good one that follows."""
 
 from hashlib import sha256
+from pathlib import Path
 from uuid import uuid4
 
 from countersign.db.database import Database, Session
 from countersign.ledger import outbox
 from countersign.ledger.origin import ADMINS
+from countersign.settings.errors import ConfigError
 
+MOST_PROBLEMS_TOLD = 10
 _MENDED = "mended"  # the subject of good news. That of a fault is a digest of its text
 
 
-class PolicyNews:
+class FileNews:
     """Tells each piece of news once, however many replicas see the save.
 
     Replicas may each have a copy of the file, so no file time names a save. Each keeps its place in what the admins
     were told: a notice on the same subject beyond that place is another replica's word on the same save.
     """
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, file: Path) -> None:
         self._database = database
+        self._file = file
         self._place = 0  # the id of the last notice that this replica has sent, or found sent
         self._subject = _MENDED  # of that notice
 
@@ -27,7 +31,9 @@ class PolicyNews:
         if told := await self._told_since(self._database):
             self._place, self._subject = told[-1]
 
-    async def fault(self, text: str, is_new_save: bool) -> None:
+    async def fault(self, heading: str, error: ConfigError, is_new_save: bool) -> None:
+        lines = [str(problem).replace(str(self._file), self._file.name) for problem in error.problems]
+        text = "\n".join([heading, *lines[:MOST_PROBLEMS_TOLD]])
         subject = sha256(text.encode()).hexdigest()[:12]
         if is_new_save or subject != self._subject:
             await self._tell(subject, text)
@@ -40,9 +46,9 @@ class PolicyNews:
             self._place = told[-1][0]  # a fault came and went between two looks at this copy
 
     async def _tell(self, subject: str, text: str) -> None:
-        async with self._database.exclusively("policy news") as session:
+        async with self._database.exclusively(f"{self._file.stem} news") as session:
             if not (place := await self._find(session, subject)):
-                await outbox.tell(session, ADMINS, f"policy-news:{subject}:{uuid4().hex}", text)
+                await outbox.tell(session, ADMINS, f"{self._file.stem}-news:{subject}:{uuid4().hex}", text)
                 place = await self._find(session, subject)
         self._place, self._subject = place, subject
 
@@ -52,7 +58,7 @@ class PolicyNews:
     async def _told_since(self, session: Session) -> list[tuple[int, str]]:
         rows = await session.rows(
             """SELECT id, split_part(key, ':', 2) AS subject FROM outbox
-               WHERE audience = %(admins)s AND starts_with(key, 'policy-news:') AND id > %(place)s ORDER BY id""",
-            {"admins": ADMINS, "place": self._place},
+               WHERE audience = %(admins)s AND starts_with(key, %(prefix)s) AND id > %(place)s ORDER BY id""",
+            {"admins": ADMINS, "prefix": f"{self._file.stem}-news:", "place": self._place},
         )
         return [(row["id"], row["subject"]) for row in rows]

@@ -1,0 +1,74 @@
+"""Hot reload of `agent.yaml`. Turns and calls that are under way end with what they began with."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import structlog
+from langchain_core.language_models import BaseChatModel
+
+from cli.server.file_news import FileNews
+from cli.server.saved_file import SavedFile, Stamp
+from countersign.db.database import Database
+from countersign.settings.agent_file import AgentConfig
+from countersign.settings.errors import ConfigError
+from countersign.text.i18n import say
+
+log = structlog.get_logger()
+
+Models = tuple[BaseChatModel | None, BaseChatModel | None]  # the agent's and the judge's
+
+
+@dataclass(frozen=True)
+class LoadedAgent:
+    """`agent.yaml` as it was last read, and how to read it again. Both functions may raise `ConfigError`."""
+
+    config: AgentConfig
+    models: Models
+    read_config: Callable[[], AgentConfig]
+    load_models: Callable[[AgentConfig], Models]
+
+    @classmethod
+    def load(cls, read_config: Callable[[], AgentConfig], load_models: Callable[[AgentConfig], Models]) -> Self:
+        config = read_config()
+        return cls(config, load_models(config), read_config, load_models)
+
+    def reloaded(self) -> Self:
+        config = self.read_config()
+        has_same_models = (config.model, config.judge_model) == (self.config.model, self.config.judge_model)
+        return replace(self, config=config, models=self.models if has_same_models else self.load_models(config))
+
+
+class AgentWatch:
+    def __init__(
+        self, file: Path, agent: LoadedAgent, adopt: Callable[[LoadedAgent], Awaitable[None]], database: Database
+    ) -> None:
+        self._file = SavedFile(file)
+        self._in_force = agent
+        self._adopt = adopt
+        self._news = FileNews(database, file)
+        self._handled: Stamp | None = None  # so the first look reads it: it may have been saved during start-up
+
+    async def start(self) -> None:
+        await self._news.start()
+
+    async def look(self) -> None:
+        if (stamp := self._file.at_rest()) is None or stamp == self._handled:
+            return
+        try:
+            agent = await asyncio.to_thread(self._in_force.reloaded)
+        except ConfigError as error:
+            log.error("agent_file_faulty", problems=str(error))
+            heading = say("The saved agent.yaml was not loaded. The last good one stays in force. Please mend:")
+            await self._news.fault(heading, error, is_new_save=True)
+        else:
+            if self._file.stamp() != stamp:
+                return
+            if agent.config != self._in_force.config:
+                await self._adopt(agent)
+                self._in_force = agent
+                log.info("agent_file_in_force")
+            await self._news.all_is_well(say("A good agent.yaml is in force again."))
+        self._handled = stamp
