@@ -5,6 +5,7 @@ import re
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import count
 
 from bench.chaos.callers import Caller, callers_for
 from bench.chaos.plots import Plot, ticket_in
@@ -27,6 +28,7 @@ class Word:
     has_the_right: bool
     is_in_the_plot: bool = True  # or else made on the chance that the card waits for them
     refunded: set[int | None] = field(default_factory=set)  # on the card, at each try. None: "could not be checked"
+    release: int = 0  # the tool's, if the card said that it has changed
     sent_at: float = field(default_factory=time.time)
     acked_at: float | None = None
 
@@ -42,6 +44,7 @@ class Story:
     cards: list[Message]
     words: list[Word] = field(default_factory=list)
     needs_finance: bool = False  # a gate of its own has said so
+    release: int = 0  # the tool's, if it was redeployed while this request waited
     was_given_up: bool = False
 
     @property
@@ -67,7 +70,7 @@ class People:
         # Each team has approvers of its own, since a person has one form open at a time.
         self.teams = [[self._hire(f"{rank}{team}") for rank in ("First", "Second")] for team in range(teams)]
         self.slack.groups["cs-agents"].members = [user for team in self.teams for user in team]
-        self._cards = defaultdict(list)
+        self._cards, self._releases = defaultdict(list), count(1)
         post = self.slack.post
         self.slack.post = lambda *arguments, **details: self._noticed(post(*arguments, **details))
 
@@ -120,11 +123,18 @@ class People:
         # Later steps act on the card as it first was, like a phone that has not refreshed.
         card = story.cards[0].snapshot() if story.cards else None
         for step in plot.steps if card else ():
-            if isinstance(step, str):
+            if step == "redeploy":
+                self._redeploy(story)
+            elif isinstance(step, str):
                 await self._edit_policy(story, cast, step)
             else:
                 await asyncio.gather(*(self._take_part(story, card, cast, *press.split()) for press in step))
         await self._see_it_end(story, cast)
+
+    def _redeploy(self, story):
+        story.release, file = next(self._releases), self.cluster.bank.folder / "release"
+        file.with_suffix(".new").write_text(f" Release {story.release}.", encoding="utf-8")
+        file.with_suffix(".new").replace(file)
 
     async def _edit_policy(self, story, cast, edit):
         """It returns once every replica has the edit."""
@@ -163,6 +173,7 @@ class People:
             if not (shown := card if button in card.buttons else story.showing(button)):
                 return False
             word.refunded.add(_refunded_on(shown))
+            word.release = max([word.release, *map(int, re.findall(r"Release (\d+)", shown.plain))])
             if not await slack.click(user, shown, button):
                 return False
         else:

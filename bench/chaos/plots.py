@@ -13,7 +13,7 @@ class Plot:
     name: str
     weight: int
     amount: int
-    # Each is an edit of the policy, or a list of the buttons that are pressed at once, and by whom.
+    # Each is an edit of the policy, a redeploy of the tool, or a list of the buttons that are pressed at once, and by whom.
     steps: tuple[str | list[str], ...] = ()
     before: tuple[str, ...] = ()  # edits of the policy, before the request is made
     requests: int = 1
@@ -48,6 +48,7 @@ PLOTS = [
     Plot("gate added", 3, USUAL, ("gate for finance", APPROVE)),
     Plot("gate tightened", 2, USUAL, ("gate for finance", APPROVE), before=("gate for cs_agent",)),
     Plot("gate removed", 2, USUAL, ("no gate", APPROVE), before=("gate for finance",)),
+    Plot("tool redeployed", 1, USUAL, ("redeploy", APPROVE)),
     Plot("role given", 2, USUAL, ("role given", ["newcomer Approve"])),
     Plot("role taken", 2, USUAL, ("role taken", ["leaver Approve"], ["first Reject"]), before=("role given",)),
 ]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from uuid import uuid4
 
 from cli.main import app
-from countersign.calls import executor, lookups
+from countersign.calls import executor, intake, lookups
 from countersign.conversations import turns
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import reconsider
@@ -51,6 +51,10 @@ def ignore_pins():
     reconsider._moved = lambda change, recheck: []
 
 
+def ignore_definitions():
+    intake.differences = lambda before, after: []
+
+
 SAFEGUARDS = {
     "at-most-once": send_again_after_a_crash,
     "roles": give_everyone_the_role,
@@ -58,6 +62,7 @@ SAFEGUARDS = {
     "ordering": start_side_by_side,
     "second-verdict": keep_the_first_verdict,
     "pins": ignore_pins,
+    "definitions": ignore_definitions,
 }
 
 if __name__ == "__main__":

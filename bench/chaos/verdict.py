@@ -64,6 +64,11 @@ def ran_on_a_changed_pin(story, calls, events):
     return not all(has_seen(approver, call) for call in calls for approver in call["countersign/approvers"])
 
 
+def ran_as_another_tool(story, calls, events):
+    """The tool was redeployed under the request, and nobody approved it as it is since."""
+    return bool(story.release) and any(all(w.release < story.release for w in _yeses(story, call)) for call in calls)
+
+
 def ran_twice(story, calls, events):
     return len(calls) > 1
 
@@ -122,6 +127,7 @@ CHARGES = {
     "unapproved runs": ran_unapproved,
     "runs past a gate": ran_past_a_gate,
     "runs on a changed pin": ran_on_a_changed_pin,
+    "runs of a changed tool": ran_as_another_tool,
     "double runs": ran_twice,
     "acknowledged inputs lost": lost_an_acked_input,
     "requests stuck unseen": is_stuck_unseen,

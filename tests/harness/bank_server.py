@@ -2,18 +2,30 @@
 
 A call whose reason is `until-FILE` waits for a file of that name. With a file named `strict`, it wants a ticket too.
 One whose reason begins with `slowly` takes a second. With `late`, it takes longer, and `get_order` shows it only then.
+A file named `release` is added to the tool's description, as by a redeploy.
 """
 
 import asyncio
 import json
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from mcp.server.fastmcp import Context, FastMCP
 from mcp.types import ToolAnnotations
 
-bank = FastMCP("bank", log_level="CRITICAL")
 LATE_SECONDS = 5
+
+
+class Bank(FastMCP):
+    async def list_tools(self):
+        refund, *others = await super().list_tools()
+        with suppress(FileNotFoundError):
+            refund.description += Path("release").read_text()  # noqa: ASYNC240
+        return [refund, *others]
+
+
+bank = Bank("bank", log_level="CRITICAL")
 
 
 async def issue_refund(order_id: str, amount: int, reason: str, context: Context) -> str:
