@@ -13,7 +13,7 @@ class Plot:
     name: str
     weight: int
     amount: int
-    # Each is an edit of the policy, a redeploy of the tool, or a list of the buttons that are pressed at once, and by whom.
+    # Each is an edit of the policy, a redeploy, or a list of the buttons that are pressed at once, and by whom.
     steps: tuple[str | list[str], ...] = ()
     before: tuple[str, ...] = ()  # edits of the policy, before the request is made
     requests: int = 1

@@ -7,7 +7,8 @@ from bot.views.arguments import argument_blocks
 from bot.views.blocks import Block, actions, button, context, header, link, quoted, rich, rich_text, section, spans
 from bot.views.button_value import ButtonValue
 from bot.views.mrkdwn import escape, excerpt, mention, moment, without_mentions
-from countersign.ledger.action import A_CLIENT, Action, Review
+from countersign.ledger.action import A_CLIENT, Action
+from countersign.ledger.review import Review
 from countersign.policy.arguments import Schema
 from countersign.settings.clients import PERSONAL
 from countersign.text.i18n import say

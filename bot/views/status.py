@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 
 from bot.views.mrkdwn import escape, excerpt, mention, moment, without_mentions
-from countersign.ledger.action import Action, Review, Vote
+from countersign.ledger.action import Action
+from countersign.ledger.review import Review, Vote
 from countersign.ledger.rules.hand_over import claim_by
 from countersign.ledger.rules.hold import lapses_at
 from countersign.text.i18n import say

@@ -6,7 +6,8 @@ from psycopg.types.json import Json
 
 from countersign.db.database import Database, Session
 from countersign.ledger import store
-from countersign.ledger.action import OPEN, Action, Caller, Outcome, Review
+from countersign.ledger.action import OPEN, Action, Caller, Outcome
+from countersign.ledger.review import Review
 
 BATCH = 200
 

@@ -13,8 +13,9 @@ from cli.commands.explain.forecast import role_with_entries, timeline
 from cli.commands.explain.requester import NOBODY_IN_PARTICULAR, client_of, requester_of
 from cli.formatting import Wording, through
 from cli.resources import connected_tools, existing
-from countersign.ledger.action import A_CLIENT, Action, Caller, Review
+from countersign.ledger.action import A_CLIENT, Action, Caller
 from countersign.ledger.change import Change
+from countersign.ledger.review import Review
 from countersign.ledger.rules.admit import admit
 from countersign.policy.arguments import resolved
 from countersign.policy.autonomy.modes import route, thresholds_for

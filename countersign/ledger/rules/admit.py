@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from countersign.ledger.action import Review
 from countersign.ledger.change import Change
 from countersign.ledger.origin import origin_of
+from countersign.ledger.review import Review
 from countersign.ledger.rules.reviews import new_review, refresh_presentation
 from countersign.policy.autonomy.modes import is_sampled, route, thresholds_for
 from countersign.policy.ladder import Ladder

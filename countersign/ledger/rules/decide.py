@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from countersign.ledger.action import NOT_SENT, Action, Review, Vote
+from countersign.ledger.action import NOT_SENT, Action
 from countersign.ledger.change import Change, Refused
 from countersign.ledger.people import Actor, Person
+from countersign.ledger.review import Review, Vote
 from countersign.ledger.rules.eligibility import (
     Authority,
     authority_in,

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from countersign.ledger.action import Action, Review
+from countersign.ledger.action import Action
 from countersign.ledger.people import Actor
+from countersign.ledger.review import Review
 from countersign.policy.model.policy import Policy
 
 ASSIGNED = "(assigned)"  # as the role of someone whom an admin added to a request

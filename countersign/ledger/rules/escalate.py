@@ -4,9 +4,10 @@ from datetime import timedelta
 from typing import Any
 
 from countersign.db.job import job
-from countersign.ledger.action import WAITS_FOR_PEOPLE, Action, Notice, Review
+from countersign.ledger.action import WAITS_FOR_PEOPLE, Action, Notice
 from countersign.ledger.change import SYSTEM, Change
 from countersign.ledger.people import Roster
+from countersign.ledger.review import Review
 from countersign.ledger.rules.eligibility import Authority
 from countersign.ledger.rules.hand_over import run_callers_clock
 from countersign.ledger.rules.hold import run_held_clock

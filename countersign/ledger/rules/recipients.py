@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from countersign.db.job import TryLater, job
-from countersign.ledger.action import Action, Notice, Review
+from countersign.ledger.action import Action, Notice
 from countersign.ledger.change import Change
 from countersign.ledger.people import Roster, is_person, standing_in
+from countersign.ledger.review import Review
 from countersign.policy.ladder import DAY
 
 

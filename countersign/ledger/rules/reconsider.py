@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from countersign.db.job import TryLater
-from countersign.ledger.action import Action, MovedPin, Notice, Review, Vote
+from countersign.ledger.action import Action, MovedPin, Notice
 from countersign.ledger.change import Change
+from countersign.ledger.review import Review, Vote
 from countersign.ledger.rules.admit import apply_triggers, reviews_for
 from countersign.ledger.rules.eligibility import ASSIGNED
 from countersign.ledger.rules.recipients import give_cards

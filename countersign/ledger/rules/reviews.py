@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from countersign.ledger.action import MovedPin, Presentation, Review
+from countersign.ledger.action import MovedPin, Presentation
 from countersign.ledger.change import Change
+from countersign.ledger.review import Review
 from countersign.policy.expressions import CannotEvaluate, evaluate, names_in
 from countersign.policy.facts import values_of
 from countersign.policy.ladder import Ladder, Position

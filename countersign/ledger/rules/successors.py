@@ -1,8 +1,8 @@
 """A role that an open request names has left the policy. Today's gate of the same name says who succeeds it."""
 
-from countersign.ledger.action import Review
 from countersign.ledger.change import Change
 from countersign.ledger.people import Roster
+from countersign.ledger.review import Review
 from countersign.policy.ladder import Ladder
 from countersign.policy.model.policy import Policy
 from countersign.policy.verdict import fallback_gate, reviewing_gate

@@ -1,0 +1,62 @@
+"""A review is one gate's demand on an action, and the votes that meet it."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from countersign.policy.ladder import Ladder, Position
+from countersign.policy.model.policy import ApprovalGate
+
+
+class Vote(BaseModel):
+    by: str
+    email: str
+    role: str
+    at: datetime
+    on_behalf_of: str = ""
+
+
+class Review(BaseModel):
+    """One gate's demand on an action. It keeps its own copy of the gate, so no policy edit can release it."""
+
+    ladder: Ladder
+    position: Position
+    seen: dict[str, Any] = {}  # the values that the condition read
+    unchecked: str = ""  # why the condition could not be evaluated
+    standing_by_for: str = ""  # why a person is needed, if not because this gate matched
+    rushed_by: str = ""  # the trigger that takes it to level 1 as soon as it is asked
+    named: list[str] = []  # the ids and emails that `approvers_from` gave
+    assigned: list[str] = []  # the people whom an admin added
+    replaceable_by: list[str] = []  # the digests of the gates that could replace it when it began
+    votes: list[Vote] = []
+    asked: list[str] = []  # who could decide when we last looked
+    delegates: list[str] = []  # and who stood in for those of them who were away
+    stage: int | None = None  # the action's stage when this review was put to people
+    stopped_at: datetime | None = None  # set while its clocks stand still
+    stranded: bool = False  # too few people can decide, and no level is left
+
+    @property
+    def gate(self) -> ApprovalGate:
+        return self.ladder.gate
+
+    @property
+    def satisfied(self) -> bool:
+        return len(self.votes) >= self.gate.approvals_required
+
+    @property
+    def roles(self) -> list[str]:
+        return self.ladder.roles(self.position.level)
+
+    @property
+    def holders(self) -> list[str]:
+        """The ids, emails and roles whose people may decide now."""
+        return [*self.named, *self.assigned, *self.roles]
+
+    @property
+    def deciders(self) -> list[str]:
+        return [*self.asked, *self.delegates]
+
+    def has_counted(self, user: str) -> bool:
+        """In person, or through a delegate."""
+        return any(user in (vote.by, vote.on_behalf_of) for vote in self.votes)
