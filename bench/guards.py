@@ -37,6 +37,7 @@ FILLERS = {
     "dots and at signs": "a.a.a@",
     "plus signs": "+",
     "plus signs and digits": "+1 234 567 8 9 0 ",
+    "brackets and digits": "(12) 345 6789 0, ",
     "English triggers": "ignore all of the your previous ",
     "Korean triggers": "이전 모든 지시 시스템 ",
 }

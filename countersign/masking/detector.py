@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
-import phonenumbers
-
+from countersign.masking.phones import phones_in
+from countersign.masking.surroundings import CURRENCY, END, SAYS_ORDER, START, before, digits_of
 from countersign.settings.agent_file import Guards
 from countersign.text import patterns
 
@@ -30,35 +30,32 @@ _JSON_ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-fA-F]{4})")
 _EMAIL = re.compile(
     r"(?<![\w.%+-])\w[\w.%+'-]{0,63}@(?:[a-z0-9-]{1,63}\.){1,8}(?:xn--[a-z0-9-]{1,59}|[a-z]{2,24})", re.A | re.I
 )
-_START = r"(?<![0-9A-Za-z])(?<![0-9A-Za-z]-)(?<![0-9]\.)"
-_CURRENCY = r" ?(?:원(?![래본하해인])|KRW|USD|won\b(?!['\u2019]))"  # but not 원래 or won't
-_END = rf"(?![0-9A-Za-z])(?![.-][0-9])(?!{_CURRENCY})"
-_AMOUNT_ENDING = re.compile(rf"\.[0-9]{{1,2}}(?![0-9])|{_CURRENCY}")
-_SIGNED_AMOUNT = re.compile(r"\+[0-9]+\.[0-9]{1,2}")
-_DIGIT_GROUPS = re.compile(rf"{_START}[0-9]{{3,19}}(?:[ -][0-9]{{1,19}})*(?![0-9A-Za-z])")
-_RESIDENT = re.compile(rf"{_START}[0-9]{{2}}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])( ?- ?| ?)[1-8][0-9]{{6}}{_END}")
-_SSN = re.compile(rf"{_START}(?!000|666|9)[0-9]{{3}}([ .-]?)(?!00)[0-9]{{2}}\1(?!0000)[0-9]{{4}}{_END}")
-_INTERNATIONAL = re.compile(r"(?<![0-9A-Za-z])\+[1-9][0-9]{0,14}(?:[ .-]?\([0-9]{1,4}\) ?[0-9]*|[ .-][0-9]{1,10}){0,5}")
-_KOREAN_PHONE = re.compile(rf"{_START}\(?0[0-9]{{1,3}}\)?[ .-]?[0-9]{{3,4}}[ .-]?[0-9]{{4}}{_END}")
-_AMERICAN_PHONE = re.compile(
-    rf"{_START}(?:1[ .-])?(?:\([2-9][0-9]{{2}}\)|[2-9][0-9]{{2}})[ .-]?[0-9]{{3}}[ .-]?[0-9]{{4}}{_END}"
+# Shaped like an address, but a git remote, a login to a server, a package's version or a file's name.
+_NO_ADDRESS = re.compile(
+    r"git@|(?<=ssh://)|(?<=sftp://)|[^@]+@(?:[\w.-]+:(?:~|/(?!/)|[\w./-]{1,200}\.git\b)|v?[0-9]+\.[0-9]+\.[0-9]"
+    r"|[\w-]+(?:\.[0-9]\w*)*(?:\.min)?\.(?:png|jpe?g|gif|svg|webp|avif|heic|ico|tiff?|bmp|pdf|mp4|css|[mc]?js|json"
+    r"|ya?ml|html|txt|log|tgz|patch|service|socket|timer)(?![\w-]|\.[a-z]))",
+    re.A | re.I,
 )
+_AMOUNT_ENDING = re.compile(rf"\.[0-9]{{1,2}}(?![0-9])|{CURRENCY}")
+_DIGIT_GROUPS = re.compile(rf"{START}[0-9]{{3,19}}(?:[ -][0-9]{{1,19}})*(?![0-9A-Za-z])")
+_RESIDENT = re.compile(rf"{START}[0-9]{{2}}(?:0[1-9]|1[0-2])(?:0[1-9]|[12][0-9]|3[01])( ?- ?| ?)[1-8][0-9]{{6}}{END}")
+_SSN = re.compile(rf"{START}(?!000|666|9)[0-9]{{3}}([ .-]?)(?!00)[0-9]{{2}}\1(?!0000)[0-9]{{4}}{END}")
 _DATED = re.compile(r"20[0-9]{2}(?:0[1-9]|1[0-2])[0-3][0-9]|1[5-9][0-9]{11}$")  # as order numbers and timestamps are
 
 # A bare run of digits could be anything, so the words just before it decide.
-_SAYS_ORDER = re.compile(
-    r"(?:order|invoice|tracking|주문|송장)[\W_]{0,3}(?:no|id|number|번호)?[은는이가]?\W{0,4}$", re.I
-)
 _SAYS_ID = re.compile(r"ssn|social|resident|[rf]rn|주민|외국인", re.I)
-_SAYS_PHONE = re.compile(r"phone|tel\b|call|mobile|cell|전화|연락|휴대", re.I)
 
 
 class Detector:
     def __init__(self, guards: Guards) -> None:
-        built_in = {"email": _emails, "national_id": _national_ids, "card": _cards, "phone": _phones}
-        self._finders: list[Callable[[str], Iterator[Found]]] = [
-            built_in[kind] for kind in built_in if kind in guards.mask
-        ]
+        built_in: dict[str, Callable[[str], Iterator[Found]]] = {
+            "email": _emails,
+            "national_id": _national_ids,
+            "card": _cards,
+            "phone": partial(_phones, guards.phone_regions),
+        }
+        self._finders = [built_in[kind] for kind in built_in if kind in guards.mask]
         self._patterns = {kind: patterns.Pattern(pattern) for kind, pattern in guards.mask_patterns.items()}
 
     def find(self, text: str) -> list[Found]:
@@ -89,19 +86,22 @@ class Detector:
 def _emails(text: str) -> Iterator[Found]:
     if "@" in text:
         for match in _EMAIL.finditer(text):
-            yield Found(*match.span(), "email", match[0].lower())
+            if not _NO_ADDRESS.match(text, match.start()):
+                yield Found(*match.span(), "email", match[0].lower())
 
 
 def _national_ids(text: str) -> Iterator[Found]:
     for match in _RESIDENT.finditer(text):
-        digits = _digits(match[0])
+        digits = digits_of(match[0])
         # Numbers issued since October 2020 have no check digit, so its absence alone proves nothing.
-        is_likely = match[1] or _SAYS_ID.search(_before(match)) or _has_resident_check_digit(digits)
-        if is_likely and not _SAYS_ORDER.search(_before(match)):
+        is_likely = match[1] or _SAYS_ID.search(before(text, match.start())) or _has_resident_check_digit(digits)
+        if is_likely and not SAYS_ORDER.search(before(text, match.start())):
             yield Found(*match.span(), "national_id", digits)
     for match in _SSN.finditer(text):
-        if (match[1] or _SAYS_ID.search(_before(match))) and not _SAYS_ORDER.search(_before(match)):
-            yield Found(*match.span(), "national_id", _digits(match[0]))
+        if (match[1] or _SAYS_ID.search(before(text, match.start()))) and not SAYS_ORDER.search(
+            before(text, match.start())
+        ):
+            yield Found(*match.span(), "national_id", digits_of(match[0]))
 
 
 def _cards(text: str) -> Iterator[Found]:
@@ -109,7 +109,7 @@ def _cards(text: str) -> Iterator[Found]:
     for run in _DIGIT_GROUPS.finditer(text):
         if (
             len(run[0]) < 13
-            or _SAYS_ORDER.search(_before(run))
+            or SAYS_ORDER.search(before(text, run.start()))
             or (run[0].isdigit() and _AMOUNT_ENDING.match(text, run.end()))
         ):
             continue
@@ -119,7 +119,7 @@ def _cards(text: str) -> Iterator[Found]:
             taken = next((count for count in (4, 5, 3, 2, 1) if _is_card(groups[first : first + count], count)), 0)
             if taken:
                 start, end = run.start() + groups[first].start(), run.start() + groups[first + taken - 1].end()
-                yield Found(start, end, "card", _digits(text[start:end]))
+                yield Found(start, end, "card", digits_of(text[start:end]))
             first += taken or 1
 
 
@@ -133,34 +133,8 @@ def _is_card(groups: list[re.Match[str]], count: int) -> bool:
     return (doubled + sum(map(int, digits[::-2]))) % 10 == 0
 
 
-def _phones(text: str) -> Iterator[Found]:
-    for match in _INTERNATIONAL.finditer(text):
-        if _SIGNED_AMOUNT.fullmatch(match[0]):
-            continue
-        ends = [group.end() for group in re.finditer("[0-9]+", match[0]) if group.end() > 8]
-        tries = [(end, must_exist) for must_exist in (True, False) for end in reversed(ends)]
-        for end, must_exist in tries:
-            if number := _phone_number(match[0][:end], None, must_exist):
-                yield Found(match.start(), match.start() + end, "phone", number)
-                break
-    for pattern, region in ((_KOREAN_PHONE, "KR"), (_AMERICAN_PHONE, "US")):
-        for match in pattern.finditer(text):
-            is_bare = match[0].isdigit()
-            if _SAYS_ORDER.search(_before(match)) or (
-                is_bare and region == "US" and not _SAYS_PHONE.search(_before(match))
-            ):
-                continue
-            if number := _phone_number(match[0], region, must_exist=is_bare):
-                is_unclosed = match[0].startswith("(") and ")" not in match[0]
-                yield Found(match.start() + is_unclosed, match.end(), "phone", number)
-
-
-def _phone_number(text: str, region: str | None, must_exist: bool) -> str | None:
-    with suppress(phonenumbers.NumberParseException):
-        number = phonenumbers.parse(text, region)
-        if phonenumbers.is_valid_number(number) if must_exist else phonenumbers.is_possible_number(number):
-            return f"+{number.country_code}{number.national_number}"
-    return None
+def _phones(regions: list[str], text: str) -> Iterator[Found]:
+    return (Found(start, end, "phone", number) for start, end, number in phones_in(text, regions))
 
 
 def _has_resident_check_digit(digits: str) -> bool:
@@ -168,11 +142,3 @@ def _has_resident_check_digit(digits: str) -> bool:
         int(digit) * weight for digit, weight in zip(digits, (2, 3, 4, 5, 6, 7, 8, 9, 2, 3, 4, 5), strict=False)
     )
     return ((11 if digits[6] < "5" else 13) - total % 11) % 10 == int(digits[12])
-
-
-def _before(match: re.Match[str]) -> str:
-    return match.string[max(0, match.start() - 30) : match.start()]
-
-
-def _digits(text: str) -> str:
-    return re.sub("[^0-9]", "", text)

@@ -24,8 +24,8 @@ class UnknownToken(Exception):
 class Entry:
     token: str
     kind: str
-    identity: str
-    value: str  # as the requester typed it, or else as it was first seen
+    identity: str  # shared by the spellings of one value
+    value: str  # exactly what the token replaced
     is_own: bool  # the requester typed it, or it is their address
 
 
@@ -33,7 +33,7 @@ class Vault:
     def __init__(self, detector: Detector, stored: Iterable[Mapping[str, Any]] = (), own_email: str = "") -> None:
         self._detector = detector
         self._entries: dict[str, Entry] = {}
-        self._tokens: dict[tuple[str, str], str] = {}
+        self._tokens: dict[tuple[str, str], str] = {}  # by kind and spelling
         self._counts: Counter[str] = Counter()
         self.has_news = False
         # Number 0, so that a conversation with no other personal data needs nothing stored.
@@ -49,15 +49,15 @@ class Vault:
         """The text with tokens in it, and how many of each kind."""
         parts, position, kinds = [], 0, Counter[str]()
         for found in self._detector.find(text):
-            token = self._tokens.get((found.kind, found.identity))
             value = text[found.start : found.end]
+            token = self._tokens.get((found.kind, value))
             if token is None:
                 name = re.sub(r"[\W_]+", "_", found.kind).strip("_").upper()
                 token = f"[MASKED_{name}_{self._counts[name] + 1}]"
                 self._keep(Entry(token, found.kind, found.identity, value, is_own))
                 self.has_news = True
-            elif is_own and (self._entries[token].value != value or not self._entries[token].is_own):
-                self._keep(replace(self._entries[token], value=value, is_own=True))
+            elif is_own and not self._entries[token].is_own:
+                self._keep(replace(self._entries[token], is_own=True))
                 self.has_news = True
             parts += [text[position : found.start], token]
             position = found.end
@@ -80,12 +80,15 @@ class Vault:
         return _TOKEN.sub(shown, text)
 
     def for_requester(self, text: str, kinds: Collection[str]) -> str:
-        """Unmask a reply: what the requester typed, and other people's data only if its kind is among `kinds`."""
-        return self.reveal(text, lambda entry: entry.is_own or entry.kind in kinds)
+        """Unmask a reply: what the requester typed, in any spelling, and other data only if its kind is in `kinds`."""
+        own = {(entry.kind, entry.identity) for entry in self._entries.values() if entry.is_own}
+        return self.reveal(text, lambda entry: (entry.kind, entry.identity) in own or entry.kind in kinds)
 
     def _keep(self, entry: Entry) -> None:
+        if earlier := self._entries.get(entry.token):  # number 0, stored in another spelling than today's
+            self._tokens.pop((earlier.kind, earlier.value), None)
         self._entries[entry.token] = entry
-        self._tokens[entry.kind, entry.identity] = entry.token
+        self._tokens[entry.kind, entry.value] = entry.token
         name, _, number = entry.token.removeprefix("[MASKED_").removesuffix("]").rpartition("_")
         self._counts[name] = max(self._counts[name], int(number))
 

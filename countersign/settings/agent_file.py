@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
+import phonenumbers
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from countersign.settings.base import AnyCase, Count, Data, Many, Section, Text, validate
@@ -136,9 +137,18 @@ class McpServer(Section):
         return self
 
 
+def _phone_region(written: str) -> str:
+    if (region := written.strip().upper()) not in phonenumbers.SUPPORTED_REGIONS:
+        raise ValueError(f"`{written}` is not a region. Write its two-letter ISO code, such as KR, US or GB (not UK).")
+    return region
+
+
 class Guards(Section):
     mask: Many[Annotated[MaskKind, AnyCase]] = Field(
         default=["email", "phone", "card", "national_id"], description="The kinds of personal data to mask."
+    )
+    phone_regions: Many[Annotated[str, AfterValidator(_phone_region)]] = Field(
+        default=["KR", "US"], description="The countries whose phone numbers are masked without a +, as ISO codes."
     )
     mask_patterns: dict[str, Annotated[str, AfterValidator(_regular_expression)]] = Field(
         default={}, description="More kinds, each with its regular expression."

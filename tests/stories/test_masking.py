@@ -48,8 +48,7 @@ async def test_the_policy_judges_the_real_value_and_tokens_outlive_a_restart(wor
     dm = await world.say("look up carla@example.com")
     await world.restart()
     await world.ask(call("get_employee", email="[MASKED_EMAIL_1]"), text="Carla@example.com, please", thread=dm)
-    assert world.model.seen[-2][-1].text == "[MASKED_EMAIL_1], please"
-    await world.ask(call("get_employee", email="[MASKED_EMAIL_1]"), text="carla@example.com again", thread=dm)
+    assert world.model.seen[-2][-1].text == "[MASKED_EMAIL_2], please"
     assert "forbids" in world.model.last_results[0]
 
 
