@@ -18,6 +18,7 @@ from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import Guards, load_agent
 from countersign.settings.errors import ConfigError, Problem, in_order
 from countersign.settings.yaml_document import Document
+from countersign.text.plurals import counted
 
 
 @dataclass
@@ -52,12 +53,12 @@ async def _check(folder: Path) -> int:
         print(problem)
     for gap in report.unchecked:
         print(f"Not checked: {gap}")
-    counts = f"{_counted(len(errors), 'error')}, {_counted(len(warnings), 'warning')}"
+    counts = f"{counted(len(errors), 'error')}, {counted(len(warnings), 'warning')}"
     if errors or policy is None:
         print(f"Failed: {counts}.")
         return 1
     sizes = [(len(policy.gates), "gate"), (len(agent.specs), "tool"), (len(policy.tests), "test")]
-    print(f"OK: {counts}. Checked {', '.join(_counted(*size) for size in sizes)}.")
+    print(f"OK: {counts}. Checked {', '.join(counted(*size) for size in sizes)}.")
     return 0
 
 
@@ -105,7 +106,3 @@ async def _check_policy(file: Path, agent: _Agent, report: _Report) -> Policy | 
         report.errors += [agent_file.problem_at(*each) for each in unknown_roles(policy, agent.clients)]
         report.warnings += [agent_file.problem_at(*each) for each in shut_out(policy, agent.clients)]
     return policy
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

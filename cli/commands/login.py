@@ -17,6 +17,7 @@ from cli.resources import existing, open_database
 from countersign.settings.agent_file import AgentConfig, McpServer, load_agent
 from countersign.settings.environment import load_settings
 from countersign.settings.errors import UsageError, did_you_mean
+from countersign.text.plurals import counted
 from countersign.tools.http_client import NoToken
 from countersign.tools.oauth.grants import Browser, in_a_browser
 from countersign.tools.oauth.store import SET_THE_KEY, LoginStore, key_of, make_key_file
@@ -47,7 +48,7 @@ async def login(folder: Path, name: str, port: int, opens_browser: bool) -> None
             minutes = got.tokens.expires_in // 60
             print(f"It cannot be renewed, and ends in {minutes} min. Try offline_access among its `scopes`.")
         count = await _count_tools(name, server, logins)
-        print(f"Logged in to {name}: {count} tool{'' if count == 1 else 's'}.")
+        print(f"Logged in to {name}: {counted(count, 'tool')}.")
 
 
 def _server(agent: AgentConfig, name: str) -> McpServer:

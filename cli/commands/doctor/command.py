@@ -21,6 +21,7 @@ from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import AgentConfig, load_agent
 from countersign.settings.environment import Settings
 from countersign.settings.errors import ConfigError, UsageError
+from countersign.text.plurals import counted
 from countersign.tools.servers import ToolServers
 from escalation.channels import MailServer, NotSetUp, routing_key, routing_references, sends_mail
 
@@ -85,7 +86,7 @@ def _server(servers: ToolServers, name: str) -> Diagnosis:
     subject = f"MCP server {name}"
     if problem := servers.problems.get(name):
         return warned(subject, problem) if servers.is_up(name) else failed(subject, problem)
-    return passed(subject, f"{sum(spec.server == name for spec in servers.specs.values())} tools")
+    return passed(subject, counted(sum(spec.server == name for spec in servers.specs.values()), "tool"))
 
 
 async def _mail(settings: Settings, policy: Policy) -> Diagnosis:

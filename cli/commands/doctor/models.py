@@ -12,6 +12,7 @@ from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, skipped, wa
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import AgentConfig
 from countersign.settings.errors import ConfigError
+from countersign.text.plurals import counted
 
 
 async def examine_model(agent: AgentConfig, key: str, tools: list[ToolSpec]) -> list[Diagnosis]:
@@ -25,7 +26,7 @@ async def examine_model(agent: AgentConfig, key: str, tools: list[ToolSpec]) -> 
         async with asyncio.timeout(patience_with(spec)):
             offer = Offer(definition_of(tool) for tool in tools if tool.name not in left_out)
             left_out |= await _refused(load_model(spec, key), offer)
-        found = passed(subject, spec.name + (f", with {len(tools) - len(left_out)} tools" if tools else ""))
+        found = passed(subject, spec.name + (f", with {counted(len(tools) - len(left_out), 'tool')}" if tools else ""))
     except ConfigError as error:
         found = failed(subject, str(error))
     except Exception as error:

@@ -29,6 +29,7 @@ from countersign.policy.tool_spec import ToolSpec
 from countersign.policy.verdict import Call, Verdict, evaluate, is_offered
 from countersign.settings.agent_file import load_agent
 from countersign.settings.errors import UsageError, did_you_mean
+from countersign.text.plurals import counted
 from countersign.tools.servers import ToolServers
 
 _MEANINGS = {
@@ -243,4 +244,4 @@ def _who_is_asked(policy: Policy, wording: Wording, action: Action, review: Revi
         yield f"Too few people other than the requester can decide, so {then}."
     for trigger in review.ladder.triggers:
         if trigger.max_retries and not action.caller:
-            yield f"Starts at level 1 if the tool has failed {trigger.max_retries} times in the turn."
+            yield f"Starts at level 1 if the tool has failed {counted(trigger.max_retries, 'time')} in the turn."

@@ -1,0 +1,5 @@
+"""Counts in English, for the commands' output."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
