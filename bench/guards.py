@@ -7,6 +7,7 @@ docs/measurements.md says how to make them.
 import argparse
 import json
 import statistics
+import time
 import timeit
 from pathlib import Path
 from typing import Any
@@ -72,8 +73,8 @@ def report_ordinary(prompts: list[str]) -> None:
 
 
 def milliseconds(text: str, runs: int) -> float:
-    times = timeit.repeat(lambda: broken_rule(Vault(DETECTOR).mask(text, is_own=True)[0]), number=1, repeat=runs)
-    return 1000 * statistics.median(times)
+    timer = timeit.Timer(lambda: broken_rule(Vault(DETECTOR).mask(text, is_own=True)[0]), timer=time.process_time)
+    return 1000 * statistics.median(timer.repeat(runs, number=1))
 
 
 def report_speed() -> None:

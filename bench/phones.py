@@ -13,9 +13,9 @@ from faker import Faker
 from countersign.masking.detector import Detector
 from countersign.settings.agent_file import Guards
 
-LOCALES = "ko_KR en_US en_CA en_GB en_AU en_IN de_DE fr_FR es_ES it_IT nl_NL pl_PL pt_BR es_MX ja_JP zh_CN sv_SE".split()  # noqa: SIM905
+LOCALES = "ko_KR en_US en_CA en_GB en_AU en_IN de_DE fr_FR es_ES it_IT nl_NL pl_PL pt_BR es_MX ja_JP zh_CN sv_SE"
 # No rule was changed for these.
-OTHER_LOCALES = "da_DK cs_CZ pt_PT de_CH tr_TR ru_RU id_ID th_TH vi_VN zh_TW en_NZ".split()  # noqa: SIM905
+OTHER_LOCALES = "da_DK cs_CZ pt_PT de_CH tr_TR ru_RU id_ID th_TH vi_VN zh_TW en_NZ"
 
 LABELLED = ("Call me on {}.", '{{"phone": "{}"}}', "연락처는 {}입니다")
 UNLABELLED = ("{}", "You can reach Kim at {}, thanks.", "{}으로 보내줘", "Kim,{},Seoul")
@@ -96,7 +96,7 @@ def measure(locale: str, seed: int, count: int) -> dict[str, tuple[int, list[str
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("locales", nargs="*", default=LOCALES + OTHER_LOCALES)
+    parser.add_argument("locales", nargs="*", default=f"{LOCALES} {OTHER_LOCALES}".split())
     parser.add_argument("--seed", type=int, default=25556)
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--show", action="store_true", help="print some of the texts that went wrong")
