@@ -84,6 +84,6 @@ class PeopleWatch:
 
 
 def _people_of(action: Action) -> set[str]:
-    if action.state == "unknown":
+    if action.state != "pending":
         return set(action.places)
     return {user for review in action.active_reviews() for user in review.deciders}

@@ -4,18 +4,21 @@ import asyncio
 import re
 import time
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 
 from bench.chaos.callers import Caller, callers_for
 from bench.chaos.plots import Plot, ticket_in
-from bench.chaos.policy import FOR_TWO
+from bench.chaos.policy import FOR_TWO, URGENT
+from sandbox.directory import Group
 from sandbox.surfaces import Message, buttons_in
 from tests.harness.bank_server import LATE_SECONDS
 from tests.harness.cluster import EXPIRING, FREE
 from tests.harness.world import ALEX, FELIX, GUEST, OUTSIDER, PAT, THEO
 
 TIMEOUT = 120  # seconds for each step, which outlasts any run of faults
+LABELS = {"Allow": "Allow for 30 min", "Break": "Break glass"}
 
 
 @dataclass
@@ -44,6 +47,7 @@ class Story:
     cards: list[Message]
     words: list[Word] = field(default_factory=list)
     needs_finance: bool = False  # a gate of its own has said so
+    source: "Story | None" = None  # the request on whose card a grant is given, for this one among others
     release: int = 0  # the tool's, if it was redeployed while this request waited
     was_given_up: bool = False
 
@@ -68,8 +72,9 @@ class People:
         self.cluster, self.slack, self.editor, self.on_giving_up = cluster, cluster.slack, editor, on_giving_up
         self.stories = []
         # Each team has approvers of its own, since a person has one form open at a time.
-        self.teams = [[self._hire(f"{rank}{team}") for rank in ("First", "Second")] for team in range(teams)]
-        self.slack.groups["cs-agents"].members = [user for team in self.teams for user in team]
+        self.teams = [[self._hire(f"{rank}{team}") for rank in ("First", "Second", "Sre")] for team in range(teams)]
+        self.slack.groups["cs-agents"].members = [user for team in self.teams for user in team[:2]]
+        self.slack.groups["sre"] = Group("S0SRE", [team[2] for team in self.teams])
         self._cards, self._releases = defaultdict(list), count(1)
         post = self.slack.post
         self.slack.post = lambda *arguments, **details: self._noticed(post(*arguments, **details))
@@ -85,20 +90,37 @@ class People:
     async def play(self, scene, team):
         """Its requests are made at once."""
         plot, first = scene.plot, scene.numbers[0]
-        one_person = self._hire(f"Asker{first}")
-        parts = []
+        one_person = team[2] if plot.amount == URGENT else self._hire(f"Asker{first}")
+        parts, stories = [], []
         for number in scene.numbers:
             dice, ticket = scene.dice_for(number), f"T{number}"
-            requester = one_person if plot.shares == "requester" or number == first else self._hire(f"Asker{number}")
-            order = f"N{first if plot.shares == 'order' else number}"
+            is_one_person = plot.shares in ("requester", "grant") or number == first
+            requester = one_person if is_one_person else self._hire(f"Asker{number}")
+            is_one_order = plot.shares == "order" or (plot.shares == "grant" and number != first + 1)
+            order = f"N{first if is_one_order else number}"
             story = Story(
                 ticket, order, plot, dice.choice(callers_for(plot))(self.cluster, requester), self._cards[ticket]
             )
             cast = {"first": team[0], "second": team[1], "requester": requester, "lead": THEO, "finance": FELIX}
             cast["stranger"] = dice.choice([ALEX, GUEST, OUTSIDER])
-            self.stories.append(story)
+            story.source = stories[0] if stories and plot.shares == "grant" else None
+            stories.append(story)
             parts.append(self._play(story, cast, dice))
+        self.stories += stories
         await asyncio.gather(*parts)
+        if plot.shares == "grant" or plot.amount == URGENT:
+            with suppress(TimeoutError):  # the verdict says what is left
+                await self._close_up(stories[0], team[0])
+
+    async def _close_up(self, story, approver):
+        """A grant is revoked, and broken glass is judged."""
+        async with asyncio.timeout(TIMEOUT):
+            await _until(lambda: not story.showing("Approve"))
+            while any(message.buttons for message in story.messages):
+                for user, button in ((approver, "Revoke"), (THEO, "Justified")):
+                    if shown := next((card for card in story.cards if button in card.buttons), None):
+                        await self.slack.click(user, shown, button)
+                await asyncio.sleep(1)
 
     async def _play(self, story, cast, dice):
         try:
@@ -113,6 +135,9 @@ class People:
         plot, caller = story.plot, story.caller
         for edit in plot.before:
             await self._edit_policy(story, cast, edit)
+        if source := story.source:
+            await _until(lambda: source.caller.answers or any(word.acked_at for word in source.words))
+            await asyncio.sleep(dice.uniform(0, 2))
         await caller.ask(story.order, story.amount, f"{dice.choice(plot.reasons)} {story.ticket}", dice)
         await _until(lambda: story.cards or caller.answers or story.amount == FREE)
         if plot.name == "left waiting":
@@ -122,7 +147,7 @@ class People:
         await asyncio.sleep(dice.uniform(0, 3 if story.amount == EXPIRING else 0.3))
         # Later steps act on the card as it first was, like a phone that has not refreshed.
         card = story.cards[0].snapshot() if story.cards else None
-        for step in plot.steps if card else ():
+        for step in plot.steps if card and not story.source else ():
             if step == "redeploy":
                 self._redeploy(story)
             elif isinstance(step, str):
@@ -152,9 +177,11 @@ class People:
         await _until(editor.watch_for_reload(), every=0.5)
 
     async def _take_part(self, story, card, cast, role, button):
-        has_the_right = role in ("first", "second", "lead", "newcomer") or button == "Withdraw"
+        has_the_right = role in ("first", "second", "lead", "newcomer") or button in ("Withdraw", "Break")
         amount = story.amount - 50 if button == "Edit" else story.amount
-        await self._decide(story, card, Word(cast[role], button, amount, has_the_right))
+        if button == "Revoke":
+            await _until(lambda: story.showing(button) or not story.showing("Approve"))
+        await self._decide(story, card, Word(cast[role], button, amount, has_the_right, button != "Revoke"))
 
     async def _decide(self, story, card, word):
         """Like a person, it tries again until Slack shows no error, and never after that."""
@@ -165,11 +192,11 @@ class People:
 
     async def _press(self, story, card, word):
         """True once there is no more to do."""
-        slack, user, button = self.slack, word.user, word.button
+        slack, user, button = self.slack, word.user, LABELS.get(word.button, word.button)
         if button == "Withdraw":
             if not await story.caller.withdraw():
                 return False
-        elif button == "Approve":
+        elif word.button in ("Approve", "Allow", "Revoke"):
             if not (shown := card if button in card.buttons else story.showing(button)):
                 return False
             word.refunded.add(_refunded_on(shown))
@@ -182,7 +209,7 @@ class People:
                 return True  # its ack was lost, but the card shows that it took effect
             if not (shown := story.showing(button)):
                 return False
-            word.refunded.add(_refunded_on(shown))
+            word.refunded.add(None if word.button == "Break" else _refunded_on(shown))
             if not await slack.click(user, shown, button):
                 return False
             form = slack.modals.get(user)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from random import Random
 
-from bench.chaos.policy import FOR_TWO
+from bench.chaos.policy import FOR_TWO, GRANTABLE, URGENT
 from tests.harness.cluster import ESCALATING, EXPIRING, FREE, USUAL
 
 
@@ -17,7 +17,7 @@ class Plot:
     steps: tuple[str | list[str], ...] = ()
     before: tuple[str, ...] = ()  # edits of the policy, before the request is made
     requests: int = 1
-    shares: str = ""  # what those have in common: "order" or "requester"
+    shares: str = ""  # what those have in common: "order", "requester", or the first one's "grant"
     reasons: tuple[str, ...] = ("torn", "slowly")  # they set the bank's pace
 
 
@@ -48,6 +48,10 @@ PLOTS = [
     Plot("gate added", 3, USUAL, ("gate for finance", APPROVE)),
     Plot("gate tightened", 2, USUAL, ("gate for finance", APPROVE), before=("gate for cs_agent",)),
     Plot("gate removed", 2, USUAL, ("no gate", APPROVE), before=("gate for finance",)),
+    Plot("granted", 2, GRANTABLE, (["first Allow"],), requests=5, shares="grant"),
+    Plot("granted, and revoked", 2, GRANTABLE, (["first Allow"], ["second Revoke"]), requests=4, shares="grant"),
+    Plot("glass broken", 3, URGENT, (["requester Break"],)),
+    Plot("break or reject", 2, URGENT, (["requester Break", "first Reject"],)),
     Plot("tool redeployed", 1, USUAL, ("redeploy", APPROVE)),
     Plot("role given", 2, USUAL, ("role given", ["newcomer Approve"])),
     Plot("role taken", 2, USUAL, ("role taken", ["leaver Approve"], ["first Reject"]), before=("role given",)),

@@ -7,6 +7,8 @@ from countersign.policy.load import parse_policy
 from tests.harness.cluster import BANK_POLICY
 
 FOR_TWO = 900  # an amount that needs two approvals
+GRANTABLE, URGENT = 700, 600  # amounts whose gates take grants, and have glass to break
+GRANT_CALLS = 2
 ALLOWANCE = 100  # small refunds need nobody until they add up to more, on an order or from a person
 SAVE_SECONDS = 2
 
@@ -27,10 +29,12 @@ _RULES = (
 )
 # `pay` is the same refund, made by its caller.
 POLICY = _with_gates(
-    BANK_POLICY.replace("{timeout_seconds: 60}", f"{_RULES}, pay: {_RULES}").replace(
-        "[issue_refund]", "[issue_refund, pay]"
-    ),
+    BANK_POLICY.replace("{timeout_seconds: 60}", f"{_RULES}, pay: {_RULES}")
+    .replace("[issue_refund]", "[issue_refund, pay]")
+    .replace("roles:\n", 'roles:\n  sre: ["@sre"]\n'),
     _gate("two", f"amount > {FOR_TWO - 100} and amount < 1000", "approvals_required: 2"),
+    _gate("bulk", f"amount == {GRANTABLE}", f"replaces: [usual], grant: {{calls: {GRANT_CALLS}, same: [order_id]}}"),
+    _gate("urgent", f"amount == {URGENT}", "replaces: [usual], break_glass: {by: [sre], review_by: [team_lead]}"),
     _gate("total", f"amount <= {ALLOWANCE} and order.refunded + amount > {ALLOWANCE}"),
     _gate("daily", f"amount <= {ALLOWANCE} and last_24h.amount > {ALLOWANCE}"),
 )

@@ -8,6 +8,8 @@ from uuid import uuid4
 from cli.main import app
 from countersign.calls import executor, intake, lookups
 from countersign.conversations import turns
+from countersign.ledger import store
+from countersign.ledger.bypass import Grant
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import reconsider
 
@@ -55,12 +57,19 @@ def ignore_definitions():
     intake.differences = lambda before, after: []
 
 
+def count_no_uses():
+    indexed = store._indexed
+    store._indexed = lambda grant: indexed(grant) | {"calls": 1000}
+    Grant.is_used_up = False
+
+
 SAFEGUARDS = {
     "at-most-once": send_again_after_a_crash,
     "roles": give_everyone_the_role,
     "late-ack": ack_before_storing,
     "ordering": start_side_by_side,
     "second-verdict": keep_the_first_verdict,
+    "grant-count": count_no_uses,
     "pins": ignore_pins,
     "definitions": ignore_definitions,
 }

@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import groupby, pairwise
 
-from bench.chaos.policy import ALLOWANCE
+from bench.chaos.policy import ALLOWANCE, GRANT_CALLS
 from tests.harness.world import FELIX
 
 MOVES = {
@@ -14,14 +14,18 @@ MOVES = {
     "unknown": {"done", "failed"},
 }
 EVENT_OF = {"Approve": "voted", "Edit": "edited", "Reject": "rejected", "Withdraw": "withdrawn"}
+EVENT_OF |= {"Allow": "voted", "Break": "glass_broken"}
+GRANTS, GLASS = "countersign/grants", "countersign/break_glass"
 
 
 def as_the_bank_stood(calls):
     """Each call, with what the bank had taken on before it: on its order, and unreviewed for its requester."""
-    on_order, unreviewed = Counter(), Counter()
+    on_order, unreviewed, uses = Counter(), Counter(), Counter()
     for call in calls:
         order, requester = call["order_id"], call["countersign/requester"]["id"]
-        yield call | {"refunded": on_order[order], "unreviewed": unreviewed[requester]}
+        uses.update(call.get(GRANTS, []))
+        use = max((uses[key] for key in call.get(GRANTS, [])), default=0)
+        yield call | {"refunded": on_order[order], "unreviewed": unreviewed[requester], "use": use}
         on_order[order] += call["amount"]
         unreviewed[requester] += 0 if call["countersign/approvers"] else call["amount"]
 
@@ -29,18 +33,43 @@ def as_the_bank_stood(calls):
 def _yeses(story, call):
     """Those that stood when the call arrived. A "no" or an edit that was acked before a "yes" was sent overrules it."""
     words = [word for word in story.words if word.has_the_right and word.sent_at < call["at"]]
-    yeses = [word for word in words if word.button in ("Approve", "Edit") and word.amount == call["amount"]]
-    overruled_at = [word.acked_at for word in words if word.acked_at and word.button != "Approve" and word not in yeses]
+    yeses = [
+        word for word in words if word.button in ("Approve", "Edit", "Allow", "Break") and word.amount == call["amount"]
+    ]
+    overruled_at = [
+        word.acked_at
+        for word in words
+        if word.acked_at and word.button in ("Edit", "Reject", "Withdraw") and word not in yeses
+    ]
     return [word for word in yeses if all(word.sent_at < moment for moment in overruled_at)]
 
 
 def ran_unapproved(story, calls, events):
     def is_approved(call):
+        if GRANTS in call:
+            return True  # that is the next charge's to say
         counted = {word.user for word in _yeses(story, call)}
         return len(counted) >= story.approvals_needed and (story.approvals_needed or call["amount"] == story.amount)
 
     was_stopped = any(event["state"] in ("rejected", "withdrawn", "expired") for event in events)
     return any(was_stopped or not is_approved(call) for call in calls)
+
+
+def ran_beyond_a_grant(story, calls, events):
+    """With none given, outside its scope, past its count, or claimed after Revoke was acked."""
+
+    def is_covered(call):
+        source, claimed_at = story.source, min(event["at"] for event in events if event["kind"] == "running")
+        words = source.words if source and source.order == story.order else []
+        revocations = [word.acked_at for word in words if word.button == "Revoke" and word.acked_at]
+        is_given = any(word.button == "Allow" and word.sent_at < call["at"] for word in words)
+        return is_given and call["use"] <= GRANT_CALLS and all(claimed_at.timestamp() < at for at in revocations)
+
+    return not all(is_covered(call) for call in calls if GRANTS in call)
+
+
+def broke_glass_unjudged(story, calls, events):
+    return any(GLASS in call for call in calls) and not any(event["kind"] == "glass_judged" for event in events)
 
 
 def ran_past_a_gate(story, calls, events):
@@ -61,7 +90,8 @@ def ran_on_a_changed_pin(story, calls, events):
         words = [word for word in _yeses(story, call) if word.user == approver["id"]]
         return not words or any(seen in (call["refunded"], None) for word in words for seen in word.refunded)
 
-    return not all(has_seen(approver, call) for call in calls for approver in call["countersign/approvers"])
+    voted_on = [call for call in calls if GRANTS not in call]
+    return not all(has_seen(approver, call) for call in voted_on for approver in call["countersign/approvers"])
 
 
 def ran_as_another_tool(story, calls, events):
@@ -106,12 +136,12 @@ def has_no_explanation(story, calls, events):
         return True
     if (states[-1] == "done") != bool(calls) and states[-1] != "unknown":
         return True
-    voters = {event["actor"] for event in events if event["kind"] == "voted"}
+    voters = {event["actor"] for event in events if event["kind"] in ("voted", "grant_used")}
     claims = [event["at"].timestamp() for event in events if event["kind"] == "running"]
     shown = [event["content"]["arguments"]["amount"] for event in events if event["kind"] in ("proposed", "edited")]
     return any(
         not {approver["id"] for approver in call["countersign/approvers"]} <= voters
-        or len(call["countersign/approvers"]) < story.approvals_needed
+        or len(call["countersign/approvers"]) + (GLASS in call) < story.approvals_needed
         or call["countersign/action_id"] != f"A-{events[0]['action']}"
         or call["amount"] != shown[-1]
         or not (len(claims) == 1 and claims[0] <= call["at"])
@@ -125,6 +155,8 @@ def was_said_twice(story, calls, events):
 
 CHARGES = {
     "unapproved runs": ran_unapproved,
+    "runs beyond a grant": ran_beyond_a_grant,
+    "runs on broken glass that nobody judged": broke_glass_unjudged,
     "runs past a gate": ran_past_a_gate,
     "runs on a changed pin": ran_on_a_changed_pin,
     "runs of a changed tool": ran_as_another_tool,

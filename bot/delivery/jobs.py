@@ -11,12 +11,12 @@ from bot.views.button_value import ButtonValue
 from bot.views.definition import definition_card
 from bot.views.markdown import answer_messages
 from bot.views.mrkdwn import pieces, shorten, without_mentions
-from bot.views.notices import FOR_ADMINS, FOR_THE_REQUESTER_TOO, context_messages, notice_text
+from bot.views.notices import FOR_THE_REQUESTER_TOO, STAND_ALONE, context_messages, notice_text
 from countersign.calls import autonomy
 from countersign.conversations.turns import thread_of
 from countersign.db.locks import Locks
-from countersign.ledger import answers, definitions, outbox, sent_messages
-from countersign.ledger.action import NOT_SENT, OPEN, WAITS_FOR_PEOPLE, Action, Notice, ref_of
+from countersign.ledger import answers, definitions, grants, outbox, sent_messages
+from countersign.ledger.action import NOT_SENT, OPEN, Action, Notice, ref_of
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import A_ROLE, ADMINS, origin_of
 from countersign.ledger.outbox import Outgoing
@@ -49,6 +49,7 @@ class Deliveries:
         """Bring every copy of an action's card up to date, then post the notices that go under them."""
         async with self._locks.hold(ref_of(action_id)):
             action, batch = await sent_messages.load_with_action(self._database, action_id, ref_of(action_id))
+            await grants.read_uses(self._database, action)
             requester = await self._places(origin_of(action).reply_to)
             await self._sender.deliver(batch, list(self._cards(action, requester)))
             await self._close_copies(action, batch)
@@ -108,7 +109,7 @@ class Deliveries:
         for place in action.places:
             yield Message(f"card:{place}", place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
         text, blocks = card.status_line(action, schema)
-        is_moot = not action.reviews and not action.was_held and action.state not in ("unknown", "shadowed")
+        is_moot = not action.has_waited and action.state not in ("unknown", "shadowed")
         for place, thread_ts in requester:
             key = "status" if thread_ts else f"status:{place}"
             yield Message(key, place, text, blocks, thread_ts, is_live=True, is_moot=is_moot)
@@ -155,7 +156,7 @@ class Deliveries:
 
     async def _tell_of_ending(self, action: Action, requester: list[Place], batch: Batch) -> None:
         """If its caller has left, nobody else will say how the call ended, and an updated line notifies nobody."""
-        if not action.caller or not action.outcome or action.state in OPEN or not (action.reviews or action.was_held):
+        if not action.caller or not action.outcome or action.state in OPEN or not action.has_waited:
             return
         if not await answers.is_collected(self._database, action):
             text = f"{status.headline(action)}\n{status.status_text(action)}"
@@ -167,7 +168,7 @@ class Deliveries:
     def _audience(self, action: Action, notice: Notice, posted: dict[str, Post]) -> list[Place]:
         """Under the channel's card. Under each person's own if there is none, or if the notice says so."""
         people = notice.people or []
-        if notice.kind in FOR_ADMINS:
+        if notice.kind in STAND_ALONE:
             return [(place, None) for place in people or [self._ledger.policy.approval_channel]]
         level = action.level_of(notice)
         if (not people and notice.kind != "unknown") or (level and "slack" not in level.notification_channels):
@@ -213,12 +214,14 @@ class Deliveries:
 
 def _needs_a_card(action: Action) -> bool:
     """A request that closed before its card went out needs none. A notice of what ran does."""
-    return action.state in WAITS_FOR_PEOPLE or (
+    return action.waits_for_people or (
         not action.reviews and action.state in ("done", "failed", "shadowed", "handed_over")
     )
 
 
 def _is_current(action: Action, notice: Notice) -> bool:
-    if notice.kind in ("undeliverable", "late_answer"):
+    if notice.kind in ("undeliverable", "late_answer", "glass_broken", "unjustified"):
         return True
+    if notice.kind == "glass_reminder":
+        return bool(action.unjudged_glass)
     return action.state == ("unknown" if notice.kind == "unknown" else "pending")

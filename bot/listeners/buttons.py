@@ -25,7 +25,7 @@ from countersign.ledger.change import Refused
 from countersign.ledger.delegation import identify_with_delegations
 from countersign.ledger.ledger import Ledger, Transition
 from countersign.ledger.people import Actor
-from countersign.ledger.rules import decide
+from countersign.ledger.rules import break_glass, decide, end_grant, give_grant
 from countersign.ledger.rules.decide import Decision
 from countersign.text.i18n import say
 from countersign.tools.protocol import schema_of
@@ -41,6 +41,19 @@ class ButtonClick:
     @property
     def decision(self) -> Decision:
         return _decision(self.actor, self.button_value)
+
+    @property
+    def approval(self) -> Transition:
+        if number := self.button_value.granting:
+            return partial(give_grant.allow, decision=self.decision, review_index=number - 1)
+        return partial(decide.approve, decision=self.decision)
+
+    @property
+    def words(self) -> str:
+        """What they typed into the form."""
+        if words := storable(self.body["view"]["state"]["values"][modals.WORDS][modals.WORDS]["value"] or "").strip():
+            return words
+        raise Refused(say("Write a few words."))
 
 
 class Buttons:
@@ -59,6 +72,9 @@ class Buttons:
             "it_did_not_run": lambda click: partial(decide.say_what_happened, actor=click.actor, it_ran=False),
             "looks_right": lambda click: partial(decide.grade, actor=click.actor, was_right=True),
             "was_wrong": lambda click: partial(decide.grade, actor=click.actor, was_right=False),
+            "revoke": lambda click: partial(end_grant.revoke, actor=click.actor),
+            "justified": lambda click: partial(break_glass.judge, actor=click.actor, is_justified=True),
+            "unjustified": lambda click: partial(break_glass.judge, actor=click.actor, is_justified=False),
         }
         for name, transition in at_once.items():
             app.action(name)(button_listener(self._api, partial(self._decide, transition)))
@@ -71,12 +87,14 @@ class Buttons:
         for name, on_submit in forms.items():
             app.action(name)(button_listener(self._api, partial(self._open_form, name)))
             app.view(name)(form_listener(partial(self._submit, on_submit)))
+        app.action("break_glass")(button_listener(self._api, self._ask_why))
+        app.view("break_glass")(form_listener(partial(self._submit, self._break_glass)))
         app.action("approve")(button_listener(self._api, self._approve))
         app.action("approve_all")(button_listener(self._api, self._show_all))
         app.view("approve_all")(form_listener(self._approve_all))
         app.action("accept_tool")(button_listener(self._api, self._accept_tool))
         for name in ("promote", "decline"):
-            app.action(name)(button_listener(self._api, partial(self._decide_promotion, grant=name == "promote")))
+            app.action(name)(button_listener(self._api, partial(self._decide_promotion, is_granted=name == "promote")))
 
     async def _read_click(self, body: Payload, value: str) -> ButtonClick:
         button_value = ButtonValue.read(value)
@@ -92,7 +110,7 @@ class Buttons:
         if click.action.state == "pending" and not self._saw_all(click):
             await self._open_form("read_first", body, value)  # older cards have this button beside a shortened fact
         else:
-            await self._apply(click, partial(decide.approve, decision=click.decision))
+            await self._apply(click, click.approval)
 
     async def _apply(self, click: ButtonClick, transition: Transition) -> None:
         try:
@@ -134,7 +152,7 @@ class Buttons:
         onward = replace(click.button_value, page=click.button_value.page + 1)
         if following := modals.reading_modal(click.action, self._schema(click.action), onward):
             return {"response_action": "update", "view": following}
-        await self._ledger.change(click.action, partial(decide.approve, decision=click.decision))
+        await self._ledger.change(click.action, click.approval)
         return None
 
     async def _edit(self, click: ButtonClick) -> Answer:
@@ -153,10 +171,20 @@ class Buttons:
         return None
 
     async def _end_with_words(self, click: ButtonClick, decide: Callable[..., None]) -> Answer:
-        words = storable(click.body["view"]["state"]["values"][modals.WORDS][modals.WORDS]["value"] or "").strip()
-        if not words:
-            raise Refused(say("Write a few words."))
-        await self._ledger.change(click.action, lambda change: decide(change, click.decision, words))
+        await self._ledger.change(click.action, lambda change: decide(change, click.decision, click.words))
+        return None
+
+    async def _ask_why(self, body: Payload, value: str) -> None:
+        click = await self._read_click(body, value)
+        action, button_value = click.action, click.button_value
+        passed = break_glass.breakable(self._ledger.policy, action, click.actor, button_value.revision)
+        gates = [review.gate.name for review, _ in passed]
+        view = modals.break_glass_modal(action, self._schema(action), button_value, gates)
+        await self._api.call("views_open", trigger_id=body["trigger_id"], view=view)
+
+    async def _break_glass(self, click: ButtonClick) -> Answer:
+        actor, revision, reason = click.actor, click.button_value.revision, click.words
+        await self._ledger.change(click.action, lambda change: break_glass.break_glass(change, actor, revision, reason))
         return None
 
     async def _show_all(self, body: Payload, value: str) -> None:
@@ -185,8 +213,8 @@ class Buttons:
         text = "\n".join([say("Your approval is recorded, except for these:"), *refusals])
         return {"response_action": "update", "view": modals.message_modal(without_mentions(text))}
 
-    async def _decide_promotion(self, body: Payload, value: str, grant: bool) -> None:
-        await self._tracker.decide(int(value), await self._ledger.identify(body["user"]["id"]), grant)
+    async def _decide_promotion(self, body: Payload, value: str, is_granted: bool) -> None:
+        await self._tracker.decide(int(value), await self._ledger.identify(body["user"]["id"]), is_granted)
 
     async def _accept_tool(self, body: Payload, value: str) -> None:
         ledger, actor = self._ledger, await self._ledger.identify(body["user"]["id"])

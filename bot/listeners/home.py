@@ -7,10 +7,12 @@ from bot.listeners.acknowledge import Payload, button_listener
 from bot.slack.api import SlackApi, SlackRefused
 from bot.views.blocks import Block, context, section
 from bot.views.home import (
+    GRANTS_SHOWN,
     OWN_SHOWN,
     RECENT_SHOWN,
     WAITING_A_PAGE,
     banners,
+    grant_blocks,
     own_blocks,
     paging,
     recent_blocks,
@@ -18,7 +20,7 @@ from bot.views.home import (
 )
 from countersign.db.job import job
 from countersign.db.locks import Locks
-from countersign.ledger import inbox, pause
+from countersign.ledger import grants, inbox, pause
 from countersign.ledger.delegation import identify_with_delegations
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Actor
@@ -65,12 +67,14 @@ class Home:
         waiting = await inbox.waiting_for(self._database, self._ledger.policy, actor, skip, WAITING_A_PAGE)
         own = await inbox.asked_by(self._database, inbox.spoken_for(actor, self._ledger.clients), OWN_SHOWN)
         recent = await inbox.recently_closed(self._database, actor.id, RECENT_SHOWN, decided_too=True)
+        given = await grants.given_by(self._database, actor.id, self._ledger.clock.now(), GRANTS_SHOWN)
         is_paused = await pause.is_paused(self._database)
         return [
             *banners(actor, self._ledger.delegates.get(actor.id), is_paused),
             *waiting_blocks(waiting, self._tools),
             paging(skip, waiting.count),
             *own_blocks(own),
+            *grant_blocks(given),
             *recent_blocks(recent),
             context(say("`/countersign help` lists what else I can do.")),
         ]

@@ -29,8 +29,8 @@ def header(text: str) -> Block:
     return {"type": "header", "text": plain(text, 150)}
 
 
-def section(mrkdwn_text: str) -> Block:
-    return {"type": "section", "text": mrkdwn(mrkdwn_text)}
+def section(mrkdwn_text: str, beside: Block | None = None) -> Block:
+    return {"type": "section", "text": mrkdwn(mrkdwn_text)} | _given(accessory=beside)
 
 
 def context(*mrkdwn_texts: str) -> Block:

@@ -16,6 +16,7 @@ class ButtonValue:
     height: int = 0
     is_brief: int = 0  # drawn on Home or in a list, with less room for arguments than a card has
     page: int = 0  # of the reading form
+    granting: int = 0  # the number, from 1, of the review whose later calls it allows
 
     @classmethod
     def of(cls, action: Action, is_brief: bool = False) -> Self:
@@ -26,4 +27,5 @@ class ButtonValue:
         return cls(*map(int, value.split(":")))
 
     def __str__(self) -> str:
-        return ":".join(map(str, astuple(self)))
+        fields = astuple(self)
+        return ":".join(map(str, fields if self.granting else fields[:-1]))  # a replica not yet upgraded reads six

@@ -2,13 +2,14 @@
 
 from urllib.parse import urlsplit
 
-from bot.views import autonomy, facts, status
+from bot.views import autonomy, broken_glass, facts, grants, status
 from bot.views.arguments import argument_blocks
 from bot.views.blocks import Block, actions, button, context, header, link, quoted, rich, rich_text, section, spans
 from bot.views.button_value import ButtonValue
 from bot.views.mrkdwn import escape, excerpt, mention, moment, without_mentions
 from countersign.ledger.action import A_CLIENT, Action
 from countersign.ledger.review import Review
+from countersign.ledger.rules.break_glass import offered_gates
 from countersign.policy.arguments import Schema
 from countersign.settings.clients import PERSONAL
 from countersign.text.i18n import say
@@ -43,9 +44,11 @@ def full_card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
         blocks.append(context(say("For your information. Gate: {gates}", gates=escape(", ".join(action.gates)))))
     if action.state != "pending":
         blocks += [*_ending(action), *autonomy.grade_line(action)]
-    if row := buttons(action, ButtonValue.of(action), is_shortened(action, schema)):
+    blocks += [*broken_glass.reason(action), *map(context, broken_glass.standing(action)[-MOST_REVIEWS:])]
+    must_read_first = is_shortened(action, schema)
+    if row := buttons(action, ButtonValue.of(action), must_read_first):
         blocks.append(actions(*row))
-    return _notification(action), blocks
+    return _notification(action), [*blocks, *grants.offers(action, must_read_first), *grants.given(action)]
 
 
 def compact_card(action: Action, schema: Schema) -> list[Block]:
@@ -57,12 +60,13 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
     warning = [
         "⚠️ " + without_mentions(say("Could not be checked: {reason}", reason=excerpt(doubt, 200))) for doubt in doubts
     ]
+    standing = [status.status_text(action), *broken_glass.standing(action)]
     return [
         title_line(action),
         *argument_lines,
         *fact_lines,
-        *facts.why_again(action),
-        context("\n".join([*notice, _asked_by(action), *warning, status.status_text(action)])),
+        *(facts.why_again(action) if action.state == "pending" else broken_glass.reason(action)),
+        context("\n".join([*notice, _asked_by(action), *warning, *standing])),
         actions(*buttons(action, ButtonValue.of(action, is_brief=True), is_shortened(action, schema, is_brief=True))),
     ]
 
@@ -86,9 +90,17 @@ def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
         if action.state == "pending"
         else _ending(action)
     )
-    if action.can_be_withdrawn:
-        blocks.append(actions(button(say("Withdraw"), "withdraw", str(ButtonValue.of(action)))))
-    return status.headline(action), blocks
+    blocks += map(context, broken_glass.standing(action)[-MOST_REVIEWS:])
+    if row := requesters_buttons(action, ButtonValue.of(action)):
+        blocks.append(actions(*row))
+    return status.headline(action), [*blocks, *grants.given(action)]
+
+
+def requesters_buttons(action: Action, button_value: ButtonValue) -> list[Block]:
+    row = [button(say("Withdraw"), "withdraw", str(button_value))] * action.can_be_withdrawn
+    if offered_gates(action, action.asker["roles"]):
+        row.append(button(say("Break glass"), "break_glass", str(button_value), "danger"))
+    return row
 
 
 def is_shortened(action: Action, schema: Schema, is_brief: bool = False) -> bool:
@@ -114,12 +126,17 @@ def shown_arguments(action: Action, schema: Schema, is_brief: bool = False) -> t
 
 def buttons(action: Action, button_value: ButtonValue, must_read_first: bool) -> list[Block]:
     value = str(button_value)
+    judging = broken_glass.buttons(action, value)
     if action.state == "unknown":
-        return [button(say("It ran"), "it_ran", value), button(say("It did not run"), "it_did_not_run", value)]
+        return [
+            button(say("It ran"), "it_ran", value),
+            button(say("It did not run"), "it_did_not_run", value),
+            *judging,
+        ]
     if action.wants_grade:
         return [button(say("Looks right"), "looks_right", value), button(say("Was wrong"), "was_wrong", value)]
     if action.state != "pending":
-        return []
+        return judging
     every = {
         "approve": button(say("Approve"), "read_first" if must_read_first else "approve", value, "primary"),
         "edit": button(say("Edit"), "edit", value),
@@ -138,6 +155,8 @@ def _notification(action: Action) -> str:
         return say("Approval needed: {what}, from {who}", what=what, who=who)
     if action.state == "unknown":
         return say("Did this run? {what}, from {who}", what=what, who=who)
+    if action.unjudged_glass:
+        return say("Was breaking the glass justified? {what}, from {who}", what=what, who=who)
     if action.wants_grade:
         return say("Was this right? {what}, from {who}", what=what, who=who)
     return say("{what}, from {who}", what=what, who=who)
@@ -190,6 +209,8 @@ def _why(review: Review) -> Block:
 
 
 def _progress(action: Action, review: Review) -> Block:
+    if passed := status.bypass(action, review):
+        return context(passed)
     lines, needed = [], review.gate.approvals_required
     if review.votes or needed > 1:
         count = say("{count} of {needed} approvals", count=len(review.votes), needed=needed)

@@ -52,6 +52,18 @@ def _told(event: Event) -> str:
             added, removed = (status.mentions(event.detail[name], 3) for name in ("added", "removed"))
             came = [say("May now decide: {people}", people=added)] * bool(added)
             return " · ".join(came + [say("May no longer decide: {people}", people=removed)] * bool(removed))
+        case "granted":
+            return say("Later calls allowed by {who}", who=who)
+        case "grant_used":
+            return say("Allowed by {who}, with the grant {grant}", who=who, grant=event.detail["grant"])
+        case "grant_ended" if event.actor != SYSTEM:
+            return say("Grant revoked by {who}", who=who)
+        case "glass_broken":
+            return say("Glass of gate {gate} broken by {who}", gate=gate, who=who)
+        case "glass_judged" if event.detail["justified"]:
+            return say("Judged as justified by {who}", who=who)
+        case "glass_judged":
+            return say("Judged as not justified by {who}", who=who)
         case "graded":
             return say("Graded by {who}", who=who)
         case "escalated" if event.actor != SYSTEM:
@@ -60,6 +72,11 @@ def _told(event: Event) -> str:
             return say("Escalated to {role}", role=target)
     return {
         "reminded": say("Reminder sent"),
+        "glass_reminded": say("Reminder sent"),
+        "glass_escalated": say("The admins were asked to judge it"),
+        "glass_mended": say("The broken glass no longer counts"),
+        "grant_ended": say("Its grant ended"),
+        "grant_lifted": say("The grant no longer covers it"),
         "emailed": say("Email sent"),
         "paged": say("PagerDuty paged"),
         "stranded": say("Too few people could decide"),

@@ -1,18 +1,20 @@
 """The lists of App Home and of `/countersign pending`."""
 
-from bot.views import card, status
+from bot.views import card, grants, status
 from bot.views.blocks import Block, actions, button, context, header, section
 from bot.views.button_value import ButtonValue
 from bot.views.mrkdwn import mention
 from countersign.ledger.action import Action
+from countersign.ledger.grants import Given
 from countersign.ledger.inbox import MOST_COUNTED, Page
 from countersign.ledger.people import Actor
 from countersign.text.i18n import say
 from countersign.tools.protocol import Tools, schema_of
 
-# Slack takes 100 blocks. These take up to 9, 3 and 2 each.
+# Slack takes 100 blocks. These take up to 9, 3, 1 and 2 each.
 WAITING_A_PAGE = 7
-OWN_SHOWN = 6
+OWN_SHOWN = 5
+GRANTS_SHOWN = 4
 RECENT_SHOWN = 5
 
 
@@ -36,11 +38,16 @@ def own_blocks(own: Page) -> list[Block]:
     blocks = [header(say("Your requests ({count})", count=own.count))]
     for action in own.actions:
         blocks += _line(action)
-        if action.can_be_withdrawn:
-            blocks.append(actions(button(say("Withdraw"), "withdraw", str(ButtonValue.of(action, is_brief=True)))))
+        if row := card.requesters_buttons(action, ButtonValue.of(action, is_brief=True)):
+            blocks.append(actions(*row))
     if older := own.count - len(own.actions):
         blocks.append(context(say("Older ones, each in its own thread: {count}", count=older)))
     return blocks if own.count else [*blocks, context(say("You have no open requests. DM me to ask for something."))]
+
+
+def grant_blocks(given: list[Given]) -> list[Block]:
+    lines = [grants.standing(action, grant, is_brief=True) for action, grant in given]
+    return [header(say("Your grants")), *lines] if given else []
 
 
 def recent_blocks(recent: list[Action]) -> list[Block]:

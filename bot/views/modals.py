@@ -6,6 +6,7 @@ from bot.views.blocks import Block, context, modal, plain, quoted, section
 from bot.views.button_value import ButtonValue
 from bot.views.card import is_shortened, shown_arguments, title_line
 from bot.views.edit_form import form_blocks
+from bot.views.mrkdwn import escape
 from countersign.ledger.action import Action
 from countersign.policy.arguments import Schema
 from countersign.text.i18n import say
@@ -36,6 +37,14 @@ def respond_modal(action: Action, button_value: ButtonValue) -> Block:
     return modal(title, [title_line(action), answer], "respond", str(button_value), say("Send"), say("Cancel"))
 
 
+def break_glass_modal(action: Action, schema: Schema, button_value: ButtonValue, gates: list[str]) -> Block:
+    others = [each.gate.name for each in action.reviews if not each.satisfied and each.gate.name not in gates]
+    effect = say("It still waits for: {gates}", gates=escape(", ".join(others))) if others else say("It runs at once.")
+    reason = _words(say("Reason"), say("Its approvers and the admins hear at once, and someone judges it afterwards."))
+    blocks = [title_line(action), *shown_arguments(action, schema)[0], section(f"🚨 {effect}"), reason]
+    return modal(say("Break glass"), blocks, "break_glass", str(button_value), say("Break glass"), say("Cancel"))
+
+
 def reading_modal(action: Action, schema: Schema, button_value: ButtonValue) -> Block | None:
     """One page of the arguments and the facts in full. None past the last."""
     pages = paged([*in_full(schema, action.arguments, secret=action.shown.secret), *facts.whole(action)])
@@ -44,7 +53,8 @@ def reading_modal(action: Action, schema: Schema, button_value: ButtonValue) -> 
     blocks = [title_line(action), *pages[button_value.page]]
     if len(pages) > 1:
         blocks.append(context(say("Page {page} of {pages}", page=button_value.page + 1, pages=len(pages))))
-    submit = say("Approve") if button_value.page == len(pages) - 1 else say("Next")
+    last = say("Approve and allow") if button_value.granting else say("Approve")
+    submit = last if button_value.page == len(pages) - 1 else say("Next")
     return modal(say("Approve {ref}", ref=action.ref), blocks, "read_first", str(button_value), submit, say("Cancel"))
 
 

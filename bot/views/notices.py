@@ -2,14 +2,15 @@
 
 from bot.views import status
 from bot.views.blocks import Block, rich, rich_text, spans
-from bot.views.mrkdwn import escape, pieces
+from bot.views.mrkdwn import escape, mention, pieces, without_mentions
 from countersign.ledger.action import Action, Notice
 from countersign.ledger.rules.escalate import why_escalated
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 
-FOR_ADMINS = ("stranded", "empty_level", "undeliverable", "late_answer")
-FOR_THE_REQUESTER_TOO = ("stranded", "late_answer")
+OF_BROKEN_GLASS = ("glass_broken", "glass_reminder", "unjustified")
+STAND_ALONE = ("stranded", "empty_level", "undeliverable", "late_answer", *OF_BROKEN_GLASS)  # a DM, under no card
+FOR_THE_REQUESTER_TOO = ("stranded", "late_answer", "unjustified")
 MOST_PINGED = 100  # as many as fit in a section
 
 
@@ -58,6 +59,14 @@ def notice_text(action: Action, notice: Notice) -> str:
             return "⚠️ " + say("{what} was marked as not run, but the tool has now answered that it ran.", what=what)
         case "late_answer":
             return "⚠️ " + say("{what} was marked as run, but the tool has now answered with an error.", what=what)
+        case "glass_broken":
+            who, reason = mention(action.requester), without_mentions(notice.reason)
+            return "🚨 " + say("{who} broke the glass for {what}. Reason: {reason}", who=who, what=what, reason=reason)
+        case "glass_reminder":
+            return "⏰ " + say("Please say on the card of {what} whether breaking the glass was justified.", what=what)
+        case "unjustified":
+            who = mention(notice.reason)
+            return "⚖️ " + say("{who} judged that breaking the glass for {what} was not justified.", who=who, what=what)
         case "undeliverable":
             return "⚠️ " + say(
                 "Slack refused the card of {what} ({reason}). Its approvers get it by DM where they can. "

@@ -68,10 +68,22 @@ def status_text(action: Action) -> str:
 
 
 def _approval(action: Action) -> str:
-    if not action.approved_at or not action.approvers:
+    if not action.approved_at:
         return ""
-    people, when = voters(action.approvers), moment(action.approved_at)
-    return "✅ " + say("Approved by {people}, {when}.", people=people, when=when)
+    lines, when = [], moment(action.approved_at)
+    if votes := {vote.by: vote for review in action.reviews if not review.grant for vote in review.votes}:
+        lines.append("✅ " + say("Approved by {people}, {when}.", people=voters([*votes.values()]), when=when))
+    return "\n".join(dict.fromkeys([*lines, *filter(None, (bypass(action, review) for review in action.reviews))]))
+
+
+def bypass(action: Action, review: Review) -> str:
+    """How the gate was passed, if not by votes on this very call."""
+    if review.is_broken:
+        return "🚨 " + say("{who} broke the glass, and did not wait for approval.", who=mention(action.requester))
+    if review.grant:
+        source = review.grant.partition("/")[0]
+        return "🎟️ " + say("Allowed by {people}, with the grant on {ref}.", people=voters(review.votes), ref=source)
+    return ""
 
 
 def _ending(action: Action) -> str:

@@ -37,6 +37,7 @@ from cli.server.policy_watch import PolicyWatch
 from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.executor import Executor
+from countersign.calls.grants import cover_waiting_calls, end_changed_grants
 from countersign.calls.intake import Intake
 from countersign.db.clock import Clock
 from countersign.db.database import Database
@@ -153,6 +154,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             "advance": lambda conversation: agent.advance(conversation),
             "execute": executor.execute,
             "recheck": intake.check_pins,
+            "cover": partial(cover_waiting_calls, ledger),
             "show": deliveries.sync_cards,
             "speak": deliveries.send_outbox,
             "propose": deliveries.sync_promotion,
@@ -175,6 +177,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             (workers.rescue, 1),
             (tracker.review, 5),
             (people.run, 5),
+            (partial(end_changed_grants, ledger, servers), 5),
             (outage_news.OutageNews(database, setup.clock, servers).look, outage_news.LOOK_EVERY),
             (partial(delegation.refresh, ledger), 2),
         ):

@@ -20,6 +20,7 @@ from countersign.ledger.rules.admit import admit, uses_confidence
 from countersign.ledger.rules.edit import edit
 from countersign.ledger.rules.reconsider import Recheck, check_pins
 from countersign.ledger.rules.redefine import differences
+from countersign.ledger.rules.use_grant import scope_of
 from countersign.policy.arguments import validate, with_defaults
 from countersign.policy.autonomy.confidence import assess
 from countersign.policy.model.policy import Policy
@@ -68,6 +69,8 @@ class Intake:
                     verdict = evaluate(policy, call)
                     if not evidence or action.confidence or not uses_confidence(policy, action.tool, verdict):
                         return await admitted(session, call, verdict)
+            except store.GrantGone:
+                continue
             except store.NoRoom:
                 if proposal.caller:  # a program is told so, and can try again: nothing is stored
                     raise
@@ -124,7 +127,9 @@ class Intake:
             verdict = Verdict("deny", message=unfit)
         elif (verdict := evaluate(policy, call)).outcome != "deny":  # a doubt softens no denial
             verdict = evaluate(policy, settled)
-        recheck = Recheck(policy.digest, verdict, call, settled, lookups.keys)
+        scopes = [scope_of(action, review) for review in action.reviews if review.grant]
+        standing = await ledger.standing_grants(ledger.database, action, scopes)
+        recheck = Recheck(policy.digest, verdict, call, settled, lookups.keys, grants=standing)
         if spec and not unfit:
             before = await definitions.behind(ledger.database, action, spec)
             redefined = differences(

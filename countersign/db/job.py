@@ -8,6 +8,7 @@ QUEUES = {
     "advance": "agent",  # carry a conversation forward
     "execute": "calls",  # run a client's call that is approved
     "recheck": "calls",  # look up a request's pinned facts before a further gate is asked
+    "cover": "calls",  # apply a new grant to the calls that wait
     "define": "calls",  # bring the card of a held tool up to date
     "show": "slack",  # bring an action's cards and notices up to date
     "speak": "slack",  # send what the outbox holds for an audience

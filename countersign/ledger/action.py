@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from countersign.ledger.bypass import BrokenGlass, Grant
 from countersign.ledger.review import Review, Vote
 from countersign.policy.autonomy.confidence import Confidence
 from countersign.policy.model.policy import EscalationLevel
@@ -47,6 +48,9 @@ class Notice(BaseModel):
         "unknown",
         "undeliverable",
         "late_answer",
+        "glass_broken",
+        "glass_reminder",
+        "unjustified",
     ]
     gate: str = ""
     level: int = 0
@@ -140,12 +144,15 @@ class Action(BaseModel):
     proposed: dict[str, Any] | None = None  # the model's arguments, once a person has changed them
     edited_by: str = ""
     reviews: list[Review] = []
+    grants: list[Grant] = []  # that were given on its card
+    broken_glass: list[BrokenGlass] = []
     stage: int = 0  # rises when a further gate is asked, so that a double click cannot answer two gates
     places: list[str] = []  # the channels and people that get a card. Any other person's copy is closed
     unreachable: list[str] = []  # the places that Slack refused
     notices: list[Notice] = []
     has_siblings: bool = False  # its turn raised other requests
     was_held: bool = False  # by a pause
+    was_ever_held: bool = False  # `was_held` ends when a caller is released, or a gate is gained
     was_paged: bool = False
     has_no_admin: bool = False  # to say whether it ran, when we last looked
     is_erased: bool = False  # by a purge
@@ -165,6 +172,21 @@ class Action(BaseModel):
     @property
     def approvers(self) -> list[Vote]:
         return list({vote.by: vote for review in self.reviews for vote in review.votes}.values())
+
+    @property
+    def has_waited(self) -> bool:
+        """For people, or for a pause, so Slack shows it. Not so if grants satisfied all its gates from the start."""
+        was_asked = bool(self.stage) or any(not review.grant for review in self.reviews)
+        return was_asked or self.was_held or self.was_ever_held
+
+    @property
+    def unjudged_glass(self) -> list[BrokenGlass]:
+        """It is judged once the call waits for no other gate."""
+        return [] if self.state == "pending" else [glass for glass in self.broken_glass if not glass.judgement]
+
+    @property
+    def waits_for_people(self) -> bool:
+        return self.state in WAITS_FOR_PEOPLE or bool(self.unjudged_glass)
 
     @property
     def height(self) -> int:

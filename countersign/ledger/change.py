@@ -48,6 +48,8 @@ class Change:
     journal: JournalEntry | None = None  # of a new action
     result: str | None = None  # the tool's whole answer as JSON, for a client
     has_fresh_pins: bool = False  # they were looked up for this very change
+    takes_grants: list[str] = field(default_factory=list)  # the keys of those that it uses up a call of
+    starts_on_grants: list[str] = field(default_factory=list)  # and of those that must still stand as it commits
     events: list[Event] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
 

@@ -7,7 +7,7 @@ from countersign.db.database import Session
 from countersign.ledger import store
 from countersign.ledger.action import A_CLIENT, Action
 from countersign.ledger.people import Actor
-from countersign.ledger.rules.eligibility import authority_in, authority_to_confirm
+from countersign.ledger.rules.eligibility import authority_in, authority_to_confirm, authority_to_judge
 from countersign.ledger.unreadable import select_readable
 from countersign.ledger.waits import ANY_ADMIN
 from countersign.policy.model.policy import Policy
@@ -78,6 +78,8 @@ async def recently_closed(session: Session, user: str, take: int, decided_too: b
 
 
 def _can_act(policy: Policy, action: Action, actor: Actor) -> bool:
+    if any(authority_to_judge(action, glass, actor) for glass in action.unjudged_glass):
+        return True
     if action.state == "unknown":
         return authority_to_confirm(policy, action, actor) is not None
     active = action.active_reviews() if action.state == "pending" else []

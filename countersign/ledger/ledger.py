@@ -1,6 +1,7 @@
 """The one place where an action changes, under an optimistic lock."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -8,13 +9,16 @@ from psycopg.types.json import Json
 
 from countersign.db.clock import Clock
 from countersign.db.database import Database, Session
-from countersign.db.job import job
-from countersign.ledger import store
-from countersign.ledger.action import A_CLIENT, NOT_SENT, WAITS_FOR_PEOPLE, Action
+from countersign.db.job import TryLater, job
+from countersign.ledger import grants, store
+from countersign.ledger.action import A_CLIENT, NOT_SENT, Action
+from countersign.ledger.bypass import Grant, GrantEnding
 from countersign.ledger.change import SYSTEM, Change, Refused
 from countersign.ledger.people import Actor, Directory, Person, Roster, identify, resolve_roles
+from countersign.ledger.rules.end_grant import what_has_changed
 from countersign.ledger.rules.escalate import bring_up_to_date
 from countersign.ledger.rules.successors import with_successors
+from countersign.ledger.rules.use_grant import cover, coverable, scope_of
 from countersign.policy.model.policy import Policy
 from countersign.settings.clients import Client, PersonalTokens
 from countersign.text.i18n import say, set_language
@@ -94,31 +98,48 @@ class Ledger:
             change = Change(action, self.policy, now)
             if transition:
                 transition(change)
-            if await self.commit(change, session):
-                return action
+            try:
+                if await self.commit(change, session):
+                    return action
+            except store.GrantGone:
+                if change.starts_on_grants:
+                    raise TryLater(f"A grant ended as {action.ref} was about to start", 0) from None
             action = await self.get(action.id, session)
 
     async def commit(self, change: Change, session: Session) -> bool:
         action, change.delegates = change.action, self.delegates
         audience = _audience(action)
+        if (reviews := coverable(action)) and not _has_run_out(action, change.now):
+            with suppress(TryLater):  # if we cannot tell that the granter still may, people are asked
+                cover(change, await self.standing_grants(session, action, [scope_of(action, r) for r in reviews]))
         change.roster = await self._roster(change)
         bring_up_to_date(change, change.roster)
         unheard = audience != _audience(action)
-        is_on_show = bool(action.reviews) or action.was_held or (bool(action.places) and action.state != "approved")
+        is_on_show = action.has_waited or (bool(action.places) and action.state != "approved")
         # "Approved" already tells people that we are about to run it.
         if (change.events or unheard) and is_on_show and (action.state != "running" or action.is_run_by_caller):
             # An update can wait a moment. A quick tool's "approved" and "done" then cost one call to Slack, not two.
             change.jobs.append(job("show", action.id, delay=UPDATE_DELAY if action.version else 0))
         return await store.save(session, change)
 
+    async def standing_grants(self, session: Session, action: Action, scopes: list[str]) -> list[Grant]:
+        """Those with one of these scopes that were given on an earlier call, and have not ended in any way."""
+        found = await grants.before(session, action, scopes, self.clock.now()) if scopes else []
+        return [grant for grant in found if not await self.what_ends(grant, action.tool)]
+
+    async def what_ends(self, grant: Grant, tool: str) -> GrantEnding | None:
+        users = {user for vote in grant.votes for user in (vote.by, vote.on_behalf_of) if user}
+        people = {user: await self.identify(user) for user in users}
+        return what_has_changed(grant, self.policy, tool, people, self.delegates)
+
     async def _roster(self, change: Change) -> Roster | None:
         action = change.action
         reviews = [*action.reviews, *(() if action.version else action.graders)]
         is_addressed = all(notice.people is not None for notice in action.notices)
-        if action.state not in WAITS_FOR_PEOPLE and is_addressed and len(reviews) == len(action.reviews):
+        if not action.waits_for_people and is_addressed and len(reviews) == len(action.reviews):
             return {}
         roles = {role for review in reviews for role in with_successors(change.policy, action.tool, review).all_roles}
-        roles.update(change.policy.admins)
+        roles.update(change.policy.admins, *(glass.terms.review_by for glass in action.broken_glass))
         named = {entry for review in reviews for entry in [*review.named, *review.assigned]}
         return await resolve_roles(change.policy, self.directory, roles, named, change.delegates)
 
@@ -126,6 +147,7 @@ class Ledger:
 def _audience(action: Action) -> object:
     """Who is to hear of it. This can change with no event, as when the directory comes back."""
     deciders = [review.deciders for review in action.reviews]
+    deciders += [glass.judges for glass in action.broken_glass]
     return list(action.places), deciders, [each.people for each in action.notices]
 
 

@@ -15,6 +15,7 @@ class Vote(BaseModel):
     role: str
     at: datetime
     on_behalf_of: str = ""
+    grants: bool = False  # it was also for later calls
 
 
 class Review(BaseModel):
@@ -30,6 +31,8 @@ class Review(BaseModel):
     assigned: list[str] = []  # the people whom an admin added
     replaceable_by: list[str] = []  # the digests of the gates that could replace it when it began
     votes: list[Vote] = []
+    grant: str = ""  # the key of the grant that satisfies it. The votes are then that grant's
+    is_broken: bool = False  # its requester has broken the glass, which satisfies it
     asked: list[str] = []  # who could decide when we last looked
     delegates: list[str] = []  # and who stood in for those of them who were away
     stage: int | None = None  # the action's stage when this review was put to people
@@ -42,7 +45,12 @@ class Review(BaseModel):
 
     @property
     def satisfied(self) -> bool:
-        return len(self.votes) >= self.gate.approvals_required
+        return self.is_broken or len(self.votes) >= self.gate.approvals_required
+
+    @property
+    def takes_grants(self) -> bool:
+        """What could not be evaluated goes to a person every time, and so does a tool that keeps failing."""
+        return bool(self.gate.grant) and not (self.unchecked or self.standing_by_for)
 
     @property
     def roles(self) -> list[str]:

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, LiteralString
 
-from psycopg.errors import ObjectNotInPrerequisiteState, ProgramLimitExceeded
+from psycopg.errors import NoDataFound, ObjectNotInPrerequisiteState, ProgramLimitExceeded
 from psycopg.types.json import Json
 from pydantic import ValidationError
 
 from countersign.db.database import Parameters, Session
 from countersign.ledger.action import OPEN, Action
+from countersign.ledger.bypass import Grant
 from countersign.ledger.change import Change, Event
 from countersign.ledger.waits import waits_of
 from countersign.policy.ladder import DAY
@@ -57,6 +58,12 @@ _WITH_LOOKUPS = """, landed AS (
 ), flying AS (
     INSERT INTO lookups_in_flight SELECT id, unnest(%(in_flight)s::text[]) FROM saved
 )"""
+_WITH_GRANTS = """, granted AS (
+    INSERT INTO grants (action, key, scope, granters, calls, ends_at, has_ended)
+    SELECT saved.id, given.* FROM saved, json_to_recordset(%(grants)s)
+        AS given(key text, scope text, granters text[], calls integer, ends_at timestamptz, has_ended boolean)
+    ON CONFLICT (key) DO UPDATE SET has_ended = excluded.has_ended
+)"""
 _WITH_RESULT = """, answered AS (
     INSERT INTO answers (action, result) SELECT id, %(result)s FROM saved
 )"""
@@ -71,6 +78,10 @@ class Paused(Exception):
 
 class NoRoom(Exception):
     """The requester has as many requests open as one person may. Nothing was saved."""
+
+
+class GrantGone(Exception):
+    """A grant that the change relies on has just ended, or been used up. Nothing was saved."""
 
 
 class Unreadable(Exception):
@@ -101,18 +112,32 @@ async def save(session: Session, change: Change) -> bool:
     }
     query = "WITH saved AS (" + (_UPDATE if action.version else _INSERT) + _WITH_EVENTS
     query += _WITH_LOOKUPS if action.lookups and action.version else ""
+    if action.grants:
+        query += _WITH_GRANTS
+        row["grants"] = Json([_indexed(grant) for grant in action.grants])
     query += _WITH_RESULT if change.result else ""
     query += (_WITH_JOURNAL if change.journal else "") + " SELECT enqueue(%(jobs)s)"
     if action.state == "pending" and not action.version:
         query += ", demand_room(id, %(requester)s, %(most_open)s)"
+    if relied_on := change.takes_grants + change.starts_on_grants:
+        query += ", demand_grants(id, %(relied_on)s, %(taken)s, %(now)s)"
+        row |= {"relied_on": relied_on, "taken": change.takes_grants, "now": change.now}
     try:
         is_saved = await session.write(query + " FROM saved", row, change.jobs)
     except ObjectNotInPrerequisiteState:
         raise Paused from None
     except ProgramLimitExceeded:
         raise NoRoom from None
+    except NoDataFound:
+        raise GrantGone from None
     action.version += is_saved
     return is_saved
+
+
+def _indexed(grant: Grant) -> dict[str, Any]:
+    granters = [user for vote in grant.votes for user in (vote.by, vote.on_behalf_of) if user]
+    fields = grant.model_dump(mode="json", include={"key", "scope", "calls", "ends_at"})
+    return fields | {"granters": granters, "has_ended": bool(grant.ending)}
 
 
 def most_open(action: Action) -> int:

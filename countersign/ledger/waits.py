@@ -10,6 +10,7 @@ from countersign.db.database import Session
 from countersign.ledger.action import WAITS_FOR_PEOPLE, Action
 from countersign.ledger.change import Change
 from countersign.ledger.people import Roster, is_entry, is_person, standing_in
+from countersign.ledger.rules.break_glass import due_by
 from countersign.policy.model.policy import Policy
 
 # A holder is a role, a user id, an email, or one of these.
@@ -34,6 +35,9 @@ def waits_of(change: Change) -> list[dict[str, Any]]:
 
 
 def _holders(action: Action) -> Iterator[tuple[str, datetime, list[str]]]:
+    for glass in action.unjudged_glass:
+        for holder in [*glass.terms.review_by, *[ANY_ADMIN] * glass.is_with_admins]:
+            yield holder, due_by(glass), [action.requester]
     if action.state not in WAITS_FOR_PEOPLE:
         return
     active = action.active_reviews() if action.state == "pending" else action.reviews

@@ -19,7 +19,7 @@ _FINISHED = """
                       AND (state <> 'closed' OR received_at >= %(before)s))
       AND NOT EXISTS (SELECT FROM outbox WHERE audience = conversation.id AND NOT sent)
       AND NOT EXISTS (SELECT FROM actions JOIN events ON events.action = actions.id
-                      WHERE actions.conversation = conversation.id AND at >= %(before)s)
+                      WHERE actions.conversation = conversation.id AND (at >= %(before)s OR due_at IS NOT NULL))
     ORDER BY id LIMIT %(batch)s"""
 _ERASE = """
     WITH said AS (UPDATE turns SET text = '' WHERE conversation = %(id)s),
@@ -31,7 +31,7 @@ _ERASE = """
         writes AS (DELETE FROM checkpoint_writes WHERE thread_id = %(id)s)
     UPDATE conversations SET vault = '[]' WHERE id = %(id)s"""
 _FINISHED_CALLS = """
-    WHERE id > %(after)s AND conversation IS NULL AND state <> ALL(%(open)s)
+    WHERE id > %(after)s AND conversation IS NULL AND state <> ALL(%(open)s) AND due_at IS NULL
       AND (SELECT max(at) < %(before)s AND bool_or(content IS NOT NULL) FROM events WHERE action = actions.id)
     ORDER BY id LIMIT %(batch)s FOR NO KEY UPDATE"""
 # An answer keeps its row, which says whether the same call, made again, is a retry.
@@ -82,6 +82,8 @@ async def _erase(session: Session, conversation: str, now: datetime) -> None:
 async def _leave_husks(session: Session, actions: list[Action], now: datetime, **detail: str) -> None:
     for action in actions:
         await store.overwrite(session, _husk(action))
+        if action.grants:  # a scope is a digest of arguments, which can be guessed at
+            await session.rows("DELETE FROM grants WHERE action = %(id)s", {"id": action.id})
     await session.rows(_RECORD, {"now": now, "detail": Json(detail | {"actions": [action.ref for action in actions]})})
 
 
@@ -103,10 +105,13 @@ def _husk(action: Action) -> Action:
                 ladder=review.ladder,
                 position=review.position,
                 stage=review.stage,
+                grant=review.grant,
+                is_broken=review.is_broken,
                 votes=[vote.model_copy(update={"email": ""}) for vote in review.votes],
             )
             for review in action.reviews
         ],
+        broken_glass=[glass.model_copy(update={"reason": ""}) for glass in action.broken_glass],
         outcome=outcome and Outcome(at=outcome.at, by=outcome.by, on_behalf_of=outcome.on_behalf_of),
         is_erased=True,
     )

@@ -11,14 +11,24 @@ from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import Mode
 
 # Every call has exactly one of these fates, so they add up to the volume.
-FATES = ("approved", "edited", "rejected", "unreviewed", "expired", "denied", "shadowed", "waiting", "other")
+FATES = (
+    *("approved", "edited", "rejected", "granted", "break-glass", "unreviewed"),
+    *("expired", "denied", "shadowed", "waiting", "other"),
+)
 BAND_EDGES = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 1.0)
 
 _FIGURES = f"""
     WITH history AS (
         SELECT action, count(*) FILTER (WHERE kind = 'breached') AS breaches,
-               min(at) FILTER (WHERE kind <> 'breached' AND actor <> %(system)s) AS decided_at
-        FROM events WHERE at >= %(since)s AND kind IN ('approved', 'rejected', 'answered', 'breached')
+               min(at) FILTER (WHERE kind IN ('approved', 'rejected', 'answered') AND actor <> %(system)s)
+                   AS decided_at,
+               max(id) FILTER (WHERE kind = 'grant_used')
+                   > coalesce(max(id) FILTER (WHERE kind = 'grant_lifted'), 0) AS is_granted,
+               max(id) FILTER (WHERE kind = 'glass_broken')
+                   > coalesce(max(id) FILTER (WHERE kind = 'glass_mended'), 0) AS is_broken
+        FROM events WHERE at >= %(since)s AND kind IN (
+            'approved', 'rejected', 'answered', 'breached',
+            'grant_used', 'grant_lifted', 'glass_broken', 'glass_mended')
         GROUP BY action
     ), calls AS MATERIALIZED (
         SELECT tool, coalesce(caller->>'client', '') AS client, state, breaches, decided_at - created_at AS wait,
@@ -27,6 +37,8 @@ _FIGURES = f"""
                CASE WHEN state IN ('rejected', 'expired', 'denied', 'shadowed') THEN state
                     WHEN state = 'pending' THEN 'waiting'
                     WHEN state IN ('answered', 'withdrawn') THEN 'other'
+                    WHEN is_broken THEN 'break-glass'
+                    WHEN is_granted THEN 'granted'
                     WHEN edited_by <> '' THEN 'edited'
                     WHEN decided_at IS NOT NULL THEN 'approved'
                     ELSE 'unreviewed' END AS fate

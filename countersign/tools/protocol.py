@@ -27,11 +27,17 @@ def schema_of(tools: Tools, action: Action) -> dict[str, Any]:
 
 def meta_for(action: Action) -> dict[str, Any]:
     """The `_meta` of an MCP call. Identity comes from Slack or a token, never from the model."""
-    return {
+    meta: dict[str, Any] = {
         "countersign/action_id": action.ref,
         "countersign/requester": {"id": action.requester, "email": action.asker["email"]},
         "countersign/approvers": [
             {"id": vote.by, "email": vote.email} | ({"on_behalf_of": vote.on_behalf_of} if vote.on_behalf_of else {})
             for vote in action.approvers
         ],
-    } | ({"countersign/client": action.caller.client} if action.caller else {})
+    }
+    extras = {
+        "countersign/client": action.caller and action.caller.client,
+        "countersign/grants": [review.grant for review in action.reviews if review.grant],
+        "countersign/break_glass": any(review.is_broken for review in action.reviews),
+    }
+    return meta | {key: value for key, value in extras.items() if value}

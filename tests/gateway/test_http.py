@@ -135,6 +135,18 @@ async def test_the_pause_holds_a_claim_and_its_hour_begins_again_afterwards(gate
     assert (await api(gateway, "POST", ONE + "/claim", {"reports": reports}))[0] == 200
 
 
+async def test_the_line_of_an_ungated_call_that_was_held_follows_it_to_its_end(gateway):
+    await gateway.slack.command(PAT, "pause")
+    await api(gateway, "POST", body={"tool": "local_build", "arguments": {}})
+    assert await refusal(gateway, "POST", ONE + "/claim", {"reports": False}) == (409, "paused")
+    await gateway.settle()
+    await gateway.slack.command(PAT, "resume")
+    await gateway.settle()
+    await api(gateway, "POST", ONE + "/claim", {"reports": False})
+    await gateway.settle()
+    assert "Handed over to its caller" in (line := gateway.slack.messages(SORA)[0]).plain and not line.buttons
+
+
 async def test_a_servers_tool_is_run_by_us_and_needs_no_claim(gateway):
     await approved(
         gateway, {"tool": "issue_refund", "arguments": {"order_id": "C002", "amount": 60_000, "reason": "x"}}

@@ -9,9 +9,10 @@ from types import SimpleNamespace
 from countersign.policy.load import parse_policy
 
 ASKER, ANN, BOB, CAT, FAY, BOSS, NOBODY = "U0ASKER", "U0ANN", "U0BOB", "U0CAT", "U0FAY", "U0BOSS", "U0NOBODY"
-ROLES = {"agent": {ASKER, ANN, BOB, CAT}, "finance": {FAY}, "boss": {BOSS}, "payer": {ASKER}}
+ROLES = {"agent": {ASKER, ANN, BOB, CAT}, "finance": {FAY}, "boss": {BOSS}, "payer": {ASKER}, "sre": {ASKER}}
 ESCALATES_AFTER, EXPIRES_AFTER, LAPSES_AFTER = timedelta(hours=1), timedelta(hours=5), timedelta(days=7)
 PIN = "order.paid"
+GRANT_LASTS, GRANT_CALLS = timedelta(minutes=45), 2
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,13 @@ class Gate:
     role: str = ""  # with none, it denies
     needs: int = 1
     after: str = ""
+    is_loose: bool = False  # it takes grants, and has glass to break
 
     def __str__(self):
         terms = f"mandatory, approvers: [{self.role}], approvals_required: {self.needs}, after: [{self.after}]"
+        if self.is_loose:
+            terms += f", grant: {{minutes: 45, calls: {GRANT_CALLS}, same: order_id}}"
+            terms += ", break_glass: {by: sre, review_by: finance}"
         kind = terms if self.role else "deny, message: Too much"
         return f"{{name: {self.name}, tools: [pay], condition: {self.condition}, gate_type: {kind}}}"
 
@@ -64,6 +69,8 @@ POLICIES = {
     "daily": Rules((ONE, DAILY), pins=False),
     "capped": Rules((ONE, STOP), pins=False),
     "removed": Rules((), pins=False),
+    "loose": Rules((replace(ONE, is_loose=True), replace(TWO, is_loose=True))),
+    "loose, capped": Rules((replace(ONE, is_loose=True), TWO, STOP), pins=False),
 }
 
 
@@ -80,6 +87,26 @@ class Yes:
 
 
 @dataclass
+class Allowance:
+    """What was chosen on one card for one gate. It is a grant once enough people have."""
+
+    source: int
+    gate: Gate
+    order: str
+    tool: str
+    users: set[str] = field(default_factory=set)
+    given_at: datetime | None = None
+    is_revoked: bool = False
+    uses: int = 0
+
+    def covers(self, payment, rules, tool, roles_of, now):
+        is_in_scope = (self.order, self.tool) == (payment.order, tool) and self.source < payment.action_id
+        is_live = self.given_at and now - self.given_at < GRANT_LASTS and not self.is_revoked
+        still_may = all({self.gate.role, "boss"} & roles_of(user) for user in self.users)
+        return is_in_scope and is_live and self.uses < GRANT_CALLS and self.gate in rules.gates and still_may
+
+
+@dataclass
 class Notes:
     """Of one request."""
 
@@ -89,11 +116,15 @@ class Notes:
     yeses: list[Yes] = field(default_factory=list)
     edited_to: int = 0  # the revision
     assigned: set[str] = field(default_factory=set)
+    glass: tuple = ()  # the amount and the tool for which it was last broken
     held_since: datetime | None = None
     ending: str = ""
 
-    def objections(self, rules, amount, paid, coming, count, tool):
-        """Why the call should not have come. `coming` is what the bank has accepted on its order and not yet booked."""
+    def objections(self, rules, amount, paid, coming, count, tool, passed):
+        """Why the call should not have come. `coming` is what the bank has accepted on its order and not yet booked.
+
+        `passed` names the gates that a grant or broken glass satisfies.
+        """
         if self.ending:
             yield f"it was {self.ending}"
         if STOP in rules.matching(amount, paid):
@@ -106,5 +137,5 @@ class Notes:
             yield "a fact that the policy has pinned since has moved"
         for gate in self.gates | rules.matching(amount, paid + coming, count):
             approvers = {yes.user for yes in yeses if yes.stands_for_any or (gate.role or "boss") in yes.roles}
-            if len(approvers) < gate.needs:
+            if len(approvers) < gate.needs and gate.name not in passed:
                 yield f"gate {gate.name} needs {gate.needs} of {gate.role or 'boss'} and has {approvers}: {self.yeses}"

@@ -6,6 +6,7 @@ from functools import partial
 
 from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.executor import Executor
+from countersign.calls.grants import cover_waiting_calls
 from countersign.calls.intake import Intake
 from countersign.ledger.action import parse_ref
 from countersign.ledger.ledger import Ledger
@@ -46,6 +47,7 @@ class Payment:
     action_id: int
     order: str
     amount: int
+    grants: list[str]  # that it says it comes under
     is_booked: bool = False
     is_written_off: bool = False  # a person has said that it did not run, and the bot can only believe them
     may_answer: asyncio.Event = field(default_factory=asyncio.Event)
@@ -90,7 +92,8 @@ class Bank:
         return answer
 
     async def call(self, tool, arguments, meta, timeout, pings_first=False, definition=None):
-        payment = Payment(parse_ref(meta["countersign/action_id"]), arguments["order_id"], arguments["amount"])
+        action_id, grants = parse_ref(meta["countersign/action_id"]), meta.get("countersign/grants", [])
+        payment = Payment(action_id, arguments["order_id"], arguments["amount"], grants)
         self.on_arrival(payment)
         if self.manner == "refuses":
             return ToolResult("No.", is_error=True)
@@ -116,6 +119,7 @@ class Replica:
         self.sweep = Sweep(self.ledger)
         self.people = PeopleWatch(self.ledger, self.sweep, lambda entries: asyncio.sleep(0))
         self.handlers = {"execute": self.executor.execute, "recheck": self.intake.check_pins}
+        self.handlers["cover"] = partial(cover_waiting_calls, self.ledger)
         self.bank, self.late_reports = bank, []
 
     async def claim_and_pay(self, action, claim):

@@ -27,11 +27,12 @@ from countersign.ledger.rules.decide import Decision
 from countersign.settings.clients import PERSONAL
 from escalation.people_watch import READ_EVERY
 from tests.ledger import oracle
+from tests.ledger.bypasses import Bypasses
 from tests.ledger.oracle import ANN, ASKER, BOB, BOSS, CAT, FAY, NOBODY, PIN, POLICIES, Notes, Yes
 from tests.ledger.rig import Bank, Directory, Replica
+from tests.ledger.steps import BYPASSES, PICKS, STEPS, step
 
-RUNS, STEPS_IN_A_RUN = 45, 20
-PICKS = range(60)
+RUNS, STEPS_IN_A_RUN = 52, 20
 AMOUNTS = [60, 60, 500, 5000]
 CALLS = list(product("XXY", AMOUNTS))  # the order, and the amount
 USERS = [ANN, ANN, BOB, BOB, FAY, BOSS, ASKER, NOBODY]
@@ -40,21 +41,10 @@ MANNERS = ["answers", "answers", "is late", "is late", "loses its answer", "refu
 # A search that never met one of these has proved too little.
 MUST_MEET = {"reviewed run", "edited", "withdrawn", "denied", "reassigned", "lapsed", "late_answer"}
 MUST_MEET |= {"gained", "gate_changed", "pins_moved", "deciders_changed", "reviewed claim"}
-
-STEPS = []
-
-
-def step(weight, **choices):
-    """How often the dice take it, and what they choose among for each of its arguments."""
-
-    def register(method):
-        STEPS.extend([(method, choices)] * weight)
-        return method
-
-    return register
+MUST_MEET |= {"granted run", "grant_lifted", "revoked", "run on broken glass", "glass_mended", "glass_judged"}
 
 
-class Promises:
+class Promises(Bypasses):
     def __init__(self, wait, postgres, connections, met, run_by_caller):
         postgres.emptied()
         self.wait, self.met, self.keys = wait, met, count()
@@ -63,6 +53,7 @@ class Promises:
         self.replicas = [Replica(*each, self.directory, self.clock, self.bank) for each in connections]
         self.turns, self.database = cycle(self.replicas), self.replicas[0].ledger.database
         self.notes, self.trails, self.screens = {}, defaultdict(list), []
+        self.allowances = {}
         self.sent, self.sent_before, self.objections, self.is_paused = set(), set(), [], False
 
     @property
@@ -70,10 +61,10 @@ class Promises:
         """The replicas take turns."""
         return next(self.turns).ledger
 
-    def play(self, dice):
-        self.change_policy(dice.choice(["usual", "usual", *POLICIES]))
+    def play(self, dice, is_loose):
+        self.change_policy(dice.choice(["loose", "loose, capped"] if is_loose else ["usual", "usual", *POLICIES]))
         self.submit([("X", 500), ("X", dice.choice(AMOUNTS)), ("Y", 60), ("Y", 60)])
-        for method, choices in dice.choices(STEPS, k=STEPS_IN_A_RUN):
+        for method, choices in dice.choices(STEPS + BYPASSES * is_loose, k=STEPS_IN_A_RUN):
             arguments = {name: dice.choice(among) for name, among in choices.items()}
             print(" ", method.__name__, arguments)  # shown if it fails
             method(self, **arguments)
@@ -93,7 +84,7 @@ class Promises:
         self.rules = POLICIES[name]
         self.together(*(replica.ledger.adopt(self.rules.policy) for replica in self.replicas))
 
-    @step(2, seat=[("agent", BOB), ("agent", BOB), ("finance", BOB), ("payer", ASKER)])
+    @step(2, seat=[("agent", BOB), ("agent", BOB), ("finance", BOB), ("payer", ASKER), ("sre", ASKER)])
     def give_or_take_a_role(self, seat):
         """Afterwards, those who are asked are those who hold the role now."""
         self.directory.roles[seat[0]] ^= {seat[1]}
@@ -269,9 +260,9 @@ class Promises:
             and (made_at < notes.made_at or other.action_id in self.sent_before)
         ]
         paid, coming = bank.paid(payment.order), bank.coming(payment.order)
-        objections = list(
-            notes.objections(self.rules, payment.amount, paid, coming, len(counted) + 1, bank.specs["pay"].digest)
-        )
+        tool = bank.specs["pay"].digest
+        passed = self._gates_passed(payment, tool)
+        objections = list(notes.objections(self.rules, payment.amount, paid, coming, len(counted) + 1, tool, passed))
         is_wrong = {
             "it has come before": payment.action_id in self.sent,
             "the agent is paused": self.is_paused,
@@ -365,7 +356,7 @@ def test_two_replicas_keep_the_promises_in_any_order(postgres, monkeypatch):
                 print("Seed", seed)
                 machine = Promises(wait, postgres, connections, met, run_by_caller=seed % 3 == 2)
                 try:
-                    machine.play(Random(seed))
+                    machine.play(Random(seed), is_loose=seed % 4 == 3)
                 finally:
                     machine.together(*(replica.stop() for replica in machine.replicas))
         finally:

@@ -17,6 +17,7 @@ from countersign.ledger.action import A_CLIENT, Action, Caller
 from countersign.ledger.change import Change
 from countersign.ledger.review import Review
 from countersign.ledger.rules.admit import admit
+from countersign.ledger.rules.break_glass import offered_gates
 from countersign.policy.arguments import resolved
 from countersign.policy.autonomy.modes import route, thresholds_for
 from countersign.policy.expressions import CannotEvaluate
@@ -232,6 +233,13 @@ def _who_is_asked(policy: Policy, wording: Wording, action: Action, review: Revi
     yield f"Card goes to: {'each of them, by DM' if channel == DM else channel}; offers {', '.join(offers)}"
     if offers != gate.decisions:
         yield "It offers edit only if the caller accepts edits. Try --editable."
+    if (grant := gate.grant) and review.takes_grants:
+        same = f", with the same {', '.join(grant.same)}" if grant.same else ""
+        yield f"An approver can also allow {grant.calls} later calls within {grant.minutes:g} min{same}."
+    if glass := gate.break_glass:
+        may = "may" if offered_gates(action, action.asker["roles"]) else "may not"
+        judges = ", ".join(glass.review_by) or "an admin"
+        yield f"Break glass: for {', '.join(glass.by)}, so this requester {may}. Then {judges} judges it."
 
     entries = {*review.named, *(entry for role in gate.approvers for entry in policy.roles.get(role, ()))}
     others = entries - {action.requester, action.asker["email"]}

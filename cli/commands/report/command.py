@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from textwrap import fill
 
-from cli.commands.report.html import KEY, duration, heading, page
+from cli.commands.report.html import BYPASSES, KEY, bypass_line, duration, heading, page
 from cli.formatting import through
 from cli.options import parse_since
 from cli.resources import existing, open_database, which_record
 from countersign.policy.load import load_policy
+from countersign.records.bypasses import bypasses_since
 from countersign.records.statistics import FATES, ToolFigures, figures_since
 from countersign.settings.errors import UsageError
 
@@ -22,6 +23,7 @@ async def report(folder: Path, since: str, html: Path | None = None) -> None:
     policy, start = load_policy(existing(folder) / "policy.yaml"), parse_since(since)
     async with open_database() as database:
         tools = await figures_since(database, policy, start)
+        bypasses = await bypasses_since(database, start)
 
     calls = sum(tool.calls for tool in tools)
     summary = f"Calls since {start:%Y-%m-%d %H:%M} UTC: {calls:,}."
@@ -32,11 +34,14 @@ async def report(folder: Path, since: str, html: Path | None = None) -> None:
     print(fill(summary, WIDTH) if calls else f"{summary}\n{which_record()}")
     for tool in tools:
         print("", *_lines(tool), sep="\n")
+    if bypasses:
+        lines = (fill(bypass_line(each), WIDTH, initial_indent="  ", subsequent_indent="    ") for each in bypasses)
+        print("", BYPASSES, *lines, sep="\n")
     if calls:
         print("", fill(KEY, WIDTH), sep="\n")
     if html:
         try:
-            await asyncio.to_thread(html.write_text, page(summary, tools), encoding="utf-8")
+            await asyncio.to_thread(html.write_text, page(summary, tools, bypasses), encoding="utf-8")
         except OSError as error:
             raise UsageError(f"Cannot write {html}: {error.strerror}. Give --html a file that you may write.") from None
         print(f"\nWrote {html}")

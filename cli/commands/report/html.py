@@ -1,20 +1,25 @@
 """The report as one HTML page that loads nothing and runs nothing."""
 
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from datetime import UTC, timedelta
 from html import escape
 
 from cli.formatting import printable, through
+from countersign.ledger.action import ref_of
+from countersign.records.bypasses import Bypass
 from countersign.records.statistics import FATES, ToolFigures
 
 KEY = (
-    "Edited: approved after a change. Unreviewed: let through with no approval. Other: answered or withdrawn. "
+    "Edited: approved after a change. Granted: let through by a grant on an earlier call. "
+    "Unreviewed: let through with no approval. Other: answered or withdrawn. "
     "Time to decision includes nights and holidays. Right: people agreed with the call as the agent proposed it."
 )
 COLOURS = {
     "approved": "#1f9268",
     "edited": "#e0a526",
     "rejected": "#d1493f",
+    "granted": "#6fae3c",
+    "break-glass": "#e8631c",
     "unreviewed": "#3b7dd8",
     "expired": "#9a6a45",
     "denied": "#b0478c",
@@ -46,11 +51,26 @@ td:last-child { width: 40%; padding-right: 0 }
 svg { display: block; width: 100%; height: .8rem; background: #8882; border-radius: .2rem }
 </style>
 <h1>Countersign report</h1>"""
+BYPASSES = "Grants used, and glass broken"
 
 
-def page(summary: str, tools: Sequence[ToolFigures]) -> str:
-    sections = (line for tool in tools for line in _section(tool))
+def page(summary: str, tools: Sequence[ToolFigures], bypasses: Sequence[Bypass]) -> str:
+    sections = [line for tool in tools for line in _section(tool)]
+    if bypasses:
+        items = "".join(f"<li>{escape(bypass_line(bypass))}</li>" for bypass in bypasses)
+        sections.append(f"<section><h2>{BYPASSES}</h2><ul>{items}</ul></section>")
     return "\n".join([_HEAD, f"<p>{escape(summary)}</p>", *sections, f"<footer>{escape(KEY)}</footer></html>\n"])
+
+
+def bypass_line(bypass: Bypass) -> str:
+    if bypass.grant:
+        how = f"grant {bypass.grant} of {', '.join(bypass.people)}"
+    elif bypass.judged_by:
+        how = f"glass broken; {'' if bypass.is_justified else 'not '}justified, said {bypass.judged_by}"
+    else:
+        how = "glass broken; not judged yet"
+    call = f"{ref_of(bypass.action)} {bypass.tool} by {bypass.requester}"
+    return printable(f"{bypass.at.astimezone(UTC):%Y-%m-%d %H:%M} {call}, gate {bypass.gate}: {how}")
 
 
 def duration(span: timedelta) -> str:

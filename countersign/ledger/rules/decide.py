@@ -1,6 +1,7 @@
 """What people can do to a request. Each function changes it, or raises `Refused` with the reason."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from countersign.ledger.action import NOT_SENT, Action
 from countersign.ledger.change import Change, Refused
@@ -67,7 +68,7 @@ def approve(change: Change, decision: Decision) -> None:
     count_approval(change, decision.actor, authorize(change.action, decision, "approve"))
 
 
-def count_approval(change: Change, actor: Actor, held: list[Authority]) -> None:
+def count_approval(change: Change, actor: Actor, held: list[Authority], granting: Review | None = None) -> None:
     action = change.action
     for authority in held:
         assert authority.review
@@ -77,11 +78,14 @@ def count_approval(change: Change, actor: Actor, held: list[Authority]) -> None:
             role=authority.role,
             at=change.now,
             on_behalf_of=authority.on_behalf_of,
+            grants=authority.review is granting,
         )
         authority.review.votes.append(vote)
-        change.record("voted", actor.id, authority.role, revision=action.revision, **authority.detail)
+        detail: dict[str, Any] = authority.detail | ({"grants": True} if vote.grants else {})
+        change.record("voted", actor.id, authority.role, revision=action.revision, **detail)
     if held and all(review.satisfied for review in action.reviews):
-        change.grade(True, actor.id)
+        if not any(review.grant or review.is_broken for review in action.reviews):
+            change.grade(True, actor.id)
         change.move("approved", actor.id, held[0].role, revision=action.revision)
 
 

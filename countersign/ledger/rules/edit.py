@@ -13,6 +13,7 @@ from countersign.ledger.rules.reviews import (
     refresh_seen,
     void_votes,
 )
+from countersign.ledger.rules.use_grant import uncover
 from countersign.policy.facts import values_of
 from countersign.policy.verdict import Call, Verdict
 from countersign.text.i18n import say
@@ -38,6 +39,8 @@ def edit(
     if action.arguments != before:
         change.grade(False, actor.id)
     refresh_presentation(change, call)
+    for covered in (review for review in action.reviews if review.grant):
+        uncover(change, covered)
     void_votes(change, call)
     refresh_seen(change, verdict)
     action.moved_pins = _unseen(change, as_shown, call)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from countersign.ledger.action import Action
+from countersign.ledger.bypass import BrokenGlass
 from countersign.ledger.people import Actor
 from countersign.ledger.review import Review
 from countersign.policy.model.policy import Policy
@@ -50,6 +51,16 @@ def authority_to_confirm(policy: Policy, action: Action, actor: Actor) -> Author
     return Authority("member") if is_orphan and actor.person.is_member else None
 
 
+def authority_to_judge(action: Action, glass: BrokenGlass, actor: Actor) -> Authority | None:
+    """Nobody judges their own, in person or through a delegate."""
+    if actor.id == action.requester or not actor.person.is_member:
+        return None
+    for holder in (each for each in (actor, *actor.stands_in_for) if each.id != action.requester):
+        if role := next((role for role in glass.terms.review_by if role in holder.roles), ""):
+            return Authority(role, on_behalf_of="" if holder is actor else holder.id)
+    return Authority("admin") if actor.is_admin and glass.is_with_admins else None
+
+
 def authority_of_requester(action: Action, actor: Actor) -> Authority | None:
     """The people who own a client stand in for it."""
     if actor.id == action.requester:
@@ -72,7 +83,8 @@ def may_see(action: Action, actor: Actor) -> bool:
     asked = [*(review for review in action.reviews if review.stage), *action.graders]
     is_party = bool(authority_of_requester(action, actor)) or any(vote.by == actor.id for vote in action.approvers)
     has_authority = any(authority_in(review, actor, action.requester) for review in asked)
-    return actor.person.is_member and (is_party or has_authority or actor.is_admin)
+    is_judge = any(authority_to_judge(action, glass, actor) for glass in action.broken_glass)
+    return actor.person.is_member and (is_party or has_authority or is_judge or actor.is_admin)
 
 
 def _role(review: Review, holder: Actor) -> str | None:

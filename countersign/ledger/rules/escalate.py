@@ -8,7 +8,9 @@ from countersign.ledger.action import WAITS_FOR_PEOPLE, Action, Notice
 from countersign.ledger.change import SYSTEM, Change
 from countersign.ledger.people import Roster
 from countersign.ledger.review import Review
+from countersign.ledger.rules.break_glass import run_glass_clocks
 from countersign.ledger.rules.eligibility import Authority
+from countersign.ledger.rules.end_grant import run_grant_clocks
 from countersign.ledger.rules.hand_over import run_callers_clock
 from countersign.ledger.rules.hold import run_held_clock
 from countersign.ledger.rules.recipients import (
@@ -30,7 +32,7 @@ STRANDED_RETRY = timedelta(minutes=5)  # someone may have been given the role si
 
 
 def bring_up_to_date(change: Change, roster: Roster | None) -> None:
-    """Bring the action up to `change.now`. It never approves: only a vote does."""
+    """Bring the action up to `change.now`. It never approves."""
     action = change.action
     callers_deadline = run_callers_clock(change)
     if action.state in WAITS_FOR_PEOPLE and roster is not None:
@@ -42,6 +44,8 @@ def bring_up_to_date(change: Change, roster: Roster | None) -> None:
                 _run_clocks(change, review)
             if action.state == "pending" and roster is not None:
                 find_deciders(change, review, roster)
+    # These outlast the call itself.
+    afterwards = [*run_grant_clocks(change), *run_glass_clocks(change, roster)]
     if roster is not None:
         address_notices(change, roster)
     if not action.version:
@@ -58,9 +62,10 @@ def bring_up_to_date(change: Change, roster: Roster | None) -> None:
         ask_what_happened(change, roster)
     else:
         action.due_at = callers_deadline
+    action.due_at = min(filter(None, [action.due_at, *afterwards]), default=None)
     if action.due_at and roster is None:
         action.due_at = min(action.due_at, change.now + DIRECTORY_RETRY)
-    if action.state in WAITS_FOR_PEOPLE and roster is not None:
+    if action.waits_for_people and roster is not None:
         close_copies(change, roster)
 
 

@@ -11,7 +11,7 @@ REMINDERS = [timedelta(hours=1), timedelta(hours=4), *(timedelta(days=days) for 
 
 def hold(change: Change) -> None:
     if change.action.state == "approved" and not change.action.was_held:
-        change.action.was_held = True
+        change.action.was_held = change.action.was_ever_held = True
         change.record("held")
 
 

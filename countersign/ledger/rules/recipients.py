@@ -33,7 +33,7 @@ def find_graders(change: Change, roster: Roster | None) -> None:
             raise TryLater("Slack has not said who is to hear of this call.")
         else:
             people = undecided(change.action, review, roster, review.holders)
-            give_cards(change.action, people or _admins(change, roster) or [change.policy.approval_channel])
+            give_cards(change.action, people or admins_in(change, roster) or [change.policy.approval_channel])
 
 
 def undecided(action: Action, review: Review, roster: Roster, holders: Iterable[str]) -> list[str]:
@@ -74,8 +74,9 @@ def close_copies(change: Change, roster: Roster) -> None:
     people = {user for holder in holders for user in roster.get(holder, ())} - {action.requester}
     people.update(standing_in(people, change.delegates, roster).values())
     people.update([action.requester], (vote.by for vote in action.approvers))
+    people.update(user for glass in action.broken_glass for user in glass.judges)
     if action.state == "unknown":
-        people.update(_admins(change, roster))
+        people.update(admins_in(change, roster))
     action.places = [place for place in action.places if place in people or not is_person(place)]
 
 
@@ -86,10 +87,14 @@ def address_notices(change: Change, roster: Roster) -> None:
             continue
         review = action.review(notice.gate)
         if notice.kind == "unknown":
-            notice.people = [vote.by for vote in action.approvers] or _admins(change, roster)
+            notice.people = [vote.by for vote in action.approvers] or admins_in(change, roster)
             notice.by_dm = sum(each.kind == "unknown" for each in action.notices) > 1
+        elif notice.kind == "glass_broken":
+            notice.people = _alarmed(change, roster)
+        elif notice.kind == "glass_reminder":
+            notice.people = list(dict.fromkeys(user for glass in action.unjudged_glass for user in glass.judges))
         elif review is None or notice.kind in ("stranded", "empty_level"):
-            notice.people = _admins(change, roster)
+            notice.people = admins_in(change, roster)
         elif notice.kind == "escalated":
             level = review.ladder.level(notice.level)
             notice.people = undecided(action, review, roster, [level.target])
@@ -106,6 +111,16 @@ def address_notices(change: Change, roster: Roster) -> None:
             give_cards(action, notice.people)
 
 
+def _alarmed(change: Change, roster: Roster) -> list[str]:
+    """Who hears at once of broken glass: those who were passed over, those who will judge it, and the admins."""
+    action = change.action
+    holders = [holder for review in action.reviews if review.is_broken for holder in review.holders]
+    holders += [role for glass in action.broken_glass for role in glass.terms.review_by]
+    people = [user for holder in holders for user in roster.get(holder, ())]
+    people += [*standing_in(people, change.delegates, roster).values(), *admins_in(change, roster)]
+    return [user for user in dict.fromkeys(people) if user != action.requester]
+
+
 def ask_what_happened(change: Change, roster: Roster | None) -> None:
     """The approvers and the admins are asked at once, then daily."""
     action = change.action
@@ -118,12 +133,12 @@ def ask_what_happened(change: Change, roster: Roster | None) -> None:
     action.due_at = max(action.outcome.at + asked * DAY, change.now + DAY / 2)
     if roster is not None:
         address_notices(change, roster)
-        admins = _admins(change, roster)
+        admins = admins_in(change, roster)
         action.has_no_admin = not admins
         give_cards(action, admins or [change.policy.approval_channel])
 
 
-def _admins(change: Change, roster: Roster) -> list[str]:
+def admins_in(change: Change, roster: Roster) -> list[str]:
     return list(dict.fromkeys(user for role in change.policy.admins for user in roster.get(role, ())))
 
 

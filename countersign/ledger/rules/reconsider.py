@@ -1,13 +1,15 @@
 """A call is judged again before it starts. Today's policy and facts can stop it or add gates, never release it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from countersign.db.job import TryLater
 from countersign.ledger.action import Action, MovedPin, Notice
+from countersign.ledger.bypass import Grant
 from countersign.ledger.change import Change
 from countersign.ledger.review import Review, Vote
 from countersign.ledger.rules.admit import apply_triggers, reviews_for
+from countersign.ledger.rules.break_glass import mend_glass
 from countersign.ledger.rules.eligibility import ASSIGNED
 from countersign.ledger.rules.recipients import give_cards
 from countersign.ledger.rules.reviews import (
@@ -18,6 +20,7 @@ from countersign.ledger.rules.reviews import (
     refresh_seen,
     void_votes,
 )
+from countersign.ledger.rules.use_grant import lift_ended_grants
 from countersign.policy.autonomy.modes import route
 from countersign.policy.facts import values_of
 from countersign.policy.model.gates import ApprovalGate
@@ -38,6 +41,7 @@ class Recheck:
     redefined: list[MovedPin] = field(default_factory=list)  # how that differs from the call's
     mode: Mode | None = None
     roles_of_voters: Mapping[str, Collection[str]] = field(default_factory=dict)
+    grants: Sequence[Grant] = ()  # those of its grants that still stand
 
 
 def reconsider(change: Change, recheck: Recheck) -> None:
@@ -45,10 +49,14 @@ def reconsider(change: Change, recheck: Recheck) -> None:
     action = change.action
     if _is_denied(change, recheck):
         return
-    moved = [*recheck.redefined, *_moved(change, recheck)] if action.reviews else []
+    moved = list(recheck.redefined) if action.reviews else []
+    if not all(review.grant for review in action.reviews):  # someone has acted on this very call's facts
+        moved += _moved(change, recheck)
     action.definition = recheck.definition
+    lost = [*lift_ended_grants(change, recheck.grants), *mend_glass(change, recheck.call.requester["roles"])]
     gained = _gain_gates(change, recheck)
-    if not moved and all(review.satisfied for review in gained):
+    if not moved and not lost and all(review.satisfied for review in gained):
+        change.starts_on_grants = [review.grant for review in action.reviews if review.grant]
         if not action.reviews:
             give_cards(action, map(change.policy.channel_of, recheck.verdict.advisories))
         return

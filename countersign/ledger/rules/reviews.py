@@ -36,13 +36,13 @@ def new_review(change: Change, call: Call, finding: Finding, standing_by_for: st
 
 
 def void_votes(change: Change, call: Call) -> None:
-    """Begin a new revision."""
+    """Begin a new revision. A grant was not given for this call's facts, so it stays."""
     action = change.action
     action.revision += 1
-    for review in action.reviews:
+    for review in (each for each in action.reviews if not each.grant):
         if review.satisfied:
             review.stopped_at = review.stopped_at or review.votes[-1].at
-        review.votes = []
+        review.votes, review.is_broken = [], False
         review.named = named_approvers(review.gate.approvers_from, call)  # another employee has another manager
 
 

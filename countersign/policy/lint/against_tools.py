@@ -189,6 +189,10 @@ class ToolCheck:
             self._check_name((*path, "tools", index), pattern, self.errors)
         tools = tuple(dict.fromkeys(tool for pattern in gate.tools for tool in self._matching(pattern)))
         knows_all = self._all_up or all(pattern in self._specs for pattern in gate.tools)
+        for index, name in enumerate(gate.grant.same if gate.grant else ()):
+            # A tool that lacks it would be granted with no limit but time and count.
+            for tool in tools:
+                self._check_argument((*path, "grant", "same", index), tool, name)
         for key, expression in (("condition", gate.condition), ("approvers_from", gate.approvers_from)):
             if not expression:
                 continue

@@ -52,6 +52,8 @@ def _gates(policy: dict[str, Any]) -> Mistakes:
     for index, gate in gates:
         yield from _review_settings(gate, ("gates", index), policy)
         yield from _fits_its_type(gate, ("gates", index), policy)
+        if "break_glass" in gate:
+            yield from _break_glass(mapping(gate["break_glass"]), ("gates", index, "break_glass"), policy)
     for key in ("replaces", "after"):
         for index, gate in gates:
             yield from _unknown(gate, ("gates", index), key, "gate", position)
@@ -81,6 +83,13 @@ def _review_settings(settings: dict[str, Any], path: KeyPath, policy: dict[str, 
     ladders = mapping(policy.get("escalation_policies"))
     yield from _unknown(settings, path, "escalation_policy", "escalation policy", ladders)
     yield from _unknown(settings, path, "calendar", "calendar", mapping(policy.get("calendars")))
+
+
+def _break_glass(terms: dict[str, Any], path: KeyPath, policy: dict[str, Any]) -> Mistakes:
+    for key in ("by", "review_by"):
+        yield from _unknown(terms, path, key, "role", mapping(policy.get("roles")))
+    if terms and not names(terms.get("review_by")) and not names(policy.get("admins")):
+        yield path, "Nobody would judge it afterwards. Add `review_by`, or give the policy `admins`."
 
 
 def _fits_its_type(gate: dict[str, Any], path: KeyPath, policy: dict[str, Any]) -> Mistakes:

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from countersign.policy.model.field_types import Channel, Condition, Expression, ToolPattern
-from countersign.settings.base import AnyCase, Count, Hours, Many, Section, Text
+from countersign.policy.model.field_types import ArgumentName, Channel, Condition, Expression, ToolPattern
+from countersign.settings.base import AnyCase, Count, Hours, Many, Minutes, Section, Text
 
 GateType = Literal["deny", "mandatory", "conditional", "advisory"]
 Decision = Literal["approve", "edit", "reject", "respond"]
@@ -38,6 +38,22 @@ class ReviewSettings(Section):
     )
 
 
+class GrantTerms(Section):
+    """How far an approver may extend one approval to the calls that follow it."""
+
+    minutes: Minutes = Field(default=30, description="How long a grant lasts.")
+    calls: Count = Field(default=20, le=1000, description="How many later calls it lets through.")
+    same: Many[ArgumentName] = Field(default=[], description="The arguments that must equal the approved call's.")
+
+
+class BreakGlass(Section):
+    """Who may pass the gate in an emergency, and who judges that afterwards."""
+
+    by: Many[Text] = Field(min_length=1, description="The roles that may do it, for a request of their own.")
+    review_by: Many[Text] = Field(default=[], description="The roles that judge it afterwards. Without it, the admins.")
+    within_hours: Hours = Field(default=24, description="After this long without a judgement, it reaches the admins.")
+
+
 class ApprovalGate(ReviewSettings):
     """One rule of the policy: the calls that it matches, and what must happen to them."""
 
@@ -54,6 +70,12 @@ class ApprovalGate(ReviewSettings):
     after: Many[Text] = Field(default=[], description="Gates that must be satisfied before this one is asked.")
     approvers_from: Expression | None = Field(
         default=None, description="An expression that gives the approvers' emails or Slack ids."
+    )
+    grant: GrantTerms | None = Field(
+        default=None, description="Lets an approver allow the same requester's later calls for a while."
+    )
+    break_glass: BreakGlass | None = Field(
+        default=None, description="Lets a requester pass this gate in an emergency, to be judged afterwards."
     )
 
     @property

@@ -1,0 +1,77 @@
+"""A grant on a card and on Home: what it would allow, and afterwards how much of that was used."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from bot.views import status
+from bot.views.blocks import Block, button, section
+from bot.views.button_value import ButtonValue
+from bot.views.mrkdwn import excerpt, mention, moment, without_mentions
+from countersign.ledger.action import Action, ref_of
+from countersign.ledger.bypass import Grant
+from countersign.ledger.rules.give_grant import offers_grant, shown_scope
+from countersign.text.i18n import say
+
+MOST_ON_A_CARD = 3
+MOST_USES_NAMED = 100
+
+
+def offers(action: Action, must_read_first: bool) -> list[Block]:
+    """The button stands beside what it would allow."""
+    blocks, active = [], action.active_reviews() if action.state == "pending" else []
+    for number, review in enumerate(action.reviews, 1):
+        if (terms := review.gate.grant) and offers_grant(review) and any(review is each for each in active):
+            scope = _scope(action, terms.calls, shown_scope(action, review))
+            text = say(
+                "Or approve this, and for {minutes:g} minutes allow {scope}.", minutes=terms.minutes, scope=scope
+            )
+            if review.gate.approvals_required > 1:
+                text += " " + say("Each approver must choose this.")
+            value = str(replace(ButtonValue.of(action), granting=number))
+            label = say("Allow for {minutes:g} min", minutes=terms.minutes)
+            blocks.append(section(text, button(label, "read_first" if must_read_first else "approve", value)))
+    return blocks[:MOST_ON_A_CARD]
+
+
+def given(action: Action) -> list[Block]:
+    return [standing(action, grant) for grant in action.grants[-MOST_ON_A_CARD:]]
+
+
+def standing(action: Action, grant: Grant, is_brief: bool = False) -> Block:
+    people, scope = status.voters(grant.votes), _scope(action, grant.calls, grant.same)
+    used = say("Used: {count} of {calls}", count=len(grant.uses), calls=grant.calls)
+    refs = ", ".join(map(ref_of, grant.uses[-MOST_USES_NAMED:]))
+    lines = [f"*{status.headline(action)}*"] * is_brief
+    lines += ["🎟️ " + say("{people} allowed {scope}.", people=people, scope=scope), _ending(grant)]
+    revoke = button(say("Revoke"), "revoke", str(ButtonValue.of(action, is_brief)), "danger")
+    return section("\n".join([*lines, f"{used} ({refs})" if refs else used]), None if grant.ending else revoke)
+
+
+def _scope(action: Action, calls: int, same: Mapping[str, object]) -> str:
+    words = {"calls": calls, "tool": f"`{without_mentions(action.tool)}`", "who": mention(action.requester)}
+    if action.caller:
+        scope = say("up to {calls} later calls of {tool} by {who} through the same client", **words)
+    else:
+        scope = say("up to {calls} later calls of {tool} by {who} in the same conversation", **words)
+    if not same:
+        return say("{scope}, whatever their arguments", scope=scope)
+    values = ", ".join(f"{name} = {excerpt(status.literal(value), 120)}" for name, value in same.items())
+    return say("{scope}, with {values} and any other arguments", scope=scope, values=without_mentions(values))
+
+
+def _ending(grant: Grant) -> str:
+    match grant.ending:
+        case None if grant.is_used_up:
+            return say("It is used up.")
+        case None:
+            return say("It ends {when}.", when=moment(grant.ends_at))
+        case "time":
+            return say("It ended {when}.", when=moment(grant.ends_at))
+        case "revoked":
+            return say("Revoked by {who}.", who=mention(grant.ended_by))
+        case "gate_changed":
+            return say("It ended because the gate changed.")
+        case "tool_changed":
+            return say("It ended because the tool changed.")
+        case "role_lost":
+            return say("It ended because its granter may no longer decide.")

@@ -1,0 +1,61 @@
+"""How a grant ends: by Revoke, by its time, or by a change to what it rests on."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from countersign.db.job import job
+from countersign.ledger.bypass import Grant, GrantEnding
+from countersign.ledger.change import SYSTEM, Change, Refused
+from countersign.ledger.people import Actor
+from countersign.ledger.review import Vote
+from countersign.ledger.rules.eligibility import authority_to_cancel
+from countersign.policy.model.policy import ApprovalGate, Policy
+from countersign.text.i18n import say
+
+
+def what_has_changed(
+    grant: Grant, policy: Policy, tool: str, people: Mapping[str, Actor], delegates: Mapping[str, str]
+) -> GrantEnding | None:
+    """`people` are those behind its votes, as they are now."""
+    if not (gate := gate_today(policy, tool, grant.gate_digest)):
+        return "gate_changed"
+
+    def stands(vote: Vote) -> bool:
+        holder = people[vote.on_behalf_of or vote.by]
+        is_there = holder.person.is_member and people[vote.by].person.is_member
+        speaks_for_them = not vote.on_behalf_of or delegates.get(vote.on_behalf_of) == vote.by
+        # Whom `approvers_from` names, and who the requester is, are part of the scope.
+        return is_there and speaks_for_them and vote.role in {*holder.roles, "requester", gate.approvers_from}
+
+    return None if all(map(stands, grant.votes)) else "role_lost"
+
+
+def revoke(change: Change, actor: Actor) -> None:
+    action = change.action
+    live = [grant for grant in action.grants if not grant.ending_at(change.now)]
+    if not live:
+        raise Refused(say("The grant of {ref} has ended already.", ref=action.ref))
+    if (authority := authority_to_cancel(action, actor)) is None:
+        raise Refused(say("Only its requester, its approvers or an admin can revoke this grant."))
+    for grant in live:
+        end(change, grant.key, "revoked", actor.id, authority.role)
+
+
+def end(change: Change, key: str, ending: GrantEnding, by: str = SYSTEM, role: str = "") -> None:
+    for grant in change.action.grants:
+        if grant.key == key and not grant.ending:
+            grant.ending, grant.ended_by = ending, "" if by == SYSTEM else by
+            change.record("grant_ended", by, role, gate=grant.gate, grant=key, reason=ending)
+            change.jobs.append(job("show", change.action.id))
+
+
+def run_grant_clocks(change: Change) -> list[datetime]:
+    """Returns when each of the others will end."""
+    for grant in change.action.grants:
+        if grant.ends_at <= change.now:
+            end(change, grant.key, "time")
+    return [grant.ends_at for grant in change.action.grants if not grant.ending]
+
+
+def gate_today(policy: Policy, tool: str, digest: str) -> ApprovalGate | None:
+    return next((gate for gate in policy.gates_for(tool) if gate.grant and gate.digest == digest), None)

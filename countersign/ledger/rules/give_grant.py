@@ -1,0 +1,59 @@
+"""Giving a grant: an approval that also satisfies its gate for later calls, within a scope, a time and a count."""
+
+from datetime import timedelta
+
+from countersign.db.job import job
+from countersign.ledger.action import Action
+from countersign.ledger.bypass import Grant
+from countersign.ledger.change import Change, Refused
+from countersign.ledger.review import Review
+from countersign.ledger.rules.decide import Decision, authorize, count_approval
+from countersign.ledger.rules.eligibility import ASSIGNED
+from countersign.ledger.rules.end_grant import gate_today
+from countersign.ledger.rules.use_grant import scope_of
+from countersign.text.i18n import say
+
+
+def offers_grant(review: Review) -> bool:
+    """A quorum must all choose it, so one plain approval takes it off the card."""
+    return review.takes_grants and "approve" in review.gate.decisions and all(vote.grants for vote in review.votes)
+
+
+def allow(change: Change, decision: Decision, review_index: int) -> None:
+    """Approve this call, and with the last vote that the gate needs, give the grant."""
+    action = change.action
+    held = authorize(action, decision, "approve")
+    review = dict(enumerate(action.reviews)).get(review_index)
+    mine = next((authority for authority in held if authority.review is review), None)
+    if not review or not mine or mine.role == ASSIGNED:
+        raise Refused(say("Only this gate's own approvers can allow later calls. Nothing changed."))
+    if not offers_grant(review) or not gate_today(change.policy, action.tool, review.gate.digest):
+        raise Refused(say("Later calls can no longer be allowed from {ref}. You can still approve it.", ref=action.ref))
+    count_approval(change, decision.actor, held, granting=review)
+    if review.satisfied:
+        _give(change, review, decision.actor.id, mine.role)
+
+
+def _give(change: Change, review: Review, by: str, role: str) -> None:
+    action, terms = change.action, review.gate.grant
+    assert terms
+    grant = Grant(
+        key=f"{action.ref}/{len(action.grants) + 1}",
+        gate=review.gate.name,
+        gate_digest=review.gate.digest,
+        definition=action.definition,
+        scope=scope_of(action, review),
+        same=shown_scope(action, review),
+        votes=list(review.votes),
+        calls=terms.calls,
+        ends_at=change.now + timedelta(minutes=terms.minutes),
+    )
+    action.grants.append(grant)
+    limits = {"calls": grant.calls, "until": grant.ends_at.isoformat()}
+    change.record("granted", by, role, {"same": grant.same}, gate=grant.gate, grant=grant.key, **limits)
+    change.jobs.append(job("cover", action.id))
+
+
+def shown_scope(action: Action, review: Review) -> dict[str, object]:
+    arguments = action.without_secrets(action.arguments)
+    return {name: arguments.get(name) for name in (review.gate.grant.same if review.gate.grant else ())}

@@ -1,0 +1,70 @@
+"""Using a grant: a later call takes one of its uses, and is held against it again as it starts."""
+
+import json
+from collections.abc import Sequence
+from hashlib import sha256
+
+from countersign.db.job import job
+from countersign.ledger.action import Action, parse_ref
+from countersign.ledger.bypass import Grant
+from countersign.ledger.change import Change
+from countersign.ledger.review import Review
+from countersign.ledger.rules.eligibility import Authority
+
+
+def scope_of(action: Action, review: Review) -> str:
+    """Two calls are in one scope if this is equal. It goes by JSON, since to Python 1 is True."""
+    assert review.gate.grant
+    origin = [action.conversation, action.caller and action.caller.client]
+    same = {name: action.arguments[name] for name in review.gate.grant.same if name in action.arguments}
+    parts = [action.requester, origin, action.tool, action.definition, review.gate.digest, review.named, same]
+    return sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def coverable(action: Action) -> list[Review]:
+    """An edited call is no longer the one that its requester made."""
+    if action.state != "pending" or action.edited_by:
+        return []
+    return [review for review in action.reviews if review.takes_grants and not review.satisfied]
+
+
+def cover(change: Change, standing: Sequence[Grant]) -> None:
+    """Satisfy each gate whose turn it is, and that one of these grants is for."""
+    action = change.action
+    usable = {grant.scope: grant for grant in standing if not grant.is_used_up}
+    for _ in action.reviews:  # one gate's turn may come with another's end
+        for review in action.active_reviews():
+            if review.takes_grants and (grant := usable.get(scope_of(action, review))):
+                _use(change, review, grant)
+    if change.takes_grants and all(review.satisfied for review in action.reviews):
+        change.move("approved", revision=action.revision)
+
+
+def _use(change: Change, review: Review, grant: Grant) -> None:
+    review.grant, review.votes, review.stopped_at = grant.key, list(grant.votes), review.stopped_at or change.now
+    change.takes_grants.append(grant.key)
+    for vote in grant.votes:
+        absent = Authority(vote.role, on_behalf_of=vote.on_behalf_of).detail
+        change.record("grant_used", vote.by, vote.role, gate=grant.gate, grant=grant.key, **absent)
+    change.jobs.append(job("show", source_of(grant.key), delay=1))
+
+
+def uncover(change: Change, review: Review) -> None:
+    """The gate is asked as if there had been no grant."""
+    change.record("grant_lifted", gate=review.gate.name, grant=review.grant)
+    review.grant, review.votes, review.stage = "", [], None
+
+
+def lift_ended_grants(change: Change, standing: Sequence[Grant]) -> list[Review]:
+    """For a call that is about to start: the reviews that its grants no longer satisfy."""
+    action, scopes = change.action, {grant.key: grant.scope for grant in standing if not grant.ending_at(change.now)}
+    lifted = [each for each in action.reviews if each.grant and scopes.get(each.grant) != scope_of(action, each)]
+    for review in lifted:
+        uncover(change, review)
+    return lifted
+
+
+def source_of(key: str) -> int:
+    action_id = parse_ref(key.partition("/")[0])
+    assert action_id is not None
+    return action_id

@@ -1,0 +1,116 @@
+"""One approval covers later calls, within its scope, its count and its time, and no further."""
+
+import pytest
+
+from cli.commands.report.html import bypass_line
+from countersign.calls.grants import end_changed_grants
+from countersign.records.bypasses import bypasses_since
+from countersign.records.statistics import figures_since
+from tests.harness.scripted_model import refund
+from tests.harness.world import ALEX, DANA, FELIX, JIWOO, MINA, PAT, with_gate
+from tests.stories.test_home import home_of
+from tests.stories.test_waiting import command, save
+
+TERMS = "grant: {minutes: 30, calls: 2, same: [order_id]}"
+POLICY = with_gate(f"approvers: [cs_lead], {TERMS}")
+ALLOW = "Allow for 30 min"
+
+
+async def granted(world, policy=POLICY):
+    await world.start(policy)
+    thread = await world.ask(refund(1000))
+    await world.click(MINA, card := world.cards()[0], ALLOW)
+    return thread, card
+
+
+async def test_a_grant_covers_later_calls_up_to_its_count(world):
+    await world.start(POLICY)
+    thread = await world.ask(refund(1000))
+    (card,) = world.cards()
+    assert card.buttons[:3] == ["Approve", "Edit", "Reject"]
+    assert "for 30 minutes allow up to 2 later calls of issue_refund by @Jiwoo" in card.plain
+    assert 'in the same conversation, with order_id = "C002" and any other arguments' in card.plain
+    await world.click(ALEX, card, ALLOW)
+    assert "You may not decide" in world.whispered(ALEX)[0]
+
+    await world.click(MINA, card, ALLOW)
+    await world.ask(refund(2000), refund(2000), refund(2000), thread=thread)
+    assert world.company.refunds == [1000, 2000, 2000] and len(world.cards()) == 2
+    assert "Used: 2 of 2 (A-100" in card.plain and "used up" in card.plain
+    assert "Used: 2 of 2" in (await home_of(world, MINA)).plain
+
+    since = (await world.action(card)).created_at
+    uses = [bypass_line(each) for each in await bypasses_since(world.ledger.database, since)]
+    assert len(uses) == 2 and all(use.endswith(f"gate refunds: grant A-1001/1 of {MINA}") for use in uses)
+    (figures,) = await figures_since(world.ledger.database, world.ledger.policy, since)
+    assert figures.fates == {"approved": 1, "granted": 2, "waiting": 1}
+    assert len(await world.sql("SELECT FROM actions WHERE graded_at IS NOT NULL")) == 1  # no use is evidence
+
+
+async def test_it_releases_later_calls_that_already_wait_and_none_outside_its_scope(world):
+    await world.start(POLICY)
+    await world.ask(refund(1000), refund(1000))
+    await world.ask(refund(3000))  # in another conversation
+    first = next(card for card in world.cards() if "A-1001" in card.plain)
+    await world.click(MINA, first, ALLOW)
+    assert world.company.refunds == [1000, 1000]
+    assert sum("Allowed by @Mina Park, with the grant on A-1001" in card.plain for card in world.cards()) == 1
+
+    thread = world.slack.messages(JIWOO)[0]
+    await world.ask(refund(4000, order_id="C001"), thread=thread)
+    assert world.company.refunds == [1000, 1000] and sum("Approve" in card.buttons for card in world.cards()) == 2
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        ("revoke", "Revoked by @Mina Park"),
+        ("time", "It ended"),
+        ("gate", "because the gate changed"),
+        ("role", "may no longer decide"),
+    ],
+)
+async def test_once_it_has_ended_not_even_a_call_that_it_let_through_starts(world, ending, words):
+    thread, card = await granted(world)
+    await command(world, PAT, "pause")
+    await world.ask(refund(2000), thread=thread)
+    assert (await world.action()).is_held
+    match ending:
+        case "revoke":
+            await world.click(ALEX, card, "Revoke")
+            assert "Only its requester, its approvers or an admin" in world.whispered(ALEX)[0]
+            await world.click(MINA, await home_of(world, MINA), "Revoke")
+        case "time":
+            await world.skip(minutes=31)
+        case "gate":
+            await save(world, POLICY.replace("calls: 2", "calls: 3"))
+        case "role":
+            await save(world, POLICY.replace("[mina@example.com]", "[sora@example.com]"))
+    await command(world, PAT, "resume")
+    assert world.company.refunds == [1000] and "Approve" in world.cards()[-1].buttons
+
+    await end_changed_grants(world.ledger, world.replicas[0].intake.tools)
+    await world.settle()
+    assert words in card.plain and not card.buttons
+
+
+async def test_a_quorum_must_all_choose_it(world):
+    await world.start(with_gate(f"approvers: [finance], approvals_required: 2, {TERMS}"))
+    thread = await world.ask(refund(1000))
+    await world.click(FELIX, world.cards()[0], ALLOW)
+    await world.click(DANA, world.cards()[0], "Approve")
+    card = await world.request(refund(2000), thread=thread)
+    await world.click(FELIX, card, ALLOW)
+    await world.click(DANA, card, ALLOW)
+    await world.ask(refund(3000), thread=thread)
+    assert world.company.refunds == [1000, 2000, 3000] and len(world.cards()) == 2
+    assert [vote.by for vote in (await world.action()).approvers] == [FELIX, DANA]
+
+
+async def test_it_satisfies_its_own_gate_alone(world):
+    other = "  - {name: big, tools: [issue_refund], gate_type: mandatory, condition: amount > 5000, approvers: finance}"
+    thread, _ = await granted(world, POLICY + other)
+    card = await world.request(refund(6000), thread=thread)
+    assert world.company.refunds == [1000] and "with the grant on A-1001" in card.plain
+    await world.click(FELIX, card, "Approve")
+    assert world.company.refunds == [1000, 6000]
