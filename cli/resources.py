@@ -1,6 +1,7 @@
 """What the commands start from: the config folder, the tool servers and the database."""
 
 import logging
+import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, nullcontext
 from pathlib import Path
@@ -36,10 +37,18 @@ async def connected_tools(folder: Path) -> AsyncIterator[ToolServers]:
     with logins_for(agent, load_settings()) as logins:
         servers = ToolServers(agent.mcp_servers, agent.caller_tools, logins)
         try:
-            await servers.start()
+            await try_each(servers)
             yield servers
         finally:
             await servers.stop()
+
+
+async def try_each(servers: ToolServers) -> None:
+    """A replica goes on without a slow server, and takes it up later. A command has only this one look."""
+    await servers.start()
+    if slow := ", ".join(servers.starting):
+        print(f"Still waiting for {slow} to start. A first run of npx or uvx can take a minute.", file=sys.stderr)
+        await servers.until_tried()
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urlsplit
 from aiohttp import web
 
 from cli.formatting import printable
-from cli.resources import existing, open_database
+from cli.resources import existing, open_database, try_each
 from countersign.settings.agent_file import AgentConfig, McpServer, load_agent
 from countersign.settings.environment import load_settings
 from countersign.settings.errors import UsageError, did_you_mean
@@ -70,7 +70,7 @@ def _server(agent: AgentConfig, name: str) -> McpServer:
 async def _count_tools(name: str, server: McpServer, logins: LoginStore) -> int:
     servers = ToolServers({name: server}, logins=logins)
     try:
-        await servers.start()
+        await try_each(servers)
         if not servers.all_up:
             raise UsageError(f"But the server {name} is down. {servers.problems[name]}")
         return len(servers.specs)

@@ -87,6 +87,16 @@ class ToolServers:
     async def start(self) -> None:
         await self._start(self._servers.values())
 
+    @property
+    def starting(self) -> list[str]:
+        """Those whose first attempt has not ended, as `start` may leave them."""
+        return [name for name, server in self._servers.items() if not server.tried.is_set()]
+
+    async def until_tried(self) -> None:
+        """This ends, since the handshake and the listing each have a time limit."""
+        for server in self._servers.values():
+            await server.tried.wait()
+
     async def reconfigure(self, servers: Mapping[str, McpServer], caller_tools: Mapping[str, CallerTool]) -> None:
         """A server whose settings have changed serves until its successor has been tried, and then ends its calls."""
         kept = {name: server for name, server in self._servers.items() if server.settings == servers.get(name)}

@@ -55,6 +55,20 @@ def test_a_server_that_is_down_leaves_no_policy(tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == ["agent.yaml"]
 
 
+def test_a_slow_server_is_waited_for_until_it_is_up_or_its_time_is_over(folder, monkeypatch, capsys):
+    monkeypatch.setattr("countersign.tools.servers.START_SECONDS", 0)
+    (folder / "policy.yaml").unlink()
+    init(folder, None)
+    assert "get_order" in load_policy(folder / "policy.yaml").allow
+    assert "Still waiting for company to start" in capsys.readouterr().err
+
+    monkeypatch.setattr("countersign.tools.supervisor.HANDSHAKE_SECONDS", 0)
+    (folder / "policy.yaml").unlink()
+    (folder / "agent.yaml").write_text("model: m\nmcp_servers: {mute: {command: sed, args: [d]}}\n")
+    with pytest.raises(UsageError, match="The server mute: It is not answering"):
+        init(folder, None)
+
+
 def test_what_a_server_says_stays_text():
     description = 'Reads.\n  - "*"\u2028  - "*"\x85\x00\ud800 # 설명: {a'
     specs = {name: ToolSpec(name, description, {}, read_only=name == "null") for name in ("null", "007")}

@@ -12,7 +12,7 @@ from cli.commands.doctor.database import examine_database
 from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, skipped, warned
 from cli.commands.doctor.models import examine_model
 from cli.commands.doctor.slack import examine_slack
-from cli.resources import logins_for
+from cli.resources import logins_for, try_each
 from cli.server.logs import secrets_pattern, set_up_logs
 from countersign.policy.lint.against_tools import misfits
 from countersign.policy.load import load_policy
@@ -75,7 +75,7 @@ async def _servers(
             logins = stack.enter_context(logins_for(agent, settings))
         servers = ToolServers(agent.mcp_servers, agent.caller_tools, logins)
         stack.push_async_callback(servers.stop)
-        await servers.start()
+        await try_each(servers)
         found = [_server(servers, name) for name in agent.mcp_servers]
         if policy and (problems := await misfits(policy, servers.declared, servers.all_up, agent.clients)):
             found.append(failed("The policy and the tools", str(ConfigError(problems))))
