@@ -199,3 +199,8 @@ def test_warnings(text, warning):
 def test_gates_that_share_no_tool_cannot_wait_for_each_other():
     text = f"gates: [{gate()}, {gate('after: g', 'ping', 'h')}]"
     assert "`h` and `g` share no tool" in said(warnings_about(policy(text), SPECS, 10))
+
+
+def test_a_grants_scope_names_arguments_that_the_tool_has():
+    granting = policy(f"gates: [{gate('grant: {same: [amont]}')}]")
+    assert "Did you mean `amount`?" in said(check_against_tools(granting, SPECS, True))

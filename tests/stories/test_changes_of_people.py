@@ -253,7 +253,8 @@ async def test_a_replica_that_knows_less_does_not_undo_what_another_has_learnt(w
         await world.settle()
     assert world.cards(ALEX)[0].buttons
 
-    world.policy_file = world.policy_file.with_name("newer.yaml")
+    (elsewhere := world.policy_file.with_name("newer")).mkdir()
+    world.policy_file = elsewhere / "policy.yaml"
     await world.start(PRIVATE.replace("mina@", "sora@"))
     for _ in range(3):
         await a_minute_later(world)

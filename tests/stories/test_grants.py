@@ -6,6 +6,7 @@ from cli.commands.report.html import bypass_line
 from countersign.calls.grants import end_changed_grants
 from countersign.records.bypasses import bypasses_since
 from countersign.records.statistics import figures_since
+from tests.harness.gateway import GATEWAY_POLICY, HELPDESK, api, next_card, start_gateway
 from tests.harness.scripted_model import refund
 from tests.harness.world import ALEX, DANA, FELIX, JIWOO, MINA, PAT, with_gate
 from tests.stories.test_home import home_of
@@ -114,3 +115,22 @@ async def test_it_satisfies_its_own_gate_alone(world):
     assert world.company.refunds == [1000] and "with the grant on A-1001" in card.plain
     await world.click(FELIX, card, "Approve")
     assert world.company.refunds == [1000, 6000]
+
+
+async def test_a_clients_grant_covers_that_client_and_requester_alone(world):
+    await start_gateway(world, GATEWAY_POLICY.replace("timeout_hours: 4}\n", "grant: {same: [service]}}\n"))
+
+    async def deploy(service="web", **how):
+        return (await api(world, "POST", body={"tool": "deploy", "arguments": {"service": service}}, **how))[1]
+
+    await deploy()
+    card = await next_card(world)
+    await world.click(MINA, card, ALLOW)
+    assert (await deploy("api"))["state"] == "pending"
+    assert (await deploy(token=HELPDESK))["state"] == "pending"
+    assert (await deploy(headers={"Countersign-Requester": "jiwoo@example.com"}))["state"] == "pending"
+    covered = await deploy()
+    assert covered["state"] == "approved"
+
+    await world.click(MINA, card, "Revoke")
+    assert (await api(world, "POST", f"/{covered['id']}/claim"))[0] == 409

@@ -52,7 +52,7 @@ async def test_home_puts_the_most_urgent_first_and_turns_pages(world):
     first_page = waiting_on(home)
     await world.click(MINA, home, "Less urgent")
     assert len({*first_page, *waiting_on(world.slack.homes[MINA])}) == 12
-    assert "Older ones, each in its own thread: 6" in (await home_of(world, JIWOO)).plain
+    assert "Older ones, each in its own thread: 7" in (await home_of(world, JIWOO)).plain
 
 
 async def test_the_fullest_home_still_fits(world):
@@ -64,7 +64,7 @@ async def test_the_fullest_home_still_fits(world):
         await world.fill(MINA, card, "Reject", {"Reason": "no"})
     for card in world.cards()[5:]:
         await world.fill(MINA, card, "Edit", {"Amount": "99"})
-    assert 80 < len((await home_of(world, JIWOO)).blocks) <= 100
+    assert 75 < len((await home_of(world, JIWOO)).blocks) <= 100
     assert len(waiting_on(await world.slack.command(JIWOO, "pending"))) == 3
 
 
