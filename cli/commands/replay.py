@@ -121,7 +121,7 @@ async def _version(database: Database, digest: str) -> Policy | None:
 
 async def _as_seen_today(then: Policy, today: Policy, recorded: RecordedCall, requester: dict[str, Any]) -> Call:
     action, arguments = recorded.action, recorded.arguments
-    names = Call(action.tool, arguments, action.asker, recorded.facts).names()
+    names = Call(action.tool, arguments, action.asker, recorded.facts, moment=then.moment(action.created_at)).names()
     looked_up = then.rules_for(action.tool).facts if is_offered(then, action.tool, action.asker["roles"]) else {}
 
     async def look_up(tool: str, values: dict[str, Any]) -> Any:
@@ -139,8 +139,9 @@ async def _as_seen_today(then: Policy, today: Policy, recorded: RecordedCall, re
                 raise CannotEvaluate(f"{tool} gave no answer at the time")
         raise CannotEvaluate(f"the answer of {tool} {NEVER_RECORDED}")
 
-    facts = await gather_facts(today.rules_for(action.tool), arguments, requester, look_up)
-    return Call(action.tool, arguments, requester, facts, recorded.earlier)
+    moment = today.moment(action.created_at)
+    facts = await gather_facts(today.rules_for(action.tool), arguments, requester, look_up, moment=moment)
+    return Call(action.tool, arguments, requester, facts, recorded.earlier, moment=moment)
 
 
 def _rests_on_the_unrecorded(verdict: Verdict) -> bool:

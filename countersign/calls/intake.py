@@ -25,6 +25,7 @@ from countersign.policy.arguments import validate, with_defaults
 from countersign.policy.autonomy.confidence import assess
 from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import Weights
+from countersign.policy.moment import Moment
 from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, evaluate
 from countersign.settings.clients import PERSONAL
 from countersign.text.i18n import say
@@ -47,7 +48,7 @@ class Intake:
         autonomy = policy.rules_for(action.tool).autonomy if evidence else None
         record = await self._tracker.current(action.tool, autonomy) if autonomy else None
         action.mode = record.mode if record else None
-        lookups = Lookups(self.tools, policy, action)
+        lookups = Lookups(self.tools, policy, action, self._moment(policy))
         facts = await lookups.call(action.arguments)
         action.lookups = lookups.keys
 
@@ -90,7 +91,7 @@ class Intake:
         arguments = with_defaults(self.tools.specs[action.tool].schema, arguments)
         if arguments == action.arguments and saw_all:
             return await self._ledger.change(action, lambda change: decide.approve(change, decision))
-        lookups = Lookups(self.tools, policy, action)
+        lookups = Lookups(self.tools, policy, action, self._moment(policy))
         try:
             async with asyncio.timeout(EDIT_LOOKUP_SECONDS):
                 call = await lookups.call(arguments)
@@ -109,7 +110,8 @@ class Intake:
         client = action.caller and action.caller.client
         requester = replace(await ledger.identify(action.requester), client=client or None)
         action = action.model_copy(update={"asker": requester.as_requester()})
-        lookups = Lookups(self.tools, policy, action, ledger.database if action.state == "approved" else None)
+        session = ledger.database if action.state == "approved" else None
+        lookups = Lookups(self.tools, policy, action, self._moment(policy), session)
         spec = self.tools.specs.get(action.tool)
         unfit = self._why_unfit(action, action.arguments)
         arguments = with_defaults(spec.schema, action.arguments) if spec and not unfit else action.arguments
@@ -118,6 +120,8 @@ class Intake:
             earlier = await store.earlier_calls(ledger.database, action, ledger.clock.now(), in_line=True)
             call = replace(call, earlier=earlier)
         settled = replace(await lookups.call(arguments, settled_only=True), earlier=call.earlier)
+        moment = self._moment(policy)  # a freeze may have begun during a slow lookup
+        call, settled = replace(call, moment=moment), replace(settled, moment=moment)
 
         if client and client != PERSONAL and client not in ledger.clients:
             verdict = Verdict("deny", message=say("There is no client {name} in agent.yaml.", name=client))
@@ -187,6 +191,9 @@ class Intake:
         action.request, action.reason = (text[:LONGEST_QUOTE] for text in quotes)
         return action
 
+    def _moment(self, policy: Policy) -> Moment:
+        return policy.moment(self._ledger.clock.now())
+
     def _why_unfit(self, action: Action, arguments: dict[str, Any]) -> str:
         spec = self.tools.specs.get(action.tool)
         if action.tool in self.tools.held:
@@ -207,7 +214,7 @@ class Intake:
     @asynccontextmanager
     async def _counting(self, policy: Policy, action: Action, call: Call) -> AsyncIterator[tuple[Session, Call]]:
         """Count and store under one lock, so that calls made in parallel each see those before them."""
-        database = self._ledger.database
+        database, call = self._ledger.database, replace(call, moment=self._moment(policy))
         if not counts_earlier_calls(policy, action.tool):
             yield database, call
             return

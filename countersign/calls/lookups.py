@@ -13,6 +13,7 @@ from countersign.ledger.action import Action, ref_of
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.facts import gather_facts
 from countersign.policy.model.policy import Policy
+from countersign.policy.moment import Moment
 from countersign.policy.verdict import Call, is_offered
 from countersign.text.i18n import say
 from countersign.tools.protocol import Tools, meta_for
@@ -25,6 +26,7 @@ class Lookups:
     tools: Tools
     policy: Policy
     action: Action
+    moment: Moment
     # Given this, it also notes which answers a call with no sure outcome may yet change.
     ledger: Session | None = None
     keys: list[str] = field(default_factory=list)
@@ -35,10 +37,11 @@ class Lookups:
         """With its facts. No lookup is made twice."""
         action = self.action
         if not is_offered(self.policy, action.tool, action.asker["roles"]):
-            return Call(action.tool, arguments, action.asker)
+            return Call(action.tool, arguments, action.asker, moment=self.moment)
         look_up = self._settled_answer if settled_only else self._answer
-        facts = await gather_facts(self.policy.rules_for(action.tool), arguments, action.asker, look_up)
-        return Call(action.tool, arguments, action.asker, facts)
+        rules = self.policy.rules_for(action.tool)
+        facts = await gather_facts(rules, arguments, action.asker, look_up, moment=self.moment)
+        return Call(action.tool, arguments, action.asker, facts, moment=self.moment)
 
     async def _settled_answer(self, tool: str, arguments: dict[str, Any]) -> Any:
         if other := self._unsettled.get(lookup_key(tool, arguments)):

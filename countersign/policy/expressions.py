@@ -11,6 +11,7 @@ from rule_engine import Context, DataType, Rule, ast, errors  # type: ignore[imp
 from rule_engine.ast.binary import comparison  # type: ignore[import-untyped]
 
 from countersign.policy.expression_nodes import children, dotted
+from countersign.policy.moment import bind_to_moment
 from countersign.policy.strict_operators import CannotEvaluate, Names, composed, kind_of, look_up, make_strict
 from countersign.text import patterns
 
@@ -116,6 +117,7 @@ def _parse(expression: str) -> Any:
     try:
         rule = Rule(composed(expression), Context(resolver=look_up, default_timezone="utc"))
         make_strict(rule.statement.expression)
+        bind_to_moment(rule.statement.expression)
     except patterns.Unfinished as why:
         raise CannotEvaluate(f"The expression cannot be worked out: {why}.") from None
     except Exception as error:  # constants are worked out while parsing, so this may be any error

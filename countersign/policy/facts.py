@@ -5,6 +5,7 @@ from typing import Any
 
 from countersign.policy.expressions import CannotEvaluate, evaluate
 from countersign.policy.model.policy import ToolRules
+from countersign.policy.moment import Moment, time_names
 from countersign.text.patterns import Budget, one_budget
 
 LookUp = Callable[[str, dict[str, Any]], Awaitable[Any]]
@@ -16,6 +17,7 @@ async def gather_facts(
     requester: Mapping[str, Any],
     look_up: LookUp,
     given: Mapping[str, Any] | None = None,
+    moment: Moment | None = None,
 ) -> dict[str, Any]:
     """Each fact in order, unless `given`. One that cannot be had is a `CannotEvaluate`, raised when it is read."""
     facts, budget = dict(given or {}), Budget()
@@ -23,6 +25,7 @@ async def gather_facts(
         if name in facts:
             continue
         names = {**arguments, **facts, "args": dict(arguments), "requester": {"client": None, **requester}}
+        names |= time_names(moment, facts)
         try:
             if fact.tool:
                 with one_budget(budget):

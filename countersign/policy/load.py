@@ -7,7 +7,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from countersign.policy.lint.references import entries, find_mistakes, mapping, names
+from countersign.policy.model.calendars import Calendar
 from countersign.policy.model.gates import ApprovalGate
+from countersign.policy.model.periods import Period
 from countersign.policy.model.policy import Policy, PolicyTest
 from countersign.policy.model.tools import Fact, ToolRules
 from countersign.settings.base import MAX_PROBLEMS, SectionType, validate
@@ -39,6 +41,8 @@ def salvage_policy(path: Path | str) -> Policy:
     any_gate = {"name": "?", "tools": ["*"], "gate_type": "mandatory"}
     policy = Policy.model_construct(
         roles={role: [] for role in mapping(data.get("roles"))},
+        calendars=dict.fromkeys(mapping(data.get("calendars")), Calendar.model_construct()),
+        periods=dict.fromkeys(mapping(data.get("periods")), Period.model_construct()),
         allow=names(data.get("allow")),
         tools=tools,
         gates=[_sound_part(ApprovalGate, gate, any_gate) for _, gate in entries(data.get("gates"))[:MAX_GATES]],

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from countersign.policy.expressions import CannotEvaluate, holds, seen
 from countersign.policy.model.policy import ApprovalGate, Policy
+from countersign.policy.moment import Moment, time_names
 from countersign.text.i18n import say
 from countersign.text.patterns import one_budget
 
@@ -22,11 +23,13 @@ class Call:
     facts: Mapping[str, Any] = field(default_factory=dict)
     earlier: Sequence[Mapping[str, Any]] = ()  # the arguments of the other calls that `last_24h` counts
     imagined_24h: Mapping[str, Any] = field(default_factory=dict)  # figures that a test puts in place of the tally's
+    moment: Moment | None = None  # when it is judged
 
     def names(self) -> dict[str, Any]:
         return {
             **self.arguments,
             **self.facts,
+            **time_names(self.moment, self.facts),
             "args": dict(self.arguments),
             "requester": {"client": None, **self.requester},
             "last_24h": {**tally([*self.earlier, self.arguments]), **self.imagined_24h},

@@ -112,3 +112,14 @@ def test_a_mistake_is_named(explain, line, advice):
 )
 def test_values_are_read_by_the_schema(node, text, value):
     assert read_arguments(ToolSpec("tool", "", {"properties": {"it": node}}), [f"it={text}"]) == {"it": value}
+
+
+def test_at_sets_every_clock_that_a_condition_can_read(explain):
+    policy = with_gate(
+        """approvers: [head], condition: 'during.sale and year == 2031 and $today == d"2031-05-01"'""",
+        "periods: {sale: {from: 2031-05-02, to: 2031-05-02, timezone: Asia/Seoul}}\n"
+        "tools: {issue_refund: {facts: {year: {expr: $now.year}}}}",
+    )
+    told = explain("issue_refund amount=1 --at 2031-05-02T08:00", policy)
+    assert "Time: Fri 2031-05-02 08:00 KST; during sale" in told and "Outcome: review." in told
+    assert "Outcome: run." in explain("issue_refund amount=1 --at 2031-05-02T08:00Z")

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
-from zoneinfo import ZoneInfo
 
 from cli.commands.explain.arguments import as_data, pairs, read_arguments, split_at_names
 from cli.commands.explain.forecast import role_with_entries, timeline
@@ -26,6 +25,7 @@ from countersign.policy.load import load_policy
 from countersign.policy.model.field_types import DM, REQUESTER
 from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import MODES, Autonomy
+from countersign.policy.times import depends_on_the_time, times_read, zone_for
 from countersign.policy.tool_spec import ToolSpec
 from countersign.policy.verdict import Call, Verdict, evaluate, is_offered
 from countersign.settings.agent_file import load_agent
@@ -65,10 +65,11 @@ async def explain(folder: Path, question: Question) -> None:
         requester = requester_of(policy, agent, client, question.requester, question.roles)
         arguments = read_arguments(spec, question.arguments)
         earlier = [read_arguments(spec, split_at_names(text)) for text in question.earlier]
-        facts = {}
+        facts, moment = {}, policy.moment(start)
         if is_offered(policy, spec.name, requester["roles"]):
-            facts = await _facts(policy, servers, Call(spec.name, arguments, requester), pairs(question.facts))
-    call = Call(spec.name, arguments, requester, facts, earlier)
+            bare = Call(spec.name, arguments, requester, moment=moment)
+            facts = await _facts(policy, servers, bare, pairs(question.facts))
+    call = Call(spec.name, arguments, requester, facts, earlier, moment=moment)
     wording = Wording(call, policy.rules_for(spec.name).secret)
 
     print(f"Call: {wording.call_line()}")
@@ -78,6 +79,9 @@ async def explain(folder: Path, question: Question) -> None:
     if client:
         who = requester["id"] if requester["id"].startswith(A_CLIENT) else f"{who}, {through(client)}"
     print(f"Requester: {who}; roles: {', '.join(requester['roles']) or 'none'}")
+    if depends_on_the_time(policy, spec.name):
+        during = ", ".join(name for name in times_read(policy, spec.name) if moment.during[name])
+        print(f"Time: {start:%a %Y-%m-%d %H:%M %Z}" + (f"; during {wording.text(during)}" if during else ""))
     for name, value in facts.items():
         if isinstance(value, CannotEvaluate):
             print(f"Fact: {name} is not known: {wording.text(str(value))}")
@@ -95,9 +99,8 @@ def _spec(servers: ToolServers, tool: str) -> ToolSpec:
 
 
 def _start(policy: Policy, question: Question) -> datetime:
-    """When the call is made. A time with no offset is in the zone of the tool's first calendar, or else in UTC."""
-    zones = (policy.calendars[gate.calendar].timezone for gate in policy.gates_for(question.tool) if gate.calendar)
-    zone = ZoneInfo(next(zones, "UTC"))
+    """When the call is made."""
+    zone = zone_for(policy, question.tool)
     try:
         moment = datetime.fromisoformat(question.at) if question.at else datetime.now(zone)
     except ValueError:
@@ -128,7 +131,7 @@ async def _facts(policy: Policy, servers: ToolServers, call: Call, given: dict[s
     for name, fact in rules.facts.items():
         if name not in given:
             only_this = rules.model_copy(update={"facts": {name: fact}})
-            facts = await gather_facts(only_this, call.arguments, call.requester, look_up, facts)
+            facts = await gather_facts(only_this, call.arguments, call.requester, look_up, facts, call.moment)
         found = facts.get(name)
         for path, text in given.items():
             root, *fields = path.split(".")

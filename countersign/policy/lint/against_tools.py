@@ -25,6 +25,7 @@ from countersign.policy.lint.static_types import (
 from countersign.policy.lint.type_check import TypeChecker
 from countersign.policy.model.field_types import BUILT_IN_NAMES, is_glob
 from countersign.policy.model.policy import ApprovalGate, Fact, Policy
+from countersign.policy.moment import DURING
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.clients import PERSONAL
 from countersign.settings.errors import Problem, did_you_mean
@@ -54,6 +55,7 @@ class ToolCheck:
         if all_up:  # or else a name that a glob matches may yet be a server's
             specs = with_named_tools(policy, specs)
         self._policy, self._specs, self._all_up = policy, specs, all_up
+        self._times = list(policy.times)
         self._arguments = {tool: static_type_of(spec.schema) for tool, spec in specs.items()}
         roles = ListOf(StaticType(TEXT, list(policy.roles)))
         client = ANYTHING if clients is None else StaticType(TEXT, [*clients, PERSONAL])
@@ -164,13 +166,16 @@ class ToolCheck:
     def _check_expression(
         self, path: KeyPath, tool: str, expression: str, scope: StaticType, hides_secrets: bool = False
     ) -> StaticType:
-        checked, paths = TypeChecker(expression, scope), paths_in(expression)
+        checked, paths = TypeChecker(expression, scope, self._times_of(tool)), paths_in(expression)
         for message in self._clashes((tool,), paths) or checked.faults.values():
             self._error(path, message)
         for secret in [] if hides_secrets else self._policy.rules_for(tool).secret:
             if any(read[0] == secret or read[:2] in _ways_to(secret) for read in paths):
                 self._error(path, f"This reads `{secret}`, which is `secret`, and would give its value away.")
         return checked.shape
+
+    def _times_of(self, tool: str) -> list[str]:
+        return [] if DURING in self._policy.rules_for(tool).facts else self._times
 
     def _find_clashes(self, tools: Sequence[str], paths: Paths) -> list[str]:
         clashes = []
@@ -210,7 +215,7 @@ class ToolCheck:
         messages: dict[str, str] = {}
         affected: dict[str, list[str]] = {}
         for group in self._alike(tools, paths_in(expression)):
-            checked = TypeChecker(expression, self._scopes[group[0]])
+            checked = TypeChecker(expression, self._scopes[group[0]], self._times_of(group[0]))
             faults, kind = dict(checked.faults), checked.shape.kind
             if key == "condition" and kind not in (None, TRUTH):
                 faults.setdefault(expression, f"A condition must come out true or false, and this is {kind}.")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from countersign.policy.arguments import validate, with_defaults
@@ -9,7 +10,11 @@ from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.facts import gather_facts
 from countersign.policy.lint.clients import Clients
 from countersign.policy.lint.globs import with_named_tools
+from countersign.policy.model.calendars import Calendar
+from countersign.policy.model.periods import read_time
 from countersign.policy.model.policy import Policy, PolicyTest
+from countersign.policy.moment import DURING, Moment
+from countersign.policy.times import zone_for
 from countersign.policy.tool_spec import ToolSpec
 from countersign.policy.verdict import Call, Finding, Verdict, evaluate, tally
 from countersign.settings.clients import PERSONAL
@@ -43,9 +48,15 @@ def _mistakes(
             others = spec.schema.get("properties", {})
             advice = "" if problem.name in others else did_you_mean(problem.name, others)
             yield ("args", problem.name), f"`{problem.name}`: {problem.message}{advice}"
+    try:
+        _moment(policy, test)
+    except ValueError as why:
+        yield ("at",), str(why)
     known = [*policy.rules_for(test.tool).facts, "requester", "last_24h"]
     for name, value in test.facts.items():
-        if name not in known:
+        if name == DURING and name not in known:
+            yield ("facts", name), "To say when it is asked, give the test an `at`, as in `at: 2026-12-24T17:00`."
+        elif name not in known:
             yield ("facts", name), f"`{test.tool}` has no fact `{name}`.{did_you_mean(name, known)}"
         elif name in ("requester", "last_24h") and not isinstance(value, dict):
             yield ("facts", name), f"`{name}` must be made of `key: value` entries."
@@ -82,6 +93,13 @@ def _requester(policy: Policy, tool: str, given: dict[str, Any], clients: Client
     return usual | given | {"roles": _roles(usual | given)}
 
 
+def _moment(policy: Policy, test: PolicyTest) -> Moment:
+    """A test with no time is in working hours and in no period, or a freeze would fail it and so stop every reload."""
+    if test.at:
+        return policy.moment(read_time(test.at, zone_for(policy, test.tool)))
+    return Moment(datetime.now(UTC), {name: isinstance(time, Calendar) for name, time in policy.times.items()})
+
+
 async def _call(policy: Policy, test: PolicyTest, spec: ToolSpec | None, clients: Clients) -> Call:
     rules, given = policy.rules_for(test.tool), dict(test.facts)
     imagined_24h = given.pop("last_24h", {})
@@ -92,8 +110,9 @@ async def _call(policy: Policy, test: PolicyTest, spec: ToolSpec | None, clients
         raise CannotEvaluate(f"the test does not give `{'` or `'.join(absent)}` under `facts`")
 
     arguments = with_defaults(spec.schema, test.args) if spec else test.args
-    facts = await gather_facts(rules, arguments, requester, look_up, given=given)
-    return Call(test.tool, arguments, requester, facts, imagined_24h=imagined_24h)
+    moment = _moment(policy, test)
+    facts = await gather_facts(rules, arguments, requester, look_up, given=given, moment=moment)
+    return Call(test.tool, arguments, requester, facts, imagined_24h=imagined_24h, moment=moment)
 
 
 def _as_expected(test: PolicyTest, verdict: Verdict) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 from countersign.policy.expressions import names_in
 from countersign.policy.model.field_types import BUILT_IN_NAMES, DM, REQUESTER
 from countersign.policy.model.gates import NEED_PEOPLE, ApprovalGate
+from countersign.policy.moment import DURING
 from countersign.settings.errors import did_you_mean
 from countersign.settings.yaml_document import KeyPath
 
@@ -40,6 +41,20 @@ def find_mistakes(policy: dict[str, Any]) -> Mistakes:
         for index, level in entries(mapping(ladder).get("levels")):
             yield from _unknown(level, ("escalation_policies", name, "levels", index), "target", "role", roles)
     yield from _gates(policy)
+    yield from _titles(policy)
+    for name in mapping(policy.get("periods")):
+        if name in mapping(policy.get("calendars")):
+            yield ("periods", name), f"A calendar is named `{name}` too, so `during` could mean either. Rename one."
+
+
+def _titles(policy: dict[str, Any]) -> Mistakes:
+    gates = names([gate.get("name") for _, gate in entries(policy.get("gates"))])
+    known = dict.fromkeys([*mapping(policy.get("roles")), *gates, REQUESTER, "admins"])
+    for name in mapping(policy.get("titles")):
+        if name in mapping(policy.get("tools")) and name not in known:
+            yield ("titles", name), f"`{name}` is a tool. Give it a `title` under `tools`."
+        elif name not in known:
+            yield ("titles", name), f"No role or gate is named `{name}`.{did_you_mean(name, known)}"
 
 
 def _gates(policy: dict[str, Any]) -> Mistakes:
@@ -137,7 +152,7 @@ def _facts(rules: dict[str, Any], path: KeyPath) -> Mistakes:
     for key in ("show", "pin"):
         for index, expression in enumerate(names(rules.get(key))):
             read = names_in(expression)
-            if read and read.isdisjoint([*facts, *BUILT_IN_NAMES]):
+            if read and read.isdisjoint([*facts, DURING, *BUILT_IN_NAMES]):
                 yield (*path, key, index), f"This tool has no fact `{min(read)}`.{did_you_mean(min(read), facts)}"
 
 

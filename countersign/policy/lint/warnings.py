@@ -9,6 +9,8 @@ from countersign.policy.lint.globs import may_overlap, with_named_tools
 from countersign.policy.lint.references import Mistakes
 from countersign.policy.model.field_types import REQUESTER
 from countersign.policy.model.policy import ApprovalGate, Policy
+from countersign.policy.strict_operators import composed
+from countersign.policy.times import times_read
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.errors import Problem
 from countersign.settings.yaml_document import KeyPath
@@ -24,7 +26,7 @@ def warnings_about(policy: Policy, specs: Mapping[str, ToolSpec], tool_calls_per
         *_strangers(policy, specs),
         *_idle_ladders(policy, tool_calls_per_turn),
     ]
-    found += [*_placeholders(policy), *patterns.in_policy(policy)]
+    found += [*_placeholders(policy), *_idle_periods(policy, specs), *patterns.in_policy(policy)]
     for index, gate in enumerate(policy.gates):
         if gate.needs_people:
             ladder = Ladder.of(policy, gate)
@@ -36,6 +38,14 @@ def _placeholders(policy: Policy) -> Mistakes:
     for role, members in policy.roles.items():
         if any(member.startswith("placeholder-") for member in members):
             yield ("roles", role), f"`{role}` still holds the draft's placeholder. Name real people."
+
+
+def _idle_periods(policy: Policy, specs: Mapping[str, ToolSpec]) -> Mistakes:
+    tools = {*specs, *policy.tools, *(pattern for gate in policy.gates for pattern in gate.tools)}
+    read = {name for tool in tools for name in times_read(policy, tool)} if policy.periods else set()
+    for name in policy.periods:
+        if composed(name) not in read:
+            yield ("periods", name), f"The period `{name}` changes nothing until a condition reads it with `during`."
 
 
 def _reach(policy: Policy, specs: Mapping[str, ToolSpec]) -> Mistakes:

@@ -8,7 +8,7 @@ from itertools import count, takewhile
 from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from countersign.settings.base import Many, Section
 from countersign.settings.errors import did_you_mean
@@ -33,8 +33,18 @@ def _year_first(written: object) -> object:
     return "{}-{:0>2}-{:0>2}".format(*parts.groups())
 
 
+def _known_zone(name: str) -> str:
+    if name.lower() not in time_zones():
+        advice = did_you_mean(name, time_zones().values()) or " Write it as in Asia/Seoul."
+        raise ValueError(f"There is no time zone `{name}`.{advice}")
+    return time_zones()[name.lower()]
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
+
+
 class Calendar(Section):
-    timezone: str = Field(description="A time zone, such as Asia/Seoul.")
+    timezone: TimeZone = Field(description="A time zone, such as Asia/Seoul.")
     days: Many[Annotated[Weekday, BeforeValidator(_weekday)]] = Field(
         default=["mon", "tue", "wed", "thu", "fri"], min_length=1, description="The working days."
     )
@@ -44,14 +54,6 @@ class Calendar(Section):
     closed: Many[Annotated[date, BeforeValidator(_year_first)]] = Field(
         default=[], description="Other days off, as in 2026-12-31."
     )
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        if name.lower() not in time_zones():
-            advice = did_you_mean(name, time_zones().values()) or " Write it as in Asia/Seoul."
-            raise ValueError(f"There is no time zone `{name}`.{advice}")
-        return time_zones()[name.lower()]
 
     @field_validator("hours")
     @classmethod
@@ -69,6 +71,10 @@ class Calendar(Section):
         except NotImplementedError:
             raise ValueError(f"No holidays are known for `{place}`. Give a code such as KR or US-CA.") from None
         return place.upper()
+
+    def includes(self, moment: datetime) -> bool:
+        """Whether it is working time."""
+        return self.between(moment, moment + timedelta.resolution) > timedelta(0)
 
     def after(self, start: datetime, span: timedelta) -> datetime:
         """The moment, in UTC, at which `span` of working time has passed since `start`."""

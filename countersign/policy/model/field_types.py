@@ -12,6 +12,7 @@ from countersign.policy.expressions import check_syntax
 REQUESTER = "requester"  # the built-in role
 DM = "dm"  # as a gate's channel
 BUILT_IN_NAMES = ("args", "requester", "last_24h")  # what every expression sees, beside arguments and facts
+LONGEST_TITLE = 60  # of a role or a gate
 SLACK_USER_ID = r"[UW][A-Z0-9]+"  # a regular expression
 
 
@@ -68,6 +69,13 @@ def _template(template: str) -> str:
     return template
 
 
+def _title(title: str) -> str:
+    title = " ".join(title.split())
+    if not 0 < len(title) <= LONGEST_TITLE:
+        raise ValueError(f"A title has 1 to {LONGEST_TITLE} characters, as in `On-call engineer`.")
+    return title
+
+
 Expression = Annotated[str, AfterValidator(lambda expression: check_syntax(expression))]
 Condition = Annotated[str, AfterValidator(partial(check_syntax, is_condition=True))]
 ToolPattern = Annotated[str, AfterValidator(_tool_pattern)]
@@ -75,4 +83,5 @@ ToolName = Annotated[str, AfterValidator(_tool_name)]
 ArgumentName = Annotated[str, AfterValidator(_argument_name)]
 Channel = Annotated[str, AfterValidator(_channel)]  # "#name", an id, or "dm"
 RoleMember = Annotated[str, AfterValidator(_member)]
+Title = Annotated[str, AfterValidator(_title)]
 Template = Annotated[str, AfterValidator(_template)]

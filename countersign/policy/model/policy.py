@@ -1,6 +1,7 @@
 """The top level of `policy.yaml`: who may use which tool, and who must agree first."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from hashlib import sha256
@@ -10,9 +11,12 @@ from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_
 
 from countersign.policy.model.calendars import Calendar
 from countersign.policy.model.escalation import EscalationLevel, EscalationPolicy, EscalationTrigger
-from countersign.policy.model.field_types import Channel, RoleMember, ToolName, ToolPattern, is_glob
+from countersign.policy.model.field_types import Channel, RoleMember, Title, ToolName, ToolPattern, is_glob
 from countersign.policy.model.gates import ApprovalGate, ReviewSettings
+from countersign.policy.model.periods import Period, WrittenTime
 from countersign.policy.model.tools import Autonomy, Fact, ToolRules
+from countersign.policy.moment import Moment
+from countersign.policy.strict_operators import composed
 from countersign.settings.base import AnyCase, Data, Many, Section, Text
 from countersign.settings.errors import Problem
 from countersign.settings.yaml_document import Document, KeyPath
@@ -50,6 +54,9 @@ class PolicyTest(Section):
         default={},
         description="The facts to go by, since no tool is called. It may also give `requester` and `last_24h`.",
     )
+    at: WrittenTime | None = Field(
+        default=None, description="When it is asked: 2026-12-24T17:00. Without it, in working time and in no period."
+    )
     expect: Expectation = Field(description="What should happen.")
 
 
@@ -71,6 +78,9 @@ class Policy(Section):
     roles: dict[str, Many[RoleMember]] = Field(
         default={}, description='The members of each role: Slack user ids, emails or "@user-groups".'
     )
+    titles: dict[str, Title] = Field(
+        default={}, description="What people read for a role or a gate. Without one, its name, tidied."
+    )
     allow: Many[ToolPattern] = Field(
         default=[], description="Tools that the agent gets, beside those that gates name. Globs work."
     )
@@ -87,6 +97,9 @@ class Policy(Section):
         default={}, description="Who is asked next when nobody answers."
     )
     calendars: dict[str, Calendar] = Field(default={}, description="Working times, for the gates that name them.")
+    periods: dict[str, Period] = Field(
+        default={}, description="Stretches of time, such as a freeze, that a condition reads as `during.NAME`."
+    )
     tests: list[PolicyTest] = Field(
         default=[], description="Calls, and what should happen to them. A saved policy takes effect only if they pass."
     )
@@ -113,6 +126,15 @@ class Policy(Section):
     @property
     def digest(self) -> str:
         return _digest(self.source)
+
+    @property
+    def times(self) -> dict[str, Period | Calendar]:
+        """All that `during` can name, spelt as an expression is read."""
+        times: dict[str, Period | Calendar] = {**self.calendars, **self.periods}
+        return {composed(name): time for name, time in times.items()}
+
+    def moment(self, at: datetime) -> Moment:
+        return Moment(at, {name: time.includes(at) for name, time in self.times.items()})
 
     def channel_of(self, gate: ApprovalGate) -> str:
         return gate.channel or self.approval_channel

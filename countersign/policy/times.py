@@ -1,0 +1,48 @@
+"""Which of a policy's periods and calendars bear on a tool, and so whose clock a time with no offset is on."""
+
+from collections.abc import Iterator
+from string import Formatter
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from countersign.policy.expression_nodes import children
+from countersign.policy.expressions import CannotEvaluate, syntax_tree
+from countersign.policy.model.policy import Policy
+from countersign.policy.moment import DURING, is_clock, period_in
+
+
+def times_read(policy: Policy, tool: str) -> list[str]:
+    """The periods and calendars that a tool's gates and rules read, in order."""
+    if DURING in policy.rules_for(tool).facts:
+        return []
+    named = (period_in(node) for node in _nodes_for(policy, tool))
+    return list(dict.fromkeys(name for name in named if name and name in policy.times))
+
+
+def depends_on_the_time(policy: Policy, tool: str) -> bool:
+    return bool(times_read(policy, tool)) or any(map(is_clock, _nodes_for(policy, tool)))
+
+
+def zone_for(policy: Policy, tool: str) -> ZoneInfo:
+    """That of its gates' first `calendar`, or else of the first period or calendar that it reads, or else UTC."""
+    zones = [policy.calendars[gate.calendar].timezone for gate in policy.gates_for(tool) if gate.calendar]
+    read = (policy.times[name].timezone for name in times_read(policy, tool))
+    return ZoneInfo(next(filter(None, [*zones, *read]), "UTC"))
+
+
+def _nodes_for(policy: Policy, tool: str) -> Iterator[Any]:
+    rules = policy.rules_for(tool)
+    expressions = [text for gate in policy.gates_for(tool) for text in (gate.condition, gate.approvers_from)]
+    expressions += [text for fact in rules.facts.values() for text in (fact.expr, *fact.args.values())]
+    expressions += [field for text in (rules.title, rules.link) for _, field, _, _ in Formatter().parse(text or "")]
+    for expression in filter(None, [*expressions, *rules.show, *rules.pin]):
+        try:
+            yield from _within(syntax_tree(expression))
+        except CannotEvaluate:  # a template's field may be an argument's name that is no expression
+            continue
+
+
+def _within(node: Any) -> Iterator[Any]:
+    yield node
+    for child in children(node):
+        yield from _within(child)
