@@ -109,7 +109,9 @@ def explain(
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a fact, or one field: order.total=900000.")
     ] = None,
     requester: Annotated[str | None, typer.Option(metavar="EMAIL", help="Who asks.")] = None,
-    role: Annotated[list[str] | None, typer.Option(help="A role that they hold, as through a user group.")] = None,
+    role: Annotated[
+        list[str] | None, typer.Option(help="A role that they hold, as through a group or a schedule.")
+    ] = None,
     earlier: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE,...", help="An earlier call for last_24h. Repeat for more.")
     ] = None,

@@ -84,6 +84,13 @@ def routing_key(reference: str, settings: Settings) -> str:
     return key
 
 
+def api_token(settings: Settings) -> str:
+    token = settings.pagerduty_api_token.get_secret_value().strip() if settings.pagerduty_api_token else ""
+    if not re.fullmatch(r"[!-~]+", token):
+        raise NotSetUp("Set PAGERDUTY_API_TOKEN to a PagerDuty REST API key, and nothing else. It may be read-only.")
+    return token
+
+
 def routing_references(policy: Policy) -> list[str]:
     levels = [level for ladder in policy.escalation_policies.values() for level in ladder.levels]
     paging = [level for level in levels if "pagerduty" in level.notification_channels]
@@ -108,6 +115,11 @@ def missing_channels(policy: Policy, settings: Settings) -> list[str]:
             routing_key(reference, settings)
         except NotSetUp as fix:
             warnings.append(f"The policy escalates to PagerDuty, but those pages will be skipped. {fix}")
+    if policy.schedules:
+        try:
+            api_token(settings)
+        except NotSetUp as fix:
+            warnings.append(f"A role names a PagerDuty schedule, but nobody will count as on call. {fix}")
     return warnings
 
 

@@ -10,6 +10,7 @@ from sandbox.interactive import InteractiveWorkspace
 from sandbox.mail import MailServer
 from sandbox.page.routes import Page
 from sandbox.pagerduty import PagerDuty
+from sandbox.schedules import Schedules
 
 
 class Sandbox(InteractiveWorkspace):
@@ -19,6 +20,8 @@ class Sandbox(InteractiveWorkspace):
         self._mail_server = MailServer(self)
         self._pagerduty = PagerDuty(self, self._api.failures["pagerduty"])
         self.mail, self.pages = self._mail_server.received, self._pagerduty.received
+        on_call = Schedules(self, self._api.failures["oncalls"])
+        self.schedules, self.pagerduty_token = on_call.by_id, on_call.token
         self.smtp_url = ""
         self.routing_key = secrets.token_hex(16)
         self.app = web.Application(client_max_size=8 * 2**20)
@@ -26,7 +29,8 @@ class Sandbox(InteractiveWorkspace):
         self.app.router.add_post("/respond/{token}", self._api.serve_response_url)
         self.app.router.add_get("/link/{ticket}", self.delivery.serve_socket)
         self.app.router.add_post("/v2/enqueue", self._pagerduty.enqueue)
-        self.page = Page(self, self.mail, self.pages)
+        self.app.router.add_get("/oncalls", on_call.list_on_calls)
+        self.page = Page(self, self.mail, self.pages, self.schedules)
         self.page.add_to(self.app)
 
     @property
@@ -59,7 +63,7 @@ class Sandbox(InteractiveWorkspace):
     def fail(self, method: str, how: str, times: int = 1) -> None:
         """Spoil the next calls: "ratelimited", "500", "hang", "lost_answer" (it takes effect), or an error code.
 
-        `method` may be "pagerduty", whose error codes are HTTP statuses.
+        `method` may be "pagerduty" (a page) or "oncalls", whose error codes are HTTP statuses.
         "ok" spoils nothing, so that a later call can be the one that fails.
         `times=0` cancels the failures that are still to come.
         """

@@ -13,9 +13,11 @@ from countersign.db.clock import Clock
 from countersign.db.job import TryLater
 from countersign.ledger.people import Person, is_person
 from countersign.policy.model.calendars import time_zones
+from countersign.policy.model.field_types import is_collective, schedule_of
 
 log = structlog.get_logger()
 T = TypeVar("T")
+EmailsOnCall = Callable[[str], Awaitable[Collection[str]]]  # by the id of a schedule
 
 FOR_DECIDING = timedelta(minutes=1)
 FOR_ASKING = timedelta(minutes=10)  # a large role would use up Slack's rate limit if it were read every minute
@@ -40,10 +42,11 @@ class Workspace:
 
 
 class SlackDirectory:
-    def __init__(self, api: SlackApi, workspace: Workspace, clock: Clock) -> None:
+    def __init__(self, api: SlackApi, workspace: Workspace, clock: Clock, on_call: EmailsOnCall | None = None) -> None:
         self._api = api
         self._workspace = workspace
         self._clock = clock
+        self._on_call = on_call
         self._zones = set(time_zones().values())
         self._known: dict[str, tuple[datetime, Any]] = {}
         self._asking: dict[str, asyncio.Task[Any]] = {}
@@ -54,7 +57,12 @@ class SlackDirectory:
     async def groups(self) -> Mapping[str, Collection[str]]:
         return await self._remembered("groups", FOR_DECIDING, self._fetch_groups)
 
+    async def on_call(self, schedule: str) -> Collection[str]:
+        return await self._on_call(schedule) if self._on_call else ()
+
     async def members(self, entry: str) -> Sequence[Person]:
+        if schedule := schedule_of(entry):
+            return [person for email in await self.on_call(schedule) for person in await self.members(email)]
         if entry.startswith("@"):
             groups = await self._remembered("groups", FOR_DECIDING, self._fetch_groups, or_stale=True)
             return [person for user in groups.get(entry, ()) for person in await self.members(user)]
@@ -64,9 +72,11 @@ class SlackDirectory:
         return [person] if person.is_member else []
 
     async def read_afresh(self, entries: Collection[str]) -> None:
-        """Ask Slack again about these ids, emails and groups, and about the people in the groups."""
-        people = {entry for entry in entries if not entry.startswith("@")}
-        if handles := set(entries) - people:
+        """Ask Slack again about these ids, emails and groups, and about the people in the groups or on call."""
+        people = {entry for entry in entries if not is_collective(entry)}
+        for schedule in filter(None, map(schedule_of, entries)):
+            people.update(await self.on_call(schedule))
+        if handles := {entry for entry in entries if entry.startswith("@")}:
             groups = await self._remembered("groups", timedelta(), self._fetch_groups, or_stale=True)
             people.update(user for handle in handles for user in groups.get(handle, ()))
         if len(people) > MOST_READ_SINGLY:

@@ -7,6 +7,7 @@ import secrets
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,6 +27,7 @@ from countersign.db.clock import Clock
 from countersign.db.embedded import embedded_postgres
 from countersign.ledger import store, tokens
 from countersign.policy.load import load_policy
+from countersign.policy.model.field_types import schedule_of
 from countersign.policy.model.policy import Policy
 from countersign.settings.agent_file import AgentConfig, ModelSpec, load_agent
 from countersign.settings.clients import PersonalTokens
@@ -33,6 +35,8 @@ from countersign.settings.environment import Settings, load_settings
 from countersign.settings.network import go_round_the_proxy
 from countersign.tools.oauth.store import LoginStore
 from escalation.channels import routing_references
+from escalation.on_call import FRESH_FOR
+from escalation.people_watch import READ_EVERY
 from sandbox.directory import Channel, Group
 from sandbox.slack import Sandbox
 from sandbox.stand_in import SUGGESTIONS, StandInModel
@@ -109,6 +113,7 @@ async def _rehearsal(
             Setup(sandbox_settings(sandbox), database_url, folder, loaded, clock, logins)
         ) as replica:
             sandbox.skip_ahead = lambda: skip_to_next_deadline(replica)
+            sandbox.page.after_handover = (lambda: _notice_handover(replica)) if policy.schedules else None
             holder = await replica.ledger.identify(next(id for id, each in sandbox.people.items() if not each.is_bot))
             token, _ = await tokens.issue(replica.ledger, holder, "demo", TOKEN_DAYS)
             shown = instructions(replica.url, holder.person.name, token, made_up, agent, _is_sample(agent))
@@ -145,6 +150,8 @@ def sandbox_settings(sandbox: Sandbox) -> Settings:
         smtp_from="Countersign <countersign@example.com>",
         pagerduty_routing_key=SecretStr(sandbox.routing_key),
         pagerduty_events_url=sandbox.pagerduty_url,
+        pagerduty_api_token=SecretStr(sandbox.pagerduty_token),
+        pagerduty_api_url=sandbox.url,
         port=0,
     )
 
@@ -156,19 +163,28 @@ async def skip_to_next_deadline(replica: Replica) -> str:
         return "Nothing is waiting, so there is no deadline to skip to."
     span = max(action.due_at - ledger.clock.now(), timedelta())
     ledger.clock.skip(span)
+    await replica.people.run()  # a shift may have ended on the way
     await replica.sweep.run()
     hours, minutes = divmod(round(span.total_seconds() / 60), 60)
     return f"Skipped {f'{hours} h ' if hours else ''}{minutes} min, to a deadline of {action.ref}."
 
 
+async def _notice_handover(replica: Replica) -> None:
+    """Skip the half minute within which the bot asks again."""
+    replica.ledger.clock.skip(max(FRESH_FOR, READ_EVERY))
+    await replica.people.run()
+
+
 def _populate(sandbox: Sandbox, policy: Policy) -> None:
-    """Give the sandbox the people, groups and channels that the policy names, so that any policy can be rehearsed."""
+    """Give the sandbox the people, groups, schedules and channels that the policy names, so that any can be tried."""
     sample_people = list(sandbox.people)
     for role, entries in policy.roles.items():
         for entry in entries:
             known = {name for person in sandbox.people.values() for name in (person.id, person.email)}
             made_up_id = f"U0NEW{len(sandbox.people)}"
-            if entry.startswith("@"):
+            if schedule := schedule_of(entry):
+                sandbox.schedules.setdefault(schedule, replace(sandbox.schedules["PSCHED1"]))
+            elif entry.startswith("@"):
                 if entry[1:] not in sandbox.groups:
                     members = [
                         sandbox.add_person(f"{made_up_id}X{n}", f"{entry[1:]} {n}", "", title=role) for n in (1, 2)

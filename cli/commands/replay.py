@@ -17,6 +17,7 @@ from countersign.policy import expressions
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.facts import gather_facts
 from countersign.policy.load import load_policy, parse_policy
+from countersign.policy.model.field_types import is_collective
 from countersign.policy.model.policy import Policy
 from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, evaluate, is_offered
 from countersign.records import recorded_calls
@@ -82,7 +83,9 @@ async def _print_changes(database: Database, policy: Policy, clients: Mapping[st
     if erased:
         print(f"Left out, because a purge erased them: {erased:,}.")
     if assumed:
-        print(f"Only Slack knows who is in a user group, so these roles are as recorded: {', '.join(sorted(assumed))}.")
+        rota = ", and only PagerDuty who was on call" if policy.schedules else ""
+        names = ", ".join(sorted(assumed))
+        print(f"Only Slack knows who is in a user group{rota}, so these roles are as recorded: {names}.")
     if unlisted:
         print(f"No sound agent.yaml here lists {', '.join(sorted(unlisted))}, so their roles are as recorded.")
 
@@ -97,7 +100,7 @@ def roles_today(then: Policy, today: Policy, asker: Mapping[str, Any]) -> tuple[
         return not known_as.isdisjoint(map(str.lower, entries))
 
     def groups(entries: Sequence[str]) -> set[str]:
-        return {entry for entry in entries if entry.startswith("@")}
+        return {entry for entry in entries if is_collective(entry)}
 
     # The roles that they held, and did not, say something of the groups that they were in.
     outside = {group for role, entries in then.roles.items() if role not in asker["roles"] for group in groups(entries)}

@@ -51,8 +51,10 @@ from countersign.tools.oauth.store import LoginStore
 from countersign.tools.servers import ToolServers
 from escalation.context import LevelContext
 from escalation.email import Mailer
+from escalation.on_call import LOOK_EVERY, OnCall
 from escalation.pagerduty import Pager
 from escalation.people_watch import PeopleWatch
+from escalation.schedules import read_shift
 from escalation.sweep import Sweep
 from gateway.app import Gateway
 
@@ -82,6 +84,7 @@ class Replica:
     workers: Workers
     url: str
     gateway: Gateway
+    on_call: OnCall
 
 
 @asynccontextmanager
@@ -105,7 +108,9 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         locks = Locks(database)
         stack.push_async_callback(locks.close)
 
-        directory = SlackDirectory(api, workspace, setup.clock)
+        on_call = OnCall(database, setup.clock, partial(read_shift, http, settings))
+        stack.push_async_callback(on_call.stop)
+        directory = SlackDirectory(api, workspace, setup.clock, on_call.emails)
         ledger = Ledger(database, directory, setup.clock, config.clients, config.personal_tokens)
         tracker = AutonomyTracker(ledger, servers, config.character)
         intake = Intake(ledger, servers, tracker)
@@ -149,6 +154,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         await agent_watch.start()
         await definitions.start()
         await delegation.refresh(ledger)
+        await on_call.look(ledger)
 
         handlers: dict[str, Handler] = {
             "advance": lambda conversation: agent.advance(conversation),
@@ -177,6 +183,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             (workers.rescue, 1),
             (tracker.review, 5),
             (people.run, 5),
+            (partial(on_call.look, ledger), LOOK_EVERY),
             (partial(end_changed_grants, ledger, servers), 5),
             (outage_news.OutageNews(database, setup.clock, servers).look, outage_news.LOOK_EVERY),
             (partial(delegation.refresh, ledger), 2),
@@ -204,7 +211,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
                 open_socket(app, settings.slack_app_token.get_secret_value())
             )
         log.info("ready", url=url, tools=len(servers.specs))
-        yield Replica(ledger, sweep, people, definitions, intake, tracker, workers, url, gateway)
+        yield Replica(ledger, sweep, people, definitions, intake, tracker, workers, url, gateway, on_call)
 
 
 async def _tick(work: Callable[[], Awaitable[None]]) -> None:

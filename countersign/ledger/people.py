@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from countersign.db.job import TryLater
-from countersign.policy.model.field_types import SLACK_USER_ID
+from countersign.policy.model.field_types import ON_CALL, SLACK_USER_ID
 from countersign.policy.model.policy import Policy
 
 
@@ -29,8 +29,11 @@ class Directory(Protocol):
     async def groups(self) -> Mapping[str, Collection[str]]:
         """User ids by "@handle", as of a minute ago at most."""
 
+    async def on_call(self, schedule: str) -> Collection[str]:
+        """Emails, as of a minute ago at most. While PagerDuty is out of reach, the last known, and later none."""
+
     async def members(self, entry: str) -> Sequence[Person]:
-        """The full members behind an id, an email or a group. It may be older: it says whom to ask, not who may."""
+        """The full members behind an entry of a role. It may be older: it says whom to ask, not who may."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,10 @@ async def identify(policy: Policy, directory: Directory, user: str) -> Actor:
     known_as = {person.id.lower(), person.email}
     if any(entry.startswith("@") for entries in policy.roles.values() for entry in entries):
         known_as |= {handle for handle, users in (await directory.groups()).items() if user in users}
+    schedules = policy.schedules
+    for schedule, emails in zip(schedules, await asyncio.gather(*map(directory.on_call, schedules)), strict=True):
+        if person.email in emails:
+            known_as.add(ON_CALL + schedule.lower())
     roles = {role for role, entries in policy.roles.items() if any(entry.lower() in known_as for entry in entries)}
     return Actor(person, frozenset(roles), is_admin=not roles.isdisjoint(policy.admins))
 

@@ -33,10 +33,12 @@ class Settings(BaseSettings):
     smtp_from: str | None = None
     pagerduty_routing_key: SecretStr | None = None
     pagerduty_events_url: str = "https://events.pagerduty.com/v2/enqueue"
+    pagerduty_api_token: SecretStr | None = None
+    pagerduty_api_url: str = "https://api.pagerduty.com"
     # Under the 30 s that most platforms allow between SIGTERM and SIGKILL.
     shutdown_grace_seconds: float = Field(default=25, ge=0, le=86_400)
 
-    @field_validator("slack_api_url", "pagerduty_events_url")
+    @field_validator("slack_api_url", "pagerduty_events_url", "pagerduty_api_url")
     @classmethod
     def _web_address(cls, url: str) -> str:
         HttpUrl(url)

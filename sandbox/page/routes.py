@@ -1,6 +1,7 @@
 """The page's files, and the requests that its scripts make."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -14,8 +15,9 @@ from sandbox.mail import Mail
 from sandbox.mrkdwn import Json
 from sandbox.page.instructions import Instruction
 from sandbox.page.outside import outside
-from sandbox.page.screen import screen
+from sandbox.page.screen import on_call, screen
 from sandbox.pagerduty import PageEvent
+from sandbox.schedules import Schedule
 from sandbox.surfaces import Message, View, buttons_in
 
 STATIC = Path(__file__).parent / "static"
@@ -37,9 +39,13 @@ async def same_origin_only(request: web.Request, handler: Handler) -> web.Stream
 
 
 class Page:
-    def __init__(self, sandbox: InteractiveWorkspace, mail: list[Mail], pages: list[PageEvent]) -> None:
+    def __init__(
+        self, sandbox: InteractiveWorkspace, mail: list[Mail], pages: list[PageEvent], schedules: dict[str, Schedule]
+    ) -> None:
         self.sandbox = sandbox
         self.mail, self.pages = mail, pages
+        self.schedules = schedules
+        self.after_handover: Callable[[], Awaitable[None]] | None = None  # who is on call shows if this is set
         self.instructions: list[Instruction] = []  # their panel shows if there are any
 
     def add_to(self, app: web.Application) -> None:
@@ -50,7 +56,7 @@ class Page:
         app.router.add_get("/app_redirect", self.index)
         app.router.add_static("/static", STATIC)
         app.router.add_get("/page/screen", self.watch)
-        app.router.add_post("/page/{action:send|home|press|submit|close|skip}", self.act)
+        app.router.add_post("/page/{action:send|home|press|submit|close|skip|hand_over}", self.act)
 
     async def index(self, request: web.Request) -> web.FileResponse:
         return web.FileResponse(STATIC / "index.html")
@@ -67,6 +73,7 @@ class Page:
             user = next(person.id for person in sandbox.people.values() if not person.is_bot and not person.deleted)
         extras = {"notice": sandbox.notice, "suggestions": [*sandbox.suggestions], "can_skip": bool(sandbox.skip_ahead)}
         extras["instructions"] = [asdict(each) for each in self.instructions]
+        extras["on_call"] = on_call(sandbox, self.schedules, user) if self.after_handover else []
         sent = {"outside": outside(sandbox, self.mail, self.pages, user)}
         return web.json_response(screen(sandbox, user, query.get("channel", "")) | extras | sent)
 
@@ -116,6 +123,13 @@ class Page:
         toast = await self.sandbox.skip_ahead()
         self.sandbox.changed()  # "today" may be another day now
         return {"toast": toast}
+
+    async def hand_over(self, user: str, schedule: str) -> Json:
+        self.schedules[schedule].hand_over(self.sandbox.now())
+        if self.after_handover:
+            await self.after_handover()
+        self.sandbox.changed()
+        return {}
 
     def _view(self, user: str, view_id: str) -> View:
         if not (view := self.sandbox.modals.get(user)) or view.id != view_id:

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from sandbox.directory import BOT_USER_ID, Channel
 from sandbox.mrkdwn import Json
+from sandbox.schedules import Schedule
 from sandbox.surfaces import Message, View
 from sandbox.workspace import Workspace
 
@@ -32,6 +33,15 @@ def screen(workspace: Workspace, user: str, channel_id: str) -> Json:
         "home": home.reader.blocks(home.blocks) if (home := workspace.homes.get(user)) else [],
         "modal": _modal(workspace.modals[user]) if user in workspace.modals else None,
     }
+
+
+def on_call(workspace: Workspace, schedules: dict[str, Schedule], user: str) -> list[Json]:
+    now, shown = workspace.now(), []
+    for id, schedule in schedules.items():
+        holder = schedule.holder(now) or "Nobody"
+        name = workspace.people[holder].name if holder in workspace.people else holder
+        shown.append({"id": id, "name": name, "until": clock_time(workspace, schedule.next_handover(now), user)})
+    return shown
 
 
 def clock_time(workspace: Workspace, moment: datetime, user: str) -> str:

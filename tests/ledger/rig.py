@@ -38,6 +38,9 @@ class Directory:
     async def groups(self):
         return {f"@{role}": users for role, users in self.roles.items()}
 
+    async def on_call(self, schedule):
+        return []
+
     async def members(self, entry):
         return [await self.person(user) for user in sorted((await self.groups()).get(entry, [entry]))]
 

@@ -10,6 +10,7 @@ import psycopg
 from bot.slack.api import TIMEOUT_SECONDS, SlackApi, SlackRefused
 from bot.slack.directory import SlackDirectory, Workspace
 from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, warned
+from cli.commands.doctor.on_call import Schedules
 from cli.errors import explained
 from cli.resources import database_of
 from countersign.db.clock import Clock
@@ -76,7 +77,7 @@ async def _unowned(settings: Settings, policy: Policy, clients: Mapping[str, Cli
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)) as http:
             api = SlackApi(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, http)
             with suppress(TryLater, SlackRefused):
-                directory = SlackDirectory(api, await Workspace.of(api), Clock())
+                directory = SlackDirectory(api, await Workspace.of(api), Clock(), Schedules(http, settings).emails)
                 owners = {name: [client.owner] if client.owner else policy.admins for name, client in clients.items()}
                 return {name for name, roles in owners.items() if not await people_in(policy, directory, roles)}
     return set()

@@ -8,9 +8,11 @@ from bot.manifest import SCOPES
 from bot.slack.api import TIMEOUT_SECONDS, SlackApi, SlackRefused, SlackUnreachable
 from bot.slack.directory import SlackDirectory, Workspace
 from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, warned
+from cli.commands.doctor.on_call import Schedules
 from countersign.db.clock import Clock
 from countersign.db.job import TryLater
 from countersign.ledger.people import people_in
+from countersign.policy.model.field_types import schedule_of
 from countersign.policy.model.policy import Policy
 from countersign.policy.verdict import reviewing_gate
 from countersign.settings.environment import Settings
@@ -19,7 +21,7 @@ from countersign.settings.environment import Settings
 async def examine_slack(settings: Settings, policy: Policy | None) -> AsyncIterator[Diagnosis]:
     token = settings.slack_bot_token.get_secret_value() if settings.slack_bot_token else ""
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)) as http:
-        api = SlackApi(token, settings.slack_api_url, http)
+        api, schedules = SlackApi(token, settings.slack_api_url, http), Schedules(http, settings)
         yield await _events(api, settings)
         fix = "Set SLACK_BOT_TOKEN to the xoxb-… token under the app's OAuth & Permissions."
         if not token or token.startswith("xapp-"):
@@ -35,12 +37,16 @@ async def examine_slack(settings: Settings, policy: Policy | None) -> AsyncItera
         missing = [f"{scope} (to {use})" for scope, use in SCOPES.items() if scope not in granted]
         yield failed("Scopes", f"Add {', '.join(missing)}, then reinstall the app.") if missing else passed("Scopes")
         if policy:
-            directory = SlackDirectory(api, workspace, Clock())
+            directory = SlackDirectory(api, workspace, Clock(), schedules.emails)
             places = dict.fromkeys([policy.approval_channel, *(gate.channel for gate in policy.gates)])
             for place in [place for place in places if place and place != "dm"]:
                 yield await _channel(api, directory, policy, place)
             for role, entries in policy.roles.items():
-                yield await _role(directory, role, entries)
+                named = [entry for entry in entries if not schedule_of(entry)]
+                if named or not entries:
+                    yield await _role(directory, role, named)
+            for schedule in policy.schedules:
+                yield await schedules.examine(schedule, directory)
 
 
 async def _events(api: SlackApi, settings: Settings) -> Diagnosis:

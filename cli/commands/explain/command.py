@@ -22,7 +22,7 @@ from countersign.policy.autonomy.modes import route, thresholds_for
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.facts import gather_facts
 from countersign.policy.load import load_policy
-from countersign.policy.model.field_types import DM, REQUESTER
+from countersign.policy.model.field_types import DM, REQUESTER, schedule_of
 from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import MODES, Autonomy
 from countersign.policy.times import depends_on_the_time, times_read, zone_for
@@ -32,6 +32,7 @@ from countersign.settings.agent_file import load_agent
 from countersign.settings.errors import UsageError, did_you_mean
 from countersign.text.plurals import counted
 from countersign.tools.servers import ToolServers
+from escalation.on_call import STANDS_FOR
 
 _MEANINGS = {
     "run": "It runs at once.",
@@ -253,6 +254,11 @@ def _who_is_asked(policy: Policy, wording: Wording, action: Action, review: Revi
     ):
         then = "it steps up at once, ahead of the times below" if review.ladder.levels else "the admins are told"
         yield f"Too few people other than the requester can decide, so {then}."
+    if schedules := sorted(filter(None, map(schedule_of, entries))):
+        yield (
+            f"Whoever is on call in {', '.join(schedules)} decides, and it moves at the handover. "
+            f"If PagerDuty cannot be reached, the last known holder stands for {STANDS_FOR.seconds // 60} min."
+        )
     for trigger in review.ladder.triggers:
         if trigger.max_retries and not action.caller:
             yield f"Starts at level 1 if the tool has failed {counted(trigger.max_retries, 'time')} in the turn."

@@ -8,6 +8,7 @@ from countersign.ledger.change import Change
 from countersign.ledger.people import Roster, is_person, standing_in
 from countersign.ledger.review import Review
 from countersign.policy.ladder import DAY
+from countersign.policy.model.field_types import schedule_of
 
 
 def reroute(change: Change, place: str, error: str) -> None:
@@ -134,7 +135,9 @@ def ask_what_happened(change: Change, roster: Roster | None) -> None:
     if roster is not None:
         address_notices(change, roster)
         admins = admins_in(change, roster)
-        action.has_no_admin = not admins
+        # An outage of PagerDuty must not hand the admins' say to every member.
+        entries = [entry for role in change.policy.admins for entry in change.policy.roles.get(role, ())]
+        action.has_no_admin = not admins and not any(map(schedule_of, entries))
         give_cards(action, admins or [change.policy.approval_channel])
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from string import Formatter
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from countersign.policy.expressions import check_syntax
 
@@ -14,10 +14,20 @@ DM = "dm"  # as a gate's channel
 BUILT_IN_NAMES = ("args", "requester", "last_24h")  # what every expression sees, beside arguments and facts
 LONGEST_TITLE = 60  # of a role or a gate
 SLACK_USER_ID = r"[UW][A-Z0-9]+"  # a regular expression
+ON_CALL = "pagerduty:"  # before a schedule's id, as a member of a role
 
 
 def is_glob(pattern: str) -> bool:
     return "*" in pattern or "?" in pattern or "[" in pattern
+
+
+def schedule_of(member: str) -> str | None:
+    return member.removeprefix(ON_CALL) if member.startswith(ON_CALL) else None
+
+
+def is_collective(member: str) -> bool:
+    """A user group or a schedule, whose people the policy does not name."""
+    return member.startswith(("@", ON_CALL))
 
 
 def _tool_pattern(pattern: str) -> str:
@@ -56,7 +66,26 @@ def _member(member: str) -> str:
         return member.upper()
     if re.fullmatch(r"@[\w.-]+|[\w.+'%=&-]+@[\w-]+(\.[\w-]+)+", member):
         return member.lower()
-    raise ValueError(f'`{member}` is not a Slack user id (U0123456789), an email address or a "@user-group".')
+    # An id may be all letters, but then in capitals: "Primary" is a schedule's name.
+    if schedule := re.fullmatch(rf"(?ai:{ON_CALL}) *(P[A-Z0-9]{{6,}}|(?=.*\d)(?ai:P[A-Z0-9]{{6,}}))", member):
+        return ON_CALL + schedule[1].upper()
+    if re.search(r"pager[ _-]?duty", member, re.IGNORECASE):
+        linked = re.search(r"[/#:](P[A-Z0-9]{6,})\b", member)
+        raise ValueError(
+            f'`{member}` is not a schedule. Write "{ON_CALL}{linked[1] if linked else "PABC123"}", '
+            "with the id that ends the schedule's address in PagerDuty."
+        )
+    raise ValueError(
+        f'`{member}` is not a Slack user id (U0123456789), an email address, a "@user-group" '
+        f'or a "{ON_CALL}SCHEDULE_ID".'
+    )
+
+
+def _unsplit_schedule(member: object) -> object:
+    """With a space after its colon and no quotes, YAML reads it as a key and a value."""
+    if isinstance(member, dict) and list(member) == ["pagerduty"]:
+        return f"{ON_CALL}{member['pagerduty'] or ''}"
+    return member
 
 
 def _template(template: str) -> str:
@@ -82,6 +111,6 @@ ToolPattern = Annotated[str, AfterValidator(_tool_pattern)]
 ToolName = Annotated[str, AfterValidator(_tool_name)]
 ArgumentName = Annotated[str, AfterValidator(_argument_name)]
 Channel = Annotated[str, AfterValidator(_channel)]  # "#name", an id, or "dm"
-RoleMember = Annotated[str, AfterValidator(_member)]
+RoleMember = Annotated[str, BeforeValidator(_unsplit_schedule), AfterValidator(_member)]
 Title = Annotated[str, AfterValidator(_title)]
 Template = Annotated[str, AfterValidator(_template)]

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_
 
 from countersign.policy.model.calendars import Calendar
 from countersign.policy.model.escalation import EscalationLevel, EscalationPolicy, EscalationTrigger
-from countersign.policy.model.field_types import Channel, RoleMember, Title, ToolName, ToolPattern, is_glob
+from countersign.policy.model.field_types import Channel, RoleMember, Title, ToolName, ToolPattern, is_glob, schedule_of
 from countersign.policy.model.gates import ApprovalGate, ReviewSettings
 from countersign.policy.model.periods import Period, WrittenTime
 from countersign.policy.model.tools import Autonomy, Fact, ToolRules
@@ -76,7 +76,9 @@ class Policy(Section):
         default=ReviewSettings(), description="Fills the gaps in each gate that waits for people."
     )
     roles: dict[str, Many[RoleMember]] = Field(
-        default={}, description='The members of each role: Slack user ids, emails or "@user-groups".'
+        default={},
+        description='The members of each role: Slack user ids, emails, "@user-groups", '
+        'or "pagerduty:SCHEDULE_ID" for whoever is on call.',
     )
     titles: dict[str, Title] = Field(
         default={}, description="What people read for a role or a gate. Without one, its name, tidied."
@@ -135,6 +137,11 @@ class Policy(Section):
 
     def moment(self, at: datetime) -> Moment:
         return Moment(at, {name: time.includes(at) for name, time in self.times.items()})
+
+    @property
+    def schedules(self) -> list[str]:
+        """The ids of the on-call schedules that roles name."""
+        return sorted({id for members in self.roles.values() for id in map(schedule_of, members) if id})
 
     def channel_of(self, gate: ApprovalGate) -> str:
         return gate.channel or self.approval_channel

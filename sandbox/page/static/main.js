@@ -20,6 +20,7 @@ function show(screen) {
   const you = screen.people.find(({ id }) => id === screen.user);
   $("#dm-title").replaceChildren(screen.bot, el("small", {}, `Direct messages with ${you?.name ?? screen.user}`));
   showChoices($("#people"), screen.people, screen.user, person);
+  reconcile($("#on-call"), screen.on_call, shift);
   const pane = PANES.find((id) => id === place.get("channel"));
   showChoices($("#channel-tabs"), screen.channels, pane ?? screen.channel?.id, channelTab);
   $("#channel").hidden = Boolean(pane);
@@ -60,6 +61,12 @@ const dot = () => el("span.dot", { role: "img", title: "A card is waiting" });
 function person({ id, name, title }) {
   const words = el("span.who", {}, el("span", {}, name), el("small", {}, title));
   return el("button.person", { onclick: () => go({ user: id }) }, avatar({ id, name }), words, dot());
+}
+
+function shift({ id, name, until }) {
+  const handOver = () => whileBusy(button, () => act("hand_over", { schedule: id }));
+  const button = el("button.button", { onclick: handOver }, "Hand over now");
+  return el("p", {}, el("span.who", {}, el("span", {}, `On call: ${name}`), el("small", {}, `${id}, until ${until}`)), button);
 }
 
 function channelTab({ id, name }) {
