@@ -113,7 +113,8 @@ def explain(
         list[str] | None, typer.Option(help="A role that they hold, as through a group or a schedule.")
     ] = None,
     earlier: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE,...", help="An earlier call for last_24h. Repeat for more.")
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE,...", help="An earlier call for last_24h and totals. Repeat for more."),
     ] = None,
     at: Annotated[str | None, typer.Option(metavar="TIME", help="When it is asked: 2026-12-24T17:00.")] = None,
     client: Annotated[

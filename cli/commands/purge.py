@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from cli.options import parse_since
 from cli.resources import open_database
+from countersign.ledger.totals import forget_the_past
 from countersign.records.purge import purge as purge_conversations
 from countersign.records.purge import purge_calls_of_clients
 from countersign.settings.errors import UsageError
@@ -16,6 +17,8 @@ async def purge(older_than: str, dry_run: bool) -> None:
     async with open_database() as database:
         count = await purge_conversations(database, before, now, dry_run)
         calls = await purge_calls_of_clients(database, before, now, dry_run)
+        if not dry_run:
+            await forget_the_past(database, now)
     erased = "would be erased" if dry_run else "were erased"
     print(f"Conversations that {erased}: {count:,}.")
     if calls:

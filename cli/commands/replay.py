@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
@@ -13,19 +14,18 @@ from cli.options import parse_since
 from cli.resources import existing, open_database
 from countersign.db.database import Database
 from countersign.ledger.action import A_CLIENT, Action
-from countersign.policy import expressions
-from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.facts import gather_facts
 from countersign.policy.load import load_policy, parse_policy
 from countersign.policy.model.field_types import is_collective
 from countersign.policy.model.policy import Policy
+from countersign.policy.recorded_facts import NEVER_RECORDED, recorded_answers
 from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, evaluate, is_offered
 from countersign.records import recorded_calls
 from countersign.records.recorded_calls import RecordedCall
+from countersign.records.replayed_totals import ReplayedTotals
 from countersign.settings.agent_file import load_agent
 from countersign.settings.errors import ConfigError
 
-NEVER_RECORDED = "was never recorded for this call"
 CANNOT_TELL = "cannot tell"
 
 
@@ -46,8 +46,9 @@ def _roles_of_clients(folder: Path) -> dict[str, list[str]]:
 async def _print_changes(database: Database, policy: Policy, clients: Mapping[str, list[str]], since: datetime) -> None:
     total, changes, assumed = 0, Counter[str](), set[str]()
     erased, versions, unlisted = 0, {policy.digest: policy}, set[str]()
+    totals = ReplayedTotals(database, policy)
     async with aclosing(
-        recorded_calls.calls_since(database, since, cache(partial(counts_earlier_calls, policy)))
+        recorded_calls.calls_since(database, since, cache(partial(counts_earlier_calls, policy)), totals)
     ) as calls:
         async for recorded in calls:
             action = recorded.action
@@ -67,8 +68,9 @@ async def _print_changes(database: Database, policy: Policy, clients: Mapping[st
                 roles = clients.get(action.requester, action.asker["roles"])
                 unlisted |= {action.requester} - clients.keys()
             call = await _as_seen_today(then, policy, recorded, action.asker | {"roles": roles})
+            call = replace(call, totals=totals.beside(call, action.created_at))
             verdict = evaluate(policy, call)
-            is_unknown = _rests_on_the_unrecorded(verdict)
+            is_unknown = _rests_on_the_unrecorded(verdict, call)
             if is_unknown or (verdict.outcome, set(verdict.gates)) != (action.verdict, set(action.gates)):
                 now = CANNOT_TELL if is_unknown else verdict.outcome
                 changes[f"{action.verdict} → {now}" + (", by other gates" if now == action.verdict else "")] += 1
@@ -124,31 +126,15 @@ async def _version(database: Database, digest: str) -> Policy | None:
 
 async def _as_seen_today(then: Policy, today: Policy, recorded: RecordedCall, requester: dict[str, Any]) -> Call:
     action, arguments = recorded.action, recorded.arguments
-    names = Call(action.tool, arguments, action.asker, recorded.facts, moment=then.moment(action.created_at)).names()
-    looked_up = then.rules_for(action.tool).facts if is_offered(then, action.tool, action.asker["roles"]) else {}
-
-    async def look_up(tool: str, values: dict[str, Any]) -> Any:
-        """A recorded fact, found by its tool and arguments. Today's policy may use its name for something else."""
-        for name, fact in looked_up.items():
-            try:
-                is_same = fact.tool == tool and values == {
-                    key: expressions.evaluate(text, names) for key, text in fact.args.items()
-                }
-            except CannotEvaluate:
-                continue
-            if is_same and name in recorded.facts:
-                return recorded.facts[name]
-            if is_same:
-                raise CannotEvaluate(f"{tool} gave no answer at the time")
-        raise CannotEvaluate(f"the answer of {tool} {NEVER_RECORDED}")
-
-    moment = today.moment(action.created_at)
+    as_asked = Call(action.tool, arguments, action.asker, recorded.facts, moment=then.moment(action.created_at))
+    look_up, moment = recorded_answers(then, as_asked), today.moment(action.created_at)
     facts = await gather_facts(today.rules_for(action.tool), arguments, requester, look_up, moment=moment)
     return Call(action.tool, arguments, requester, facts, recorded.earlier, moment=moment)
 
 
-def _rests_on_the_unrecorded(verdict: Verdict) -> bool:
-    return any(finding.error.endswith(NEVER_RECORDED) for finding in verdict.deciding)
+def _rests_on_the_unrecorded(verdict: Verdict, call: Call) -> bool:
+    doubts = [earlier.doubt(name) for name, earlier in call.totals_in_doubt().items()]
+    return any(finding.error.endswith((NEVER_RECORDED, *doubts)) for finding in verdict.deciding)
 
 
 def _entry(action: Action, wording: Wording, verdict: Verdict, now: str) -> Iterator[str]:

@@ -1,17 +1,16 @@
 """Admission control: validates a call, gathers what its verdict needs, and stores it with that verdict."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from countersign.calls.autonomy import AutonomyTracker
+from countersign.calls.counting import counting
 from countersign.calls.lookups import Lookups
 from countersign.calls.proposal import InvalidArguments, Proposal, UnknownTool
 from countersign.db.database import Session
-from countersign.ledger import definitions, store
+from countersign.ledger import definitions, store, totals
 from countersign.ledger.action import Action, conceal
 from countersign.ledger.change import Change, Refused
 from countersign.ledger.ledger import Ledger
@@ -26,7 +25,7 @@ from countersign.policy.autonomy.confidence import assess
 from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import Weights
 from countersign.policy.moment import Moment
-from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, evaluate
+from countersign.policy.verdict import Call, Verdict, evaluate
 from countersign.settings.clients import PERSONAL
 from countersign.text.i18n import say
 from countersign.tools.protocol import Tools
@@ -59,6 +58,7 @@ class Intake:
             if evidence and self._may_get_a_card(change.action):
                 change.action.unsupported = evidence.grounding(action).unsupported
             if await ledger.commit(change, session):
+                await totals.file(session, policy, change.action, call)
                 return change.action
             earlier = await store.by_call_key(session, action.conversation, action.call_key)
             assert earlier
@@ -66,7 +66,7 @@ class Intake:
 
         while True:
             try:
-                async with self._counting(policy, action, facts) as (session, call):
+                async with counting(ledger, policy, action, facts) as (session, call):
                     verdict = evaluate(policy, call)
                     if not evidence or action.confidence or not uses_confidence(policy, action.tool, verdict):
                         return await admitted(session, call, verdict)
@@ -98,11 +98,13 @@ class Intake:
         except TimeoutError:
             why = say("The lookups for this edit took too long, so nothing changed. Try again, or reject and say why.")
             raise Refused(why) from None
-        async with self._counting(policy, action, call) as (session, call):
+        async with counting(self._ledger, policy, action, call) as (session, call):
             verdict = evaluate(policy, call)
-            return await self._ledger.change(
+            edited = await self._ledger.change(
                 action, lambda change: edit(change, decision, call, lookups.keys, verdict, saw_all), session
             )
+            await totals.file(session, policy, edited, call)
+            return edited
 
     async def recheck(self, action: Action) -> Recheck:
         """For a call that is about to start, hold the locks of its lookups."""
@@ -116,12 +118,9 @@ class Intake:
         unfit = self._why_unfit(action, action.arguments)
         arguments = with_defaults(spec.schema, action.arguments) if spec and not unfit else action.arguments
         call = await lookups.call(arguments)
-        if counts_earlier_calls(policy, action.tool):
-            earlier = await store.earlier_calls(ledger.database, action, ledger.clock.now(), in_line=True)
-            call = replace(call, earlier=earlier)
-        settled = replace(await lookups.call(arguments, settled_only=True), earlier=call.earlier)
-        moment = self._moment(policy)  # a freeze may have begun during a slow lookup
-        call, settled = replace(call, moment=moment), replace(settled, moment=moment)
+        sure_facts = (await lookups.call(arguments, settled_only=True)).facts
+        async with counting(ledger, policy, action, call, in_line=True) as (_, call):
+            settled = replace(call, facts=sure_facts)
 
         if client and client != PERSONAL and client not in ledger.clients:
             verdict = Verdict("deny", message=say("There is no client {name} in agent.yaml.", name=client))
@@ -210,14 +209,3 @@ class Intake:
         """A call that writes may gain a gate before it starts."""
         spec = self.tools.specs.get(action.tool)
         return bool(action.reviews or action.graders or action.places or (spec and not spec.read_only))
-
-    @asynccontextmanager
-    async def _counting(self, policy: Policy, action: Action, call: Call) -> AsyncIterator[tuple[Session, Call]]:
-        """Count and store under one lock, so that calls made in parallel each see those before them."""
-        database, call = self._ledger.database, replace(call, moment=self._moment(policy))
-        if not counts_earlier_calls(policy, action.tool):
-            yield database, call
-            return
-        async with database.exclusively(f"requests of {action.requester}") as session:
-            earlier = await store.earlier_calls(session, action, self._ledger.clock.now(), in_line=False)
-            yield session, replace(call, earlier=earlier)

@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
-from unicodedata import normalize
 from uuid import uuid4
 
 from countersign.db.database import Session
@@ -16,6 +15,7 @@ from countersign.policy.model.policy import Policy
 from countersign.policy.moment import Moment
 from countersign.policy.verdict import Call, is_offered
 from countersign.text.i18n import say
+from countersign.text.loose import loosely
 from countersign.tools.protocol import Tools, meta_for
 
 
@@ -71,12 +71,4 @@ class Lookups:
 
 def lookup_key(tool: str, arguments: dict[str, Any]) -> str:
     """Loose on purpose: a server may take "c002 " for "C002", or "7" for 7, and a shared key costs only a wait."""
-    return sha256(json.dumps([tool, _loosely(arguments)], sort_keys=True).encode()).hexdigest()[:16]
-
-
-def _loosely(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _loosely(member) for name, member in value.items() if member is not None}
-    if isinstance(value, list):
-        return [_loosely(member) for member in value]
-    return normalize("NFKC", str(value)).strip().casefold()
+    return sha256(json.dumps([tool, loosely(arguments)], sort_keys=True).encode()).hexdigest()[:16]

@@ -123,14 +123,15 @@ class Database(Session):
             await pool.putconn(connection)
 
     @asynccontextmanager
-    async def exclusively(self, key: str) -> AsyncIterator[Session]:
-        """A transaction that no other with this key overlaps, on any replica."""
+    async def exclusively(self, key: str, *more: str) -> AsyncIterator[Session]:
+        """A transaction that no other with one of these keys overlaps, on any replica. They are taken in order."""
         async with (
             self._queues.setdefault(key, asyncio.Lock()),  # those who wait here tie up no connection
             self._pool_for_this_task().connection() as connection,
             connection.transaction(),
         ):
-            await connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [key])
+            for each in (key, *more):
+                await connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [each])
             transaction = Transaction(connection, self.starter)
             yield transaction
         for call in transaction.afterwards:

@@ -10,7 +10,7 @@ from psycopg.types.json import Json
 from countersign.db.clock import Clock
 from countersign.db.database import Database, Session
 from countersign.db.job import TryLater, job
-from countersign.ledger import grants, store
+from countersign.ledger import grants, store, totals
 from countersign.ledger.action import A_CLIENT, NOT_SENT, Action
 from countersign.ledger.bypass import Grant, GrantEnding
 from countersign.ledger.change import SYSTEM, Change, Refused
@@ -48,6 +48,7 @@ class Ledger:
 
     async def adopt(self, policy: Policy) -> None:
         """Keep this version, since actions will name it, and put it in force."""
+        await totals.prepare(self.database, policy, self.clock.now())
         await self.database.rows(
             """WITH kept AS (INSERT INTO policies VALUES (%(digest)s, %(source)s, %(now)s) ON CONFLICT DO NOTHING)
                INSERT INTO events (at, kind, actor, role, policy, detail)

@@ -1,12 +1,13 @@
 """Policy evaluation: a call's verdict, with each gate's reason. The bot, `explain`, `replay` and `check` share it."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from countersign.policy.expressions import CannotEvaluate, holds, seen
 from countersign.policy.model.policy import ApprovalGate, Policy
 from countersign.policy.moment import Moment, time_names
+from countersign.policy.totals import Earlier, Sum, Totals
 from countersign.text.i18n import say
 from countersign.text.patterns import one_budget
 
@@ -24,16 +25,21 @@ class Call:
     earlier: Sequence[Mapping[str, Any]] = ()  # the arguments of the other calls that `last_24h` counts
     imagined_24h: Mapping[str, Any] = field(default_factory=dict)  # figures that a test puts in place of the tally's
     moment: Moment | None = None  # when it is judged
+    totals: Totals = field(default_factory=dict)
 
     def names(self) -> dict[str, Any]:
         return {
             **self.arguments,
             **self.facts,
             **time_names(self.moment, self.facts),
+            **{name: it.figures(self.arguments) if isinstance(it, Earlier) else it for name, it in self.totals.items()},
             "args": dict(self.arguments),
             "requester": {"client": None, **self.requester},
             "last_24h": {**tally([*self.earlier, self.arguments]), **self.imagined_24h},
         }
+
+    def totals_in_doubt(self) -> dict[str, Earlier]:
+        return {name: it for name, it in self.totals.items() if isinstance(it, Earlier) and it.unplaced.count}
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,7 @@ def evaluate(policy: Policy, call: Call) -> Verdict:
 
     names = call.names()
     findings = _examine_all(policy.gates_for(call.tool), names)
+    findings = _with_doubts(findings, call)
     applying = [finding for finding in findings if finding.matched is not False]
     replaced = {name: finding.gate.name for finding in applying if finding.matched for name in finding.gate.replaces}
     unreplaced = [finding for finding in applying if finding.gate.name not in replaced]
@@ -148,6 +155,19 @@ def _examine_all(gates: Sequence[ApprovalGate], names: Mapping[str, Any]) -> lis
     # `deny` gates go first: other gates' slow patterns must not turn a refusal into a question.
     denials = {gate.name: _examine(gate, names) for gate in gates if gate.gate_type == "deny"}
     return [denials.get(gate.name) or _examine(gate, names) for gate in gates]
+
+
+def _with_doubts(findings: list[Finding], call: Call) -> list[Finding]:
+    """A gate cannot be evaluated if it matters whether the calls that could be anybody's belong in a total."""
+    if not (doubted := call.totals_in_doubt()):
+        return findings
+    at_least = {name: replace(earlier, unplaced=Sum()) for name, earlier in doubted.items()}
+    without = _examine_all([each.gate for each in findings], replace(call, totals={**call.totals, **at_least}).names())
+    why = "; ".join(earlier.doubt(name) for name, earlier in doubted.items())
+    return [
+        finding if finding.error or finding.matched == other.matched else replace(finding, matched=None, error=why)
+        for finding, other in zip(findings, without, strict=True)
+    ]
 
 
 def _examine(gate: ApprovalGate, names: Mapping[str, Any]) -> Finding:

@@ -1,4 +1,4 @@
-"""Recorded calls in the order in which they were judged, each with what `last_24h` counted at that moment."""
+"""Recorded calls in the order in which they were judged, each with what was counted at that moment."""
 
 from collections import deque
 from collections.abc import AsyncGenerator, Callable
@@ -11,15 +11,19 @@ from countersign.ledger import store
 from countersign.ledger.action import Action
 from countersign.ledger.store import COUNTED
 from countersign.policy.ladder import DAY
+from countersign.records.replayed_totals import ReplayedTotals
 
 Arguments = dict[str, Any]
 
 # By event id rather than by time: parallel calls are stamped first, and then take turns to be counted and stored.
 _STORY = """
-    SELECT events.kind, events.state AS state_then, events.content, to_json(actions) AS action
+    SELECT events.kind, events.at, events.state AS state_then, events.content, to_json(actions) AS action
     FROM events JOIN actions ON actions.id = events.action
-    WHERE actions.created_at > %(since)s
-      AND (events.kind IN ('proposed', 'edited') OR (events.kind = events.state AND events.state <> ALL (%(counted)s)))
+    WHERE (actions.created_at > %(since)s OR %(has_totals)s AND (
+               actions.state IN ('pending', 'approved')
+               OR actions.id IN (SELECT action FROM events WHERE at > %(since)s)))
+      AND (events.kind IN ('proposed', 'edited') OR %(has_totals)s AND events.kind IN ('running', 'handed_over')
+           OR (events.kind = events.state AND events.state <> ALL (%(counted)s)))
     ORDER BY events.id"""
 
 
@@ -45,20 +49,25 @@ async def policy_source(session: Session, digest: str) -> str:
 
 
 async def calls_since(
-    database: Database, since: datetime, counts: Callable[[str], bool]
+    database: Database, since: datetime, counts: Callable[[str], bool], totals: ReplayedTotals
 ) -> AsyncGenerator[RecordedCall, None]:
-    """`counts` says which tools need `earlier`. Only a day of their calls is held in memory."""
+    """`counts` says which tools need `earlier`. Only a day of their calls is held in memory.
+
+    `totals` is kept as it stood just before the call that is yielded.
+    """
     window = _Window()
-    reach = max(since, datetime.fromtimestamp(0, since.tzinfo)) - DAY
+    reach = max(since, datetime.fromtimestamp(0, since.tzinfo)) - max(DAY, totals.reach)
     async with await database.connect() as connection, connection.transaction(), connection.cursor("story") as rows:
         rows.itersize = 500
-        await rows.execute(_STORY, {"since": reach, "counted": COUNTED})
+        await rows.execute(_STORY, {"since": reach, "counted": COUNTED, "has_totals": bool(totals.reach)})
         async for row in rows:
             action = store.as_action(row["action"])
             if row["kind"] == "proposed":
                 recorded = RecordedCall(action, window.before(action))
                 if action.created_at >= since:
                     yield recorded
+                if row["state_then"] in COUNTED:
+                    await totals.put(action, recorded.arguments, recorded.facts)
                 if counts(action.tool) and row["state_then"] in COUNTED:
                     window.add(action, recorded.arguments)
             elif row["kind"] == "edited":
@@ -66,8 +75,12 @@ async def calls_since(
                 edited = (row["content"] or {}).get("arguments", action.arguments)
                 secrets = {name: value for name, value in action.arguments.items() if name in action.shown.secret}
                 window.revise(action, edited | secrets)
+                await totals.put(action, edited | secrets, action.facts)
+            elif row["kind"] in ("running", "handed_over"):
+                totals.start(action, row["at"])
             else:
                 window.drop(action)
+                totals.drop(action)
 
 
 class _Window:

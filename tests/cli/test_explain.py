@@ -123,3 +123,12 @@ def test_at_sets_every_clock_that_a_condition_can_read(explain):
     told = explain("issue_refund amount=1 --at 2031-05-02T08:00", policy)
     assert "Time: Fri 2031-05-02 08:00 KST; during sale" in told and "Outcome: review." in told
     assert "Outcome: run." in explain("issue_refund amount=1 --at 2031-05-02T08:00Z")
+
+
+def test_it_imagines_a_total(explain):
+    policy = with_gate(
+        "condition: week.amount > 9, approvers: [cs_lead]", "tools: {issue_refund: {totals: {week: {hours: 168}}}}"
+    )
+    assert "(issue_refund; 168 h; one for all) has amount=5, count=1" in explain("issue_refund amount=5", policy)
+    assert "(saw week.amount=11)" in explain("issue_refund amount=5 --earlier amount=6")
+    assert "(saw week.amount=1000)" in explain("issue_refund amount=5 --fact week.amount=1,000")

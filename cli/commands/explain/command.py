@@ -10,6 +10,7 @@ from uuid import uuid4
 from cli.commands.explain.arguments import as_data, pairs, read_arguments, split_at_names
 from cli.commands.explain.forecast import role_with_entries, timeline
 from cli.commands.explain.requester import NOBODY_IN_PARTICULAR, client_of, requester_of
+from cli.commands.explain.totals import is_of_a_total, total_lines, with_totals
 from cli.formatting import Wording, through
 from cli.resources import connected_tools, existing
 from countersign.ledger.action import A_CLIENT, Action, Caller
@@ -71,6 +72,7 @@ async def explain(folder: Path, question: Question) -> None:
             bare = Call(spec.name, arguments, requester, moment=moment)
             facts = await _facts(policy, servers, bare, pairs(question.facts))
     call = Call(spec.name, arguments, requester, facts, earlier, moment=moment)
+    call = with_totals(policy, spec, call, pairs(question.facts))
     wording = Wording(call, policy.rules_for(spec.name).secret)
 
     print(f"Call: {wording.call_line()}")
@@ -88,6 +90,8 @@ async def explain(folder: Path, question: Question) -> None:
             print(f"Fact: {name} is not known: {wording.text(str(value))}")
         else:
             print(f"Fact: {wording.values({name: value})}")
+    for line in total_lines(policy, wording):
+        print(line)
     caller = Caller(client=client, runs_it=spec.run_by_caller, editable=question.editable) if client else None
     print(*_account(policy, wording, evaluate(policy, call), caller, start), sep="\n")
 
@@ -125,6 +129,7 @@ async def _facts(policy: Policy, servers: ToolServers, call: Call, given: dict[s
         return await servers.look_up(tool, values, meta, policy.rules_for(tool).timeout_seconds)
 
     rules = policy.rules_for(call.tool)
+    given = {path: text for path, text in given.items() if not is_of_a_total(policy, call.tool, path)}
     for name in (path.partition(".")[0] for path in given):
         if name not in rules.facts:
             raise UsageError(f"{call.tool} has no fact `{name}`.{did_you_mean(name, rules.facts)}")

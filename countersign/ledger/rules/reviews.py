@@ -79,6 +79,7 @@ def refresh_presentation(change: Change, call: Call) -> None:
     action.shown.title = title_for(rules.title, names)
     action.shown.link = link_for(rules.link, names)
     action.shown.facts = values_of(list(rules.show), names)
+    action.shown.facts |= {name: earlier.doubt(name) for name, earlier in call.totals_in_doubt().items()}
 
 
 def shareable_values(change: Change, finding: Finding) -> dict[str, Any]:

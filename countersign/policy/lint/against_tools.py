@@ -7,6 +7,7 @@ from string import Formatter
 
 from countersign.policy.arguments import resolved
 from countersign.policy.expressions import paths_in
+from countersign.policy.lint import totals
 from countersign.policy.lint.clients import Clients, unknown_roles
 from countersign.policy.lint.examples import failing_tests
 from countersign.policy.lint.globs import may_overlap, with_named_tools
@@ -108,6 +109,7 @@ class ToolCheck:
             if name in arguments.fields:
                 self._error((*path, "facts", name), f"`{name}` is an argument of `{tool}`. Give the fact another name.")
             known[name] = self._check_fact((*path, "facts", name), tool, fact, Record(known, arguments.is_closed))
+        known |= self._check_totals(tool, Record(dict(known), arguments.is_closed))
         sums = {
             name: plain(NUMBER) for name, static_type in arguments.fields.items() if static_type.kind in (NUMBER, None)
         }
@@ -124,6 +126,23 @@ class ToolCheck:
                     expression = f"args[{field!r}]" if is_argument and "args" not in arguments.fields else field
                     self._check_expression((*path, key), tool, expression, scope, hides_secrets=key == "title")
         return scope
+
+    def _check_totals(self, tool: str, scope: StaticType) -> dict[str, StaticType]:
+        """Check the totals that a tool sees, and return their types. `scope` is what `per` may read."""
+        for name, total in self._policy.rules_for(tool).totals.items():
+            for index, listed in enumerate(total.tools):
+                self._check_name(("tools", tool, "totals", name, "tools", index), listed, self.errors)
+        types = {}
+        for name, total in self._policy.totals_for(tool).items():
+            path = totals.path_of(self._policy, tool, name)
+            if name in self._arguments[tool].fields:
+                self._error(path, f"`{name}` is an argument of `{tool}`. Give the total another name.")
+            faults = TypeChecker(total.per, scope, self._times_of(tool)).faults.values() if total.per else ()
+            for message in self._clashes((tool,), paths_in(total.per or "")) or faults:
+                advice = f" The total counts `{tool}` too: give it that fact, or a total `{name}` with its own `per`."
+                self._error((*path, "per"), message + (advice if path[1] != tool else ""))
+            types[name] = totals.type_of(self._policy, tool, name, self._arguments)
+        return types
 
     def _check_argument(self, path: KeyPath, tool: str, name: str) -> None:
         arguments = self._arguments[tool]
@@ -187,7 +206,8 @@ class ToolCheck:
                     clashes.append(f"`{name}` is built in, and also an argument of `{tool}`. {advice}")
             if ("last_24h", "count") in paths and fields.get("count", ANYTHING).kind == NUMBER:
                 clashes.append(f"`last_24h.count` could be the number of calls, or the sum of `count` in `{tool}`.")
-        return clashes
+            clashes += filter(None, (totals.unsound_sum(self._policy, tool, read, self._arguments) for read in paths))
+        return list(dict.fromkeys(clashes))
 
     def _check_gate(self, path: KeyPath, gate: ApprovalGate) -> None:
         for index, pattern in enumerate(gate.tools):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,6 +17,7 @@ from countersign.policy.model.policy import Policy, PolicyTest
 from countersign.policy.moment import DURING, Moment
 from countersign.policy.times import zone_for
 from countersign.policy.tool_spec import ToolSpec
+from countersign.policy.totals import Sum, imagined_totals
 from countersign.policy.verdict import Call, Finding, Verdict, evaluate, tally
 from countersign.settings.clients import PERSONAL
 from countersign.settings.errors import Problem, did_you_mean
@@ -52,13 +54,14 @@ def _mistakes(
         _moment(policy, test)
     except ValueError as why:
         yield ("at",), str(why)
-    known = [*policy.rules_for(test.tool).facts, "requester", "last_24h"]
+    tallies = ["last_24h", *policy.totals_for(test.tool)]
+    known = [*policy.rules_for(test.tool).facts, "requester", *tallies]
     for name, value in test.facts.items():
         if name == DURING and name not in known:
             yield ("facts", name), "To say when it is asked, give the test an `at`, as in `at: 2026-12-24T17:00`."
         elif name not in known:
             yield ("facts", name), f"`{test.tool}` has no fact `{name}`.{did_you_mean(name, known)}"
-        elif name in ("requester", "last_24h") and not isinstance(value, dict):
+        elif name in ("requester", *tallies) and not isinstance(value, dict):
             yield ("facts", name), f"`{name}` must be made of `key: value` entries."
         elif name == "requester":
             yield from _unknown(name, value, ["id", "email", "roles", "client"])
@@ -68,7 +71,7 @@ def _mistakes(
             for role in _roles(value):
                 if role not in policy.roles:
                     yield ("facts", name), f"Unknown role `{role}`.{did_you_mean(role, policy.roles)}"
-        elif name == "last_24h" and spec:
+        elif name in tallies and spec:
             yield from _unknown(name, value, [*tally([test.args]), *spec.schema.get("properties", {})])
 
 
@@ -103,6 +106,7 @@ def _moment(policy: Policy, test: PolicyTest) -> Moment:
 async def _call(policy: Policy, test: PolicyTest, spec: ToolSpec | None, clients: Clients) -> Call:
     rules, given = policy.rules_for(test.tool), dict(test.facts)
     imagined_24h = given.pop("last_24h", {})
+    figures = {name: given.pop(name) for name in policy.totals_for(test.tool) if name in given}
     requester = _requester(policy, test.tool, given.pop("requester", {}), clients)
 
     async def look_up(tool: str, _: dict[str, Any]) -> Any:
@@ -112,7 +116,8 @@ async def _call(policy: Policy, test: PolicyTest, spec: ToolSpec | None, clients
     arguments = with_defaults(spec.schema, test.args) if spec else test.args
     moment = _moment(policy, test)
     facts = await gather_facts(rules, arguments, requester, look_up, given=given, moment=moment)
-    return Call(test.tool, arguments, requester, facts, imagined_24h=imagined_24h, moment=moment)
+    call = Call(test.tool, arguments, requester, facts, imagined_24h=imagined_24h, moment=moment)
+    return replace(call, totals=imagined_totals(policy, test.tool, call.names(), figures, Sum()))
 
 
 def _as_expected(test: PolicyTest, verdict: Verdict) -> bool:

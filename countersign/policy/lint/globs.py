@@ -15,6 +15,7 @@ def with_named_tools(policy: Policy, specs: Mapping[str, ToolSpec]) -> dict[str,
     named = [*policy.tools, *policy.allow, *(tool for gate in policy.gates for tool in gate.tools)]
     named += [test.tool for test in policy.tests]
     named += [fact.tool for rules in policy.tools.values() for fact in rules.facts.values() if fact.tool]
+    named += [tool for rules in policy.tools.values() for total in rules.totals.values() for tool in total.tools]
     found = dict(specs)
     for glob in filter(is_glob, specs):
         for name in named:

@@ -64,6 +64,7 @@ def _expressions(policy: Policy) -> Iterator[tuple[KeyPath, str]]:
             if fact.expr:
                 yield ("tools", tool, "facts", name, "expr"), fact.expr
             yield from ((("tools", tool, "facts", name, "args", key), text) for key, text in fact.args.items())
+        yield from ((("tools", tool, "totals", name, "per"), it.per) for name, it in rules.totals.items() if it.per)
         for key, expressions in (("show", rules.show), ("pin", rules.pin)):
             yield from ((("tools", tool, key, index), text) for index, text in enumerate(expressions))
     for index, gate in enumerate(policy.gates):

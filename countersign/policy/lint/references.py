@@ -9,6 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from countersign.policy.expressions import names_in
+from countersign.policy.lint import totals
 from countersign.policy.model.field_types import BUILT_IN_NAMES, DM, REQUESTER
 from countersign.policy.model.gates import NEED_PEOPLE, ApprovalGate
 from countersign.policy.moment import DURING
@@ -34,9 +35,13 @@ def find_mistakes(policy: dict[str, Any]) -> Mistakes:
     yield from _unknown(policy, (), "admins", "role", roles)
     yield from _users(policy, (), roles)
     yield from _review_settings(mapping(policy.get("defaults")), ("defaults",), policy)
-    for tool, rules in mapping(policy.get("tools")).items():
-        yield from _users(mapping(rules), ("tools", tool), roles)
-        yield from _facts(mapping(rules), ("tools", tool))
+    tools = {tool: mapping(rules) for tool, rules in mapping(policy.get("tools")).items()}
+    declared = list(totals.declared(tools))
+    for tool, rules in tools.items():
+        yield from _users(rules, ("tools", tool), roles)
+        its_totals = [name for _, name, _, counted in declared if tool in counted]
+        yield from _facts(rules, ("tools", tool), its_totals)
+    yield from totals.clashes(tools)
     for name, ladder in mapping(policy.get("escalation_policies")).items():
         for index, level in entries(mapping(ladder).get("levels")):
             yield from _unknown(level, ("escalation_policies", name, "levels", index), "target", "role", roles)
@@ -141,7 +146,7 @@ def _users(section: dict[str, Any], path: KeyPath, roles: Collection[str]) -> Mi
     yield from _unknown(section, path, "users", "role", roles)
 
 
-def _facts(rules: dict[str, Any], path: KeyPath) -> Mistakes:
+def _facts(rules: dict[str, Any], path: KeyPath, its_totals: list[str]) -> Mistakes:
     facts = mapping(rules.get("facts"))
     not_yet_known = set(facts)
     for name, fact in facts.items():
@@ -152,7 +157,7 @@ def _facts(rules: dict[str, Any], path: KeyPath) -> Mistakes:
     for key in ("show", "pin"):
         for index, expression in enumerate(names(rules.get(key))):
             read = names_in(expression)
-            if read and read.isdisjoint([*facts, DURING, *BUILT_IN_NAMES]):
+            if read and read.isdisjoint([*facts, *its_totals, DURING, *BUILT_IN_NAMES]):
                 yield (*path, key, index), f"This tool has no fact `{min(read)}`.{did_you_mean(min(read), facts)}"
 
 

@@ -1,9 +1,9 @@
 """The top level of `policy.yaml`: who may use which tool, and who must agree first."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import Annotated, Literal, Self
 
@@ -14,7 +14,7 @@ from countersign.policy.model.escalation import EscalationLevel, EscalationPolic
 from countersign.policy.model.field_types import Channel, RoleMember, Title, ToolName, ToolPattern, is_glob, schedule_of
 from countersign.policy.model.gates import ApprovalGate, ReviewSettings
 from countersign.policy.model.periods import Period, WrittenTime
-from countersign.policy.model.tools import Autonomy, Fact, ToolRules
+from countersign.policy.model.tools import Autonomy, Fact, ToolRules, Total
 from countersign.policy.moment import Moment
 from countersign.policy.strict_operators import composed
 from countersign.settings.base import AnyCase, Data, Many, Section, Text
@@ -52,7 +52,7 @@ class PolicyTest(Section):
     args: Data = Field(default={}, description="The call's arguments.")
     facts: Data = Field(
         default={},
-        description="The facts to go by, since no tool is called. It may also give `requester` and `last_24h`.",
+        description="The facts to go by, since no tool is called. It may also give `requester`, `last_24h` and totals.",
     )
     at: WrittenTime | None = Field(
         default=None, description="When it is asked: 2026-12-24T17:00. Without it, in working time and in no period."
@@ -148,6 +148,21 @@ class Policy(Section):
 
     def rules_for(self, tool: str) -> ToolRules:
         return self.tools.get(tool, _NO_RULES)
+
+    def totals_for(self, tool: str) -> Mapping[str, Total]:
+        """Its own totals, and those that list it. Each has all the tools that it counts in `tools`."""
+        return self._totals_by_tool.get(tool, {})
+
+    @cached_property
+    def _totals_by_tool(self) -> dict[str, dict[str, Total]]:
+        found: dict[str, dict[str, Total]] = {}
+        for owner, rules in self.tools.items():
+            for name, total in rules.totals.items():
+                whole = total.model_copy(update={"tools": sorted({owner, *total.tools})})
+                for tool in whole.tools:
+                    found.setdefault(tool, {}).setdefault(name, whole)
+                found[owner][name] = whole
+        return found
 
     def gates_for(self, tool: str) -> Sequence[ApprovalGate]:
         """The gates that name a tool, in the file's order."""

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from countersign.policy.expressions import names_in
 from countersign.policy.model.field_types import BUILT_IN_NAMES, ArgumentName, Expression, Template, ToolName
+from countersign.policy.moment import DURING
 from countersign.settings.base import AnyCase, Many, Section, Share, Text
 
 Mode = Literal["shadow", "supervised", "confidence_gated", "autonomous"]
@@ -27,6 +28,18 @@ class Fact(Section):
         if (self.tool is None) == (self.expr is None) or (self.expr and self.args):
             raise ValueError("A fact has either a `tool` with its `args`, or an `expr`.")
         return self
+
+
+class Total(Section):
+    """A running count and sum of calls, over every requester and origin."""
+
+    per: Expression | None = Field(
+        default=None, description="Calls count together if this has the same value for them. Without it, all do."
+    )
+    hours: float = Field(gt=0, le=24 * 366 * 10, description="For how long a call counts once it has started.")
+    tools: Many[ToolName] = Field(
+        default=[], description="The tools whose calls count, beside this one. Their conditions see the total too."
+    )
 
 
 class Weights(Section):
@@ -82,6 +95,15 @@ def _fact_name(name: str) -> str:
     return name
 
 
+def _total_name(name: str) -> str:
+    if name == DURING:
+        raise ValueError("Conditions already see something by this name. Give the total another.")
+    try:
+        return _fact_name(name)
+    except ValueError as error:
+        raise ValueError(str(error).replace("fact", "total")) from None
+
+
 class ToolRules(Section):
     title: Template | None = Field(
         default=None, description="The card's heading, with {argument} or {fact.field} in it."
@@ -89,6 +111,9 @@ class ToolRules(Section):
     link: Template | None = Field(default=None, description="An address for the card, filled in as `title` is.")
     facts: dict[Annotated[str, AfterValidator(_fact_name)], Fact] = Field(
         default={}, description="Values that the bot finds for itself, top to bottom."
+    )
+    totals: dict[Annotated[str, AfterValidator(_total_name)], Total] = Field(
+        default={}, description="Running totals, by name. Conditions see `NAME.count`, and each number's sum."
     )
     show: Many[Expression] = Field(
         default=[], description="Expressions over facts that approvers see beside the arguments."

@@ -1,0 +1,45 @@
+"""What a recorded call adds to a total that was not in force, or not known, where the call was made."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from countersign.db.database import Session
+from countersign.ledger.action import Action
+from countersign.policy.facts import gather_facts
+from countersign.policy.load import parse_policy
+from countersign.policy.model.policy import Policy
+from countersign.policy.recorded_facts import recorded_answers
+from countersign.policy.totals import ERASED, Basis, Entry, Sum
+from countersign.policy.verdict import Call
+from countersign.settings.errors import ConfigError
+
+
+class RecordedEntries:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self._versions: dict[str, Policy | None] = {policy.digest: policy}
+
+    async def of(
+        self, session: Session, basis: Basis, action: Action, arguments: Mapping[str, Any], facts: Mapping[str, Any]
+    ) -> Entry:
+        if action.is_erased:
+            return Entry(ERASED, Sum(1))
+        moment = self._policy.moment(action.created_at)
+        call = Call(action.tool, arguments, action.asker, moment=moment)
+        if basis.per:
+            then = await self._version(session, action.policy)
+            answers = recorded_answers(then or self._policy, replace(call, facts=facts if then else {}))
+            rules = self._policy.rules_for(action.tool)
+            call = replace(call, facts=await gather_facts(rules, arguments, action.asker, answers, moment=moment))
+        return basis.entry(arguments, call.names())
+
+    async def _version(self, session: Session, digest: str) -> Policy | None:
+        """None if this release does not read it. There is then no knowing what its facts meant."""
+        if digest not in self._versions:
+            (row,) = await session.rows("SELECT source FROM policies WHERE digest = %(digest)s", {"digest": digest})
+            self._versions[digest] = None
+            with suppress(ConfigError):
+                self._versions[digest] = parse_policy(row["source"])
+        return self._versions[digest]

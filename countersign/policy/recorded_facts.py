@@ -1,0 +1,33 @@
+"""The facts of a recorded call, as another policy would have found them. Nothing is looked up again."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from countersign.policy.expressions import CannotEvaluate, evaluate
+from countersign.policy.facts import LookUp
+from countersign.policy.model.policy import Policy
+from countersign.policy.verdict import Call, is_offered
+
+NEVER_RECORDED = "was never recorded for this call"
+
+
+def recorded_answers(then: Policy, call: Call) -> LookUp:
+    """A fact is found by its tool and arguments, since today's policy may use its name for something else."""
+    looked_up = then.rules_for(call.tool).facts if is_offered(then, call.tool, call.requester["roles"]) else {}
+    names: Mapping[str, Any] = call.names()
+
+    async def look_up(tool: str, values: dict[str, Any]) -> Any:
+        for name, fact in looked_up.items():
+            try:
+                is_same = fact.tool == tool and values == {
+                    key: evaluate(text, names) for key, text in fact.args.items()
+                }
+            except CannotEvaluate:
+                continue
+            if is_same and name in call.facts:
+                return call.facts[name]
+            if is_same:
+                raise CannotEvaluate(f"{tool} gave no answer at the time")
+        raise CannotEvaluate(f"the answer of {tool} {NEVER_RECORDED}")
+
+    return look_up

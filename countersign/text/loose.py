@@ -1,0 +1,12 @@
+"""Values as a lenient server may read them: "c002 " for "C002", or "7" for 7."""
+
+from typing import Any
+from unicodedata import normalize
+
+
+def loosely(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: loosely(member) for name, member in value.items() if member is not None}
+    if isinstance(value, list):
+        return [loosely(member) for member in value]
+    return normalize("NFKC", str(value)).strip().casefold()
