@@ -68,6 +68,8 @@ class HttpApi:
             arguments=action.arguments,
             message=status_message(action, people),
             approvers=[models.Approver(id=vote.by, email=vote.email) for vote in action.approvers],
+            grants=action.grants_used,
+            break_glass=action.broke_glass,
             waiting_for=people,
             result=await self._result(action),
         )

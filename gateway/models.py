@@ -48,6 +48,8 @@ class Request(BaseModel):
     arguments: dict[str, Any] = Field(description="As they are now: with their defaults, and any edit.")
     message: str = Field(description="Where it stands, in English, fit for a person or a model.")
     approvers: list[Approver]
+    grants: list[str] = Field(description="The grants that stood in for a vote on this call.")
+    break_glass: bool = Field(description="Whether its requester passed a gate by breaking the glass.")
     waiting_for: list[str]
     result: Result | None
 

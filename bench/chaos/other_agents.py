@@ -129,6 +129,7 @@ class RunsItItself(ThroughHttp):
         now = time.time()
         call = claimed["arguments"] | {"at": now, "booked_at": now, "countersign/action_id": self.id}
         call |= {"countersign/requester": {"id": self._requester}, "countersign/approvers": claimed["approvers"]}
+        call |= {f"countersign/{way}": claimed[way] for way in ("grants", "break_glass") if claimed[way]}
         with (self._cluster.bank.folder / "calls.jsonl").open("a") as record:
             record.write(json.dumps(call) + "\n")
         if self._dice.random() < 0.8:  # or it dies before it can report

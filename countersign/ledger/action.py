@@ -174,6 +174,14 @@ class Action(BaseModel):
         return list({vote.by: vote for review in self.reviews for vote in review.votes}.values())
 
     @property
+    def grants_used(self) -> list[str]:
+        return [review.grant for review in self.reviews if review.grant]
+
+    @property
+    def broke_glass(self) -> bool:
+        return any(review.is_broken for review in self.reviews)
+
+    @property
     def has_waited(self) -> bool:
         """For people, or for a pause, so Slack shows it. Not so if grants satisfied all its gates from the start."""
         was_asked = bool(self.stage) or any(not review.grant for review in self.reviews)

@@ -37,7 +37,7 @@ def meta_for(action: Action) -> dict[str, Any]:
     }
     extras = {
         "countersign/client": action.caller and action.caller.client,
-        "countersign/grants": [review.grant for review in action.reviews if review.grant],
-        "countersign/break_glass": any(review.is_broken for review in action.reviews),
+        "countersign/grants": action.grants_used,
+        "countersign/break_glass": action.broke_glass,
     }
     return meta | {key: value for key, value in extras.items() if value}

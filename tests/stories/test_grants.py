@@ -130,7 +130,7 @@ async def test_a_clients_grant_covers_that_client_and_requester_alone(world):
     assert (await deploy(token=HELPDESK))["state"] == "pending"
     assert (await deploy(headers={"Countersign-Requester": "jiwoo@example.com"}))["state"] == "pending"
     covered = await deploy()
-    assert covered["state"] == "approved"
+    assert (covered["state"], covered["grants"], covered["break_glass"]) == ("approved", ["A-1001/1"], False)
 
     await world.click(MINA, card, "Revoke")
     assert (await api(world, "POST", f"/{covered['id']}/claim"))[0] == 409
