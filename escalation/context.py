@@ -1,5 +1,7 @@
 """What a level's people are told beside the card: its `context_to_include`."""
 
+from dataclasses import replace
+
 from countersign.calls.outcome_text import one_line
 from countersign.conversations import trace, turns
 from countersign.db.database import Session
@@ -11,6 +13,7 @@ from countersign.policy.model.escalation import ContextKind, EscalationLevel
 from countersign.settings.agent_file import Guards
 from countersign.settings.clients import PERSONAL
 from countersign.text.i18n import say
+from countersign.text.titles import title_of, with_titles
 
 LONGEST_SECTION = 27_000
 
@@ -80,7 +83,8 @@ class LevelContext:
             case "system_logs":
                 steps = await trace.trace_of(self._database, action, whole_conversation=True)
                 title = say("This request's steps") if action.caller else say("This conversation's steps")
-                return title, "\n".join(map(str, steps))
+                return title, "\n".join(str(replace(step, detail=with_titles(step.detail))) for step in steps)
             case "full_audit_trail":
                 events = await store.events_of(self._database, action.id)
-                return say("Audit trail"), "\n".join(event.as_line() for event in events)
+                titled = [replace(each, role=title_of(each.role), detail=with_titles(each.detail)) for each in events]
+                return say("Audit trail"), "\n".join(event.as_line() for event in titled)

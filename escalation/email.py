@@ -19,6 +19,7 @@ from countersign.policy.model.policy import EscalationLevel
 from countersign.settings.environment import Settings
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
+from countersign.text.titles import title_of
 from escalation.attempts import SLACK_TIMEOUT_SECONDS, Attempts, LinkTo, Undeliverable, best_link, unique_name
 from escalation.channels import MailServer, NotSetUp, is_address
 from escalation.context import LevelContext, who_asks
@@ -143,7 +144,7 @@ def _body(action: Action, notice: Notice, link: str, is_card: bool, sections: li
         say(
             "{ref} has been escalated to you (gate {gate}, level {level}). {why}",
             ref=action.ref,
-            gate=notice.gate,
+            gate=title_of(notice.gate),
             level=notice.level,
             why=why_escalated(notice),
         ),

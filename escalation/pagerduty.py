@@ -14,6 +14,7 @@ from countersign.ledger.sent_messages import Post
 from countersign.settings.environment import Settings
 from countersign.settings.network import proxy_for
 from countersign.text.i18n import say
+from countersign.text.titles import title_of
 from escalation.attempts import Attempts, LinkTo, Undeliverable, best_link, may_have_arrived, unique_name
 from escalation.channels import DEFAULT_ROUTING_KEY, routing_key
 
@@ -58,7 +59,7 @@ class Pager:
             "{ref} needs a decision: {tool} (gate {gate}, level {level})",
             ref=action.ref,
             tool=action.tool,
-            gate=notice.gate,
+            gate=title_of(notice.gate),
             level=notice.level,
         )
         event = {

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import settings
 
 from countersign.text.i18n import set_language
+from countersign.text.titles import set_titles
 from tests.harness.fork_server import ForkServer
 
 pytest_plugins = ["tests.harness.browser", "tests.harness.hard_stop"]
@@ -158,6 +159,7 @@ async def world(company_server, database_url, mcp_forks, tmp_path, monkeypatch):
 def english_afterwards():
     yield
     set_language("en")
+    set_titles({})
 
 
 @pytest.fixture

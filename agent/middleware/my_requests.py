@@ -14,6 +14,7 @@ from agent.messages import tool_answer
 from agent.offer.names import MY_REQUESTS
 from countersign.ledger import inbox
 from countersign.ledger.action import Action
+from countersign.text.titles import title_of
 
 DEFINITION = {
     "name": MY_REQUESTS,
@@ -46,7 +47,7 @@ async def _described(context: TurnContext, action: Action) -> dict[str, Any]:
         active = action.active_reviews()
         asked = list(dict.fromkeys(user for review in active for user in review.asked))[:5]
         names = [person.name for user in asked for person in await context.ledger.directory.members(user)]
-        described["waiting_for"] = names or [role for review in active for role in review.roles]
+        described["waiting_for"] = names or [title_of(role) for review in active for role in review.roles]
         described["due"] = action.due_at.astimezone(ZoneInfo(context.requester.person.timezone)).isoformat(
             "T", "minutes"
         )

@@ -14,6 +14,7 @@ from countersign.policy.arguments import Schema
 from countersign.settings.clients import PERSONAL
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
+from countersign.text.titles import title_of, titles_of
 
 QUOTE_LIMIT = 400
 MOST_REVIEWS = 4
@@ -41,7 +42,7 @@ def full_card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
         blocks.append(context(say("Further gates that must be satisfied: {count}", count=unlisted)))
     blocks += autonomy.routing_line(action)
     if action.verdict == "notify" and not action.reviews:
-        blocks.append(context(say("For your information. Gate: {gates}", gates=escape(", ".join(action.gates)))))
+        blocks.append(context(say("For your information. Gate: {gates}", gates=escape(titles_of(action.gates)))))
     if action.state != "pending":
         blocks += [*_ending(action), *autonomy.grade_line(action)]
     blocks += [*broken_glass.reason(action), *map(context, broken_glass.standing(action)[-MOST_REVIEWS:])]
@@ -190,7 +191,7 @@ def _facts(action: Action) -> list[Block]:
 
 def _why(review: Review) -> Block:
     gate = review.gate
-    line = spans(say("Gate {gate}", gate=excerpt(gate.name, 80)), bold=True)
+    line = spans(say("Gate {gate}", gate=excerpt(title_of(gate.name), 80)), bold=True)
     if review.standing_by_for == "autonomy":
         line += spans("  " + say("Its approvers are asked, though it does not match this call."))
     elif review.standing_by_for:
@@ -201,11 +202,17 @@ def _why(review: Review) -> Block:
         line += spans("  " + say("Every such call needs approval."))
     if review.seen:
         line += spans(
-            "\n" + excerpt(", ".join(f"{name} = {status.literal(seen)}" for name, seen in review.seen.items()), 200)
+            "\n" + excerpt(", ".join(f"{name} = {_as_read(name, seen)}" for name, seen in review.seen.items()), 200)
         )
     if review.unchecked:
         line += spans("\n⚠️ " + say("Could not be checked: {reason}", reason=excerpt(review.unchecked, 200)))
     return rich_text(rich("section", line))
+
+
+def _as_read(name: str, value: object) -> str:
+    if name == "requester.roles" and isinstance(value, list) and value:
+        return titles_of(value)
+    return status.literal(value)
 
 
 def _progress(action: Action, review: Review) -> Block:
@@ -220,13 +227,13 @@ def _progress(action: Action, review: Review) -> Block:
         return context(*lines)
     if not any(review is active for active in action.active_reviews()):
         earlier = [name for name in review.gate.after if action.review(name)]
-        lines.append("⏸️ " + say("Will be asked after {gates}.", gates=escape(", ".join(earlier))))
+        lines.append("⏸️ " + say("Will be asked after {gates}.", gates=escape(titles_of(earlier))))
         return context("\n".join(lines))
     people, roles = status.mentions([*review.asked, *review.delegates]), status.roles(review)
     who = f"{people} ({roles})" if people and roles else people or roles or say("nobody")
     lines.append("👤 " + say("May decide: {who}", who=who))
     if level := review.position.level:
-        target = escape(review.ladder.level(level).target)
+        target = escape(title_of(review.ladder.level(level).target))
         lines.append("🔺 " + say("Escalated to {role} (level {level}).", role=target, level=level))
     if review.stranded:
         lines.append("⚠️ " + say("Too few people can decide this. The admins have been told."))

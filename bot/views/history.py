@@ -6,6 +6,7 @@ from bot.views.mrkdwn import escape, mention, moment
 from countersign.ledger.action import A_CLIENT
 from countersign.ledger.change import SYSTEM, Event
 from countersign.text.i18n import say
+from countersign.text.titles import title_of, titles_of
 
 MOST_EVENTS = 40
 LINES_A_BLOCK = 10
@@ -20,7 +21,7 @@ def timeline(events: list[Event]) -> list[Block]:
 
 def _told(event: Event) -> str:
     who = status.acting(event.actor, event.detail.get("on_behalf_of", ""))
-    gate, target = (escape(str(event.detail.get(name, ""))) for name in ("gate", "target"))
+    gate, target = (escape(title_of(str(event.detail.get(name, "")))) for name in ("gate", "target"))
     match event.kind:
         case "proposed" if "client" in event.detail and not event.actor.startswith(A_CLIENT):
             return say("Asked for by {who}, through {client}", who=who, client=escape(event.detail["client"]))
@@ -47,7 +48,7 @@ def _told(event: Event) -> str:
         case "pending" if changed := event.detail.get("changed"):
             return say("Sent back for approval, because this changed: {facts}", facts=escape(", ".join(changed)))
         case "pending" if gained := event.detail.get("gained"):
-            return say("Sent for approval, because this gate now applies: {gates}", gates=escape(", ".join(gained)))
+            return say("Sent for approval, because this gate now applies: {gates}", gates=escape(titles_of(gained)))
         case "deciders_changed":
             added, removed = (status.mentions(event.detail[name], 3) for name in ("added", "removed"))
             came = [say("May now decide: {people}", people=added)] * bool(added)

@@ -10,6 +10,7 @@ from bot.views.mrkdwn import escape
 from countersign.ledger.action import Action
 from countersign.policy.arguments import Schema
 from countersign.text.i18n import say
+from countersign.text.titles import titles_of
 
 WORDS = "words"  # the block and action id of a reason or an answer
 MOST_AT_ONCE = 15  # each takes up to 6 of a form's 100 blocks
@@ -39,7 +40,7 @@ def respond_modal(action: Action, button_value: ButtonValue) -> Block:
 
 def break_glass_modal(action: Action, schema: Schema, button_value: ButtonValue, gates: list[str]) -> Block:
     others = [each.gate.name for each in action.reviews if not each.satisfied and each.gate.name not in gates]
-    effect = say("It still waits for: {gates}", gates=escape(", ".join(others))) if others else say("It runs at once.")
+    effect = say("It still waits for: {gates}", gates=escape(titles_of(others))) if others else say("It runs at once.")
     reason = _words(say("Reason"), say("Its approvers and the admins hear at once, and someone judges it afterwards."))
     blocks = [title_line(action), *shown_arguments(action, schema)[0], section(f"🚨 {effect}"), reason]
     return modal(say("Break glass"), blocks, "break_glass", str(button_value), say("Break glass"), say("Cancel"))

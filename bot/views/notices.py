@@ -7,6 +7,7 @@ from countersign.ledger.action import Action, Notice
 from countersign.ledger.rules.escalate import why_escalated
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
+from countersign.text.titles import title_of
 
 OF_BROKEN_GLASS = ("glass_broken", "glass_reminder", "unjustified")
 STAND_ALONE = ("stranded", "empty_level", "undeliverable", "late_answer", *OF_BROKEN_GLASS)  # a DM, under no card
@@ -15,7 +16,7 @@ MOST_PINGED = 100  # as many as fit in a section
 
 
 def notice_text(action: Action, notice: Notice) -> str:
-    what, gate, review = status.headline(action), escape(notice.gate), action.review(notice.gate)
+    what, gate, review = status.headline(action), escape(title_of(notice.gate)), action.review(notice.gate)
     people = status.mentions(notice.people or [], MOST_PINGED)
     match notice.kind:
         case "escalated":
@@ -38,7 +39,7 @@ def notice_text(action: Action, notice: Notice) -> str:
             )
             return f"❓ {people} {text}"
         case "stranded":
-            roles = (status.roles(review) or escape(review.gate.approvers_from or "admins")) if review else ""
+            roles = (status.roles(review) or escape(review.gate.approvers_from or title_of("admins"))) if review else ""
             stuck = say(
                 "{what} is stuck: too few people can decide gate {gate} ({roles}).", what=what, gate=gate, roles=roles
             )

@@ -9,6 +9,7 @@ from countersign.ledger.review import Review, Vote
 from countersign.ledger.rules.hand_over import claim_by
 from countersign.ledger.rules.hold import lapses_at
 from countersign.text.i18n import say
+from countersign.text.titles import title_of, titles_of
 
 MOST_MENTIONS = 12
 
@@ -36,7 +37,7 @@ def voters(votes: Sequence[Vote]) -> str:
 
 
 def roles(review: Review) -> str:
-    return escape(", ".join(review.roles))
+    return escape(titles_of(review.roles))
 
 
 def deadline(review: Review) -> str:
@@ -46,7 +47,8 @@ def deadline(review: Review) -> str:
     if due.kind == "expire":
         return say("Expires {when}.", when=when)
     if due.kind == "escalate":
-        return say("Due {when}, then it goes to {role}.", when=when, role=escape(review.ladder.level(due.level).target))
+        role = escape(title_of(review.ladder.level(due.level).target))
+        return say("Due {when}, then it goes to {role}.", when=when, role=role)
     if review.position.reminders:
         return say("Overdue. Next reminder {when}.", when=when)
     return say("Due {when}.", when=when)

@@ -22,6 +22,7 @@ from countersign.ledger.rules.use_grant import cover, coverable, scope_of
 from countersign.policy.model.policy import Policy
 from countersign.settings.clients import Client, PersonalTokens
 from countersign.text.i18n import say, set_language
+from countersign.text.titles import set_titles
 
 Transition = Callable[[Change], None]
 
@@ -60,6 +61,7 @@ class Ledger:
         )
         self.policy = policy
         set_language(policy.language)
+        set_titles(policy.titles)
 
     async def has_known(self, policy: Policy) -> bool:
         return bool(await self.database.rows("SELECT 1 FROM policies WHERE digest = %(it)s", {"it": policy.digest}))

@@ -10,6 +10,7 @@ from countersign.policy.moment import Moment, time_names
 from countersign.policy.totals import Earlier, Sum, Totals
 from countersign.text.i18n import say
 from countersign.text.patterns import one_budget
+from countersign.text.titles import title_of
 
 Effect = Literal["run", "notify", "review", "deny"]
 
@@ -87,7 +88,7 @@ def evaluate(policy: Policy, call: Call) -> Verdict:
 
     if denials := [finding for finding in unreplaced if finding.matched and finding.gate.gate_type == "deny"]:
         gate = denials[0].gate
-        message = gate.message or say("The gate {gate} forbids this call.", gate=gate.name)
+        message = gate.message or say("The gate {gate} forbids this call.", gate=title_of(gate.name, policy.titles))
         return Verdict("deny", findings, replaced, denials, message)
     if reviews := [finding for finding in unreplaced if finding.error or finding.gate.gate_type != "advisory"]:
         return Verdict("review", findings, replaced, reviews)

@@ -31,7 +31,7 @@ async def test_it_runs_at_once_and_is_judged_afterwards(world):
     (card,) = world.cards(THEO)
     assert card.buttons == ["Justified", "Not justified"] and "Checkout is down" in card.plain
     assert "Justified" in (await home_of(world, THEO)).buttons
-    for user, why in ((JIWOO, "someone else must judge it"), (PAT, "waiting for: team_lead")):
+    for user, why in ((JIWOO, "someone else must judge it"), (PAT, "waiting for: Team lead")):
         await world.click(user, world.cards()[-1], "Justified")
         assert why in world.whispered(user)[-1]
 

@@ -191,7 +191,7 @@ async def test_renamed_roles_keep_their_votes_their_copies_and_their_ladder(worl
     await save(world, policy.replace("finance", "treasury").replace("head", "chief"))
     await a_minute_later(world)
     (copy,) = world.cards(DANA)
-    assert "1 of 2" in copy.plain and "(treasury)" in copy.plain and not world.said(PAT)
+    assert "1 of 2" in copy.plain and "(Treasury)" in copy.plain and not world.said(PAT)
 
     await world.skip(hours=1)
     await world.click(HANA, world.cards(HANA)[0], "Approve")

@@ -19,7 +19,7 @@ async def test_the_card_says_all_that_an_approver_needs(running):
         "60,000",
         "amount > 50000",
         "@Yuna Seo, @Omar Haddad, @Mina Park",
-        "then it goes to team_lead",
+        "then it goes to Team lead",
     ):
         assert expected in card.plain
     assert card.buttons == ["Approve", "Edit", "Reject", "Escalate"]

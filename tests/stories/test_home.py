@@ -75,7 +75,7 @@ async def test_pending_lists_what_waits_and_status_tells_its_history_to_those_it
     for user in (JIWOO, MINA, PAT):
         history = (await running.slack.command(user, " Status a-1001")).plain
         assert re.search(
-            "Asked for by @Jiwoo.*Escalated to team_lead.*Approved by @Theo Yoon.*Done", history, re.DOTALL
+            "Asked for by @Jiwoo.*Escalated to Team lead.*Approved by @Theo Yoon.*Done", history, re.DOTALL
         )
     for user, text, answer in [
         (ALEX, "status A-1001", "no request A-1001 that you can see"),

@@ -13,7 +13,7 @@ async def test_after_the_timeout_the_next_role_gets_a_live_card_and_may_decide(r
     (copy,) = running.cards(THEO)
     (mention,) = running.slack.messages("#approvals", card)
     assert mention.pings == {THEO}
-    assert "Escalated to team_lead" in card.plain and not running.company.writes
+    assert "Escalated to Team lead" in card.plain and not running.company.writes
 
     await running.click(THEO, copy, "Approve")
     assert running.company.refunds == [60_000]

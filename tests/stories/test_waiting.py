@@ -46,7 +46,7 @@ async def test_a_request_gains_gates_and_keeps_its_votes(world):
     await save(world, FINANCE_TOO)
     await world.click(MINA, card, "Approve")
     assert not world.company.writes and world.slack.messages("#approvals", card)[-1].pings == {FELIX, DANA}
-    assert "this gate now applies: money" in await command(world, JIWOO, "status A-1001")
+    assert "this gate now applies: Money" in await command(world, JIWOO, "status A-1001")
     await world.click(FELIX, card, "Approve")
     assert world.company.refunds == [60_000] and len((await world.action()).approvers) == 2
 

@@ -8,7 +8,7 @@ from typing import Any
 from uuid import uuid4
 
 from cli.commands.explain.arguments import as_data, pairs, read_arguments, split_at_names
-from cli.commands.explain.forecast import role_with_entries, timeline
+from cli.commands.explain.forecast import role_with_entries, timeline, with_its_title
 from cli.commands.explain.requester import NOBODY_IN_PARTICULAR, client_of, requester_of
 from cli.commands.explain.totals import is_of_a_total, total_lines, with_totals
 from cli.formatting import Wording, through
@@ -178,7 +178,7 @@ def _account(
     if action.reviews and action.shown.title:
         yield f"Card: {wording.text(action.shown.title)}"
     for review in action.reviews:
-        yield f"\n{review.gate.name}"
+        yield f"\n{with_its_title(policy, review.gate.name)}"
         for line in [*_who_is_asked(policy, wording, action, review), *timeline(policy, review.ladder, start)]:
             yield f"  {line}"
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+from cli.formatting import printable
 from countersign.policy.ladder import DAY, PROMPT_REMINDERS, Deadline, Ladder, Position
 from countersign.policy.model.policy import Policy
 
@@ -26,7 +27,12 @@ def timeline(policy: Policy, ladder: Ladder, start: datetime) -> Iterator[str]:
 
 
 def role_with_entries(policy: Policy, role: str) -> str:
-    return f"{role} ({', '.join(policy.roles[role]) or 'nobody'})" if role in policy.roles else role
+    named = with_its_title(policy, role)
+    return f"{named} ({', '.join(policy.roles[role]) or 'nobody'})" if role in policy.roles else named
+
+
+def with_its_title(policy: Policy, name: str) -> str:
+    return f'{name} "{printable(policy.titles[name])}"' if name in policy.titles else name
 
 
 def _events(policy: Policy, ladder: Ladder, start: datetime) -> Iterator[tuple[datetime, str]]:

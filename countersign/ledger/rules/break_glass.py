@@ -15,6 +15,7 @@ from countersign.policy.ladder import DAY
 from countersign.policy.model.gates import BreakGlass
 from countersign.policy.model.policy import Policy
 from countersign.text.i18n import say
+from countersign.text.titles import titles_of
 
 
 def offered_gates(action: Action, roles: Collection[str]) -> list[Review]:
@@ -70,8 +71,8 @@ def judge(change: Change, actor: Actor, is_justified: bool) -> None:
         raise Refused(say("You broke the glass, so someone else must judge it."))
     held = [(glass, its) for glass in action.unjudged_glass if (its := authority_to_judge(action, glass, actor))]
     if not held:
-        who = ", ".join(dict.fromkeys(role for glass in action.unjudged_glass for role in glass.terms.review_by))
-        raise Refused(say("You may not decide {ref}. It is waiting for: {who}.", ref=action.ref, who=who or "admins"))
+        who = titles_of(role for glass in action.unjudged_glass for role in glass.terms.review_by or ["admins"])
+        raise Refused(say("You may not decide {ref}. It is waiting for: {who}.", ref=action.ref, who=who))
     for glass, authority in held:
         glass.judgement = Judgement(
             is_justified=is_justified, at=change.now, by=actor.id, on_behalf_of=authority.on_behalf_of

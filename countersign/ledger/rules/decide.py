@@ -16,6 +16,7 @@ from countersign.ledger.rules.eligibility import (
 )
 from countersign.ledger.rules.escalate import escalate
 from countersign.text.i18n import say
+from countersign.text.titles import titles_of
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,8 @@ def authorize(action: Action, decision: Decision, choice: str) -> list[Authority
         raise Refused(say("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
     if actor.id == action.requester:
         raise Refused(say("You cannot decide your own request. You can withdraw it in your DM with me."))
-    waiting_for = dict.fromkeys(role for review in active for role in [*review.roles, *review.named])
-    raise Refused(
-        say("You may not decide {ref}. It is waiting for: {who}.", ref=action.ref, who=", ".join(waiting_for))
-    )
+    waiting_for = titles_of(role for review in active for role in [*review.roles, *review.named])
+    raise Refused(say("You may not decide {ref}. It is waiting for: {who}.", ref=action.ref, who=waiting_for))
 
 
 def approve(change: Change, decision: Decision) -> None:
