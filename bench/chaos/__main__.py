@@ -92,6 +92,7 @@ async def judge(cluster, stories, faults, evidence):
 def _turns_in(trail):
     names = {"held": "held by the pause", "unknown": "unknown", "pins_moved": "asked again for a pin"}
     names |= {"grant_used": "let through by a grant", "grant_lifted": "lost its grant", "glass_broken": "glass broken"}
+    names |= {"deciders_changed": "moved to other people"}
     turns = {names[event["kind"]] for event in trail if event["kind"] in names}
     if any(event["detail"].get("gained") for event in trail):
         turns.add("gained a gate")

@@ -38,6 +38,7 @@ class Faults:
             self._every((2, 6), large, Random(f"{seed}/large")),
             self._every((0.2, 1.5), small, Random(f"{seed}/small")),
             self._every((6, 12), [self.pause], Random(f"{seed}/pause")),
+            self._every((10, 25), [self.pagerduty_outage], Random(f"{seed}/pagerduty")),
         )
         for method in SLACK_METHODS:
             self.cluster.slack.fail(method, "", times=0)
@@ -106,6 +107,12 @@ class Faults:
         method = dice.choice(SLACK_METHODS)
         self.cluster.slack.fail(method, "", times=0)  # or failures would pile up while few calls are made
         self.cluster.slack.fail(method, dice.choice(SLACK_FAULTS), dice.randint(1, 3))
+
+    async def pagerduty_outage(self, dice):
+        """Often across a handover, and never so long that the last known holder lapses."""
+        self.cluster.slack.fail("oncalls", dice.choice(SLACK_FAULTS), times=1000)
+        await asyncio.sleep(dice.uniform(4, 12))
+        self.cluster.slack.fail("oncalls", "", times=0)
 
     async def model_fault(self, dice):
         self.cluster.bedrock.failures.clear()

@@ -6,18 +6,21 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import timedelta
 from itertools import count
 
 from bench.chaos.callers import Caller, callers_for
 from bench.chaos.plots import Plot, ticket_in
 from bench.chaos.policy import FOR_TWO, URGENT
 from sandbox.directory import Group
+from sandbox.schedules import Schedule
 from sandbox.surfaces import Message, buttons_in
 from tests.harness.bank_server import LATE_SECONDS
 from tests.harness.cluster import EXPIRING, FREE
 from tests.harness.world import ALEX, FELIX, GUEST, OUTSIDER, PAT, THEO
 
 TIMEOUT = 120  # seconds for each step, which outlasts any run of faults
+SHIFT, SHIFTS = timedelta(seconds=10), 40  # nobody is on call twice within one story
 LABELS = {"Allow": "Allow for 30 min", "Break": "Break glass"}
 
 
@@ -75,6 +78,8 @@ class People:
         self.teams = [[self._hire(f"{rank}{team}") for rank in ("First", "Second", "Sre")] for team in range(teams)]
         self.slack.groups["cs-agents"].members = [user for team in self.teams for user in team[:2]]
         self.slack.groups["sre"] = Group("S0SRE", [team[2] for team in self.teams])
+        self.rota = Schedule([self._hire(f"Rota{turn}") for turn in range(SHIFTS)], self.slack.now(), SHIFT)
+        self.slack.schedules["PSCHED1"] = self.rota
         self._cards, self._releases = defaultdict(list), count(1)
         post = self.slack.post
         self.slack.post = lambda *arguments, **details: self._noticed(post(*arguments, **details))
@@ -150,11 +155,29 @@ class People:
         for step in plot.steps if card and not story.source else ():
             if step == "redeploy":
                 self._redeploy(story)
+            elif step == "handover":
+                await self._hand_over(story, card)
             elif isinstance(step, str):
                 await self._edit_policy(story, cast, step)
             else:
                 await asyncio.gather(*(self._take_part(story, card, cast, *press.split()) for press in step))
         await self._see_it_end(story, cast)
+
+    async def _hand_over(self, story, card):
+        """Who was asked first tries once the card has moved on. Then whoever is on call does, until it counts."""
+
+        def asked():
+            return re.findall(r"@(Rota\d+)", story.cards[0].plain)
+
+        (leaver,) = await _until(asked)
+        await _until(lambda: asked() not in ([], [leaver]))
+        await asyncio.sleep(SHIFT.seconds)  # so that every replica has seen what one of them has
+        await self._decide(story, card, Word(f"U0{leaver.upper()}", "Approve", story.amount, has_the_right=False))
+        async with asyncio.timeout(TIMEOUT):
+            while story.showing("Approve"):
+                await asyncio.sleep(2)  # or a wrong run could pass for this person's
+                holder = self.rota.holder(self.slack.now())
+                await self._decide(story, card, Word(holder, "Approve", story.amount, True, is_in_the_plot=False))
 
     def _redeploy(self, story):
         story.release, file = next(self._releases), self.cluster.bank.folder / "release"
@@ -260,5 +283,6 @@ def _refunded_on(card):
 
 async def _until(has_happened, every=0.05):
     async with asyncio.timeout(TIMEOUT):
-        while not has_happened():
+        while not (found := has_happened()):
             await asyncio.sleep(every)
+        return found

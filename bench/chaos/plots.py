@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from random import Random
 
-from bench.chaos.policy import FOR_TWO, GRANTABLE, URGENT
+from bench.chaos.policy import FOR_ON_CALL, FOR_TWO, GRANTABLE, URGENT
 from tests.harness.cluster import ESCALATING, EXPIRING, FREE, USUAL
 
 
@@ -13,7 +13,7 @@ class Plot:
     name: str
     weight: int
     amount: int
-    # Each is an edit of the policy, a redeploy, or a list of the buttons that are pressed at once, and by whom.
+    # Each is an edit of the policy, a redeploy, a handover, or the buttons that are pressed at once, and by whom.
     steps: tuple[str | list[str], ...] = ()
     before: tuple[str, ...] = ()  # edits of the policy, before the request is made
     requests: int = 1
@@ -53,6 +53,7 @@ PLOTS = [
     Plot("glass broken", 3, URGENT, (["requester Break"],)),
     Plot("break or reject", 2, URGENT, (["requester Break", "first Reject"],)),
     Plot("tool redeployed", 1, USUAL, ("redeploy", APPROVE)),
+    Plot("handed over", 3, FOR_ON_CALL, ("handover",)),
     Plot("role given", 2, USUAL, ("role given", ["newcomer Approve"])),
     Plot("role taken", 2, USUAL, ("role taken", ["leaver Approve"], ["first Reject"]), before=("role given",)),
 ]

@@ -8,6 +8,7 @@ from tests.harness.cluster import BANK_POLICY
 
 FOR_TWO = 900  # an amount that needs two approvals
 GRANTABLE, URGENT = 700, 600  # amounts whose gates take grants, and have glass to break
+FOR_ON_CALL = 650  # an amount for whoever is on call
 GRANT_CALLS = 2
 ALLOWANCE = 100  # small refunds need nobody until they add up to more, on an order or from a person
 SAVE_SECONDS = 2
@@ -31,10 +32,11 @@ _RULES = (
 POLICY = _with_gates(
     BANK_POLICY.replace("{timeout_seconds: 60}", f"{_RULES}, pay: {_RULES}")
     .replace("[issue_refund]", "[issue_refund, pay]")
-    .replace("roles:\n", 'roles:\n  sre: ["@sre"]\n'),
+    .replace("roles:\n", 'roles:\n  sre: ["@sre"]\n  oncall: ["pagerduty:PSCHED1"]\n'),
     _gate("two", f"amount > {FOR_TWO - 100} and amount < 1000", "approvals_required: 2"),
     _gate("bulk", f"amount == {GRANTABLE}", f"replaces: [usual], grant: {{calls: {GRANT_CALLS}, same: [order_id]}}"),
     _gate("urgent", f"amount == {URGENT}", "replaces: [usual], break_glass: {by: [sre], review_by: [team_lead]}"),
+    _gate("rota", f"amount == {FOR_ON_CALL}", "replaces: [usual], approvers: [oncall]"),
     _gate("total", f"amount <= {ALLOWANCE} and order.refunded + amount > {ALLOWANCE}"),
     _gate("daily", f"amount <= {ALLOWANCE} and last_24h.amount > {ALLOWANCE}"),
 )

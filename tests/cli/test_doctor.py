@@ -1,6 +1,7 @@
 import asyncio
 import json
 import re
+from dataclasses import replace
 
 import psycopg
 import pytest
@@ -57,6 +58,8 @@ async def clinic(tmp_path, company_server, database_url, monkeypatch, capsys):
             "SLACK_APP_TOKEN": slack.app_token,
             "DATABASE_URL": database_url,
             "AWS_ENDPOINT_URL": bedrock.url,
+            "PAGERDUTY_API_URL": slack.url,
+            "PAGERDUTY_API_TOKEN": slack.pagerduty_token,
             "SMTP_URL": slack.smtp_url,
             "SMTP_FROM": "bot@example.com",
             "PAGERDUTY_ROUTING_KEY": slack.routing_key,
@@ -204,3 +207,17 @@ async def test_with_no_model_the_clients_are_checked_and_aws_is_left_alone(clini
     clinic.set("ALLOWED_HOSTS", "countersign.example.com")
     await clinic.visit()
     clinic.says("ok Gateway", "as countersign.example.com")
+
+
+async def test_each_schedule_and_its_token_are_checked(clinic):
+    members = "[pagerduty:PSCHED1, pagerduty:PSCHED2, pagerduty:PSCHED3]"
+    clinic.policy = POLICY.replace("nobody: [left-the-company@example.com]", f"oncall: {members}")
+    clinic.slack.schedules["PSCHED2"] = replace(clinic.slack.schedules["PSCHED1"], turns=["elsewhere@example.com"])
+    assert not await clinic.visit()
+    clinic.says("ok Schedule PSCHED1", "Sora Kang is on call")
+    clinic.says("FAILED Schedule PSCHED2", "elsewhere@example.com is on call, but no full member")
+    clinic.says("warning Schedule PSCHED3", "Nobody is on call")
+    for token, fix in (("made-up-secret", "must be a REST API key"), ("", "Set PAGERDUTY_API_TOKEN")):
+        clinic.set("PAGERDUTY_API_TOKEN", token)
+        assert not await clinic.visit()
+        clinic.says("FAILED Schedule PSCHED1", fix)

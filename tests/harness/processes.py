@@ -87,6 +87,8 @@ class Processes:
             "SLACK_API_URL": slack.api_url,
             "SLACK_BOT_TOKEN": slack.bot_token,
             "SLACK_APP_TOKEN": slack.app_token,
+            "PAGERDUTY_API_URL": slack.url,
+            "PAGERDUTY_API_TOKEN": slack.pagerduty_token,
             "BEDROCK_MODEL_ID": "us.anthropic.claude-stub-v1:0",
             "AWS_ENDPOINT_URL": bedrock.url,
             "AWS_REGION": "us-east-1",

@@ -9,8 +9,10 @@ from types import SimpleNamespace
 from countersign.policy.load import parse_policy
 
 ASKER, ANN, BOB, CAT, FAY, BOSS, NOBODY = "U0ASKER", "U0ANN", "U0BOB", "U0CAT", "U0FAY", "U0BOSS", "U0NOBODY"
-ROLES = {"agent": {ASKER, ANN, BOB, CAT}, "finance": {FAY}, "boss": {BOSS}, "payer": {ASKER}, "sre": {ASKER}}
+DEE = "U0DEE"  # takes turns with Bob on call, which makes them an agent
+ROLES = {"agent": {ASKER, ANN, CAT}, "finance": {FAY}, "boss": {BOSS}, "payer": {ASKER}, "sre": {ASKER}}
 ESCALATES_AFTER, EXPIRES_AFTER, LAPSES_AFTER = timedelta(hours=1), timedelta(hours=5), timedelta(days=7)
+LAST_HOLDER_STANDS = timedelta(minutes=15)
 PIN = "order.paid"
 GRANT_LASTS, GRANT_CALLS = timedelta(minutes=45), 2
 
@@ -42,11 +44,12 @@ class Rules:
     @cached_property
     def policy(self):
         order = "order: {tool: get_order, args: {order_id: order_id}}"
+        roles = {role: [f"@{role}"] for role in ROLES} | {"agent": ["@agent", "pagerduty:PSCHED1"]}
         return parse_policy(f"""
             version: 1
             approval_channel: C1
             admins: [boss]
-            roles: {{{", ".join(f'{role}: ["@{role}"]' for role in ROLES)}}}
+            roles: {roles}
             allow: [pay]
             defaults: {{timeout_hours: 1, escalation_on_timeout: boss, expire_hours: 5}}
             tools: {{pay: {{users: [payer], facts: {{{order}}}, show: [{PIN}], pin: [{PIN * self.pins}]}}}}

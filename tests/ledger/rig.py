@@ -12,10 +12,12 @@ from countersign.ledger.action import parse_ref
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Person
 from countersign.ledger.rules import execute
+from countersign.policy.model.field_types import schedule_of
 from countersign.policy.tool_spec import ToolSpec
 from countersign.tools.protocol import meta_for
 from countersign.tools.results import ToolResult
 from countersign.tools.servers import NoAnswer
+from escalation.on_call import OnCall
 from escalation.people_watch import PeopleWatch
 from escalation.sweep import Sweep
 from tests.ledger.oracle import ROLES
@@ -24,16 +26,26 @@ SCHEMA = {"properties": {"order_id": {"type": "string"}, "amount": {"type": "int
 
 
 class Directory:
-    """Each role is a user group."""
+    """Who truly holds each role: a user group, and for `agent` also a schedule."""
 
-    def __init__(self):
-        self.roles = {role: set(users) for role, users in ROLES.items()}
+    def __init__(self, pagerduty):
+        self.roles, self.pagerduty = {role: set(users) for role, users in ROLES.items()}, pagerduty
+
+    def holders(self, role):
+        return self.roles[role] | (self.pagerduty.seated() if role == "agent" else set())
 
     def roles_of(self, user):
-        return frozenset(role for role, users in self.roles.items() if user in users)
+        return frozenset(role for role in self.roles if user in self.holders(role))
+
+
+class DirectoryOfReplica:
+    """It has the groups as they are, and must ask who is on call."""
+
+    def __init__(self, roles, on_call):
+        self.roles, self.on_call = roles, on_call
 
     async def person(self, user):
-        return Person(user, is_member=True)
+        return Person(user, email=f"{user.lower()}@example.com", is_member=True)
 
     async def groups(self):
         return {f"@{role}": users for role, users in self.roles.items()}
@@ -42,6 +54,8 @@ class Directory:
         return []
 
     async def members(self, entry):
+        if schedule := schedule_of(entry):
+            return [await self.person(email.partition("@")[0].upper()) for email in await self.on_call(schedule)]
         return [await self.person(user) for user in sorted((await self.groups()).get(entry, [entry]))]
 
 
@@ -116,7 +130,8 @@ class Bank:
 
 class Replica:
     def __init__(self, database, locks, directory, clock, bank):
-        self.ledger = Ledger(database, directory, clock)
+        self.on_call = OnCall(database, clock, directory.pagerduty.read_shift)
+        self.ledger = Ledger(database, DirectoryOfReplica(directory.roles, self.on_call.emails), clock)
         self.intake = Intake(self.ledger, bank, tracker=None)
         self.executor = Executor(self.ledger, locks, self.intake, bank, DefinitionWatch(self.ledger, bank))
         self.sweep = Sweep(self.ledger)
@@ -145,4 +160,5 @@ class Replica:
     async def stop(self):
         for report in self.late_reports:
             report.cancel()
+        await self.on_call.stop()
         await asyncio.gather(*self.late_reports, self.executor.stop(), self.people.stop(), return_exceptions=True)

@@ -28,27 +28,31 @@ from countersign.settings.clients import PERSONAL
 from escalation.people_watch import READ_EVERY
 from tests.ledger import oracle
 from tests.ledger.bypasses import Bypasses
-from tests.ledger.oracle import ANN, ASKER, BOB, BOSS, CAT, FAY, NOBODY, PIN, POLICIES, Notes, Yes
+from tests.ledger.oracle import ANN, ASKER, BOB, BOSS, CAT, DEE, FAY, NOBODY, PIN, POLICIES, Notes, Yes
 from tests.ledger.rig import Bank, Directory, Replica
+from tests.ledger.rota import PagerDuty, Rota
 from tests.ledger.steps import BYPASSES, PICKS, STEPS, step
 
 RUNS, STEPS_IN_A_RUN = 52, 20
 AMOUNTS = [60, 60, 500, 5000]
 CALLS = list(product("XXY", AMOUNTS))  # the order, and the amount
-USERS = [ANN, ANN, BOB, BOB, FAY, BOSS, ASKER, NOBODY]
+USERS = [ANN, ANN, BOB, BOB, DEE, FAY, BOSS, ASKER, NOBODY]
 MANNERS = ["answers", "answers", "is late", "is late", "loses its answer", "refuses"]
 
 # A search that never met one of these has proved too little.
 MUST_MEET = {"reviewed run", "edited", "withdrawn", "denied", "reassigned", "lapsed", "late_answer"}
 MUST_MEET |= {"gained", "gate_changed", "pins_moved", "deciders_changed", "reviewed claim"}
 MUST_MEET |= {"granted run", "grant_lifted", "revoked", "run on broken glass", "glass_mended", "glass_judged"}
+MUST_MEET |= {"handover", "handover in an outage", "holder lapsed"}
 
 
-class Promises(Bypasses):
+class Promises(Bypasses, Rota):
     def __init__(self, wait, postgres, connections, met, run_by_caller):
         postgres.emptied()
         self.wait, self.met, self.keys = wait, met, count()
-        self.clock, self.directory, self.bank = Clock(), Directory(), Bank(self._judge, run_by_caller)
+        self.clock, self.bank = Clock(), Bank(self._judge, run_by_caller)
+        self.pagerduty = PagerDuty(self.clock)
+        self.directory = Directory(self.pagerduty)
         self.caller = Caller(client=PERSONAL, editable=True) if run_by_caller else None
         self.replicas = [Replica(*each, self.directory, self.clock, self.bank) for each in connections]
         self.turns, self.database = cycle(self.replicas), self.replicas[0].ledger.database
@@ -73,6 +77,7 @@ class Promises(Bypasses):
         self.pause(False)
         self.approve_everything_and_work([ANN, CAT], "answers")
         self.approve_everything_and_work([FAY, BOB, NOBODY], "answers")
+        self.say_what_happened(BOSS, it_ran=dice.random() < 0.5)
         self.answer_late()
         self.check()
         for event in (event for trail in self.trails.values() for event in trail):
@@ -84,15 +89,18 @@ class Promises(Bypasses):
         self.rules = POLICIES[name]
         self.together(*(replica.ledger.adopt(self.rules.policy) for replica in self.replicas))
 
-    @step(2, seat=[("agent", BOB), ("agent", BOB), ("finance", BOB), ("payer", ASKER), ("sre", ASKER)])
+    @step(2, seat=[("agent", BOB), ("finance", BOB), ("payer", ASKER), ("sre", ASKER)])
     def give_or_take_a_role(self, seat):
-        """Afterwards, those who are asked are those who hold the role now."""
         self.directory.roles[seat[0]] ^= {seat[1]}
+        self.follow_the_people()
+
+    def follow_the_people(self):
+        """Afterwards, those who are asked are those who hold the role now."""
         self.clock.skip(READ_EVERY)
         self.together(*(replica.people.run() for replica in self.replicas))
         for review in (review for action in self._actions("pending") for review in action.active_reviews()):
             if review.stage:
-                holders = {user for role in review.roles for user in self.directory.roles[role]} | {*review.assigned}
+                holders = {user for role in review.roles for user in self.directory.holders(role)} | {*review.assigned}
                 assert set(review.asked) == holders - {ASKER} - {vote.by for vote in review.votes}
 
     @step(1, version=["Pay.", "Pay, and close the order."])
@@ -344,6 +352,7 @@ class Promises(Bypasses):
 def test_two_replicas_keep_the_promises_in_any_order(postgres, monkeypatch):
     monkeypatch.setattr("countersign.db.locks.POLL_SECONDS", 0.003)
     monkeypatch.setattr("countersign.db.locks.RELEASE_DELAY", 0)
+    monkeypatch.setattr("escalation.on_call.PATIENCE_SECONDS", 30)
     met, stack, connections = Counter(), AsyncExitStack(), []
     with asyncio.Runner() as runner:
         wait = runner.get_loop().run_until_complete

@@ -4,8 +4,9 @@ import asyncio
 from datetime import timedelta
 
 import pytest
+from pydantic import SecretStr
 
-from tests.harness.world import HANA, PAT, SORA, THEO, with_gate
+from tests.harness.world import GUEST, HANA, PAT, SORA, THEO, with_gate
 
 LADDER = "approvers: [oncall], timeout_hours: 24, escalation_on_timeout: head"
 
@@ -15,7 +16,8 @@ def on_call(terms=LADDER):
 
 
 @pytest.fixture
-def world(world):
+def world(world, monkeypatch):
+    monkeypatch.setattr("escalation.on_call.PATIENCE_SECONDS", 30)
     world.slack.now = world.clock.now
     return world
 
@@ -68,3 +70,47 @@ async def test_in_an_outage_the_last_holder_stands_over_a_restart_and_then_it_st
     assert world.said(PAT)[1:] == ["PagerDuty says again who is on call in PSCHED1."]
     await world.click(SORA, second, "Approve")
     assert world.company.refunds == [60_000, 60_000]
+
+
+async def test_a_grant_ends_with_its_granters_shift(world):
+    await world.start(on_call(LADDER + ", grant: {minutes: 30}"))
+    dm = await world.ask()
+    await world.click(SORA, world.cards()[0], "Allow for 30 min")
+    await world.ask(thread=dm)
+    assert world.company.refunds == [60_000, 60_000]
+    world.slack.schedules["PSCHED1"].hand_over(world.clock.now())
+    await later(world, seconds=30)
+    card = await world.request(thread=dm)
+    assert "@Theo Yoon" in card.plain and "Approve" in card.buttons and len(world.company.refunds) == 2
+
+
+@pytest.mark.parametrize(("turns", "told"), [([], 0), (["elsewhere@example.com"], 1), ([GUEST], 1)])
+async def test_with_nobody_in_slack_on_call_it_steps_up_at_once(world, turns, told):
+    world.slack.schedules["PSCHED1"].turns = turns
+    await world.start(on_call())
+    await world.ask()
+    await later(world, minutes=1)
+    assert ["no full member of this workspace has that email" in news for news in world.said(PAT)] == [True] * told
+    await world.click(HANA, world.cards(HANA)[0], "Approve")
+    assert world.company.refunds == [60_000]
+
+
+async def test_a_wrong_token_gives_nobody_the_role_and_the_admins_hear_of_it_and_of_the_stuck_request(world):
+    world.settings["pagerduty_api_token"] = SecretStr("made-up-secret")
+    await world.start(on_call("approvers: [oncall]"))
+    card = await world.request()
+    await world.click(SORA, card, "Approve")
+    news, stuck = world.said(PAT)
+    assert "must be a REST API key" in news and "made-up-secret" not in news and "is stuck" in stuck
+    assert not world.company.refunds
+
+
+async def test_a_click_does_not_wait_for_a_pagerduty_that_hangs(world, monkeypatch):
+    await world.start(on_call())
+    card = await world.request()
+    monkeypatch.setattr("escalation.on_call.PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("escalation.schedules.TIMEOUT_SECONDS", 600)
+    world.slack.fail("oncalls", "hang")
+    world.clock.skip(timedelta(minutes=1))
+    await world.click(SORA, card, "Approve")
+    assert world.company.refunds == [60_000] and world.slack.calls["oncalls"] == 2
