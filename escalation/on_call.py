@@ -57,8 +57,8 @@ class OnCall:
         self._readings: dict[str, tuple[asyncio.Task[None], float]] = {}  # each with the end of our patience
         self._told: set[str] = set()
 
-    async def emails(self, schedule: str) -> Collection[str]:
-        """Raises `TryLater` only while no answer stands and PagerDuty is still being asked for the first time."""
+    async def emails(self, schedule: str) -> Collection[str] | None:
+        """With no answer that stands: None if PagerDuty has failed, and `TryLater` if it may yet reply."""
         if reading := self._read_if_due(schedule):
             task, patience_ends = reading
             if not self._is_down(schedule):
@@ -66,7 +66,7 @@ class OnCall:
         if answer := self._standing(schedule):
             return answer.emails
         if self._is_down(schedule):
-            return []
+            return None
         raise TryLater(f"PagerDuty has not yet said who is on call in {schedule}.", 1)
 
     async def look(self, ledger: Ledger) -> None:

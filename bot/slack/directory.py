@@ -17,7 +17,7 @@ from countersign.policy.model.field_types import is_collective, schedule_of
 
 log = structlog.get_logger()
 T = TypeVar("T")
-EmailsOnCall = Callable[[str], Awaitable[Collection[str]]]  # by the id of a schedule
+EmailsOnCall = Callable[[str], Awaitable[Collection[str] | None]]  # by the id of a schedule
 
 FOR_DECIDING = timedelta(minutes=1)
 FOR_ASKING = timedelta(minutes=10)  # a large role would use up Slack's rate limit if it were read every minute
@@ -57,12 +57,12 @@ class SlackDirectory:
     async def groups(self) -> Mapping[str, Collection[str]]:
         return await self._remembered("groups", FOR_DECIDING, self._fetch_groups)
 
-    async def on_call(self, schedule: str) -> Collection[str]:
-        return await self._on_call(schedule) if self._on_call else ()
+    async def on_call(self, schedule: str) -> Collection[str] | None:
+        return await self._on_call(schedule) if self._on_call else None
 
     async def members(self, entry: str) -> Sequence[Person]:
         if schedule := schedule_of(entry):
-            return [person for email in await self.on_call(schedule) for person in await self.members(email)]
+            return [person for email in await self.on_call(schedule) or () for person in await self.members(email)]
         if entry.startswith("@"):
             groups = await self._remembered("groups", FOR_DECIDING, self._fetch_groups, or_stale=True)
             return [person for user in groups.get(entry, ()) for person in await self.members(user)]
@@ -75,7 +75,7 @@ class SlackDirectory:
         """Ask Slack again about these ids, emails and groups, and about the people in the groups or on call."""
         people = {entry for entry in entries if not is_collective(entry)}
         for schedule in filter(None, map(schedule_of, entries)):
-            people.update(await self.on_call(schedule))
+            people.update(await self.on_call(schedule) or ())
         if handles := {entry for entry in entries if entry.startswith("@")}:
             groups = await self._remembered("groups", timedelta(), self._fetch_groups, or_stale=True)
             people.update(user for handle in handles for user in groups.get(handle, ()))

@@ -29,8 +29,8 @@ class Directory(Protocol):
     async def groups(self) -> Mapping[str, Collection[str]]:
         """User ids by "@handle", as of a minute ago at most."""
 
-    async def on_call(self, schedule: str) -> Collection[str]:
-        """Emails, as of a minute ago at most. While PagerDuty is out of reach, the last known, and later none."""
+    async def on_call(self, schedule: str) -> Collection[str] | None:
+        """Emails, as of a minute ago at most. While PagerDuty is out of reach, the last known, and later None."""
 
     async def members(self, entry: str) -> Sequence[Person]:
         """The full members behind an entry of a role. It may be older: it says whom to ask, not who may."""
@@ -45,6 +45,7 @@ class Actor:
     is_admin: bool = False
     stands_in_for: tuple["Actor", ...] = ()
     client: str | None = None  # through which they ask, if not in Slack
+    unsure_roles: frozenset[str] = frozenset()  # not held, but only PagerDuty could say so, and it is out of reach
 
     @property
     def id(self) -> str:
@@ -57,7 +58,8 @@ class Actor:
     def as_requester(self) -> dict[str, Any]:
         """The value of `requester` in a condition."""
         through = {"client": self.client} if self.client else {}
-        return {"id": self.id, "email": self.person.email, "roles": sorted(self.roles), **through}
+        doubt = {"unsure_roles": sorted(self.unsure_roles)} if self.unsure_roles else {}
+        return {"id": self.id, "email": self.person.email, "roles": sorted(self.roles), **through, **doubt}
 
 
 # User ids by role, by the id or email that `approvers_from` gave, or by a delegate's id.
@@ -85,12 +87,15 @@ async def identify(policy: Policy, directory: Directory, user: str) -> Actor:
     known_as = {person.id.lower(), person.email}
     if any(entry.startswith("@") for entries in policy.roles.values() for entry in entries):
         known_as |= {handle for handle, users in (await directory.groups()).items() if user in users}
-    schedules = policy.schedules
+    schedules, unknown = policy.schedules, set()
     for schedule, emails in zip(schedules, await asyncio.gather(*map(directory.on_call, schedules)), strict=True):
-        if person.email in emails:
+        if emails is None:
+            unknown.add(ON_CALL + schedule)
+        elif person.email in emails:
             known_as.add(ON_CALL + schedule.lower())
     roles = {role for role, entries in policy.roles.items() if any(entry.lower() in known_as for entry in entries)}
-    return Actor(person, frozenset(roles), is_admin=not roles.isdisjoint(policy.admins))
+    unsure = frozenset(role for role, entries in policy.roles.items() if unknown.intersection(entries)) - roles
+    return Actor(person, frozenset(roles), is_admin=not roles.isdisjoint(policy.admins), unsure_roles=unsure)
 
 
 async def people_in(policy: Policy, directory: Directory, roles: Iterable[str]) -> list[Person]:

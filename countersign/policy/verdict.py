@@ -82,6 +82,7 @@ def evaluate(policy: Policy, call: Call) -> Verdict:
     names = call.names()
     findings = _examine_all(policy.gates_for(call.tool), names)
     findings = _with_doubts(findings, call)
+    findings = [_with_unsure_roles(finding, names) for finding in findings]
     applying = [finding for finding in findings if finding.matched is not False]
     replaced = {name: finding.gate.name for finding in applying if finding.matched for name in finding.gate.replaces}
     unreplaced = [finding for finding in applying if finding.gate.name not in replaced]
@@ -169,6 +170,19 @@ def _with_doubts(findings: list[Finding], call: Call) -> list[Finding]:
         finding if finding.error or finding.matched == other.matched else replace(finding, matched=None, error=why)
         for finding, other in zip(findings, without, strict=True)
     ]
+
+
+def _with_unsure_roles(finding: Finding, names: Mapping[str, Any]) -> Finding:
+    """A role that an outage may have taken away must not spare a call a gate, directly or through `replaces`."""
+    requester, gate = names["requester"], finding.gate
+    if finding.matched is None or (finding.matched and not gate.replaces):
+        return finding
+    unsure = requester.get("unsure_roles", [])
+    for roles in [[role] for role in unsure] + [unsure] * (len(unsure) > 1):
+        supposing = {**names, "requester": {**requester, "roles": sorted([*requester["roles"], *roles])}}
+        if _examine(gate, supposing).matched != finding.matched:
+            return Finding(gate, None, finding.seen, say("PagerDuty cannot say whether the requester is on call."))
+    return finding
 
 
 def _examine(gate: ApprovalGate, names: Mapping[str, Any]) -> Finding:

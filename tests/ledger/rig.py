@@ -55,7 +55,8 @@ class DirectoryOfReplica:
 
     async def members(self, entry):
         if schedule := schedule_of(entry):
-            return [await self.person(email.partition("@")[0].upper()) for email in await self.on_call(schedule)]
+            emails = await self.on_call(schedule) or ()
+            return [await self.person(email.partition("@")[0].upper()) for email in emails]
         return [await self.person(user) for user in sorted((await self.groups()).get(entry, [entry]))]
 
 

@@ -2,6 +2,7 @@ import pytest
 
 from cli.commands.replay import roles_today
 from countersign.policy.load import parse_policy
+from countersign.policy.verdict import Call, evaluate
 from countersign.settings.errors import ConfigError
 
 
@@ -39,3 +40,22 @@ def test_replay_goes_by_the_record_of_who_was_on_call(today, unsure):
     asker = {"id": "U0X", "email": "x@example.com", "roles": ["oncall"]}
     policies = with_role("pagerduty:PSCHED1"), with_role(f"pagerduty:{today}")
     assert roles_today(*policies, asker) == (["oncall"], unsure)
+
+
+IS_ON_CALL = "'\"oncall\" in requester.roles'"
+IS_NOT = "'not (\"oncall\" in requester.roles)'"
+
+
+@pytest.mark.parametrize(
+    ("terms", "outcome"),
+    [
+        (f"gate_type: mandatory, approvers: [oncall], condition: {IS_ON_CALL}", "review"),
+        (f"gate_type: deny, condition: {IS_NOT}", "deny"),
+        (f"gate_type: advisory, replaces: [big], condition: {IS_NOT}", "review"),
+        ("gate_type: deny, condition: '\"intern\" in requester.roles'", "notify"),
+    ],
+)
+def test_an_outage_spares_a_call_no_gate(terms, outcome):
+    gates = f"[{{name: g, tools: [t], {terms}}}, {{name: big, tools: [t], gate_type: advisory}}]"
+    policy = with_role(f"pagerduty:PSCHED1\ngates: {gates}")
+    assert evaluate(policy, Call("t", {}, {"roles": [], "unsure_roles": ["oncall"]})).outcome == outcome

@@ -114,3 +114,10 @@ async def test_a_click_does_not_wait_for_a_pagerduty_that_hangs(world, monkeypat
     world.clock.skip(timedelta(minutes=1))
     await world.click(SORA, card, "Approve")
     assert world.company.refunds == [60_000] and world.slack.calls["oncalls"] == 2
+
+
+async def test_a_gate_for_those_on_call_still_holds_their_calls_when_nobody_knows_who_they_are(world):
+    world.slack.fail("oncalls", "500", times=1000)
+    await world.start(on_call("""approvers: [head], condition: '"oncall" in requester.roles'"""))
+    card = await world.request(user=SORA)
+    assert "PagerDuty cannot say whether the requester is on call" in card.plain and not world.company.refunds
