@@ -2,7 +2,7 @@
 
 from urllib.parse import urlsplit
 
-from bot.views import autonomy, broken_glass, facts, grants, status
+from bot.views import autonomy, broken_glass, diffs, facts, grants, status
 from bot.views.arguments import argument_blocks
 from bot.views.blocks import Block, actions, button, context, header, link, quoted, rich, rich_text, section, spans
 from bot.views.button_value import ButtonValue
@@ -30,7 +30,7 @@ def full_card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
         *_quote(say("The caller's reason") if action.caller else say("The agent's reason"), action.reason),
         *autonomy.confidence_line(action),
         {"type": "divider"},
-        *shown_arguments(action, schema)[0],
+        *shown_to_approvers(action, schema)[0],
         *_facts(action),
         *facts.why_again(action),
         {"type": "divider"},
@@ -55,7 +55,7 @@ def full_card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
 def compact_card(action: Action, schema: Schema) -> list[Block]:
     """The card in short, for a list. It still shows the arguments, since it can approve them."""
     fact_lines, facts_are_shortened = facts.shown(action, is_brief=True)
-    argument_lines, arguments_are_shortened = shown_arguments(action, schema, is_brief=True)
+    argument_lines, arguments_are_shortened = shown_to_approvers(action, schema, is_brief=True)
     notice = [say("Shortened to fit.")] * (facts_are_shortened and not arguments_are_shortened)  # or they have said it
     doubts = [review.unchecked for review in action.reviews if review.unchecked][:1]
     warning = [
@@ -106,10 +106,27 @@ def requesters_buttons(action: Action, button_value: ButtonValue) -> list[Block]
 
 def is_shortened(action: Action, schema: Schema, is_brief: bool = False) -> bool:
     """Whether an approver has more to read than the card shows: of an argument, a fact or a moved pin."""
-    return shown_arguments(action, schema, is_brief)[1] or facts.are_shortened(action, is_brief)
+    return shown_to_approvers(action, schema, is_brief)[1] or facts.are_shortened(action, is_brief)
 
 
-def shown_arguments(action: Action, schema: Schema, is_brief: bool = False) -> tuple[list[Block], bool]:
+def shown_to_approvers(action: Action, schema: Schema, is_brief: bool = False) -> tuple[list[Block], bool]:
+    """The arguments, with each diff in place of its texts. A diff may quote a file that the requester cannot read."""
+    if not action.shown.diffs:
+        return shown_arguments(action, schema, is_brief)
+    half = (ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD) // 2
+    others = diffs.other_arguments(action, action.arguments)
+    proposed = action.proposed and diffs.other_arguments(action, action.proposed)
+    rest = action.model_copy(update={"arguments": others, "proposed": proposed})
+    [fields, *notes], are_shortened = shown_arguments(rest, schema, is_brief, room=half)
+    drawn, is_cut = diffs.shown(action, half)
+    if fields["type"] != "rich_text":  # none of them fitted
+        return [rich_text(*drawn), fields, *notes], True
+    return [rich_text(*(fields["elements"] if others or proposed else []), *drawn), *notes], are_shortened or is_cut
+
+
+def shown_arguments(
+    action: Action, schema: Schema, is_brief: bool = False, room: int | None = None
+) -> tuple[list[Block], bool]:
     """The arguments as the card has them, and whether any had to be shortened."""
     marks = dict.fromkeys(action.unsupported, say("not found in the conversation"))
     blocks, are_shortened = argument_blocks(
@@ -118,7 +135,7 @@ def shown_arguments(action: Action, schema: Schema, is_brief: bool = False) -> t
         before=action.proposed,
         secret=action.shown.secret,
         marks=marks,
-        budget=ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD,
+        budget=room or (ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD),
     )
     if action.edited_by:
         blocks.append(context("✏️ " + say("Edited by {who}", who=mention(action.edited_by))))
@@ -178,7 +195,7 @@ def _quote(label: str, text: str) -> list[Block]:
 
 def _facts(action: Action) -> list[Block]:
     lines, are_shortened = facts.shown(action)
-    blocks = [{"type": "divider"}, facts.heading(), *lines] if action.shown.facts else []
+    blocks = [{"type": "divider"}, facts.heading(), *lines] if lines or are_shortened else []
     if are_shortened:
         blocks.append(context(say("Shortened to fit.")))
     if unread := [name for name, value in action.pinned.items() if value is None]:

@@ -21,7 +21,7 @@ def heading() -> Block:
 
 def shown(action: Action, is_brief: bool = False) -> tuple[list[Block], bool]:
     """The facts under `show`, in at most one block, and whether any had to be shortened or left out."""
-    if not action.shown.facts:
+    if not _labelled(action):
         return [], False
     blocks, is_shortened = argument_blocks({}, _labelled(action), budget=ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD)
     return blocks[:-1] if is_shortened else blocks, is_shortened  # the last is a notice that speaks of arguments
@@ -47,7 +47,7 @@ def are_shortened(action: Action, is_brief: bool = False) -> bool:
 
 def whole(action: Action) -> list[Block]:
     """Every shown fact and every moved pin, with nothing left out."""
-    blocks = [{"type": "divider"}, heading(), *in_full({}, _labelled(action))] if action.shown.facts else []
+    blocks = [{"type": "divider"}, heading(), *in_full({}, _labelled(action))] if _labelled(action) else []
     if moves := _moves(action):
         before, after = {name: was for name, was, _ in moves}, {name: now for name, _, now in moves}
         blocks += [{"type": "divider"}, context(_pins_heading()), *in_full({}, after, before=before)]
@@ -55,7 +55,7 @@ def whole(action: Action) -> list[Block]:
 
 
 def _labelled(action: Action) -> dict[str, Any]:
-    facts = action.shown.facts
+    facts = {name: value for name, value in action.shown.facts.items() if name not in action.shown.diffs}
     return {name.replace(".", " "): say("unknown") if value is None else value for name, value in facts.items()}
 
 
@@ -69,7 +69,13 @@ def _moves(action: Action) -> list[tuple[str, str, str]]:
             return "—" if pin.may_be_absent else say("unknown")
         return action.conceal(status.literal(value))
 
-    return [(pin.name, text(pin, pin.was), text(pin, pin.now)) for pin in action.moved_pins]
+    # Two diffs side by side would help nobody, and the new one is drawn already.
+    diffs = {pin.name.partition(".")[0] for pin in action.moved_pins if pin.now is not None} & action.shown.diffs.keys()
+    others = [pin for pin in action.moved_pins if pin.name.partition(".")[0] not in diffs]
+    return [
+        *((name, say("the earlier diff"), say("the diff that is shown now")) for name in sorted(diffs)),
+        *((pin.name, text(pin, pin.was), text(pin, pin.now)) for pin in others),
+    ]
 
 
 def _pins_are_shortened(action: Action) -> bool:

@@ -1,10 +1,10 @@
 """The forms that a card's buttons open."""
 
-from bot.views import facts
+from bot.views import diffs, facts
 from bot.views.arguments import in_full, paged
 from bot.views.blocks import Block, context, modal, plain, quoted, section
 from bot.views.button_value import ButtonValue
-from bot.views.card import is_shortened, shown_arguments, title_line
+from bot.views.card import is_shortened, shown_arguments, shown_to_approvers, title_line
 from bot.views.edit_form import form_blocks
 from bot.views.mrkdwn import escape
 from countersign.ledger.action import Action
@@ -48,7 +48,9 @@ def break_glass_modal(action: Action, schema: Schema, button_value: ButtonValue,
 
 def reading_modal(action: Action, schema: Schema, button_value: ButtonValue) -> Block | None:
     """One page of the arguments and the facts in full. None past the last."""
-    pages = paged([*in_full(schema, action.arguments, secret=action.shown.secret), *facts.whole(action)])
+    others = diffs.other_arguments(action, action.arguments)
+    fields = in_full(schema, others, secret=action.shown.secret) if others or not action.shown.diffs else []
+    pages = paged([*fields, *diffs.whole(action), *facts.whole(action)])
     if button_value.page >= len(pages):
         return None
     blocks = [title_line(action), *pages[button_value.page]]
@@ -68,7 +70,7 @@ def approve_all_modal(requests: list[tuple[Action, Schema]]) -> Block:
             left_out.append(action.ref)
         else:
             button_values.append(ButtonValue.of(action))
-            blocks += [title_line(action), *shown_arguments(action, schema, is_brief=True)[0]]
+            blocks += [title_line(action), *shown_to_approvers(action, schema, is_brief=True)[0]]
             if fact_lines := facts.shown(action, is_brief=True)[0]:
                 blocks += [facts.heading(), *fact_lines]
             blocks.append({"type": "divider"})

@@ -65,6 +65,7 @@ class Presentation(BaseModel):
     title: str = ""
     link: str = ""
     facts: dict[str, Any] = {}
+    diffs: dict[str, list[str]] = {}  # the facts that are drawn as a diff, each with the arguments it stands for
     locked: list[str] = []
     secret: list[str] = []
 

@@ -1,14 +1,19 @@
 """Facts: what the bot looks up about a call by itself, so that no gate rests on the model's word."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from countersign.policy.expressions import CannotEvaluate, evaluate
 from countersign.policy.model.policy import ToolRules
+from countersign.policy.model.tools import Fact
 from countersign.policy.moment import Moment, time_names
+from countersign.policy.parsers.diff import NoSuchFile, read_diff, text_of_answer
+from countersign.text.i18n import say
 from countersign.text.patterns import Budget, one_budget
 
 LookUp = Callable[[str, dict[str, Any]], Awaitable[Any]]
+MOST_PARSED = 50_000  # characters of SQL or of a command
 
 
 async def gather_facts(
@@ -34,9 +39,50 @@ async def gather_facts(
             elif fact.expr:
                 with one_budget(budget):
                     facts[name] = evaluate(fact.expr, names)
+            elif fact.diff:
+                with one_budget(budget):
+                    old, new = _old_text(fact.diff[0], names, rules), _text(fact.diff[1], names)
+                facts[name] = await asyncio.to_thread(read_diff, old, new)
+            else:
+                with one_budget(budget):
+                    text = _text(fact.sql or fact.shell or "", names)
+                facts[name] = await asyncio.to_thread(_parsed, fact, text)
         except CannotEvaluate as reason:
-            facts[name] = reason
+            # Only a lookup's own missing file is an empty text. What was to be worked out from it is merely unknown.
+            facts[name] = CannotEvaluate(str(reason)) if reason in facts.values() else reason
     return facts
+
+
+def _text(expression: str, names: Mapping[str, Any]) -> str:
+    if not isinstance(value := evaluate(expression, names), str):
+        raise CannotEvaluate(say("`{name}` is not text", name=expression))
+    return value
+
+
+def _old_text(expression: str, names: Mapping[str, Any], rules: ToolRules) -> str | None:
+    """None where there is none yet."""
+    try:
+        value = evaluate(expression, names)
+    except NoSuchFile:
+        return None
+    if expression in rules.facts:
+        value = text_of_answer(value)
+    if not isinstance(value, str | None):
+        raise CannotEvaluate(say("`{name}` is not text", name=expression))
+    return value
+
+
+def _parsed(fact: Fact, text: str) -> dict[str, Any]:
+    """Each parser is imported here, so that a policy with no use for it never loads its library."""
+    if len(text) > MOST_PARSED:
+        raise CannotEvaluate(say("a text of over {count} characters is not parsed", count=f"{MOST_PARSED:,}"))
+    if fact.dialect:
+        from countersign.policy.parsers.sql import read_sql
+
+        return read_sql(text, fact.dialect)
+    from countersign.policy.parsers.shell import read_shell
+
+    return read_shell(text)
 
 
 @one_budget()

@@ -12,6 +12,7 @@ from mcp import McpError, types
 
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.model.field_types import is_glob
+from countersign.policy.parsers.diff import failure_of_lookup
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import McpServer
 from countersign.settings.clients import CallerTool
@@ -196,7 +197,7 @@ class ToolServers:
         except (NotSent, NoAnswer) as error:
             raise CannotEvaluate(str(error)) from None
         if result.is_error:
-            raise CannotEvaluate(f"{tool} failed: {result.text[:200]}")
+            raise failure_of_lookup(f"{tool} failed: {result.text[:200]}", arguments)
         return result.text if result.data is None else result.data
 
     def index(self) -> None:

@@ -132,3 +132,12 @@ def test_it_imagines_a_total(explain):
     assert "(issue_refund; 168 h; one for all) has amount=5, count=1" in explain("issue_refund amount=5", policy)
     assert "(saw week.amount=11)" in explain("issue_refund amount=5 --earlier amount=6")
     assert "(saw week.amount=1000)" in explain("issue_refund amount=5 --fact week.amount=1,000")
+
+
+def test_it_tells_what_a_parser_made_of_an_argument(explain):
+    facts = "tools: {issue_refund: {facts: {statement: {sql: reason, dialect: postgres}, script: {shell: reason}}}}\n"
+    policy = with_gate("approvers: [cs_lead], condition: not statement.read_only", facts)
+    told = explain("issue_refund 'reason=delete from orders where id=1'", policy)
+    assert '"kinds": ["delete"], "tables": ["orders"], "unbounded": false' in told and "Outcome: review." in told
+    told = explain("issue_refund 'reason=sudo rm a'")
+    assert "Fact: script is not known: `sudo` can do what the command does not show" in told

@@ -97,7 +97,7 @@ def _moved(change: Change, recheck: Recheck) -> list[MovedPin]:
     One that was not sure before, or that the policy has gained since, is held to the facts that were stored.
     """
     action = change.action
-    pins = list(dict.fromkeys([*action.pinned, *change.policy.rules_for(action.tool).pin]))
+    pins = list(dict.fromkeys([*action.pinned, *change.policy.rules_for(action.tool).pins]))
     if not pins:
         return []
     stored = values_of(pins, replace(recheck.call, facts=action.facts).names())

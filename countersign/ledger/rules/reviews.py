@@ -72,7 +72,7 @@ def refresh_presentation(change: Change, call: Call) -> None:
     if action.version and action.first_facts is None:
         action.first_facts = action.facts
     action.facts = {name: value for name, value in call.facts.items() if not isinstance(value, CannotEvaluate)}
-    action.pinned = values_of(list(dict.fromkeys([*action.pinned, *rules.pin])), call.names())
+    action.pinned = values_of(list(dict.fromkeys([*action.pinned, *rules.pins])), call.names())
     change.has_fresh_pins = True
     earlier = [action.without_secrets(dict(arguments)) for arguments in call.earlier]
     names = replace(call, arguments=action.without_secrets(action.arguments), earlier=earlier).names()
@@ -80,6 +80,11 @@ def refresh_presentation(change: Change, call: Call) -> None:
     action.shown.link = link_for(rules.link, names)
     action.shown.facts = values_of(list(rules.show), names)
     action.shown.facts |= {name: earlier.doubt(name) for name, earlier in call.totals_in_doubt().items()}
+    action.shown.diffs = {
+        name: [side for side in sides if side in action.arguments and side not in rules.facts]
+        for name, sides in rules.shown_diffs.items()
+        if action.shown.facts[name]
+    }
 
 
 def shareable_values(change: Change, finding: Finding) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from countersign.policy.lint import totals
 from countersign.policy.lint.clients import Clients, unknown_roles
 from countersign.policy.lint.examples import failing_tests
 from countersign.policy.lint.globs import may_overlap, with_named_tools
+from countersign.policy.lint.parsed_facts import not_text, type_of_parsed
 from countersign.policy.lint.static_types import (
     ANYTHING,
     LIST,
@@ -150,6 +151,13 @@ class ToolCheck:
             self._error(path, f"`{tool}` has no argument `{name}`.{did_you_mean(name, arguments.fields)}")
 
     def _check_fact(self, path: KeyPath, tool: str, fact: Fact, scope: StaticType) -> StaticType:
+        for key, expression in fact.texts.items():
+            found = self._check_expression((*path, *key), tool, expression, scope)
+            may_be_an_answer = key == ("diff", 0) and expression in self._policy.rules_for(tool).facts
+            if fault := not_text(expression, found, may_be_an_answer):
+                self._error((*path, *key), fault)
+        if fact.texts:
+            return type_of_parsed(fact)
         if fact.tool is None:
             return self._check_expression((*path, "expr"), tool, fact.expr or "", scope)
         given = {

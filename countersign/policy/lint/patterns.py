@@ -61,6 +61,7 @@ def _quoted(pattern: str) -> str:
 def _expressions(policy: Policy) -> Iterator[tuple[KeyPath, str]]:
     for tool, rules in policy.tools.items():
         for name, fact in rules.facts.items():
+            yield from ((("tools", tool, "facts", name, *key), text) for key, text in fact.texts.items())
             if fact.expr:
                 yield ("tools", tool, "facts", name, "expr"), fact.expr
             yield from ((("tools", tool, "facts", name, "args", key), text) for key, text in fact.args.items())

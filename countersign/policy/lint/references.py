@@ -150,7 +150,8 @@ def _facts(rules: dict[str, Any], path: KeyPath, its_totals: list[str]) -> Mista
     facts = mapping(rules.get("facts"))
     not_yet_known = set(facts)
     for name, fact in facts.items():
-        for expression in names([mapping(fact).get("expr"), *mapping(mapping(fact).get("args")).values()]):
+        written = [text for key in ("expr", "sql", "shell", "diff") for text in names(mapping(fact).get(key))]
+        for expression in names([*written, *mapping(mapping(fact).get("args")).values()]):
             for early in sorted(names_in(expression) & not_yet_known):
                 yield (*path, "facts", name), f"`{name}` reads `{early}` before it is known. Facts are found in order."
         not_yet_known.discard(name)

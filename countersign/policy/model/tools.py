@@ -3,31 +3,60 @@
 import re
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from countersign.policy.expressions import names_in
 from countersign.policy.model.field_types import BUILT_IN_NAMES, ArgumentName, Expression, Template, ToolName
 from countersign.policy.moment import DURING
+from countersign.policy.parsers.sql_words import Dialect
 from countersign.settings.base import AnyCase, Many, Section, Share, Text
 
 Mode = Literal["shadow", "supervised", "confidence_gated", "autonomous"]
 MODES: tuple[Mode, ...] = get_args(Mode)  # from the least trusted to the most
 
 
+def _two_sides(sides: object) -> object:
+    if not isinstance(sides, list) or len(sides) != 2:
+        raise ValueError("Give the old text and then the new one, as in [old, content].")
+    return sides
+
+
 class Fact(Section):
-    """A value that the bot finds for itself: a tool's answer, or an expression over what is known so far."""
+    """A value that the bot finds for itself: a tool's answer, an expression's value, or what a text would do."""
 
     tool: ToolName | None = Field(default=None, description="A read-only tool whose answer is the fact.")
     args: dict[str, Expression] = Field(default={}, description="That tool's arguments. Each value is an expression.")
     expr: Expression | None = Field(
         default=None, description="An expression over the arguments and earlier facts, in place of `tool`."
     )
+    sql: Expression | None = Field(
+        default=None, description="The argument that holds SQL. Gives .read_only, .kinds, .tables and .unbounded."
+    )
+    dialect: Annotated[Dialect, AnyCase] | None = Field(default=None, description="The database that `sql` is for.")
+    shell: Expression | None = Field(
+        default=None, description="The argument that holds a Bash command. Gives .programs."
+    )
+    diff: Annotated[list[Expression], Field(min_length=2, max_length=2), BeforeValidator(_two_sides)] | None = Field(
+        default=None, description="The old text and the new one. Gives .added and .removed. `show` draws it as a diff."
+    )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.tool is None) == (self.expr is None) or (self.expr and self.args):
-            raise ValueError("A fact has either a `tool` with its `args`, or an `expr`.")
+        sources = [self.tool, self.expr, self.sql, self.shell, self.diff]
+        if sum(source is not None for source in sources) != 1 or (self.args and not self.tool):
+            raise ValueError("A fact has either a `tool` with its `args`, or one of `expr`, `sql`, `shell` and `diff`.")
+        if self.sql and not self.dialect:
+            raise ValueError("Databases read SQL differently. Add `dialect: postgres`, `mysql` or `sqlite`.")
+        if self.dialect and not self.sql:
+            raise ValueError("`dialect` goes only with `sql`. Remove it.")
         return self
+
+    @property
+    def texts(self) -> dict[tuple[str | int, ...], str]:
+        """The expressions whose text it parses or compares, by their keys."""
+        if self.diff:
+            return {("diff", index): side for index, side in enumerate(self.diff)}
+        return {(key,): text for key, text in (("sql", self.sql), ("shell", self.shell)) if text}
 
 
 class Total(Section):
@@ -131,3 +160,14 @@ class ToolRules(Section):
         default=60, gt=0, le=24 * 3600, description="How long to wait for the tool's answer."
     )
     autonomy: Autonomy | None = Field(default=None, description="When this tool's `conditional` gates may be waived.")
+
+    @property
+    def shown_diffs(self) -> dict[str, list[str]]:
+        """The diffs under `show`, each with its two sides."""
+        return {name: fact.diff for name, fact in self.facts.items() if fact.diff and name in self.show}
+
+    @property
+    def pins(self) -> list[str]:
+        """`pin`, and each shown diff that rests on a fact: its approver has not read the rest of the text."""
+        reads = {name: names_in(old) | names_in(new) for name, (old, new) in self.shown_diffs.items()}
+        return [*self.pin, *(name for name in reads if not reads[name].isdisjoint(self.facts))]

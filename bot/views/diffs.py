@@ -1,0 +1,60 @@
+"""A change to a text, drawn as a diff in place of the arguments that hold the text."""
+
+from typing import Any
+
+from bot.views.blocks import TEXT_LIMIT, Block, rich, rich_text, spans
+from bot.views.mrkdwn import pieces, shorten
+from countersign.ledger.action import Action
+from countersign.text.i18n import say
+from countersign.text.invisible_characters import reveal_invisible
+
+_CHARACTERS_TO_A_LINE = 60  # so that short lines do not make a card longer than full ones would
+_MOST_ON_A_CARD = 4
+
+
+def other_arguments(action: Action, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Those that no diff stands for."""
+    drawn = {name for names in action.shown.diffs.values() for name in names}
+    return {name: value for name, value in arguments.items() if name not in drawn}
+
+
+def shown(action: Action, room: int) -> tuple[list[Block], bool]:
+    """Parts of a rich text block, with `room` characters of diff in them, and whether anything was cut."""
+    names = list(action.shown.diffs)[:_MOST_ON_A_CARD]
+    parts, is_cut = [], len(names) < len(action.shown.diffs)
+    for name in names:
+        text, share = _text(action, name), room // len(names)
+        top = "\n".join(text.split("\n")[: share // _CHARACTERS_TO_A_LINE])
+        kept = top if len(top) <= share else shorten(top, share)
+        parts += [_heading(action, name), rich("preformatted", spans(kept))]
+        if kept != text:
+            whole_lines, is_cut = kept.count("\n") + (kept == top), True
+            notice = say("The diff is cut. Lines not shown in full: {count}", count=text.count("\n") + 1 - whole_lines)
+            parts.append(rich("section", spans(notice, italic=True)))
+    if len(names) < len(action.shown.diffs):
+        parts.append(rich("section", spans(say("Shortened to fit."), italic=True)))
+    return parts, is_cut
+
+
+def whole(action: Action) -> list[Block]:
+    blocks = []
+    for name in action.shown.diffs:
+        blocks.append(rich_text(_heading(action, name)))
+        blocks += [rich_text(rich("preformatted", spans(part))) for part in pieces(_text(action, name), TEXT_LIMIT)]
+    return blocks
+
+
+def _text(action: Action, name: str) -> str:
+    return reveal_invisible(action.shown.facts[name]["text"])
+
+
+def _heading(action: Action, name: str) -> Block:
+    diff = action.shown.facts[name]
+    if diff["is_new"]:
+        summary = say("New file. Lines: {added}", added=diff["added"])
+    elif diff["text"]:
+        summary = say("Lines added: {added}, removed: {removed}", added=diff["added"], removed=diff["removed"])
+    else:
+        summary = say("Nothing changes")
+    label = shorten(name.replace("_", " ").capitalize(), 80)
+    return rich("section", [*spans(label, bold=True), *spans("  "), *spans(summary, italic=True)])

@@ -1,0 +1,74 @@
+"""SQL as sqlglot's tokens and trees, refused wherever a database might split the text in another way."""
+
+import logging
+import re
+from functools import cache
+from itertools import groupby
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token, TokenType
+
+from countersign.policy.expressions import CannotEvaluate
+from countersign.policy.parsers.sql_words import Dialect
+from countersign.text.i18n import say
+
+logging.getLogger("sqlglot").disabled = True  # its warnings quote the statement
+
+_STEPS_PER_TOKEN = 100  # the parser backtracks, and some nestings would take it hours
+# Not a comment within a comment, which only some databases nest, nor MySQL's /*! … */, which it runs.
+_SPACE_AND_COMMENTS = r"(?:[ \t\r\n]|--{after_dashes}[^\n]*|/\*(?!M?!|\+)(?:(?!/\*|\*/).)*+\*/)*+"
+
+
+def statements_in(text: str, dialect: Dialect) -> list[list[Token]]:
+    tokens: list[Token] = _tokenizer(dialect)(dialect).tokenize(text)
+    if not _splits_one_way(text, tokens, dialect):
+        raise CannotEvaluate(say("the SQL has a comment, an escape or a character that can be read in two ways"))
+    runs = groupby(tokens, lambda token: token.token_type == TokenType.SEMICOLON)
+    return [list(run) for is_semicolon, run in runs if not is_semicolon]
+
+
+def tree_of(statement: list[Token], text: str, dialect: Dialect) -> exp.Expr:
+    parser = _parser(dialect)(dialect=dialect)
+    parser.steps_left = _STEPS_PER_TOKEN * len(statement)
+    [tree] = parser.parse(statement, text)
+    assert isinstance(tree, exp.Expr)
+    return tree
+
+
+def _splits_one_way(text: str, tokens: list[Token], dialect: Dialect) -> bool:
+    # Whether a backslash escapes a quote is a setting of the server. Only some end a comment at a lone CR.
+    if re.search(r"\\'|\r(?!\n)|\x00", text) or (dialect == "mysql" and '\\"' in text):
+        return False
+    filler = re.compile(_SPACE_AND_COMMENTS.format(after_dashes=r"(?=[ \t\r\n])" * (dialect == "mysql")), re.DOTALL)
+    position = 0
+    for token in tokens:
+        with_next_character = text[token.start : token.end + 2]
+        swallows_a_comment = re.match(r"[^\w'\"`$\[]*(/\*|--)", with_next_character)  # as the operator ||/ can
+        if swallows_a_comment or not filler.fullmatch(text[position : token.start]):
+            return False
+        position = token.end + 1
+    return bool(filler.fullmatch(text[position:]))
+
+
+@cache
+def _tokenizer(dialect: Dialect) -> Any:
+    """One that reads on after EXPLAIN or SHOW, where sqlglot's takes the rest for a string."""
+    return type("Tokenizer", (sqlglot.Dialect.get_or_raise(dialect).tokenizer_class,), {"COMMANDS": set()})
+
+
+@cache
+def _parser(dialect: Dialect) -> Any:
+    usual: Any = sqlglot.Dialect.get_or_raise(dialect).parser_class
+
+    class Parser(usual):  # type: ignore[misc]
+        steps_left = 0
+
+        def _advance(self, times: int = 1) -> None:
+            self.steps_left -= 1
+            if self.steps_left < 0:
+                raise RecursionError
+            super()._advance(times)
+
+    return Parser

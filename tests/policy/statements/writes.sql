@@ -1,0 +1,28 @@
+INSERT INTO log VALUES ('a')
+INSERT INTO log SELECT name FROM customers
+INSERT INTO log DEFAULT VALUES
+INSERT INTO customers (id) VALUES (1) ON CONFLICT (id) DO UPDATE SET name = 'x'
+UPDATE orders SET total = 0
+UPDATE orders SET total = 0 WHERE false
+UPDATE orders o SET note = c.name FROM customers c WHERE c.id = o.customer_id RETURNING *
+UPDATE paid SET total = 1 WHERE id = 1
+DELETE FROM orders
+DELETE FROM orders USING customers WHERE customers.id = orders.customer_id
+MERGE INTO orders o USING customers c ON c.id = o.id WHEN MATCHED THEN DELETE
+WITH gone AS (DELETE FROM orders RETURNING *) SELECT * FROM gone
+WITH a AS (SELECT 1), b AS (UPDATE orders SET total = 1 RETURNING id) SELECT 1
+WITH made AS (INSERT INTO log VALUES ('a') RETURNING *) TABLE made
+WITH a AS (SELECT 1) DELETE FROM orders
+(WITH gone AS (DELETE FROM log RETURNING *) SELECT * FROM gone)
+WITH gone AS (DELETE FROM log RETURNING 1) VALUES (1)
+SELECT * INTO copied FROM orders
+SELECT * INTO TEMP copied FROM orders
+SELECT 1 INTO UNLOGGED TABLE copied UNION SELECT 2
+SELECT * FROM orders FOR UPDATE
+SELECT * FROM orders FOR NO KEY UPDATE NOWAIT
+SELECT * FROM orders FOR SHARE
+SELECT * FROM orders o LIMIT 1 FOR KEY SHARE OF o SKIP LOCKED
+SELECT * FROM (SELECT * FROM orders FOR UPDATE) o
+(SELECT * FROM orders) FOR UPDATE
+TABLE orders FOR UPDATE
+CREATE TABLE copied AS SELECT * FROM orders
