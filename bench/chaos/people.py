@@ -6,12 +6,12 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import count
 
 from bench.chaos.callers import Caller, callers_for
 from bench.chaos.plots import Plot, ticket_in
-from bench.chaos.policy import FOR_TWO, URGENT
+from bench.chaos.policy import FOR_TWO, NOTICE_OF_A_FREEZE, URGENT
 from sandbox.directory import Group
 from sandbox.schedules import Schedule
 from sandbox.surfaces import Message, buttons_in
@@ -191,6 +191,12 @@ class People:
             case ["gate", "for", role]:
                 editor.gates[ticket] = role
                 story.needs_finance |= role == "finance"
+            case ["freeze", "announced"]:
+                editor.freezes[ticket] = datetime.now(UTC) + NOTICE_OF_A_FREEZE
+            case ["freeze", "begins"]:  # by the clock alone
+                await _until(lambda: datetime.now(UTC) > editor.freezes[ticket], every=0.5)
+                story.needs_finance = True
+                return
             case ["role", "given"]:
                 editor.leads[ticket] = cast["newcomer"] = self._hire(f"Newcomer{ticket}")
             case ["role", "taken"]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from datetime import timedelta
 
 from countersign.policy.load import parse_policy
 from tests.harness.cluster import BANK_POLICY
@@ -12,6 +13,7 @@ FOR_ON_CALL = 650  # an amount for whoever is on call
 GRANT_CALLS = 2
 ALLOWANCE = 100  # small refunds need nobody until they add up to more, on an order or from a person
 SAVE_SECONDS = 2
+NOTICE_OF_A_FREEZE = timedelta(seconds=15)  # mostly enough to make the request before it
 
 
 def _gate(name, condition, terms=""):
@@ -47,12 +49,14 @@ class PolicyEditor:
 
     def __init__(self, replicas):
         self.gates = {}  # by ticket: the role that must approve it
+        self.freezes = {}  # by ticket: when finance begins to be needed
         self.leads = {}  # by ticket: a person who holds `cs_lead`
         self._replicas = replicas
         self._saved = []  # the file's digest at each of the editor's turns
 
     def forget(self, ticket):
         self.gates.pop(ticket, None)
+        self.freezes.pop(ticket, None)
         self.leads.pop(ticket, None)
 
     async def keep_saving(self):
@@ -63,8 +67,14 @@ class PolicyEditor:
                 _gate(f"for_{ticket}", f'reason.ends_with(" {ticket}")', f"approvers: [{role}]")
                 for ticket, role in self.gates.items()
             ]
+            gates += [
+                _gate(f"frozen_{ticket}", f'reason.ends_with(" {ticket}") and during.{ticket}', "approvers: [finance]")
+                for ticket in self.freezes
+            ]
+            periods = ", ".join(f"{name}: {{from: {at}, to: 2999-01-01T00:00Z}}" for name, at in self.freezes.items())
             leads = "".join(f"{user}, " for user in self.leads.values())
             text = _with_gates(POLICY, *gates).replace("cs_lead: [", f"cs_lead: [{leads}")
+            text += f"periods: {{{periods}}}\n" if periods else ""
             if text != file.read_text(encoding="utf-8"):
                 file.with_suffix(".new").write_text(text, encoding="utf-8")
                 file.with_suffix(".new").replace(file)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from types import SimpleNamespace
 
@@ -14,6 +14,9 @@ ROLES = {"agent": {ASKER, ANN, CAT}, "finance": {FAY}, "boss": {BOSS}, "payer": 
 ESCALATES_AFTER, EXPIRES_AFTER, LAPSES_AFTER = timedelta(hours=1), timedelta(hours=5), timedelta(days=7)
 LAST_HOLDER_STANDS = timedelta(minutes=15)
 PIN = "order.paid"
+# Every run begins at the same hour. No sum of its skips comes within minutes of either end of the freeze.
+BEGINNING = datetime(2100, 1, 1, tzinfo=UTC)
+FREEZE = BEGINNING + timedelta(minutes=27), BEGINNING + timedelta(hours=7, minutes=27)
 GRANT_LASTS, GRANT_CALLS = timedelta(minutes=45), 2
 
 
@@ -51,12 +54,14 @@ class Rules:
             admins: [boss]
             roles: {roles}
             allow: [pay]
+            periods: {{freeze: {{from: {FREEZE[0]}, to: {FREEZE[1]}}}}}
             defaults: {{timeout_hours: 1, escalation_on_timeout: boss, expire_hours: 5}}
             tools: {{pay: {{users: [payer], facts: {{{order}}}, show: [{PIN}], pin: [{PIN * self.pins}]}}}}
             gates: [{", ".join(map(str, self.gates))}]""")
 
-    def matching(self, amount, paid, count=1):
-        return {gate for gate in self.gates if gate.matches(SimpleNamespace(amount=amount, paid=paid, count=count))}
+    def matching(self, amount, paid, now, count=1):
+        call = SimpleNamespace(amount=amount, paid=paid, count=count, now=now)
+        return {gate for gate in self.gates if gate.matches(call)}
 
 
 ONE = Gate("one", "amount > 100", lambda call: call.amount > 100, "agent")
@@ -65,8 +70,9 @@ TOTAL = Gate("total", "order.paid + amount > 100", lambda call: call.paid + call
 DAILY = Gate("daily", "last_24h.count > 2", lambda call: call.count > 2, "finance")
 AUDIT = Gate("audit", "amount > 10", lambda call: call.amount > 10, "finance", after="one")
 STOP = Gate("stop", "order.paid + amount > 600", lambda call: call.paid + call.amount > 600)
+FROZEN = Gate("frozen", "during.freeze", lambda call: FREEZE[0] <= call.now < FREEZE[1], "finance")
 POLICIES = {
-    "usual": Rules((ONE, TWO, TOTAL)),
+    "usual": Rules((ONE, TWO, TOTAL, FROZEN)),
     "added": Rules((ONE, TWO, TOTAL, AUDIT)),
     "tightened": Rules((replace(ONE, role="finance"), replace(TWO, needs=3), TOTAL)),
     "daily": Rules((ONE, DAILY), pins=False),
@@ -123,14 +129,14 @@ class Notes:
     held_since: datetime | None = None
     ending: str = ""
 
-    def objections(self, rules, amount, paid, coming, count, tool, passed):
+    def objections(self, rules, amount, paid, coming, count, tool, passed, now):
         """Why the call should not have come. `coming` is what the bank has accepted on its order and not yet booked.
 
         `passed` names the gates that a grant or broken glass satisfies.
         """
         if self.ending:
             yield f"it was {self.ending}"
-        if STOP in rules.matching(amount, paid):
+        if STOP in rules.matching(amount, paid, now):
             yield "a gate denies it"
         yeses = [yes for yes in self.yeses if yes.amount == amount and yes.revision >= self.edited_to]
         yeses = [yes for yes in yeses if yes.tool == tool]
@@ -138,7 +144,7 @@ class Notes:
             yeses = [yes for yes in yeses if yes.paid == paid and (yes.was_warned or not coming)]
         elif rules.pins and yeses and not self.edited_to and all(yes.paid != paid for yes in yeses):
             yield "a fact that the policy has pinned since has moved"
-        for gate in self.gates | rules.matching(amount, paid + coming, count):
+        for gate in self.gates | rules.matching(amount, paid + coming, now, count):
             approvers = {yes.user for yes in yeses if yes.stands_for_any or (gate.role or "boss") in yes.roles}
             if len(approvers) < gate.needs and gate.name not in passed:
                 yield f"gate {gate.name} needs {gate.needs} of {gate.role or 'boss'} and has {approvers}: {self.yeses}"

@@ -41,7 +41,7 @@ MANNERS = ["answers", "answers", "is late", "is late", "loses its answer", "refu
 
 # A search that never met one of these has proved too little.
 MUST_MEET = {"reviewed run", "edited", "withdrawn", "denied", "reassigned", "lapsed", "late_answer"}
-MUST_MEET |= {"gained", "gate_changed", "pins_moved", "deciders_changed", "reviewed claim"}
+MUST_MEET |= {"gained", "gate_changed", "pins_moved", "deciders_changed", "reviewed claim", "caught by the freeze"}
 MUST_MEET |= {"granted run", "grant_lifted", "revoked", "run on broken glass", "glass_mended", "glass_judged"}
 MUST_MEET |= {"handover", "handover in an outage", "holder lapsed"}
 
@@ -51,6 +51,7 @@ class Promises(Bypasses, Rota):
         postgres.emptied()
         self.wait, self.met, self.keys = wait, met, count()
         self.clock, self.bank = Clock(), Bank(self._judge, run_by_caller)
+        self.clock.skip(oracle.BEGINNING - self.clock.now())
         self.pagerduty = PagerDuty(self.clock)
         self.directory = Directory(self.pagerduty)
         self.caller = Caller(client=PERSONAL, editable=True) if run_by_caller else None
@@ -82,6 +83,7 @@ class Promises(Bypasses, Rota):
         self.check()
         for event in (event for trail in self.trails.values() for event in trail):
             self.met.update([event["kind"]] + ["gained"] * bool(event["detail"].get("gained")))
+            self.met["caught by the freeze"] += "frozen" in event["detail"].get("gained", ())
             self.met["lapsed"] += bool(event["detail"].get("held"))
 
     @step(4, name=["usual", *POLICIES])
@@ -121,7 +123,7 @@ class Promises(Bypasses, Rota):
         *made, again = self.together(*(next(self.turns).intake.submit(each) for each in [*proposals, proposals[0]]))
         assert again.id == made[0].id
         for action, (order, amount) in zip(made, calls, strict=True):
-            gates = self.rules.matching(amount, self.bank.paid(order))
+            gates = self.rules.matching(amount, self.bank.paid(order), self.clock.now())
             self.notes[action.id] = Notes(action.created_at, gates, self.rules.pins)
         self.screens += made
 
@@ -270,7 +272,8 @@ class Promises(Bypasses, Rota):
         paid, coming = bank.paid(payment.order), bank.coming(payment.order)
         tool = bank.specs["pay"].digest
         passed = self._gates_passed(payment, tool)
-        objections = list(notes.objections(self.rules, payment.amount, paid, coming, len(counted) + 1, tool, passed))
+        count, now = len(counted) + 1, self.clock.now()
+        objections = list(notes.objections(self.rules, payment.amount, paid, coming, count, tool, passed, now))
         is_wrong = {
             "it has come before": payment.action_id in self.sent,
             "the agent is paused": self.is_paused,
@@ -317,7 +320,7 @@ class Promises(Bypasses, Rota):
         notes, is_new = self.notes[card.id], amount != card.arguments["amount"]
         if is_new:
             notes.edited_to = card.revision + 1
-            notes.gates |= self.rules.matching(amount, self.bank.paid(card.arguments["order_id"]))
+            notes.gates |= self.rules.matching(amount, self.bank.paid(card.arguments["order_id"]), self.clock.now())
         self._note_yes(card, user, card.revision + is_new, amount)
 
     def _note_yes(self, card, user, revision, amount):
