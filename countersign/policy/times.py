@@ -35,6 +35,7 @@ def _nodes_for(policy: Policy, tool: str) -> Iterator[Any]:
     expressions = [text for gate in policy.gates_for(tool) for text in (gate.condition, gate.approvers_from)]
     expressions += [text for fact in rules.facts.values() for text in (fact.expr, *fact.args.values())]
     expressions += [text for fact in rules.facts.values() for text in fact.texts.values()]
+    expressions += [total.per for total in rules.totals.values()]
     expressions += [field for text in (rules.title, rules.link) for _, field, _, _ in Formatter().parse(text or "")]
     for expression in filter(None, [*expressions, *rules.show, *rules.pin]):
         try:

@@ -14,7 +14,7 @@ ROLES = {"agent": {ASKER, ANN, CAT}, "finance": {FAY}, "boss": {BOSS}, "payer": 
 ESCALATES_AFTER, EXPIRES_AFTER, LAPSES_AFTER = timedelta(hours=1), timedelta(hours=5), timedelta(days=7)
 LAST_HOLDER_STANDS = timedelta(minutes=15)
 PIN = "order.paid"
-# Every run begins at the same hour. No sum of its skips comes within minutes of either end of the freeze.
+# Every run begins at the same hour, so the skips alone decide which calls fall in the freeze.
 BEGINNING = datetime(2100, 1, 1, tzinfo=UTC)
 FREEZE = BEGINNING + timedelta(minutes=27), BEGINNING + timedelta(hours=7, minutes=27)
 GRANT_LASTS, GRANT_CALLS = timedelta(minutes=45), 2
