@@ -13,7 +13,8 @@ from countersign.text.i18n import say
 from countersign.text.patterns import Budget, one_budget
 
 LookUp = Callable[[str, dict[str, Any]], Awaitable[Any]]
-MOST_PARSED = 50_000  # characters of SQL or of a command
+# In characters. Recovering from errors takes the parser of Bash a time that grows with their square.
+LONGEST_SQL, LONGEST_COMMAND = 50_000, 8_000
 
 
 async def gather_facts(
@@ -74,8 +75,8 @@ def _old_text(expression: str, names: Mapping[str, Any], rules: ToolRules) -> st
 
 def _parsed(fact: Fact, text: str) -> dict[str, Any]:
     """Each parser is imported here, so that a policy with no use for it never loads its library."""
-    if len(text) > MOST_PARSED:
-        raise CannotEvaluate(say("a text of over {count} characters is not parsed", count=f"{MOST_PARSED:,}"))
+    if len(text) > (limit := LONGEST_SQL if fact.sql else LONGEST_COMMAND):
+        raise CannotEvaluate(say("a text of over {count} characters is not parsed", count=f"{limit:,}"))
     if fact.dialect:
         from countersign.policy.parsers.sql import read_sql
 

@@ -22,6 +22,7 @@ from countersign.policy.parsers.shell import read_shell
         ("LC_ALL=C sort < a 2>/dev/null >&2", "sort"),
         ("grep 'a$' <<< c 2>&1", "grep"),
         ("find . -name '*.log' -mtime +7", "find"),
+        ("echo {\U0010ffff}", "echo"),
         ("echo a > b", "> echo"),
         ("echo a >> b", "> echo"),
         ("echo a &> b", "> echo"),
@@ -38,7 +39,7 @@ def test_it_lists_the_programs(command, programs):
 @pytest.mark.parametrize(
     "command",
     [
-        *("", "# nothing", "ls 'a", "ls |", "ls\0", "ls\rrm", "ls\n\\\nrm", "l\\\ns"),
+        *("", "# nothing", "ls 'a", "ls |", "ls\0", "ls\rrm", "ls\n\\\nrm", "l\\\ns", "ls\\\t\n"),
         *(
             "$X",
             "ls $X",

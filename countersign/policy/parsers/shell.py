@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 import tree_sitter_bash
@@ -55,7 +54,8 @@ _OPTIONS_THAT_HIDE = {
 
 
 def read_shell(text: str) -> dict[str, Any]:
-    source = text.encode(errors="replace")
+    # The grammar's scanner crashes the process on some characters outside ASCII. To Bash they are all parts of a word.
+    source = text.encode("ascii", errors="replace")
     root = Parser(_BASH).parse(source).root_node
     outside = source[: root.start_byte] + source[root.end_byte :]
     if root.has_error or outside.strip() or re.search(r"[\x00-\x08\x0b-\x1f\x7f]", text):
@@ -73,7 +73,7 @@ def read_shell(text: str) -> dict[str, Any]:
 
 
 def _text(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
+    return (node.text or b"").decode()
 
 
 def _is_a_known_form(node: Node, source: bytes) -> bool:
@@ -97,7 +97,12 @@ def _is_a_known_form(node: Node, source: bytes) -> bool:
 
 
 def _gaps(node: Node, source: bytes) -> Iterator[bytes]:
-    return (source[left.end_byte : right.start_byte] for left, right in pairwise(node.children))
+    """What the grammar passed over: before, between and after a node's children."""
+    position = node.start_byte
+    for child in node.children:
+        yield source[position : child.start_byte]
+        position = child.end_byte
+    yield source[position : node.end_byte]
 
 
 def _is_a_plain_heredoc(node: Node, source: bytes) -> bool:

@@ -139,32 +139,34 @@ def _names_unknown_call(tree: exp.Expr, statement: list[Token], text: str, diale
 
 def _calls_unknown_function(tree: exp.Expr, dialect: Dialect) -> bool:
     harmless = HARMLESS_FUNCTIONS[dialect]
-    sources = list(tree.find_all(exp.Table, exp.Lateral, exp.Unnest))
-    results = [source for source in sources if not isinstance(source.this, exp.Identifier | exp.Subquery)]
+    results = _columns_of_results(tree, harmless)
     for node in tree.walk():
         match node:
             case exp.Anonymous() if node.name.lower() not in harmless | _LOOK_LIKE_CALLS:
                 return True
             case exp.Cube() | exp.Rollup() if not isinstance(node.parent, exp.Group | exp.GroupingSets):
                 return True
+            case exp.Table(this=exp.Cast(), alias="") | exp.Lateral(this=exp.Cast(), alias=""):  # named after its type
+                return True
             case exp.TableAlias() if not node.name:  # how sqlglot reads the brackets of `FROM cube(1)`
                 return True
             # Postgres takes `(x).name` for `name(x)`, and `x.name` too where `x` is the result of a function.
             case exp.Dot() if not isinstance(node.expression, exp.Func | exp.Star):
                 return True
-            case exp.Column() if node.table and any(_may_call_on(each, node, harmless) for each in results):
+            case exp.Column() if node.name not in results.get(node.table.lower(), [node.name]):
                 return True
     return False
 
 
-def _may_call_on(result: exp.Expr, column: exp.Column, harmless: frozenset[str]) -> bool:
-    owner = column.table.lower()
-    if result.alias:
-        is_its_column = owner == result.alias.lower()
-    else:  # it goes by the name of its function, or of the type that it is cast to
-        is_its_column = owner in harmless or isinstance(result.this, exp.Cast)
-    declared = (*result.alias_column_names, result.alias, result.text("offset"))
-    return is_its_column and column.name not in (*declared, *_USUAL_COLUMNS)
+def _columns_of_results(tree: exp.Expr, harmless: frozenset[str]) -> dict[str, set[str]]:
+    """The sure columns of each function in a FROM, by its alias. With no alias, it goes by its own name."""
+    results: dict[str, set[str]] = {}
+    for source in tree.find_all(exp.Table, exp.Lateral, exp.Unnest):
+        if not isinstance(source.this, exp.Identifier | exp.Subquery):
+            columns = {*source.alias_column_names, source.alias, source.text("offset"), *_USUAL_COLUMNS}
+            for name in [source.alias.lower()] if source.alias else harmless:
+                results[name] = results.get(name, columns) & columns
+    return results
 
 
 def _tables(tree: exp.Expr) -> Iterator[str]:
