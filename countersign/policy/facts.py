@@ -42,7 +42,7 @@ async def gather_facts(
                     facts[name] = evaluate(fact.expr, names)
             elif fact.diff:
                 with one_budget(budget):
-                    old, new = _old_text(fact.diff[0], names, rules), _text(fact.diff[1], names)
+                    old, new = _old_text(fact.diff[0], names, facts), _text(fact.diff[1], names)
                 facts[name] = await asyncio.to_thread(read_diff, old, new)
             else:
                 with one_budget(budget):
@@ -60,13 +60,13 @@ def _text(expression: str, names: Mapping[str, Any]) -> str:
     return value
 
 
-def _old_text(expression: str, names: Mapping[str, Any], rules: ToolRules) -> str | None:
+def _old_text(expression: str, names: Mapping[str, Any], facts: Mapping[str, Any]) -> str | None:
     """None where there is none yet."""
     try:
         value = evaluate(expression, names)
     except NoSuchFile:
         return None
-    if expression in rules.facts:
+    if expression in facts:
         value = text_of_answer(value)
     if not isinstance(value, str | None):
         raise CannotEvaluate(say("`{name}` is not text", name=expression))

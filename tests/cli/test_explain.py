@@ -141,3 +141,10 @@ def test_it_tells_what_a_parser_made_of_an_argument(explain):
     assert '"kinds": ["delete"], "tables": ["orders"], "unbounded": false' in told and "Outcome: review." in told
     told = explain("issue_refund 'reason=sudo rm a'")
     assert "Fact: script is not known: `sudo` can do what the command does not show" in told
+
+
+def test_it_diffs_against_the_text_in_a_tools_answer(explain):
+    facts = "{old: {tool: get_order, args: {order_id: order_id}}, change: {diff: [old, reason]}}"
+    policy = with_gate("approvers: [cs_lead]", f"tools: {{issue_refund: {{facts: {facts}}}}}")
+    told = explain("""issue_refund reason=b --fact 'old={"content": "a"}'""", policy)
+    assert 'change={"added": 1, "removed": 1' in told
