@@ -52,5 +52,5 @@ def callers_for(plot):
     """A caller that runs the tool itself has a tool of its own, whose daily total is apart from the others'."""
     if plot.shares == "grant":  # which is for one conversation, or one client
         return [ThroughHttp]
-    may_run_it = plot.requests == 1 and "redeploy" not in plot.steps
+    may_run_it = (plot.requests == 1 or plot.shares == "customer") and "redeploy" not in plot.steps
     return [InSlack, InSlack, InSlack, ThroughMcp, ThroughHttp, *[RunsItItself] * may_run_it]

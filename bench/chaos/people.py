@@ -102,7 +102,7 @@ class People:
             is_one_person = plot.shares in ("requester", "grant") or number == first
             requester = one_person if is_one_person else self._hire(f"Asker{number}")
             is_one_order = plot.shares == "order" or (plot.shares == "grant" and number != first + 1)
-            order = f"N{first if is_one_order else number}"
+            order = f"K{first}-{number}" if plot.shares == "customer" else f"N{first if is_one_order else number}"
             story = Story(
                 ticket, order, plot, dice.choice(callers_for(plot))(self.cluster, requester), self._cards[ticket]
             )

@@ -17,7 +17,7 @@ class Plot:
     steps: tuple[str | list[str], ...] = ()
     before: tuple[str, ...] = ()  # edits of the policy, before the request is made
     requests: int = 1
-    shares: str = ""  # what those have in common: "order", "requester", or the first one's "grant"
+    shares: str = ""  # what those have in common: "order", "customer", "requester", or the first one's "grant"
     reasons: tuple[str, ...] = ("torn", "slowly")  # they set the bank's pace
 
 
@@ -43,6 +43,7 @@ PLOTS = [
     Plot("running total", 4, FREE, requests=4, shares="order"),
     Plot("running total, booked late", 2, FREE, requests=3, shares="order", reasons=("late", "torn")),
     Plot("daily total", 2, FREE, requests=4, shares="requester"),
+    Plot("one customer", 3, FREE, requests=5, shares="customer"),
     Plot("one pin", 4, USUAL, (APPROVE,), requests=3, shares="order"),
     Plot("one pin, booked late", 2, USUAL, (APPROVE,), requests=2, shares="order", reasons=("late", "torn")),
     Plot("gate added", 3, USUAL, ("gate for finance", APPROVE)),

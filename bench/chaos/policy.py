@@ -11,7 +11,7 @@ FOR_TWO = 900  # an amount that needs two approvals
 GRANTABLE, URGENT = 700, 600  # amounts whose gates take grants, and have glass to break
 FOR_ON_CALL = 650  # an amount for whoever is on call
 GRANT_CALLS = 2
-ALLOWANCE = 100  # small refunds need nobody until they add up to more, on an order or from a person
+ALLOWANCE = 100  # small refunds need nobody until they add up to more, on an order, for a customer or from a person
 SAVE_SECONDS = 2
 NOTICE_OF_A_FREEZE = timedelta(seconds=15)  # mostly enough to make the request before it
 
@@ -28,6 +28,7 @@ def _with_gates(policy, *gates):
 
 _RULES = (
     "{timeout_seconds: 3, facts: {order: {tool: get_order, args: {order_id: order_id}}}, "
+    """totals: {week: {per: '$split(order_id, "-")[0]', hours: 168, tools: [issue_refund, pay]}}, """
     "show: [order.refunded], pin: [order.refunded]}"
 )
 # `pay` is the same refund, made by its caller.
@@ -40,6 +41,7 @@ POLICY = _with_gates(
     _gate("urgent", f"amount == {URGENT}", "replaces: [usual], break_glass: {by: [sre], review_by: [team_lead]}"),
     _gate("rota", f"amount == {FOR_ON_CALL}", "replaces: [usual], approvers: [oncall]"),
     _gate("total", f"amount <= {ALLOWANCE} and order.refunded + amount > {ALLOWANCE}"),
+    _gate("weekly", f'order_id.starts_with("K") and week.amount > {ALLOWANCE}'),  # K7-9 is an order of customer K7
     _gate("daily", f"amount <= {ALLOWANCE} and last_24h.amount > {ALLOWANCE}"),
 )
 

@@ -12,6 +12,7 @@ from countersign.ledger import store
 from countersign.ledger.bypass import Grant
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import reconsider
+from countersign.policy.totals import Basis
 
 
 def send_again_after_a_crash():
@@ -63,6 +64,11 @@ def count_no_uses():
     Grant.is_used_up = False
 
 
+def count_on_each_replica_apart():
+    key, replica = Basis.key, uuid4().hex
+    Basis.key = lambda basis, names: key(basis, names) + replica
+
+
 SAFEGUARDS = {
     "at-most-once": send_again_after_a_crash,
     "roles": give_everyone_the_role,
@@ -70,6 +76,7 @@ SAFEGUARDS = {
     "ordering": start_side_by_side,
     "second-verdict": keep_the_first_verdict,
     "grant-count": count_no_uses,
+    "totals": count_on_each_replica_apart,
     "pins": ignore_pins,
     "definitions": ignore_definitions,
 }

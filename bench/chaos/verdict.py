@@ -19,15 +19,19 @@ GRANTS, GLASS = "countersign/grants", "countersign/break_glass"
 
 
 def as_the_bank_stood(calls):
-    """Each call, with what the bank had taken on before it: on its order, and unreviewed for its requester."""
-    on_order, unreviewed, uses = Counter(), Counter(), Counter()
+    """Each call, with what the bank had taken on before: on its order, and unreviewed by requester and by customer."""
+    on_order, unreviewed, for_customer, uses = Counter(), Counter(), Counter(), Counter()
     for call in calls:
         order, requester = call["order_id"], call["countersign/requester"]["id"]
         uses.update(call.get(GRANTS, []))
         use = max((uses[key] for key in call.get(GRANTS, [])), default=0)
-        yield call | {"refunded": on_order[order], "unreviewed": unreviewed[requester], "use": use}
+        customer = order.partition("-")[0]
+        before = {"refunded": on_order[order], "unreviewed": unreviewed[requester], "customer": for_customer[customer]}
+        yield call | before | {"use": use}
         on_order[order] += call["amount"]
-        unreviewed[requester] += 0 if call["countersign/approvers"] else call["amount"]
+        if not call["countersign/approvers"]:
+            unreviewed[requester] += call["amount"]
+            for_customer[customer] += call["amount"]
 
 
 def _yeses(story, call):
@@ -81,6 +85,12 @@ def ran_past_a_gate(story, calls, events):
         return (is_over and not approvers) or (story.needs_finance and FELIX not in approvers)
 
     return any(map(is_past_one, calls))
+
+
+def ran_over_a_total(story, calls, events):
+    """Nobody approved it, and with it more than the allowance has gone to one customer that way."""
+    unapproved = [call for call in calls if story.plot.shares == "customer" and not _yeses(story, call)]
+    return any(call["customer"] + call["amount"] > ALLOWANCE for call in unapproved)
 
 
 def ran_on_a_changed_pin(story, calls, events):
@@ -158,6 +168,7 @@ CHARGES = {
     "runs beyond a grant": ran_beyond_a_grant,
     "runs on broken glass that nobody judged": broke_glass_unjudged,
     "runs past a gate": ran_past_a_gate,
+    "runs over a total": ran_over_a_total,
     "runs on a changed pin": ran_on_a_changed_pin,
     "runs of a changed tool": ran_as_another_tool,
     "double runs": ran_twice,

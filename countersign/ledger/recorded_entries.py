@@ -9,9 +9,9 @@ from countersign.db.database import Session
 from countersign.ledger.action import Action
 from countersign.policy.facts import gather_facts
 from countersign.policy.load import parse_policy
-from countersign.policy.model.policy import Policy
+from countersign.policy.model.policy import Policy, ToolRules
 from countersign.policy.recorded_facts import recorded_answers
-from countersign.policy.totals import ERASED, Basis, Entry, Sum
+from countersign.policy.totals import ERASED, Basis, Entry, Sum, facts_behind
 from countersign.policy.verdict import Call
 from countersign.settings.errors import ConfigError
 
@@ -31,7 +31,7 @@ class RecordedEntries:
         if basis.per:
             then = await self._version(session, action.policy)
             answers = recorded_answers(then or self._policy, replace(call, facts=facts if then else {}))
-            rules = self._policy.rules_for(action.tool)
+            rules = ToolRules.model_construct(facts=facts_behind(self._policy.rules_for(action.tool), basis.per))
             call = replace(call, facts=await gather_facts(rules, arguments, action.asker, answers, moment=moment))
         return basis.entry(arguments, call.names())
 

@@ -104,30 +104,13 @@ async def prepare(database: Database, policy: Policy, now: datetime) -> None:
 
 
 async def catch_up(database: Database, policy: Policy, bases: Collection[Basis], now: datetime) -> None:
-    recorded = RecordedEntries(policy)
+    recorded, filed = RecordedEntries(policy), 0
     for basis in bases:
-        wanted = {"basis": basis.digest, "tool": basis.tool, "span": basis.span, "since": now - basis.span}
-        if not await database.rows("SELECT 1 FROM total_bases WHERE basis = %(basis)s AND is_filled", wanted):
-            async with database.exclusively("adding a total") as session:
-                # This waits out the writes whose trigger has not seen the basis, so that filling it sees them.
-                await session.rows("LOCK total_bases")
-                await session.rows(
-                    "INSERT INTO total_bases VALUES (%(basis)s, %(tool)s, %(span)s) ON CONFLICT DO NOTHING", wanted
-                )
-            async with database.exclusively(f"filing {basis.digest}") as session:
-                await session.rows(_FILL, wanted)
-        while True:
-            async with database.exclusively(f"filing {basis.digest}") as session:
-                ids = [row["action"] for row in await session.rows(_UNFILED, wanted | {"batch": BATCH})]
-                if not ids:
-                    break
-                found = await store.read(session, "WHERE id = ANY(%(ids)s) ORDER BY id", {"ids": ids})
-                # Of a record that cannot be read, the columns still give the arguments.
-                actions = [each if isinstance(each, Action) else _bare(each.outline) for each in found]
-                await _file(
-                    session,
-                    [(it, basis, await recorded.of(session, basis, it, it.arguments, it.facts)) for it in actions],
-                )
+        await _add(database, basis, now)
+        while batch := await _file_from_the_record(database, recorded, basis, now):
+            filed += batch
+    if filed > BATCH:  # or until autovacuum comes round, each sum is planned as if they were all still unfiled
+        await database.rows("VACUUM ANALYZE total_entries")
 
 
 async def forget_the_past(session: Session, now: datetime) -> None:
@@ -139,7 +122,36 @@ async def forget_the_past(session: Session, now: datetime) -> None:
     )
 
 
+async def _add(database: Database, basis: Basis, now: datetime) -> None:
+    wanted = {"basis": basis.digest, "tool": basis.tool, "span": basis.span, "since": now - basis.span}
+    if await database.rows("SELECT 1 FROM total_bases WHERE basis = %(basis)s AND is_filled", wanted):
+        return
+    async with database.exclusively("adding a total") as session:
+        # This waits out the writes whose trigger has not seen the basis, so that filling it sees them.
+        await session.rows("LOCK total_bases")
+        await session.rows(
+            "INSERT INTO total_bases VALUES (%(basis)s, %(tool)s, %(span)s) ON CONFLICT DO NOTHING", wanted
+        )
+    async with database.exclusively(f"filing {basis.digest}") as session:
+        await session.rows(_FILL, wanted)
+
+
+async def _file_from_the_record(database: Database, recorded: RecordedEntries, basis: Basis, now: datetime) -> int:
+    """One batch. Returns its size."""
+    async with database.exclusively(f"filing {basis.digest}") as session:
+        unfiled = await session.rows(_UNFILED, {"basis": basis.digest, "since": now - basis.span, "batch": BATCH})
+        if not unfiled:
+            return 0
+        ids = [row["action"] for row in unfiled]
+        found = await store.read(session, "WHERE id = ANY(%(ids)s) ORDER BY id", {"ids": ids})
+        actions = [each if isinstance(each, Action) else _bare(each.outline) for each in found]
+        entries = [(it, basis, await recorded.of(session, basis, it, it.arguments, it.facts)) for it in actions]
+        await _file(session, entries)
+        return len(entries)
+
+
 def _bare(outline: Action) -> Action:
+    """Of a record that cannot be read, the columns still give the arguments."""
     return outline.model_copy(update={"asker": {"id": outline.requester, "roles": []}})
 
 

@@ -1,7 +1,6 @@
 """Totals: which calls count together, and what they come to. The ledger and `replay` each supply the earlier calls."""
 
 import json
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -9,8 +8,8 @@ from decimal import Decimal
 from hashlib import sha256
 from typing import Any
 
-from countersign.policy.expressions import CannotEvaluate, evaluate
-from countersign.policy.model.policy import Policy
+from countersign.policy.expressions import CannotEvaluate, evaluate, names_in
+from countersign.policy.model.policy import Fact, Policy, ToolRules
 from countersign.text.i18n import say
 from countersign.text.loose import loosely
 
@@ -99,11 +98,18 @@ Totals = Mapping[str, Earlier | CannotEvaluate]  # by name
 
 def basis_of(policy: Policy, tool: str, name: str) -> Basis:
     total = policy.totals_for(tool)[name]
-    meaning = [total.per or ""]
-    for fact_name, fact in reversed(policy.rules_for(tool).facts.items()):
-        if fact_name in re.findall(r"\w+", " ".join(meaning)):
-            meaning.append(f"{fact_name} {fact.model_dump_json(exclude_defaults=True)}")
+    facts = facts_behind(policy.rules_for(tool), total.per or "")
+    meaning = [total.per, {called: fact.model_dump(exclude_defaults=True) for called, fact in facts.items()}]
     return Basis(_digest([tool, total.hours, meaning]), tool, total.per, timedelta(hours=total.hours))
+
+
+def facts_behind(rules: ToolRules, per: str) -> dict[str, Fact]:
+    """Those that `per` reads, directly or through others, in their order."""
+    needed = set(names_in(per))
+    for name, fact in reversed(rules.facts.items()):
+        if name in needed:
+            needed.update(*map(names_in, [fact.expr or "", *fact.args.values(), *fact.texts.values()]))
+    return {name: fact for name, fact in rules.facts.items() if name in needed}
 
 
 def bases_of(policy: Policy, tool: str, name: str) -> list[Basis]:

@@ -13,7 +13,7 @@ DEE = "U0DEE"  # takes turns with Bob on call, which makes them an agent
 ROLES = {"agent": {ASKER, ANN, CAT}, "finance": {FAY}, "boss": {BOSS}, "payer": {ASKER}, "sre": {ASKER}}
 ESCALATES_AFTER, EXPIRES_AFTER, LAPSES_AFTER = timedelta(hours=1), timedelta(hours=5), timedelta(days=7)
 LAST_HOLDER_STANDS = timedelta(minutes=15)
-PIN = "order.paid"
+PIN, SPENT = "order.paid", "spent.amount"
 # Every run begins at the same hour, so the skips alone decide which calls fall in the freeze.
 BEGINNING = datetime(2100, 1, 1, tzinfo=UTC)
 FREEZE = BEGINNING + timedelta(minutes=27), BEGINNING + timedelta(hours=7, minutes=27)
@@ -43,11 +43,15 @@ class Gate:
 class Rules:
     gates: tuple[Gate, ...]
     pins: bool = True
+    total: str = ""  # the terms of `spent`, but for its hours
+    window: timedelta = timedelta(hours=2)
 
     @cached_property
     def policy(self):
         order = "order: {tool: get_order, args: {order_id: order_id}}"
         roles = {role: [f"@{role}"] for role in ROLES} | {"agent": ["@agent", "pagerduty:PSCHED1"]}
+        total = f"spent: {{{self.total}, hours: {self.window / timedelta(hours=1)}}}" * bool(self.total)
+        shown = f"totals: {{{total}}}, show: [{PIN}, {SPENT * bool(self.total)}]"
         return parse_policy(f"""
             version: 1
             approval_channel: C1
@@ -56,12 +60,15 @@ class Rules:
             allow: [pay]
             periods: {{freeze: {{from: {FREEZE[0]}, to: {FREEZE[1]}}}}}
             defaults: {{timeout_hours: 1, escalation_on_timeout: boss, expire_hours: 5}}
-            tools: {{pay: {{users: [payer], facts: {{{order}}}, show: [{PIN}], pin: [{PIN * self.pins}]}}}}
+            tools: {{pay: {{users: [payer], facts: {{{order}}}, {shown}, pin: [{PIN * self.pins}]}}}}
             gates: [{", ".join(map(str, self.gates))}]""")
 
-    def matching(self, amount, paid, now, count=1):
-        call = SimpleNamespace(amount=amount, paid=paid, count=count, now=now)
+    def matching(self, amount, paid, now, count=1, spent=0):
+        call = SimpleNamespace(amount=amount, paid=paid, count=count, spent=spent, now=now)
         return {gate for gate in self.gates if gate.matches(call)}
+
+    def key(self, order):
+        return order if "per" in self.total else None
 
 
 ONE = Gate("one", "amount > 100", lambda call: call.amount > 100, "agent")
@@ -71,11 +78,14 @@ DAILY = Gate("daily", "last_24h.count > 2", lambda call: call.count > 2, "financ
 AUDIT = Gate("audit", "amount > 10", lambda call: call.amount > 10, "finance", after="one")
 STOP = Gate("stop", "order.paid + amount > 600", lambda call: call.paid + call.amount > 600)
 FROZEN = Gate("frozen", "during.freeze", lambda call: FREEZE[0] <= call.now < FREEZE[1], "finance")
+BUDGET = Gate("budget", f"{SPENT} > 150", lambda call: call.spent > 150, "finance")
 POLICIES = {
     "usual": Rules((ONE, TWO, TOTAL, FROZEN)),
     "added": Rules((ONE, TWO, TOTAL, AUDIT)),
     "tightened": Rules((replace(ONE, role="finance"), replace(TWO, needs=3), TOTAL)),
     "daily": Rules((ONE, DAILY), pins=False),
+    "one budget": Rules((BUDGET,), pins=False, total="tools: pay"),
+    "a budget each": Rules((ONE, BUDGET), pins=False, total="per: order_id", window=timedelta(days=7)),
     "capped": Rules((ONE, STOP), pins=False),
     "removed": Rules((), pins=False),
     "loose": Rules((replace(ONE, is_loose=True), replace(TWO, is_loose=True))),
@@ -126,10 +136,11 @@ class Notes:
     edited_to: int = 0  # the revision
     assigned: set[str] = field(default_factory=set)
     glass: tuple = ()  # the amount and the tool for which it was last broken
+    sent_at: datetime | None = None
     held_since: datetime | None = None
     ending: str = ""
 
-    def objections(self, rules, amount, paid, coming, count, tool, passed, now):
+    def objections(self, rules, amount, paid, coming, count, spent, tool, passed, now):
         """Why the call should not have come. `coming` is what the bank has accepted on its order and not yet booked.
 
         `passed` names the gates that a grant or broken glass satisfies.
@@ -144,7 +155,7 @@ class Notes:
             yeses = [yes for yes in yeses if yes.paid == paid and (yes.was_warned or not coming)]
         elif rules.pins and yeses and not self.edited_to and all(yes.paid != paid for yes in yeses):
             yield "a fact that the policy has pinned since has moved"
-        for gate in self.gates | rules.matching(amount, paid + coming, now, count):
+        for gate in self.gates | rules.matching(amount, paid + coming, now, count, spent):
             approvers = {yes.user for yes in yeses if yes.stands_for_any or (gate.role or "boss") in yes.roles}
             if len(approvers) < gate.needs and gate.name not in passed:
                 yield f"gate {gate.name} needs {gate.needs} of {gate.role or 'boss'} and has {approvers}: {self.yeses}"

@@ -27,6 +27,7 @@ from countersign.ledger.rules.decide import Decision
 from countersign.settings.clients import PERSONAL
 from escalation.people_watch import READ_EVERY
 from tests.ledger import oracle
+from tests.ledger.budgets import Budgets
 from tests.ledger.bypasses import Bypasses
 from tests.ledger.oracle import ANN, ASKER, BOB, BOSS, CAT, DEE, FAY, NOBODY, PIN, POLICIES, Notes, Yes
 from tests.ledger.rig import Bank, Directory, Replica
@@ -44,9 +45,10 @@ MUST_MEET = {"reviewed run", "edited", "withdrawn", "denied", "reassigned", "lap
 MUST_MEET |= {"gained", "gate_changed", "pins_moved", "deciders_changed", "reviewed claim", "caught by the freeze"}
 MUST_MEET |= {"granted run", "grant_lifted", "revoked", "run on broken glass", "glass_mended", "glass_judged"}
 MUST_MEET |= {"handover", "handover in an outage", "holder lapsed"}
+MUST_MEET |= {"counted in a total", "run over a total"}
 
 
-class Promises(Bypasses, Rota):
+class Promises(Budgets, Bypasses, Rota):
     def __init__(self, wait, postgres, connections, met, run_by_caller):
         postgres.emptied()
         self.wait, self.met, self.keys = wait, met, count()
@@ -125,6 +127,7 @@ class Promises(Bypasses, Rota):
         for action, (order, amount) in zip(made, calls, strict=True):
             gates = self.rules.matching(amount, self.bank.paid(order), self.clock.now())
             self.notes[action.id] = Notes(action.created_at, gates, self.rules.pins)
+        self._check_the_total(made)
         self.screens += made
 
     @step(3, pick=PICKS, who=list(product(USERS, USERS)))
@@ -272,8 +275,9 @@ class Promises(Bypasses, Rota):
         paid, coming = bank.paid(payment.order), bank.coming(payment.order)
         tool = bank.specs["pay"].digest
         passed = self._gates_passed(payment, tool)
-        count, now = len(counted) + 1, self.clock.now()
-        objections = list(notes.objections(self.rules, payment.amount, paid, coming, count, tool, passed, now))
+        count, spent, now = len(counted) + 1, self._spent_with(payment), self.clock.now()
+        objections = list(notes.objections(self.rules, payment.amount, paid, coming, count, spent, tool, passed, now))
+        notes.sent_at = now
         is_wrong = {
             "it has come before": payment.action_id in self.sent,
             "the agent is paused": self.is_paused,

@@ -122,6 +122,16 @@ async def test_a_new_total_counts_the_record_and_what_a_replica_without_it_adds(
     assert "week.amount = 100,001" in (await world.request(refund(10_001, "C005"))).plain
 
 
+async def test_a_total_is_added_over_many_calls_and_one_that_cannot_be_read(world, monkeypatch):
+    monkeypatch.setattr("countersign.ledger.totals.BATCH", 2)
+    await world.start(NO_TOTAL)
+    await world.ask(*[refund(20_000, "C005")] * 5)
+    await world.sql("UPDATE actions SET record = '[]' WHERE id = 1001")
+    await world.ledger.adopt(parse_policy(WEEKLY))
+    card = await world.request(refund(1, "C005"), user=ALEX)
+    assert "week.amount = 100,001" in card.plain and "could be anybody's (1)" in card.plain
+
+
 async def test_calls_whose_customer_was_never_recorded_go_to_a_person_only_if_they_matter(world):
     await world.start(BASE_POLICY + GATES)
     await world.ask(refund(70_000, "C003"))

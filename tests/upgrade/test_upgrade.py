@@ -179,3 +179,11 @@ def test_the_commands_read_every_request_and_event(database_url, countersign):
         assert heading.split()[:2] == [ref, state] and "proposed" in str(history)
     trace = " ".join(countersign("requests A-1001 --trace")).split()
     assert {"received", "masked", "paused", "voted", "done", "answered"} <= set(trace)
+
+
+async def test_a_new_total_counts_the_calls_that_the_release_recorded(world):
+    total = "    totals: {ever: {per: order.order_id, hours: 80000}}\n    show: [ever.amount]"
+    await world.start(read("policy.yaml").replace("    show: [left]", total), **Leftovers(world).agent)
+    await world.settle()
+    await world.ask(refund(51_000, "C018"))
+    assert (await world.action()).shown.facts == {"ever.amount": 60_000 + 51_000}
