@@ -9,7 +9,7 @@ UV := uv==0.13.15
 .PHONY: demo test quick lint pytest pure browser chaos bench interop dev pins schemas
 
 demo: .venv/installed-requirements
-	$(BIN)/countersign demo
+	$(BIN)/countersign demo $(ARGS)
 
 test: dev
 	@$(MAKE) --no-print-directory -j2 lint pytest

@@ -5,13 +5,12 @@ import gc
 import json
 import sys
 from enum import StrEnum
-from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cli.options import DEFAULT_FOLDER, Folder, Since
+from cli.options import DEFAULT_FOLDER, Folder, Sample, Since
 from countersign import __version__
 from countersign.settings.errors import ConfigError, UsageError
 
@@ -66,17 +65,24 @@ def run(config: Folder = DEFAULT_FOLDER) -> None:
 
 @commands.command()
 def demo(
+    context: typer.Context,
     config: Folder = DEFAULT_FOLDER,
     model: Annotated[str | None, typer.Option(help="A real model, such as bedrock_converse:MODEL_ID.")] = None,
+    sample: Annotated[
+        Sample | None, typer.Option(case_sensitive=False, help="Play this sample, whatever is in ./config.")
+    ] = None,
 ) -> None:
     """Try the bot in a local Slack, in the browser.
 
-    With no ./config, it uses the sample policy. Tool calls really go to the servers in agent.yaml.
+    With no ./config, it plays the support sample. Tool calls really go to the servers in agent.yaml.
     """
     from cli.commands.demo import demo
+    from cli.commands.samples import folder_of
 
+    if sample and (source := context.get_parameter_source("config")) and source.name == "COMMANDLINE":
+        raise UsageError("Give either --sample or --config. A folder from `init --sample` needs only --config.")
     has_none = config == DEFAULT_FOLDER and not (config / "policy.yaml").exists()
-    demo(Path(str(files("config"))) if has_none else config, model)
+    demo(folder_of(sample or Sample.support) if sample or has_none else config, model)
 
 
 @commands.command()
@@ -161,6 +167,9 @@ def init(
     config: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Another folder, whose agent.yaml to start from.")
     ] = None,
+    sample: Annotated[
+        Sample | None, typer.Option(case_sensitive=False, help="Write this sample. An empty folder gets support.")
+    ] = None,
 ) -> None:
     """Write a starter folder, overwriting nothing.
 
@@ -168,7 +177,7 @@ def init(
     """
     from cli.commands.init import init
 
-    init(folder, config)
+    init(folder, config, sample)
 
 
 @commands.command()

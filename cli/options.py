@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,11 @@ Folder = Annotated[
 ]
 Since = Annotated[str, typer.Option(metavar="SPAN", help="How far back: 12h, 30d, 2w or 2026-12-01.")]
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+class Sample(StrEnum):
+    support = "support"
+    operations = "operations"
 
 
 def parse_since(text: str, now: datetime | None = None) -> datetime:

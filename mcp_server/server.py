@@ -1,10 +1,14 @@
 """`countersign-mcp`: the tools of a made-up company."""
 
 import argparse
+import signal
 import sqlite3
+import sys
+from contextlib import closing
 from datetime import date
 from typing import Annotated, Any
 
+from mcp.server.fastmcp import FastMCP
 from mcp.server.fastmcp.exceptions import ToolError
 from pydantic import Field
 
@@ -150,18 +154,31 @@ def _employees(condition: str, words: str) -> Employees:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="countersign-mcp", description="The MCP server of a made-up company.")
     parser.add_argument("--http", type=int, metavar="PORT", help="serve http://127.0.0.1:PORT/mcp instead of stdio")
-    port = parser.parse_args().http
+    parser.add_argument("--sample", choices=["support", "operations"], default="support", help="whose tools to serve")
+    options = parser.parse_args()
+    port = options.http
     if port is not None and not 0 < port < 65536:
         parser.error("--http takes a port from 1 to 65535")
+    if options.sample == "operations":
+        from mcp_server.operations.server import operations, shop
+
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # an orderly exit stops its Postgres
+        with closing(shop):
+            _serve(operations, port)
+        return
     try:
         database()
     except (OSError, sqlite3.Error) as error:
         parser.exit(1, f"Cannot open {location()}: {error}. Set COUNTERSIGN_SAMPLE_DB to a file that can be written.\n")
+    _serve(company, port)
+
+
+def _serve(server: FastMCP, port: int | None) -> None:
     if port is None:
-        company.run("stdio")
+        server.run("stdio")
     else:
-        company.settings.port = port
-        company.run("streamable-http")
+        server.settings.port = port
+        server.run("streamable-http")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import gc
 import os
 import shlex
+import sys
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -131,6 +132,22 @@ def company_server(tmp_path_factory, mcp_forks):
     server = Company(tmp_path_factory.mktemp("company"), mcp_forks.popen)
     yield server
     server.kill()
+
+
+@pytest.fixture(scope="session")
+def operations_url(mcp_forks):
+    """The operations sample's server. What one test changes there, the next one sees."""
+    from tests.harness.company_server import free_port, wait_for_port
+
+    port = free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "mcp_server.server", "--sample", "operations", "--http", str(port)]
+        process = mcp_forks.popen(command, env=os.environ | {"COUNTERSIGN_SAMPLE_DB": f"{folder}/unused"})
+        wait_for_port(port)
+        yield f"http://127.0.0.1:{port}/mcp"
+        process.terminate()
+        process.wait()
+        assert not list(Path(folder).glob("*/postgres/postmaster.pid"))
 
 
 @pytest.fixture

@@ -17,7 +17,9 @@ from pydantic import SecretStr
 
 from agent.models import load_model
 from cli.commands.demo_panel import instructions
+from cli.commands.samples import sample_behind
 from cli.errors import explained
+from cli.options import Sample
 from cli.resources import logins_for
 from cli.server.agent_watch import LoadedAgent
 from cli.server.logs import set_up_logs
@@ -37,9 +39,10 @@ from countersign.tools.oauth.store import LoginStore
 from escalation.channels import routing_references
 from escalation.on_call import FRESH_FOR
 from escalation.people_watch import READ_EVERY
+from sandbox import operations_team
 from sandbox.directory import Channel, Group
 from sandbox.slack import Sandbox
-from sandbox.stand_in import SUGGESTIONS, StandInModel
+from sandbox.stand_in import SUGGESTIONS, StandInModel, operations
 
 STAND_IN_NOTICE = (
     "Ask for something, then become someone else to decide. "
@@ -62,14 +65,7 @@ def demo(folder: Path, model_name: str | None) -> None:
     load_policy(folder / "policy.yaml")
     agent = load_agent(folder / "agent.yaml", need_model=False)
     set_up_logs(logging.WARNING, agent.guards)
-    model: BaseChatModel | None = None
-    notice = NO_AGENT_NOTICE
-    if model_name:
-        model = load_model(ModelSpec(name=model_name), "--model")
-        notice = f"The agent is {model_name}. The people are made up."
-    elif agent.model:
-        model, notice = StandInModel(), STAND_IN_NOTICE if _is_sample(agent) else OWN_TOOLS_NOTICE
-    sandbox = Sandbox(notice=notice, suggestions=SUGGESTIONS if model and _is_sample(agent) else ())
+    sandbox, model = _stage(agent, model_name)
 
     async def serve(database_url: str, logins: LoginStore | None) -> None:
         async with _rehearsal(sandbox, folder, agent, model, database_url, port, logins):
@@ -86,6 +82,25 @@ def demo(folder: Path, model_name: str | None) -> None:
         os.environ["COUNTERSIGN_SAMPLE_DB"] = str(Path(data) / "company.sqlite3")
         with logins_for(agent, load_settings()) as logins:  # the real ones, since the calls are real
             asyncio.run(serve(url, logins))
+
+
+def _stage(agent: AgentConfig, model_name: str | None) -> tuple[Sandbox, BaseChatModel | None]:
+    """The sandbox and the model that suit these tools."""
+    sample = sample_behind(agent.mcp_servers)
+    is_operations = sample == Sample.operations
+    model: BaseChatModel | None = None
+    notice = NO_AGENT_NOTICE
+    if model_name:
+        model = load_model(ModelSpec(name=model_name), "--model")
+        notice = f"The agent is {model_name}. The people are made up."
+    elif agent.model:
+        model = operations.OperationsStandIn() if is_operations else StandInModel()
+        notice = STAND_IN_NOTICE if sample else OWN_TOOLS_NOTICE
+    suggestions = operations.SUGGESTIONS if is_operations else SUGGESTIONS
+    sandbox = Sandbox(notice=notice, suggestions=suggestions if model and sample else ())
+    if is_operations:
+        operations_team.move_in(sandbox)
+    return sandbox, model
 
 
 @asynccontextmanager
@@ -116,16 +131,14 @@ async def _rehearsal(
             sandbox.page.after_handover = (lambda: _notice_handover(replica)) if policy.schedules else None
             holder = await replica.ledger.identify(next(id for id, each in sandbox.people.items() if not each.is_bot))
             token, _ = await tokens.issue(replica.ledger, holder, "demo", TOKEN_DAYS)
-            shown = instructions(replica.url, holder.person.name, token, made_up, agent, _is_sample(agent))
+            shown = instructions(
+                replica.url, holder.person.name, token, made_up, agent, sample_behind(agent.mcp_servers)
+            )
             sandbox.page.instructions = list(shown)
             sandbox.changed()
             yield
     finally:
         await sandbox.stop()
-
-
-def _is_sample(agent: AgentConfig) -> bool:
-    return any(server.command == "countersign-mcp" for server in agent.mcp_servers.values())
 
 
 def _opened(agent: AgentConfig, made_up: dict[str, str]) -> AgentConfig:

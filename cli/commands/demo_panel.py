@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 
+from cli.options import Sample
 from countersign.settings.agent_file import AgentConfig
 from sandbox.page.instructions import Instruction, Line
 
@@ -31,13 +32,18 @@ _HOOKS = {
         f"{_IN_A_NEW_FOLDER} mkdir .gemini && countersign-hook gemini --print-config > .gemini/settings.json && gemini"
     ),
 }
+_WISHES = {
+    Sample.support: "to refund 60,000 on order C002",
+    Sample.operations: "to mark order C103 as shipped",
+    None: "to use one",
+}
 
 
 def instructions(
-    url: str, holder: str, token: str, made_up: Mapping[str, str], agent: AgentConfig, is_sample: bool
+    url: str, holder: str, token: str, made_up: Mapping[str, str], agent: AgentConfig, sample: Sample | None
 ) -> Iterator[Instruction]:
     """`made_up` has the tokens that the demo gave to clients whose own are unset. A real one is never shown."""
-    has_example = is_sample and "deploy" in agent.caller_tools
+    has_example = sample and "deploy" in agent.caller_tools
     tool, name, value = ("deploy", "service", "api") if has_example else ("TOOL", "NAME", "VALUE")
     fill_in = "" if has_example else " Put in one of your own tools."
     body = json.dumps({"tool": tool, "arguments": {name: value}, "reason": "Trying Countersign"})
@@ -61,8 +67,7 @@ def instructions(
         ],
     )
     if agent.mcp_servers:
-        wish = "to refund 60,000 on order C002" if is_sample else "to use one"
-        about = f"The agent gets the servers' tools, behind the policy. Ask it {wish}."
+        about = f"The agent gets the servers' tools, behind the policy. Ask it {_WISHES[sample]}."
         yield Instruction("As an MCP client", about, [Line(*each) for each in _MCP_CLIENTS.items()])
     yield Instruction(
         "From CI or a script",

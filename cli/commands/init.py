@@ -5,14 +5,15 @@ import json
 import os
 import shlex
 from collections.abc import Iterator, Mapping
-from importlib.resources import files
 from io import StringIO
 from pathlib import Path
 from textwrap import shorten
 
 from ruamel.yaml import YAML
 
+from cli.commands.samples import folder_of
 from cli.formatting import printable
+from cli.options import Sample
 from cli.resources import connected_tools
 from countersign.policy.lint.clients import Clients
 from countersign.policy.load import parse_policy
@@ -36,12 +37,20 @@ roles:
 """
 
 
-def init(folder: Path, source: Path | None) -> None:
+def init(folder: Path, source: Path | None, sample: Sample | None = None) -> None:
     """Write the starter files. `source` is another folder, whose agent.yaml serves if `folder` has none."""
+    if sample and source:
+        raise UsageError("Give either --sample, for a made-up company, or --config, for a draft from your own tools.")
+    if sample and (taken := [name for name in STARTER[:2] if os.path.lexists(folder / name)]):
+        raise UsageError(
+            f"{folder} already has {' and '.join(taken)}, so nothing was written. "
+            f"Give the sample a new folder: countersign init DIR --sample {sample}"
+        )
     if source and not (source / "agent.yaml").is_file():
         raise UsageError(f"There is no agent.yaml in {source}. Give --config a folder that has one, or leave it out.")
+    own, shared = folder_of(sample or Sample.support), folder_of(Sample.support)
     texts = {
-        name: files("config").joinpath(name).read_text(encoding="utf-8")
+        name: ((own if name.endswith(".yaml") else shared) / name).read_text(encoding="utf-8")
         for name in STARTER
         if not os.path.lexists(folder / name)
     }

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 from uuid import uuid4
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
@@ -25,37 +25,21 @@ DICTATION = pattern(r"^call +([\w-]+)([\s\S]*)")
 A_WORD = pattern(r"[가-힣]|\b(?!KRW)[a-z]{3,}\b")
 
 
-class StandInModel(BaseChatModel):
-    """Reads the sample company's kinds of request by rule. All that it knows is in the messages."""
-
-    @property
-    def _llm_type(self) -> str:
-        return "stand-in"
-
-    def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
-        return self.bind(offered=[convert_to_openai_tool(tool)["function"]["name"] for tool in tools])
-
-    def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
-        message = _Turn(messages, kwargs.get("offered", [])).next_message()
-        return ChatResult(generations=[ChatGeneration(message=message)])
-
-    async def _agenerate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
-        return self._generate(messages, **kwargs)
-
-
 @dataclass
-class _Call:
+class Call:
     tool: str
     arguments: dict[str, Any]
 
 
-class _Turn:
+class Turn:
+    voice_type = Voice
+
     def __init__(self, messages: list[BaseMessage], offered: list[str]) -> None:
         thread = [str(message.text) for message in messages if isinstance(message, HumanMessage)]
         last_words = next((text for text in reversed(thread) if A_WORD.search(text)), "")
         emails = EMAIL.findall(" ".join(message.text for message in messages if isinstance(message, SystemMessage)))
-        self.requests = understand(thread)
-        self.voice = Voice(korean=bool(HANGUL.search(last_words)))
+        self.thread = thread
+        self.voice = self.voice_type(korean=bool(HANGUL.search(last_words)))
         self.requester = emails[-1] if emails else None
         self.outcomes = _outcomes(messages)
         self.offered = offered
@@ -67,38 +51,43 @@ class _Turn:
         if self.named_call and self.outcomes:
             return AIMessage(self.voice.report(self.outcomes[-1]))
         if self.named_call:
-            return _calling([self.named_call], self.voice.say("why", what=self.voice.name(self.named_call.tool, {})))
-        if self.offered and WRITES.isdisjoint(self.offered) and not self.requests:  # not the sample company
+            return calling([self.named_call], self.voice.say("why", what=self.voice.name(self.named_call.tool, {})))
+        return self.carry_on()
+
+    def carry_on(self) -> AIMessage:
+        """The next message for what was asked in plain words."""
+        requests = understand(self.thread)
+        if self.offered and WRITES.isdisjoint(self.offered) and not requests:  # not the sample company
             return AIMessage(self._how_to_dictate())
-        steps = [self._step(request) for request in self.requests]
-        calls = [step for step in steps if isinstance(step, _Call)]
+        steps = [self._step(request) for request in requests]
+        calls = [step for step in steps if isinstance(step, Call)]
         lookups = [call for call in calls if call.tool not in WRITES]
         writes = [call for call in calls if call.tool in WRITES]
         if lookups and not self.outcomes:
-            return _calling(lookups, self.voice.say("why lookup"))
+            return calling(lookups, self.voice.say("why lookup"))
         if writes and not any(outcome.tool in WRITES for outcome in self.outcomes):
             what = ", ".join(self.voice.name(call.tool, call.arguments) for call in writes)
-            return _calling(writes, self.voice.say("why", what=what))
-        asked_for = {request.tool for request in self.requests} | WRITES
+            return calling(writes, self.voice.say("why", what=what))
+        asked_for = {request.tool for request in requests} | WRITES
         reports = [self.voice.report(outcome) for outcome in self.outcomes if outcome.tool in asked_for or not steps]
         remarks = [step for step in steps if isinstance(step, str)]
         return AIMessage("\n\n".join(reports + remarks) or self.voice.say("help"))
 
-    def _named_in(self, text: str) -> _Call | str | None:
+    def _named_in(self, text: str) -> Call | str | None:
         """`call TOOL {...}` rehearses any tool, not only the sample company's."""
         if not (dictation := DICTATION.search(text)):
-            return _Call("my_requests", {}) if ASKS_STATUS.search(text) and "my_requests" in self.offered else None
+            return Call("my_requests", {}) if ASKS_STATUS.search(text) and "my_requests" in self.offered else None
         if dictation[1] not in self.offered:
             return f"{self.voice.say('not offered', tool=dictation[1])} {self._how_to_dictate()}"
         with suppress(ValueError):
             if isinstance(arguments := json.loads(dictation[2].strip() or "{}"), dict):
-                return _Call(dictation[1], arguments)
+                return Call(dictation[1], arguments)
         return self._how_to_dictate()
 
     def _how_to_dictate(self) -> str:
         return self.voice.say("dictate", tools=", ".join(f"`{tool}`" for tool in self.offered))
 
-    def _step(self, request: Request) -> _Call | str:
+    def _step(self, request: Request) -> Call | str:
         """The call that takes a request further, or what to tell the person instead."""
         if request.tool not in self.offered:
             return self.voice.say("not offered", tool=request.tool)
@@ -109,42 +98,62 @@ class _Turn:
             return self._refund(values | {"reason": values.get("reason") or self.voice.say("no reason")})
         if request.tool == "assign_asset":
             return self._assign(values["asset_id"], values["person"])
-        return self._find(values["person"]) if "person" in values else _Call(request.tool, values)
+        return self._find(values["person"]) if "person" in values else Call(request.tool, values)
 
-    def _refund(self, values: dict[str, Any]) -> _Call | str:
+    def _refund(self, values: dict[str, Any]) -> Call | str:
         if values["amount"] != ALL:
-            return _Call("issue_refund", values)
-        order = self._look_up(_Call("get_order", {"order_id": values["order_id"]}))
+            return Call("issue_refund", values)
+        order = self._look_up(Call("get_order", {"order_id": values["order_id"]}))
         if not isinstance(order, dict):
             return order
         left = order["total"] - order["refunded"]
-        return _Call("issue_refund", values | {"amount": left}) if left else self.voice.say("nothing left", **values)
+        return Call("issue_refund", values | {"amount": left}) if left else self.voice.say("nothing left", **values)
 
-    def _assign(self, asset_id: str, person: str) -> _Call | str:
+    def _assign(self, asset_id: str, person: str) -> Call | str:
         if EMP_ID.fullmatch(person):
-            return _Call("assign_asset", {"asset_id": asset_id, "emp_id": person})
+            return Call("assign_asset", {"asset_id": asset_id, "emp_id": person})
         search = self._find(person)
-        found = self._look_up(search) if isinstance(search, _Call) else search
+        found = self._look_up(search) if isinstance(search, Call) else search
         if not isinstance(found, dict):
             return found
         people = found.get("employees", [found])
         if len(people) != 1:
             return self.voice.say("not one person", count=len(people), person=person, asset_id=asset_id)
-        return _Call("assign_asset", {"asset_id": asset_id, "emp_id": people[0]["emp_id"]})
+        return Call("assign_asset", {"asset_id": asset_id, "emp_id": people[0]["emp_id"]})
 
-    def _find(self, person: str) -> _Call | str:
+    def _find(self, person: str) -> Call | str:
         if person == ME:
             return self._find(self.requester) if self.requester else self.voice.say("unknown requester")
         if EMAIL.fullmatch(person):
-            return _Call("get_employee", {"email": person})
-        return _Call("search_employee", {"query": person})
+            return Call("get_employee", {"email": person})
+        return Call("search_employee", {"query": person})
 
-    def _look_up(self, call: _Call) -> dict[str, Any] | _Call | str:
+    def _look_up(self, call: Call) -> dict[str, Any] | Call | str:
         """The record if it has come, the call if it is still to be made, or else what went wrong."""
         for outcome in self.outcomes:
-            if _Call(outcome.tool, outcome.arguments) == call:
+            if Call(outcome.tool, outcome.arguments) == call:
                 return outcome.record or self.voice.report(outcome)
         return call if call.tool in self.offered else self.voice.say("not offered", tool=call.tool)
+
+
+class StandInModel(BaseChatModel):
+    """Reads the sample company's kinds of request by rule. All that it knows is in the messages."""
+
+    turn_type: ClassVar[type[Turn]] = Turn
+
+    @property
+    def _llm_type(self) -> str:
+        return "stand-in"
+
+    def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
+        return self.bind(offered=[convert_to_openai_tool(tool)["function"]["name"] for tool in tools])
+
+    def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
+        message = self.turn_type(messages, kwargs.get("offered", [])).next_message()
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+    async def _agenerate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
+        return self._generate(messages, **kwargs)
 
 
 def _outcomes(messages: list[BaseMessage]) -> list[Outcome]:
@@ -161,6 +170,6 @@ def _outcomes(messages: list[BaseMessage]) -> list[Outcome]:
     return outcomes
 
 
-def _calling(calls: list[_Call], reason: str) -> AIMessage:
+def calling(calls: list[Call], reason: str) -> AIMessage:
     tool_calls = [{"name": call.tool, "args": call.arguments, "id": f"call_{uuid4().hex[:12]}"} for call in calls]
     return AIMessage(reason, tool_calls=tool_calls)

@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 PHRASES = {
     "help": (
@@ -120,9 +120,10 @@ class Outcome:
 @dataclass(frozen=True)
 class Voice:
     korean: bool
+    phrases: ClassVar[dict[str, tuple[str, str]]] = PHRASES
 
     def say(self, phrase: str, /, **values: Any) -> str:
-        return PHRASES[phrase][self.korean].format(**values)
+        return self.phrases[phrase][self.korean].format(**values)
 
     def name(self, tool: str, arguments: dict[str, Any]) -> str:
         with suppress(KeyError, ValueError):

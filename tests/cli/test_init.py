@@ -2,6 +2,8 @@ import pytest
 
 from cli.commands.check import check
 from cli.commands.init import STARTER, draft_policy, init
+from cli.commands.samples import sample_behind
+from cli.options import Sample
 from countersign.policy.load import load_policy, parse_policy
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import load_agent
@@ -75,3 +77,21 @@ def test_what_a_server_says_stays_text():
     policy = parse_policy(draft_policy(specs, {}))
     assert policy.allow == ["null"]
     assert [gate.tools for gate in policy.gates] == [["007"]]
+
+
+@pytest.mark.servers
+def test_the_operations_sample_passes_check_and_is_mixed_with_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("COUNTERSIGN_SAMPLE_DB", str(tmp_path / "company.sqlite3"))
+    init(folder := tmp_path / "ops", None, Sample.operations)
+    assert {file.name for file in folder.iterdir()} == set(STARTER)
+    assert check(folder) == 0
+    policy = load_policy(folder / "policy.yaml")
+    assert policy.tests and len(policy.source.splitlines()) < 100
+    assert sample_behind(load_agent(folder / "agent.yaml", need_model=False).mcp_servers) == Sample.operations
+
+    (folder / "policy.yaml").unlink()
+    with pytest.raises(UsageError, match=r"already has agent\.yaml"):
+        init(folder, None, Sample.support)
+    with pytest.raises(UsageError, match="either --sample"):
+        init(tmp_path / "new", folder, Sample.operations)
+    assert not (folder / "policy.yaml").exists() and not (tmp_path / "new").exists()

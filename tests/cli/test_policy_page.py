@@ -1,5 +1,6 @@
 """The policy's guide, reference and recipes say only what works."""
 
+import json
 import re
 from pathlib import Path
 
@@ -18,15 +19,28 @@ def examples_in(page):
     return re.findall(r"```yaml\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
+def recipes():
+    """Each with the lines that go above it: the last block that begins a policy."""
+    for example in examples_in("policy-recipes.md"):
+        if example.startswith("version:"):
+            preamble = example
+        else:
+            yield preamble + example
+
+
 REFERENCE = (DOCS / "policy-reference.md").read_text(encoding="utf-8")
 WHOLE_POLICIES = examples_in("policy.md") + examples_in("policy-reference.md")
-PREAMBLE, *RECIPES = examples_in("policy-recipes.md")
+RECIPES = list(recipes())
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=range(len(RECIPES)))
-def test_a_recipe_passes_check_with_its_own_tests(recipe, folder):
-    assert parse_policy(PREAMBLE + recipe).tests
-    (folder / "policy.yaml").write_text(PREAMBLE + recipe, encoding="utf-8")
+def test_a_recipe_passes_check_with_its_own_tests(recipe, folder, operations_url):
+    if "oncall:" in recipe:
+        (folder / "agent.yaml").write_text(
+            json.dumps({"model": "none", "mcp_servers": {"shop": {"url": operations_url}}})
+        )
+    assert parse_policy(recipe).tests
+    (folder / "policy.yaml").write_text(recipe, encoding="utf-8")
     assert check(folder) == 0
 
 

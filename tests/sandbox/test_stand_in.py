@@ -14,8 +14,8 @@ REFUNDED = json.dumps({"refund_id": "R002", "order_id": "C002", "amount": 40000,
 
 
 class Thread:
-    def __init__(self, tools=TOOLS):
-        self.model = StandInModel().bind_tools([{"type": "function", "function": {"name": name}} for name in tools])
+    def __init__(self, tools=TOOLS, model=StandInModel):
+        self.model = model().bind_tools([{"type": "function", "function": {"name": name}} for name in tools])
         self.messages = [SystemMessage("You are talking to Jiwoo Han ([MASKED_EMAIL_1]).")]
 
     def say(self, text):

@@ -22,14 +22,14 @@ PATIENCE_MS = 30_000
 
 
 @asynccontextmanager
-async def demo(folder, forks=None):
+async def demo(folder, forks=None, *options):
     """With no fork server, the installed command starts cold, in a process group of its own."""
     command, environment = Path(sys.executable).with_name("countersign"), os.environ | {"PORT": "0"}
     if forks:
-        process = await Forked.start(forks, [command, "demo"], environment, folder)
+        process = await Forked.start(forks, [command, "demo", *options], environment, folder)
     else:
         process = await asyncio.create_subprocess_exec(
-            command, "demo", cwd=folder, env=environment, stdout=PIPE, stderr=PIPE, start_new_session=True
+            command, "demo", *options, cwd=folder, env=environment, stdout=PIPE, stderr=PIPE, start_new_session=True
         )
     try:
         yield process
@@ -141,3 +141,14 @@ async def test_a_folder_with_no_model_and_an_unset_token_can_be_rehearsed(page, 
         await page.get_by_role("button", name="#approvals").click()
         await shows(page.locator("#channel"), "with a personal token")
         await shows(page.locator("#channel"), "asked by client:ci")
+
+
+@pytest.mark.browser
+async def test_the_operations_sample_is_played_whatever_is_in_config(page, tmp_path, replica_forks):
+    (tmp_path / "config").mkdir()
+    (tmp_path / "config/policy.yaml").write_text("not a policy")
+    async with demo(tmp_path, replica_forks, "--sample", "operations") as process:
+        await page.goto(await address_of(process))
+        await shows(page.locator("#on-call"), "Noor Aziz")
+        await page.get_by_role("button", name="Show the errors in the log").click()
+        await shows(page.locator("#dm .threads"), "ERROR health check failed")

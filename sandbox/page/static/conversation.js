@@ -7,7 +7,7 @@ import { act } from "./server.js";
 export function showConversation(list, conversation, { replyBoxes }) {
   const id = conversation?.id ?? "";
   const following = list.dataset.id !== id || list.scrollHeight - list.scrollTop - list.clientHeight < 80;
-  list.dataset.id = id;
+  list.dataset.id = list.clientHeight ? id : ""; // A hidden list cannot scroll, so it catches up when it is shown.
   const threads = conversation?.threads ?? [];
   const create = ({ root }) => {
     const box = replyBoxes && !root.ephemeral && composer("Reply in thread", root.ts);
