@@ -19,6 +19,7 @@ from countersign.conversations.turns import Turn
 from countersign.db.locks import Locks
 from countersign.ledger import outbox, store
 from countersign.ledger.action import OPEN
+from countersign.ledger.conversation_ids import is_public
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules.recipients import note_siblings
 from countersign.masking.detector import Detector
@@ -93,7 +94,7 @@ class Agent:
                 await outbox.tell(self._database, turn.conversation, f"held:{follower}", waiting, "held")
             return False
         reply = state["messages"][-1]
-        text = vault.for_requester(reply.text, self._revealed_kinds)
+        text = reply.text if is_public(turn.conversation) else vault.for_requester(reply.text, self._revealed_kinds)
         context.note("answered")
         await turns.end_turn(self._database, turn, "notice" if is_fixed(reply) else "answer", text, context.steps)
         if not turn.is_first:

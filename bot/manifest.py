@@ -15,6 +15,12 @@ SCOPES = {
     "channels:history": "find a card whose post went unanswered, in a public channel",
     "groups:history": "find a card whose post went unanswered, in a private channel",
 }
+# An app that was installed without these works, and `doctor` says what each would add.
+OPTIONAL_SCOPES = {
+    "app_mentions:read": "take requests by @mention, in the policy's `channels`",
+}
+# Of a channel's messages, only the edit or the deletion of a mention is used.
+EVENTS = ["message.im", "app_home_opened", "app_mention", "message.channels", "message.groups"]
 
 
 def manifest(name: str, public_url: str | None) -> dict[str, Any]:
@@ -42,9 +48,9 @@ def manifest(name: str, public_url: str | None) -> dict[str, Any]:
             },
             "slash_commands": [command | ({"url": endpoint["request_url"]} if endpoint else {})],
         },
-        "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+        "oauth_config": {"scopes": {"bot": [*SCOPES, *OPTIONAL_SCOPES]}},
         "settings": {
-            "event_subscriptions": {"bot_events": ["message.im", "app_home_opened"], **endpoint},
+            "event_subscriptions": {"bot_events": EVENTS, **endpoint},
             "interactivity": {"is_enabled": True, **endpoint},
             "socket_mode_enabled": not public_url,
         },

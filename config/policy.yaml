@@ -6,6 +6,7 @@ approval_channel: "#approvals"        # where cards go; a channel id works too
 language: en                          # what the bot itself speaks: en or ko
 admins: [platform]                    # told when something breaks; can pause the agent and grant autonomy
 # users: [staff]                      # keeps the agent to these roles; otherwise any full member may use it
+channels: ["#support"]                # where an @mention starts a conversation; otherwise only a DM does
 defaults: {timeout_hours: 8}          # fills the gaps in each gate that waits for people
 
 # A member is a Slack user id, an email address or a "@user-group".

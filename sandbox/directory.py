@@ -41,6 +41,7 @@ class Channel:
     is_archived: bool = False
     is_private: bool = False
     is_ext_shared: bool = False
+    is_for_talk: bool = False  # The page has boxes to type in it.
     user: str | None = None  # In a DM, the person who talks with the bot.
 
 
@@ -51,6 +52,7 @@ class Directory:
         self.channels = {
             "C0APPROVALS": Channel("C0APPROVALS", "approvals", {BOT_USER_ID}),
             "C0FINANCE": Channel("C0FINANCE", "finance-approvals", {BOT_USER_ID}),
+            "C0SUPPORT": Channel("C0SUPPORT", "support", {BOT_USER_ID}, is_for_talk=True),
         }
         self._dms: dict[str, Channel] = {}
         self.add_person("U0JIWOO", "Jiwoo Han", title="Requester")

@@ -43,13 +43,75 @@ class InteractiveWorkspace(Workspace):
         await self._announce(message.event, message)
         return message
 
-    async def edit_dm(self, message: Message, text: str) -> bool:
-        before, now = message.wire(), self.next_ts()
-        message.rewrite(mrkdwn.encode(text), [])
+    async def send_in(self, where: str, user: str, text: str, thread: Message | str | None = None) -> Message:
+        """Type in a channel. "@Countersign" mentions the bot."""
+        channel = self.channels[self._channel_id(where)]
+        message = self.post(channel, user, self._encode(text), thread_ts_of(thread))
+        await self._announce_mention(message)
+        await self._announce_in(message.channel, message.wire())
+        return message
+
+    async def forward(self, user: str, original: Message, comment: str = "") -> Message:
+        """Share a message with the bot, by DM."""
+        shared = {"is_share": True, "is_msg_unfurl": True, "channel_id": original.channel, "ts": original.ts}
+        shared |= {"author_id": original.user, "author_name": self.people[original.user].name, "text": original.text}
+        message = self.post(self.dm(user), user, self._encode(comment), attachments=[shared])
+        message.event = _callback(message.wire() | _in_dm(message.channel, message.ts))
+        await self._announce(message.event, message)
+        return message
+
+    async def edit_message(self, message: Message, text: str) -> bool:
+        before = message.wire()
+        message.rewrite(self._encode(text), [])
+        message.edited_ts = self.next_ts()
         self.changed(message)
-        after = message.wire() | {"edited": {"user": message.user, "ts": now}}
+        await self._announce_mention(message)
+        return await self._announce_change(message.channel, before, message.wire())
+
+    async def unfurl(self, message: Message, preview: str) -> bool:
+        """Slack adds the preview of a link, which it announces as a change of the message."""
+        before = message.wire()
+        message.attachments = [*message.attachments, {"from_url": "https://example.com", "text": preview}]
+        self.changed(message)
+        return await self._announce_change(message.channel, before, message.wire())
+
+    async def delete_message(self, message: Message) -> bool:
+        """As its writer. If it has replies, a tombstone stays in its place."""
+        before = message.wire()
+        if not self.histories[message.channel].threads.get(message.ts):
+            self.delete(message)
+            event = {"subtype": "message_deleted", "hidden": True, "deleted_ts": message.ts, "previous_message": before}
+            return await self._announce_in(message.channel, event)
+        message.rewrite("This message was deleted.", [])
+        message.files, message.attachments, message.is_tombstone = [], [], True
+        self.changed(message)
+        tombstone = {"type": "message", "subtype": "tombstone", "user": "USLACKBOT", "text": message.text}
+        return await self._announce_change(message.channel, before, tombstone | {"ts": message.ts})
+
+    def _encode(self, text: str) -> str:
+        name = re.escape(self.people[BOT_USER_ID].name)
+        return re.sub(rf"(?<!\w)@{name}\b", f"<@{BOT_USER_ID}>", mrkdwn.encode(text), flags=re.IGNORECASE | re.ASCII)
+
+    async def _announce_mention(self, message: Message) -> None:
+        channel = self.channels.get(message.channel)
+        is_heard = channel and BOT_USER_ID in channel.members and "app_mentions:read" in self.scopes
+        if is_heard and f"<@{BOT_USER_ID}>" in message.text:
+            event = {"type": "app_mention", "channel": message.channel, "event_ts": message.ts}
+            message.event = _callback(message.wire() | event)
+            await self._announce(message.event, message)
+
+    async def _announce_change(self, channel: str, before: Json, after: Json) -> bool:
         event = {"subtype": "message_changed", "hidden": True, "message": after, "previous_message": before}
-        return await self.send_event(event | _in_dm(message.channel, now))
+        return await self._announce_in(channel, event)
+
+    async def _announce_in(self, channel_id: str, event: Json) -> bool:
+        """A `message` event, if the bot is there to hear it."""
+        event = _in_dm(channel_id, self.next_ts()) | event
+        if channel := self.channels.get(channel_id):
+            if BOT_USER_ID not in channel.members:
+                return True
+            event["channel_type"] = "group" if channel.is_private else "channel"
+        return await self.send_event(event)
 
     async def send_event(self, event: Json) -> bool:
         return await self._announce(_callback(event))
@@ -62,7 +124,7 @@ class InteractiveWorkspace(Workspace):
     async def redeliver(self, message: Message, everywhere: bool = False) -> bool:
         """Send a DM's event again, to one socket or to all at once. True if every copy was acked."""
         if not message.event:
-            raise ValueError("Only a message from send_dm() can be redelivered.")
+            raise ValueError("Only a DM or a mention can be redelivered.")
         sockets = range(len(self.delivery.sockets)) if everywhere and self.delivery.sockets else [None]
         return all(await asyncio.gather(*(self._attempt(message.event, message, 1, socket) for socket in sockets)))
 

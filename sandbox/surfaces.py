@@ -51,10 +51,13 @@ class Message:
     metadata: Json | None = None
     visible_to: str | None = None  # The one person who sees an ephemeral message.
     files: list[Json] = field(default_factory=list)
+    attachments: list[Json] = field(default_factory=list)  # Forwarded messages, and previews of links.
     link_names: bool = False
     may_unfurl: bool = True
     edited: bool = False
+    edited_ts: str | None = None  # When its writer last edited it.
     deleted: bool = False
+    is_tombstone: bool = False  # Deleted by its writer, and still heading its replies.
     acked: bool = False
     event: Json | None = None  # How a person's message was announced to the app.
 
@@ -118,9 +121,11 @@ class Message:
             message["team"] = author.team_id
         if self.files:
             message |= {"subtype": "file_share", "files": self.files}
+        if self.edited_ts:
+            message["edited"] = {"user": self.user, "ts": self.edited_ts}
         if self.metadata:
             message["metadata"] = self.metadata if all_metadata else {"event_type": self.metadata["event_type"]}
-        return message | {key: value for key in ("blocks", "thread_ts") if (value := getattr(self, key))}
+        return message | {key: value for key in ("blocks", "thread_ts", "attachments") if (value := getattr(self, key))}
 
 
 class View:

@@ -17,7 +17,7 @@ from sandbox.surfaces import Message, View
 
 SCOPES = (
     "chat:write", "im:history", "im:write", "commands", "users:read", "users:read.email", "usergroups:read",
-    "channels:read", "groups:read", "channels:history", "groups:history",
+    "channels:read", "groups:read", "channels:history", "groups:history", "app_mentions:read",
 )  # fmt: skip
 
 

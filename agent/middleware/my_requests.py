@@ -14,6 +14,7 @@ from agent.messages import tool_answer
 from agent.offer.names import MY_REQUESTS
 from countersign.ledger import inbox
 from countersign.ledger.action import Action
+from countersign.ledger.conversation_ids import is_public
 from countersign.text.titles import title_of
 
 DEFINITION = {
@@ -21,6 +22,9 @@ DEFINITION = {
     "description": "The user's own approval requests, from all their conversations: open ones, and the latest closed.",
     "parameters": {"type": "object", "properties": {}},
 }
+NOT_IN_A_CHANNEL = (
+    "Not shown in a channel, where others read along. The user can ask by DM, or open the bot's Home tab."
+)
 
 
 class MyRequests(Middleware):
@@ -34,6 +38,9 @@ class MyRequests(Middleware):
         if request.tool_call["name"] != MY_REQUESTS:
             return await handler(request)
         context, started = context_of(request), time.monotonic()
+        if is_public(context.turn.conversation):
+            context.note("tool_call", started, tool=MY_REQUESTS, outcome="in_a_channel")
+            return tool_answer(request, NOT_IN_A_CHANNEL)
         waiting = await inbox.asked_by(context.ledger.database, [context.requester.id], take=20)
         closed = await inbox.recently_closed(context.ledger.database, context.requester.id, take=5, decided_too=False)
         requests = [await _described(context, action) for action in [*waiting.actions, *closed]]

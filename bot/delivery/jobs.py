@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from bot.delivery.sender import Message, MessageSender
-from bot.views import card, status
+from bot.views import card, in_channel, status
 from bot.views.autonomy import promotion_card
 from bot.views.blocks import Block, actions, button, rich, rich_text, section, spans
 from bot.views.button_value import ButtonValue
@@ -13,10 +13,11 @@ from bot.views.markdown import answer_messages
 from bot.views.mrkdwn import pieces, shorten, without_mentions
 from bot.views.notices import FOR_THE_REQUESTER_TOO, STAND_ALONE, context_messages, notice_text
 from countersign.calls import autonomy
-from countersign.conversations.turns import thread_of
+from countersign.conversations.edits import DELETED, EDITED
 from countersign.db.locks import Locks
-from countersign.ledger import answers, definitions, grants, outbox, sent_messages
+from countersign.ledger import answers, definitions, grants, outbox, sent_messages, store
 from countersign.ledger.action import NOT_SENT, OPEN, Action, Notice, ref_of
+from countersign.ledger.conversation_ids import is_public, speaker_in, thread_of
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import A_ROLE, ADMINS, origin_of
 from countersign.ledger.outbox import Outgoing
@@ -70,8 +71,8 @@ class Deliveries:
                 batch = Batch(self._database, subject, {})
                 if outgoing.tried_at:
                     batch = await sent_messages.load(self._database, subject)
-                for index, (text, blocks) in enumerate(await self._parts(outgoing)):
-                    places = await self._places(audience)
+                for index, (readers, text, blocks) in enumerate(await self._addressed_parts(audience, outgoing)):
+                    places = await self._places(readers)
                     copies = [Message(f"{index}:{place}", place, text, blocks, thread) for place, thread in places]
                     await self._sender.deliver_outgoing(batch, copies, outgoing.tried_at)
                     batch.finish()
@@ -113,6 +114,9 @@ class Deliveries:
         for place, thread_ts in requester:
             key = "status" if thread_ts else f"status:{place}"
             yield Message(key, place, text, blocks, thread_ts, is_live=True, is_moot=is_moot)
+        if action.conversation and is_public(action.conversation):
+            place, thread_ts = thread_of(action.conversation)
+            yield Message("in_channel", place, *in_channel.status_line(action), thread_ts, True, is_moot)
 
     async def _close_copies(self, action: Action, batch: Batch) -> None:
         """Those of people who have no say any more, with all that is under them. Whoever returns gets a new one."""
@@ -192,6 +196,16 @@ class Deliveries:
         admins = await people_in(policy, self._ledger.directory, policy.admins)
         return [(admin.id, None) for admin in admins] or [(policy.approval_channel, None)]
 
+    async def _addressed_parts(self, audience: str, outgoing: Outgoing) -> list[tuple[str, str, list[Block]]]:
+        """Each with its audience. Once the model has seen a `dm` gate's request, its answers stay out of a channel."""
+        parts, speaker = await self._parts(outgoing), speaker_in(audience)
+        if not speaker:
+            return [(audience, *part) for part in parts]
+        is_answer = outgoing.key.startswith("answer:")
+        if is_answer and any(map(in_channel.is_confidential, await store.of_conversation(self._database, audience))):
+            return [*((speaker, *part) for part in parts), (audience, *in_channel.answered_by_dm(speaker))]
+        return [(audience, text, in_channel.addressed(speaker, blocks)) for text, blocks in parts]
+
     async def _parts(self, outgoing: Outgoing) -> list[tuple[str, list[Block]]]:
         if outgoing.kind == "answer":
             return answer_messages(outgoing.text)
@@ -201,15 +215,27 @@ class Deliveries:
                 for part in pieces(reveal_invisible(outgoing.text), 2900)
             ]
         waiting = [await self._ledger.get(int(action_id)) for action_id in outgoing.text.split()]
-        text = say("I'll read this as soon as the following is settled.")
-        if any(action.state in NOT_SENT for action in waiting):
-            text += " " + say("To move on now, withdraw it.")
+        text = _why_withdraw(outgoing.key, any(action.state in NOT_SENT for action in waiting))
         blocks = [section(text)]
         for action in waiting[:MOST_WITHDRAW_BUTTONS]:
-            blocks.append(section(f"{status.headline(action)}\n{status.status_text(action)}"))
+            in_full = f"{status.headline(action)}\n{status.status_text(action)}"
+            blocks.append(section(in_channel.standing(action) if is_public(action.conversation) else in_full))
             if action.state in NOT_SENT:
                 blocks.append(actions(button(say("Withdraw"), "withdraw", str(ButtonValue.of(action)))))
         return [(text, blocks)]
+
+
+def _why_withdraw(key: str, can_withdraw: bool) -> str:
+    """The opening of a reply to a message that was edited, deleted or held."""
+    if key.startswith(EDITED):
+        text = say("I had already read that message, so your edit changes nothing.")
+        advice = say("To ask for something else, withdraw the request and write again.")
+    elif key.startswith(DELETED):
+        text = say("I had already read that message, so deleting it stops nothing.")
+        advice = say("To stop the request, withdraw it.")
+    else:
+        text, advice = say("I'll read this as soon as the following is settled."), say("To move on now, withdraw it.")
+    return f"{text} {advice}" if can_withdraw else text
 
 
 def _needs_a_card(action: Action) -> bool:

@@ -8,9 +8,10 @@ import psycopg
 
 from bot.slack.api import SlackApi, SlackRefused
 from countersign.conversations import turns
-from countersign.conversations.turns import Turn, thread_of
+from countersign.conversations.turns import Turn
 from countersign.db.database import Session
 from countersign.db.job import TryLater
+from countersign.ledger.conversation_ids import thread_of
 from countersign.text.i18n import say
 
 AFTER_SECONDS = 0.7

@@ -26,7 +26,7 @@ from bot.listeners.app import create_app
 from bot.listeners.buttons import Buttons
 from bot.listeners.commands import Commands
 from bot.listeners.home import Home
-from bot.listeners.messages import listen_for_messages
+from bot.listeners.messages import Messages
 from bot.slack.api import TIMEOUT_SECONDS, SlackApi
 from bot.slack.directory import SlackDirectory, Workspace
 from bot.slack.socket_mode import open_socket
@@ -197,7 +197,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         is_http = settings.slack_app_token is None
         secret = settings.slack_signing_secret
         app = create_app(api, workspace, secret.get_secret_value() if secret and is_http else None)
-        listen_for_messages(app, ledger)
+        Messages(api, ledger, directory, workspace.bot_user_id).register(app)
         Buttons(api, ledger, intake, tracker).register(app)
         Commands(ledger, servers).register(app)
         home.register(app)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
 from typing import Any
 
 from psycopg.types.json import Json
@@ -31,15 +30,6 @@ class Turn:
     vault: list[dict[str, Any]]
 
 
-def conversation_id(channel: str, thread_ts: str) -> str:
-    return f"{channel}:{thread_ts}"
-
-
-def thread_of(conversation: str) -> tuple[str, str]:
-    channel, _, thread_ts = conversation.partition(":")
-    return channel, thread_ts
-
-
 async def receive(
     session: Session, conversation: str, ts: str, user: str, text: str, now: datetime, has_file: bool
 ) -> None:
@@ -50,9 +40,33 @@ async def receive(
     text = storable(text).strip()
     if not text and not notice:
         notice = say("That message has no text that I can read.")
-    store = partial(_store_turn, session, conversation, ts, user, now)
-    if not await store(text, notice) and text:
-        await store("", say("I take {limit} messages a minute. Wait, then send that again.", limit=MESSAGES_A_MINUTE))
+    if not await _store_turn(session, conversation, ts, user, now, text, notice) and text:
+        await _turn_away(session, conversation, ts, user, now)
+
+
+async def _turn_away(session: Session, conversation: str, ts: str, user: str, now: datetime) -> None:
+    """A message past the limit is stored without its text. Its writer is told once a minute, in whichever thread."""
+    notice = say(
+        "I take {limit} messages a minute, so I skip this one and any more that are over. "
+        "Wait a minute, then send them again.",
+        limit=MESSAGES_A_MINUTE,
+    )
+    await session.write(
+        """WITH stored AS (
+               INSERT INTO turns (conversation, ts, requester, text, state, received_at)
+               VALUES (%(conversation)s, %(ts)s, %(user)s, '', 'closed', %(now)s) ON CONFLICT DO NOTHING RETURNING id
+           ), noticed AS (
+               INSERT INTO outbox (audience, key, kind, text)
+               SELECT %(conversation)s, 'limit:' || id, 'notice', %(notice)s FROM stored WHERE NOT EXISTS (
+                   SELECT FROM turns JOIN outbox ON audience = conversation AND key = 'limit:' || turns.id
+                   WHERE requester = %(user)s AND received_at > %(since)s)
+               RETURNING id
+           )
+           SELECT enqueue(%(jobs)s) FROM noticed""",
+        {"conversation": conversation, "ts": ts, "user": user, "now": now, "notice": notice}
+        | {"since": now - timedelta(minutes=1)},
+        [job("speak", conversation)],
+    )
 
 
 async def _store_turn(
@@ -87,6 +101,7 @@ async def begin_turn(session: Session, conversation: str) -> Turn | None:
         """WITH waiting AS (
                SELECT id, requester, text, state, ts, cardinality(steps) > 0 AS has_paused FROM turns
                WHERE conversation = %(id)s AND state <> 'closed' ORDER BY state <> 'open', ts
+               FOR NO KEY UPDATE  -- an edit falls wholly before or after
            ), opened AS (
                UPDATE turns SET state = 'open' WHERE id = (SELECT id FROM waiting LIMIT 1) AND state = 'held'
            )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from countersign.db.job import Job, job
 from countersign.ledger.action import Action
+from countersign.ledger.conversation_ids import is_public
 
 # An audience is a conversation's id, a user's, or one of these.
 ADMINS = "admins"
@@ -20,7 +21,8 @@ class Origin:
 
 def origin_of(action: Action) -> Origin:
     if conversation := action.conversation:
-        return Origin(conversation, job("advance", conversation), conversation, is_awake=True)
+        reply_to = action.requester if is_public(conversation) else conversation
+        return Origin(conversation, job("advance", conversation), reply_to, is_awake=True)
     reply_to = action.requester
     if not action.is_from_a_person:
         reply_to = A_ROLE + action.caller.owner if action.caller and action.caller.owner else ADMINS

@@ -16,6 +16,7 @@ Kind = Literal["answer", "notice", "held"]
 @dataclass(frozen=True)
 class Outgoing:
     id: int
+    key: str
     kind: Kind
     text: str
     tried_at: datetime | None  # when an earlier job began to send it
@@ -55,7 +56,8 @@ async def take_unsent(session: Session, audience: str) -> list[Outgoing]:
     """Hold the lock of the audience's outbox."""
     rows = await session.rows(
         """WITH tried AS (UPDATE outbox SET tried_at = now() WHERE audience = %(audience)s AND tried_at IS NULL)
-           SELECT id, kind, text, tried_at FROM outbox WHERE audience = %(audience)s AND NOT sent ORDER BY id""",
+           SELECT id, key, kind, text, tried_at FROM outbox
+           WHERE audience = %(audience)s AND NOT sent ORDER BY id""",
         {"audience": audience},
     )
     return [Outgoing(**row) for row in rows]

@@ -56,7 +56,9 @@ class Page:
         app.router.add_get("/app_redirect", self.index)
         app.router.add_static("/static", STATIC)
         app.router.add_get("/page/screen", self.watch)
-        app.router.add_post("/page/{action:send|home|press|submit|close|skip|hand_over}", self.act)
+        app.router.add_post(
+            "/page/{action:send|send_in|forward|edit|delete|home|press|submit|close|skip|hand_over}", self.act
+        )
 
     async def index(self, request: web.Request) -> web.FileResponse:
         return web.FileResponse(STATIC / "index.html")
@@ -94,6 +96,22 @@ class Page:
         message = await self.sandbox.send_dm(user, text, thread)
         return {} if message.acked else {"toast": "The app did not answer. The message will be delivered again."}
 
+    async def send_in(self, user: str, channel: str, text: str, thread: str | None = None) -> Json:
+        message = await self.sandbox.send_in(channel, user, text, thread)
+        return {"toast": NO_ANSWER} if message.event and not message.acked else {}
+
+    async def forward(self, user: str, source: Json, text: str) -> Json:
+        message = await self.sandbox.forward(user, self._message(source), text)
+        return {"toast": "Forwarded to your DM with the bot." if message.acked else NO_ANSWER}
+
+    async def edit(self, user: str, source: Json, text: str) -> Json:
+        if not text:
+            raise ValueError("Write something, or delete the message.")
+        return {} if await self.sandbox.edit_message(self._message(source, user), text) else {"toast": NO_ANSWER}
+
+    async def delete(self, user: str, source: Json) -> Json:
+        return {} if await self.sandbox.delete_message(self._message(source, user)) else {"toast": NO_ANSWER}
+
     async def home(self, user: str) -> Json:
         return {} if await self.sandbox.open_home(user) else {"toast": NO_ANSWER}
 
@@ -130,6 +148,13 @@ class Page:
             await self.after_handover()
         self.sandbox.changed()
         return {}
+
+    def _message(self, source: Json, writer: str | None = None) -> Message:
+        if not (message := self.sandbox.histories[source["channel"]].by_ts.get(source["ts"])):
+            raise LookupError(GONE)
+        if writer not in (None, message.user):
+            raise ValueError("Only its writer can change a message.")
+        return message
 
     def _view(self, user: str, view_id: str) -> View:
         if not (view := self.sandbox.modals.get(user)) or view.id != view_id:

@@ -73,7 +73,8 @@ def _conversation(workspace: Workspace, channel: Channel, user: str) -> Json:
         seen = (each for each in reversed(threads.get(thread_ts, [])) if each.visible_to in (None, user))
         return [_message(workspace, message, user) for message in islice(seen, SHOWN)][::-1]
 
-    return {"id": channel.id, "threads": [{"root": root, "replies": latest(root["ts"])} for root in latest(None)]}
+    shown = [{"root": root, "replies": latest(root["ts"])} for root in latest(None)]
+    return {"id": channel.id, "is_for_talk": channel.is_for_talk, "threads": shown}
 
 
 def _message(workspace: Workspace, message: Message, user: str) -> Json:
@@ -87,6 +88,14 @@ def _message(workspace: Workspace, message: Message, user: str) -> Json:
         "ephemeral": bool(message.visible_to),
         "files": [file["name"] for file in message.files],
         "nodes": reader.message(message.text, message.blocks, message.link_names),
+        "forwarded": [
+            {"name": each["author_name"], "nodes": reader.message(each["text"], [])}
+            for each in message.attachments
+            if each.get("is_share")
+        ],
+        "has_menu": not (author.is_bot or message.is_tombstone),
+        "typed": message.plain if message.user == user and not author.is_bot else None,  # only its writer has it
+        "edited": bool(message.edited_ts) and not message.is_tombstone,
     }
 
 

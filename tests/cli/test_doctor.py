@@ -221,3 +221,18 @@ async def test_each_schedule_and_its_token_are_checked(clinic):
         clinic.set("PAGERDUTY_API_TOKEN", token)
         assert not await clinic.visit()
         clinic.says("FAILED Schedule PSCHED1", fix)
+
+
+async def test_mentions_need_their_scope_only_if_the_policy_lists_channels(clinic):
+    clinic.policy = POLICY + 'channels: ["#support", "#suport"]'
+    clinic.slack.channels["C0SUPPORT"].is_ext_shared = True
+    assert not await clinic.visit()
+    clinic.says("warning Mentions in #support", "another organization")
+    clinic.says("FAILED Mentions in #suport", "no such channel")
+    clinic.slack.scopes.remove("app_mentions:read")
+    assert not await clinic.visit()
+    clinic.says("FAILED Mentions in #support", "app_mentions:read")
+    clinic.policy = POLICY
+    await clinic.visit()
+    clinic.says("warning Optional scopes", "app_mentions:read (to take requests by @mention")
+    assert "Mentions in" not in clinic.output

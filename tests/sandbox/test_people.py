@@ -101,7 +101,7 @@ async def test_what_is_sent_to_a_socket_that_has_gone_is_not_acked(slack, bot):
 
 async def test_an_edit_nests_the_message(slack, bot):
     dm = await slack.send_dm("U0JIWOO", "Refund it")
-    assert await slack.edit_dm(dm, "Keep it")
+    assert await slack.edit_message(dm, "Keep it")
     event = bot[-1]["event"]
     assert (event["subtype"], event["message"]["ts"], event["message"]["text"]) == ("message_changed", dm.ts, "Keep it")
     assert "user" not in event

@@ -34,7 +34,8 @@ async def test_membership_tokens_and_scopes(slack, client):
     channel.is_archived = True
     assert await error_of(post(slack, client)) == "is_archived"
     assert [each["id"] for each in (await client.conversations_list(exclude_archived=True))["channels"]] == [
-        "C0FINANCE"
+        "C0FINANCE",
+        "C0SUPPORT",
     ]
     channel.members.remove(slack.bot_user_id)
     assert await error_of(post(slack, client)) == "not_in_channel"

@@ -38,9 +38,10 @@ async def test_bots_edits_and_redelivered_events_start_nothing(running):
     slack = running.slack
     dm = await running.say("hello")
     assert await slack.redeliver(dm)
-    assert await slack.edit_dm(dm, "hello again")
+    assert await slack.edit_message(dm, "hello again")
     from_a_bot = dm.event["event"] | {"ts": slack.next_ts(), "bot_id": "B0OTHER"}
     assert await slack.send_event(from_a_bot)
+    assert await slack.send_event(dm.event["event"] | {"ts": slack.next_ts(), "user": "USLACKBOT"})
     await running.settle()
     assert running.said() == ["Heard: hello"]
 
@@ -113,11 +114,14 @@ async def test_calls_that_share_an_id_are_separate_actions(running):
 async def test_a_dm_past_a_limit_is_refused_by_name(running):
     await running.say("x" * 40_001)
     assert "40,000 characters" in running.said()[-1]
-    for number in range(31):
+    for number in range(34):
         await running.slack.send_dm(ALEX, f"hello {number}")
     await running.settle()
     assert sum("30 messages a minute" in text for text in running.said(ALEX)) == 1
     assert len(running.model.seen) == 30
+    await running.skip(minutes=1)
+    await running.say("again", ALEX)
+    assert running.said(ALEX)[-1] == "Heard: again"
 
 
 async def test_signed_http_does_the_same_and_refuses_what_is_unsigned(world):

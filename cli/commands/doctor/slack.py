@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 import aiohttp
 
-from bot.manifest import SCOPES
+from bot.manifest import OPTIONAL_SCOPES, SCOPES
 from bot.slack.api import TIMEOUT_SECONDS, SlackApi, SlackRefused, SlackUnreachable
 from bot.slack.directory import SlackDirectory, Workspace
 from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, warned
@@ -16,6 +16,9 @@ from countersign.policy.model.field_types import schedule_of
 from countersign.policy.model.policy import Policy
 from countersign.policy.verdict import reviewing_gate
 from countersign.settings.environment import Settings
+
+UPDATE_THE_APP = "Paste what `countersign manifest` prints over the app's manifest, then reinstall the app."
+INVITE = "Check its name in the policy, and type /invite @Countersign in it."
 
 
 async def examine_slack(settings: Settings, policy: Policy | None) -> AsyncIterator[Diagnosis]:
@@ -36,11 +39,15 @@ async def examine_slack(settings: Settings, policy: Policy | None) -> AsyncItera
         granted = (await api.client.auth_test()).headers.get("x-oauth-scopes", "").replace(" ", "").split(",")
         missing = [f"{scope} (to {use})" for scope, use in SCOPES.items() if scope not in granted]
         yield failed("Scopes", f"Add {', '.join(missing)}, then reinstall the app.") if missing else passed("Scopes")
+        if absent := [f"{scope} (to {use})" for scope, use in OPTIONAL_SCOPES.items() if scope not in granted]:
+            yield warned("Optional scopes", f"Add {', '.join(absent)} if you want that. {UPDATE_THE_APP}")
         if policy:
             directory = SlackDirectory(api, workspace, Clock(), schedules.emails)
             places = dict.fromkeys([policy.approval_channel, *(gate.channel for gate in policy.gates)])
             for place in [place for place in places if place and place != "dm"]:
                 yield await _channel(api, directory, policy, place)
+            for place in dict.fromkeys(policy.channels):
+                yield await _mentions(api, directory, place, granted)
             for role, entries in policy.roles.items():
                 named = [entry for entry in entries if not schedule_of(entry)]
                 if named or not entries:
@@ -70,7 +77,7 @@ def _token_trouble(subject: str, error: Exception, fix: str, settings: Settings)
 
 
 async def _channel(api: SlackApi, directory: SlackDirectory, policy: Policy, place: str) -> Diagnosis:
-    subject, fix = f"Channel {place}", "Check its name in the policy, and type /invite @Countersign in it."
+    subject, fix = f"Channel {place}", INVITE
     try:
         if (channel_id := await directory.channel(place)).startswith("#"):
             return failed(subject, f"There is no such channel, it is archived, or the bot is not in it. {fix}")
@@ -89,6 +96,25 @@ async def _channel(api: SlackApi, directory: SlackDirectory, policy: Policy, pla
             "They hear of a request only from its first reminder on. Add them to the channel."
         )
     return warned(subject, " ".join(warnings)) if warnings else passed(subject)
+
+
+async def _mentions(api: SlackApi, directory: SlackDirectory, place: str, granted: list[str]) -> Diagnosis:
+    subject = f"Mentions in {place}"
+    if "app_mentions:read" not in granted:
+        return failed(
+            subject, f"Slack sends none without app_mentions:read and the app_mention event. {UPDATE_THE_APP}"
+        )
+    try:
+        if (channel_id := await directory.channel(place)).startswith("#"):
+            return failed(subject, f"There is no such channel, it is archived, or the bot is not in it. {INVITE}")
+        channel = (await api.call("conversations_info", channel=channel_id))["channel"]
+    except (TryLater, SlackRefused) as error:
+        return failed(subject, f"{error}. {INVITE}")
+    if channel.get("is_archived") or not channel.get("is_member"):
+        return failed(subject, f"It is archived, or the bot is not in it. {INVITE}")
+    if channel.get("is_ext_shared"):
+        return warned(subject, "It is shared with another organization, whose people can read the agent's answers.")
+    return passed(subject)
 
 
 async def _left_out(api: SlackApi, directory: SlackDirectory, policy: Policy, place: str) -> list[str]:

@@ -32,6 +32,9 @@ def find_mistakes(policy: dict[str, Any]) -> Mistakes:
         yield ("roles", REQUESTER), "`requester` is built in: it is whoever asks. Give this role another name."
     if str(policy.get("approval_channel")).lower() == DM:
         yield ("approval_channel",), "`approval_channel` must be a channel. Only a gate's `channel` can be `dm`."
+    channels = policy.get("channels")
+    if any(str(each).lower() == DM for each in (channels if isinstance(channels, list) else [channels])):
+        yield ("channels",), "`channels` lists channels. The bot always takes DMs, so leave `dm` out."
     yield from _unknown(policy, (), "admins", "role", roles)
     yield from _users(policy, (), roles)
     yield from _review_settings(mapping(policy.get("defaults")), ("defaults",), policy)

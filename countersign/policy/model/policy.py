@@ -72,6 +72,9 @@ class Policy(Section):
     users: Many[Text] = Field(
         default=[], description="The roles that may use the agent. Without it, any full member may."
     )
+    channels: Many[Channel] = Field(
+        default=[], description='Where an @mention starts a conversation: ["#support"]. Without it, nowhere.'
+    )
     defaults: ReviewSettings = Field(
         default=ReviewSettings(), description="Fills the gaps in each gate that waits for people."
     )

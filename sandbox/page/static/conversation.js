@@ -2,6 +2,7 @@
 
 import { draw } from "./blocks.js";
 import { $, avatar, el, isComposing, reconcile } from "./dom.js";
+import { messageMenu } from "./message_menu.js";
 import { act } from "./server.js";
 
 export function showConversation(list, conversation, { replyBoxes }) {
@@ -10,7 +11,7 @@ export function showConversation(list, conversation, { replyBoxes }) {
   list.dataset.id = list.clientHeight ? id : ""; // A hidden list cannot scroll, so it catches up when it is shown.
   const threads = conversation?.threads ?? [];
   const create = ({ root }) => {
-    const box = replyBoxes && !root.ephemeral && composer("Reply in thread", root.ts);
+    const box = replyBoxes && !root.ephemeral && composer("Reply in thread", root.ts, conversation.is_for_talk ? sendIn : send);
     return el("article.thread", {}, el("div.root"), el("div.replies"), box);
   };
   reconcile(list, threads, create, ({ root }) => root.ts).forEach((element, index) => {
@@ -20,7 +21,8 @@ export function showConversation(list, conversation, { replyBoxes }) {
   if (following) list.scrollTop = list.scrollHeight;
 }
 
-function message({ channel, ts, author, time, ephemeral, files, nodes }) {
+function message(item) {
+  const { channel, ts, author, time, ephemeral, files, nodes } = item;
   const byline = el(
     "div.byline",
     {},
@@ -28,14 +30,24 @@ function message({ channel, ts, author, time, ephemeral, files, nodes }) {
     author.is_bot && el("span.badge", {}, "APP"),
     el("time", {}, time),
     ephemeral && el("span", {}, "Only visible to you"),
+    item.edited && el("span", {}, "(edited)"),
   );
   const content = [...nodes.map((node) => draw(node, { channel, ts })), ...files.map((name) => el("p.file", {}, name))];
   const id = `p${ts.replace(".", "")}`; // As in a permalink.
-  const body = el("div.content", {}, byline, content);
+  const body = el("div.content", {}, byline, content, item.forwarded.map(forwarded));
+  if (item.has_menu) byline.append(messageMenu(item, body));
   return el(ephemeral ? "div.message.ephemeral" : "div.message", { id }, avatar(author), body);
 }
 
-export function composer(label, thread = null) {
+function forwarded({ name, nodes }) {
+  return el("div.quote", {}, el("div.byline", {}, `Forwarded from ${name}`), nodes.map((node) => draw(node, {})));
+}
+
+export function sendIn(text, thread = null) {
+  return act("send_in", { channel: $("#channel .threads").dataset.id, text, thread });
+}
+
+export function composer(label, thread = null, deliver = send) {
   const box = el("textarea", { rows: 1, placeholder: label, ariaLabel: label });
   const form = el("form.composer", {}, box, el("button.button.primary", {}, "Send"));
   box.onkeydown = (event) => {
@@ -48,7 +60,7 @@ export function composer(label, thread = null) {
     const text = box.value.trim();
     if (!text) return;
     box.value = "";
-    if (!(await send(text, thread))) box.value ||= text;
+    if (!(await deliver(text, thread))) box.value ||= text;
   };
   return form;
 }

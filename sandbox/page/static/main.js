@@ -1,7 +1,7 @@
 // Puts the screen together: who you are, your DM, the channels, and the modal on top.
 
 import { draw } from "./blocks.js";
-import { composer, send, showConversation } from "./conversation.js";
+import { composer, send, sendIn, showConversation } from "./conversation.js";
 import { $, avatar, el, reconcile } from "./dom.js";
 import { showInstructions } from "./instructions.js";
 import { showModal } from "./modal.js";
@@ -11,6 +11,8 @@ import { act, go, place, post, watch, whileBusy } from "./server.js";
 const PERMALINK = /^\/archives\/(\w+)\/(p\d+)$/;
 const PANES = ["home", "outside", "agents"]; // In place of a channel's id.
 const [HOME, OUTSIDE] = PANES;
+const FOR_CARDS = $("#channel .threads").dataset.empty;
+const FOR_TALK = "Write @Countersign and what you need. Everyone here reads the answer.";
 let linkedMessage = null;
 let homeOpenedBy = null;
 
@@ -35,7 +37,9 @@ function show(screen) {
   showHome(pane === HOME ? screen.user : null, screen.home);
   reconcile($("#suggestions"), screen.suggestions, (text) => el("button.chip", { onclick: () => send(text) }, text));
   showConversation($("#dm .threads"), screen.dm, { replyBoxes: true });
-  showConversation($("#channel .threads"), screen.channel, { replyBoxes: false });
+  showConversation($("#channel .threads"), screen.channel, { replyBoxes: screen.channel?.is_for_talk });
+  $("#channel > .composer").hidden = !screen.channel?.is_for_talk;
+  $("#channel .threads").dataset.empty = screen.channel?.is_for_talk ? FOR_TALK : FOR_CARDS;
   showModal(screen.modal);
   if (linkedMessage) document.getElementById(linkedMessage)?.scrollIntoView();
   linkedMessage = null;
@@ -95,6 +99,7 @@ document.addEventListener("click", (event) => {
   if (link && follow(link)) event.preventDefault();
 });
 $("#dm").append(composer("Ask for something, or type /countersign help"));
+$("#channel").append(composer("Message the channel, or @Countersign", null, sendIn));
 $("#dm-tab").onclick = () => (document.body.dataset.pane = "dm");
 for (const id of PANES) $(`#${id}-tab`).onclick = () => openChannel(id);
 $("#skip").onclick = () => whileBusy($("#skip"), () => post("skip"));

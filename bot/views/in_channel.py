@@ -1,0 +1,43 @@
+"""What a channel is shown of a request that was made there. The rest goes to its requester by DM.
+
+A title, an argument or a reason can hold what was masked or looked up, so none of them appears here.
+"""
+
+from bot.views import status
+from bot.views.blocks import Block, actions, button, context, section
+from bot.views.button_value import ButtonValue
+from bot.views.mrkdwn import mention, without_mentions
+from countersign.ledger.action import OPEN, Action
+from countersign.policy.model.field_types import DM
+from countersign.text.i18n import say
+from countersign.text.titles import title_of
+
+
+def is_confidential(action: Action) -> bool:
+    return any(review.gate.channel == DM for review in action.reviews)
+
+
+def standing(action: Action) -> str:
+    """Of a `dm` gate's request, not even the tool, the deciders or the decision."""
+    if is_confidential(action):
+        state = "⏳ " + say("This request is open.") if action.state in OPEN else say("This request has ended.")
+        return f"{action.ref}\n{state}"
+    return f"{action.ref} · {without_mentions(title_of(action.tool))}\n{status.status_text(action)}"
+
+
+def status_line(action: Action) -> tuple[str, list[Block]]:
+    whose = say("Asked by {who}, who has the details by DM.", who=mention(action.requester))
+    blocks = [section(standing(action)), context(whose)]
+    if action.can_be_withdrawn:
+        blocks.append(actions(button(say("Withdraw"), "withdraw", str(ButtonValue.of(action)))))
+    return action.ref, blocks
+
+
+def addressed(speaker: str, blocks: list[Block]) -> list[Block]:
+    """Several people may be talking to the bot in one thread."""
+    return [context(say("For {who}", who=mention(speaker))), *blocks]
+
+
+def answered_by_dm(speaker: str) -> tuple[str, list[Block]]:
+    text = say("{who}, I have answered by DM.", who=mention(speaker))
+    return text, [section(text)]

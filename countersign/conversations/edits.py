@@ -1,0 +1,46 @@
+"""A message is edited or deleted. One that is still held changes with it; a request that it began never does."""
+
+from hashlib import sha256
+
+from countersign.conversations.turns import LONGEST_MESSAGE
+from countersign.db.database import Session, storable
+from countersign.ledger import outbox, store
+from countersign.ledger.action import OPEN
+
+# How the keys of the replies begin, in the outbox.
+EDITED = "edited:"
+DELETED = "deleted:"
+
+
+async def edit(session: Session, conversation: str, ts: str, text: str) -> None:
+    """Slack may announce one edit several times."""
+    text = storable(text).strip()
+    if 0 < len(text) <= LONGEST_MESSAGE:
+        await _rewrite_if_held(session, conversation, ts, text)
+    await _offer_withdrawal(session, conversation, ts, text, f"{EDITED}{ts}:{sha256(text.encode()).hexdigest()[:16]}")
+
+
+async def delete(session: Session, conversation: str, ts: str) -> None:
+    await _rewrite_if_held(session, conversation, ts, "")
+    await _offer_withdrawal(session, conversation, ts, "", DELETED + ts)
+
+
+async def _rewrite_if_held(session: Session, conversation: str, ts: str, text: str) -> None:
+    await session.rows(
+        """UPDATE turns SET text = %(text)s, state = %(state)s
+           WHERE conversation = %(conversation)s AND ts = %(ts)s AND state = 'held'""",
+        {"conversation": conversation, "ts": ts, "text": text, "state": "held" if text else "closed"},
+    )
+
+
+async def _offer_withdrawal(session: Session, conversation: str, ts: str, text: str, key: str) -> None:
+    """A request can be made over several messages, so any that the open turn has read counts as its own."""
+    at_work = await session.rows(
+        """SELECT open.id FROM turns changed JOIN turns open USING (conversation)
+           WHERE conversation = %(conversation)s AND open.state = 'open'
+             AND changed.ts = %(ts)s AND changed.state <> 'held' AND changed.text NOT IN ('', %(text)s)""",
+        {"conversation": conversation, "ts": ts, "text": text},
+    )
+    for turn in at_work:
+        waiting = [str(action.id) for action in await store.of_turn(session, turn["id"]) if action.state in OPEN]
+        await outbox.tell(session, conversation, key, " ".join(waiting), "held")

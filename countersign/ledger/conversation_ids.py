@@ -1,0 +1,25 @@
+"""A conversation's id says where it is held: "D123:ts" in a DM, and "C123/U456:ts" in a channel.
+
+Several people can share a channel's thread, so each has a conversation of their own in it. A replica that knows only
+DMs takes "C123/U456" for the channel, and so can post nothing there.
+"""
+
+
+def conversation_id(channel: str, thread_ts: str, speaker: str | None = None) -> str:
+    """Name the speaker in a channel, and not in a DM."""
+    return f"{channel}/{speaker}:{thread_ts}" if speaker else f"{channel}:{thread_ts}"
+
+
+def thread_of(conversation: str) -> tuple[str, str]:
+    place, _, thread_ts = conversation.partition(":")
+    return place.partition("/")[0], thread_ts
+
+
+def speaker_in(conversation: str) -> str:
+    """Whose it is, if it is in a channel."""
+    return conversation.partition(":")[0].partition("/")[2]
+
+
+def is_public(conversation: str | None) -> bool:
+    """Whether others can read its thread."""
+    return bool(conversation and speaker_in(conversation))
