@@ -111,12 +111,13 @@ class Deliveries:
             yield Message(f"card:{place}", place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
         text, blocks = card.status_line(action, schema)
         is_moot = not action.has_waited and action.state not in ("unknown", "shadowed")
+        if action.conversation and is_public(action.conversation):
+            channel, thread = thread_of(action.conversation)
+            yield Message("in_channel", channel, *in_channel.status_line(action), thread, is_live=True, is_moot=is_moot)
+            blocks = [*blocks, in_channel.whence(channel)]
         for place, thread_ts in requester:
             key = "status" if thread_ts else f"status:{place}"
             yield Message(key, place, text, blocks, thread_ts, is_live=True, is_moot=is_moot)
-        if action.conversation and is_public(action.conversation):
-            place, thread_ts = thread_of(action.conversation)
-            yield Message("in_channel", place, *in_channel.status_line(action), thread_ts, True, is_moot)
 
     async def _close_copies(self, action: Action, batch: Batch) -> None:
         """Those of people who have no say any more, with all that is under them. Whoever returns gets a new one."""

@@ -14,7 +14,7 @@ from countersign.text.titles import title_of
 
 
 def is_confidential(action: Action) -> bool:
-    return any(review.gate.channel == DM for review in action.reviews)
+    return any(review.gate.channel == DM for review in [*action.reviews, *action.graders])
 
 
 def standing(action: Action) -> str:
@@ -22,7 +22,23 @@ def standing(action: Action) -> str:
     if is_confidential(action):
         state = "⏳ " + say("This request is open.") if action.state in OPEN else say("This request has ended.")
         return f"{action.ref}\n{state}"
-    return f"{action.ref} · {without_mentions(title_of(action.tool))}\n{status.status_text(action)}"
+    return f"{action.ref} · {without_mentions(title_of(action.tool))}\n{_progress(action)}"
+
+
+def _progress(action: Action) -> str:
+    """Deciders go by their roles, since a mention would notify them again and sign them up to the thread."""
+    active = action.active_reviews() if action.state == "pending" else []
+    if not active or any(review.stranded for review in active):
+        return status.status_text(action)
+    soonest = min(active, key=lambda review: review.ladder.next_step(review.position).at)
+    roles = status.roles(soonest)
+    waiting = say("Waiting for {people}.", people=roles) if roles else say("This request is open.")
+    return f"⏳ {waiting} {status.deadline(soonest)}"
+
+
+def whence(channel: str) -> Block:
+    """Under the status line in the requester's DM, where a reply would start another conversation."""
+    return context(say("You asked in {channel}. To go on, mention me in that thread.", channel=f"<#{channel}>"))
 
 
 def status_line(action: Action) -> tuple[str, list[Block]]:

@@ -22,6 +22,7 @@ ASKS_STATUS = pattern(
     r"(?:where|status|happened).{0,20}\bmy .{0,12}requests?\b|[내제] ?요청.{0,12}(?:어떻게|어디|상태|현황)"
 )
 DICTATION = pattern(r"^call +([\w-]+)([\s\S]*)")
+FORWARDING = pattern(r"(?m)^(?:.*:\n)?> ")  # the heading and the marks around a forwarded message
 A_WORD = pattern(r"[가-힣]|\b(?!KRW)[a-z]{3,}\b")
 
 
@@ -35,7 +36,7 @@ class Turn:
     voice_type = Voice
 
     def __init__(self, messages: list[BaseMessage], offered: list[str]) -> None:
-        thread = [str(message.text) for message in messages if isinstance(message, HumanMessage)]
+        thread = [FORWARDING.sub("", message.text) for message in messages if isinstance(message, HumanMessage)]
         last_words = next((text for text in reversed(thread) if A_WORD.search(text)), "")
         emails = EMAIL.findall(" ".join(message.text for message in messages if isinstance(message, SystemMessage)))
         self.thread = thread

@@ -30,7 +30,8 @@ async def test_people_who_share_a_thread_each_have_their_own_conversation(world)
     root = await mention(world, "refund 60,000 on C002")
     assert await world.slack.redeliver(root)
     [line] = world.slack.messages("#support", root)
-    assert "Waiting for @Yuna Seo" in line.plain and "Asked by @Jiwoo Han" in line.plain
+    assert "Waiting for CS agent" in line.plain and line.pings == {JIWOO}
+    assert "Waiting for @Yuna Seo" in world.said()[0] and "You asked in #support" in world.said()[0]
 
     await world.slack.send_in("#support", ALEX, "just chatting", root)
     await mention(world, "hello", ALEX, root)
