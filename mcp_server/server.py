@@ -1,9 +1,7 @@
 """`countersign-mcp`: the tools of a made-up company."""
 
 import argparse
-import signal
 import sqlite3
-import sys
 from contextlib import closing
 from datetime import date
 from typing import Annotated, Any
@@ -162,7 +160,6 @@ def main() -> None:
     if options.sample == "operations":
         from mcp_server.operations.server import operations, shop
 
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # an orderly exit stops its Postgres
         with closing(shop):
             _serve(operations, port)
         return

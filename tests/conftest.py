@@ -137,6 +137,8 @@ def company_server(tmp_path_factory, mcp_forks):
 @pytest.fixture(scope="session")
 def operations_url(mcp_forks):
     """The operations sample's server. What one test changes there, the next one sees."""
+    import psutil
+
     from tests.harness.company_server import free_port, wait_for_port
 
     port = free_port()
@@ -145,9 +147,10 @@ def operations_url(mcp_forks):
         process = mcp_forks.popen(command, env=os.environ | {"COUNTERSIGN_SAMPLE_DB": f"{folder}/unused"})
         wait_for_port(port)
         yield f"http://127.0.0.1:{port}/mcp"
-        process.terminate()
-        process.wait()
-        assert not list(Path(folder).glob("*/postgres/postmaster.pid"))
+        processes = psutil.Process(process.pid).children()
+        process.kill()
+        psutil.wait_procs(processes, timeout=30)
+        assert not list(Path(folder).glob("*/postgres/postmaster.pid")), "Its Postgres outlived it"
 
 
 @pytest.fixture

@@ -68,7 +68,7 @@ gates:                                # one with no `approvers` goes to whoever 
   - {name: sql_writes, tools: [run_sql], gate_type: mandatory, condition: not statement.read_only, approvers: [dba]}
   - {name: every_row, tools: [run_sql], gate_type: deny, condition: statement.unbounded,
      message: This would change every row. Add a WHERE.}
-  - {name: shell_writes, tools: [run_command], gate_type: mandatory, condition: may_write.length > 0}
+  - {name: shell_writes, tools: [run_command], gate_type: mandatory, condition: "may_write != []"}
   - {name: file_changes, tools: [write_file], gate_type: mandatory}
 
 # `countersign check` runs these, and a saved policy takes effect only if they pass.
