@@ -2,6 +2,7 @@
 
 import json
 import time
+from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -12,14 +13,18 @@ from langgraph.types import Command
 from agent.context import CallModel, CallTool, Middleware, TurnContext, context_of
 from agent.messages import tool_answer
 from agent.offer.names import MY_REQUESTS
-from countersign.ledger import inbox
+from countersign.ledger import inbox, pause
 from countersign.ledger.action import Action
 from countersign.ledger.conversation_ids import is_public
+from countersign.ledger.rules.hand_over import claim_by
+from countersign.ledger.rules.hold import lapses_at
 from countersign.text.titles import title_of
 
+MOST_OPEN, MOST_CLOSED, MOST_PEOPLE = 20, 5, 12
 DEFINITION = {
     "name": MY_REQUESTS,
-    "description": "The user's own approval requests, from all their conversations: open ones, and the latest closed.",
+    "description": "The user's own approval requests, from all their conversations: open ones, and the latest closed. "
+    "Pass on who has each, its deadlines, a pause, and that a list is cut short.",
     "parameters": {"type": "object", "properties": {}},
 }
 NOT_IN_A_CHANNEL = (
@@ -41,23 +46,74 @@ class MyRequests(Middleware):
         if is_public(context.turn.conversation):
             context.note("tool_call", started, tool=MY_REQUESTS, outcome="in_a_channel")
             return tool_answer(request, NOT_IN_A_CHANNEL)
-        waiting = await inbox.asked_by(context.ledger.database, [context.requester.id], take=20)
-        closed = await inbox.recently_closed(context.ledger.database, context.requester.id, take=5, decided_too=False)
-        requests = [await _described(context, action) for action in [*waiting.actions, *closed]]
+        overview = await _overview(context)
         context.note("tool_call", started, tool=MY_REQUESTS, outcome="done")
-        return tool_answer(request, json.dumps({"requests": requests, "open": waiting.count}, ensure_ascii=False), True)
+        return tool_answer(request, json.dumps(overview, ensure_ascii=False), True)
+
+
+async def _overview(context: TurnContext) -> dict[str, Any]:
+    database, user = context.ledger.database, context.requester.id
+    waiting = await inbox.asked_by(database, [user], MOST_OPEN)
+    closed = await inbox.recently_closed(database, user, MOST_CLOSED + 1, decided_too=False)
+    requests = [await _described(context, action) for action in [*waiting.actions, *closed[:MOST_CLOSED]]]
+    return {"requests": requests, "open": waiting.count} | _given(
+        open_not_listed=waiting.count - len(waiting.actions),
+        older_closed_not_listed=len(closed) > MOST_CLOSED,
+        paused=await pause.is_paused(database)
+        and "An admin has paused the agent. Approved calls wait until it resumes.",
+    )
 
 
 async def _described(context: TurnContext, action: Action) -> dict[str, Any]:
     described: dict[str, Any] = {"id": action.ref, "what": action.title, "state": action.state}
-    if action.state == "pending" and action.due_at:
-        active = action.active_reviews()
-        asked = list(dict.fromkeys(user for review in active for user in review.asked))[:5]
-        names = [person.name for user in asked for person in await context.ledger.directory.members(user)]
-        described["waiting_for"] = names or [title_of(role) for review in active for role in review.roles]
-        described["due"] = action.due_at.astimezone(ZoneInfo(context.requester.person.timezone)).isoformat(
-            "T", "minutes"
-        )
+    if action.state == "pending":
+        described |= await _deciders(context, action) | _deadlines(context, action)
+    elif action.is_held:
+        described |= {"held_by_pause": True, "expires": _local(context, lapses_at(action))}
+    elif action.state == "approved" and action.is_run_by_caller:
+        described["expires"] = _local(context, claim_by(action))
     elif action.outcome and action.state in ("rejected", "denied", "answered"):
         described["reason"] = action.outcome.text
     return described
+
+
+async def _deciders(context: TurnContext, action: Action) -> dict[str, Any]:
+    async def name_of(user: str) -> str:
+        return (await context.ledger.directory.person(user)).name
+
+    active = action.active_reviews()
+    asked = list(dict.fromkeys(user for review in active for user in review.asked))
+    delegates = {user for review in active for user in review.delegates}
+    names = [await name_of(user) for user in asked[:MOST_PEOPLE]]
+    return {"waiting_for": names or [title_of(role) for review in active for role in review.roles]} | _given(
+        people_not_listed=len(asked) - len(names),
+        delegates=[
+            {"name": await name_of(delegate), "stands_in_for": await name_of(user)}
+            for user in asked
+            if (delegate := context.ledger.delegates.get(user)) and delegate in delegates
+        ],
+        too_few_can_decide=any(review.stranded for review in active),
+    )
+
+
+def _deadlines(context: TurnContext, action: Action) -> dict[str, Any]:
+    """By the ladder, as on the card. `due_at` is only when the sweep next looks at it."""
+    active = action.active_reviews()
+    soonest = min(active, key=lambda review: review.ladder.next_step(review.position).at)
+    step = soonest.ladder.next_step(soonest.position)
+    is_overdue = step.kind == "remind" and soonest.position.reminders > 0
+    ends = [end for review in active if (end := review.ladder.expires_at(review.position))]
+    return _given(
+        overdue=is_overdue,
+        due=not is_overdue and _local(context, step.at),
+        then_goes_to=step.kind == "escalate" and title_of(soonest.ladder.level(step.level).target),
+        expires=ends and _local(context, min(ends)),
+    )
+
+
+def _local(context: TurnContext, when: datetime) -> str:
+    return when.astimezone(ZoneInfo(context.requester.person.timezone)).isoformat("T", "minutes")
+
+
+def _given(**fields: object) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}

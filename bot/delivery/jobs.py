@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from bot.delivery.sender import Message, MessageSender
-from bot.views import card, in_channel, status
+from bot.views import card, in_channel, result, status
 from bot.views.autonomy import promotion_card
 from bot.views.blocks import Block, actions, button, rich, rich_text, section, spans
 from bot.views.button_value import ButtonValue
@@ -24,12 +24,14 @@ from countersign.ledger.outbox import Outgoing
 from countersign.ledger.people import is_person, people_in
 from countersign.ledger.rules.recipients import reroute
 from countersign.ledger.sent_messages import Batch, Post
+from countersign.masking.detector import Detector
 from countersign.policy.model.policy import Autonomy, EscalationLevel
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 from countersign.tools.protocol import Tools, schema_of
 
 ContextFor = Callable[[Action, EscalationLevel], Awaitable[list[tuple[str, str]]]]
+Follow = Callable[[Action, list[str]], Awaitable[None]]  # with those who stand for its requester
 Place = tuple[str, str | None]  # a channel or a person, and a thread there
 
 MOST_WITHDRAW_BUTTONS = 10
@@ -37,8 +39,17 @@ MOST_WITHDRAW_BUTTONS = 10
 
 class Deliveries:
     def __init__(
-        self, ledger: Ledger, locks: Locks, sender: MessageSender, tools: Tools, context_for: ContextFor
+        self,
+        ledger: Ledger,
+        locks: Locks,
+        sender: MessageSender,
+        tools: Tools,
+        context_for: ContextFor,
+        detector: Callable[[], Detector],
+        follow: Follow,
     ) -> None:
+        self._detector = detector
+        self._follow = follow
         self._context_for = context_for
         self._ledger = ledger
         self._database = ledger.database
@@ -61,6 +72,7 @@ class Deliveries:
                 post = batch.posts.get(f"card:{place}")
                 if post and post.error and place not in action.unreachable and _needs_a_card(action):
                     await self._ledger.change(action.id, partial(reroute, place=place, error=post.error))
+            await self._follow(action, [place for place, _ in requester])
             batch.finish()
 
     async def send_outbox(self, audience: str) -> None:
@@ -106,7 +118,7 @@ class Deliveries:
 
     def _cards(self, action: Action, requester: list[Place]) -> Iterator[Message]:
         schema = schema_of(self._tools, action)
-        text, blocks = card.full_card(action, schema)
+        text, blocks = card.full_card(action, schema, result.shown(action, self._detector()))
         for place in action.places:
             yield Message(f"card:{place}", place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
         text, blocks = card.status_line(action, schema)

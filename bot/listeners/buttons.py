@@ -19,7 +19,7 @@ from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.intake import Intake
 from countersign.db.database import storable
 from countersign.db.job import job
-from countersign.ledger import definitions, store
+from countersign.ledger import definitions, screens, store
 from countersign.ledger.action import Action
 from countersign.ledger.change import Refused
 from countersign.ledger.delegation import identify_with_delegations
@@ -99,6 +99,11 @@ class Buttons:
     async def _read_click(self, body: Payload, value: str) -> ButtonClick:
         button_value = ButtonValue.read(value)
         actor = await identify_with_delegations(self._ledger, body["user"]["id"])
+        if button_value.is_brief and "actions" in body:  # on Home or in `pending`, and not in a form opened there
+            now = self._ledger.clock.now()
+            await screens.note_click(
+                self._ledger.database, actor.id, button_value.action_id, body.get("response_url"), now
+            )
         return ButtonClick(await self._ledger.get(button_value.action_id), actor, button_value, body)
 
     async def _decide(self, transition_for: Callable[[ButtonClick], Transition], body: Payload, value: str) -> None:

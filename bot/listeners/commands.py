@@ -10,14 +10,14 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from bot.listeners.acknowledge import OUTAGES, SECONDS_TO_ANSWER, Payload, try_again
 from bot.listeners.dates import read_day
+from bot.listeners.pending import pending_list
 from bot.listeners.tokens import token_command
 from bot.views import card, status
 from bot.views.blocks import Block, context, section
 from bot.views.history import timeline
-from bot.views.home import own_blocks, waiting_blocks
 from bot.views.mrkdwn import MENTION, decode, mention, moment, without_mentions
 from countersign.db.database import storable
-from countersign.ledger import delegation, inbox, outbox, store
+from countersign.ledger import delegation, outbox, store
 from countersign.ledger.action import Action, parse_ref
 from countersign.ledger.change import Refused
 from countersign.ledger.ledger import Ledger
@@ -30,7 +30,6 @@ from countersign.text.i18n import say
 from countersign.tools.protocol import Tools
 
 COMMAND = "/countersign"
-SHOWN = 3  # a message holds far less than Home does
 LONGEST_ABSENCE = timedelta(days=366)
 
 
@@ -59,7 +58,7 @@ class Commands:
         name, _, rest = " ".join(text.split()).partition(" ")
         match name.lower():
             case "pending":
-                return await self._pending(actor)
+                return await pending_list(self._ledger, self._tools, actor)
             case "status":
                 return await self._status(actor, rest)
             case "cancel":
@@ -82,12 +81,6 @@ class Commands:
             case "help" | "":
                 return _help()
         return [section(say("I don't know that command.")), *_help()]
-
-    async def _pending(self, actor: Actor) -> list[Block]:
-        waiting = await inbox.waiting_for(self._database, self._ledger.policy, actor, 0, SHOWN)
-        more = [context(say("The rest are on my Home tab."))] if waiting.count > SHOWN else []
-        own = await inbox.asked_by(self._database, inbox.spoken_for(actor, self._ledger.clients), SHOWN)
-        return [*waiting_blocks(waiting, self._tools), *more, *own_blocks(own)]
 
     async def _find(self, actor: Actor, ref: str, usage: str) -> Action:
         if (action_id := parse_ref(ref.strip("`*_"))) is None:

@@ -4,6 +4,7 @@ import structlog
 from slack_bolt.async_app import AsyncApp
 
 from bot.listeners.acknowledge import Payload, button_listener
+from bot.listeners.pending import pending_list
 from bot.slack.api import SlackApi, SlackRefused
 from bot.views.blocks import Block, context, section
 from bot.views.home import (
@@ -12,18 +13,21 @@ from bot.views.home import (
     RECENT_SHOWN,
     WAITING_A_PAGE,
     banners,
+    clicked_blocks,
     grant_blocks,
     own_blocks,
     paging,
     recent_blocks,
     waiting_blocks,
 )
-from countersign.db.job import job
+from countersign.db.job import TryLater
 from countersign.db.locks import Locks
-from countersign.ledger import grants, inbox, pause
+from countersign.ledger import grants, inbox, pause, screens
+from countersign.ledger.action import Action
 from countersign.ledger.delegation import identify_with_delegations
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Actor
+from countersign.ledger.rules.eligibility import may_see
 from countersign.text.i18n import say
 from countersign.tools.protocol import Tools
 
@@ -42,16 +46,18 @@ class Home:
         @app.event("app_home_opened")
         async def on_opened(event: Payload) -> None:
             if event.get("tab") == "home":
-                await self._database.enqueue(job("home", event["user"], 0))
+                await screens.turn_to(self._database, event["user"], 0, self._ledger.clock.now())
 
         async def turn_page(body: Payload, skip: str) -> None:
-            await self._database.enqueue(job("home", body["user"]["id"], int(skip)))
+            await screens.turn_to(self._database, body["user"]["id"], int(skip), self._ledger.clock.now())
 
         for name in ("home_back", "home_on", "home_refresh"):
             app.action(name)(button_listener(self._api, turn_page))
 
     async def publish(self, user: str, skip: int) -> None:
+        """With no `skip`, it stays on the page that they are on."""
         async with self._locks.hold(f"home of {user}"):
+            skip = await screens.begin_drawing(self._database, user) or skip
             view = {
                 "type": "home",
                 "blocks": await self._blocks(await identify_with_delegations(self._ledger, user), skip),
@@ -61,10 +67,33 @@ class Home:
             except SlackRefused as refusal:  # as when the tab is off
                 log.warning("home_refused", user=user, error=str(refusal))
 
+    async def follow(self, action: Action, also: list[str]) -> None:
+        """Draw again the Homes that may show this request, and the lists in which it was clicked."""
+        open_now = await screens.followed(
+            self._database, self._ledger.clock.now(), screens.concerned_by(action) | {*also}
+        )
+        await screens.redraw(self._database, open_now)
+        for screen in open_now:
+            if screen.list_url and screen.clicked == action.id:
+                try:
+                    await self._replace_list(screen.person, screen.list_url, action)
+                except (SlackRefused, TryLater) as trouble:  # no card is sent again for the sake of a list
+                    log.warning("list_not_replaced", user=screen.person, error=str(trouble))
+
+    async def _replace_list(self, user: str, url: str, clicked: Action) -> None:
+        actor = await identify_with_delegations(self._ledger, user)
+        if may_see(clicked, actor):
+            rest = await pending_list(self._ledger, self._tools, actor)
+            await self._api.replace(url, "Countersign", [*clicked_blocks(clicked), *rest])
+
     async def _blocks(self, actor: Actor, skip: int) -> list[Block]:
         if not actor.person.is_member:
             return [section(say("Only full members of this workspace can use me."))]
         waiting = await inbox.waiting_for(self._database, self._ledger.policy, actor, skip, WAITING_A_PAGE)
+        if skip and skip >= waiting.count:  # their page has emptied
+            skip = max(waiting.count - 1, 0) // WAITING_A_PAGE * WAITING_A_PAGE
+            await screens.turn_to(self._database, actor.id, skip, self._ledger.clock.now())
+            return await self._blocks(actor, skip)
         own = await inbox.asked_by(self._database, inbox.spoken_for(actor, self._ledger.clients), OWN_SHOWN)
         recent = await inbox.recently_closed(self._database, actor.id, RECENT_SHOWN, decided_too=True)
         given = await grants.given_by(self._database, actor.id, self._ledger.clock.now(), GRANTS_SHOWN)

@@ -8,6 +8,7 @@ from typing import Any
 import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from countersign.db.job import TryLater
 from countersign.settings.network import proxy_for
@@ -62,6 +63,17 @@ class SlackApi:
         except (aiohttp.ClientError, TimeoutError) as failure:
             raise SlackUnreachable(f"Slack's {method}: {type(failure).__name__}") from None
         return answer
+
+    async def replace(self, response_url: str, text: str, blocks: list[dict[str, Any]]) -> None:
+        """The only way to change a message that one person alone sees. Slack allows it five times a click."""
+        webhook = AsyncWebhookClient(response_url, TIMEOUT_SECONDS, session=self.client.session, retry_handlers=[])
+        webhook.proxy = slack_proxy(response_url)
+        try:
+            answer = await webhook.send(text=text, blocks=blocks, replace_original=True)
+        except (aiohttp.ClientError, TimeoutError) as failure:
+            raise SlackUnreachable(f"Slack's response_url: {type(failure).__name__}") from None
+        if answer.status_code != 200:
+            raise SlackRefused(f"response_url: {answer.status_code}")
 
     async def pages(self, method: str, field: str, limit: int = 200, **arguments: Any) -> AsyncIterator[Any]:
         """The items of a listing. Once begun it waits out a rate limit, which starting over would only meet again."""

@@ -108,6 +108,12 @@ def same(one: object, other: object) -> bool:
     return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
 
 
+def number_text(name: str, number: float) -> str:
+    """With commas, unless its name says that it is an id, a year or the like."""
+    is_quantity = _WORD_BREAK.split(name)[-1].lower() not in _NOT_QUANTITIES and not name.endswith("번호")
+    return f"{number:,}" if is_quantity else str(number)
+
+
 def _label(name: str, node: Schema) -> str:
     title = node.get("title")
     if isinstance(title, str) and 0 < len(title.strip()) <= _INLINE:
@@ -180,8 +186,7 @@ def _scalar(name: str, value: object) -> str:
         case bool():
             return say("Yes") if value else say("No")
         case int() | float():
-            is_quantity = _WORD_BREAK.split(name)[-1].lower() not in _NOT_QUANTITIES and not name.endswith("번호")
-            return f"{value:,}" if is_quantity else str(value)
+            return number_text(name, value)
         case str() if "\n" in value or (value and value == value.strip()):
             return value
     return _json(value)  # the quotes show a space at either end

@@ -1,10 +1,10 @@
 """The approver's card and the requester's status line, drawn from an action and nothing else."""
 
-from urllib.parse import urlsplit
+from collections.abc import Sequence
 
 from bot.views import autonomy, broken_glass, diffs, facts, grants, status
 from bot.views.arguments import argument_blocks
-from bot.views.blocks import Block, actions, button, context, header, link, quoted, rich, rich_text, section, spans
+from bot.views.blocks import Block, actions, button, context, header, quoted, rich, rich_text, section, spans
 from bot.views.button_value import ButtonValue
 from bot.views.mrkdwn import escape, excerpt, mention, moment, without_mentions
 from countersign.ledger.action import A_CLIENT, Action
@@ -21,7 +21,7 @@ MOST_REVIEWS = 4
 ROOM_ON_A_CARD, ROOM_IN_A_LIST = 4000, 1000  # characters of arguments
 
 
-def full_card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
+def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> tuple[str, list[Block]]:
     """The notification text and the blocks."""
     blocks = [
         header(reveal_invisible(action.shown.title or action.tool)),
@@ -31,7 +31,7 @@ def full_card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
         *autonomy.confidence_line(action),
         {"type": "divider"},
         *shown_to_approvers(action, schema)[0],
-        *_facts(action),
+        *facts.on_a_card(action),
         *facts.why_again(action),
         {"type": "divider"},
     ]
@@ -44,7 +44,7 @@ def full_card(action: Action, schema: Schema) -> tuple[str, list[Block]]:
     if action.verdict == "notify" and not action.reviews:
         blocks.append(context(say("For your information. Gate: {gates}", gates=escape(titles_of(action.gates)))))
     if action.state != "pending":
-        blocks += [*_ending(action), *autonomy.grade_line(action)]
+        blocks += [*_ending(action), *result, *autonomy.grade_line(action)]
     blocks += [*broken_glass.reason(action), *map(context, broken_glass.standing(action)[-MOST_REVIEWS:])]
     must_read_first = is_shortened(action, schema)
     if row := buttons(action, ButtonValue.of(action), must_read_first):
@@ -138,7 +138,7 @@ def shown_arguments(
         budget=room or (ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD),
     )
     if action.edited_by:
-        blocks.append(context("✏️ " + say("Edited by {who}", who=mention(action.edited_by))))
+        blocks.append(context("✏️ " + say("Edited by {who}", who=status.mentions(action.editors))))
     return blocks, are_shortened
 
 
@@ -191,19 +191,6 @@ def _asked_by(action: Action) -> str:
 
 def _quote(label: str, text: str) -> list[Block]:
     return [quoted(label, excerpt(text.strip(), QUOTE_LIMIT))] if text.strip() else []
-
-
-def _facts(action: Action) -> list[Block]:
-    lines, are_shortened = facts.shown(action)
-    blocks = [{"type": "divider"}, facts.heading(), *lines] if lines or are_shortened else []
-    if are_shortened:
-        blocks.append(context(say("Shortened to fit.")))
-    if unread := [name for name, value in action.pinned.items() if value is None]:
-        warning = say("Could not be checked, so a change to it would go unnoticed: {facts}", facts=", ".join(unread))
-        blocks.append(context("⚠️ " + escape(warning)))
-    if url := action.shown.link:
-        blocks.append(link(say("Open on {site}", site=urlsplit(url).netloc), url))
-    return blocks
 
 
 def _why(review: Review) -> Block:

@@ -95,7 +95,7 @@ def _fields(
         if count == _MAX_BLOCKS - 1:
             break
         fixed = name in locked or name in secret
-        entry = None if fixed else input_for(schema, nodes.get(name, {}), arguments.get(name, ABSENT))
+        entry = None if fixed else input_for(schema, name, nodes.get(name, {}), arguments.get(name, ABSENT))
         if entry:
             blocks = [_input_block(name, named[name], entry, name in required)]
         else:

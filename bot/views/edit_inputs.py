@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal
 
-from bot.views.arguments import same
+from bot.views.arguments import number_text, same
 from bot.views.blocks import TEXT_LIMIT, Block, plain
 from countersign.policy.arguments import Schema, resolved
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 
 ABSENT: Any = object()
-_PLAIN_NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")  # Slack's number input may round anything else
+# A comma only ever stands between thousands, so that "1,5" is refused and never read as 15.
+_NUMBER = re.compile(r"[-+]?(?:(?:(?!0)\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)")
 
 Kind = Literal["text", "number", "date", "choice", "choices", "lines", "json"]
 
@@ -26,6 +27,7 @@ class Unreadable(Exception):
 
 @dataclass(frozen=True)
 class Input:
+    name: str
     kind: Kind
     node: Schema  # the argument's schema, less its "or null"
     value: Any  # ABSENT where the call does not give it
@@ -41,6 +43,8 @@ class Input:
         """What a typed input starts with."""
         if self.blank:
             return ""
+        if self.kind == "number":
+            return number_text(self.name, self.value)
         if self.kind == "json":
             pretty = _json(self.value, indent=2)
             return pretty if len(pretty) <= TEXT_LIMIT else _json(self.value)
@@ -59,12 +63,9 @@ class Input:
             case "date":
                 element = {"type": "datepicker"}
                 key, initial = "initial_date", self.text
-            case "number":
-                whole = self.node["type"] == "integer" and not isinstance(self.value, float)
-                element = {"type": "number_input", "is_decimal_allowed": not whole}
-                key, initial = "initial_value", self.text
             case _:
-                tall = self.kind != "text" or "\n" in self.text or len(self.text) > 80
+                # Numbers too: Slack's own number input refuses the commas that the card shows.
+                tall = self.kind not in ("text", "number") or "\n" in self.text or len(self.text) > 80
                 element = {"type": "plain_text_input", "multiline": tall}
                 key, initial = "initial_value", self.text
         return element | {"action_id": "value"} | ({key: initial} if initial else {})
@@ -75,7 +76,7 @@ class Input:
             return sorted(_picked(state)) == sorted(map(token, initial))
         if self.kind == "number" and _typed(state) and not self.blank:
             with suppress(Unreadable):
-                return bool(self.read(state) == self.value)  # 1.0 may come back as 1
+                return bool(self.read(state) == self.value)  # 1.0 may be typed again as 1
         return _typed(state) in (self.text, self.text.strip())  # a client may trim what it sends
 
     def read(self, state: Block) -> Any:
@@ -91,22 +92,19 @@ class Input:
         if self.kind == "lines":
             return [line.strip() for line in text.split("\n") if line.strip()]
         if self.kind == "number":
-            for number in (int, float):
-                with suppress(ValueError):
-                    return number(text)
-            raise Unreadable(say("Must be a number."))
+            return _number(text.strip(), is_whole=self.node["type"] == "integer")
         return _parsed(text) if self.kind == "json" else text
 
 
-def input_for(schema: Schema, node: Schema, value: Any) -> Input | None:
+def input_for(schema: Schema, name: str, node: Schema, value: Any) -> Input | None:
     """The friendliest input that holds this value exactly, or None if it is too long for any."""
     node, nullable = _without_null(schema, node)
     items = resolved(schema, node.get("items")) if node.get("type") == "array" else {}
     choices = _choices(node) or _choices(items)
     kind = _kind(node, items)
-    found = Input(kind, node, value, nullable, choices)
+    found = Input(name, kind, node, value, nullable, choices)
     if not found.blank and not _holds(kind, value, choices):
-        found = Input("json", node, value, nullable, [])
+        found = Input(name, "json", node, value, nullable, [])
     return found if len(found.text) <= TEXT_LIMIT else None
 
 
@@ -159,7 +157,7 @@ def _holds(kind: Kind, value: Any, choices: list[Any]) -> bool:
         case "text", str():
             return reveal_invisible(value) == value
         case "number", int() | float():
-            return bool(_PLAIN_NUMBER.fullmatch(str(value)))
+            return bool(_NUMBER.fullmatch(str(value)))
         case "date", str():
             with suppress(ValueError):
                 return date.fromisoformat(value).isoformat() == value
@@ -194,6 +192,14 @@ def _typed(state: Block) -> str:
 
 def _picked(state: Block) -> list[str]:
     return [option["value"] for option in state.get("selected_options") or [state.get("selected_option")] if option]
+
+
+def _number(text: str, is_whole: bool) -> float:
+    if not _NUMBER.fullmatch(text):
+        raise Unreadable(say("Must be a number, such as 90000 or 90,000."))
+    if is_whole and "." in text:  # "120.000" may be meant as thousands
+        raise Unreadable(say("Must be a whole number, such as 90000 or 90,000."))
+    return (float if "." in text else int)(text.replace(",", ""))
 
 
 def _parsed(text: str) -> Any:

@@ -1,11 +1,12 @@
 """What the bot looked up about a call: as much as a card has room for, and all of it for the reading form."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
 from bot.views import status
 from bot.views.arguments import argument_blocks, in_full
-from bot.views.blocks import Block, context, quoted
-from bot.views.mrkdwn import excerpt
+from bot.views.blocks import Block, context, link, quoted
+from bot.views.mrkdwn import escape, excerpt
 from countersign.ledger.action import Action, MovedPin
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
@@ -25,6 +26,20 @@ def shown(action: Action, is_brief: bool = False) -> tuple[list[Block], bool]:
         return [], False
     blocks, is_shortened = argument_blocks({}, _labelled(action), budget=ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD)
     return blocks[:-1] if is_shortened else blocks, is_shortened  # the last is a notice that speaks of arguments
+
+
+def on_a_card(action: Action) -> list[Block]:
+    """With their heading, their warnings and the policy's link: six blocks at most."""
+    lines, is_shortened = shown(action)
+    blocks = [{"type": "divider"}, heading(), *lines] if lines or is_shortened else []
+    if is_shortened:
+        blocks.append(context(say("Shortened to fit.")))
+    if unread := [name for name, value in action.pinned.items() if value is None]:
+        warning = say("Could not be checked, so a change to it would go unnoticed: {facts}", facts=", ".join(unread))
+        blocks.append(context("⚠️ " + escape(warning)))
+    if url := action.shown.link:
+        blocks.append(link(say("Open on {site}", site=urlsplit(url).netloc), url))
+    return blocks
 
 
 def why_again(action: Action) -> list[Block]:

@@ -55,6 +55,11 @@ def recent_blocks(recent: list[Action]) -> list[Block]:
     return [header(say("Recent decisions")), *(lines or [context(say("None yet."))])]
 
 
+def clicked_blocks(action: Action) -> list[Block]:
+    """What came of a click in a list, to go above that list."""
+    return [*_line(action), {"type": "divider"}]
+
+
 def _line(action: Action) -> list[Block]:
     return [card.title_line(action), context(status.status_text(action))]
 

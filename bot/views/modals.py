@@ -2,9 +2,9 @@
 
 from bot.views import diffs, facts
 from bot.views.arguments import in_full, paged
-from bot.views.blocks import Block, context, modal, plain, quoted, section
+from bot.views.blocks import Block, context, modal, plain, quoted, rich_text, section
 from bot.views.button_value import ButtonValue
-from bot.views.card import is_shortened, shown_arguments, shown_to_approvers, title_line
+from bot.views.card import ROOM_ON_A_CARD, is_shortened, shown_arguments, shown_to_approvers, title_line
 from bot.views.edit_form import form_blocks
 from bot.views.mrkdwn import escape
 from countersign.ledger.action import Action
@@ -23,7 +23,8 @@ def edit_modal(action: Action, schema: Schema, button_value: ButtonValue, counts
     else:
         note = say("Saving cancels any approval given before. To approve, use Approve, which shows everything first.")
     submit = say("Save and approve") if counts_as_approval else say("Save")
-    blocks = [title_line(action), *form, context(note)]
+    changes = [rich_text(*diffs.shown(action, ROOM_ON_A_CARD // 2)[0])] if action.shown.diffs else []
+    blocks = [title_line(action), *facts.on_a_card(action), *facts.why_again(action), *changes, *form, context(note)]
     return modal(say("Edit {ref}", ref=action.ref), blocks, "edit", str(button_value), submit, say("Cancel"))
 
 

@@ -40,12 +40,22 @@ def roles(review: Review) -> str:
     return escape(titles_of(review.roles))
 
 
-def deadline(review: Review) -> str:
-    """By when, and what happens then."""
+def deadline(*reviews: Review) -> str:
+    """By when, what happens then, and when it is too late."""
+    soonest = min(reviews, key=lambda review: review.ladder.next_step(review.position).at)
+    return " ".join(filter(None, [_next_step(soonest), _expiry(reviews)]))
+
+
+def _expiry(reviews: Sequence[Review]) -> str:
+    ends = [end for review in reviews if (end := review.ladder.expires_at(review.position))]
+    return say("Expires {when}.", when=moment(min(ends))) if ends else ""
+
+
+def _next_step(review: Review) -> str:
     due = review.ladder.next_step(review.position)
     when = moment(due.at)
     if due.kind == "expire":
-        return say("Expires {when}.", when=when)
+        return ""
     if due.kind == "escalate":
         role = escape(title_of(review.ladder.level(due.level).target))
         return say("Due {when}, then it goes to {role}.", when=when, role=role)
@@ -62,10 +72,10 @@ def status_text(action: Action) -> str:
     if action.state == "pending":
         active = action.active_reviews()
         if any(review.stranded for review in active):
-            return "⚠️ " + say("Too few people can decide this. The admins have been told.")
+            return f"⚠️ {say('Too few people can decide this. The admins have been told.')} {_expiry(active)}".strip()
         people = list(dict.fromkeys(user for review in active for user in [*review.asked, *review.delegates]))
-        soonest = min(active, key=lambda review: review.ladder.next_step(review.position).at)
-        return "⏳ " + say("Waiting for {people}.", people=mentions(people) or roles(soonest)) + " " + deadline(soonest)
+        who = mentions(people) or ", ".join(map(roles, active))
+        return "⏳ " + say("Waiting for {people}.", people=who) + " " + deadline(*active)
     return "\n".join(line for line in (_approval(action), _ending(action)) if line)
 
 

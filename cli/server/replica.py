@@ -142,10 +142,11 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             await agent_watch.look()
             await policy_watch.look()
 
-        deliveries = Deliveries(
-            ledger, locks, MessageSender(api, directory, workspace), servers, level_context.sections
-        )
         home = Home(api, ledger, locks, servers)
+        sender = MessageSender(api, directory, workspace)
+        deliveries = Deliveries(
+            ledger, locks, sender, servers, level_context.sections, lambda: level_context.detector, home.follow
+        )
         link_to = partial(link_to_card, database, workspace)
         await servers_started
         policy_watch = PolicyWatch(setup.folder / "policy.yaml", ledger, servers, settings)

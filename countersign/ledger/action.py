@@ -143,7 +143,8 @@ class Action(BaseModel):
     is_sampled: bool = False
     grade: Grade | None = None
     proposed: dict[str, Any] | None = None  # the model's arguments, once a person has changed them
-    edited_by: str = ""
+    edited_by: str = ""  # the last time
+    earlier_editors: list[str] = []
     reviews: list[Review] = []
     grants: list[Grant] = []  # that were given on its card
     broken_glass: list[BrokenGlass] = []
@@ -159,6 +160,7 @@ class Action(BaseModel):
     is_erased: bool = False  # by a purge
     approved_at: datetime | None = None
     outcome: Outcome | None = None
+    shows_result: bool = False  # the tool's answer may go on the card
 
     @property
     def ref(self) -> str:
@@ -173,6 +175,10 @@ class Action(BaseModel):
     @property
     def approvers(self) -> list[Vote]:
         return list({vote.by: vote for review in self.reviews for vote in review.votes}.values())
+
+    @property
+    def editors(self) -> list[str]:
+        return list(dict.fromkeys([*self.earlier_editors, self.edited_by])) if self.edited_by else []
 
     @property
     def grants_used(self) -> list[str]:

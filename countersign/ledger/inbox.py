@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from countersign.db.database import Session
-from countersign.ledger import store
 from countersign.ledger.action import A_CLIENT, Action
 from countersign.ledger.people import Actor
 from countersign.ledger.rules.eligibility import authority_in, authority_to_confirm, authority_to_judge
@@ -14,6 +13,7 @@ from countersign.policy.model.policy import Policy
 from countersign.settings.clients import Client
 
 MOST_COUNTED = 500
+LOOKED_BACK = 50  # requests, or decisions, among which the latest are found
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,10 @@ async def waiting_for(session: Session, policy: Policy, actor: Actor, skip: int,
         | {"user": actor.id, "most": MOST_COUNTED + 1},
     )
     ids = [row["action"] for row in rows[skip : skip + take]]
-    clauses = "WHERE id = ANY(%(ids)s::bigint[]) ORDER BY array_position(%(ids)s::bigint[], id)"
-    found = await select_readable(session, clauses, {"ids": ids})
+    found = await _in_order(session, ids)
     # The index only narrows the search. The rules of the click say what is shown.
-    return Page([action for action in found if _can_act(policy, action, actor)], len(rows) - len(ids) + len(found))
+    theirs = [action for action in found if _can_act(policy, action, actor)]
+    return Page(theirs, len(rows) - len(ids) + len(theirs))
 
 
 async def asked_by(session: Session, requesters: list[str], take: int) -> Page:
@@ -50,9 +50,13 @@ async def asked_by(session: Session, requesters: list[str], take: int) -> Page:
     waiting = await select_readable(
         session, clauses + "state IN ('pending', 'unknown') ORDER BY id DESC LIMIT %(take)s", wanted
     )
-    held = await select_readable(session, clauses + "state = 'approved' LIMIT %(take)s", wanted)
-    count = sum([await store.open_requests(session, requester) for requester in requesters])
-    return Page([*held, *waiting][:take], count + len(held))
+    held = await select_readable(session, clauses + "state = 'approved' ORDER BY id DESC LIMIT %(take)s", wanted)
+    (row,) = await session.rows(
+        f"""SELECT (SELECT count(*) FROM actions {clauses} state IN ('pending', 'unknown'))
+                 + (SELECT count(*) FROM actions {clauses} state = 'approved') AS count""",
+        wanted,
+    )
+    return Page(sorted([*held, *waiting], key=lambda action: -action.id)[:take], row["count"])
 
 
 def spoken_for(actor: Actor, clients: Mapping[str, Client]) -> list[str]:
@@ -61,20 +65,29 @@ def spoken_for(actor: Actor, clients: Mapping[str, Client]) -> list[str]:
 
 
 async def recently_closed(session: Session, user: str, take: int, decided_too: bool) -> list[Action]:
-    """Their own requests that people or time have settled and, if wanted, those that they decided."""
-    return await select_readable(
-        session,
-        """WHERE state NOT IN ('pending', 'unknown', 'approved') AND id IN (
-               (SELECT id FROM actions
+    """Their own requests that people or time have settled and, if wanted, their decisions. The latest first.
+
+    A decision is theirs at once, though its call may still wait for another person, for its turn or for a pause.
+    """
+    rows = await session.rows(
+        """SELECT action FROM (
+               (SELECT id AS action, (SELECT max(id) FROM events WHERE action = actions.id) AS event FROM actions
                 WHERE requester = %(user)s AND (graded_at IS NOT NULL OR state IN ('expired', 'withdrawn', 'denied'))
-                ORDER BY id DESC LIMIT %(take)s * 2)
+                  AND state NOT IN ('pending', 'unknown', 'approved')
+                ORDER BY id DESC LIMIT %(back)s)
                UNION ALL
-               (SELECT action FROM events
+               (SELECT action, id FROM events
                 WHERE %(decided_too)s AND actor = %(user)s AND kind IN ('voted', 'rejected', 'answered')
-                ORDER BY id DESC LIMIT %(take)s * 2)
-           ) ORDER BY coalesce(graded_at, created_at) DESC LIMIT %(take)s""",
-        {"user": user, "take": take, "decided_too": decided_too},
+                ORDER BY id DESC LIMIT %(back)s)
+           ) found GROUP BY action ORDER BY max(event) DESC LIMIT %(take)s""",
+        {"user": user, "take": take, "back": LOOKED_BACK, "decided_too": decided_too},
     )
+    return await _in_order(session, [row["action"] for row in rows])
+
+
+async def _in_order(session: Session, ids: list[int]) -> list[Action]:
+    clauses = "WHERE id = ANY(%(ids)s::bigint[]) ORDER BY array_position(%(ids)s::bigint[], id)"
+    return await select_readable(session, clauses, {"ids": ids})
 
 
 def _can_act(policy: Policy, action: Action, actor: Actor) -> bool:

@@ -1,7 +1,7 @@
 """The global pause: while it is on, no writing tool starts. The schema itself refuses to."""
 
 from countersign.db.database import Session
-from countersign.ledger import outbox, store
+from countersign.ledger import outbox, screens, store
 from countersign.ledger.change import Refused
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS, origin_of
@@ -32,6 +32,7 @@ async def set_paused(ledger: Ledger, actor: Actor, paused: bool) -> bool:
             # The job of one that cannot be read keeps trying, and so runs it once it is mended.
             held = [each.outline if isinstance(each, Unreadable) else each for each in found]
             await session.enqueue(*(origin_of(action).wake_up for action in held))
+    await screens.redraw(ledger.database, await screens.followed(ledger.database, ledger.clock.now()))
     return True
 
 

@@ -104,10 +104,14 @@ class Ladder(BaseModel, frozen=True):
         deadlines = [*self._gate_deadlines(position), self._level_deadline(position)]
         return min(deadlines, key=lambda each: (each.at, each.kind != "expire", -each.level))
 
+    def expires_at(self, position: Position) -> datetime | None:
+        hours = self.gate.expire_hours
+        return self._after(position.started_at, timedelta(hours=hours)) if hours else None
+
     def _gate_deadlines(self, position: Position) -> list[Deadline]:
         gate, start, deadlines = self.gate, position.started_at, []
-        if gate.expire_hours:
-            deadlines.append(Deadline(self._after(start, timedelta(hours=gate.expire_hours)), "expire", "expiry"))
+        if expiry := self.expires_at(position):
+            deadlines.append(Deadline(expiry, "expire", "expiry"))
         if not self.levels:
             return deadlines
         level = self.timeout_level

@@ -90,6 +90,7 @@ async def _leave_husks(session: Session, actions: list[Action], now: datetime, *
 def _husk(action: Action) -> Action:
     """Built from what may stay, so that a field added later is erased unless someone says otherwise."""
     kept = {*store.COLUMNS, "verdict", "gates", "mode", "routing", "grade", "edited_by", "approved_at", "stage"}
+    kept.add("earlier_editors")
     # With these, a retry still finds the call. Not `claim`, whose retry would be handed the emptied arguments to run.
     kept_of_caller = {"client", "owner", "fingerprint", "runs_it", "claimed_at"}
     outcome, caller = action.outcome, action.caller

@@ -1,6 +1,7 @@
 """What the stand-in says. Every phrase is a pair: English, then Korean."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -84,9 +85,24 @@ PHRASES = {
         "**{name_ko}**, {title}, {team}: {email}, {phone}. 매니저: {manager_email}",
     ),
     "project": ("{project_id} **{name}** ({team}): {status}", "{project_id} **{name}**({team}): {status}"),
-    "request": ("**{id}** {what}: {state} {waiting_for}", "**{id}** {what}: {state} {waiting_for}"),
+    "request": ("**{id}** {what}: {state}", "**{id}** {what}: {state}"),
+    "waiting_for": ("It waits for {}.", "결재 대기: {}."),
+    "people_not_listed": ("Others who may decide: {}.", "그 밖의 결재자: {}명."),
+    "delegates": ("Standing in: {}.", "대리 결재자: {}."),
+    "overdue": ("It is overdue.", "기한이 지났습니다."),
+    "due": ("Due {}.", "기한: {}."),
+    "then_goes_to": ("Then it goes to {}.", "다음 결재자: {}."),
+    "expires": ("Expires {}.", "만료: {}."),
+    "paused": ("The agent is paused, so approved calls wait.", "에이전트가 일시 중지되어 승인된 호출이 대기 중입니다."),
+    "open_not_listed": ("Open requests not listed: {}.", "표시하지 않은 진행 중 요청: {}건."),
+    "older_closed_not_listed": (
+        "Older closed requests are not listed.",
+        "더 오래전에 끝난 요청은 표시하지 않았습니다.",
+    ),
     "nobody": ("nobody", "없음"),
 }
+OF_A_REQUEST = ("waiting_for", "people_not_listed", "delegates", "overdue", "due", "then_goes_to", "expires")
+OF_ALL_REQUESTS = ("paused", "open_not_listed", "older_closed_not_listed")
 LISTS = {"employees": "get_employee", "projects": "project", "requests": "request"}
 
 
@@ -139,13 +155,21 @@ class Voice:
                 told = self._tell(outcome.tool, outcome.record)
         return f"{self.say('edited')} {told}" if outcome.edited else told
 
+    def _remarks(self, record: dict[str, Any], keys: tuple[str, ...]) -> str:
+        def written(value: Any) -> str:
+            if isinstance(value, list):
+                return ", ".join(each["name"] if isinstance(each, dict) else each for each in value)
+            return re.sub(r"T(\d\d:\d\d)\S*", r" \1", str(value))  # a time is in the reader's zone already
+
+        return " ".join(PHRASES[key][self.korean].format(written(record[key])) for key in keys if record.get(key))
+
     def _tell(self, phrase: str, record: dict[str, Any]) -> str:
         if phrase == "request":
-            people = ", ".join(record.get("waiting_for", []))
-            record = record | {"waiting_for": people and f"({people})"}
+            return ". ".join(filter(None, [self.say(phrase, **record), self._remarks(record, OF_A_REQUEST)]))
         for key, row_phrase in LISTS.items():
             if key in record:
-                return "\n".join(f"- {self._tell(row_phrase, row)}" for row in record[key]) or self.say("none")
+                rows = "\n".join(f"- {self._tell(row_phrase, row)}" for row in record[key]) or self.say("none")
+                return f"{rows}\n\n{self._remarks(record, OF_ALL_REQUESTS)}".strip()
         return self.say(
             phrase, **{key: self.say("nobody") if value is None else value for key, value in record.items()}
         )

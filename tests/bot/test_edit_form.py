@@ -42,7 +42,7 @@ def submit(arguments, changes, **options):
 
 def test_each_type_gets_its_input():
     assert [block["element"]["type"] for block in opened(ASKED)] == [
-        *["plain_text_input", "number_input", "number_input", "static_select", "static_select", "datepicker"],
+        *["plain_text_input", "plain_text_input", "plain_text_input", "static_select", "static_select", "datepicker"],
         *["plain_text_input", "multi_static_select", "plain_text_input", "plain_text_input"],
     ]
 
@@ -53,6 +53,9 @@ def test_each_type_gets_its_input():
         ("city", {"value": "서울"}, "서울"),
         ("budget", {"value": "700"}, 700),
         ("rate", {"value": "1.5"}, 1.5),
+        ("rate", {"value": " 90,000 "}, 90000),
+        ("rate", {"value": "-1,234,567.5"}, -1234567.5),
+        ("rate", {"value": "９００"}, 900),
         ("rate", {"value": "1"}, 1.0),
         ("urgent", {"selected_option": {"value": "=false"}}, False),
         ("cabin", {"selected_option": {"value": "business"}}, "business"),
@@ -78,8 +81,12 @@ def test_emptying_an_optional_argument_leaves_it_out():
     ("name", "state", "error"),
     [
         ("budget", {"value": "901"}, "Must be at most 900."),
-        ("budget", {"value": "lots"}, "Must be a number."),
-        ("rate", {"value": "nan"}, "Must be a finite number."),
+        ("budget", {"value": "120.000"}, "Must be a whole number, such as 90000 or 90,000."),
+        *[
+            ("rate", {"value": text}, "Must be a number, such as 90000 or 90,000.")
+            for text in ("lots", "nan", "1,5", "0,500", "90,00", "1.000,50", "1_000", "9e4")
+        ],
+        ("rate", {"value": "9" * 400 + ".5"}, "Must be a finite number."),
         ("city", {"value": None}, "A value is required."),
         ("cabin", {"selected_option": {"value": "first"}}, "That choice is no longer offered."),
         ("hotel", {"value": "{\n,"}, "Not valid JSON: see line 2, column 1."),

@@ -34,6 +34,7 @@ def edit(
     as_shown = action.model_copy()
     before, action.arguments, action.lookups = action.arguments, dict(call.arguments), lookups
     action.proposed = before if action.proposed is None else action.proposed
+    action.earlier_editors = [user for user in action.editors if user != actor.id]
     action.edited_by = actor.id
     action.unsupported = [name for name in action.unsupported if action.arguments.get(name) == before.get(name)]
     if action.arguments != before:
@@ -42,7 +43,7 @@ def edit(
     for covered in (review for review in action.reviews if review.grant):
         uncover(change, covered)
     void_votes(change, call)
-    refresh_seen(change, verdict)
+    refresh_seen(change, call)
     action.moved_pins = _unseen(change, as_shown, call)
     content = {"before": action.without_secrets(before), "arguments": action.without_secrets(action.arguments)}
     change.record("edited", actor.id, editor.role, content, revision=action.revision, **editor.detail)

@@ -115,7 +115,7 @@ def _refresh(change: Change, recheck: Recheck, moved: list[MovedPin]) -> None:
         action.revision += not moved  # or `void_votes` begins the new one
         change.record("defaults_added", content={"arguments": action.without_secrets(action.arguments)})
     refresh_presentation(change, recheck.call)
-    refresh_seen(change, recheck.verdict)
+    refresh_seen(change, recheck.call)
     action.pinned = values_of(list(action.pinned), recheck.settled.names())
     if moved:
         action.moved_pins = moved

@@ -8,12 +8,12 @@ from typing import Any
 from countersign.ledger.action import MovedPin, Presentation
 from countersign.ledger.change import Change
 from countersign.ledger.review import Review
-from countersign.policy.expressions import CannotEvaluate, evaluate, names_in
+from countersign.policy.expressions import CannotEvaluate, evaluate, names_in, seen
 from countersign.policy.facts import values_of
 from countersign.policy.ladder import Ladder, Position
 from countersign.policy.model.field_types import SLACK_USER_ID
 from countersign.policy.templates import link_for, title_for
-from countersign.policy.verdict import Call, Finding, Verdict, reviewing_gate
+from countersign.policy.verdict import Call, Finding, reviewing_gate
 from countersign.text.i18n import say
 
 _ID_OR_EMAIL = rf"{SLACK_USER_ID}|[^@\s]+@[^@\s]+"
@@ -28,7 +28,7 @@ def new_review(change: Change, call: Call, finding: Finding, standing_by_for: st
         position=Position(change.now, change.now),
         stopped_at=change.now,
         standing_by_for=standing_by_for,
-        seen=shareable_values(change, finding),
+        seen=shareable_values(change, finding.seen),
         unchecked=say("it reads a secret argument") if finding.error and hides_error else finding.error,
         named=named_approvers(gate.approvers_from, call),
         replaceable_by=[other.digest for other in policy.gates_for(call.tool) if gate.name in other.replaces],
@@ -46,11 +46,12 @@ def void_votes(change: Change, call: Call) -> None:
         review.named = named_approvers(review.gate.approvers_from, call)  # another employee has another manager
 
 
-def refresh_seen(change: Change, verdict: Verdict) -> None:
-    """Each gate's line on the card shows the values as they are now, whether or not the gate still matches."""
-    for finding in verdict.findings:
-        if (held := change.action.review(finding.gate.name)) and held.gate.condition == finding.gate.condition:
-            held.seen = shareable_values(change, finding)
+def refresh_seen(change: Change, call: Call) -> None:
+    """Each gate's line shows the values as they are now, even if the gate no longer matches or has left the policy."""
+    names = call.names()
+    for review in change.action.reviews:
+        if review.gate.condition:
+            review.seen = shareable_values(change, seen(review.gate.condition, names))
 
 
 def moved_pins(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[MovedPin]:
@@ -87,9 +88,9 @@ def refresh_presentation(change: Change, call: Call) -> None:
     }
 
 
-def shareable_values(change: Change, finding: Finding) -> dict[str, Any]:
+def shareable_values(change: Change, values: Mapping[str, Any]) -> dict[str, Any]:
     secret = {*change.action.shown.secret, "args"} if change.action.shown.secret else set()
-    return {name: value for name, value in finding.seen.items() if secret.isdisjoint(re.split(r"[.\[]", name))}
+    return {name: value for name, value in values.items() if secret.isdisjoint(re.split(r"[.\[]", name))}
 
 
 def named_approvers(expression: str | None, call: Call) -> list[str]:
