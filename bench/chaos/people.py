@@ -176,8 +176,8 @@ class People:
         async with asyncio.timeout(TIMEOUT):
             while story.showing("Approve"):
                 await asyncio.sleep(2)  # or a wrong run could pass for this person's
-                holder = self.rota.holder(self.slack.now())
-                await self._decide(story, card, Word(holder, "Approve", story.amount, True, is_in_the_plot=False))
+                word = Word(self.rota.holder(self.slack.now()), "Approve", story.amount, True, is_in_the_plot=False)
+                await self._decide(story, (story.showing("Approve") or card).snapshot(), word)
 
     def _redeploy(self, story):
         story.release, file = next(self._releases), self.cluster.bank.folder / "release"
