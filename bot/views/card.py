@@ -31,7 +31,7 @@ def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> t
         *autonomy.confidence_line(action),
         {"type": "divider"},
         *shown_to_approvers(action, schema)[0],
-        *facts.on_a_card(action),
+        *([{"type": "divider"}, *looked_up] if (looked_up := facts.on_a_card(action)) else []),
         *facts.why_again(action),
         {"type": "divider"},
     ]
@@ -158,8 +158,8 @@ def buttons(action: Action, button_value: ButtonValue, must_read_first: bool) ->
     every = {
         "approve": button(say("Approve"), "read_first" if must_read_first else "approve", value, "primary"),
         "edit": button(say("Edit"), "edit", value),
-        "respond": button(say("Respond"), "respond", value),
         "reject": button(say("Reject"), "reject", value, "danger"),
+        "respond": button(say("Respond"), "respond", value),
         "escalate": button(say("Escalate"), "escalate", value),
     }
     offered = action.decisions()

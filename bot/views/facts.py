@@ -29,9 +29,9 @@ def shown(action: Action, is_brief: bool = False) -> tuple[list[Block], bool]:
 
 
 def on_a_card(action: Action) -> list[Block]:
-    """With their heading, their warnings and the policy's link: six blocks at most."""
+    """With their heading, their warnings and the policy's link: five blocks at most."""
     lines, is_shortened = shown(action)
-    blocks = [{"type": "divider"}, heading(), *lines] if lines or is_shortened else []
+    blocks = [heading(), *lines] if lines or is_shortened else []
     if is_shortened:
         blocks.append(context(say("Shortened to fit.")))
     if unread := [name for name, value in action.pinned.items() if value is None]:

@@ -61,7 +61,10 @@ def clicked_blocks(action: Action) -> list[Block]:
 
 
 def _line(action: Action) -> list[Block]:
-    return [card.title_line(action), context(status.status_text(action))]
+    lines = [status.status_text(action)]
+    if action.state == "pending" and action.approvers:
+        lines.insert(0, "🗳️ " + say("Approved so far by {people}.", people=status.voters(action.approvers)))
+    return [card.title_line(action), context("\n".join(lines))]
 
 
 def paging(skip: int, count: int) -> Block:

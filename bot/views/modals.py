@@ -24,7 +24,8 @@ def edit_modal(action: Action, schema: Schema, button_value: ButtonValue, counts
         note = say("Saving cancels any approval given before. To approve, use Approve, which shows everything first.")
     submit = say("Save and approve") if counts_as_approval else say("Save")
     changes = [rich_text(*diffs.shown(action, ROOM_ON_A_CARD // 2)[0])] if action.shown.diffs else []
-    blocks = [title_line(action), *facts.on_a_card(action), *facts.why_again(action), *changes, *form, context(note)]
+    known = [*facts.on_a_card(action), *facts.why_again(action), *changes]
+    blocks = [title_line(action), *known, *[{"type": "divider"}] * bool(known), *form, context(note)]
     return modal(say("Edit {ref}", ref=action.ref), blocks, "edit", str(button_value), submit, say("Cancel"))
 
 

@@ -3,6 +3,8 @@
 import json
 from datetime import datetime, timedelta
 
+from countersign.records.purge import purge
+from sandbox.stand_in.replies import Outcome, Voice
 from tests.harness.scripted_model import call, refund
 from tests.harness.world import ALEX, BASE_POLICY, JIWOO, MINA, PAT, POLICY, YUNA, with_gate, with_levels
 from tests.stories.test_home import home_of, refs_in, waiting_on
@@ -31,6 +33,20 @@ async def test_a_card_follows_each_edit_and_names_every_editor(world):
     assert "amount = 30,000" in card.plain and "Edited by @Mina Park, @Yuna Seo" in card.plain
     await world.click(MINA, card, "Approve")
     assert world.company.refunds == [30_000] and "Refund id" in card.plain.partition("Result")[2]
+
+    later = world.clock.now() + timedelta(days=2)
+    assert await purge(world.ledger.database, later, later) == 1
+    erased = await world.action()
+    assert (erased.shows_result, erased.outcome.text, erased.editors) == (False, "", [MINA, YUNA])
+
+
+async def test_approve_edit_and_reject_come_first_and_one_of_two_approvals_shows_in_lists(world):
+    await world.start(with_gate(TWO_PEOPLE + ", decisions: [respond, reject, edit, approve]"))
+    assert (await world.request()).buttons[:3] == ["Approve", "Edit", "Reject"]
+    await home_of(world, MINA)
+    listed = await world.slack.command(MINA, "pending")
+    await world.click(MINA, listed, "Approve")
+    assert all("so far by @Mina Park" in text for text in (listed.plain, recent_on(world.slack.homes[MINA])))
 
 
 async def test_the_answer_of_a_read_is_shown_only_if_the_policy_says_so_and_then_without_personal_data(world):
@@ -96,10 +112,13 @@ async def test_pending_shows_what_came_of_a_click_or_a_form(running):
 
 
 async def test_where_is_my_request_has_delegates_deadlines_a_pause_and_what_it_leaves_out(world, monkeypatch):
-    monkeypatch.setattr("agent.middleware.my_requests.MOST_OPEN", 2)
+    for limit in ("MOST_OPEN", "MOST_PEOPLE"):
+        monkeypatch.setattr(f"agent.middleware.my_requests.{limit}", 2)
+    monkeypatch.setattr("agent.middleware.my_requests.MOST_CLOSED", 0)
     await world.start(POLICY.replace("timeout_hours: 4", "timeout_hours: 4, expire_hours: 24"))
     await world.slack.command(MINA, f"away @Alex Rivera until {world.clock.now() + timedelta(days=3):%Y-%m-%d}")
     await world.slack.command(PAT, "pause")
+    await world.fill(YUNA, await world.request(), "Reject", {"Reason": "no"})
     for amount in (60_000, 70_000, 80_000):
         card = await world.request(refund(amount, "C003"))
     await world.click(ALEX, card, "Approve")
@@ -107,6 +126,9 @@ async def test_where_is_my_request_has_delegates_deadlines_a_pause_and_what_it_l
     told = json.loads(world.model.last_results[0])
     held, waiting = told["requests"]
     assert (told["open"], told["open_not_listed"]) == (3, 1) and told["paused"] and held["held_by_pause"]
+    assert told["older_closed_not_listed"] and waiting["people_not_listed"] == 1
     assert waiting["delegates"] == [{"name": "Alex Rivera", "stands_in_for": "Mina Park"}]
     due, expires = (datetime.fromisoformat(waiting[key]) for key in ("due", "expires"))
     assert (waiting["then_goes_to"], expires - due) == ("Team lead", timedelta(hours=20))
+    in_the_demo = Voice(korean=False).report(Outcome("my_requests", {}, json.dumps(told), failed=False))
+    assert all(words in in_the_demo for words in ("Standing in: Alex Rivera", "Expires", "paused", "not listed: 1"))
