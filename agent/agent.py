@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from typing import Any
 
 import structlog
@@ -14,8 +15,11 @@ from agent.checkpoints import INTERRUPT, RunSaver
 from agent.context import Middleware, TurnContext
 from agent.messages import is_fixed
 from agent.middleware.chain import Chain
+from countersign.calls.activity import Activity
 from countersign.conversations import turns
+from countersign.conversations.stop_watch import StopWatch
 from countersign.conversations.turns import Turn
+from countersign.db.database import storable
 from countersign.db.locks import Locks
 from countersign.ledger import outbox, store
 from countersign.ledger.action import OPEN
@@ -28,7 +32,7 @@ from countersign.policy.verdict import may_talk
 from countersign.settings.agent_file import Guards
 from countersign.text.i18n import say
 
-ShowWorking = Callable[[Turn], AbstractAsyncContextManager[None]]
+ShowWorking = Callable[[Turn, Activity], AbstractAsyncContextManager[None]]
 
 
 class Agent:
@@ -40,6 +44,7 @@ class Agent:
         ledger: Ledger,
         locks: Locks,
         working: ShowWorking,
+        stops: StopWatch,
     ) -> None:
         self._graph = create_agent(model, middleware=[Chain(middleware)], context_schema=TurnContext)
         self._detector = Detector(guards)
@@ -48,18 +53,30 @@ class Agent:
         self._database = ledger.database
         self._locks = locks
         self._working = working
+        self._stops = stops
 
     async def advance(self, conversation: str) -> None:
         async with self._locks.hold(conversation):
             while turn := await turns.begin_turn(self._database, conversation):
-                with structlog.contextvars.bound_contextvars(conversation=conversation):
-                    async with self._working(turn):
-                        has_ended = await self._take(turn)
+                activity = Activity(partial(self._masked_for_requester, turn))
+                if turn.is_stopped:
+                    activity.stop()
+                with (
+                    structlog.contextvars.bound_contextvars(conversation=conversation),
+                    self._stops.watching(turn.id, activity.stop),
+                ):
+                    async with self._working(turn, activity):
+                        has_ended = await self._take(turn, activity)
                 # A message that arrives from now on brings its own job.
                 if not has_ended or not turn.followers:
                     return
 
-    async def _take(self, turn: Turn) -> bool:
+    def _masked_for_requester(self, turn: Turn, text: str) -> str:
+        """For words that the model never reads, and that so need no place in the conversation's vault."""
+        vault = Vault(self._detector, turn.vault, "")
+        return vault.for_requester(vault.mask(storable(text))[0], self._revealed_kinds)
+
+    async def _take(self, turn: Turn, activity: Activity) -> bool:
         """True if the turn ended, and False if it waits for people."""
         requester = await self._ledger.identify(turn.requester)
         actions = [] if turn.is_new else await store.of_turn(self._database, turn.id)
@@ -69,7 +86,8 @@ class Agent:
             return True
 
         vault = Vault(self._detector, turn.vault, requester.person.email)
-        context = TurnContext(self._ledger, turn, requester, vault, {action.call_key: action for action in actions})
+        by_key = {action.call_key: action for action in actions}
+        context = TurnContext(self._ledger, turn, requester, vault, by_key, activity)
         saver = RunSaver(self._database, turn)
         graph = self._graph.copy({"checkpointer": saver})
         config: RunnableConfig = {"configurable": {"thread_id": turn.conversation}}

@@ -12,6 +12,7 @@ from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 from prometheus_client import Counter
 
+from countersign.calls.activity import Activity
 from countersign.conversations import turns
 from countersign.conversations.turns import Turn
 from countersign.db.database import storable
@@ -32,7 +33,11 @@ class TurnContext:
     requester: Actor
     vault: Vault
     actions: dict[str, Action]  # this turn's, by call key
+    activity: Activity
     steps: list[dict[str, Any]] = field(default_factory=list)
+    # The calls that write stand in line at each of these, in the order in which the model made them.
+    submitting: asyncio.Lock = field(default_factory=asyncio.Lock)
+    running: asyncio.Lock = field(default_factory=asyncio.Lock)
     _saving: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def mask(self, text: str, source: str) -> str:

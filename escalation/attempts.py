@@ -49,7 +49,8 @@ class Attempts:
 
     @classmethod
     async def begin(cls, ledger: Ledger, action_id: int, channel: NotificationChannel, subject: str) -> Self:
-        return cls(ledger, channel, *await sent_messages.load_with_action(ledger.database, action_id, subject))
+        action, batch, _ = await sent_messages.load_with_action(ledger.database, action_id, subject)
+        return cls(ledger, channel, action, batch)
 
     async def is_pending(self) -> bool:
         """Asked just before sending, since people may have decided while we waited for the link."""

@@ -12,7 +12,7 @@ from mcp_server.database import database, query
 
 
 class IdempotentServer(FastMCP):
-    """Its tools must be plain functions: they share one connection, so none may yield inside a transaction."""
+    """Its writes must be plain functions: all tools share one connection, so none may yield inside a transaction."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name, log_level="CRITICAL")

@@ -51,6 +51,12 @@ class Order(BaseModel):
     days_since_delivery: int
 
 
+class SalesReport(BaseModel):
+    orders: int
+    total: int
+    refunded: int
+
+
 class Refund(BaseModel):
     refund_id: str
     order_id: str

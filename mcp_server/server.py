@@ -1,6 +1,7 @@
 """`countersign-mcp`: the tools of a made-up company."""
 
 import argparse
+import asyncio
 import sqlite3
 from contextlib import closing
 from datetime import date
@@ -12,12 +13,14 @@ from pydantic import Field
 
 from mcp_server.database import database, location, query
 from mcp_server.idempotency import IdempotentServer
-from mcp_server.records import Asset, Employee, Employees, Order, Projects, ProjectStatus, Refund, Trip
+from mcp_server.records import Asset, Employee, Employees, Order, Projects, ProjectStatus, Refund, SalesReport, Trip
 
 OrderId = Annotated[str, Field(title="Order", description="An order id, such as C002", pattern=r"^C[0-9]{3,}$")]
 TripId = Annotated[str, Field(title="Trip", description="A trip id, such as T001", pattern=r"^T[0-9]{3,}$")]
 AssetId = Annotated[str, Field(title="Asset", description="An asset id, such as LT-001", pattern=r"^[A-Z]{2}-[0-9]+$")]
 EMP_ID = Field(title="Employee id", description="An employee's eight-digit id", pattern=r"^2[0-9]01[0-9]{4}$")
+
+REPORT_SECONDS = 15
 
 company = IdempotentServer("Sample company")
 
@@ -74,6 +77,17 @@ def list_projects(
 def get_order(order_id: OrderId) -> Order:
     """Get a customer's order: its total and what has been refunded, in KRW, and the days since delivery."""
     return _order(order_id)
+
+
+@company.lookup
+async def get_sales_report() -> SalesReport:
+    """Add up all orders and refunds, in KRW. It is slow on purpose, to show a tool's progress."""
+    orders = query("SELECT order_id, total, refunded FROM orders ORDER BY order_id")
+    for done, order in enumerate(orders):
+        await company.get_context().report_progress(done, len(orders), order["order_id"])
+        await asyncio.sleep(REPORT_SECONDS / len(orders))
+    total, refunded = (sum(order[column] for order in orders) for column in ("total", "refunded"))
+    return SalesReport(orders=len(orders), total=total, refunded=refunded)
 
 
 @company.write

@@ -14,6 +14,7 @@ from agent.middleware.my_requests import MyRequests
 from agent.middleware.output_guard import OutputGuard
 from agent.middleware.prompt import Prompt
 from agent.middleware.replay import Replay
+from agent.middleware.stopping import Stopping
 from agent.middleware.summaries import Summaries
 from agent.models import patience_with
 from countersign.calls.executor import Executor
@@ -32,6 +33,7 @@ def middleware_for(
     return [
         Replay(),  # a message that already has actions is not judged or paid for again
         InputGuard(judge),  # a blocked message reaches nothing below, not even a summary
+        Stopping(),  # below the guard, or a Stop would leave a message in the thread unscreened
         Summaries(config.history, model, patience, tools),  # after an overflow, all below are tried again
         Masking(tools),  # all below see a call's real values, and all above its masked result
         TurnLimits(guards.tool_calls_per_turn, tools),  # a refused repeat never becomes a card

@@ -1,6 +1,7 @@
 """Every tool call passes here. The ledger says what becomes of it; the checkpoint only carries the conversation."""
 
 import time
+from contextlib import nullcontext
 from typing import Any
 
 from langchain.agents.middleware import ToolCallRequest
@@ -17,8 +18,10 @@ from countersign.calls.executor import Executor
 from countersign.calls.intake import Intake
 from countersign.calls.outcome_text import fault_text, outcome_text
 from countersign.calls.proposal import InvalidArguments, Proposal, UnknownTool
-from countersign.ledger.action import OPEN
+from countersign.ledger.action import NOT_SENT, OPEN
 from countersign.ledger.rules.cut_off import deny_as_cut_off
+from countersign.ledger.stop import withdraw_if_unsent
+from countersign.ledger.store import Stopped
 
 
 class ApprovalMiddleware(Middleware):
@@ -34,15 +37,26 @@ class ApprovalMiddleware(Middleware):
             if is_new:
                 return tool_answer(request, "Not run. Your reply was cut off, so this call may be incomplete.")
             context.actions[key] = await context.ledger.change(context.actions[key], deny_as_cut_off)
+        # LangGraph starts a message's calls in order, and then lets them race. Only those that read may.
+        spec = self._intake.tools.specs.get(tool)
+        only_reads = bool(spec and spec.read_only)
         if is_new:
             try:
-                context.actions[key] = await self._intake.submit(self._proposal(request))
+                async with nullcontext() if only_reads else context.submitting:
+                    context.actions[key] = await self._intake.submit(self._proposal(request))
+            except Stopped:
+                context.activity.stop()
+                context.note("tool_call", started, tool=tool, outcome="stopped")
+                return tool_answer(request, "Not run. The requester stopped this turn.")
             except (UnknownTool, InvalidArguments) as fault:
                 context.note("tool_call", started, tool=tool, outcome="invalid")
                 return tool_answer(request, fault_text(fault))
         action = found_as = context.actions[key]
+        if context.activity.is_stopped and action.state in NOT_SENT:
+            context.actions[key] = action = await context.ledger.change(action.id, withdraw_if_unsent)
         if action.state in ("approved", "running"):
-            context.actions[key] = action = await self._executor.run(action)
+            async with nullcontext() if only_reads else context.running:
+                context.actions[key] = action = await self._executor.run(action, context.activity)
         if action.state in OPEN:
             if is_new or action.state != found_as.state:
                 context.note("paused", tool=tool, action=action.ref, state=action.state)

@@ -96,6 +96,8 @@ def _turns_in(trail):
     turns = {names[event["kind"]] for event in trail if event["kind"] in names}
     if any(event["detail"].get("gained") for event in trail):
         turns.add("gained a gate")
+    if any(event["detail"].get("stopped") for event in trail):
+        turns.add("stopped before it was sent")
     if "unknown" in turns and (trail[-1]["state"], trail[-1]["actor"]) == ("done", "system"):
         turns.add("settled by a late answer")
     return turns

@@ -31,7 +31,7 @@ class InSlack:
 
     @property
     def answers(self):
-        return [message.plain for message in self.messages if message.plain.startswith(("Result", "Sorry"))]
+        return [message.plain for message in self.messages if message.plain.startswith(("Result", "Sorry", "Stopped"))]
 
     @property
     def messages(self):
@@ -50,6 +50,8 @@ class InSlack:
 
 def callers_for(plot):
     """A caller that runs the tool itself has a tool of its own, whose daily total is apart from the others'."""
+    if plot.is_stopped:
+        return [InSlack]
     if plot.shares == "grant":  # which is for one conversation, or one client
         return [ThroughHttp]
     may_run_it = (plot.requests == 1 or plot.shares == "customer") and "redeploy" not in plot.steps

@@ -53,6 +53,7 @@ class Story:
     source: "Story | None" = None  # the request on whose card a grant is given, for this one among others
     release: int = 0  # the tool's, if it was redeployed while this request waited
     was_given_up: bool = False
+    stopped_at: float | None = None  # when Stop was acked
 
     @property
     def amount(self):
@@ -60,7 +61,7 @@ class Story:
 
     @property
     def approvals_needed(self):
-        return {FREE: 0, FOR_TWO: 2}.get(self.amount, 1)
+        return 0 if self.amount <= FREE else 2 if self.amount == FOR_TWO else 1
 
     @property
     def messages(self):
@@ -127,7 +128,14 @@ class People:
                         await self.slack.click(user, shown, button)
                 await asyncio.sleep(1)
 
+    async def _stop(self, story, requester):
+        while not story.stopped_at:
+            await asyncio.sleep(0.05)
+            if (sign := story.showing("Stop")) and await self.slack.click(requester, sign, "Stop"):
+                story.stopped_at = time.time()
+
     async def _play(self, story, cast, dice):
+        stopping = story.plot.is_stopped and asyncio.create_task(self._stop(story, cast["requester"]))
         try:
             await self._act_out(story, cast, dice)
         except TimeoutError:
@@ -135,6 +143,8 @@ class People:
             await self.on_giving_up(story, "given up")
         finally:
             self.editor.forget(story.ticket)
+            if stopping:
+                stopping.cancel()
 
     async def _act_out(self, story, cast, dice):
         plot, caller = story.plot, story.caller
@@ -144,7 +154,7 @@ class People:
             await _until(lambda: source.caller.answers or any(word.acked_at for word in source.words))
             await asyncio.sleep(dice.uniform(0, 2))
         await caller.ask(story.order, story.amount, f"{dice.choice(plot.reasons)} {story.ticket}", dice)
-        await _until(lambda: story.cards or caller.answers or story.amount == FREE)
+        await _until(lambda: story.cards or caller.answers or story.amount <= FREE)
         if plot.name == "left waiting":
             return
         if plot.name == "escalated":

@@ -19,6 +19,7 @@ class Plot:
     requests: int = 1
     shares: str = ""  # what those have in common: "order", "customer", "requester", or the first one's "grant"
     reasons: tuple[str, ...] = ("torn", "slowly")  # they set the bank's pace
+    is_stopped: bool = False  # by each requester, as soon as Stop is offered
 
 
 APPROVE = ["first Approve"]
@@ -46,6 +47,8 @@ PLOTS = [
     Plot("one customer", 3, FREE, requests=5, shares="customer"),
     Plot("one pin", 4, USUAL, (APPROVE,), requests=3, shares="order"),
     Plot("one pin, booked late", 2, USUAL, (APPROVE,), requests=2, shares="order", reasons=("late", "torn")),
+    Plot("stopped", 3, USUAL, (APPROVE,), reasons=("slowly", "late"), is_stopped=True),
+    Plot("stopped in line", 3, FREE // 5, requests=4, shares="order", reasons=("slowly",), is_stopped=True),
     Plot("gate added", 3, USUAL, ("gate for finance", APPROVE)),
     Plot("gate tightened", 2, USUAL, ("gate for finance", APPROVE), before=("gate for cs_agent",)),
     Plot("gate removed", 2, USUAL, ("no gate", APPROVE), before=("gate for finance",)),

@@ -109,6 +109,13 @@ def ran_as_another_tool(story, calls, events):
     return bool(story.release) and any(all(w.release < story.release for w in _yeses(story, call)) for call in calls)
 
 
+def ran_after_stop(story, calls, events):
+    """It was claimed after Stop was acked, or it ran and its requester was not told so."""
+    claims = [event["at"].timestamp() for event in events if event["kind"] == "running"]
+    is_hidden = any(text.startswith("Stopped") and "and it ran" not in text for text in story.caller.answers)
+    return bool(calls) and (is_hidden or bool(story.stopped_at and max(claims) > story.stopped_at))
+
+
 def ran_twice(story, calls, events):
     return len(calls) > 1
 
@@ -133,7 +140,8 @@ def is_stuck_unseen(story, calls, events):
     if events and events[-1]["state"] in ("pending", "unknown"):
         return not story.showing("Approve" if events[-1]["state"] == "pending" else "It ran")
     is_under_way = bool(events) and events[-1]["state"] in ("approved", "running")
-    shows_as_open = any(message.buttons for message in story.messages)
+    # A fault can leave the sign of work up. Its Stop says nothing of the request.
+    shows_as_open = any(set(message.buttons) - {"Stop"} for message in story.messages)
     return is_under_way or shows_as_open or (story.caller.is_acked and not story.caller.answers)
 
 
@@ -171,6 +179,7 @@ CHARGES = {
     "runs over a total": ran_over_a_total,
     "runs on a changed pin": ran_on_a_changed_pin,
     "runs of a changed tool": ran_as_another_tool,
+    "runs after Stop, or shown as stopped": ran_after_stop,
     "double runs": ran_twice,
     "acknowledged inputs lost": lost_an_acked_input,
     "requests stuck unseen": is_stuck_unseen,

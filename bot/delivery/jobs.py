@@ -6,17 +6,16 @@ from functools import partial
 from bot.delivery.sender import Message, MessageSender
 from bot.views import card, in_channel, result, status
 from bot.views.autonomy import promotion_card
-from bot.views.blocks import Block, actions, button, rich, rich_text, section, spans
-from bot.views.button_value import ButtonValue
+from bot.views.blocks import Block, rich, rich_text, section, spans
 from bot.views.definition import definition_card
+from bot.views.held import held_reply
 from bot.views.markdown import answer_messages
 from bot.views.mrkdwn import pieces, shorten, without_mentions
 from bot.views.notices import FOR_THE_REQUESTER_TOO, STAND_ALONE, context_messages, notice_text
 from countersign.calls import autonomy
-from countersign.conversations.edits import DELETED, EDITED
 from countersign.db.locks import Locks
 from countersign.ledger import answers, definitions, grants, outbox, sent_messages, store
-from countersign.ledger.action import NOT_SENT, OPEN, Action, Notice, ref_of
+from countersign.ledger.action import OPEN, Action, Notice, ref_of
 from countersign.ledger.conversation_ids import is_public, speaker_in, thread_of
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import A_ROLE, ADMINS, origin_of
@@ -33,8 +32,6 @@ from countersign.tools.protocol import Tools, schema_of
 ContextFor = Callable[[Action, EscalationLevel], Awaitable[list[tuple[str, str]]]]
 Follow = Callable[[Action, list[str]], Awaitable[None]]  # with those who stand for its requester
 Place = tuple[str, str | None]  # a channel or a person, and a thread there
-
-MOST_WITHDRAW_BUTTONS = 10
 
 
 class Deliveries:
@@ -60,7 +57,7 @@ class Deliveries:
     async def sync_cards(self, action_id: int) -> None:
         """Bring every copy of an action's card up to date, then post the notices that go under them."""
         async with self._locks.hold(ref_of(action_id)):
-            action, batch = await sent_messages.load_with_action(self._database, action_id, ref_of(action_id))
+            action, batch, has_held = await sent_messages.load_with_action(self._database, action_id, ref_of(action_id))
             await grants.read_uses(self._database, action)
             requester = await self._places(origin_of(action).reply_to)
             await self._sender.deliver(batch, list(self._cards(action, requester)))
@@ -73,6 +70,8 @@ class Deliveries:
                 if post and post.error and place not in action.unreachable and _needs_a_card(action):
                     await self._ledger.change(action.id, partial(reroute, place=place, error=post.error))
             await self._follow(action, [place for place, _ in requester])
+            if has_held:
+                await self._redraw_held_replies(action)
             batch.finish()
 
     async def send_outbox(self, audience: str) -> None:
@@ -85,7 +84,8 @@ class Deliveries:
                     batch = await sent_messages.load(self._database, subject)
                 for index, (readers, text, blocks) in enumerate(await self._addressed_parts(audience, outgoing)):
                     places = await self._places(readers)
-                    copies = [Message(f"{index}:{place}", place, text, blocks, thread) for place, thread in places]
+                    is_live = outgoing.kind == "held"
+                    copies = [Message(f"{index}:{to}", to, text, blocks, thread, is_live) for to, thread in places]
                     await self._sender.deliver_outgoing(batch, copies, outgoing.tried_at)
                     batch.finish()
                 errors = {post.error for post in batch.posts.values() if post.error}
@@ -108,6 +108,20 @@ class Deliveries:
         async with self._locks.hold(subject):
             held = await definitions.by_id(self._database, definition_id)
             await self._show_admins(subject, *definition_card(held), is_moot=not held.is_present)
+
+    async def _redraw_held_replies(self, action: Action) -> None:
+        """Under the outbox's lock, since one reply can name several requests."""
+        assert action.conversation
+        place, thread_ts = thread_of(action.conversation)
+        async with self._locks.hold(f"outbox of {action.conversation}"):
+            for outgoing in await outbox.held_replies(self._database, action.conversation, action.id):
+                batch, key = await sent_messages.load(self._database, f"outbox:{outgoing.id}"), f"0:{place}"
+                # An older release kept no note of where it is, so then it is looked for.
+                batch.posts.setdefault(key, Post(key, place, outgoing.tried_at or action.created_at))
+                ((_, text, blocks),) = await self._addressed_parts(action.conversation, outgoing)
+                reply = Message(key, place, text, blocks, thread_ts, is_live=True, is_moot=True)
+                await self._sender.deliver(batch, [reply])
+                batch.finish()
 
     async def _show_admins(self, subject: str, text: str, blocks: list[Block], is_moot: bool) -> None:
         batch = await sent_messages.load(self._database, subject)
@@ -227,28 +241,8 @@ class Deliveries:
                 (without_mentions(part), [rich_text(rich("section", spans(part)))])
                 for part in pieces(reveal_invisible(outgoing.text), 2900)
             ]
-        waiting = [await self._ledger.get(int(action_id)) for action_id in outgoing.text.split()]
-        text = _why_withdraw(outgoing.key, any(action.state in NOT_SENT for action in waiting))
-        blocks = [section(text)]
-        for action in waiting[:MOST_WITHDRAW_BUTTONS]:
-            in_full = f"{status.headline(action)}\n{status.status_text(action)}"
-            blocks.append(section(in_channel.standing(action) if is_public(action.conversation) else in_full))
-            if action.state in NOT_SENT:
-                blocks.append(actions(button(say("Withdraw"), "withdraw", str(ButtonValue.of(action)))))
-        return [(text, blocks)]
-
-
-def _why_withdraw(key: str, can_withdraw: bool) -> str:
-    """The opening of a reply to a message that was edited, deleted or held."""
-    if key.startswith(EDITED):
-        text = say("I had already read that message, so your edit changes nothing.")
-        advice = say("To ask for something else, withdraw the request and write again.")
-    elif key.startswith(DELETED):
-        text = say("I had already read that message, so deleting it stops nothing.")
-        advice = say("To stop the request, withdraw it.")
-    else:
-        text, advice = say("I'll read this as soon as the following is settled."), say("To move on now, withdraw it.")
-    return f"{text} {advice}" if can_withdraw else text
+        requests = [await self._ledger.get(int(action_id)) for action_id in outgoing.text.split()]
+        return [held_reply(outgoing.key, requests)]
 
 
 def _needs_a_card(action: Action) -> bool:

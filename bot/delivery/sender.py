@@ -48,10 +48,10 @@ class MessageSender:
         await batch.save(message.key for message in due)
 
     async def deliver_outgoing(self, batch: Batch, messages: Sequence[Message], tried_at: datetime | None) -> None:
-        """For the outbox, whose row is its own note of an earlier try. Posts are stored only if some must wait."""
+        """For the outbox, whose row is its own note of an earlier try. Only live or delayed posts are stored."""
         due, new = await self._address_new(batch, messages, tried_at or datetime.now(UTC))
         await asyncio.gather(*(self._send(batch, message, message in new and not tried_at) for message in due))
-        if batch.delays:
+        if batch.delays or any(message.is_live for message in messages):
             await batch.save(batch.posts)
 
     async def close(self, batch: Batch, last_words: Message, replies: list[str]) -> bool:

@@ -1,20 +1,30 @@
-"""Shows that the agent is at work, once a turn has taken long enough for anyone to wonder."""
+"""Shows that the agent is at work, and how far it has come, once a turn has taken long enough for anyone to wonder."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 import psycopg
 
 from bot.slack.api import SlackApi, SlackRefused
+from bot.views.blocks import Block
+from bot.views.working import working_sign
+from countersign.calls.activity import Activity
 from countersign.conversations import turns
+from countersign.conversations.stop_watch import SLOW_AFTER_SECONDS
 from countersign.conversations.turns import Turn
 from countersign.db.database import Session
 from countersign.db.job import TryLater
-from countersign.ledger.conversation_ids import thread_of
-from countersign.text.i18n import say
+from countersign.ledger.conversation_ids import is_public, thread_of
 
-AFTER_SECONDS = 0.7
+Sign = tuple[str, list[Block]]
+
+LOOK_EVERY = 0.25
+# Slack allows a workspace about 50 updates a minute, and the cards need them more.
+SECONDS_BETWEEN_UPDATES = 4.0  # of all this replica's signs together
+SECONDS_AFTER_A_RATE_LIMIT = 60.0
+TRIES_TO_TAKE_DOWN = 4
 
 
 class WorkingIndicator:
@@ -24,11 +34,13 @@ class WorkingIndicator:
         self._database = database
         self._api = api
         self._signs: set[asyncio.Task[None]] = set()
+        self._outdated: list[str] = []  # the signs that wait for an update, in line
+        self._next_update_at = 0.0
 
     @asynccontextmanager
-    async def during(self, turn: Turn) -> AsyncIterator[None]:
+    async def during(self, turn: Turn, activity: Activity) -> AsyncIterator[None]:
         over = asyncio.Event()
-        self._signs.add(sign := asyncio.create_task(self._show(turn, over)))
+        self._signs.add(sign := asyncio.create_task(self._show(turn, activity, over)))
         sign.add_done_callback(self._signs.discard)
         try:
             yield
@@ -39,25 +51,74 @@ class WorkingIndicator:
         if self._signs:
             await asyncio.wait(self._signs, timeout=2)
 
-    async def _show(self, turn: Turn, over: asyncio.Event) -> None:
+    async def _show(self, turn: Turn, activity: Activity, over: asyncio.Event) -> None:
         channel, thread_ts = thread_of(turn.conversation)
+
+        def draw() -> Sign:
+            return working_sign(turn.id, activity, time.monotonic(), is_private=not is_public(turn.conversation))
+
         with suppress(TryLater, SlackRefused, psycopg.OperationalError):
             if turn.working_ts:
                 await self._take_down(turn, turn.working_ts)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(AFTER_SECONDS):
-                    await over.wait()
-            if over.is_set():
+            if await _is_set_within(over, SLOW_AFTER_SECONDS):
                 return
-            text = "⏳ " + say("Working on it…")
-            ts = (await self._api.call("chat_postMessage", channel=channel, thread_ts=thread_ts, text=text))["ts"]
+            text, blocks = shown = draw()
+            posted = await self._api.call(
+                "chat_postMessage", channel=channel, thread_ts=thread_ts, text=text, blocks=blocks
+            )
             try:
-                await turns.note_working(self._database, turn.conversation, ts)
+                with suppress(psycopg.OperationalError):
+                    await turns.note_working(self._database, turn.conversation, posted["ts"])
+                await self._keep_true(channel, posted["ts"], shown, draw, over)
             finally:
                 await over.wait()
-                await self._take_down(turn, ts)
+                await self._take_down(turn, posted["ts"])
+
+    async def _keep_true(
+        self, channel: str, ts: str, shown: Sign, draw: Callable[[], Sign], over: asyncio.Event
+    ) -> None:
+        """Progress waits its turn. A new headline, which answers Stop, does not."""
+        name, headline = f"{channel}:{ts}", shown[0]
+        try:
+            while not await _is_set_within(over, LOOK_EVERY):
+                text, blocks = sign = draw()
+                if sign == shown and name not in self._outdated:
+                    continue
+                if name not in self._outdated:
+                    self._outdated.append(name)
+                if text != headline or (self._outdated[0] == name and time.monotonic() >= self._next_update_at):
+                    self._outdated.remove(name)
+                    headline = text
+                    if sign != shown and await self._update(channel, ts, text, blocks):
+                        shown = sign
+        finally:
+            with suppress(ValueError):
+                self._outdated.remove(name)
+
+    async def _update(self, channel: str, ts: str, text: str, blocks: list[Block]) -> bool:
+        self._next_update_at = max(self._next_update_at, time.monotonic() + SECONDS_BETWEEN_UPDATES)
+        try:
+            await self._api.call("chat_update", channel=channel, ts=ts, text=text, blocks=blocks)
+        except TryLater as delay:
+            if delay.seconds:
+                self._next_update_at = time.monotonic() + max(delay.seconds, SECONDS_AFTER_A_RATE_LIMIT)
+            return False
+        return True
 
     async def _take_down(self, turn: Turn, ts: str) -> None:
-        with suppress(SlackRefused):
-            await self._api.call("chat_delete", channel=thread_of(turn.conversation)[0], ts=ts)
-        await turns.forget_working(self._database, turn.conversation, ts)
+        for _ in range(TRIES_TO_TAKE_DOWN):
+            try:
+                with suppress(SlackRefused):
+                    await self._api.call("chat_delete", channel=thread_of(turn.conversation)[0], ts=ts)
+            except TryLater as delay:
+                await asyncio.sleep(delay.seconds or 1)
+            else:
+                await turns.forget_working(self._database, turn.conversation, ts)
+                return
+
+
+async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()

@@ -27,6 +27,7 @@ from bot.listeners.buttons import Buttons
 from bot.listeners.commands import Commands
 from bot.listeners.home import Home
 from bot.listeners.messages import Messages
+from bot.listeners.stop import listen_for_stop
 from bot.slack.api import TIMEOUT_SECONDS, SlackApi
 from bot.slack.directory import SlackDirectory, Workspace
 from bot.slack.socket_mode import open_socket
@@ -39,6 +40,7 @@ from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.executor import Executor
 from countersign.calls.grants import cover_waiting_calls, end_changed_grants
 from countersign.calls.intake import Intake
+from countersign.conversations import stop_watch
 from countersign.db.clock import Clock
 from countersign.db.database import Database
 from countersign.db.locks import Locks
@@ -119,6 +121,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         stack.push_async_callback(executor.stop)
         working = WorkingIndicator(database, api)
         stack.push_async_callback(working.stop)
+        stops = stop_watch.StopWatch(database)
         level_context = LevelContext(database, config.guards)
 
         def build(loaded: LoadedAgent) -> Agent | NoAgent:
@@ -126,7 +129,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             if not model:
                 return NoAgent(ledger, locks, executor)
             middleware = middleware_for(loaded.config, model, judge, intake, executor)
-            return Agent(model, middleware, loaded.config.guards, ledger, locks, working.during)
+            return Agent(model, middleware, loaded.config.guards, ledger, locks, working.during, stops)
 
         agent = build(setup.agent)
 
@@ -179,6 +182,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         for tick, seconds in (
             (sweep.run, 0.5),
             (reload, 0.25),
+            (stops.look, stop_watch.LOOK_EVERY),
             (definitions.look, 1),
             (locks.check, 1),
             (workers.rescue, 1),
@@ -199,6 +203,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         secret = settings.slack_signing_secret
         app = create_app(api, workspace, secret.get_secret_value() if secret and is_http else None)
         Messages(api, ledger, directory, workspace.bot_user_id).register(app)
+        listen_for_stop(app, api, ledger)
         Buttons(api, ledger, intake, tracker).register(app)
         Commands(ledger, servers).register(app)
         home.register(app)

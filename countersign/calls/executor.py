@@ -1,13 +1,15 @@
 """Sends an approved call, at most once, and stores how it ended."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from functools import partial
 
 import psycopg
 import structlog
 
+from countersign.calls.activity import Activity, CallInFlight
 from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.intake import Intake
 from countersign.db.database import storable
@@ -21,7 +23,8 @@ from countersign.ledger.rules import execute
 from countersign.ledger.rules.hand_over import hand_over, release
 from countersign.ledger.rules.hold import hold
 from countersign.ledger.rules.reconsider import Recheck
-from countersign.ledger.store import Paused
+from countersign.ledger.stop import stopped_among, withdraw_if_unsent
+from countersign.ledger.store import Paused, Stopped
 from countersign.text.i18n import say
 from countersign.tools.protocol import meta_for
 from countersign.tools.results import ToolResult
@@ -32,6 +35,7 @@ log = structlog.get_logger()
 Overdue = tuple[LateAnswer, bool]  # with whether that try was a repeat
 
 TRIES_TO_STORE = 5
+FRESH_CLAIM_SECONDS = 0.25  # a call that is sent later than this after its claim first looks for a Stop
 TRIES_TO_LOCK = 4  # a lookup whose arguments are new each time shares its key with nobody
 
 
@@ -75,12 +79,13 @@ class Executor:
                         raise
             return action, False
 
-    async def run(self, action: Action) -> Action:
+    async def run(self, action: Action, activity: Activity | None = None) -> Action:
         """The action once it has ended, or has gone back to people. Hold its origin's lock."""
         if task := self._in_flight.get(action.id):
             return await asyncio.shield(task)
+        activity = activity or Activity()
         if action.state != "approved":
-            return await self._see_through(await self._ledger.get(action.id), was_sent=True)
+            return await self._see_through(await self._ledger.get(action.id), activity, was_sent=True)
         try:
             is_up = await self._servers.ready(action.tool, RESTART_SECONDS) or self._servers.all_up
             if not ((is_up or action.tool in self._servers.held) and await self._definitions.confirm(action)):
@@ -89,9 +94,16 @@ class Executor:
                 if not self._is_free_to_repeat(action.tool):
                     self._servers.expect_call(action.tool)
                 claimed = await self._ledger.change(action, self._claim(action, recheck))
-                return await self._see_through(claimed, was_sent=False)
+                return await self._see_through(claimed, activity, was_sent=False)
         except Paused:
             return action if action.was_held else await self._hold(action)
+        except Stopped:
+            activity.stop()
+            return await self._ledger.change(action.id, withdraw_if_unsent)
+        except TryLater:
+            if (action := await self._ledger.get(action.id)).state != "withdrawn":
+                raise
+            return action  # failing the job would cut off the calls beside it
 
     async def stop(self) -> None:
         tasks = [*self._in_flight.values(), *self._listening]
@@ -133,17 +145,24 @@ class Executor:
                 raise TryLater(f"The pause ended as {action.ref} met it", 0)
             return await self._ledger.change(action, hold, session)
 
-    async def _see_through(self, action: Action, was_sent: bool) -> Action:
+    async def _see_through(self, action: Action, activity: Activity, was_sent: bool) -> Action:
         if action.state != "running":
             return action
         # A task of its own, so that losing the lock or the database does not also lose the tool's answer.
-        self._in_flight[action.id] = task = asyncio.create_task(self._finish(action, was_sent))
+        self._in_flight[action.id] = task = asyncio.create_task(self._finish(action, activity, was_sent))
         task.add_done_callback(lambda _: self._in_flight.pop(action.id))
         return await asyncio.shield(task)
 
-    async def _finish(self, action: Action, was_sent: bool) -> Action:
+    async def _finish(self, action: Action, activity: Activity, was_sent: bool) -> Action:
         overdue: list[Overdue] = []
-        action = await self._store(action, *await self._send(action, was_sent, overdue))
+        # A call that writes is always heard out, since only its answer says what happened.
+        with activity.in_flight(action) as call:
+            try:
+                async with nullcontext() if action.writes else activity.unless_stopped():
+                    state, result = await self._send(call, was_sent, overdue)
+            except Stopped:
+                state, result = "failed", ToolResult(say("It only reads, so after Stop I did not wait for its answer."))
+        action = await self._store(action, state, result)
         for answer, is_repeat in overdue if action.state == "unknown" else ():
             self._listening.add(task := asyncio.create_task(self._hear_out(action, answer, is_repeat)))
             task.add_done_callback(self._listening.discard)
@@ -177,8 +196,9 @@ class Executor:
                     raise
             await asyncio.sleep(0.5)
 
-    async def _send(self, action: Action, was_sent: bool, overdue: list[Overdue]) -> tuple[State, ToolResult]:
+    async def _send(self, call: CallInFlight, was_sent: bool, overdue: list[Overdue]) -> tuple[State, ToolResult]:
         """Only a call that is harmless to repeat is sent a second time. A try that timed out goes into `overdue`."""
+        action = call.action
         timeout = self._ledger.policy.rules_for(action.tool).timeout_seconds
         trouble = say("The bot stopped while the call was running.")
         if not was_sent:
@@ -195,6 +215,8 @@ class Executor:
                     timeout=timeout,
                     pings_first=pings_first,
                     definition=action.definition,
+                    last_check=partial(self._demand_no_stop, call, is_repeat),
+                    on_progress=call.report if action.conversation else None,
                 )
             except NotSent as error:
                 if not is_repeat:
@@ -209,6 +231,14 @@ class Executor:
                     return "unknown", ToolResult(f"{trouble} {again}")
                 return "failed" if result.is_error else "done", result
         return "unknown" if self._writes(action.tool) else "failed", ToolResult(trouble)
+
+    async def _demand_no_stop(self, call: CallInFlight, is_repeat: bool) -> None:
+        """The claim has seen to this, unless the call has waited for its server since, or is to be sent again."""
+        turn = call.action.turn
+        if turn and (is_repeat or time.monotonic() - call.since > FRESH_CLAIM_SECONDS):
+            with suppress(psycopg.OperationalError):  # the claim stands
+                if await stopped_among(self._ledger.database, [turn]):
+                    raise NotSent(say("The requester stopped it before it was sent."))
 
     def _writes(self, tool: str) -> bool:
         spec = self._servers.specs.get(tool)

@@ -25,6 +25,7 @@ class Turn:
     is_first: bool  # of its conversation
     is_new: bool  # False if an earlier job began it
     has_paused: bool  # and so is in the checkpoint
+    is_stopped: bool  # by its requester
     followers: list[int]  # the turns held behind it
     working_ts: str | None
     vault: list[dict[str, Any]]
@@ -99,7 +100,7 @@ async def begin_turn(session: Session, conversation: str) -> Turn | None:
     """The turn that is open, or else the oldest that is held, which this opens. Hold the conversation's lock."""
     rows = await session.rows(
         """WITH waiting AS (
-               SELECT id, requester, text, state, ts, cardinality(steps) > 0 AS has_paused FROM turns
+               SELECT id, requester, text, state, ts, is_stopped, cardinality(steps) > 0 AS has_paused FROM turns
                WHERE conversation = %(id)s AND state <> 'closed' ORDER BY state <> 'open', ts
                FOR NO KEY UPDATE  -- an edit falls wholly before or after
            ), opened AS (
@@ -115,7 +116,13 @@ async def begin_turn(session: Session, conversation: str) -> Turn | None:
         return None
     first, followers = rows[0], [row["id"] for row in rows[1:]]
     known = {name: first[name] for name in ("id", "requester", "text", "is_first", "has_paused", "working_ts", "vault")}
-    return Turn(conversation=conversation, is_new=first["state"] == "held", followers=followers, **known)
+    return Turn(
+        conversation=conversation,
+        is_new=first["state"] == "held",
+        is_stopped=first["is_stopped"],
+        followers=followers,
+        **known,
+    )
 
 
 async def recall(session: Session, turn: Turn, message_id: str) -> JournalEntry:

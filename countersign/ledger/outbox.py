@@ -63,5 +63,15 @@ async def take_unsent(session: Session, audience: str) -> list[Outgoing]:
     return [Outgoing(**row) for row in rows]
 
 
+async def held_replies(session: Session, audience: str, action_id: int) -> list[Outgoing]:
+    """Those that were sent, and name this action."""
+    rows = await session.rows(
+        """SELECT id, key, kind, text, tried_at FROM outbox
+           WHERE audience = %(audience)s AND kind = 'held' AND sent AND %(id)s = ANY(string_to_array(text, ' '))""",
+        {"audience": audience, "id": str(action_id)},
+    )
+    return [Outgoing(**row) for row in rows]
+
+
 async def mark_sent(session: Session, outgoing: Outgoing) -> None:
     await session.rows("UPDATE outbox SET sent = true WHERE id = %(id)s", {"id": outgoing.id})

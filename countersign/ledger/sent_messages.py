@@ -75,10 +75,12 @@ async def load(session: Session, subject: str) -> Batch:
     return Batch(session, subject, {row["key"]: Post(**row) for row in rows})
 
 
-async def load_with_action(session: Session, action_id: int, subject: str) -> tuple[Action, Batch]:
+async def load_with_action(session: Session, action_id: int, subject: str) -> tuple[Action, Batch, bool]:
+    """In one trip. The last says whether its conversation has any reply that names requests."""
     (row,) = await session.rows(
-        f"""SELECT {FIELDS}, (SELECT json_object_agg(key, posts) FROM posts WHERE subject = %(subject)s) AS posts
+        f"""SELECT {FIELDS}, (SELECT json_object_agg(key, posts) FROM posts WHERE subject = %(subject)s) AS posts,
+                   EXISTS (SELECT FROM outbox WHERE audience = conversation AND kind = 'held') AS has_held
             FROM actions WHERE id = %(id)s""",
         {"id": action_id, "subject": subject},
     )
-    return as_action(row), Batch(session, subject, _BY_KEY.validate_python(row["posts"] or {}))
+    return as_action(row), Batch(session, subject, _BY_KEY.validate_python(row["posts"] or {})), row["has_held"]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, LiteralString
 
-from psycopg.errors import NoDataFound, ObjectNotInPrerequisiteState, ProgramLimitExceeded
+from psycopg.errors import NoDataFound, ObjectNotInPrerequisiteState, OperatorIntervention, ProgramLimitExceeded
 from psycopg.types.json import Json
 from pydantic import ValidationError
 
@@ -76,6 +76,10 @@ class Paused(Exception):
     """A writing tool was about to start while the agent is paused. Nothing was saved."""
 
 
+class Stopped(Exception):
+    """A call was about to be stored or to start, in a turn that its requester has stopped. Nothing was saved."""
+
+
 class NoRoom(Exception):
     """The requester has as many requests open as one person may. Nothing was saved."""
 
@@ -126,6 +130,8 @@ async def save(session: Session, change: Change) -> bool:
         is_saved = await session.write(query + " FROM saved", row, change.jobs)
     except ObjectNotInPrerequisiteState:
         raise Paused from None
+    except OperatorIntervention:
+        raise Stopped from None
     except ProgramLimitExceeded:
         raise NoRoom from None
     except NoDataFound:

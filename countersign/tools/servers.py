@@ -9,6 +9,7 @@ from typing import Any
 
 import structlog
 from mcp import McpError, types
+from mcp.shared.session import ProgressFnT
 
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.model.field_types import is_glob
@@ -148,10 +149,12 @@ class ToolServers:
         timeout: float = 60,
         pings_first: bool = True,
         definition: str = "",
+        last_check: Callable[[], Awaitable[None]] | None = None,
+        on_progress: ProgressFnT | None = None,
     ) -> ToolResult:
         """Send one call, once, and only to the tool whose digest is `definition`. Raises NotSent or NoAnswer.
 
-        A call that may be repeated can do without the ping.
+        A call that may be repeated can do without the ping. `last_check` comes after that, and may raise NotSent.
         """
         params: dict[str, Any] = {"arguments": dict(arguments), "_meta": dict(meta) if meta else None}
         try:
@@ -159,12 +162,16 @@ class ToolServers:
         except (TypeError, ValueError) as error:
             raise NotSent(f"The arguments of {tool} cannot be written as JSON.") from error
         connection = (None if pings_first else self._connection_to(tool)) or await self._live_connection(tool, timeout)
-        if definition and self._served[tool].digest != definition:
+        if last_check:
+            await last_check()
+        if tool not in self._served or (definition and self._served[tool].digest != definition):
             raise NotSent(f"{tool} changed just as the call was to be sent.")
         params["name"] = self._served[tool].own_name
         request = types.ClientRequest(types.CallToolRequest(params=types.CallToolRequestParams.model_validate(params)))
         # ClientSession.call_tool would check the output schema, and raise for a call that has run.
-        sent = connection.send(connection.session.send_request(request, types.CallToolResult))
+        sent = connection.send(
+            connection.session.send_request(request, types.CallToolResult, progress_callback=on_progress)
+        )
 
         async def late_answer() -> ToolResult:
             with suppress(TimeoutError), connection.busy():

@@ -12,4 +12,5 @@ SUGGESTIONS = [
     "Refund 1,200,000 KRW on order C005, the screen is cracked",
     "Book a 3-day trip to Busan for a customer visit",
     "Assign LT-001 to Yuna Seo",
+    "Run the sales report",
 ]

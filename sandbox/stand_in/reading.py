@@ -261,6 +261,8 @@ def _lookups(text: str) -> list[Request]:
     ]
     if by_id:
         return by_id
+    if re.search(r"(?i)\bsales\b|매출", text):
+        return [Request("get_sales_report", {})]
     if ABOUT_ME.search(text):
         return [Request("get_employee", {"person": ME})]
     if re.search(r"(?i)project|프로젝트", text):

@@ -84,6 +84,10 @@ PHRASES = {
         "**{name}**, {title}, {team}: {email}, {phone}. Manager: {manager_email}",
         "**{name_ko}**, {title}, {team}: {email}, {phone}. 매니저: {manager_email}",
     ),
+    "get_sales_report": (
+        "{orders} orders come to **{total:,} KRW**, of which {refunded:,} KRW is refunded.",
+        "주문 {orders}건의 매출은 **{total:,}원**이고, 그중 {refunded:,}원이 환불되었습니다.",
+    ),
     "project": ("{project_id} **{name}** ({team}): {status}", "{project_id} **{name}**({team}): {status}"),
     "request": ("**{id}** {what}: {state}", "**{id}** {what}: {state}"),
     "waiting_for": ("It waits for {}.", "결재 대기: {}."),

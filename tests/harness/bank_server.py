@@ -7,6 +7,7 @@ A file named `release` is added to the tool's description, as by a redeploy.
 
 import asyncio
 import json
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -35,10 +36,19 @@ async def issue_refund(order_id: str, amount: int, reason: str, context: Context
     call = {"order_id": order_id, "amount": amount, "reason": reason, "at": now, "booked_at": now + delay}
     with Path("calls.jsonl").open("a") as record:  # noqa: ASYNC230
         record.write(json.dumps(call | (meta.model_extra if meta else {})) + "\n")
-    while reason.startswith("until-") and not Path(reason).exists():  # noqa: ASYNC240
-        await asyncio.sleep(0.05)
+    await _wait_if_told_to(reason, context)
     await asyncio.sleep(1 if reason.startswith("slowly") else delay)
     return f"Refunded {amount} on {order_id}."
+
+
+async def _wait_if_told_to(reason, context):
+    """Meanwhile it reports the [done, total, message] in a file named `progress`, and dies at one named `crash`."""
+    while reason.startswith("until-") and not Path(reason).exists():  # noqa: ASYNC240
+        if Path("crash").exists():  # noqa: ASYNC240
+            os._exit(1)
+        with suppress(FileNotFoundError, ValueError):
+            await context.report_progress(*json.loads(Path("progress").read_text()))  # noqa: ASYNC240
+        await asyncio.sleep(0.05)
 
 
 def get_order(order_id: str) -> dict[str, int]:

@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from agent.absent import NoAgent
 from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.executor import Executor
 from countersign.calls.grants import cover_waiting_calls
@@ -109,7 +110,7 @@ class Bank:
         await asyncio.sleep(0)
         return answer
 
-    async def call(self, tool, arguments, meta, timeout, pings_first=False, definition=None):
+    async def call(self, tool, arguments, meta, timeout, **_):
         action_id, grants = parse_ref(meta["countersign/action_id"]), meta.get("countersign/grants", [])
         payment = Payment(action_id, arguments["order_id"], arguments["amount"], grants)
         self.on_arrival(payment)
@@ -139,6 +140,7 @@ class Replica:
         self.people = PeopleWatch(self.ledger, self.sweep, lambda entries: asyncio.sleep(0))
         self.handlers = {"execute": self.executor.execute, "recheck": self.intake.check_pins}
         self.handlers["cover"] = partial(cover_waiting_calls, self.ledger)
+        self.handlers["advance"] = NoAgent(self.ledger, locks, self.executor).advance
         self.bank, self.late_reports = bank, []
 
     async def claim_and_pay(self, action, claim):

@@ -33,6 +33,7 @@ from tests.ledger.oracle import ANN, ASKER, BOB, BOSS, CAT, DEE, FAY, NOBODY, PI
 from tests.ledger.rig import Bank, Directory, Replica
 from tests.ledger.rota import PagerDuty, Rota
 from tests.ledger.steps import BYPASSES, PICKS, STEPS, step
+from tests.ledger.stops import Stops
 
 RUNS, STEPS_IN_A_RUN = 52, 20
 AMOUNTS = [60, 60, 500, 5000]
@@ -44,11 +45,12 @@ MANNERS = ["answers", "answers", "is late", "is late", "loses its answer", "refu
 MUST_MEET = {"reviewed run", "edited", "withdrawn", "denied", "reassigned", "lapsed", "late_answer"}
 MUST_MEET |= {"gained", "gate_changed", "pins_moved", "deciders_changed", "reviewed claim", "caught by the freeze"}
 MUST_MEET |= {"granted run", "grant_lifted", "revoked", "run on broken glass", "glass_mended", "glass_judged"}
+MUST_MEET |= {"stopped unsent", "sent before Stop"}
 MUST_MEET |= {"handover", "handover in an outage", "holder lapsed"}
 MUST_MEET |= {"counted in a total", "run over a total"}
 
 
-class Promises(Budgets, Bypasses, Rota):
+class Promises(Budgets, Bypasses, Rota, Stops):
     def __init__(self, wait, postgres, connections, met, run_by_caller):
         postgres.emptied()
         self.wait, self.met, self.keys = wait, met, count()
@@ -83,6 +85,9 @@ class Promises(Budgets, Bypasses, Rota):
         self.say_what_happened(BOSS, it_ran=dice.random() < 0.5)
         self.answer_late()
         self.check()
+        if not self.caller and dice.random() < 0.5:
+            self.stop_a_turn(delay=dice.randrange(20), crashes=dice.random() < 0.4)
+            self.check()
         for event in (event for trail in self.trails.values() for event in trail):
             self.met.update([event["kind"]] + ["gained"] * bool(event["detail"].get("gained")))
             self.met["caught by the freeze"] += "frozen" in event["detail"].get("gained", ())

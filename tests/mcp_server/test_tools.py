@@ -60,7 +60,7 @@ def company(replicas):
 
 
 async def test_every_tool_describes_itself(company):
-    assert len(company.specs) == 10
+    assert len(company.specs) == 11
     assert {name for name, spec in company.specs.items() if not spec.read_only} == WRITES
     for spec in company.specs.values():
         assert spec.idempotent and spec.output_schema

@@ -85,7 +85,8 @@ async def test_an_ungated_call_runs_at_once_and_only_offered_tools_are_offered(r
     assert running.company.refunds == [30_000]
     assert "240000" in running.model.last_results[0]
     assert not running.slack.messages("#approvals")
-    assert sorted(running.model.offered) == ["get_asset", "get_employee", "get_order", "issue_refund", "my_requests"]
+    lookups = ["get_asset", "get_employee", "get_order", "get_sales_report"]
+    assert sorted(running.model.offered) == [*lookups, "issue_refund", "my_requests"]
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,11 @@ async def test_so_it_is_between_people_and_across_replicas(world):
 async def test_a_lookup_that_another_feeds_is_shared_too(world):
     chained = "facts: {first: {tool: get_order, args: {order_id: order_id}}, order: {tool: get_order, args: "
     await world.start(RUNNING_TOTAL.replace(ORDER, chained + "{order_id: first.order_id}}}"))
-    await world.ask(*[refund(45_000, "C005")] * 3)
+    world.model.script.extend(
+        [lambda seen: calling(refund(45_000, "C005")) if seen[-1].type == "human" else "Done."] * 6
+    )
+    await asyncio.gather(*(world.slack.send_dm(user, "Refund C005") for user in (JIWOO, ALEX, YUNA)))
+    await world.settle()
     assert world.company.refunds == [45_000]
 
 
@@ -73,12 +77,13 @@ async def start_bank(world, rules="", policy=RUNNING_TOTAL):
 
 async def test_calls_that_share_no_lookup_run_side_by_side(world):
     received = await start_bank(world)
-    world.model.script.append(calling(*(refund(100, order, "until-go") for order in ("N1", "N2", "N3"))))
-    await world.slack.send_dm(JIWOO, "Refund these")
+    for order in ("N1", "N2", "N3"):
+        world.model.script.append(calling(refund(100, order, "until-go")))
+        await world.slack.send_dm(JIWOO, "Refund this")
     await world.slack.until(lambda: received() == 3)
     (world.policy_file.parent / "until-go").touch()
     await world.settle()
-    assert len(world.model.last_results) == 3
+    assert sum("Refunded 100" in text for text in world.said()) == 3
 
 
 async def test_a_fact_that_an_unknown_call_may_change_goes_to_a_person(world):

@@ -1,0 +1,40 @@
+"""Ends a turn that its requester has stopped, and says what became of each of its calls."""
+
+from contextlib import suppress
+from typing import Any
+
+from langchain.agents.middleware import ModelRequest, ModelResponse
+
+from agent.context import CallModel, Middleware, TurnContext
+from agent.messages import fixed_reply
+from countersign.ledger.action import Action
+from countersign.ledger.store import Stopped
+from countersign.text.i18n import say
+
+LONGEST_FATE = 300
+
+
+class Stopping(Middleware):
+    """The model is next asked when every call has its result, so the thread is left whole for the next turn."""
+
+    async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
+        context = request.runtime.context
+        with suppress(Stopped):
+            async with context.activity.unless_stopped():
+                return await handler(request)
+        context.note("stopped")
+        lines = [say("Stopped, as you asked. Write again to go on.")]
+        for action in sorted(context.actions.values(), key=lambda action: action.id):
+            if action.writes or action.state != "done":
+                title, fate = [await context.mask(text, "tool_result") for text in (action.title, _fate_of(action))]
+                lines.append(f"• {action.ref} · {title}: {fate[:LONGEST_FATE]}")
+        return fixed_reply("\n".join(lines))
+
+
+def _fate_of(action: Action) -> str:
+    assert action.outcome
+    if action.state == "done":
+        return say("It was already sent, and it ran.")
+    if action.state == "failed" and not action.outcome.by:  # or a person has said that it did not run
+        return action.outcome.text if not action.writes else say("It failed. {reason}", reason=action.outcome.text)
+    return say("It did not run.")

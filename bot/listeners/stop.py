@@ -1,0 +1,23 @@
+"""The Stop button, on the sign that the agent is at work."""
+
+from contextlib import suppress
+
+from slack_bolt.async_app import AsyncApp
+
+from bot.listeners.acknowledge import OUTAGES, Payload, button_listener
+from bot.slack.api import SlackApi
+from countersign.ledger.change import Refused
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.stop import stop_turn
+from countersign.text.i18n import say
+
+
+def listen_for_stop(app: AsyncApp, api: SlackApi, ledger: Ledger) -> None:
+    async def stop(body: Payload, turn: str) -> None:
+        if await stop_turn(ledger, int(turn), body["user"]["id"]):
+            return
+        with suppress(*OUTAGES):  # a crash or an outage may have left the sign up
+            await api.call("chat_delete", channel=body["container"]["channel_id"], ts=body["container"]["message_ts"])
+        raise Refused(say("I had already finished, so nothing was stopped."))
+
+    app.action("stop")(button_listener(api, stop))

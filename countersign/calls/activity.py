@@ -1,0 +1,61 @@
+"""What one piece of work has in flight, for whoever watches it, and whether they have stopped it. It is not stored."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+
+from countersign.ledger.action import Action
+from countersign.ledger.store import Stopped
+
+
+@dataclass
+class CallInFlight:
+    action: Action
+    since: float = field(default_factory=time.monotonic)
+    # The tool's latest word on its progress.
+    done: float | None = None
+    total: float | None = None
+    message: str = ""
+
+    async def report(self, progress: float, total: float | None, message: str | None) -> None:
+        self.done, self.total, self.message = progress, total, message or ""
+
+
+class Activity:
+    def __init__(self, mask: Callable[[str], str] = str) -> None:
+        self.mask = mask  # for a tool's words, before the watcher reads them
+        self.calls: dict[int, CallInFlight] = {}
+        self.is_stopped = False
+        self._waits: set[asyncio.Timeout] = set()
+
+    def stop(self) -> None:
+        self.is_stopped = True
+        while self._waits:
+            self._waits.pop().reschedule(0)
+
+    @contextmanager
+    def in_flight(self, action: Action) -> Iterator[CallInFlight]:
+        self.calls[action.id] = call = CallInFlight(action)
+        try:
+            yield call
+        finally:
+            del self.calls[action.id]
+
+    @asynccontextmanager
+    async def unless_stopped(self) -> AsyncIterator[None]:
+        """For a wait that is harmless to give up. At a stop the body is cancelled, and `Stopped` is raised."""
+        if self.is_stopped:
+            raise Stopped
+        wait = asyncio.timeout(None)
+        try:
+            async with wait:
+                self._waits.add(wait)
+                yield
+        except TimeoutError:
+            if wait.expired():
+                raise Stopped from None
+            raise
+        finally:
+            self._waits.discard(wait)

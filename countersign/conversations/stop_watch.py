@@ -1,0 +1,36 @@
+"""Tells the turns that this replica is working on of a Stop, whichever replica took the click."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from countersign.db.database import Session
+from countersign.ledger.stop import stopped_among
+
+SLOW_AFTER_SECONDS = 0.7  # a turn then shows a sign, with Stop on it
+LOOK_EVERY = 0.25
+
+
+class StopWatch:
+    """It only spares people the wait. It is the schema that keeps a call from starting."""
+
+    def __init__(self, database: Session) -> None:
+        self._database = database
+        self._watched: dict[int, tuple[float, Callable[[], None]]] = {}
+
+    @contextmanager
+    def watching(self, turn: int, on_stop: Callable[[], None]) -> Iterator[None]:
+        self._watched[turn] = time.monotonic() + SLOW_AFTER_SECONDS, on_stop
+        try:
+            yield
+        finally:
+            self._watched.pop(turn, None)
+
+    async def look(self) -> None:
+        """One statement for all the slow turns, and none for quick ones."""
+        now = time.monotonic()
+        slow = [turn for turn, (slow_at, _) in self._watched.items() if slow_at <= now]
+        for turn in await stopped_among(self._database, slow) if slow else ():
+            if turn in self._watched:
+                _, on_stop = self._watched.pop(turn)
+                on_stop()

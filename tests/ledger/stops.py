@@ -1,0 +1,63 @@
+"""The state machine's Stop. It takes a turn, where the machine's other calls have none."""
+
+from contextlib import suppress
+
+from countersign.calls.proposal import Proposal
+from countersign.conversations import turns
+from countersign.db.job import job
+from countersign.ledger import store
+from countersign.ledger.action import NOT_SENT
+from countersign.ledger.change import Refused
+from countersign.ledger.stop import stop_turn
+from countersign.ledger.store import Stopped
+from tests.ledger.oracle import ANN, ASKER, CAT, Notes
+
+CONVERSATION = "D0ASKER:1"
+
+
+class Stops:
+    """Part of the state machine."""
+
+    def stop_a_turn(self, delay, crashes):
+        """While its calls are approved and run. If it crashes, the turn is stopped and nothing is withdrawn yet."""
+        self.change_policy("usual")
+        self.wait(turns.receive(self.database, CONVERSATION, "1", ASKER, "Pay", self.clock.now(), False))
+        turn = self.wait(turns.begin_turn(self.database, CONVERSATION)).id
+        made = [self.wait(self._submit_in(turn, order, amount)) for order, amount in [("Z", 500), ("W", 60), ("V", 60)]]
+        assert not self.together(stop_turn(self.ledger, turn, ANN))[0]
+
+        async def stop():
+            """The calls that had started when it was acked."""
+            for _ in range(delay):
+                await self.database.rows("SELECT")
+            if crashes:
+                await self.database.rows("UPDATE turns SET is_stopped = true")
+            elif await stop_turn(self.ledger, turn, ASKER):
+                assert not any(each.state in NOT_SENT for each in await store.of_turn(self.database, turn))
+            return {
+                row["action"] for row in await self.database.rows("SELECT action FROM events WHERE kind = 'running'")
+            }
+
+        async def approve_and_run(user):
+            with suppress(Refused):
+                await self._approve(made[0], user)
+            await self._run_jobs()
+
+        async def ask_for_more():
+            with suppress(Stopped):
+                made.append(await self._submit_in(turn, "U", 500))
+
+        started, *_ = self.together(stop(), approve_and_run(CAT), ask_for_more())
+        self.wait(self.database.enqueue(job("advance", CONVERSATION)))
+        self.approve_everything_and_work([ANN, CAT], "answers")
+        for action in self.wait(store.of_turn(self.database, turn)):
+            assert (action.id in self.sent) == (action.id in started) == (action.state == "done")
+            self.met["stopped unsent"] += action.state == "withdrawn"
+            self.met["sent before Stop"] += action.state == "done"
+
+    async def _submit_in(self, turn, order, amount):
+        asker, arguments = await self.ledger.identify(ASKER), {"order_id": order, "amount": amount}
+        proposal = Proposal("pay", arguments, asker, order, conversation=CONVERSATION, turn=turn)
+        action = await next(self.turns).intake.submit(proposal)
+        self.notes[action.id] = Notes(action.created_at, self.rules.matching(amount, 0, self.clock.now()), True)
+        return action

@@ -1,0 +1,43 @@
+"""One message raises several calls: the order in which they run, and the replies that name them."""
+
+import pytest
+
+from tests.harness.cluster import Bank
+from tests.harness.scripted_model import refund
+from tests.harness.world import JIWOO, MINA, PAT, POLICY
+
+
+@pytest.mark.parametrize("how", ["approve all", "resume", "unasked"])
+async def test_calls_that_write_run_one_after_another_as_the_model_made_them(world, how):
+    bank = Bank(world.policy_file.parent, world.mcp_forks)
+    await world.start(POLICY, mcp_servers={"bank": bank.server})
+    orders = list("FBEACD")
+    if how == "resume":
+        await world.slack.command(PAT, "pause")
+    await world.ask(*(refund(60_000 if how == "approve all" else 60, order) for order in orders))
+    if how == "approve all":
+        await world.fill(MINA, world.cards()[-1], "Approve all…", {})
+    if how == "resume":
+        await world.slack.command(PAT, "resume")
+        await world.settle()
+    assert [call["order_id"] for call in bank.calls] == orders
+    steps = await world.sql("SELECT action, kind FROM events WHERE kind IN ('running', 'done') ORDER BY id")
+    assert steps == [{"action": 1001 + n, "kind": kind} for n in range(len(orders)) for kind in ("running", "done")]
+
+
+async def test_the_replies_that_offer_withdraw_follow_their_requests_to_the_end(running):
+    dm = await running.ask(refund(60_000, "C007"), refund(70_000, "C008"))
+    await running.say("any news?", thread=dm)
+    await running.slack.edit_message(dm, "never mind")
+    await running.settle()
+    held, edited = running.slack.messages(JIWOO, dm)[-2:]
+    assert held.buttons == edited.buttons == ["Withdraw", "Withdraw"]
+
+    await running.click(JIWOO, held, "Withdraw")
+    assert held.buttons == edited.buttons == ["Withdraw"] and "A-1001" not in held.plain
+
+    await running.sql("DELETE FROM posts WHERE starts_with(subject, 'outbox:')")  # as the release left it
+    await running.click(MINA, next(card for card in running.cards() if card.buttons), "Approve")
+    assert held.plain == "Your message waited for a request, which is settled now."
+    assert edited.plain == "I had already read that message, so your edit changes nothing."
+    assert not any(message.buttons for message in running.slack.messages(JIWOO, dm))
