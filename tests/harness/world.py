@@ -79,7 +79,8 @@ class World:
 
     async def start(self, policy=POLICY, **agent):
         """Start a replica. Calling it again starts another."""
-        self.policy_file.write_text(policy, encoding="utf-8")
+        if not self.policy_file.exists() or self.policy_file.read_text(encoding="utf-8") != policy:
+            self.policy_file.write_text(policy, encoding="utf-8")  # to a running replica, this is a save
         self.agent |= agent
         settings = sandbox_settings(self.slack).model_copy(update=self.settings)
         config = AgentConfig.model_validate(self.agent)
