@@ -7,6 +7,7 @@ from countersign.conversations import trace, turns
 from countersign.db.database import Session
 from countersign.ledger import store
 from countersign.ledger.action import Action
+from countersign.ledger.remark import in_order
 from countersign.masking.detector import Detector
 from countersign.masking.vault import Vault
 from countersign.policy.model.escalation import ContextKind, EscalationLevel
@@ -30,6 +31,15 @@ def who_asks(action: Action) -> str:
     return say("{name} (through {client})", name=name, client=action.caller.client)
 
 
+def _remarks(action: Action) -> str:
+    lines = []
+    for remark in in_order(action.remarks):
+        lines.append(f"{remark.label} · {remark.name}: {remark.text}")
+        if remark in action.open_questions:
+            lines.append(say("(not answered yet)"))
+    return "\n".join(lines)
+
+
 class LevelContext:
     def __init__(self, database: Session, guards: Guards) -> None:
         self.detector = Detector(guards)
@@ -40,9 +50,12 @@ class LevelContext:
         stored = await turns.load_vault(self._database, action.conversation) if action.conversation else []
         vault = Vault(self.detector, stored, action.asker["email"])
         actions = await store.related_to(self._database, action)
+        kinds = dict.fromkeys(level.context_to_include)
+        unmasked = [await self._section(kind, action, actions, vault) for kind in kinds]
+        if action.remarks and ("inquiry" in kinds or "full_conversation" in kinds):
+            unmasked.append((say("Questions and notes"), _remarks(action)))
         sections = []
-        for kind in dict.fromkeys(level.context_to_include):
-            title, text = await self._section(kind, action, actions, vault)
+        for title, text in unmasked:
             for each in actions:
                 text = each.conceal(text)
             text, _ = vault.mask(text)
@@ -66,7 +79,7 @@ class LevelContext:
                 reasons = [f"{each.ref} {each.tool}: {each.reason or say('(none given)')}" for each in actions]
                 return say("The conversation"), "\n".join([unseen, *reasons])
             case "inquiry":
-                return say("Their request"), action.request
+                return say("Their request"), "\n".join([*action.lead_up, action.request])
             case "agent_reasoning":
                 return say("The agent's reason"), action.reason
             case "attempted_actions":

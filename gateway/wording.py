@@ -30,6 +30,9 @@ def status_message(action: Action, people: list[str]) -> str:
     match action.state:
         case "pending":
             waits = f"Not run yet. {ref} is waiting for approval in Slack by {', '.join(people) or 'its approvers'}."
+            if action.open_questions:
+                who = "the requester" if action.is_from_a_person else "this client's owners"
+                waits += f" An approver has put a question to {who}, to be answered in Slack."
             return f"{waits} {_deadline(action)}".strip()
         case "approved" if action.is_held:
             paused = f"Not run yet. {ref} is approved, but an admin has paused all writing tools."

@@ -8,6 +8,7 @@ from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command, interrupt
 
+from agent.approvers_words import pass_on_words
 from agent.context import CallTool, Middleware, context_of
 from agent.evidence import ConversationEvidence
 from agent.failures import ending_of
@@ -18,6 +19,7 @@ from countersign.calls.executor import Executor
 from countersign.calls.intake import Intake
 from countersign.calls.outcome_text import fault_text, outcome_text
 from countersign.calls.proposal import InvalidArguments, Proposal, UnknownTool
+from countersign.conversations.lead_up import lead_up
 from countersign.ledger.action import NOT_SENT, OPEN
 from countersign.ledger.rules.cut_off import deny_as_cut_off
 from countersign.ledger.stop import withdraw_if_unsent
@@ -43,7 +45,7 @@ class ApprovalMiddleware(Middleware):
         if is_new:
             try:
                 async with nullcontext() if only_reads else context.submitting:
-                    context.actions[key] = await self._intake.submit(self._proposal(request))
+                    context.actions[key] = await self._intake.submit(await self._proposal(request))
             except Stopped:
                 context.activity.stop()
                 context.note("tool_call", started, tool=tool, outcome="stopped")
@@ -63,10 +65,11 @@ class ApprovalMiddleware(Middleware):
             # Nobody ever answers this interrupt. Resuming the graph comes through here again, and reads the ledger.
             interrupt(action.ref)
             raise RuntimeError(f"{action.ref} was resumed without the ledger's leave")
+        await pass_on_words(context, action)
         context.note("tool_call", started, tool=tool, action=action.ref, outcome=action.state)
         return tool_answer(request, outcome_text(action), succeeded=action.state in ("done", "answered"))
 
-    def _proposal(self, request: ToolCallRequest) -> Proposal:
+    async def _proposal(self, request: ToolCallRequest) -> Proposal:
         context, message, tool = context_of(request), asked_in(request), request.tool_call["name"]
         return Proposal(
             tool,
@@ -75,6 +78,7 @@ class ApprovalMiddleware(Middleware):
             call_key(request),
             request=context.turn.text,
             reason=message.text,
+            lead_up=await lead_up(context.ledger.database, context.turn, tool),
             conversation=context.turn.conversation,
             turn=context.turn.id,
             failures=sum(each.tool == tool and each.state == "failed" for each in context.actions.values()),

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
+from bot.delivery.remarks import remark_messages
 from bot.delivery.sender import Message, MessageSender
 from bot.views import card, in_channel, result, status
 from bot.views.autonomy import promotion_card
@@ -63,6 +64,7 @@ class Deliveries:
             await self._sender.deliver(batch, list(self._cards(action, requester)))
             await self._close_copies(action, batch)
             await self._sender.deliver(batch, list(self._notices(action, requester, batch.posts)))
+            await self._sender.deliver(batch, list(remark_messages(action, requester, batch.posts)))
             await self._send_context(action, batch)
             await self._tell_of_ending(action, requester, batch)
             for place in action.places:
@@ -192,9 +194,9 @@ class Deliveries:
         if not await answers.is_collected(self._database, action):
             text = f"{status.headline(action)}\n{status.status_text(action)}"
             people = [place for place, _ in requester if place != action.outcome.by]
-            await self._sender.deliver(
-                batch, [Message(f"ending:{each}", each, text, [section(text)]) for each in people]
-            )
+            words = action.approvers_words
+            blocks = [section(text), *([rich_text(rich("quote", spans(words)))] if words else [])]
+            await self._sender.deliver(batch, [Message(f"ending:{each}", each, text, blocks) for each in people])
 
     def _audience(self, action: Action, notice: Notice, posted: dict[str, Post]) -> list[Place]:
         """Under the channel's card. Under each person's own if there is none, or if the notice says so."""
@@ -228,6 +230,8 @@ class Deliveries:
         parts, speaker = await self._parts(outgoing), speaker_in(audience)
         if not speaker:
             return [(audience, *part) for part in parts]
+        if outgoing.key.startswith(outbox.APPROVERS_WORDS):  # they are not masked
+            return [(speaker, *part) for part in parts]
         is_answer = outgoing.key.startswith("answer:")
         if is_answer and any(map(in_channel.is_confidential, await store.of_conversation(self._database, audience))):
             return [*((speaker, *part) for part in parts), (audience, *in_channel.answered_by_dm(speaker))]

@@ -18,7 +18,7 @@ from bot.views.mrkdwn import without_mentions
 from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.intake import Intake
 from countersign.db.database import storable
-from countersign.db.job import job
+from countersign.db.job import TryLater, job
 from countersign.ledger import definitions, screens, store
 from countersign.ledger.action import Action
 from countersign.ledger.change import Refused
@@ -66,7 +66,6 @@ class Buttons:
 
     def register(self, app: AsyncApp) -> None:
         at_once: dict[str, Callable[[ButtonClick], Transition]] = {
-            "escalate": lambda click: partial(decide.escalate_now, decision=click.decision),
             "withdraw": lambda click: partial(decide.withdraw, actor=click.actor),
             "it_ran": lambda click: partial(decide.say_what_happened, actor=click.actor, it_ran=True),
             "it_did_not_run": lambda click: partial(decide.say_what_happened, actor=click.actor, it_ran=False),
@@ -90,6 +89,7 @@ class Buttons:
         app.action("break_glass")(button_listener(self._api, self._ask_why))
         app.view("break_glass")(form_listener(partial(self._submit, self._break_glass)))
         app.action("approve")(button_listener(self._api, self._approve))
+        app.action("escalate")(button_listener(self._api, self._escalate))
         app.action("approve_all")(button_listener(self._api, self._show_all))
         app.view("approve_all")(form_listener(self._approve_all))
         app.action("accept_tool")(button_listener(self._api, self._accept_tool))
@@ -116,6 +116,13 @@ class Buttons:
             await self._open_form("read_first", body, value)  # older cards have this button beside a shortened fact
         else:
             await self._apply(click, click.approval)
+
+    async def _escalate(self, body: Payload, value: str) -> None:
+        click = await self._read_click(body, value)
+        roster = await self._ledger.roster_of(click.action, click.action.reviews, self._ledger.policy)
+        if roster is None:
+            raise TryLater("Slack has not said who is at the levels above.")
+        await self._apply(click, partial(decide.escalate_now, decision=click.decision, roster=roster))
 
     async def _apply(self, click: ButtonClick, transition: Transition) -> None:
         try:

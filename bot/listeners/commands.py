@@ -12,7 +12,7 @@ from bot.listeners.acknowledge import OUTAGES, SECONDS_TO_ANSWER, Payload, try_a
 from bot.listeners.dates import read_day
 from bot.listeners.pending import pending_list
 from bot.listeners.tokens import token_command
-from bot.views import card, status
+from bot.views import card, remarks, status
 from bot.views.blocks import Block, context, section
 from bot.views.history import timeline
 from bot.views.mrkdwn import MENTION, decode, mention, moment, without_mentions
@@ -110,7 +110,8 @@ class Commands:
     async def _status(self, actor: Actor, ref: str) -> list[Block]:
         action = await self._find(actor, ref, "status A-1042")
         events = await store.events_of(self._database, action.id)
-        return [card.title_line(action), section(status.status_text(action)), {"type": "divider"}, *timeline(events)]
+        standing = [card.title_line(action), section(status.status_text(action)), *remarks.on_a_card(action)]
+        return [*standing, {"type": "divider"}, *timeline(events)]
 
     async def _away(self, actor: Actor, text: str) -> str:
         now, zone = self._ledger.clock.now(), ZoneInfo(actor.person.timezone)

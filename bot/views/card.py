@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.views import autonomy, broken_glass, diffs, facts, grants, status
+from bot.views import autonomy, broken_glass, diffs, facts, grants, remarks, status
 from bot.views.arguments import argument_blocks
 from bot.views.blocks import Block, actions, button, context, header, quoted, rich, rich_text, section, spans
 from bot.views.button_value import ButtonValue
@@ -16,7 +16,7 @@ from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 from countersign.text.titles import title_of, titles_of
 
-QUOTE_LIMIT = 400
+QUOTE_LIMIT, LEAD_UP_LIMIT = 400, 200
 MOST_REVIEWS = 4
 ROOM_ON_A_CARD, ROOM_IN_A_LIST = 4000, 1000  # characters of arguments
 
@@ -26,13 +26,15 @@ def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> t
     blocks = [
         header(reveal_invisible(action.shown.title or action.tool)),
         context(f"*{action.ref}* · `{escape(action.tool)}` · {_asked_by(action)}"),
-        *_quote(say("Their request"), action.request),
+        *_their_request(action),
         *_quote(say("The caller's reason") if action.caller else say("The agent's reason"), action.reason),
         *autonomy.confidence_line(action),
         {"type": "divider"},
         *shown_to_approvers(action, schema)[0],
         *([{"type": "divider"}, *looked_up] if (looked_up := facts.on_a_card(action)) else []),
         *facts.why_again(action),
+        *remarks.on_a_card(action),
+        *([context(line)] if (line := status.open_questions(action)) else []),
         {"type": "divider"},
     ]
     is_crowded = len(action.reviews) > MOST_REVIEWS
@@ -86,6 +88,7 @@ def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
     blocks = [title_line(action), *([context(_asked_by(action))] if action.caller else [])]
     if action.proposed is not None:
         blocks += shown_arguments(action, schema)[0]
+    blocks += remarks.on_a_card(action)
     blocks += (
         [*facts.why_again(action), section(status.status_text(action))]
         if action.state == "pending"
@@ -98,7 +101,8 @@ def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
 
 
 def requesters_buttons(action: Action, button_value: ButtonValue) -> list[Block]:
-    row = [button(say("Withdraw"), "withdraw", str(button_value))] * action.can_be_withdrawn
+    row = remarks.requesters_buttons(action, button_value)
+    row += [button(say("Withdraw"), "withdraw", str(button_value))] * action.can_be_withdrawn
     if offered_gates(action, action.asker["roles"]):
         row.append(button(say("Break glass"), "break_glass", str(button_value), "danger"))
     return row
@@ -164,6 +168,7 @@ def buttons(action: Action, button_value: ButtonValue, must_read_first: bool) ->
     }
     offered = action.decisions()
     row = [element for decision, element in every.items() if decision in offered]
+    row += remarks.ask_button(action, button_value)
     return [*row, button(say("Approve all…"), "approve_all", value)] if action.has_siblings else row
 
 
@@ -187,6 +192,12 @@ def _asked_by(action: Action) -> str:
     if caller.client == PERSONAL:
         return say("asked by {who} with a personal token, {when}", who=who, when=when)
     return say("asked by {who} through {client}, {when}", who=who, client=mention(A_CLIENT + caller.client), when=when)
+
+
+def _their_request(action: Action) -> list[Block]:
+    """Each message has room of its own, so that a long one does not push out the last."""
+    messages = [*(excerpt(text, LEAD_UP_LIMIT) for text in action.lead_up), excerpt(action.request, QUOTE_LIMIT)]
+    return [quoted(say("Their request"), text)] if (text := "\n".join(messages).strip()) else []
 
 
 def _quote(label: str, text: str) -> list[Block]:

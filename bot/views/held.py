@@ -1,6 +1,6 @@
 """The reply to a message that is held, or was edited or deleted: the requests that it concerns, as they stand now."""
 
-from bot.views import in_channel, status
+from bot.views import in_channel, remarks, status
 from bot.views.blocks import Block, actions, button, section
 from bot.views.button_value import ButtonValue
 from countersign.conversations.edits import DELETED, EDITED
@@ -20,7 +20,9 @@ def held_reply(key: str, requests: list[Action]) -> tuple[str, list[Block]]:
         in_full = f"{status.headline(action)}\n{status.status_text(action)}"
         blocks.append(section(in_channel.standing(action) if is_public(action.conversation) else in_full))
         if action.can_be_withdrawn:
-            blocks.append(actions(button(say("Withdraw"), "withdraw", str(ButtonValue.of(action)))))
+            value = ButtonValue.of(action)
+            answer = remarks.answer_button(action, value)  # what they wrote may have been meant as one
+            blocks.append(actions(*answer, button(say("Withdraw"), "withdraw", str(value))))
     return text, blocks
 
 

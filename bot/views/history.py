@@ -33,6 +33,12 @@ def _told(event: Event) -> str:
             return say("Put to gate {gate}", gate=gate)
         case "voted":
             return say("Approved by {who}", who=who)
+        case "questioned":
+            return say("Question from {who}", who=who)
+        case "replied":
+            return say("Question answered by {who}", who=who)
+        case "noted":
+            return say("Note from {who}", who=who)
         case "edited":
             return say("Edited by {who}", who=who)
         case "rejected":

@@ -84,7 +84,7 @@ def approve_all_modal(requests: list[tuple[Action, Schema]]) -> Block:
 
 def _needs_its_own_card(action: Action, schema: Schema) -> bool:
     is_doubtful = bool(action.moved_pins) or any(review.unchecked for review in action.reviews)
-    return is_doubtful or is_shortened(action, schema, is_brief=True)
+    return is_doubtful or bool(action.remarks) or is_shortened(action, schema, is_brief=True)
 
 
 def unapproved_edit_modal(action: Action) -> Block:

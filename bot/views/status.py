@@ -68,7 +68,17 @@ def literal(value: object) -> str:
     return f"{value:,}" if type(value) in (int, float) else json.dumps(value, ensure_ascii=False)
 
 
+def open_questions(action: Action) -> str:
+    """Empty if there are none."""
+    askers = list(dict.fromkeys(question.by for question in action.open_questions))
+    return "❓ " + say("A question from {people} is open.", people=mentions(askers)) if askers else ""
+
+
 def status_text(action: Action) -> str:
+    return f"{_standing(action)}\n{open_questions(action)}".strip()
+
+
+def _standing(action: Action) -> str:
     if action.state == "pending":
         active = action.active_reviews()
         if any(review.stranded for review in active):

@@ -27,6 +27,7 @@ from bot.listeners.buttons import Buttons
 from bot.listeners.commands import Commands
 from bot.listeners.home import Home
 from bot.listeners.messages import Messages
+from bot.listeners.remarks import Remarks
 from bot.listeners.stop import listen_for_stop
 from bot.slack.api import TIMEOUT_SECONDS, SlackApi
 from bot.slack.directory import SlackDirectory, Workspace
@@ -205,6 +206,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         Messages(api, ledger, directory, workspace.bot_user_id).register(app)
         listen_for_stop(app, api, ledger)
         Buttons(api, ledger, intake, tracker).register(app)
+        Remarks(api, ledger).register(app)
         Commands(ledger, servers).register(app)
         home.register(app)
         health = Health(ledger, workers, sweep)

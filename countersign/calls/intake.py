@@ -184,10 +184,10 @@ class Intake:
             created_at=self._ledger.clock.now(),
         )
         secrets = [arguments.get(name) for name in policy.rules_for(action.tool).secret]
-        quotes = [conceal(text, secrets) for text in (proposal.request, proposal.reason)]
+        quotes = [conceal(text, secrets) for text in (*proposal.lead_up, proposal.request, proposal.reason)]
         if proposal.evidence:
             quotes = [proposal.evidence.quote(text, action) for text in quotes]
-        action.request, action.reason = (text[:LONGEST_QUOTE] for text in quotes)
+        *action.lead_up, action.request, action.reason = (text[:LONGEST_QUOTE] for text in quotes)
         return action
 
     def _moment(self, policy: Policy) -> Moment:

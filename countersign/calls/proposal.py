@@ -1,5 +1,6 @@
 """A call as its origin submits it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -30,6 +31,7 @@ class Proposal:
     call_key: str
     request: str = ""  # the requester's words
     reason: str = ""  # the agent's
+    lead_up: Sequence[str] = ()  # the requester's earlier messages, if the request took several
 
     caller: Caller | None = None  # for a call from outside Slack
     may_run_it: bool = False  # and whether that caller can run a tool itself

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from countersign.ledger.bypass import BrokenGlass, Grant
+from countersign.ledger.remark import Remark
 from countersign.ledger.review import Review, Vote
 from countersign.policy.autonomy.confidence import Confidence
 from countersign.policy.model.policy import EscalationLevel
@@ -55,6 +56,7 @@ class Notice(BaseModel):
     gate: str = ""
     level: int = 0
     reason: str = ""
+    raised_by: str = ""  # who pressed Escalate, and so need not be told
     people: list[str] | None = None  # None until the directory has said who they are
     by_dm: bool = False  # under each one's own copy of the card too, since they may not be in its channel
 
@@ -125,6 +127,7 @@ class Action(BaseModel):
     caller: Caller | None = None
     asker_name: str = ""
     request: str = ""  # their words
+    lead_up: list[str] = []  # and their earlier messages, if the request took several
     reason: str = ""  # the agent's
     definition: str = ""  # the digest of the tool that this revision is a call of
     facts: dict[str, Any] = {}
@@ -146,6 +149,7 @@ class Action(BaseModel):
     edited_by: str = ""  # the last time
     earlier_editors: list[str] = []
     reviews: list[Review] = []
+    remarks: list[Remark] = []
     grants: list[Grant] = []  # that were given on its card
     broken_glass: list[BrokenGlass] = []
     stage: int = 0  # rises when a further gate is asked, so that a double click cannot answer two gates
@@ -179,6 +183,18 @@ class Action(BaseModel):
     @property
     def editors(self) -> list[str]:
         return list(dict.fromkeys([*self.earlier_editors, self.edited_by])) if self.edited_by else []
+
+    @property
+    def open_questions(self) -> list[Remark]:
+        answered = {remark.answers for remark in self.remarks}
+        questions = [remark for remark in self.remarks if remark.kind == "question" and remark.number not in answered]
+        return questions if self.state == "pending" else []
+
+    @property
+    def approvers_words(self) -> str:
+        """What the person who rejected it, cancelled it or responded to it wrote for the requester."""
+        is_turned_down = self.state in ("rejected", "answered", "withdrawn")
+        return self.outcome.text if is_turned_down and self.outcome and self.outcome.by != self.requester else ""
 
     @property
     def grants_used(self) -> list[str]:

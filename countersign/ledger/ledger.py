@@ -15,6 +15,7 @@ from countersign.ledger.action import A_CLIENT, NOT_SENT, Action
 from countersign.ledger.bypass import Grant, GrantEnding
 from countersign.ledger.change import SYSTEM, Change, Refused
 from countersign.ledger.people import Actor, Directory, Person, Roster, identify, resolve_roles
+from countersign.ledger.review import Review
 from countersign.ledger.rules.end_grant import what_has_changed
 from countersign.ledger.rules.escalate import bring_up_to_date
 from countersign.ledger.rules.successors import with_successors
@@ -141,10 +142,14 @@ class Ledger:
         is_addressed = all(notice.people is not None for notice in action.notices)
         if not action.waits_for_people and is_addressed and len(reviews) == len(action.reviews):
             return {}
-        roles = {role for review in reviews for role in with_successors(change.policy, action.tool, review).all_roles}
-        roles.update(change.policy.admins, *(glass.terms.review_by for glass in action.broken_glass))
+        return await self.roster_of(action, reviews, change.policy)
+
+    async def roster_of(self, action: Action, reviews: list[Review], policy: Policy) -> Roster | None:
+        """The people of every level of these reviews. None while the directory is out of reach."""
+        roles = {role for review in reviews for role in with_successors(policy, action.tool, review).all_roles}
+        roles.update(policy.admins, *(glass.terms.review_by for glass in action.broken_glass))
         named = {entry for review in reviews for entry in [*review.named, *review.assigned]}
-        return await resolve_roles(change.policy, self.directory, roles, named, change.delegates)
+        return await resolve_roles(policy, self.directory, roles, named, self.delegates)
 
 
 def _audience(action: Action) -> object:

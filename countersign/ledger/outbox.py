@@ -11,6 +11,7 @@ from countersign.ledger.origin import ADMINS, origin_of
 from countersign.text.i18n import say
 
 Kind = Literal["answer", "notice", "held"]
+APPROVERS_WORDS = "words:"  # how the key begins of a reason or an answer that is passed on as written
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ class Entry:
     kind: str
     identity: str  # shared by the spellings of one value
     value: str  # exactly what the token replaced
-    is_own: bool  # the requester typed it, or it is their address
+    is_own: bool  # the requester typed it, it was written to them, or it is their address
 
 
 class Vault:

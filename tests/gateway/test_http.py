@@ -32,7 +32,7 @@ async def test_a_callers_tool_is_asked_for_awaited_claimed_and_reported(gateway)
     status, request = await api(gateway, "POST", "", DEPLOY)
     assert (status, request["state"], request["waiting_for"]) == (201, "pending", ["Mina Park"])
     card = await next_card(gateway)
-    assert "Ship <!channel> *now*" in card.plain and card.buttons == ["Approve", "Reject"]
+    assert "Ship <!channel> *now*" in card.plain and card.buttons == ["Approve", "Reject", "Ask"]
     assert await refusal(gateway, "POST", ONE + "/claim") == (409, "not_approved")
 
     waiting = asyncio.create_task(api(gateway, "GET", ONE + "?wait=50"))

@@ -34,6 +34,7 @@ from tests.ledger.rig import Bank, Directory, Replica
 from tests.ledger.rota import PagerDuty, Rota
 from tests.ledger.steps import BYPASSES, PICKS, STEPS, step
 from tests.ledger.stops import Stops
+from tests.ledger.talk import Talk
 
 RUNS, STEPS_IN_A_RUN = 52, 20
 AMOUNTS = [60, 60, 500, 5000]
@@ -45,12 +46,12 @@ MANNERS = ["answers", "answers", "is late", "is late", "loses its answer", "refu
 MUST_MEET = {"reviewed run", "edited", "withdrawn", "denied", "reassigned", "lapsed", "late_answer"}
 MUST_MEET |= {"gained", "gate_changed", "pins_moved", "deciders_changed", "reviewed claim", "caught by the freeze"}
 MUST_MEET |= {"granted run", "grant_lifted", "revoked", "run on broken glass", "glass_mended", "glass_judged"}
-MUST_MEET |= {"stopped unsent", "sent before Stop"}
+MUST_MEET |= {"stopped unsent", "sent before Stop", "questioned", "replied", "noted"}
 MUST_MEET |= {"handover", "handover in an outage", "holder lapsed"}
 MUST_MEET |= {"counted in a total", "run over a total"}
 
 
-class Promises(Budgets, Bypasses, Rota, Stops):
+class Promises(Budgets, Bypasses, Rota, Stops, Talk):
     def __init__(self, wait, postgres, connections, met, run_by_caller):
         postgres.emptied()
         self.wait, self.met, self.keys = wait, met, count()

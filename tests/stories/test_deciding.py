@@ -22,9 +22,9 @@ async def test_the_card_says_all_that_an_approver_needs(running):
         "then it goes to Team lead",
     ):
         assert expected in card.plain
-    assert card.buttons == ["Approve", "Edit", "Reject", "Escalate"]
+    assert card.buttons == ["Approve", "Edit", "Reject", "Escalate", "Ask"]
     assert "issue_refund" in card.text
-    assert running.slack.messages(JIWOO)[-1].buttons == ["Withdraw"]
+    assert running.slack.messages(JIWOO)[-1].buttons == ["Add a note", "Withdraw"]
     assert not running.company.writes
 
 
@@ -124,7 +124,7 @@ async def test_those_who_may_not_decide_change_nothing_and_hear_why(world):
     ]:
         for label in card.buttons:
             await world.click(user, card, label)
-        assert [why in text for text in world.whispered(user)] == [True] * 4
+        assert [why in text for text in world.whispered(user)] == [True] * 5
     assert not world.slack.modals
     assert await world.action() == before
 

@@ -74,7 +74,7 @@ async def test_a_sum_split_into_parallel_small_calls_is_caught(world):
 async def test_a_later_gate_waits_its_turn_and_needs_two_different_people(sample):
     await sample.ask(refund(600_000, "C005"))
     card = await sample.request(refund(700_000, "C003"))
-    assert not sample.cards(FINANCE) and card.buttons == ["Approve", "Reject", "Escalate"]
+    assert not sample.cards(FINANCE) and card.buttons == ["Approve", "Reject", "Escalate", "Ask"]
     await sample.skip(days=30)
 
     first_seen = card.snapshot()
@@ -141,7 +141,7 @@ async def test_the_role_requester_lets_people_confirm_their_own(world):
 async def test_respond_answers_in_the_tools_place(world):
     await world.start(with_gate("approvers: [cs_lead], decisions: [approve, respond]"))
     card = await world.request()
-    assert card.buttons == ["Approve", "Respond"]
+    assert card.buttons == ["Approve", "Respond", "Ask"]
     await world.fill(MINA, card, "Respond", {"Answer": "Send a coupon instead."})
     assert "Send a coupon instead." in world.model.last_results[0] and not world.company.writes
 

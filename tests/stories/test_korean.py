@@ -28,7 +28,7 @@ def test_the_catalog_has_just_what_the_code_says_with_the_same_placeholders():
 async def test_a_request_in_korean(world):
     await world.start(POLICY + "language: KO")
     card = await world.request(text="C002 주문 6만 원 환불해 주세요")
-    assert card.buttons == ["승인", "수정", "반려", "상위 보고"] and card.text.startswith("승인 요청")
+    assert card.buttons == ["승인", "수정", "반려", "상위 보고", "질문"] and card.text.startswith("승인 요청")
     await world.click(ALEX, card, "승인")
     assert "결재 권한이 없습니다" in world.whispered(ALEX)[0]
     await world.fill(MINA, card, "반려", {"사유": "사진이 없습니다"})

@@ -5,7 +5,7 @@ from typing import Any
 
 from countersign.ledger.action import NOT_SENT, Action
 from countersign.ledger.change import Change, Refused
-from countersign.ledger.people import Actor, Person
+from countersign.ledger.people import Actor, Person, Roster
 from countersign.ledger.review import Review, Vote
 from countersign.ledger.rules.eligibility import (
     Authority,
@@ -15,6 +15,7 @@ from countersign.ledger.rules.eligibility import (
     authority_to_confirm,
 )
 from countersign.ledger.rules.escalate import escalate
+from countersign.ledger.rules.recipients import next_level_with_news
 from countersign.text.i18n import say
 from countersign.text.titles import titles_of
 
@@ -100,13 +101,24 @@ def respond(change: Change, decision: Decision, answer: str) -> None:
     change.move("answered", decision.actor.id, authority.role, answer, **authority.detail)
 
 
-def escalate_now(change: Change, decision: Decision) -> None:
+def escalate_now(change: Change, decision: Decision, roster: Roster) -> None:
+    """To the nearest level that brings someone in."""
     action = change.action
     if action.state == "pending" and decision.height != action.height:
         raise Refused(say("{ref} has just been escalated.", ref=action.ref))
+    height, presser = action.height, decision.actor.id
     for authority in authorize(action, decision, "escalate"):
         assert authority.review
-        escalate(change, authority.review, authority.review.position.level + 1, "by_hand", decision.actor.id, authority)
+        if level := next_level_with_news(action, authority.review, roster, presser):
+            escalate(change, authority.review, level, "by_hand", presser, authority)
+    if action.height == height:
+        raise Refused(
+            say(
+                "Escalating {ref} would bring in nobody new, so nothing changed. "
+                "An admin can add someone with `/countersign reassign {ref} @person`.",
+                ref=action.ref,
+            )
+        )
 
 
 def withdraw(change: Change, actor: Actor) -> None:

@@ -86,7 +86,10 @@ def escalate(
     if "pagerduty" in channels:
         action.was_paged = True
         change.jobs.append(job("page", action.id))
-    action.notices.append(Notice(kind="escalated", gate=review.gate.name, level=level, reason=reason))
+    presser = "" if actor == SYSTEM else actor
+    action.notices.append(
+        Notice(kind="escalated", gate=review.gate.name, level=level, reason=reason, raised_by=presser)
+    )
 
 
 def _asked(action: Action) -> list[Review]:

@@ -44,6 +44,17 @@ def undecided(action: Action, review: Review, roster: Roster, holders: Iterable[
     return [user for user in dict.fromkeys(people) if not review.has_counted(user) and user not in action.unreachable]
 
 
+def next_level_with_news(action: Action, review: Review, roster: Roster, presser: str) -> int | None:
+    """The nearest level above that holds a new decider, or that pages someone other than whoever pressed Escalate."""
+    deciders = {*undecided(action, review, roster, review.holders), *review.delegates}
+    for number in range(review.position.level + 1, len(review.ladder.levels) + 1):
+        level = review.ladder.level(number)
+        people = set(undecided(action, review, roster, [level.target])) - {presser}
+        if people - deciders or (people and "pagerduty" in level.notification_channels):
+            return number
+    return None
+
+
 def delegates_of(change: Change, review: Review, roster: Roster, people: list[str]) -> list[str]:
     requester = change.action.requester
     found = standing_in([user for user in people if user != requester], change.delegates, roster).values()
@@ -100,6 +111,7 @@ def address_notices(change: Change, roster: Roster) -> None:
             level = review.ladder.level(notice.level)
             notice.people = undecided(action, review, roster, [level.target])
             notice.people += delegates_of(change, review, roster, notice.people)
+            notice.people = [user for user in notice.people if user != notice.raised_by]
             give_cards(action, notice.people)
             if not notice.people:
                 change.record("level_skipped", gate=notice.gate, level=notice.level, target=level.target)

@@ -1,0 +1,27 @@
+"""An approver's reason or answer reaches the requester from the bot itself. A model would mask and reword it."""
+
+from agent.context import TurnContext
+from countersign.ledger import outbox
+from countersign.ledger.action import Action
+from countersign.text.i18n import say
+
+
+async def pass_on_words(context: TurnContext, action: Action) -> None:
+    """Once for each call, and ahead of the model's reply."""
+    assert action.outcome
+    words = action.outcome.text
+    is_a_gates_message = action.state == "denied" and any(gate.message == words for gate in context.ledger.policy.gates)
+    if action.approvers_words or is_a_gates_message:
+        context.vault.mask(words, is_own=True)  # it was written for them, so a reply may show the values in it
+    if not action.approvers_words:
+        return
+    name, ref = (await context.ledger.directory.person(action.outcome.by)).name, action.ref
+    if action.state == "rejected":
+        lead = say("{name} rejected {ref}, and wrote:", name=name, ref=ref)
+    elif action.state == "answered":
+        lead = say("{name} answered {ref} in the tool's place:", name=name, ref=ref)
+    else:
+        lead = say("{name} cancelled {ref}, and wrote:", name=name, ref=ref)
+    await outbox.tell(
+        context.ledger.database, context.turn.conversation, f"{outbox.APPROVERS_WORDS}{action.id}", f"{lead}\n{words}"
+    )

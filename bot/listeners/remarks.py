@@ -1,0 +1,77 @@
+"""The buttons and forms of Ask, Answer and "Add a note"."""
+
+from functools import partial
+
+from slack_bolt.async_app import AsyncApp
+
+from bot.listeners.acknowledge import Answer, Payload, button_listener, form_listener
+from bot.slack.api import SlackApi
+from bot.views import remarks as views
+from bot.views.button_value import ButtonValue
+from countersign.db.database import storable
+from countersign.db.job import job
+from countersign.ledger import screens
+from countersign.ledger.change import Refused
+from countersign.ledger.delegation import identify_with_delegations
+from countersign.ledger.ledger import Ledger, Transition
+from countersign.ledger.rules import remarks
+from countersign.ledger.rules.eligibility import may_see
+from countersign.text.i18n import say
+
+
+class Remarks:
+    def __init__(self, api: SlackApi, ledger: Ledger) -> None:
+        self._api = api
+        self._ledger = ledger
+
+    def register(self, app: AsyncApp) -> None:
+        for name in ("ask", "answer", "add_note"):
+            app.action(name)(button_listener(self._api, partial(self._open_form, name)))
+            app.view(name)(form_listener(partial(self._submit, name)))
+        app.action("read_remarks")(button_listener(self._api, self._read_all))
+
+    async def _open_form(self, name: str, body: Payload, value: str) -> None:
+        button_value, question = _read(value)
+        actor = await identify_with_delegations(self._ledger, body["user"]["id"])
+        action = await self._ledger.get(button_value.action_id)
+        if button_value.is_brief:  # so that Home or `pending` follows what comes of it
+            now = self._ledger.clock.now()
+            await screens.note_click(self._ledger.database, actor.id, action.id, body.get("response_url"), now)
+        if name == "ask":
+            remarks.may_ask(action, actor)
+            view = views.ask_modal(action, value)
+        elif name == "answer":
+            remarks.may_explain(action, actor)
+            view = views.answer_modal(action, remarks.question_of(action, question), value)
+        else:
+            remarks.may_explain(action, actor)
+            view = views.note_modal(action, value)
+        await self._api.call("views_open", trigger_id=body["trigger_id"], view=view)
+
+    async def _submit(self, name: str, body: Payload, value: str) -> Answer:
+        button_value, question = _read(value)
+        actor = await identify_with_delegations(self._ledger, body["user"]["id"])
+        text = storable(body["view"]["state"]["values"][views.WORDS][views.WORDS]["value"] or "")
+        transitions: dict[str, Transition] = {
+            "ask": partial(remarks.ask, actor=actor, text=text),
+            "answer": partial(remarks.answer, actor=actor, number=question, text=text),
+            "add_note": partial(remarks.add_note, actor=actor, text=text),
+        }
+        await self._ledger.change(button_value.action_id, transitions[name])
+        if button_value.is_brief:
+            await self._ledger.database.enqueue(job("home", actor.id, 0))
+        return None
+
+    async def _read_all(self, body: Payload, value: str) -> None:
+        action = await self._ledger.get(int(value))
+        if not may_see(action, await identify_with_delegations(self._ledger, body["user"]["id"])):
+            raise Refused(say("Only its requester, its approvers or an admin can read all of {ref}.", ref=action.ref))
+        if action.is_erased:
+            raise Refused(say("What was said about {ref} has been erased.", ref=action.ref))
+        await self._api.call("views_open", trigger_id=body["trigger_id"], view=views.reading_modal(action))
+
+
+def _read(value: str) -> tuple[ButtonValue, int]:
+    """Answer has the number of its question after a #."""
+    of_the_request, _, question = value.partition("#")
+    return ButtonValue.read(of_the_request), int(question or 0)

@@ -1,0 +1,33 @@
+"""The earlier messages of a request that took several: "Refund 60,000", "Which order?", "C002"."""
+
+from countersign.conversations.turns import Turn
+from countersign.db.database import Session
+from countersign.ledger import store
+from countersign.ledger.action import Action
+
+MOST_MESSAGES = 4
+
+
+async def lead_up(session: Session, turn: Turn, tool: str) -> list[str]:
+    """What the requester wrote since their last request was met, oldest first. It is not masked yet."""
+    if turn.is_first:
+        return []
+    # A message that the bot answered in its own words was blocked or failed, and led to nothing.
+    rows = await session.rows(
+        """SELECT turns.id, turns.text FROM turns JOIN outbox ON audience = conversation AND key = 'answer:' || turns.id
+           WHERE conversation = %(id)s AND requester = %(who)s AND kind = 'answer' AND turns.text <> ''
+           ORDER BY ts DESC LIMIT %(most)s""",
+        {"id": turn.conversation, "who": turn.requester, "most": MOST_MESSAGES},
+    )
+    found = await store.read(session, "WHERE turn = ANY(%(turns)s)", {"turns": [row["id"] for row in rows]})
+    calls = [each for each in found if isinstance(each, Action)]
+    met = {call.turn for call in calls if call.state == "done" and (call.tool == tool or call.reviews)}
+    messages: list[str] = []
+    for row in rows:
+        if row["id"] in met:
+            break
+        text = row["text"]
+        for call in calls:  # a summary may have taken them out of the thread
+            text = call.conceal(text)
+        messages.insert(0, text)
+    return messages
