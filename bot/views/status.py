@@ -116,6 +116,8 @@ def _ending(action: Action) -> str:
         return "📬 " + say("Waiting for its caller to take it up. Expires {when}.", when=moment(claim_by(action)))
     if action.is_run_by_caller and action.state == "running":
         return "⚙️ " + say("Its caller is running it…")
+    if action.state in ("approved", "running") and action.has_siblings:
+        return "⚙️ " + say("Running, or next after the calls that were made before it…")
     if action.state in ("approved", "running") or not action.outcome:
         return "⚙️ " + say("Running…")
     who, when = acting(action.outcome.by, action.outcome.on_behalf_of), moment(action.outcome.at)

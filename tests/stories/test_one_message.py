@@ -25,6 +25,20 @@ async def test_calls_that_write_run_one_after_another_as_the_model_made_them(wor
     assert steps == [{"action": 1001 + n, "kind": kind} for n in range(len(orders)) for kind in ("running", "done")]
 
 
+async def test_a_call_that_waits_behind_another_says_so_and_can_be_cancelled(world):
+    bank = Bank(world.policy_file.parent, world.mcp_forks)
+    await world.start(POLICY, mcp_servers={"bank": bank.server})
+    await world.ask(refund(60_000, "A", "until-go"), refund(60_000, "B"), refund(60_000, "C"))
+    await world.slack.click(MINA, world.cards()[0], "Approve all…")
+    await world.slack.submit(MINA)
+    second = next(card for card in world.cards() if "A-1002" in card.plain)
+    await world.slack.until(lambda: bank.calls and "or next after the calls" in second.plain)
+    await world.slack.command(JIWOO, "cancel A-1002")
+    (bank.folder / "until-go").touch()
+    await world.settle()
+    assert [call["order_id"] for call in bank.calls] == ["A", "C"]
+
+
 async def test_the_replies_that_offer_withdraw_follow_their_requests_to_the_end(running):
     dm = await running.ask(refund(60_000, "C007"), refund(70_000, "C008"))
     await running.say("any news?", thread=dm)

@@ -46,6 +46,18 @@ def report(bank, *progress):
     (bank.folder / "progress").write_text(json.dumps(progress))
 
 
+async def test_a_quick_turn_shows_no_sign_and_looks_for_no_stop(running, monkeypatch):
+    looks = []
+    for module in ("bot.delivery.working_indicator", "countersign.conversations.stop_watch"):
+        monkeypatch.setattr(f"{module}.SLOW_AFTER_SECONDS", 3600)
+    monkeypatch.setattr("countersign.calls.executor.FRESH_CLAIM_SECONDS", 3600)
+    for module in ("countersign.calls.executor", "countersign.conversations.stop_watch"):
+        monkeypatch.setattr(f"{module}.stopped_among", lambda _, turns: looks.append(turns))
+    await running.ask(refund(30_000))
+    chat = {method: count for method, count in running.slack.calls.items() if method.startswith("chat.")}
+    assert running.company.refunds == [30_000] and chat == {"chat.postMessage": 1} and not looks
+
+
 async def test_progress_shows_as_masked_text_and_no_faster_than_its_pace(world, monkeypatch):
     bank = await open_bank(world)
     dm, sign = await at_work(world, calling(SLOW))
