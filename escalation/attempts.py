@@ -16,6 +16,7 @@ from countersign.ledger.origin import ADMINS
 from countersign.ledger.sent_messages import Batch, Post
 from countersign.policy.model.escalation import NotificationChannel
 from countersign.text.i18n import say
+from countersign.text.retelling import retold, word_for
 from escalation.channels import NotSetUp
 
 LinkTo = Callable[[Action, str | None], Awaitable[tuple[str, bool]]]
@@ -93,8 +94,8 @@ class Attempts:
         text = say(
             "A message about {ref} could not be sent by {channel}, and I will not try it again: {error}",
             ref=self.action.ref,
-            channel=self.channel,
-            error=refusal,
+            channel=word_for(self.channel),
+            error=retold(str(refusal)),
         )
         await outbox.tell(self.ledger.database, ADMINS, f"{self.batch.subject}:{refusal}", text)
 
@@ -102,9 +103,9 @@ class Attempts:
         text = say(
             "Escalation by {channel} has been failing for some minutes, which holds up news of {ref}. "
             "I keep trying. The last error: {error}",
-            channel=self.channel,
+            channel=word_for(self.channel),
             ref=self.action.ref,
-            error=delay,
+            error=retold(str(delay)),
         )
         # One outage holds up many requests, so the key names the day and not the request.
         key = f"outage:{self.channel}:{post.tried_at.timestamp() // 86_400:.0f}"

@@ -1,12 +1,16 @@
 """What a level's people are told beside the card: its `context_to_include`."""
 
-from dataclasses import replace
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from zoneinfo import ZoneInfo
 
-from countersign.calls.outcome_text import one_line
 from countersign.conversations import trace, turns
 from countersign.db.database import Session
+from countersign.db.job import TryLater
 from countersign.ledger import store
 from countersign.ledger.action import Action
+from countersign.ledger.people import Directory, Person
 from countersign.ledger.remark import in_order
 from countersign.masking.detector import Detector
 from countersign.masking.vault import Vault
@@ -14,7 +18,8 @@ from countersign.policy.model.escalation import ContextKind, EscalationLevel
 from countersign.settings.agent_file import Guards
 from countersign.settings.clients import PERSONAL
 from countersign.text.i18n import say
-from countersign.text.titles import title_of, with_titles
+from escalation.attempts import SLACK_TIMEOUT_SECONDS
+from escalation.record_lines import Reader, as_step, call_line, people_named
 
 LONGEST_SECTION = 27_000
 
@@ -41,17 +46,22 @@ def _remarks(action: Action) -> str:
 
 
 class LevelContext:
-    def __init__(self, database: Session, guards: Guards) -> None:
+    def __init__(self, database: Session, directory: Directory, guards: Guards) -> None:
         self.detector = Detector(guards)
         self._database = database
+        self._directory = directory
 
-    async def sections(self, action: Action, level: EscalationLevel) -> list[tuple[str, str]]:
-        """Titles and texts, masked with the tokens that the conversation uses."""
+    async def sections_for(self, action: Action, level: EscalationLevel, reader: str) -> list[tuple[str, str]]:
+        person = (await self._people([reader])).get(reader, Person(reader))
+        return await self.sections(action, level, person.timezone)
+
+    async def sections(self, action: Action, level: EscalationLevel, zone: str) -> list[tuple[str, str]]:
+        """Titles and texts, masked with the tokens that the conversation uses. Times are on the zone's clock."""
         stored = await turns.load_vault(self._database, action.conversation) if action.conversation else []
         vault = Vault(self.detector, stored, action.asker["email"])
         actions = await store.related_to(self._database, action)
         kinds = dict.fromkeys(level.context_to_include)
-        unmasked = [await self._section(kind, action, actions, vault) for kind in kinds]
+        unmasked = [await self._section(kind, action, actions, vault, zone) for kind in kinds]
         if action.remarks and ("inquiry" in kinds or "full_conversation" in kinds):
             unmasked.append((say("Questions and notes"), _remarks(action)))
         sections = []
@@ -64,15 +74,17 @@ class LevelContext:
             sections.append((title, text or say("(nothing)")))
         return sections
 
-    async def _section(self, kind: ContextKind, action: Action, actions: list[Action], vault: Vault) -> tuple[str, str]:
+    async def _section(
+        self, kind: ContextKind, action: Action, actions: list[Action], vault: Vault, zone: str
+    ) -> tuple[str, str]:
         match kind:
             case "inquiry" if action.caller:
                 asked = say("{who} asked from outside Slack, so there is no message.", who=who_asks(action))
-                return say("Their request"), f"{asked}\n{one_line(action, vault.mask)}"
+                return say("Their request"), f"{asked}\n{call_line(action, vault.mask)}"
             case "agent_reasoning" if action.caller:
                 return say("The caller's reason"), action.reason or say("The caller gave no reason.")
             case "attempted_actions" if action.caller:
-                calls = [one_line(each, vault.mask) for each in actions]
+                calls = [call_line(each, vault.mask) for each in actions]
                 return say("Their recent calls through this client"), "\n".join(calls)
             case "full_conversation" if action.caller:
                 unseen = say("The caller's own conversation is not seen here. Its recent calls gave these reasons:")
@@ -83,7 +95,7 @@ class LevelContext:
             case "agent_reasoning":
                 return say("The agent's reason"), action.reason
             case "attempted_actions":
-                return say("What the agent has tried"), "\n".join(one_line(each, vault.mask) for each in actions)
+                return say("What the agent has tried"), "\n".join(call_line(each, vault.mask) for each in actions)
             case "full_conversation":
                 exchanges = await turns.transcript(self._database, action.conversation) if action.conversation else []
                 lines = [
@@ -96,8 +108,24 @@ class LevelContext:
             case "system_logs":
                 steps = await trace.trace_of(self._database, action, whole_conversation=True)
                 title = say("This request's steps") if action.caller else say("This conversation's steps")
-                return title, "\n".join(str(replace(step, detail=with_titles(step.detail))) for step in steps)
+                return f"{title} ({zone})", await self._lines(action, steps, zone)
             case "full_audit_trail":
                 events = await store.events_of(self._database, action.id)
-                titled = [replace(each, role=title_of(each.role), detail=with_titles(each.detail)) for each in events]
-                return say("Audit trail"), "\n".join(event.as_line() for event in titled)
+                return f"{say('Audit trail')} ({zone})", await self._lines(action, list(map(as_step, events)), zone)
+
+    async def _lines(self, action: Action, steps: list[trace.TraceEntry], zone: str) -> str:
+        names = {user: person.name for user, person in (await self._people(people_named(steps))).items() if person.name}
+        if action.asker_name:
+            names.setdefault(action.requester, action.asker_name)
+        return "\n".join(map(Reader(ZoneInfo(zone), names).line, steps))
+
+    async def _people(self, users: Iterable[str]) -> dict[str, Person]:
+        """Those whom Slack names in time. A mail must go out while Slack is down."""
+        people = {}
+        with suppress(TimeoutError):
+            async with asyncio.timeout(SLACK_TIMEOUT_SECONDS):
+                for user in dict.fromkeys(users):
+                    with suppress(TryLater):
+                        members = await self._directory.members(user)
+                        people[user] = members[0] if members else await self._directory.person(user)  # who has left
+        return people

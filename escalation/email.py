@@ -14,6 +14,7 @@ from countersign.db.job import TryLater
 from countersign.db.locks import Locks
 from countersign.ledger.action import Action, Notice, ref_of
 from countersign.ledger.ledger import Ledger
+from countersign.ledger.people import Person
 from countersign.ledger.rules.escalate import why_escalated
 from countersign.policy.model.policy import EscalationLevel
 from countersign.settings.environment import Settings
@@ -54,14 +55,15 @@ class Mailer:
                 await attempts.skip("everyone", fix, gate=notice.gate, level=notice.level)
                 return
             readers = await self._readers(attempts, notice, level)
-            sections = await self._level_context.sections(action, level)
+            zones = {reader.timezone for reader in readers}
+            sections = {zone: await self._level_context.sections(action, level, zone) for zone in zones}
             await asyncio.gather(
-                *(self._mail(attempts, server, notice, sections, address, user) for address, user in readers.items())
+                *(self._mail(attempts, server, notice, sections[reader.timezone], reader) for reader in readers)
             )
             attempts.batch.finish()
 
-    async def _readers(self, attempts: Attempts, notice: Notice, level: EscalationLevel) -> dict[str, str | None]:
-        """Addresses, each with its user id if Slack has told us."""
+    async def _readers(self, attempts: Attempts, notice: Notice, level: EscalationLevel) -> list[Person]:
+        """One for each address. If Slack has not said who they are, they have no id."""
         if notice.people is not None:
             try:
                 async with asyncio.timeout(SLACK_TIMEOUT_SECONDS):
@@ -74,14 +76,14 @@ class Mailer:
                     if not person.email:
                         fix = NotSetUp("Slack has no email address for this person.")
                         await attempts.skip(person.id, fix, gate=notice.gate, level=notice.level, user=person.id)
-                return {person.email: person.id for person in people if person.email}
+                return list({person.email: person for person in people if person.email}.values())
 
         entries = [entry.lower() for entry in self._ledger.policy.roles.get(level.target, ())]
         if not all(map(is_address, entries)):
             attempts.batch.delays.append(TryLater("Slack has not said who else is in the role."))
         review = attempts.action.review(notice.gate)
         not_asked = {attempts.action.asker.get("email"), *(vote.email for vote in (review.votes if review else ()))}
-        return {entry: None for entry in entries if is_address(entry) and entry not in not_asked}
+        return [Person("", email=each) for each in dict.fromkeys(entries) if is_address(each) and each not in not_asked]
 
     async def _mail(
         self,
@@ -89,9 +91,9 @@ class Mailer:
         server: MailServer,
         notice: Notice,
         sections: list[tuple[str, str]],
-        address: str,
-        user: str | None,
+        reader: Person,
     ) -> None:
+        address, user = reader.email, reader.id or None
         action, key = attempts.action, sha256(f"{attempts.batch.subject} {address}".encode()).hexdigest()[:16]
         if attempts.batch.is_settled(key):
             return

@@ -16,6 +16,7 @@ from countersign.ledger import outbox
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS
 from countersign.text.i18n import say
+from countersign.text.retelling import retold
 from escalation.schedules import Shift, Unanswered
 
 log = structlog.get_logger()
@@ -155,7 +156,7 @@ class OnCall:
             "I cannot tell who is on call in {schedule}, so nobody holds a role through it, "
             "and its requests step up. {problem}",
             schedule=schedule,
-            problem=cause,
+            problem=retold(cause),
         )
         async with self._database.exclusively("on_call") as session:
             for row in await session.rows(

@@ -30,7 +30,7 @@ from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 from countersign.tools.protocol import Tools, schema_of
 
-ContextFor = Callable[[Action, EscalationLevel], Awaitable[list[tuple[str, str]]]]
+ContextFor = Callable[[Action, EscalationLevel, str], Awaitable[list[tuple[str, str]]]]  # for this reader
 Follow = Callable[[Action, list[str]], Awaitable[None]]  # with those who stand for its requester
 Place = tuple[str, str | None]  # a channel or a person, and a thread there
 
@@ -92,7 +92,8 @@ class Deliveries:
                     batch.finish()
                 errors = {post.error for post in batch.posts.values() if post.error}
                 if errors and audience != ADMINS:
-                    trouble = say("Slack refused a reply in {thread}: {error}", thread=audience, error=min(errors))
+                    where = await self._name_of(audience)
+                    trouble = say("Slack refused a reply in {thread}: {error}", thread=where, error=min(errors))
                     await outbox.tell(self._database, ADMINS, batch.subject, trouble)
                 await outbox.mark_sent(self._database, outgoing)
 
@@ -181,7 +182,7 @@ class Deliveries:
                 card = batch.posts.get(f"card:{user}")
                 if user not in action.places or not card or not card.ts or batch.is_settled(f"{key}:0"):
                     continue
-                parts = context_messages(await self._context_for(action, level))
+                parts = context_messages(await self._context_for(action, level, user))
                 for left, (text, blocks) in zip(reversed(range(len(parts))), parts, strict=True):
                     await self._sender.deliver(batch, [Message(f"{key}:{left}", user, text, blocks, card.ts)])
                     if batch.delays:
@@ -214,6 +215,10 @@ class Deliveries:
         own_copies = [user for user in people if user in action.places] if notice.by_dm or not channels else []
         shown = [posted.get(f"card:{place}") for place in [*channels[:1], *own_copies]]
         return [(post.channel, post.ts) for post in shown if post and post.ts and not post.error]
+
+    async def _name_of(self, audience: str) -> str:
+        people = await self._ledger.directory.members(audience) if is_person(audience) else ()
+        return people[0].name if people else audience
 
     async def _places(self, audience: str) -> list[Place]:
         policy = self._ledger.policy

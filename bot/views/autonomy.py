@@ -7,6 +7,7 @@ from countersign.ledger.action import Action
 from countersign.policy.autonomy.modes import NEEDS_ACCURACY, thresholds_for
 from countersign.policy.model.tools import Autonomy
 from countersign.text.i18n import say
+from countersign.text.retelling import word_for
 
 
 def confidence_line(action: Action) -> list[Block]:
@@ -29,7 +30,7 @@ def routing_line(action: Action) -> list[Block]:
         case "low_confidence":
             text = say("Confidence is below this tool's threshold, so a person decides.")
         case "middle_band" | "confident" if not action.reviews:
-            text = say("The tool's mode, {mode}, let this run without review.", mode=action.mode)
+            text = say("The tool's mode, {mode}, let this run without review.", mode=word_for(action.mode or ""))
         case _:
             return []
     return [context(text)]
@@ -47,12 +48,12 @@ def grade_line(action: Action) -> list[Block]:
 
 
 def promotion_card(promotion: Promotion, autonomy: Autonomy) -> tuple[str, list[Block]]:
-    title = say("Move {tool} up to {mode}?", tool=promotion.tool, mode=promotion.higher)
+    title = say("Move {tool} up to {mode}?", tool=promotion.tool, mode=word_for(promotion.higher))
     thresholds = thresholds_for(autonomy, promotion.higher)
     evidence = say(
         "In {mode} mode, people found {right} of its last {out_of} calls right. "
         "That shows an accuracy of at least {accuracy:.1%}; this step needs {needed:.0%}.",
-        mode=promotion.mode,
+        mode=word_for(promotion.mode),
         needed=NEEDS_ACCURACY[promotion.higher],
         **promotion.evidence,
     )

@@ -14,6 +14,7 @@ from countersign.policy.arguments import Schema
 from countersign.settings.clients import PERSONAL
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
+from countersign.text.retelling import retold
 from countersign.text.titles import title_of, titles_of
 
 QUOTE_LIMIT, LEAD_UP_LIMIT = 400, 200
@@ -61,7 +62,8 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
     notice = [say("Shortened to fit.")] * (facts_are_shortened and not arguments_are_shortened)  # or they have said it
     doubts = [review.unchecked for review in action.reviews if review.unchecked][:1]
     warning = [
-        "⚠️ " + without_mentions(say("Could not be checked: {reason}", reason=excerpt(doubt, 200))) for doubt in doubts
+        "⚠️ " + without_mentions(say("Could not be checked: {reason}", reason=excerpt(retold(doubt), 200)))
+        for doubt in doubts
     ]
     standing = [status.status_text(action), *broken_glass.standing(action)]
     return [
@@ -220,7 +222,7 @@ def _why(review: Review) -> Block:
             "\n" + excerpt(", ".join(f"{name} = {_as_read(name, seen)}" for name, seen in review.seen.items()), 200)
         )
     if review.unchecked:
-        line += spans("\n⚠️ " + say("Could not be checked: {reason}", reason=excerpt(review.unchecked, 200)))
+        line += spans("\n⚠️ " + say("Could not be checked: {reason}", reason=excerpt(retold(review.unchecked), 200)))
     return rich_text(rich("section", line))
 
 
@@ -259,5 +261,5 @@ def _ending(action: Action) -> list[Block]:
     blocks = [section(status.status_text(action))]
     if action.outcome and action.state not in ("done", "approved", "running"):
         label = say("Answer") if action.state == "answered" else say("Reason")
-        blocks += [quoted(label, excerpt(action.outcome.text, 1500))] if action.outcome.text else []
+        blocks += [quoted(label, excerpt(action.outcome.told, 1500))] if action.outcome.text else []
     return blocks

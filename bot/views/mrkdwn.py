@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from countersign.ledger.action import A_CLIENT
+from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 
 _TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
@@ -68,7 +69,9 @@ def mention(user_id: str) -> str:
 
 def moment(when: datetime) -> str:
     """A date and time that Slack shows in each reader's own zone."""
-    return f"<!date^{int(when.timestamp())}^{{date_short_pretty}} {{time}}|{when.astimezone(UTC):%Y-%m-%d %H:%M} UTC>"
+    # Slack words "today" and the month in the language of the reader's app, so Korean takes the date in digits.
+    form = say("{{date_short_pretty}} {{time}}")
+    return f"<!date^{int(when.timestamp())}^{form}|{when.astimezone(UTC):%Y-%m-%d %H:%M} UTC>"
 
 
 def excerpt(text: str, limit: int) -> str:

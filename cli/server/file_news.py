@@ -1,5 +1,6 @@
 """What the admins hear about a config file: each save of a faulty one, and the good one that follows."""
 
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from uuid import uuid4
@@ -8,6 +9,7 @@ from countersign.db.database import Database, Session
 from countersign.ledger import outbox
 from countersign.ledger.origin import ADMINS
 from countersign.settings.errors import ConfigError
+from countersign.text.retelling import retold
 
 MOST_PROBLEMS_TOLD = 10
 _MENDED = "mended"  # the subject of good news. That of a fault is a digest of its text
@@ -32,8 +34,8 @@ class FileNews:
             self._place, self._subject = told[-1]
 
     async def fault(self, heading: str, error: ConfigError, is_new_save: bool) -> None:
-        lines = [str(problem).replace(str(self._file), self._file.name) for problem in error.problems]
-        text = "\n".join([heading, *lines[:MOST_PROBLEMS_TOLD]])
+        told = [replace(problem, message=retold(problem.message)) for problem in error.problems[:MOST_PROBLEMS_TOLD]]
+        text = "\n".join([heading, *(str(problem).replace(str(self._file), self._file.name) for problem in told)])
         subject = sha256(text.encode()).hexdigest()[:12]
         if is_new_save or subject != self._subject:
             await self._tell(subject, text)

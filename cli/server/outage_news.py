@@ -8,6 +8,7 @@ from countersign.db.database import Database
 from countersign.ledger import outbox
 from countersign.ledger.origin import ADMINS
 from countersign.text.i18n import say
+from countersign.text.retelling import retold
 from countersign.tools.servers import ToolServers
 
 LOOK_EVERY = 5  # seconds
@@ -47,7 +48,7 @@ class OutageNews:
         text = say(
             "The tool server {server} has been down for a minute, so its tools cannot run. {problem}",
             server=name,
-            problem=problem,
+            problem=retold(problem),
         )
         async with self._database.exclusively("outages") as session:
             for row in await session.rows(

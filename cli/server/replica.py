@@ -123,7 +123,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         working = WorkingIndicator(database, api)
         stack.push_async_callback(working.stop)
         stops = stop_watch.StopWatch(database)
-        level_context = LevelContext(database, config.guards)
+        level_context = LevelContext(database, ledger.directory, config.guards)
 
         def build(loaded: LoadedAgent) -> Agent | NoAgent:
             model, judge = loaded.models
@@ -149,7 +149,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         home = Home(api, ledger, locks, servers)
         sender = MessageSender(api, directory, workspace)
         deliveries = Deliveries(
-            ledger, locks, sender, servers, level_context.sections, lambda: level_context.detector, home.follow
+            ledger, locks, sender, servers, level_context.sections_for, lambda: level_context.detector, home.follow
         )
         link_to = partial(link_to_card, database, workspace)
         await servers_started

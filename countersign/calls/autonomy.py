@@ -18,6 +18,7 @@ from countersign.ledger.people import Actor
 from countersign.policy.autonomy.modes import RECENT_CALLS, ModeChange, TrackRecord, next_mode_change
 from countersign.policy.model.tools import Autonomy, Mode
 from countersign.text.i18n import say
+from countersign.text.retelling import word_for
 from countersign.tools.protocol import Tools
 
 
@@ -213,4 +214,5 @@ def _announcement(tool: str, record: TrackRecord, move: ModeChange) -> str:
             why = say("The model, the system prompt or the tool has changed, so it must earn trust again.")
         case _:
             why = say("Its autonomy was changed in the policy.")
-    return say("{tool} has moved from {was} to {now}. {why}", tool=tool, was=record.mode, now=move.to, why=why)
+    was, now = word_for(record.mode), word_for(move.to)
+    return say("{tool} has moved from {was} to {now}. {why}", tool=tool, was=was, now=now, why=why)

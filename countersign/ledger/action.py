@@ -13,6 +13,7 @@ from countersign.ledger.review import Review, Vote
 from countersign.policy.autonomy.confidence import Confidence
 from countersign.policy.model.policy import EscalationLevel
 from countersign.policy.model.tools import Mode
+from countersign.text.retelling import retold_if_ours
 
 State = Literal[
     "pending",
@@ -84,6 +85,11 @@ class Outcome(BaseModel):
     by: str = ""
     on_behalf_of: str = ""
     text: str = ""  # the tool's answer, or a person's reason, or why it was denied
+
+    @property
+    def told(self) -> str:
+        """The text for people: the bot's own words in their language, and anyone else's as they were written."""
+        return self.text if self.by else retold_if_ours(self.text)
 
 
 class Grade(BaseModel):

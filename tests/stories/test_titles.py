@@ -40,7 +40,7 @@ async def test_nobody_reads_a_name_and_the_record_keeps_them(world):
     (mail,), (page,) = world.slack.mail, world.slack.pages
     assert "gate 고액 환불" in page.body["payload"]["summary"]
     assert page.body["payload"]["custom_details"]["gate"] == "big_money"
-    assert "gate 고액 환불" in mail.text and 'target="Team lead"' in mail.text
+    assert "gate 고액 환불" in mail.text and "target: Team lead" in mail.text
 
     read = [mail.text, await command(world, YUNA, "status A-1001"), (await home_of(world, THEO)).plain]
     read += [text for place in ("#approvals", YUNA, MINA, THEO) for text in world.said(place)]

@@ -1,0 +1,81 @@
+"""The record as a person reads it in a level's context: in the policy's language, with names, on their own clock."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from countersign.conversations.trace import TraceEntry
+from countersign.ledger.action import Action
+from countersign.ledger.change import SYSTEM, Event
+from countersign.text.i18n import say
+from countersign.text.retelling import retold, retold_if_ours, word_for
+from countersign.text.titles import title_of, with_titles
+
+_USER_ID = re.compile("[UW][A-Z0-9]{2,}")
+_NAME_PEOPLE = ("by", "on_behalf_of", "to", "user", "added", "removed", "votes_kept", "place")
+_HOLD_CODES = {"by", "outcome", "reason", "verdict", "state", "mode", "routing", "channel"}
+_HOLD_CODES |= {"model", "purpose", "source", "ending"}  # in the agent's steps
+_BUILT_IN_ROLES = ("admin", "member", "owner")
+
+
+def as_step(event: Event) -> TraceEntry:
+    """With its content, which a trace never has."""
+    who = {} if event.actor == SYSTEM else {"by": event.actor, "role": event.role}
+    return TraceEntry(event.at, event.kind, who | event.detail | (event.content or {}))
+
+
+def people_named(steps: Iterable[TraceEntry]) -> Iterator[str]:
+    for value in (step.detail.get(key) for step in steps for key in _NAME_PEOPLE):
+        for each in value if isinstance(value, list) else [value]:
+            if isinstance(each, str) and _USER_ID.fullmatch(each):
+                yield each
+
+
+def call_line(action: Action, mask: Callable[[str], tuple[str, object]]) -> str:
+    """The call and what became of it. It is masked before it is cut, since half a value would not be recognized."""
+    arguments, _ = mask(json.dumps(action.without_secrets(action.arguments), ensure_ascii=False))
+    why, _ = mask(action.outcome.told if action.outcome and action.state != "done" else "")
+    was_approved = action.approvers and action.approved_at and action.state != "approved"
+    states = ", ".join(map(word_for, ["approved", action.state] if was_approved else [action.state]))
+    return f"{action.ref} {action.tool} {arguments[:400]}: {states}. {why[:300]}".strip()
+
+
+@dataclass(frozen=True)
+class Reader:
+    zone: ZoneInfo
+    names: Mapping[str, str]  # by user id. Whoever Slack could not name goes by their id
+
+    def line(self, step: TraceEntry) -> str:
+        detail: dict[str, Any] = {key: value for key, value in step.detail.items() if value not in ("", None, [])}
+        if "text" in detail and "by" not in detail:
+            detail["text"] = retold_if_ours(detail["text"])
+        who = self._value("by", detail.pop("by", ""))
+        if role := detail.pop("role", ""):
+            who += f" ({word_for(role) if role in _BUILT_IN_ROLES else title_of(role)})"
+        facts = [f"{word_for(key)}: {self._value(key, value)}" for key, value in with_titles(detail).items()]
+        return f"{self._time(step.at)} " + " · ".join(filter(None, [word_for(step.name), who, *facts]))
+
+    def _value(self, key: str, value: object) -> str:
+        match value:
+            case bool():
+                return say("Yes") if value else say("No")
+            case list() if all(isinstance(each, str) for each in value):
+                return ", ".join(self._value(key, each) for each in value)
+            case str() if key in _NAME_PEOPLE and value in self.names:
+                return self.names[value]
+            case str() if key in _HOLD_CODES:
+                return word_for(value)
+            case str() if key == "until":
+                return self._time(datetime.fromisoformat(value))
+            case str() if key == "error":
+                return retold(value)
+            case str() if key != "text" and value.isprintable():
+                return value
+        return json.dumps(value, ensure_ascii=False)  # quoted, so that nobody's words can pass for a line of the record
+
+    def _time(self, when: datetime) -> str:
+        return f"{when.astimezone(self.zone):%Y-%m-%d %H:%M:%S}"

@@ -1,0 +1,101 @@
+import ast
+import re
+from typing import get_args
+
+import pytest
+
+from agent.failures import Ending
+from countersign.ledger.action import State
+from countersign.ledger.bypass import GrantEnding
+from countersign.policy.expressions import CannotEvaluate, holds
+from countersign.policy.load import parse_policy
+from countersign.policy.model.tools import Mode
+from countersign.settings.errors import ConfigError
+from countersign.text.i18n import catalog, set_language
+from countersign.text.retelling import retold, retold_if_ours
+from tests.harness.world import POLICY
+from tests.text.diagnoses import PIECES, ROOT, written
+
+DIAGNOSES = catalog("ko", "diagnoses")
+
+
+def english_in(text):
+    """Outside code, and but for the names of products."""
+    return re.findall(r"\b[A-Za-z]*[a-z]{2}[A-Za-z]*", re.sub(r"`[^`]*`|Slack", "", text), re.ASCII)
+
+
+@pytest.fixture(autouse=True)
+def korean():
+    set_language("ko")
+    yield
+    set_language("en")
+
+
+def test_each_diagnosis_that_the_code_writes_has_its_korean():
+    known = "\n".join(DIAGNOSES)
+    assert [sentence for sentence in dict.fromkeys(written()) if sentence not in known and sentence not in PIECES] == []
+
+
+def test_each_translation_is_reached_and_keeps_every_value():
+    for english, korean in DIAGNOSES.items():
+        values = iter("①②③④⑤")
+        sentence = re.sub(r"\{\}", lambda _: next(values), english)  # noqa: B023
+        expected = re.sub(r"\{(\d)(:retold)?\}", lambda place: "①②③④⑤"[int(place[1])], korean)
+        assert retold(sentence) == expected
+        assert set(re.findall("[①-⑤]", sentence)) == set(re.findall("[①-⑤]", expected))
+
+
+def test_each_code_of_a_request_or_a_turn_has_its_korean():
+    codes = {code for kind in (State, Mode, GrantEnding, Ending) for code in get_args(kind)}
+    for file in [file for name in ("agent", "countersign", "gateway") for file in (ROOT / name).rglob("*.py")]:
+        source = file.read_text(encoding="utf-8")
+        for node in ast.walk(ast.parse(source)) if re.search(r"\.(record|move|note)\(", source) else ():
+            match node:
+                case ast.Call(func=ast.Attribute() as func, args=[ast.Constant(value=str(code)), *_], keywords=named):
+                    if ast.unparse(func).endswith(("change.record", "change.move", "context.note")):
+                        codes |= {code, *(each.arg for each in named if each.arg and each.arg != "content")}
+    assert "escalated" in codes and codes - catalog("ko", "codes").keys() == set()
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("timeout_hours: 4", "timeout_hour: 4"),
+        ("timeout_hours: 4", "timeout_hours: four"),
+        ("timeout_hours: 4", "timeout_hours: 0"),
+        ("gate_type: conditional", "gate_type: condtional"),
+        ("amount > 50000,", "amount = 50000,"),
+        ("amount > 50000,", "amount > True,"),
+        ("[cs_agent, cs_lead]", "[cs_agnt, cs_lead]"),
+        ("replaces: [small]", "replaces: [smal]"),
+        ("[U0PLATFORM1]", "[somebody]"),
+        ('"#approvals"', "#approvals"),
+        ("roles:", "roles: ["),
+        ("name: large", "name: small"),
+    ],
+)
+def test_a_mistake_in_the_policy_is_told_in_korean_and_stays_english_for_the_commands(right, wrong):
+    with pytest.raises(ConfigError) as raised:
+        parse_policy(POLICY.replace(right, wrong))
+    for problem in raised.value.problems:
+        assert not re.search("[가-힣]", problem.message) and english_in(retold(problem.message)) == []
+
+
+@pytest.mark.parametrize("condition", ["amont > 1", "name > 1", "amount", "1 in amount", "name.size > 1", "l[3] > 1"])
+def test_why_a_condition_cannot_be_evaluated(condition):
+    with pytest.raises(CannotEvaluate) as raised:
+        holds(condition, {"amount": 5, "name": "x", "l": [1]})
+    assert english_in(retold(str(raised.value))) == []
+
+
+def test_a_tools_own_words_are_left_alone():
+    assert retold_if_ours("Payment failed: card declined") == "Payment failed: card declined"
+    assert retold_if_ours("pay did not answer within 5 seconds.") == "pay 도구가 5초 안에 응답하지 않았습니다."
+    assert retold("Nothing knows this.  `a` is missing.\n") == "Nothing knows this.  `a` 값이 없습니다.\n"
+
+
+def test_what_was_stored_in_one_language_shows_in_the_other():
+    english, korean = "`customer` has no value", "`customer` 값이 없습니다"
+    assert retold(english) == korean
+    set_language("en")
+    assert (retold(korean), retold(english)) == (english, english)
