@@ -8,15 +8,16 @@ from typing import Any
 import structlog
 from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableConfig
 
 from agent.checkpoints import INTERRUPT, RunSaver
 from agent.context import Middleware, TurnContext
+from agent.files import opening_message
 from agent.messages import is_fixed
 from agent.middleware.chain import Chain
 from countersign.calls.activity import Activity
 from countersign.conversations import turns
+from countersign.conversations.attachments import FileSource
 from countersign.conversations.stop_watch import StopWatch
 from countersign.conversations.turns import Turn
 from countersign.db.database import storable
@@ -25,6 +26,7 @@ from countersign.ledger import outbox, store
 from countersign.ledger.action import OPEN
 from countersign.ledger.conversation_ids import is_public
 from countersign.ledger.ledger import Ledger
+from countersign.ledger.rules.files import add_files, lacks_files
 from countersign.ledger.rules.recipients import note_siblings
 from countersign.masking.detector import Detector
 from countersign.masking.vault import Vault
@@ -45,6 +47,7 @@ class Agent:
         locks: Locks,
         working: ShowWorking,
         stops: StopWatch,
+        files: FileSource,
     ) -> None:
         self._graph = create_agent(model, middleware=[Chain(middleware)], context_schema=TurnContext)
         self._detector = Detector(guards)
@@ -54,6 +57,7 @@ class Agent:
         self._locks = locks
         self._working = working
         self._stops = stops
+        self._files = files
 
     async def advance(self, conversation: str) -> None:
         async with self._locks.hold(conversation):
@@ -87,7 +91,7 @@ class Agent:
 
         vault = Vault(self._detector, turn.vault, requester.person.email)
         by_key = {action.call_key: action for action in actions}
-        context = TurnContext(self._ledger, turn, requester, vault, by_key, activity)
+        context = TurnContext(self._ledger, turn, requester, vault, by_key, activity, self._files)
         saver = RunSaver(self._database, turn)
         graph = self._graph.copy({"checkpointer": saver})
         config: RunnableConfig = {"configurable": {"thread_id": turn.conversation}}
@@ -98,7 +102,7 @@ class Agent:
             has_begun = any(earlier.id == message_id for earlier in stored)
         news: Any = None
         if not has_begun:
-            news = {"messages": [HumanMessage(await context.mask(turn.text, "message"), id=message_id)]}
+            news = {"messages": [await opening_message(context, message_id)]}
         state = await graph.ainvoke(news, config, context=context, durability="exit")
 
         if INTERRUPT in state:
@@ -107,6 +111,9 @@ class Agent:
             for action in requests if len(requests) > 1 else ():
                 if not action.has_siblings:
                     await self._ledger.change(action, note_siblings)
+            for action in requests:
+                if lacks_files(action, turn.attachments):
+                    await self._ledger.change(action, partial(add_files, in_conversation=turn.attachments))
             waiting = " ".join(str(action.id) for action in context.actions.values() if action.state in OPEN)
             for follower in turn.followers:
                 await outbox.tell(self._database, turn.conversation, f"held:{follower}", waiting, "held")

@@ -14,6 +14,7 @@ from prometheus_client import Counter
 
 from countersign.calls.activity import Activity
 from countersign.conversations import turns
+from countersign.conversations.attachments import Content, FileSource
 from countersign.conversations.turns import Turn
 from countersign.db.database import storable
 from countersign.ledger.action import Action
@@ -34,6 +35,8 @@ class TurnContext:
     vault: Vault
     actions: dict[str, Action]  # this turn's, by call key
     activity: Activity
+    files: FileSource
+    pictures: dict[str, Content | None] = field(default_factory=dict)  # by file id. None if the model does not get it
     steps: list[dict[str, Any]] = field(default_factory=list)
     # The calls that write stand in line at each of these, in the order in which the model made them.
     submitting: asyncio.Lock = field(default_factory=asyncio.Lock)

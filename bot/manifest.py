@@ -18,6 +18,8 @@ SCOPES = {
 # An app that was installed without these works, and `doctor` says what each would add.
 OPTIONAL_SCOPES = {
     "app_mentions:read": "take requests by @mention, in the policy's `channels`",
+    "files:read": "read what people attach",
+    "files:write": "send an approver the requester's files",
 }
 # Of a channel's messages, only the edit or the deletion of a mention is used.
 EVENTS = ["message.im", "app_home_opened", "app_mention", "message.channels", "message.groups"]

@@ -11,6 +11,7 @@ from sandbox.api.checks import Refusal
 from sandbox.api.views import answer_submission
 from sandbox.delivery import NO_ANSWER, Delivery
 from sandbox.directory import APP_ID, BOT_USER_ID, TEAM_ID
+from sandbox.files import File
 from sandbox.mrkdwn import Json
 from sandbox.surfaces import Message, View, buttons_in, new_id, with_ids
 from sandbox.workspace import Grant, Workspace, thread_ts_of
@@ -35,10 +36,11 @@ class InteractiveWorkspace(Workspace):
 
     # Events
 
-    async def send_dm(self, user: str, text: str, thread: Message | str | None = None, file: bool = False) -> Message:
+    async def send_dm(
+        self, user: str, text: str, thread: Message | str | None = None, files: Sequence[File] = ()
+    ) -> Message:
         """Type to the bot. It returns after the first attempt at delivery; `acked` follows the retries too."""
-        files = [{"id": new_id("F"), "name": "receipt.pdf", "mimetype": "application/pdf"}] if file else []
-        message = self.post(self.dm(user), user, mrkdwn.encode(text), thread_ts_of(thread), files=files)
+        message = self.post(self.dm(user), user, mrkdwn.encode(text), thread_ts_of(thread), files=list(files))
         message.event = _callback(message.wire() | _in_dm(message.channel, message.ts))
         await self._announce(message.event, message)
         return message

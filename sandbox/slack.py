@@ -2,9 +2,11 @@
 
 import secrets
 from collections.abc import Sequence
+from functools import partial
 
 from aiohttp import web
 
+from sandbox.api import files
 from sandbox.api.server import WebApi
 from sandbox.interactive import InteractiveWorkspace
 from sandbox.mail import MailServer
@@ -27,6 +29,8 @@ class Sandbox(InteractiveWorkspace):
         self.app = web.Application(client_max_size=8 * 2**20)
         self.app.router.add_route("*", "/api/{method}", self._api.serve_method)
         self.app.router.add_post("/respond/{token}", self._api.serve_response_url)
+        self.app.router.add_get("/files/{id}", partial(files.serve_download, self))
+        self.app.router.add_post("/files/{id}", partial(files.serve_upload, self))
         self.app.router.add_get("/link/{ticket}", self.delivery.serve_socket)
         self.app.router.add_post("/v2/enqueue", self._pagerduty.enqueue)
         self.app.router.add_get("/oncalls", on_call.list_on_calls)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from sandbox import forms
 from sandbox.directory import APP_ID, BOT_ID, BOT_USER_ID, TEAM_ID
+from sandbox.files import File
 from sandbox.mrkdwn import Json
 from sandbox.reader import Reader, plain, walk
 
@@ -50,7 +51,7 @@ class Message:
     thread_ts: str | None = None
     metadata: Json | None = None
     visible_to: str | None = None  # The one person who sees an ephemeral message.
-    files: list[Json] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
     attachments: list[Json] = field(default_factory=list)  # Forwarded messages, and previews of links.
     link_names: bool = False
     may_unfurl: bool = True
@@ -120,7 +121,7 @@ class Message:
         else:
             message["team"] = author.team_id
         if self.files:
-            message |= {"subtype": "file_share", "files": self.files}
+            message |= {"subtype": "file_share", "files": [file.wire() for file in self.files]}
         if self.edited_ts:
             message["edited"] = {"user": self.user, "ts": self.edited_ts}
         if self.metadata:

@@ -12,12 +12,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sandbox.directory import BOT_USER_ID, HOME_ZONE, Channel, Directory
+from sandbox.files import File
 from sandbox.reader import Reader
-from sandbox.surfaces import Message, View
+from sandbox.surfaces import Message, View, new_id
 
 SCOPES = (
     "chat:write", "im:history", "im:write", "commands", "users:read", "users:read.email", "usergroups:read",
     "channels:read", "groups:read", "channels:history", "groups:history", "app_mentions:read",
+    "files:read", "files:write",
 )  # fmt: skip
 
 
@@ -62,6 +64,7 @@ class Workspace(Directory):
         self.histories: defaultdict[str, History] = defaultdict(History)
         self.modals: dict[str, View] = {}  # The top view of each person who has one open.
         self.cards: dict[Message, None] = {}  # The messages that have buttons, oldest first.
+        self.files: dict[str, File] = {}
         self.homes: dict[str, View] = {}
         self.grants: dict[str, Grant] = {}
         self.version = 0
@@ -82,10 +85,17 @@ class Workspace(Directory):
         root = (parent.thread_ts or parent.ts) if parent else None
         reader = self.reader(details.get("visible_to") or channel.user)
         message = Message(reader, channel.id, self.next_ts(), user, text, thread_ts=root, **details)
+        for file in message.files:
+            self.keep(file).channel = channel.id
         history.by_ts[message.ts] = message
         history.threads[root].append(message)
         self.changed(message)
         return message
+
+    def keep(self, file: File) -> File:
+        file.id = file.id or new_id("F")
+        file.url, self.files[file.id] = f"{self.url}/files/{file.id}", file
+        return file
 
     def delete(self, message: Message) -> None:
         history = self.histories[message.channel]

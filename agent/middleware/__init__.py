@@ -12,6 +12,7 @@ from agent.middleware.masking import Masking
 from agent.middleware.model_errors import ModelErrors
 from agent.middleware.my_requests import MyRequests
 from agent.middleware.output_guard import OutputGuard
+from agent.middleware.pictures import Pictures
 from agent.middleware.prompt import Prompt
 from agent.middleware.replay import Replay
 from agent.middleware.stopping import Stopping
@@ -41,6 +42,7 @@ def middleware_for(
         MyRequests(),  # the built-in tool only reads the ledger, so it needs no gate
         OutputGuard(judge, guards.banned_topics, tools),  # the judge sees what the model was told
         ModelErrors(tools, patience),  # only the model's own failures become an apology
+        Pictures(guards.show_pictures),  # below all that store, judge or log a message
         Adapting(),  # next to the model, so that nothing else meets an adapted name
         ApprovalMiddleware(intake, executor, judge),  # last, so that nothing can change or repeat a judged call
     ]

@@ -81,6 +81,7 @@ class ApprovalMiddleware(Middleware):
             lead_up=await lead_up(context.ledger.database, context.turn, tool),
             conversation=context.turn.conversation,
             turn=context.turn.id,
+            attachments=context.turn.attachments,
             failures=sum(each.tool == tool and each.state == "failed" for each in context.actions.values()),
             journal=entry_for(message),
             evidence=ConversationEvidence(context, request.state["messages"], self._intake.tools, self._judge),

@@ -30,9 +30,9 @@ def button_listener(api: SlackApi, handle: Callable[[Payload, str], Awaitable[No
         try:
             await handle(body, body["actions"][0]["value"])
         except Refused as refusal:
-            await _whisper(api, body, str(refusal))
+            await whisper(api, body, str(refusal))
         except OUTAGES:
-            await _whisper(api, body, try_again())
+            await whisper(api, body, try_again())
             raise
         await ack()
 
@@ -57,7 +57,7 @@ def try_again() -> str:
     return say("I couldn't confirm that just now. Check whether it took effect, and if not, try again in a moment.")
 
 
-async def _whisper(api: SlackApi, body: Payload, text: str) -> None:
+async def whisper(api: SlackApi, body: Payload, text: str) -> None:
     """For the clicker's eyes alone: under the message where that can be done, or else in a modal."""
     where = body["container"]
     with suppress(*OUTAGES):

@@ -8,6 +8,7 @@ from slack_bolt.async_app import AsyncApp
 from bot.listeners.acknowledge import OUTAGES, Payload
 from bot.slack.api import SlackApi
 from bot.slack.directory import SlackDirectory
+from bot.slack.files import attachments_in
 from bot.views.mrkdwn import decode
 from countersign.conversations import edits, turns
 from countersign.ledger.conversation_ids import conversation_id
@@ -66,7 +67,7 @@ class Messages:
             message["user"],
             self._text_of(message),
             self._ledger.clock.now(),
-            has_file=bool(message.get("files")),
+            attachments_in(message),
         )
 
     def _text_of(self, message: Payload) -> str:

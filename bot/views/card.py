@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.views import autonomy, broken_glass, diffs, facts, grants, remarks, status
+from bot.views import autonomy, broken_glass, diffs, facts, files, grants, remarks, status
 from bot.views.arguments import argument_blocks
 from bot.views.blocks import Block, actions, button, context, header, quoted, rich, rich_text, section, spans
 from bot.views.button_value import ButtonValue
@@ -52,6 +52,7 @@ def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> t
     must_read_first = is_shortened(action, schema)
     if row := buttons(action, ButtonValue.of(action), must_read_first):
         blocks.append(actions(*row))
+    blocks += files.line(action)
     return _notification(action), [*blocks, *grants.offers(action, must_read_first), *grants.given(action)]
 
 
@@ -72,7 +73,10 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
         *fact_lines,
         *(facts.why_again(action) if action.state == "pending" else broken_glass.reason(action)),
         context("\n".join([*notice, _asked_by(action), *warning, *standing])),
-        actions(*buttons(action, ButtonValue.of(action, is_brief=True), is_shortened(action, schema, is_brief=True))),
+        actions(
+            *buttons(action, ButtonValue.of(action, is_brief=True), is_shortened(action, schema, is_brief=True)),
+            *files.open_button(action),
+        ),
     ]
 
 

@@ -71,6 +71,10 @@ def _told(event: Event) -> str:
             return say("Judged as justified by {who}", who=who)
         case "glass_judged":
             return say("Judged as not justified by {who}", who=who)
+        case "files_added":
+            return say("Files added by {who}", who=who)
+        case "files_opened":
+            return say("Files opened by {who}", who=who)
         case "graded":
             return say("Graded by {who}", who=who)
         case "escalated" if event.actor != SYSTEM:

@@ -9,11 +9,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from countersign.ledger import definitions
+from countersign.policy.arguments import declared
 from cli.formatting import Wording, through
 from cli.options import parse_since
 from cli.resources import existing, open_database
 from countersign.db.database import Database
 from countersign.ledger.action import A_CLIENT, Action
+from countersign.policy.attachments import unless_taken
 from countersign.policy.facts import gather_facts
 from countersign.policy.load import load_policy, parse_policy
 from countersign.policy.model.field_types import is_collective
@@ -46,7 +49,7 @@ def _roles_of_clients(folder: Path) -> dict[str, list[str]]:
 async def _print_changes(database: Database, policy: Policy, clients: Mapping[str, list[str]], since: datetime) -> None:
     total, changes, assumed = 0, Counter[str](), set[str]()
     erased, versions, unlisted = 0, {policy.digest: policy}, set[str]()
-    totals = ReplayedTotals(database, policy)
+    totals, arguments_of = ReplayedTotals(database, policy), dict[str, list[str]]()  # by a definition's digest
     async with aclosing(
         recorded_calls.calls_since(database, since, cache(partial(counts_earlier_calls, policy)), totals)
     ) as calls:
@@ -67,7 +70,9 @@ async def _print_changes(database: Database, policy: Policy, clients: Mapping[st
             else:
                 roles = clients.get(action.requester, action.asker["roles"])
                 unlisted |= {action.requester} - clients.keys()
-            call = await _as_seen_today(then, policy, recorded, action.asker | {"roles": roles})
+            if action.definition not in arguments_of:
+                arguments_of[action.definition] = await _declared_arguments(database, action.definition)
+            call = await _as_seen_today(then, policy, recorded, action.asker | {"roles": roles}, arguments_of[action.definition])
             call = replace(call, totals=totals.beside(call, action.created_at))
             verdict = evaluate(policy, call)
             is_unknown = _rests_on_the_unrecorded(verdict, call)
@@ -124,12 +129,22 @@ async def _version(database: Database, digest: str) -> Policy | None:
     return None
 
 
-async def _as_seen_today(then: Policy, today: Policy, recorded: RecordedCall, requester: dict[str, Any]) -> Call:
+async def _declared_arguments(database: Database, digest: str) -> list[str]:
+    found = await definitions.by_digests(database, [digest])
+    return [name for each in found for name in declared(each.definition["schema"])]
+
+
+async def _as_seen_today(then: Policy, today: Policy, recorded: RecordedCall, requester: dict[str, Any], declared_arguments: list[str]) -> Call:
     action, arguments = recorded.action, recorded.arguments
     as_asked = Call(action.tool, arguments, action.asker, recorded.facts, moment=then.moment(action.created_at))
-    look_up, moment = recorded_answers(then, as_asked), today.moment(action.created_at)
-    facts = await gather_facts(today.rules_for(action.tool), arguments, requester, look_up, moment=moment)
-    return Call(action.tool, arguments, requester, facts, recorded.earlier, moment=moment)
+    look_up, moment = (
+        recorded_answers(then, replace(as_asked, attachments=action.attachments)),
+        today.moment(action.created_at),
+    )
+    rules = today.rules_for(action.tool)
+    files = unless_taken(action.attachments, rules.facts, declared_arguments)
+    facts = await gather_facts(rules, arguments, requester, look_up, moment=moment, attachments=files)
+    return Call(action.tool, arguments, requester, facts, recorded.earlier, moment=moment, attachments=files)
 
 
 def _rests_on_the_unrecorded(verdict: Verdict, call: Call) -> bool:

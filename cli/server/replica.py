@@ -19,18 +19,21 @@ from agent.checkpoints import set_up_checkpoints
 from agent.middleware import middleware_for
 from agent.models import CALLS_AT_ONCE
 from bot.delivery.card_links import link_to_card
+from bot.delivery.file_copies import FileCopies
 from bot.delivery.jobs import Deliveries
 from bot.delivery.sender import MessageSender
 from bot.delivery.working_indicator import WorkingIndicator
 from bot.listeners.app import create_app
 from bot.listeners.buttons import Buttons
 from bot.listeners.commands import Commands
+from bot.listeners.files import listen_for_files
 from bot.listeners.home import Home
 from bot.listeners.messages import Messages
 from bot.listeners.remarks import Remarks
 from bot.listeners.stop import listen_for_stop
 from bot.slack.api import TIMEOUT_SECONDS, SlackApi
 from bot.slack.directory import SlackDirectory, Workspace
+from bot.slack.files import SlackFiles
 from bot.slack.socket_mode import open_socket
 from cli.server import outage_news
 from cli.server.agent_watch import AgentWatch, LoadedAgent
@@ -123,6 +126,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         working = WorkingIndicator(database, api)
         stack.push_async_callback(working.stop)
         stops = stop_watch.StopWatch(database)
+        files = SlackFiles(api, http)
         level_context = LevelContext(database, ledger.directory, config.guards)
 
         def build(loaded: LoadedAgent) -> Agent | NoAgent:
@@ -130,7 +134,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             if not model:
                 return NoAgent(ledger, locks, executor)
             middleware = middleware_for(loaded.config, model, judge, intake, executor)
-            return Agent(model, middleware, loaded.config.guards, ledger, locks, working.during, stops)
+            return Agent(model, middleware, loaded.config.guards, ledger, locks, working.during, stops, files)
 
         agent = build(setup.agent)
 
@@ -171,6 +175,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             "propose": deliveries.sync_promotion,
             "define": deliveries.sync_definition,
             "home": home.publish,
+            "copy_files": FileCopies(ledger, directory, files).send,
             "email": Mailer(settings, ledger, locks, level_context, link_to).send,
             "page": Pager(settings, ledger, locks, http, link_to).sync,
         }
@@ -209,6 +214,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         Remarks(api, ledger).register(app)
         Commands(ledger, servers).register(app)
         home.register(app)
+        listen_for_files(app, api, ledger)
         health = Health(ledger, workers, sweep)
         gateway = Gateway(ledger, locks, intake, executor, settings.allowed_hosts)
         await stack.enter_async_context(gateway.running())

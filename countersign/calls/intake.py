@@ -171,6 +171,7 @@ class Intake:
             id=await store.reserve_id(self._ledger.database),
             conversation=proposal.conversation,
             turn=proposal.turn,
+            attachments=proposal.attachments,
             call_key=proposal.call_key,
             requester=proposal.requester.id,
             asker=proposal.requester.as_requester(),

@@ -38,6 +38,7 @@ class Proposal:
 
     conversation: str | None = None
     turn: int | None = None
+    attachments: int = 0  # the requester's files in the conversation
     failures: int = 0  # of this tool, in this turn
     journal: JournalEntry | None = None
     evidence: Evidence | None = None  # autonomy waives nothing for a call that has none

@@ -1,11 +1,13 @@
 """What people wrote to the bot, one turn a message."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 from psycopg.types.json import Json
 
+from countersign.conversations.attachments import Attachment
 from countersign.db.database import Session, storable
 from countersign.db.job import job
 from countersign.ledger.journal import JournalEntry
@@ -29,19 +31,23 @@ class Turn:
     followers: list[int]  # the turns held behind it
     working_ts: str | None
     vault: list[dict[str, Any]]
+    files: list[Attachment]  # that came with it
+    attachments: int  # how many its requester has put in the conversation so far
 
 
 async def receive(
-    session: Session, conversation: str, ts: str, user: str, text: str, now: datetime, has_file: bool
+    session: Session, conversation: str, ts: str, user: str, text: str, now: datetime, files: Sequence[Attachment]
 ) -> None:
     """Store a message together with the job that answers it. A second delivery does nothing."""
-    notice = say("I can't read files. Paste what I need to know as text.") if has_file else ""
+    notice = ""
     if len(text) > LONGEST_MESSAGE:
         text, notice = "", say("I can read {limit:,} characters in one message. Send less.", limit=LONGEST_MESSAGE)
     text = storable(text).strip()
+    if not text and not notice:  # a turn with no text is closed, so the names stand in for it
+        text = " ".join(f"📎 {file.name}" for file in files)
     if not text and not notice:
         notice = say("That message has no text that I can read.")
-    if not await _store_turn(session, conversation, ts, user, now, text, notice) and text:
+    if not await _store_turn(session, conversation, ts, user, now, text, notice, files if text else ()) and text:
         await _turn_away(session, conversation, ts, user, now)
 
 
@@ -71,7 +77,14 @@ async def _turn_away(session: Session, conversation: str, ts: str, user: str, no
 
 
 async def _store_turn(
-    session: Session, conversation: str, ts: str, user: str, now: datetime, text: str, notice: str
+    session: Session,
+    conversation: str,
+    ts: str,
+    user: str,
+    now: datetime,
+    text: str,
+    notice: str,
+    files: Sequence[Attachment],
 ) -> bool:
     """False if it is stored already, or if it has text and its writer is past the limit."""
     follow_up = [job(task, conversation) for task, is_due in (("speak", notice), ("advance", text)) if is_due]
@@ -80,8 +93,8 @@ async def _store_turn(
                INSERT INTO conversations (id, requester, created_at) VALUES (%(conversation)s, %(user)s, %(now)s)
                ON CONFLICT DO NOTHING
            ), stored AS (
-               INSERT INTO turns (conversation, ts, requester, text, state, received_at)
-               SELECT %(conversation)s, %(ts)s, %(user)s, %(text)s::text, %(state)s, %(now)s
+               INSERT INTO turns (conversation, ts, requester, text, state, received_at, files)
+               SELECT %(conversation)s, %(ts)s, %(user)s, %(text)s::text, %(state)s, %(now)s, %(files)s
                WHERE %(text)s = '' OR %(limit)s > (
                    SELECT count(*) FROM turns WHERE requester = %(user)s AND received_at > %(since)s AND text <> '')
                ON CONFLICT DO NOTHING RETURNING id
@@ -91,6 +104,7 @@ async def _store_turn(
            )
            SELECT enqueue(%(jobs)s) FROM stored""",
         {"conversation": conversation, "ts": ts, "user": user, "text": text, "now": now, "notice": notice}
+        | {"files": Json([asdict(file) for file in files])}
         | {"state": "held" if text else "closed", "limit": MESSAGES_A_MINUTE, "since": now - timedelta(minutes=1)},
         follow_up,
     )
@@ -100,13 +114,16 @@ async def begin_turn(session: Session, conversation: str) -> Turn | None:
     """The turn that is open, or else the oldest that is held, which this opens. Hold the conversation's lock."""
     rows = await session.rows(
         """WITH waiting AS (
-               SELECT id, requester, text, state, ts, is_stopped, cardinality(steps) > 0 AS has_paused FROM turns
+               SELECT id, requester, text, files, state, ts, is_stopped, cardinality(steps) > 0 AS has_paused
+               FROM turns
                WHERE conversation = %(id)s AND state <> 'closed' ORDER BY state <> 'open', ts
                FOR NO KEY UPDATE  -- an edit falls wholly before or after
            ), opened AS (
                UPDATE turns SET state = 'open' WHERE id = (SELECT id FROM waiting LIMIT 1) AND state = 'held'
            )
            SELECT waiting.*, working_ts, vault,
+                  (SELECT sum(json_array_length(files)) FROM turns
+                   WHERE conversation = %(id)s AND requester = waiting.requester) AS attachments,
                   NOT EXISTS (SELECT FROM turns WHERE conversation = %(id)s AND state = 'closed') AS is_first
            FROM waiting JOIN conversations ON conversations.id = %(id)s
            ORDER BY state <> 'open', ts""",
@@ -121,6 +138,8 @@ async def begin_turn(session: Session, conversation: str) -> Turn | None:
         is_new=first["state"] == "held",
         is_stopped=first["is_stopped"],
         followers=followers,
+        files=[Attachment(**file) for file in first["files"]],
+        attachments=first["attachments"],
         **known,
     )
 

@@ -14,6 +14,7 @@ QUEUES = {
     "speak": "slack",  # send what the outbox holds for an audience
     "propose": "slack",  # bring the card of a promotion up to date
     "home": "slack",  # draw a person's App Home
+    "copy_files": "files",  # send a request's files to someone who asked for them
     "email": "email",
     "page": "pager",
 }

@@ -19,7 +19,7 @@ log = structlog.get_logger()
 Handler = Callable[..., Awaitable[None]]
 OnFailing = Callable[[int, Job], Awaitable[None]]  # told of a job that keeps failing, with its id
 
-SLOTS = {"agent": 128, "calls": 128, "slack": 32, "email": 8, "pager": 4}
+SLOTS = {"agent": 128, "calls": 128, "slack": 32, "email": 8, "pager": 4, "files": 4}
 HEARTBEAT_SECONDS = 2
 STALLED_SECONDS = 8
 LONGEST_BACKOFF = 15

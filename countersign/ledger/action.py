@@ -128,6 +128,7 @@ class Action(BaseModel):
     created_at: datetime
     due_at: datetime | None = None
     writes: bool = True
+    attachments: int = 0  # the requester's files in the conversation, when the call was made
 
     asker: dict[str, Any]  # `requester`, as conditions saw it
     caller: Caller | None = None
@@ -135,6 +136,7 @@ class Action(BaseModel):
     request: str = ""  # their words
     lead_up: list[str] = []  # and their earlier messages, if the request took several
     reason: str = ""  # the agent's
+    later_attachments: int = 0  # those that came while it waited, which no condition counts
     definition: str = ""  # the digest of the tool that this revision is a call of
     facts: dict[str, Any] = {}
     first_facts: dict[str, Any] | None = None  # those of the first verdict, once they have been fetched again
@@ -201,6 +203,10 @@ class Action(BaseModel):
         """What the person who rejected it, cancelled it or responded to it wrote for the requester."""
         is_turned_down = self.state in ("rejected", "answered", "withdrawn")
         return self.outcome.text if is_turned_down and self.outcome and self.outcome.by != self.requester else ""
+
+    @property
+    def files_to_open(self) -> int:
+        return 0 if self.is_erased else self.attachments + self.later_attachments
 
     @property
     def grants_used(self) -> list[str]:

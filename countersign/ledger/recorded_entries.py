@@ -27,12 +27,13 @@ class RecordedEntries:
         if action.is_erased:
             return Entry(ERASED, Sum(1))
         moment = self._policy.moment(action.created_at)
-        call = Call(action.tool, arguments, action.asker, moment=moment)
+        call = Call(action.tool, arguments, action.asker, moment=moment, attachments=action.attachments)
         if basis.per:
             then = await self._version(session, action.policy)
             answers = recorded_answers(then or self._policy, replace(call, facts=facts if then else {}))
             rules = ToolRules.model_construct(facts=facts_behind(self._policy.rules_for(action.tool), basis.per))
-            call = replace(call, facts=await gather_facts(rules, arguments, action.asker, answers, moment=moment))
+            found = await gather_facts(rules, arguments, action.asker, answers, None, moment, action.attachments)
+            call = replace(call, facts=found)
         return basis.entry(arguments, call.names())
 
     async def _version(self, session: Session, digest: str) -> Policy | None:

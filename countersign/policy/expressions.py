@@ -10,6 +10,7 @@ from typing import Any
 from rule_engine import Context, DataType, Rule, ast, errors  # type: ignore[import-untyped]
 from rule_engine.ast.binary import comparison  # type: ignore[import-untyped]
 
+from countersign.policy.attachments import bind_to_attachments
 from countersign.policy.expression_nodes import children, dotted
 from countersign.policy.moment import bind_to_moment
 from countersign.policy.strict_operators import CannotEvaluate, Names, composed, kind_of, look_up, make_strict
@@ -118,6 +119,7 @@ def _parse(expression: str) -> Any:
         rule = Rule(composed(expression), Context(resolver=look_up, default_timezone="utc"))
         make_strict(rule.statement.expression)
         bind_to_moment(rule.statement.expression)
+        bind_to_attachments(rule.statement.expression)
     except patterns.Unfinished as why:
         raise CannotEvaluate(f"The expression cannot be worked out: {why}.") from None
     except Exception as error:  # constants are worked out while parsing, so this may be any error

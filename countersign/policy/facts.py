@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+from countersign.policy.attachments import attachment_names
 from countersign.policy.expressions import CannotEvaluate, evaluate
 from countersign.policy.model.policy import ToolRules
 from countersign.policy.model.tools import Fact
@@ -24,6 +25,7 @@ async def gather_facts(
     look_up: LookUp,
     given: Mapping[str, Any] | None = None,
     moment: Moment | None = None,
+    attachments: int | None = 0,
 ) -> dict[str, Any]:
     """Each fact in order, unless `given`. One that cannot be had is a `CannotEvaluate`, raised when it is read."""
     facts, budget = dict(given or {}), Budget()
@@ -31,7 +33,7 @@ async def gather_facts(
         if name in facts:
             continue
         names = {**arguments, **facts, "args": dict(arguments), "requester": {"client": None, **requester}}
-        names |= time_names(moment, facts)
+        names |= time_names(moment, facts) | attachment_names(attachments)
         try:
             if fact.tool:
                 with one_budget(budget):

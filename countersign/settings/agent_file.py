@@ -153,6 +153,9 @@ class Guards(Section):
     mask_patterns: dict[str, Annotated[str, AfterValidator(_regular_expression)]] = Field(
         default={}, description="More kinds, each with its regular expression."
     )
+    show_pictures: bool = Field(
+        default=True, description="Whether the model gets images and PDFs. They are not masked."
+    )
     reveal: Many[Text] = Field(default=[], description="The kinds of other people's data that a reply may show.")
     banned_topics: Many[Text] = Field(default=[], description="What the agent does not discuss.")
     tool_calls_per_turn: Count = Field(default=10, description="The most tool calls that one message can lead to.")

@@ -8,7 +8,7 @@ from functools import partial
 
 from aiohttp import web
 
-from sandbox.api import chat, conversations, users, views
+from sandbox.api import chat, conversations, files, users, views
 from sandbox.api.checks import Refusal, SlackError, need_scope
 from sandbox.delivery import Delivery
 from sandbox.mrkdwn import Json
@@ -30,6 +30,9 @@ METHODS: dict[str, tuple[Method, str | None]] = {
     "conversations.members": (conversations.members, None),
     "conversations.open": (conversations.open_dm, "im:write"),
     "conversations.replies": (conversations.replies, None),
+    "files.completeUploadExternal": (files.complete_upload, "files:write"),
+    "files.getUploadURLExternal": (files.get_upload_url, "files:write"),
+    "files.info": (files.info, "files:read"),
     "usergroups.list": (users.list_groups, "usergroups:read"),
     "usergroups.users.list": (users.list_group_members, "usergroups:read"),
     "users.conversations": (conversations.list_own_channels, None),
@@ -104,7 +107,7 @@ async def _arguments(request: web.Request) -> Json:
     try:
         is_json = request.content_type == "application/json" and await request.read()
         arguments: Json = {**request.query, **(await request.json() if is_json else await request.post())}
-        for name in ("blocks", "view", "metadata"):
+        for name in ("blocks", "view", "metadata", "files"):
             if isinstance(arguments.get(name), str):
                 arguments[name] = json.loads(arguments[name])
     except (ValueError, TypeError) as error:

@@ -1,7 +1,8 @@
 """The page's files, and the requests that its scripts make."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from base64 import b64decode
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -10,6 +11,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from sandbox.delivery import NO_ANSWER
+from sandbox.files import File
 from sandbox.interactive import InteractiveWorkspace
 from sandbox.mail import Mail
 from sandbox.mrkdwn import Json
@@ -90,10 +92,11 @@ class Page:
         except (LookupError, TypeError, ValueError) as error:
             raise web.HTTPBadRequest(text=str(error)) from error
 
-    async def send(self, user: str, text: str, thread: str | None = None) -> Json:
+    async def send(self, user: str, text: str, thread: str | None = None, files: Sequence[Json] = ()) -> Json:
         if text.partition(" ")[0] == "/countersign":
             return {} if await self.sandbox.command(user, text.partition(" ")[2]) else {"toast": NO_ANSWER}
-        message = await self.sandbox.send_dm(user, text, thread)
+        attached = [File(file["name"], b64decode(file["base64"])) for file in files]
+        message = await self.sandbox.send_dm(user, text, thread, attached)
         return {} if message.acked else {"toast": "The app did not answer. The message will be delivered again."}
 
     async def send_in(self, user: str, channel: str, text: str, thread: str | None = None) -> Json:

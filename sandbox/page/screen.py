@@ -6,6 +6,7 @@ from itertools import islice
 from zoneinfo import ZoneInfo
 
 from sandbox.directory import BOT_USER_ID, Channel
+from sandbox.files import File
 from sandbox.mrkdwn import Json
 from sandbox.schedules import Schedule
 from sandbox.surfaces import Message, View
@@ -86,7 +87,7 @@ def _message(workspace: Workspace, message: Message, user: str) -> Json:
         "author": {"id": author.id, "name": author.name, "is_bot": author.is_bot},
         "time": clock_time(workspace, message.sent_at, user),
         "ephemeral": bool(message.visible_to),
-        "files": [file["name"] for file in message.files],
+        "files": [_file(file, user) for file in message.files],
         "nodes": reader.message(message.text, message.blocks, message.link_names),
         "forwarded": [
             {"name": each["author_name"], "nodes": reader.message(each["text"], [])}
@@ -97,6 +98,11 @@ def _message(workspace: Workspace, message: Message, user: str) -> Json:
         "typed": message.plain if message.user == user and not author.is_bot else None,  # only its writer has it
         "edited": bool(message.edited_ts) and not message.is_tombstone,
     }
+
+
+def _file(file: File, user: str) -> Json:
+    url = None if file.deleted else f"/files/{file.id}?user={user}"
+    return {"name": file.name, "url": url, "is_picture": file.mimetype.startswith("image/")}
 
 
 def _modal(view: View) -> Json:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 from uuid import uuid4
 
-from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.language_models import BaseChatModel, LanguageModelInput, ModelProfile
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolCall, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
@@ -36,7 +36,7 @@ class Turn:
     voice_type = Voice
 
     def __init__(self, messages: list[BaseMessage], offered: list[str]) -> None:
-        thread = [FORWARDING.sub("", message.text) for message in messages if isinstance(message, HumanMessage)]
+        thread = [_typed(message) for message in messages if isinstance(message, HumanMessage)]
         last_words = next((text for text in reversed(thread) if A_WORD.search(text)), "")
         emails = EMAIL.findall(" ".join(message.text for message in messages if isinstance(message, SystemMessage)))
         self.thread = thread
@@ -142,6 +142,8 @@ class StandInModel(BaseChatModel):
 
     turn_type: ClassVar[type[Turn]] = Turn
 
+    profile: ModelProfile | None = ModelProfile(image_inputs=False, pdf_inputs=False)
+
     @property
     def _llm_type(self) -> str:
         return "stand-in"
@@ -155,6 +157,12 @@ class StandInModel(BaseChatModel):
 
     async def _agenerate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
         return self._generate(messages, **kwargs)
+
+
+def _typed(message: BaseMessage) -> str:
+    """Without its files, in whose names and rows the rules would find amounts."""
+    words = FORWARDING.sub("", message.text).partition("\n\n[Attached file ")[0]
+    return "" if words.startswith("📎 ") else words
 
 
 def _outcomes(messages: list[BaseMessage]) -> list[Outcome]:

@@ -3,6 +3,7 @@
 import pytest
 
 from sandbox.delivery import NO_ANSWER
+from sandbox.files import File
 from tests.sandbox.tiny_bot import over_socket
 
 both_ways = pytest.mark.parametrize("bot", ["socket", "http"], indirect=True)
@@ -87,7 +88,7 @@ async def test_without_the_app_clicks_are_lost_and_events_are_retried(slack):
 
 
 async def test_a_redelivery_can_reach_every_replica(slack, bot):
-    dm = await slack.send_dm("U0JIWOO", "", file=True)
+    dm = await slack.send_dm("U0JIWOO", "", files=[File("receipt.pdf")])
     async with over_socket(slack) as second:
         assert await slack.redeliver(dm, everywhere=True)
     assert bot[0] == bot[1] == second[0]

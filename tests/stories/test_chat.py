@@ -53,13 +53,6 @@ async def test_only_full_members_reach_the_model(running, user):
     assert not running.model.seen
 
 
-async def test_an_attachment_gets_a_plain_answer(running):
-    await running.slack.send_dm(JIWOO, "", file=True)
-    await running.settle()
-    assert running.said() == ["I can't read files. Paste what I need to know as text."]
-    assert not running.model.seen
-
-
 async def test_it_shows_that_it_is_working_until_it_answers(running):
     running.model.script.append(thinking := asyncio.Event())
     await running.slack.send_dm(JIWOO, "hello")

@@ -18,7 +18,8 @@ from countersign.ledger.change import Change
 from countersign.ledger.review import Review
 from countersign.ledger.rules.admit import admit
 from countersign.ledger.rules.break_glass import offered_gates
-from countersign.policy.arguments import resolved
+from countersign.policy.arguments import declared, resolved
+from countersign.policy.attachments import ATTACHMENTS, COUNT, unless_taken
 from countersign.policy.autonomy.modes import route, thresholds_for
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.facts import gather_facts
@@ -67,12 +68,15 @@ async def explain(folder: Path, question: Question) -> None:
         requester = requester_of(policy, agent, client, question.requester, question.roles)
         arguments = read_arguments(spec, question.arguments)
         earlier = [read_arguments(spec, split_at_names(text)) for text in question.earlier]
-        facts, moment = {}, policy.moment(start)
+        facts, moment, given = {}, policy.moment(start), pairs(question.facts)
+        files = unless_taken(0, policy.rules_for(spec.name).facts, policy.totals_for(spec.name), declared(spec.schema))
+        if files is not None and any(path.partition(".")[0] == ATTACHMENTS for path in given):
+            files = _count_of_files(given.pop(COUNT, ""))
         if is_offered(policy, spec.name, requester["roles"]):
-            bare = Call(spec.name, arguments, requester, moment=moment)
-            facts = await _facts(policy, servers, bare, pairs(question.facts))
-    call = Call(spec.name, arguments, requester, facts, earlier, moment=moment)
-    call = with_totals(policy, spec, call, pairs(question.facts))
+            bare = Call(spec.name, arguments, requester, moment=moment, attachments=files)
+            facts = await _facts(policy, servers, bare, given)
+    call = Call(spec.name, arguments, requester, facts, earlier, moment=moment, attachments=files)
+    call = with_totals(policy, spec, call, given)
     wording = Wording(call, policy.rules_for(spec.name).secret)
 
     print(f"Call: {wording.call_line()}")
@@ -115,6 +119,12 @@ def _start(policy: Policy, question: Question) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
 
 
+def _count_of_files(text: str) -> int:
+    if not text.isdecimal():
+        raise UsageError(f"Give the number of files as a whole number: --fact {COUNT}=2.")
+    return int(text)
+
+
 async def _facts(policy: Policy, servers: ToolServers, call: Call, given: dict[str, str]) -> dict[str, Any]:
     """Gather the facts one at a time, so that a field which is given reaches the facts that are derived from it."""
 
@@ -137,7 +147,9 @@ async def _facts(policy: Policy, servers: ToolServers, call: Call, given: dict[s
     for name, fact in rules.facts.items():
         if name not in given:
             only_this = rules.model_copy(update={"facts": {name: fact}})
-            facts = await gather_facts(only_this, call.arguments, call.requester, look_up, facts, call.moment)
+            facts = await gather_facts(
+                only_this, call.arguments, call.requester, look_up, facts, call.moment, call.attachments
+            )
         found = facts.get(name)
         for path, text in given.items():
             root, *fields = path.split(".")

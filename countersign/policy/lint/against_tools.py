@@ -6,6 +6,7 @@ from functools import cache
 from string import Formatter
 
 from countersign.policy.arguments import resolved
+from countersign.policy.attachments import ATTACHMENTS, COUNT
 from countersign.policy.expressions import paths_in
 from countersign.policy.lint import totals
 from countersign.policy.lint.clients import Clients, unknown_roles
@@ -232,11 +233,20 @@ class ToolCheck:
             if clashes := self._clashes(tools, paths_in(expression)):
                 self.errors += [self._policy.problem_at((*path, key), clash) for clash in clashes]
                 continue
+            if (ATTACHMENTS, "count") in paths_in(expression) and (
+                tool := next(filter(self._takes_a_count, tools), "")
+            ):
+                risk = f"`{tool}` takes arguments that it does not declare, so its caller can set `{COUNT}` itself."
+                self._warn((*path, key), f"{risk} Do not let this alone spare a call a gate.")
             for message, affected in self._faults(key, expression, tools):
                 if knows_all and len(affected) == len(tools):
                     self._error((*path, key), message)
                 else:
                     self._warn((*path, key), _only_for(affected, key, message))
+
+    def _takes_a_count(self, tool: str) -> bool:
+        """Whether a call could bring an argument that takes the place of the requester's files."""
+        return not self._arguments[tool].is_closed and ATTACHMENTS not in self._scopes[tool].fields
 
     def _faults(self, key: str, expression: str, tools: tuple[str, ...]) -> Iterator[tuple[str, list[str]]]:
         """Each fault, with the tools that it holds for."""

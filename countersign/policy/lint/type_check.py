@@ -7,6 +7,7 @@ from typing import Any
 
 from rule_engine import Context, DataType, ast, errors  # type: ignore[import-untyped]
 
+from countersign.policy.attachments import ATTACHMENTS, COUNT, is_count
 from countersign.policy.expression_nodes import children, dotted
 from countersign.policy.expressions import CannotEvaluate, syntax_tree
 from countersign.policy.lint.static_types import ANYTHING, LIST, NUMBER, OBJECT, TEXT, TRUTH, ListOf, StaticType, plain
@@ -36,6 +37,8 @@ class TypeChecker:
     def _read(self, node: Any, loop: Mapping[str, StaticType]) -> StaticType:
         if (period := period_in(node)) is not None and self._means_a_time(period, node, loop):
             return plain(TRUTH) if period in self._times else ANYTHING
+        if is_count(node) and ATTACHMENTS not in loop and ATTACHMENTS not in self._scope.fields:
+            return plain(NUMBER)
         match node:
             case ast.SymbolExpression() if not node.scope:
                 return loop.get(node.name) or self._field(self._scope, node.name, node, "")
@@ -90,6 +93,8 @@ class TypeChecker:
             advice = did_you_mean(name, owner.fields) or f" The names here are: {_listed(list(owner.fields))}."
             if name == DURING and self._times and not owner_name:
                 advice = f" Say during what, as in {_spelt(next(iter(self._times)))}."
+            elif not owner_name and (name == ATTACHMENTS or did_you_mean(name, [ATTACHMENTS])):
+                advice = f" For the number of the requester's files, write {COUNT}."
             self._note(node, fault + advice)
         return ANYTHING
 

@@ -2,6 +2,7 @@
 
 import { draw } from "./blocks.js";
 import { $, avatar, el, isComposing, reconcile } from "./dom.js";
+import { drawFile, encoded, filePicker } from "./files.js";
 import { messageMenu } from "./message_menu.js";
 import { act } from "./server.js";
 
@@ -32,7 +33,7 @@ function message(item) {
     ephemeral && el("span", {}, "Only visible to you"),
     item.edited && el("span", {}, "(edited)"),
   );
-  const content = [...nodes.map((node) => draw(node, { channel, ts })), ...files.map((name) => el("p.file", {}, name))];
+  const content = [...nodes.map((node) => draw(node, { channel, ts })), ...files.map(drawFile)];
   const id = `p${ts.replace(".", "")}`; // As in a permalink.
   const body = el("div.content", {}, byline, content, item.forwarded.map(forwarded));
   if (item.has_menu) byline.append(messageMenu(item, body));
@@ -43,13 +44,14 @@ function forwarded({ name, nodes }) {
   return el("div.quote", {}, el("div.byline", {}, `Forwarded from ${name}`), nodes.map((node) => draw(node, {})));
 }
 
-export function sendIn(text, thread = null) {
-  return act("send_in", { channel: $("#channel .threads").dataset.id, text, thread });
+export function sendIn(text, thread = null, files = []) {
+  return act("send_in", { channel: $("#channel .threads").dataset.id, text, thread, files });
 }
 
 export function composer(label, thread = null, deliver = send) {
   const box = el("textarea", { rows: 1, placeholder: label, ariaLabel: label });
-  const form = el("form.composer", {}, box, el("button.button.primary", {}, "Send"));
+  const picker = filePicker();
+  const form = el("form.composer", {}, picker.elements, box, el("button.button.primary", {}, "Send"));
   box.onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
     event.preventDefault();
@@ -58,15 +60,19 @@ export function composer(label, thread = null, deliver = send) {
   form.onsubmit = async (event) => {
     event.preventDefault();
     const text = box.value.trim();
-    if (!text) return;
+    const files = picker.get();
+    if (!text && !files.length) return;
     box.value = "";
-    if (!(await deliver(text, thread))) box.value ||= text;
+    picker.set([]);
+    if (await deliver(text, thread, await Promise.all(files.map(encoded)))) return;
+    box.value ||= text;
+    picker.set(files);
   };
   return form;
 }
 
-export function send(text, thread = null) {
+export function send(text, thread = null, files = []) {
   const list = $("#dm .threads");
   if (!thread) list.scrollTop = list.scrollHeight;
-  return act("send", { text, thread });
+  return act("send", { text, thread, files });
 }

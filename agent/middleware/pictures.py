@@ -1,0 +1,103 @@
+"""Shows the model the thread's latest images and PDFs. Their bytes join the request here, past the checkpoint."""
+
+from base64 import b64encode
+from collections.abc import Mapping
+from typing import Any
+
+from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain_core.messages import AnyMessage
+
+from agent.context import CallModel, Middleware, TurnContext
+from agent.failures import is_timeout
+from agent.files import PDF, NotRead, pictures_of, tell_unread
+from countersign.conversations.attachments import MEGABYTE, Attachment, Content, Unavailable
+from countersign.ledger import outbox
+from countersign.text.i18n import say
+
+# Bedrock's limits. It takes five documents at most.
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+LARGEST_IMAGE, LARGEST_PDF = 3_750_000, 4_500_000
+MOST_PICTURES = 5
+MOST_BYTES = 12 * MEGABYTE  # together, before base64 adds a third
+
+
+class Pictures(Middleware):
+    """A model that fails on them is asked again without, so that no file can break a thread."""
+
+    def __init__(self, are_allowed: bool) -> None:
+        self._are_allowed = are_allowed
+
+    async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
+        context = request.runtime.context
+        if not (files := [file for message in request.messages for file in pictures_of(message)]):
+            return await handler(request)
+        for file in reversed(files):  # the latest have the first claim on the room
+            if file.id not in context.pictures:
+                try:
+                    context.pictures[file.id] = await self._fetch(context, file, request.model.profile or {})
+                except NotRead as why:
+                    context.pictures[file.id] = None
+                    await tell_unread(context, file, str(why))
+        if not (shown := [file for file in files if context.pictures[file.id]]):
+            return await handler(_showing(request, {}))
+
+        warning = say("Pictures and PDFs go to the model as they are. Personal data in them is not masked.")
+        await outbox.tell(context.ledger.database, context.turn.conversation, "pictures are not masked", warning)
+        try:
+            return await handler(_showing(request, context.pictures))
+        except Exception as error:
+            if is_timeout(error):
+                raise
+            context.note("pictures_refused", error=type(error).__name__)  # its text may quote the request
+        response = await handler(_showing(request, {}))
+        for file in shown:
+            context.pictures[file.id] = None
+            await tell_unread(context, file, say("The model did not take it. Approvers can still open it."))
+        return response
+
+    async def _fetch(self, context: TurnContext, file: Attachment, profile: Mapping[str, Any]) -> Content:
+        is_pdf, taken = file.mimetype == PDF, [content for content in context.pictures.values() if content]
+        # A model that LangChain does not know gets a try.
+        if not self._are_allowed or not profile.get("pdf_inputs" if is_pdf else "image_inputs", not profile):
+            raise NotRead(say("The model here is not shown this kind of file. Approvers can still open it."))
+        no_room = say(
+            "The model sees the latest {count} pictures and PDFs, up to {size} MB. Approvers can still open it.",
+            count=MOST_PICTURES,
+            size=MOST_BYTES // MEGABYTE,
+        )
+        if len(taken) == MOST_PICTURES:
+            raise NotRead(no_room)
+        limit, types = (LARGEST_PDF, ()) if is_pdf else (LARGEST_IMAGE, IMAGE_TYPES)
+        try:
+            content = await context.files.download(file.id, limit, types)
+        except Unavailable as failure:
+            await failure.tell_admins(context.ledger.database)
+            raise NotRead(failure.reason) from None
+        if content.mimetype not in (PDF, *IMAGE_TYPES):
+            raise NotRead(say("The model sees PNG, JPEG, GIF and WebP pictures. Approvers can still open it."))
+        if sum(len(each.data) for each in [*taken, content]) > MOST_BYTES:
+            raise NotRead(no_room)
+        return content
+
+
+def _showing(request: ModelRequest[TurnContext], contents: Mapping[str, Content | None]) -> ModelRequest[TurnContext]:
+    return request.override(messages=[_with_pictures(message, contents) for message in request.messages])
+
+
+def _with_pictures(message: AnyMessage, contents: Mapping[str, Content | None]) -> AnyMessage:
+    if not (files := pictures_of(message)):
+        return message
+    text, blocks = message.text, []
+    for file in files:
+        if content := contents.get(file.id):
+            blocks.append(_block(content, f"{message.id}-{len(blocks) + 1}"))
+        else:
+            text += f"\n[You cannot see {file.name}, and the user has been told why. Do not guess what it shows.]"
+    # Plain text where it will do, since a model that cannot see may take no list of blocks either.
+    return message.model_copy(update={"content": [{"type": "text", "text": text}, *blocks] if blocks else text})
+
+
+def _block(content: Content, name: str) -> dict[str, Any]:
+    """Bedrock wants each document to have a name of its own, with no dot. Other providers want a file name."""
+    block = {"type": "image", "base64": b64encode(content.data).decode(), "mime_type": content.mimetype}
+    return block | {"type": "file", "name": name, "filename": f"{name}.pdf"} if content.mimetype == PDF else block

@@ -1,0 +1,69 @@
+"""Sends a request's files to someone who asked on its card. A link would not do: Slack opens it only inside the DM."""
+
+from contextlib import suppress
+from uuid import uuid4
+
+from bot.slack.api import SlackRefused
+from bot.slack.directory import SlackDirectory
+from bot.slack.files import SlackFiles
+from bot.views.files import copies_comment
+from countersign.conversations import attachments
+from countersign.conversations.attachments import MEGABYTE, Attachment, Unavailable
+from countersign.ledger import outbox
+from countersign.ledger.action import Action
+from countersign.ledger.delegation import identify_with_delegations
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.rules.eligibility import may_see
+from countersign.text.i18n import say
+
+LARGEST_COPY = 50 * MEGABYTE
+FILES_A_MESSAGE = 10  # Slack's limit
+
+
+class FileCopies:
+    def __init__(self, ledger: Ledger, directory: SlackDirectory, files: SlackFiles) -> None:
+        self._ledger = ledger
+        self._database = ledger.database
+        self._directory = directory
+        self._files = files
+
+    async def send(self, action_id: int, user: str) -> None:
+        """A job that is repeated sends them again, to someone who may have them."""
+        action = await self._ledger.get(action_id)
+        if not may_see(action, await identify_with_delegations(self._ledger, user)):  # since they clicked
+            await self._tell(user, say("{ref} is no longer yours to see, so I sent no file.", ref=action.ref))
+        elif files := await attachments.behind(self._database, action):
+            with suppress(SlackRefused):  # their DM, and then there is no way left to reach them
+                await self._send(action, files, user)
+        else:
+            await self._tell(user, say("The files of {ref} are no longer on record.", ref=action.ref))
+
+    async def _send(self, action: Action, files: list[Attachment], user: str) -> None:
+        channel = await self._directory.channel(user)
+        failures: dict[Attachment, Unavailable] = {}
+        for start in range(0, len(files), FILES_A_MESSAGE):
+            failures |= await self._copy(files[start : start + FILES_A_MESSAGE], channel, copies_comment(action))
+        for failure in failures.values():
+            await failure.tell_admins(self._database)
+        if failures:
+            lines = [f"• {file.name}: {failure.reason}" for file, failure in failures.items()]
+            await self._tell(user, "\n".join([say("I could not send these files of {ref}:", ref=action.ref), *lines]))
+
+    async def _copy(self, files: list[Attachment], channel: str, comment: str) -> dict[Attachment, Unavailable]:
+        """As one message. The result is those that are not in it."""
+        copies, failures = {}, {}
+        for file in files:
+            try:
+                content = await self._files.download(file.id, LARGEST_COPY)
+                copies[file] = await self._files.upload(file.name, content.data)
+            except Unavailable as failure:
+                failures[file] = failure
+        try:
+            if copies:
+                await self._files.share(list(copies.values()), channel, comment)
+        except Unavailable as failure:
+            failures |= dict.fromkeys(copies, failure)
+        return failures
+
+    async def _tell(self, user: str, text: str) -> None:
+        await outbox.tell(self._database, user, f"files:{uuid4().hex}", text)

@@ -1,0 +1,22 @@
+"""The button that opens a request's files."""
+
+from functools import partial
+
+from slack_bolt.async_app import AsyncApp
+
+from bot.listeners.acknowledge import Payload, button_listener, whisper
+from bot.slack.api import SlackApi
+from bot.views.button_value import ButtonValue
+from countersign.ledger.delegation import identify_with_delegations
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.rules.files import open_files
+from countersign.text.i18n import say
+
+
+def listen_for_files(app: AsyncApp, api: SlackApi, ledger: Ledger) -> None:
+    async def on_open(body: Payload, value: str) -> None:
+        actor = await identify_with_delegations(ledger, body["user"]["id"])
+        action = await ledger.change(ButtonValue.read(value).action_id, partial(open_files, actor=actor))
+        await whisper(api, body, say("I'm sending the files of {ref} to your DM with me.", ref=action.ref))
+
+    app.action("open_files")(button_listener(api, on_open))

@@ -1,0 +1,24 @@
+"""The requester's files on a card. It has only their number, since a name may hold what the card must not show."""
+
+from bot.views import status
+from bot.views.blocks import Block, button, section
+from bot.views.button_value import ButtonValue
+from bot.views.mrkdwn import mention
+from countersign.ledger.action import Action
+from countersign.text.i18n import say
+
+
+def line(action: Action) -> list[Block]:
+    text = "📎 " + say("Files from the requester: {count}", count=action.files_to_open)
+    if action.later_attachments:
+        text += " " + say("({count} added since it was asked)", count=action.later_attachments)
+    return [section(text, beside=each) for each in open_button(action)]
+
+
+def open_button(action: Action) -> list[Block]:
+    return [button(say("Open files"), "open_files", str(ButtonValue.of(action)))] if action.files_to_open else []
+
+
+def copies_comment(action: Action) -> str:
+    sender = say("From {who}, as they attached it. Nothing in a file is masked.", who=mention(action.requester))
+    return f"📎 {status.headline(action)}\n{sender}"

@@ -1,0 +1,67 @@
+"""The files that came with people's messages. Only what names them is stored: their bytes stay in Slack."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from countersign.db.database import Session
+from countersign.ledger import outbox
+from countersign.ledger.action import Action
+from countersign.ledger.origin import ADMINS
+from countersign.text.i18n import say
+
+MEGABYTE = 1_000_000
+
+Trouble = Literal["gone", "too_large", "elsewhere", "no_scope", "refused", "outage"]
+
+
+@dataclass(frozen=True)
+class Attachment:
+    id: str
+    name: str
+    mimetype: str
+
+
+@dataclass(frozen=True, repr=False)
+class Content:
+    data: bytes
+    mimetype: str
+
+
+class Unavailable(Exception):
+    """A file cannot be had, or cannot be handed on."""
+
+    def __init__(self, trouble: Trouble, limit: int = 0) -> None:
+        super().__init__(trouble)
+        self.trouble = trouble
+        self._limit = limit
+
+    @property
+    def reason(self) -> str:
+        return {
+            "gone": say("It has been deleted, or I may no longer see it."),
+            "too_large": say("It is larger than {size} MB.", size=f"{self._limit / MEGABYTE:g}"),
+            "elsewhere": say("It is kept outside Slack."),
+            "no_scope": say("This app has no permission for files. The admins have been told."),
+            "refused": say("Slack refused it."),
+            "outage": say("Slack did not answer. Try again in a moment."),
+        }[self.trouble]
+
+    async def tell_admins(self, session: Session) -> None:
+        """Once, and only of what they can mend."""
+        if self.trouble == "no_scope":
+            text = say("Someone needs a file, and I lack the scope files:read or files:write. Add both, and reinstall.")
+            await outbox.tell(session, ADMINS, "no scope for files", text)
+
+
+class FileSource(Protocol):
+    async def download(self, file_id: str, limit: int, picture_types: tuple[str, ...] = ()) -> Content:
+        """Raises `Unavailable`. A picture that is over `limit` bytes, or not of `picture_types`, comes as a preview."""
+
+
+async def behind(session: Session, action: Action) -> list[Attachment]:
+    """Those that its card counts. What its requester attached after it was decided is none of its approvers' affair."""
+    rows = await session.rows(
+        "SELECT files FROM turns WHERE conversation = %(id)s AND requester = %(who)s ORDER BY id",
+        {"id": action.conversation, "who": action.requester},
+    )
+    return [Attachment(**file) for row in rows for file in row["files"]][: action.files_to_open]

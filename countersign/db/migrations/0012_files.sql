@@ -1,0 +1,14 @@
+-- What came with a message: each file's id, name, type and size. Its bytes stay in Slack.
+ALTER TABLE turns ADD COLUMN files json NOT NULL DEFAULT '[]';
+
+-- By trigger, so that an older replica's purge erases the names too.
+CREATE FUNCTION forget_files() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.files = '[]';
+    RETURN NEW;
+END $$;
+CREATE TRIGGER files_go_with_the_text BEFORE UPDATE OF text ON turns
+    FOR EACH ROW WHEN (NEW.text = '') EXECUTE FUNCTION forget_files();
+
+-- `attachments.count`. It is a column, since an older replica drops from the record what it does not know.
+ALTER TABLE actions ADD COLUMN attachments integer NOT NULL DEFAULT 0 CHECK (attachments >= 0);

@@ -1,0 +1,32 @@
+"""The requester's files, as a request's approvers get them. None of this changes a verdict."""
+
+from countersign.db.job import job
+from countersign.ledger.action import Action
+from countersign.ledger.change import Change, Refused
+from countersign.ledger.people import Actor
+from countersign.ledger.rules.eligibility import may_see
+from countersign.text.i18n import say
+
+
+def lacks_files(action: Action, in_conversation: int) -> bool:
+    return action.state == "pending" and in_conversation > action.files_to_open
+
+
+def add_files(change: Change, in_conversation: int) -> None:
+    """Those that came while it waits, as when an approver has asked for a photo."""
+    action = change.action
+    if lacks_files(action, in_conversation):
+        change.record("files_added", action.requester, "requester", count=in_conversation - action.files_to_open)
+        action.later_attachments = in_conversation - action.attachments
+
+
+def open_files(change: Change, actor: Actor) -> None:
+    action = change.action
+    if not may_see(action, actor):
+        raise Refused(
+            say("Only the requester, the approvers and the admins can open the files of {ref}.", ref=action.ref)
+        )
+    if not action.files_to_open:
+        raise Refused(say("The files of {ref} are no longer on record.", ref=action.ref))
+    change.record("files_opened", actor.id, count=action.files_to_open)
+    change.jobs.append(job("copy_files", action.id, actor.id))

@@ -1,0 +1,29 @@
+"""Files, and who may open each."""
+
+import mimetypes
+from dataclasses import dataclass, field
+
+from sandbox.mrkdwn import Json
+
+
+@dataclass(eq=False)
+class File:
+    name: str
+    data: bytes = field(default=b"", repr=False)
+    preview: bytes = field(default=b"", repr=False)  # the JPEG that Slack makes of a picture
+    overrides: Json = field(default_factory=dict)  # what Slack says of it, in place of the usual
+    moved_to: str = ""  # where its address redirects
+    # Slack gives it these.
+    id: str = ""
+    url: str = ""
+    channel: str = ""  # where it is shared
+    deleted: bool = False
+
+    @property
+    def mimetype(self) -> str:
+        return mimetypes.guess_type(self.name)[0] or "application/octet-stream"
+
+    def wire(self) -> Json:
+        file = {"id": self.id, "name": self.name, "mimetype": self.mimetype, "size": len(self.data)}
+        preview = {"thumb_1024": f"{self.url}?preview"} if self.preview else {}
+        return file | {"is_external": False, "url_private": self.url} | preview | self.overrides

@@ -1,0 +1,259 @@
+"""The requester attaches files: what the model gets of them, who can open them, and what a condition counts."""
+
+from base64 import b64encode
+from datetime import timedelta
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+from yarl import URL
+
+from agent.models import load_model
+from bot.slack.files import is_slacks
+from cli.commands.replay import _print_changes
+from countersign.policy.load import parse_policy
+from countersign.records.purge import purge
+from sandbox.files import File
+from tests.harness.fake_bedrock import Bedrock, bedrock_model
+from tests.harness.scripted_model import calling, refund
+from tests.harness.world import BASE_POLICY, FELIX, JIWOO, MINA, PAT, POLICY, THEO, with_gate
+
+PIXELS = b"\x89PNG made-up pixels of a dented box"
+NEEDS_A_PHOTO = f"""{BASE_POLICY}gates:
+  - {{name: no_photo, tools: [issue_refund], gate_type: deny, condition: attachments.count == 0, message: Add a photo.}}
+  - {{name: refunds, tools: [issue_refund], gate_type: mandatory, approvers: [cs_lead]}}
+"""
+
+
+def photo(name="damage.png", **details):
+    return File(name, PIXELS, **details)
+
+
+async def attach(world, *files, text="Here it is", thread=None):
+    message = await world.slack.send_dm(JIWOO, text, thread, files)
+    await world.settle()
+    return message
+
+
+async def request_with(world, *files, **dm):
+    world.model.script.append(calling(refund()))
+    return await attach(world, *files, **dm)
+
+
+def received(world, user):
+    return [(file.name, file.data) for message in world.slack.messages(user) for file in message.files]
+
+
+def shown(world):
+    """The images and PDFs in the model's latest request."""
+    blocks = [block for each in world.model.seen[-1] if isinstance(each.content, list) for block in each.content]
+    return [(block["mime_type"], block["base64"]) for block in blocks if "base64" in block]
+
+
+def unread(world):
+    return [text.removeprefix("I did not read ") for text in world.said() if text.startswith("I did not read")]
+
+
+async def test_an_approver_opens_the_files_from_the_card_and_a_bystander_cannot(running):
+    await request_with(running, photo("kim@example.org.png"), File("claim.docx", b"PK"))
+    [card] = running.cards()
+    assert card.buttons[:3] == ["Approve", "Edit", "Reject"]
+    assert "Files from the requester: 2" in card.plain
+    assert "kim@example.org" not in card.plain + running.model.everything_seen
+
+    await running.click(FELIX, card, "Open files")
+    assert "Only the requester, the approvers and the admins" in running.whispered(FELIX)[0]
+    await running.click(MINA, card, "Open files")
+    assert received(running, MINA) == [("kim@example.org.png", PIXELS), ("claim.docx", b"PK")]
+    assert "Nothing in a file is masked" in running.said(MINA)[0]
+    assert not received(running, FELIX) + received(running, "#approvals")
+    assert [event.actor for event in await running.events() if event.kind == "files_opened"] == [MINA]
+
+    await running.skip(hours=4)
+    await running.slack.open_home(THEO)
+    await running.settle()
+    await running.click(THEO, running.slack.homes[THEO], "Open files")
+    assert len(received(running, THEO)) == 2
+
+
+async def test_a_file_sent_while_it_waits_joins_the_card_and_one_sent_after_the_end_does_not(running):
+    dm = await running.ask()
+    [card] = running.cards()
+    assert "Open files" not in card.buttons
+    await attach(running, photo("asked-for.png"), text="", thread=dm)
+    assert "Files from the requester: 1 (1 added since it was asked)" in card.plain
+    await running.click(MINA, card, "Approve")
+    assert (await running.action()).state == "done"
+    assert len(shown(running)) == 1
+
+    await attach(running, photo("private.png"), thread=dm)
+    await running.click(MINA, card, "Open files")
+    assert received(running, MINA) == [("asked-for.png", PIXELS)]
+
+
+async def test_the_model_sees_pictures_in_later_turns_too_and_no_table_or_log_holds_them(running, capfd, caplog):
+    dm = await attach(running, photo(), text="")
+    await attach(running, File("receipt.pdf", b"%PDF made up"), thread=dm)
+    encoded = b64encode(PIXELS).decode()
+    assert shown(running) == [("image/png", encoded), ("application/pdf", b64encode(b"%PDF made up").decode())]
+    assert sum("is not masked" in text for text in running.said()) == 1
+    assert not running.model.complaints
+
+    kept = repr([await running.sql(f"SELECT * FROM {table}") for table in ("checkpoint_blobs", "checkpoints", "turns")])
+    everything = kept + "".join(capfd.readouterr()) + caplog.text
+    assert "damage.png" in kept
+    assert encoded not in everything
+    assert "dented box" not in everything
+
+
+async def test_bedrock_gets_them_in_its_own_form(world):
+    async with Bedrock() as bedrock:
+        world.model = load_model(bedrock_model(bedrock.url))
+        await world.start()
+        await attach(world, photo(), File("영수증 (1).pdf", b"%PDF"), File("영수증 (1).pdf", b"%PDF"))
+        _, image, *documents = bedrock.last_request["messages"][0]["content"]
+    assert image == {"image": {"format": "png", "source": {"bytes": b64encode(PIXELS).decode()}}}
+    assert [each["document"]["name"] for each in documents] == ["turn-1-2", "turn-1-3"]
+
+
+async def test_text_files_are_masked_however_they_were_saved(running):
+    table = "이름,연락처,사유\n김민지,010-2345-6789,배송 중 파손\n"
+    encodings = ("utf-8", "utf-8-sig", "utf-16", "cp949")
+    await attach(running, *(File(f"{each}.csv", table.encode(each)) for each in encodings))
+    assert running.model.seen[-1][-1].text.count("]\n이름,연락처,사유\n김민지,[MASKED_PHONE_1],배송 중 파손") == 4
+    assert "2345" not in running.model.everything_seen
+
+
+async def test_each_file_that_the_model_does_not_get_is_named_with_the_reason(running):
+    large = b"x" * 4_600_000
+    await attach(
+        running,
+        File("long.txt", b"word " * 9000),
+        File("claim.docx", b"PK"),
+        photo("gone.png", deleted=True),
+        File("scan.pdf", large),
+        File("phone.jpg", large, preview=b"smaller"),
+        File("drawing.svg", b"<svg/>"),
+    )
+    assert shown(running) == [("image/jpeg", b64encode(b"smaller").decode())]
+    assert sorted(text.removesuffix(" Approvers can still open it.") for text in unread(running)) == [
+        "claim.docx. I read text, pictures and PDFs.",
+        "drawing.svg. The model sees PNG, JPEG, GIF and WebP pictures.",
+        "gone.png. It has been deleted, or I may no longer see it.",
+        "long.txt. I read 40,000 characters of files in one message.",
+        "scan.pdf. It is larger than 4.5 MB.",
+    ]
+    assert "You cannot see scan.pdf" in running.model.seen[-1][-1].text
+
+    await attach(running, *(photo(f"{number}.png") for number in range(6)))
+    assert len(shown(running)) == 5
+    assert unread(running)[-1].startswith("0.png. The model sees the latest 5")
+
+
+async def test_a_model_that_cannot_see_still_answers(running):
+    running.model.script += [ValueError("This model does not support images."), "Which order?"]
+    await attach(running, photo())
+    assert unread(running) == ["damage.png. The model did not take it. Approvers can still open it."]
+    assert running.said()[-1] == "Which order?"
+
+    running.model.profile = {"image_inputs": False}
+    await attach(running, photo())
+    assert "is not shown this kind of file" in unread(running)[-1]
+    assert len(running.model.seen) == 3
+    assert not shown(running)
+
+
+async def test_pictures_can_be_kept_from_the_model(world):
+    await world.start(guards={"show_pictures": False})
+    await attach(world, photo())
+    assert not shown(world)
+    assert not world.slack.calls["files.info"]
+
+
+async def test_an_app_without_the_scopes_says_so_and_carries_on(world):
+    world.slack.scopes -= {"files:read", "files:write"}
+    await world.start()
+    await request_with(world, photo(), File("notes.txt", b"hello"))
+    assert len([text for text in unread(world) if "no permission for files" in text]) == 2
+    await world.click(MINA, world.cards()[0], "Open files")
+    assert "damage.png: This app has no permission for files." in world.said(MINA)[0]
+    assert len([text for text in world.said(PAT) if "files:read" in text]) == 1
+
+
+async def test_the_approver_gets_what_is_left_and_hears_of_the_rest(running):
+    await request_with(running, gone := photo("gone.png"), *(File(f"{number}.zip", b"PK") for number in range(11)))
+    gone.deleted = True
+    running.slack.fail("files.getUploadURLExternal", "500")
+    await running.click(MINA, running.cards()[0], "Open files")
+    assert len(received(running, MINA)) == 10
+    assert running.said(MINA)[-1].splitlines()[1:] == [
+        "• gone.png: It has been deleted, or I may no longer see it.",
+        "• 0.zip: Slack did not answer. Try again in a moment.",
+    ]
+
+
+async def test_no_request_goes_to_an_address_that_is_not_slacks(running):
+    visits = []
+
+    async def note(request):
+        visits.append(request)
+        return web.Response()
+
+    app = web.Application()
+    app.router.add_get("/", note)
+    async with TestServer(app) as other:
+        address = str(other.make_url("/"))
+        await attach(running, photo(overrides={"url_private": address}), photo(moved_to=address))
+    assert unread(running) == ["damage.png. It is kept outside Slack."] * 2
+    assert not visits
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("https://files.slack.com/files-pri/T1-F1/a.png", True),
+        ("https://slack-files.com/a", True),
+        ("http://127.0.0.1:8000/files/F1", True),
+        ("http://127.0.0.1:8001/files/F1", False),
+        ("http://files.slack.com/a", False),
+        ("https://files.slack.com.example.com/a", False),
+        ("https://files.slack.com@example.com/a", False),
+        ("https://example-slack.com/a", False),
+        ("/files/F1", False),
+    ],
+)
+def test_which_addresses_are_slacks(url, expected):
+    assert is_slacks(URL(url), URL("http://127.0.0.1:8000/api/")) == expected
+
+
+async def test_a_condition_counts_the_files_of_the_whole_conversation(world):
+    await world.start(NEEDS_A_PHOTO)
+    dm = await world.ask()
+    assert "Add a photo." in world.said()[-1]
+    await attach(world, photo(), thread=dm)
+    card = await world.request(thread=dm)
+    assert await world.fill(MINA, card, "Edit", {"Amount": "30000"}) == {}
+    assert (await world.action()).state == "done"
+    await world.ask()
+    assert (await world.action()).state == "denied"
+
+
+async def test_replay_counts_the_files_that_a_call_had(world, capsys):
+    await world.start(with_gate("approvers: [cs_lead]"))
+    await request_with(world, photo())
+    await world.ask()
+    await _print_changes(world.ledger.database, parse_policy(NEEDS_A_PHOTO), {}, world.clock.now() - timedelta(days=1))
+    printed = capsys.readouterr().out
+    assert "Would change: 1." in printed
+    assert "attachments.count = 0" in printed
+
+
+async def test_a_purge_forgets_the_files(world):
+    await world.start(POLICY)
+    await request_with(world, photo(), text="")
+    [card] = world.cards()
+    await world.click(MINA, card, "Approve")
+    assert await purge(world.ledger.database, world.clock.now() + timedelta(days=1), world.clock.now()) == 1
+    assert "damage" not in repr([await world.sql(f"SELECT * FROM {table}") for table in ("turns", "actions", "outbox")])
+    await world.click(MINA, card, "Open files")
+    assert "no longer on record" in world.whispered(MINA)[0]
