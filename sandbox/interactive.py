@@ -45,10 +45,12 @@ class InteractiveWorkspace(Workspace):
         await self._announce(message.event, message)
         return message
 
-    async def send_in(self, where: str, user: str, text: str, thread: Message | str | None = None) -> Message:
+    async def send_in(
+        self, where: str, user: str, text: str, thread: Message | str | None = None, files: Sequence[File] = ()
+    ) -> Message:
         """Type in a channel. "@Countersign" mentions the bot."""
         channel = self.channels[self._channel_id(where)]
-        message = self.post(channel, user, self._encode(text), thread_ts_of(thread))
+        message = self.post(channel, user, self._encode(text), thread_ts_of(thread), files=list(files))
         await self._announce_mention(message)
         await self._announce_in(message.channel, message.wire())
         return message
@@ -80,6 +82,8 @@ class InteractiveWorkspace(Workspace):
     async def delete_message(self, message: Message) -> bool:
         """As its writer. If it has replies, a tombstone stays in its place."""
         before = message.wire()
+        for file in message.files:
+            file.deleted = True
         if not self.histories[message.channel].threads.get(message.ts):
             self.delete(message)
             event = {"subtype": "message_deleted", "hidden": True, "deleted_ts": message.ts, "previous_message": before}

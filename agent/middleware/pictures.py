@@ -87,7 +87,7 @@ def _showing(request: ModelRequest[TurnContext], contents: Mapping[str, Content 
 def _with_pictures(message: AnyMessage, contents: Mapping[str, Content | None]) -> AnyMessage:
     if not (files := pictures_of(message)):
         return message
-    text, blocks = message.text, []
+    text, blocks = str(message.text), list[dict[str, Any]]()
     for file in files:
         if content := contents.get(file.id):
             blocks.append(_block(content, f"{message.id}-{len(blocks) + 1}"))

@@ -9,13 +9,13 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from countersign.ledger import definitions
-from countersign.policy.arguments import declared
 from cli.formatting import Wording, through
 from cli.options import parse_since
 from cli.resources import existing, open_database
 from countersign.db.database import Database
+from countersign.ledger import definitions
 from countersign.ledger.action import A_CLIENT, Action
+from countersign.policy.arguments import declared
 from countersign.policy.attachments import unless_taken
 from countersign.policy.facts import gather_facts
 from countersign.policy.load import load_policy, parse_policy
@@ -72,7 +72,9 @@ async def _print_changes(database: Database, policy: Policy, clients: Mapping[st
                 unlisted |= {action.requester} - clients.keys()
             if action.definition not in arguments_of:
                 arguments_of[action.definition] = await _declared_arguments(database, action.definition)
-            call = await _as_seen_today(then, policy, recorded, action.asker | {"roles": roles}, arguments_of[action.definition])
+            call = await _as_seen_today(
+                then, policy, recorded, action.asker | {"roles": roles}, arguments_of[action.definition]
+            )
             call = replace(call, totals=totals.beside(call, action.created_at))
             verdict = evaluate(policy, call)
             is_unknown = _rests_on_the_unrecorded(verdict, call)
@@ -134,7 +136,9 @@ async def _declared_arguments(database: Database, digest: str) -> list[str]:
     return [name for each in found for name in declared(each.definition["schema"])]
 
 
-async def _as_seen_today(then: Policy, today: Policy, recorded: RecordedCall, requester: dict[str, Any], declared_arguments: list[str]) -> Call:
+async def _as_seen_today(
+    then: Policy, today: Policy, recorded: RecordedCall, requester: dict[str, Any], declared_arguments: list[str]
+) -> Call:
     action, arguments = recorded.action, recorded.arguments
     as_asked = Call(action.tool, arguments, action.asker, recorded.facts, moment=then.moment(action.created_at))
     look_up, moment = (

@@ -61,7 +61,9 @@ class FileSource(Protocol):
 async def behind(session: Session, action: Action) -> list[Attachment]:
     """Those that its card counts. What its requester attached after it was decided is none of its approvers' affair."""
     rows = await session.rows(
-        "SELECT files FROM turns WHERE conversation = %(id)s AND requester = %(who)s ORDER BY id",
-        {"id": action.conversation, "who": action.requester},
+        """SELECT files FROM turns
+           WHERE conversation = %(id)s AND requester = %(who)s AND received_at <= coalesce(%(end)s, received_at)
+           ORDER BY id""",
+        {"id": action.conversation, "who": action.requester, "end": action.outcome and action.outcome.at},
     )
     return [Attachment(**file) for row in rows for file in row["files"]][: action.files_to_open]

@@ -95,12 +95,13 @@ class Page:
     async def send(self, user: str, text: str, thread: str | None = None, files: Sequence[Json] = ()) -> Json:
         if text.partition(" ")[0] == "/countersign":
             return {} if await self.sandbox.command(user, text.partition(" ")[2]) else {"toast": NO_ANSWER}
-        attached = [File(file["name"], b64decode(file["base64"])) for file in files]
-        message = await self.sandbox.send_dm(user, text, thread, attached)
+        message = await self.sandbox.send_dm(user, text, thread, _decoded(files))
         return {} if message.acked else {"toast": "The app did not answer. The message will be delivered again."}
 
-    async def send_in(self, user: str, channel: str, text: str, thread: str | None = None) -> Json:
-        message = await self.sandbox.send_in(channel, user, text, thread)
+    async def send_in(
+        self, user: str, channel: str, text: str, thread: str | None = None, files: Sequence[Json] = ()
+    ) -> Json:
+        message = await self.sandbox.send_in(channel, user, text, thread, _decoded(files))
         return {"toast": NO_ANSWER} if message.event and not message.acked else {}
 
     async def forward(self, user: str, source: Json, text: str) -> Json:
@@ -163,6 +164,10 @@ class Page:
         if not (view := self.sandbox.modals.get(user)) or view.id != view_id:
             raise LookupError(GONE)
         return view
+
+
+def _decoded(files: Sequence[Json]) -> list[File]:
+    return [File(file["name"], b64decode(file["base64"])) for file in files]
 
 
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:

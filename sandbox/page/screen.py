@@ -9,7 +9,7 @@ from sandbox.directory import BOT_USER_ID, Channel
 from sandbox.files import File
 from sandbox.mrkdwn import Json
 from sandbox.schedules import Schedule
-from sandbox.surfaces import Message, View
+from sandbox.surfaces import Message, View, buttons_in
 from sandbox.workspace import Workspace
 
 SHOWN = 100  # Only the latest threads, replies and cards are looked at, so a long history costs nothing.
@@ -56,6 +56,8 @@ def _waiting(workspace: Workspace) -> defaultdict[str, set[str]]:
     """For each person, the conversations where a card with buttons is sent to them or mentions them."""
     waiting: defaultdict[str, set[str]] = defaultdict(set)
     for card in islice(reversed(workspace.cards), SHOWN):
+        if all(button["action_id"] == "open_files" for button in buttons_in(card.blocks)):
+            continue  # a finished card keeps that one
         channel = workspace.channel_by_id(card.channel)
         if recipient := card.visible_to or (channel and channel.user):
             people = {recipient}

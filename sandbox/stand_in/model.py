@@ -141,7 +141,6 @@ class StandInModel(BaseChatModel):
     """Reads the sample company's kinds of request by rule. All that it knows is in the messages."""
 
     turn_type: ClassVar[type[Turn]] = Turn
-
     profile: ModelProfile | None = ModelProfile(image_inputs=False, pdf_inputs=False)
 
     @property

@@ -148,3 +148,11 @@ def test_it_diffs_against_the_text_in_a_tools_answer(explain):
     policy = with_gate("approvers: [cs_lead]", f"tools: {{issue_refund: {{facts: {facts}}}}}")
     told = explain("""issue_refund reason=b --fact 'old={"content": "a"}'""", policy)
     assert 'change={"added": 1, "removed": 1' in told
+
+
+def test_the_number_of_files_can_be_set(explain):
+    policy = with_gate("approvers: [cs_lead], condition: attachments.count == 0")
+    assert "(saw attachments.count=0)" in explain("issue_refund amount=1", policy)
+    assert "Outcome: run." in explain("issue_refund amount=1 --fact attachments.count=2")
+    with pytest.raises(UsageError, match="as a whole number"):
+        explain("issue_refund amount=1 --fact attachments=many")
