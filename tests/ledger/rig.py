@@ -141,7 +141,7 @@ class Replica:
         self.handlers = {"execute": self.executor.execute, "recheck": self.intake.check_pins}
         self.handlers["cover"] = partial(cover_waiting_calls, self.ledger)
         self.handlers["advance"] = NoAgent(self.ledger, locks, self.executor).advance
-        self.bank, self.late_reports = bank, []
+        self.bank, self.locks, self.late_reports = bank, locks, []
 
     async def claim_and_pay(self, action, claim):
         """As a caller that runs the tool itself."""

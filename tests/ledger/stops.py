@@ -44,8 +44,11 @@ class Stops:
             await self._run_jobs()
 
         async def ask_for_more():
-            with suppress(Stopped):
-                made.append(await self._submit_in(turn, "U", 500))
+            """As the agent does: under the conversation's lock, and only while the turn is open."""
+            async with self.replicas[0].locks.hold(CONVERSATION):
+                if await turns.begin_turn(self.database, CONVERSATION):
+                    with suppress(Stopped):
+                        made.append(await self._submit_in(turn, "U", 500))
 
         started, *_ = self.together(stop(), approve_and_run(CAT), ask_for_more())
         self.wait(self.database.enqueue(job("advance", CONVERSATION)))
