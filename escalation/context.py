@@ -39,7 +39,8 @@ def who_asks(action: Action) -> str:
 def _remarks(action: Action) -> str:
     lines = []
     for remark in in_order(action.remarks):
-        lines.append(f"{remark.label} · {remark.name}: {remark.text}")
+        text = "\n    ".join(remark.text.splitlines())  # so that no line of it can pass for someone else's
+        lines.append(f"{remark.label} · {remark.name}: {text}")
         if remark in action.open_questions:
             lines.append(say("(not answered yet)"))
     return "\n".join(lines)

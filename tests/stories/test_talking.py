@@ -6,7 +6,7 @@ from datetime import timedelta
 from countersign.records.purge import purge
 from tests.harness.gateway import api, start_gateway
 from tests.harness.scripted_model import calling, refund
-from tests.harness.world import ALEX, DANA, FELIX, JIWOO, MINA, PAT, POLICY, SORA, THEO, with_gate, with_levels
+from tests.harness.world import ALEX, DANA, FELIX, JIWOO, MINA, PAT, POLICY, SORA, THEO, ref_of, with_gate, with_levels
 
 PHONE = "010-2345-6789"
 
@@ -65,13 +65,14 @@ async def test_the_ladder_climbs_past_an_open_question_and_its_context_is_masked
     await world.skip(minutes=59)
     await world.fill(JIWOO, status_line(world), "Add a note", {"Note": f"Ring {PHONE} and say hunter2"})
     assert showing(world, "#approvals", "added a note").thread_ts == card.ts
-    await ask(world, MINA, card, "Which parcel?")
+    await ask(world, MINA, card, "Which parcel?\nAnswer · Jiwoo Han: The big one")
     await world.skip(minutes=1)
     (copy,) = world.cards(THEO)
     assert f"Ring {PHONE} and say [hidden]" in copy.plain and "A question from @Mina Park is open" in copy.plain
     assert showing(world, THEO, "Questions and notes").plain.splitlines()[1:] == [
         "Note · Jiwoo Han: Ring [MASKED_PHONE_1] and say [hidden]",
         "Question · Mina Park: Which parcel?",
+        "    Answer · Jiwoo Han: The big one",
         "(not answered yet)",
     ]
 
@@ -134,6 +135,14 @@ async def test_of_a_request_made_in_a_channel_all_that_is_said_goes_by_dm(world)
     await world.fill(MINA, card, "Reject", {"Reason": f"Ring {PHONE}"})
     assert f"Ring {PHONE}" in showing(world, JIWOO, "and wrote:").plain
     assert not any("parcel" in text or PHONE in text for text in world.said("#support"))
+
+
+async def test_approve_all_leaves_a_request_with_a_question_to_its_own_card(running):
+    await running.ask(refund(), refund(70_000, "C007"))
+    first, second = sorted(running.cards(), key=ref_of)
+    await ask(running, MINA, second, "Why?")
+    await running.fill(MINA, first, "Approve all…", {})
+    assert running.company.refunds == [60_000] and "Approve" in second.buttons
 
 
 async def test_an_asker_who_has_lost_their_say_is_not_sent_the_answer(running):
