@@ -128,7 +128,6 @@ class Action(BaseModel):
     created_at: datetime
     due_at: datetime | None = None
     writes: bool = True
-    attachments: int = 0  # the requester's files in the conversation, when the call was made
 
     asker: dict[str, Any]  # `requester`, as conditions saw it
     caller: Caller | None = None
@@ -136,6 +135,7 @@ class Action(BaseModel):
     request: str = ""  # their words
     lead_up: list[str] = []  # and their earlier messages, if the request took several
     reason: str = ""  # the agent's
+    attachments: int = 0  # the requester's files in the conversation, when the call was made
     later_attachments: int = 0  # those that came while it waited, which no condition counts
     definition: str = ""  # the digest of the tool that this revision is a call of
     facts: dict[str, Any] = {}
@@ -206,7 +206,7 @@ class Action(BaseModel):
 
     @property
     def files_to_open(self) -> int:
-        return 0 if self.is_erased else self.attachments + self.later_attachments
+        return self.attachments + self.later_attachments
 
     @property
     def grants_used(self) -> list[str]:

@@ -21,7 +21,7 @@ MOST_RELATED = 20
 COUNTED = [*OPEN, "done", "handed_over"]  # the states that `last_24h` counts
 COLUMNS = {
     *("id", "conversation", "turn", "call_key", "requester", "tool", "arguments"),
-    *("state", "revision", "version", "policy", "created_at", "due_at", "writes", "attachments"),
+    *("state", "revision", "version", "policy", "created_at", "due_at", "writes"),
 }
 # By name, since a prepared `SELECT *` fails once a later release has added a column.
 FIELDS = ", ".join([*sorted(COLUMNS), "record"])
@@ -30,10 +30,9 @@ READABLE_RECORD = r"replace(record::text, '\u0000', '\u0020')::json"
 CLIENT = f"CASE WHEN conversation IS NULL THEN {READABLE_RECORD} -> 'caller' ->> 'client' END"
 _INSERT = """
     INSERT INTO actions (id, conversation, turn, call_key, requester, tool, arguments,
-                         state, revision, version, policy, created_at, due_at, attachments, record)
+                         state, revision, version, policy, created_at, due_at, record)
     VALUES (%(id)s, %(conversation)s, %(turn)s, %(call_key)s, %(requester)s, %(tool)s, %(arguments)s,
-            %(state)s, %(revision)s, %(version)s + 1, %(policy)s, %(created_at)s, %(due_at)s,
-            %(attachments)s, %(record)s)
+            %(state)s, %(revision)s, %(version)s + 1, %(policy)s, %(created_at)s, %(due_at)s, %(record)s)
     ON CONFLICT DO NOTHING"""
 _UPDATE = """
     UPDATE actions

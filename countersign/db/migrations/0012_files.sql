@@ -9,6 +9,3 @@ BEGIN
 END $$;
 CREATE TRIGGER files_go_with_the_text BEFORE UPDATE OF text ON turns
     FOR EACH ROW WHEN (NEW.text = '') EXECUTE FUNCTION forget_files();
-
--- `attachments.count`. It is a column, since an older replica drops from the record what it does not know.
-ALTER TABLE actions ADD COLUMN attachments integer NOT NULL DEFAULT 0 CHECK (attachments >= 0);

@@ -237,7 +237,7 @@ class ToolCheck:
                 tool := next(filter(self._takes_a_count, tools), "")
             ):
                 risk = f"`{tool}` takes arguments that it does not declare, so its caller can set `{COUNT}` itself."
-                self._warn((*path, key), f"{risk} Do not let this alone spare a call a gate.")
+                self._warn((*path, key), risk + " Do not let this alone spare a call a gate.")
             for message, affected in self._faults(key, expression, tools):
                 if knows_all and len(affected) == len(tools):
                     self._error((*path, key), message)
