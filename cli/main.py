@@ -81,7 +81,13 @@ def demo(
 
     if sample and (source := context.get_parameter_source("config")) and source.name == "COMMANDLINE":
         raise UsageError("Give either --sample or --config. A folder from `init --sample` needs only --config.")
-    has_none = config == DEFAULT_FOLDER and not (config / "policy.yaml").exists()
+    has_policy, has_agent = ((config / name).exists() for name in ("policy.yaml", "agent.yaml"))
+    if has_agent and not has_policy and not sample:
+        raise UsageError(
+            f"{config} has an agent.yaml but no policy.yaml. Draft one from its tools with "
+            f"`countersign init {config}`, or play the sample with `countersign demo --sample support`."
+        )
+    has_none = config == DEFAULT_FOLDER and not has_policy
     demo(folder_of(sample or Sample.support) if sample or has_none else config, model)
 
 

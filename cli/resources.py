@@ -103,4 +103,4 @@ def which_record() -> str:
     """A sentence that says which database was read. An empty result may only mean that it was the wrong one."""
     settings = load_settings()
     where = "at DATABASE_URL" if settings.database_url else f"in {settings.countersign_data}"
-    return f"The record read is the one {where}. A demo keeps its own, which ends with it."
+    return f"The record read is the one {where}. A demo keeps its own, at the DATABASE_URL that it prints as it starts."

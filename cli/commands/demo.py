@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import secrets
+import shlex
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -66,11 +67,14 @@ def demo(folder: Path, model_name: str | None) -> None:
     agent = load_agent(folder / "agent.yaml", need_model=False)
     set_up_logs(logging.WARNING, agent.guards)
     sandbox, model = _stage(agent, model_name)
+    report = shlex.join(["countersign", "report", "--config", str(folder.resolve())])
 
     async def serve(database_url: str, logins: LoginStore | None) -> None:
         async with _rehearsal(sandbox, folder, agent, model, database_url, port, logins):
             with stop_signal() as stop:
                 print(f"The sandbox is at {sandbox.url}\nThere, Other agents has the gateway's address and a token.")
+                print("Its record is in a database of its own. While it runs, read that from another terminal:")
+                print(f"  DATABASE_URL={shlex.quote(database_url)} {report}")
                 print("Ctrl-C stops it, and its data goes with it.", flush=True)
                 await stop.wait()
 

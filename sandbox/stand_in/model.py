@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from typing import Any, ClassVar
 from uuid import uuid4
 
@@ -23,6 +24,7 @@ ASKS_STATUS = pattern(
 )
 DICTATION = pattern(r"^call +([\w-]+)([\s\S]*)")
 FORWARDING = pattern(r"(?m)^(?:.*:\n)?> ")  # the heading and the marks around a forwarded message
+TODAY = pattern(r"Today is \w+, (\d{4}-\d\d-\d\d)")  # in the bot's instructions
 A_WORD = pattern(r"[가-힣]|\b(?!KRW)[a-z]{3,}\b")
 
 
@@ -38,7 +40,9 @@ class Turn:
     def __init__(self, messages: list[BaseMessage], offered: list[str]) -> None:
         thread = [_typed(message) for message in messages if isinstance(message, HumanMessage)]
         last_words = next((text for text in reversed(thread) if A_WORD.search(text)), "")
-        emails = EMAIL.findall(" ".join(message.text for message in messages if isinstance(message, SystemMessage)))
+        instructions = " ".join(message.text for message in messages if isinstance(message, SystemMessage))
+        emails, days = EMAIL.findall(instructions), TODAY.findall(instructions)
+        self.today = date.fromisoformat(days[-1]) if days else None
         self.thread = thread
         self.voice = self.voice_type(korean=bool(HANGUL.search(last_words)))
         self.requester = emails[-1] if emails else None
@@ -94,7 +98,10 @@ class Turn:
             return self.voice.say("not offered", tool=request.tool)
         if request.missing:
             return self.voice.say(f"ask {request.missing}", **request.values)
-        values = {name: value for name, value in request.values.items() if value}
+        start = request.values.get("start_date")
+        if start and (start := start.after(self.today)) is None:
+            return self.voice.say("ask start_date", **request.values)
+        values = {name: value for name, value in (request.values | {"start_date": start}).items() if value}
         if request.tool == "issue_refund":
             return self._refund(values | {"reason": values.get("reason") or self.voice.say("no reason")})
         if request.tool == "assign_asset":

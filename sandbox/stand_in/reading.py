@@ -4,15 +4,16 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from sandbox.stand_in.dates import start_in, without_dates
 from sandbox.stand_in.values import (
     AMOUNT,
     ASSET,
-    DATE,
     DURATION,
     EMAIL,
     EMP_ID,
     ORDER,
     TRIP,
+    UNCLEAR,
     amounts,
     days,
     first,
@@ -97,7 +98,7 @@ class Request:
 
     @property
     def missing(self) -> str | None:
-        return next((name for name, value in self.values.items() if value is None), None)
+        return next((name for name, value in self.values.items() if value in (None, UNCLEAR)), None)
 
 
 def understand(thread: list[str]) -> list[Request]:
@@ -137,7 +138,7 @@ def _filled(request: Request, values: dict[str, Any]) -> Request:
 
 def _answer(text: str, request: Request) -> dict[str, Any]:
     """What a reply adds to a request. A few bare words are the place or the name that was asked for."""
-    bare = re.sub(r"(?:입니다|이요|에요|요|으로)$", "", DURATION.sub("", text).strip(" ,.!"))
+    bare = re.sub(r"(?:입니다|이요|에요|요|으로)$", "", DURATION.sub("", without_dates(text)).strip(" ,.!"))
     is_name = re.fullmatch(r"[^\W\d]+(?: [^\W\d]+){0,2}", bare) and not re.match(
         r"(?i)(thank|ok$|yes$|hi$|감사|네$)", bare
     )
@@ -195,7 +196,7 @@ def _refunds(text: str, earlier: list[str]) -> list[Request]:
         orders += [order for order in named if order not in orders or amounts(piece)]
         is_amount = AMOUNT.fullmatch(piece) or (not sums and (amounts(piece) or ALL_OF_IT.fullmatch(piece)))
         if named or REFUND.search(piece) or is_amount or piece == text.strip(" ,.!?"):
-            found: list[int | str] = [*amounts(piece)] or ([ALL] if ALL_OF_IT.search(piece) else [])
+            found: list[int | str] = amounts(piece) or ([ALL] if ALL_OF_IT.search(piece) else [])
             sums += found
             if len(named) == len(found) == 1:
                 paired[named[0]] = found[0]
@@ -231,7 +232,7 @@ def _reason_within(command: str) -> str:
 
 
 def _trip(text: str) -> Request:
-    rest = re.sub(r"\b(?:on |from |starting )?\d{4}-\d\d-\d\d", " ", text)
+    rest = undated = without_dates(text)
     rest = (
         re.sub(r"(?:for (?:an? )?)?\0", ",", DURATION.sub("\0", rest))
         if "출장" not in text
@@ -241,8 +242,8 @@ def _trip(text: str) -> Request:
     without_purpose = re.sub(rf"{re.escape(purpose)}\S*", "", rest) if purpose else rest
     korean = " ".join(KOREAN_NOT_A_PLACE.sub(" ", without_purpose).split())
     place = first(PLACE, rest) or first(PLACE_BEFORE_TRIP, rest) or first(KOREAN_PLACE, korean)
-    values = {"destination": place.title() if place and place.islower() else place, "days": days(text)}
-    return Request("request_business_trip", values | {"purpose": purpose[:2000], "start_date": first(DATE, text) or ""})
+    values = {"destination": place.title() if place and place.islower() else place, "days": days(undated)}
+    return Request("request_business_trip", values | {"purpose": purpose[:2000], "start_date": start_in(text)})
 
 
 def _recipient(text: str) -> str | None:

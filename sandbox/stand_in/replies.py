@@ -17,11 +17,15 @@ PHRASES = {
     ),
     "ask order_id": ("Which order should I refund? Its id looks like C002.", "어느 주문을 환불할까요? (예: C002)"),
     "ask amount": (
-        "How much should I refund on order {order_id}? Give an amount in KRW, or say “in full”.",
-        "{order_id} 주문은 얼마를 환불할까요? 원화 금액이나 “전액”이라고 알려 주세요.",
+        "How much should I refund on order {order_id}? Give an amount in KRW, as in 120,000, or say “in full”.",
+        "{order_id} 주문은 얼마를 환불할까요? 120,000원 같은 원화 금액이나 “전액”이라고 알려 주세요.",
     ),
     "ask destination": ("Where is the trip to?", "출장지는 어디인가요?"),
     "ask days": ("How many days is the trip to {destination}?", "{destination} 출장은 며칠인가요?"),
+    "ask start_date": (
+        "Which day does the trip to {destination} start? Give a date such as January 5, or say “no date”.",
+        "{destination} 출장은 언제 시작하나요? “1월 5일”처럼 날짜를 알려 주시거나 “미정”이라고 해 주세요.",
+    ),
     "ask trip_id": ("Which trip should I sign off? Its id looks like T001.", "어느 출장을 승인할까요? (예: T001)"),
     "ask asset_id": ("Which asset? Its id looks like LT-001.", "어느 장비인가요? (예: LT-001)"),
     "ask person": ("Who should get {asset_id}?", "{asset_id} 장비를 누구에게 배정할까요?"),
@@ -39,7 +43,7 @@ PHRASES = {
     "dictate": (
         'I am a stand-in, not a language model. Write `call TOOL {{"name": "value"}}`, with the arguments as one JSON '
         "object. My tools: {tools}",
-        '저는 언어 모델이 아닌 대역입니다. `call TOOL {{"name": "value"}}`처럼 인자를 JSON 객체 하나로 적어 주세요. '
+        '저는 언어 모델이 아닌 대역입니다. `call TOOL {{"name": "value"}}`처럼 입력값을 JSON 객체 하나로 적어 주세요. '
         "쓸 수 있는 도구: {tools}",
     ),
     "no reason": ("No reason given", "사유 없음"),
@@ -52,7 +56,7 @@ PHRASES = {
     "call": ("a call of {tool}", "{tool} 호출"),
     "error": ("About {what}: {text}", "{what} 건을 완료하지 못했습니다: {text}"),
     "answer": ("About {what}, the answer was: {text}", "{what} 건에 대한 답변입니다: {text}"),
-    "edited": ("An approver changed the request before it ran.", "승인자가 요청을 수정한 뒤 실행되었습니다."),
+    "edited": ("An approver changed the request before it ran.", "결재자가 요청을 수정한 뒤 실행되었습니다."),
     "none": ("I found none.", "검색 결과가 없습니다."),
     "issue_refund": (
         "Refunded **{amount:,} KRW** on order {order_id} (refund {refund_id}). {left:,} KRW is left on the order.",
@@ -107,6 +111,29 @@ PHRASES = {
 }
 OF_A_REQUEST = ("waiting_for", "people_not_listed", "delegates", "overdue", "due", "then_goes_to", "expires")
 OF_ALL_REQUESTS = ("paused", "open_not_listed", "older_closed_not_listed")
+# The bot tells every model in English what became of a call. A language model would put that in the user's words.
+ENDINGS_IN_KOREAN = {
+    "Not run.": "실행하지 않았습니다.",
+    "It was rejected.": "결재자가 반려했습니다.",
+    "Reason:": "사유:",
+    "An approver or an admin cancelled it.": "결재자나 관리자가 취소했습니다.",
+    "The requester withdrew it.": "요청자가 철회했습니다.",
+    "It expired before anyone approved it.": "승인 없이 만료되었습니다.",
+    "It lapsed, since an admin kept the agent paused for too long.": "일시 중지가 길어져 만료되었습니다.",
+    "It was approved, but nobody claimed it within an hour.": "승인되었지만 한 시간 안에 받아 가지 않았습니다.",
+    "The requester stopped this turn.": "요청자가 중단했습니다.",
+    "The policy forbids it.": "정책상 허용되지 않습니다.",
+    "This tool is on trial: its calls are recorded for people to grade, and never carried out.": (
+        "시험 운영 중인 도구여서 기록과 평가만 합니다."
+    ),
+    "The tool was not run. A person answered in its place:": "도구를 실행하지 않고 결재자가 대신 답했습니다:",
+    "The tool's answer was lost. A person has confirmed that the call ran.": "실행된 것이 확인되었습니다.",
+    "The tool's answer was lost, and a person has confirmed that the call did not run.": (
+        "응답이 없었고, 실행되지 않은 것이 확인되었습니다."
+    ),
+    "There is no such tool, or its server is down.": "그런 도구가 없거나 서버가 응답하지 않습니다.",
+    "The arguments are not valid:": "입력값이 올바르지 않습니다:",
+}
 LISTS = {"employees": "get_employee", "projects": "project", "requests": "request"}
 
 
@@ -150,10 +177,18 @@ class Voice:
             return self.say(f"call {tool}", **arguments)
         return self.say("call", tool=tool)
 
+    def in_own_words(self, text: str) -> str:
+        """Only its opening is the bot's. A person's reason follows, and stays as it was written."""
+        for english, korean in ENDINGS_IN_KOREAN.items() if self.korean else ():
+            if text.startswith(english):
+                rest = text.removeprefix(english).lstrip()
+                return f"{korean} {rest if english.endswith(':') else self.in_own_words(rest)}".rstrip()
+        return text
+
     def report(self, outcome: Outcome) -> str:
         """Figures come from the tool's answer, never from the request, which an approver may have changed."""
         what = self.name(outcome.tool, {} if outcome.edited else outcome.arguments)
-        told = self.say("error" if outcome.failed else "answer", what=what, text=outcome.answer)
+        told = self.say("error" if outcome.failed else "answer", what=what, text=self.in_own_words(outcome.answer))
         if outcome.record is not None:
             with suppress(KeyError, TypeError, ValueError):  # another company's tool of the same name: quote it
                 told = self._tell(outcome.tool, outcome.record)

@@ -9,12 +9,13 @@ def pattern(source: str) -> re.Pattern[str]:
     return re.compile(source, re.IGNORECASE | re.ASCII)
 
 
+UNCLEAR = "?"  # as a value: it was said in a way that can be read twice, so it is asked for
+
 ORDER = pattern(r"\bC\d{3,}\b")
 TRIP = pattern(r"\bT\d{3,}\b")
 ASSET = pattern(r"\b[A-Z]{2}-\d{3,}\b")
 EMP_ID = pattern(r"\[MASKED_EMP_ID_\d+\]|\b2\d01\d{4}\b")
 EMAIL = pattern(r"\[MASKED_EMAIL_\d+\]|\b[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+")
-DATE = pattern(r"\b\d{4}-\d\d-\d\d\b")
 HANGUL = pattern("[가-힣]")
 
 _COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9}
@@ -33,6 +34,10 @@ AMOUNT = pattern(
     rf"(?:(?P<korean>(?:{_NUMBER} ?[십백천만억]+ ?)+(?:\d{{1,4}}(?= ?원))?|(?<![가-힣])[십백천만억]+(?= ?원))"
     rf"|(?P<number>{_NUMBER})(?: ?(?P<scale>{'|'.join(_SCALES)})\b)?(?![.,/-]?\d))"
     r"(?P<currency> ?(?:원|won\b|KRW\b))?(?![a-z%])"
+)
+# "120.000" is 120 in Seoul and 120,000 in Berlin.
+_ODDLY_GROUPED = pattern(
+    r"(?<![\w.,#/-])\d{1,3}(?:[. '’]\d{3})+(?![\d,]?\d| ?[십백천만억]| ?(?:k|m|thousand|million)\b)"
 )
 OTHER_MONEY = pattern(r"[$€£¥]|\b(?:usd|eur|jpy|dollars?|euros?|yen)\b|달러|유로")
 
@@ -55,11 +60,13 @@ def days(text: str) -> int | None:
     return None
 
 
-def amounts(text: str) -> list[int]:
+def amounts(text: str) -> list[int | str]:
     """Whole KRW. A small bare number is a count of something else, unless it is said to be refunded."""
     if OTHER_MONEY.search(text):
         return []
-    result = []
+    if _ODDLY_GROUPED.search(text):
+        return [UNCLEAR]
+    result: list[int | str] = []
     for found in AMOUNT.finditer(text):
         if found["korean"]:
             value = _korean_number(found["korean"])

@@ -61,6 +61,22 @@ async def test_one_person_asks_and_another_edits_and_approves(slack, bot, page):
 
 
 @pytest.mark.browser
+async def test_a_refusal_far_below_its_card_is_seen_all_the_same(slack, bot, client, page):
+    await page.goto(slack.url)
+    await page.get_by_label("Ask for something").fill("Refund order 7")
+    await page.keyboard.press("Enter")
+    await become(page, "Alex Rivera")
+    reject = page.get_by_role("button", name="Reject")
+    await expect(reject).to_be_visible()
+    await client.chat_postMessage(channel="#approvals", text="Later news\n" * 80)
+    await expect(page.locator("#channel")).to_contain_text("Later news")
+    await reject.click()
+    await page.get_by_role("button", name="Yes").click()
+    await expect(page.locator("#toast")).to_have_text("You may not decide this.")
+    await expect(reject).to_be_in_viewport()
+
+
+@pytest.mark.browser
 async def test_typing_on_a_phone(slack, bot, client, page):
     await page.set_viewport_size({"width": 375, "height": 700})
     await page.goto(slack.url)

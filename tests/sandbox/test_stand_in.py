@@ -1,4 +1,6 @@
 import json
+import re
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given, settings
@@ -6,6 +8,8 @@ from hypothesis import strategies as st
 from langchain.agents import create_agent
 from langchain_core.messages import HumanMessage, SystemMessage, ToolMessage
 
+from countersign.calls.outcome_text import outcome_text
+from countersign.ledger.action import Action, Outcome
 from sandbox.stand_in import SUGGESTIONS, StandInModel
 
 TOOLS = ["issue_refund", "request_business_trip", "approve_business_trip", "assign_asset", "get_order", "get_asset"]
@@ -16,7 +20,9 @@ REFUNDED = json.dumps({"refund_id": "R002", "order_id": "C002", "amount": 40000,
 class Thread:
     def __init__(self, tools=TOOLS, model=StandInModel):
         self.model = model().bind_tools([{"type": "function", "function": {"name": name}} for name in tools])
-        self.messages = [SystemMessage("You are talking to Jiwoo Han ([MASKED_EMAIL_1]).")]
+        self.messages = [
+            SystemMessage("You are talking to Jiwoo Han ([MASKED_EMAIL_1]). Today is Tuesday, 2026-12-29.")
+        ]
 
     def say(self, text):
         return self._next([HumanMessage(text)])
@@ -63,7 +69,12 @@ def trip(destination, days, **rest):
         ("C007 6만원, C008 백만 원 환불", [refund("C007", 60000, "사유 없음"), refund("C008", 1000000, "사유 없음")]),
         ("I need to travel to new york for two weeks", [trip("New York", 14)]),
         ("Trip to São Paulo on 2027-03-02 for 4 days", [trip("São Paulo", 4, start_date="2027-03-02")]),
-        ("다음 주 부산으로 2박 3일 출장 신청해 주세요", [trip("부산", 3)]),
+        ("부산으로 2박 3일 출장 신청해 주세요", [trip("부산", 3)]),
+        ("1월 5일부터 부산 출장 3일 신청해 주세요", [trip("부산", 3, start_date="2027-01-05")]),
+        ("부산으로 12월 30일에 이틀 출장", [trip("부산", 2, start_date="2026-12-30")]),
+        ("내일부터 대전 출장 하루", [trip("대전", 1, start_date="2026-12-30")]),
+        ("Book a 3-day trip to Oslo starting Jan 5th", [trip("Oslo", 3, start_date="2027-01-05")]),
+        ("Trip to Oslo from 5 March 2028 for 2 days", [trip("Oslo", 2, start_date="2028-03-05")]),
         ("고객 미팅으로 도쿄 출장 이틀", [trip("도쿄", 2, purpose="고객 미팅")]),
         ("파손됐어요. C002 6만원 환불해줘", [refund("C002", 60000, "파손됐어요")]),
         ("Refund 5k on C002 and book a 3-day trip to Tokyo", [refund("C002", 5000), trip("Tokyo", 3)]),
@@ -94,6 +105,13 @@ def test_requests_become_calls_with_a_reason(text, expected):
         ("Refund $5000 on C002", "in KRW"),
         ("Refund -5000 on C002", "How much"),
         ("Refund 60,00 on C002", "How much"),
+        ("Refund 120.000 on C002", "How much"),
+        ("Refund 120.000 on C002, they paid 240,000", "How much"),
+        ("C002 주문 120 500원 환불", "얼마를"),
+        ("다음 주 부산으로 2박 3일 출장 신청해 주세요", "부산 출장은 언제"),
+        ("5일부터 부산 출장 3일", "부산 출장은 언제"),
+        ("2월 30일부터 부산 출장 3일", "부산 출장은 언제"),
+        ("Book a 3-day trip to Oslo on 1/5", "Which day does the trip to Oslo"),
         ("Refund 60k", "Which order"),
         ("Book a trip to Oslo", "How many days"),
         ("출장 신청해줘", "출장지는"),
@@ -157,6 +175,29 @@ def test_an_asset_goes_only_to_a_single_match(matches):
     message = thread.answer(json.dumps({"employees": [{"emp_id": "[MASKED_EMP_ID_1]"}] * matches}))
     assigned = [("assign_asset", {"asset_id": "LT-001", "emp_id": "[MASKED_EMP_ID_1]"})]
     assert calls(message) == (assigned if matches == 1 else [])
+
+
+@pytest.mark.parametrize(
+    ("first", "reply", "expected"),
+    [
+        ("다음 주 부산 출장 3일", "1월 5일", trip("부산", 3, start_date="2027-01-05")),
+        ("Book a 3-day trip to Oslo next week", "no date", trip("Oslo", 3)),
+        ("Refund 120.000 on C002", "120,000", refund("C002", 120000)),
+    ],
+)
+def test_the_answer_to_what_was_unclear_completes_the_request(first, reply, expected):
+    thread = Thread()
+    assert not thread.say(first).tool_calls
+    assert calls(thread.say(reply)) == [expected]
+
+
+@pytest.mark.parametrize("state", ["rejected", "answered", "withdrawn", "expired", "denied", "shadowed", "failed"])
+def test_in_korean_it_tells_the_bots_endings_in_korean(state):
+    ending = Outcome(at=datetime.now(UTC), by="U0MINA", text="사진이 없습니다")
+    thread = Thread()
+    thread.say(SUGGESTIONS[1])
+    told = outcome_text(Action.model_construct(state=state, requester="U0JIWOO", outcome=ending))
+    assert not re.search("[a-z]", thread.answer(told, status="error").text)
 
 
 def test_it_calls_only_what_it_is_offered():

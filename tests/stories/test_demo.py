@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import sys
@@ -141,6 +142,22 @@ async def test_a_folder_with_no_model_and_an_unset_token_can_be_rehearsed(page, 
         await page.get_by_role("button", name="#approvals").click()
         await shows(page.locator("#channel"), "with a personal token")
         await shows(page.locator("#channel"), "asked by client:ci")
+
+        line = await anext(line async for line in process.stdout if b"countersign report" in line)
+        setting, name, *arguments = shlex.split(line.decode())
+        environment = os.environ | {"DATABASE_URL": setting.partition("=")[2]}
+        command = [Path(sys.executable).with_name(name), *arguments]
+        report = await Forked.start(replica_forks, command, environment, tmp_path)
+        printed, errors = await report.communicate()
+        assert b"deploy" in printed, errors
+
+
+async def test_a_folder_with_no_policy_is_not_passed_over(tmp_path, replica_forks):
+    (tmp_path / "config").mkdir()
+    (tmp_path / "config/agent.yaml").write_text("model: any")
+    async with demo(tmp_path, replica_forks) as process:
+        _, errors = await process.communicate()
+    assert process.returncode and "has an agent.yaml but no policy.yaml" in " ".join(errors.decode().split())
 
 
 @pytest.mark.browser

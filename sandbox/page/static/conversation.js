@@ -1,7 +1,7 @@
 // A conversation: its threads with their replies inline, and the boxes to type in.
 
 import { draw } from "./blocks.js";
-import { $, avatar, el, isComposing, reconcile } from "./dom.js";
+import { $, avatar, el, isComposing, reconcile, toast } from "./dom.js";
 import { drawFile, encoded, filePicker } from "./files.js";
 import { messageMenu } from "./message_menu.js";
 import { act } from "./server.js";
@@ -9,6 +9,7 @@ import { act } from "./server.js";
 export function showConversation(list, conversation, { replyBoxes }) {
   const id = conversation?.id ?? "";
   const following = list.dataset.id !== id || list.scrollHeight - list.scrollTop - list.clientHeight < 80;
+  const known = list.dataset.id === id && new Set([...list.querySelectorAll(".ephemeral")].map((each) => each.id));
   list.dataset.id = list.clientHeight ? id : ""; // A hidden list cannot scroll, so it catches up when it is shown.
   const threads = conversation?.threads ?? [];
   const create = ({ root }) => {
@@ -20,6 +21,14 @@ export function showConversation(list, conversation, { replyBoxes }) {
     reconcile($(".replies", element), threads[index].replies, message);
   });
   if (following) list.scrollTop = list.scrollHeight;
+  for (const each of known ? list.querySelectorAll(".ephemeral") : []) if (!known.has(each.id)) repeatIfUnseen(each, list);
+}
+
+/** The answer to a click goes to the end of the channel, which may be far from the card that was clicked. */
+function repeatIfUnseen(answer, list) {
+  const [place, frame] = [answer.getBoundingClientRect(), list.getBoundingClientRect()];
+  if (place.bottom <= frame.bottom + 1 && place.top >= frame.top) return;
+  toast([...$(".content", answer).children].slice(1).map((part) => part.textContent).join(" "));
 }
 
 function message(item) {
