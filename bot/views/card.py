@@ -40,7 +40,7 @@ def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> t
     ]
     is_crowded = len(action.reviews) > MOST_REVIEWS
     for review in sorted(action.reviews, key=lambda review: is_crowded and review.satisfied)[:MOST_REVIEWS]:
-        blocks += [_why(review), *([_progress(action, review)] if action.state == "pending" else [])]
+        blocks += [_why(action, review), *([_progress(action, review)] if action.state == "pending" else [])]
     if (unlisted := len(action.reviews) - MOST_REVIEWS) > 0:
         blocks.append(context(say("Further gates that must be satisfied: {count}", count=unlisted)))
     blocks += autonomy.routing_line(action)
@@ -210,7 +210,7 @@ def _quote(label: str, text: str) -> list[Block]:
     return [quoted(label, excerpt(text.strip(), QUOTE_LIMIT))] if text.strip() else []
 
 
-def _why(review: Review) -> Block:
+def _why(action: Action, review: Review) -> Block:
     gate = review.gate
     line = spans(say("Gate {gate}", gate=excerpt(title_of(gate.name), 80)), bold=True)
     if review.standing_by_for == "autonomy":
@@ -222,15 +222,16 @@ def _why(review: Review) -> Block:
     else:
         line += spans("  " + say("Every such call needs approval."))
     if review.seen:
-        line += spans(
-            "\n" + excerpt(", ".join(f"{name} = {_as_read(name, seen)}" for name, seen in review.seen.items()), 200)
-        )
+        values = (f"{name} = {_as_read(action, name, seen)}" for name, seen in review.seen.items())
+        line += spans("\n" + excerpt(", ".join(values), 200))
     if review.unchecked:
         line += spans("\n⚠️ " + say("Could not be checked: {reason}", reason=excerpt(retold(review.unchecked), 200)))
     return rich_text(rich("section", line))
 
 
-def _as_read(name: str, value: object) -> str:
+def _as_read(action: Action, name: str, value: object) -> str:
+    if value == action.requester and action.asker_name:
+        return action.asker_name
     if name == "requester.roles" and isinstance(value, list) and value:
         return titles_of(value)
     return status.literal(value)

@@ -3,7 +3,7 @@
 import re
 
 from tests.harness.scripted_model import refund
-from tests.harness.world import ALEX, BASE_POLICY, HANA, MINA, THEO, YUNA
+from tests.harness.world import ALEX, BASE_POLICY, HANA, MINA, THEO, YUNA, with_gate
 from tests.stories.test_home import home_of
 from tests.stories.test_waiting import command, save
 
@@ -58,3 +58,8 @@ async def test_a_changed_title_shows_on_an_open_request_and_voids_nothing(world)
     await save(world, POLICY.replace("고액 환불", "Large sums"))
     await world.click(HANA, card, "Approve")
     assert world.company.refunds == [60_000] and "Gate Large sums" in card.plain
+
+
+async def test_a_gate_that_reads_the_requesters_id_shows_their_name(world):
+    await world.start(with_gate("approvers: [cs_lead], condition: 'requester.id != \"U0HANA\"'"))
+    assert "requester.id = Yuna Seo" in (await world.request(user=YUNA)).plain
