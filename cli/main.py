@@ -161,7 +161,7 @@ def report(
     since: Since = "30d",
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write one page, with charts.")] = None,
 ) -> None:
-    """Show what became of each tool's calls."""
+    """Show what became of each tool's calls, and what each gate and approver did."""
     from cli.commands.report.command import report
 
     asyncio.run(report(config, since, html))

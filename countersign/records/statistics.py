@@ -18,20 +18,30 @@ FATES = (
 BAND_EDGES = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 1.0)
 
 _FIGURES = f"""
-    WITH history AS (
+    WITH turns AS (
+        -- A reopened request waited for nobody while it stood approved, as it may for days under a pause.
+        SELECT action, at, kind IN ('approved', 'rejected', 'answered') AND actor <> %(system)s AS is_decision,
+               lead(id) OVER call IS NULL AS is_last,
+               CASE WHEN state = 'approved' THEN lead(at) OVER call - at END AS idle
+        FROM events WHERE at >= %(since)s AND kind IN ('proposed', 'pending', 'approved', 'rejected', 'answered')
+        WINDOW call AS (PARTITION BY action ORDER BY id)
+    ), decisions AS (
+        SELECT action, bool_or(is_decision) AS was_decided, coalesce(sum(idle), '0') AS idle,
+               max(at) FILTER (WHERE is_decision AND is_last) AS decided_at
+        FROM turns GROUP BY action
+    ), history AS (
         SELECT action, count(*) FILTER (WHERE kind = 'breached') AS breaches,
-               min(at) FILTER (WHERE kind IN ('approved', 'rejected', 'answered') AND actor <> %(system)s)
-                   AS decided_at,
+               bool_or(kind = 'unknown') AS was_unknown,
                max(id) FILTER (WHERE kind = 'grant_used')
                    > coalesce(max(id) FILTER (WHERE kind = 'grant_lifted'), 0) AS is_granted,
                max(id) FILTER (WHERE kind = 'glass_broken')
                    > coalesce(max(id) FILTER (WHERE kind = 'glass_mended'), 0) AS is_broken
         FROM events WHERE at >= %(since)s AND kind IN (
-            'approved', 'rejected', 'answered', 'breached',
-            'grant_used', 'grant_lifted', 'glass_broken', 'glass_mended')
+            'unknown', 'breached', 'grant_used', 'grant_lifted', 'glass_broken', 'glass_mended')
         GROUP BY action
     ), calls AS MATERIALIZED (
-        SELECT tool, coalesce(caller->>'client', '') AS client, state, breaches, decided_at - created_at AS wait,
+        SELECT tool, coalesce(caller->>'client', '') AS client, state, breaches, was_unknown,
+               decided_at - created_at - idle AS wait,
                (grade->>'was_right')::boolean AS was_right,
                width_bucket((confidence->>'score')::float, %(floors)s::float[]) AS band,
                CASE WHEN state IN ('rejected', 'expired', 'denied', 'shadowed') THEN state
@@ -40,15 +50,18 @@ _FIGURES = f"""
                     WHEN is_broken THEN 'break-glass'
                     WHEN is_granted THEN 'granted'
                     WHEN edited_by <> '' THEN 'edited'
-                    WHEN decided_at IS NOT NULL THEN 'approved'
+                    WHEN was_decided THEN 'approved'
                     ELSE 'unreviewed' END AS fate
-        FROM actions LEFT JOIN history ON action = id,
+        FROM actions LEFT JOIN history ON history.action = id LEFT JOIN decisions ON decisions.action = id,
              json_to_record({READABLE_RECORD}) AS fields(edited_by text, confidence json, grade json, caller json)
         WHERE created_at >= %(since)s
     )
     SELECT * FROM (
         SELECT tool, client, coalesce(sum(breaches), 0)::int AS breaches,
                count(*) FILTER (WHERE state = 'handed_over') AS handed_over,
+               count(*) FILTER (WHERE state = 'failed') AS failed,
+               count(*) FILTER (WHERE state = 'unknown') AS unknown,
+               count(*) FILTER (WHERE state <> 'unknown' AND was_unknown) AS once_unknown,
                percentile_cont(0.5) WITHIN GROUP (ORDER BY wait) AS median,
                percentile_cont(0.9) WITHIN GROUP (ORDER BY wait) AS p90
         FROM calls GROUP BY tool, client
@@ -86,10 +99,13 @@ class ToolFigures:
     client: str = ""  # empty for the built-in agent, which alone has a mode and bands
     mode: Mode | None = None
     fates: Counter[str] = field(default_factory=Counter)
-    median: timedelta | None = None  # from the call to the decision that settled it
+    median: timedelta | None = None  # of the time spent waiting for people, up to the decision that settled it
     p90: timedelta | None = None
     breaches: int = 0
     handed_over: int = 0  # to a caller that reports no result
+    failed: int = 0
+    unknown: int = 0  # nobody can say yet whether they ran
+    once_unknown: int = 0  # and have since been settled
     bands: list[Band] = field(default_factory=list)
 
     @property
@@ -108,6 +124,9 @@ async def figures_since(session: Session, policy: Policy, since: datetime) -> li
             p90=row["p90"],
             breaches=row["breaches"],
             handed_over=row["handed_over"],
+            failed=row["failed"],
+            unknown=row["unknown"],
+            once_unknown=row["once_unknown"],
             bands=[Band(BAND_EDGES[n - 1], BAND_EDGES[n], graded, right) for n, graded, right in row["bands"] or ()],
         )
         for row in await session.rows(_FIGURES, {"since": since, "system": SYSTEM, "floors": list(BAND_EDGES[:-1])})

@@ -39,19 +39,21 @@ async def add(ledger, state, *events, tool="issue_refund", days_ago=1, score=Non
         """INSERT INTO actions (id, conversation, turn, call_key, requester, tool, arguments, state, revision, version,
                                 policy, created_at, due_at, record)
            VALUES (nextval('action_ids'), 'D1', 1, gen_random_uuid(), 'U1', %s, '{}', %s, 1, 1, '', %s, %s, %s)""",
-        [tool, state, at, at if state == "pending" else None, Json(record)],
+        [tool, state, at, at if state in ("pending", "unknown") else None, Json(record)],
     )
     for kind, actor, minutes in events:
         await ledger.execute(
-            """INSERT INTO events (action, at, kind, actor, role, policy, detail)
-               VALUES (currval('action_ids'), %s, %s, %s, '', '', '{}')""",
-            [at + timedelta(minutes=minutes), kind, actor],
+            """INSERT INTO events (action, at, kind, state, actor, role, policy, detail)
+               VALUES (currval('action_ids'), %s, %s, %s, %s, '', '', '{}')""",
+            [at + timedelta(minutes=minutes), kind, kind, actor],
         )
 
 
 async def test_every_call_is_counted_once(ledger, tmp_path, capsys):
     await ledger.execute("INSERT INTO standings VALUES ('issue_refund', 'autonomous', '', '', now(), now(), now())")
-    await add(ledger, "done", ("approved", "U2", 2), ("approved", "U2", 500), score=1, right=True)
+    await add(
+        ledger, "done", ("approved", "U2", 1), ("pending", "system", 499), ("approved", "U2", 500), score=1, right=True
+    )
     await add(ledger, "done", ("approved", "U2", 10), edited_by="U2", score=0.95, right=False)
     await add(ledger, "rejected", ("breached", "system", 60), ("rejected", "U2", 110), score=0, right=False)
     await add(ledger, "done", ("approved", "system", 0), score=0.9, facts={"note": "\0 and \\u0000"})
@@ -78,6 +80,19 @@ async def test_every_call_is_counted_once(ledger, tmp_path, capsys):
         "send_email (shadow)",
         "Calls 0",
     ]
+
+
+async def test_failed_and_unknown_calls_and_one_that_waits_again(ledger, tmp_path, capsys):
+    await add(ledger, "failed")
+    await add(ledger, "failed", ("unknown", "system", 1))
+    await add(ledger, "unknown", ("unknown", "system", 1))
+    await add(ledger, "pending", ("approved", "U2", 1), ("pending", "system", 2), reviews="spoilt by hand")
+
+    await report(tmp_path, "30d", tmp_path / "report.html")
+
+    told = " ".join(capsys.readouterr().out.split())
+    assert "SLA breaches 0 Failed 2 Unknown 1 Unknown, settled 1" in told and "median" not in told
+    assert "<dt>Failed</dt><dd>2</dd>" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 async def test_an_odd_name_stays_text_and_fits(ledger, tmp_path, capsys):

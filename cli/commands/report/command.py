@@ -1,4 +1,4 @@
-"""`countersign report`: what became of each tool's calls, from the ledger alone."""
+"""`countersign report`: what became of each tool's calls, and what each gate and approver did."""
 
 import asyncio
 from collections import Counter
@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from textwrap import fill
 
-from cli.commands.report.html import BYPASSES, KEY, bypass_line, duration, heading, page
+from cli.commands.report.chapters import Chapter, chapters_of, duration
+from cli.commands.report.html import BYPASSES, KEY, bypass_line, heading, mishaps, page
 from cli.formatting import through
 from cli.options import parse_since
 from cli.resources import existing, open_database, which_record
 from countersign.policy.load import load_policy
 from countersign.records.bypasses import bypasses_since
+from countersign.records.oversight import oversight_since
 from countersign.records.statistics import FATES, ToolFigures, figures_since
 from countersign.settings.errors import UsageError
 
@@ -24,8 +26,9 @@ async def report(folder: Path, since: str, html: Path | None = None) -> None:
     async with open_database() as database:
         tools = await figures_since(database, policy, start)
         bypasses = await bypasses_since(database, start)
+        calls = sum(tool.calls for tool in tools)
+        chapters = chapters_of(await oversight_since(database, policy, start), policy) if calls else []
 
-    calls = sum(tool.calls for tool in tools)
     summary = f"Calls since {start:%Y-%m-%d %H:%M} UTC: {calls:,}."
     if not calls:
         summary += " Look further back with --since."
@@ -39,9 +42,11 @@ async def report(folder: Path, since: str, html: Path | None = None) -> None:
         print("", BYPASSES, *lines, sep="\n")
     if calls:
         print("", fill(KEY, WIDTH), sep="\n")
+    for chapter in chapters:
+        print("", *_chapter_lines(chapter), sep="\n")
     if html:
         try:
-            await asyncio.to_thread(html.write_text, page(summary, tools, bypasses), encoding="utf-8")
+            await asyncio.to_thread(html.write_text, page(summary, tools, bypasses, chapters), encoding="utf-8")
         except OSError as error:
             raise UsageError(f"Cannot write {html}: {error.strerror}. Give --html a file that you may write.") from None
         print(f"\nWrote {html}")
@@ -59,18 +64,33 @@ def _lines(tool: ToolFigures) -> Iterator[str]:
     yield f"  Calls             {tool.calls:,}"
     if not tool.calls:
         return
-    for fate in FATES:
-        if count := tool.fates[fate]:
-            yield f"    {fate:<12}{count:>9,}  {_bar(count / tool.calls)}"
+    yield from _fate_lines(tool.fates)
     if tool.handed_over:
         yield f"  Handed over       {tool.handed_over:,}, with no result reported"
     if tool.median is not None and tool.p90 is not None:
         yield f"  Time to decision  median {duration(tool.median)}, 90th percentile {duration(tool.p90)}"
     yield f"  SLA breaches      {tool.breaches:,}"
+    yield from _figure_lines(mishaps(tool))
     if tool.bands:
         yield "  Confidence       graded   right"
     for band in tool.bands:
         yield f"    {band.low:.2f}-{band.high:.2f}   {band.graded:>9,}  {_bar(band.share_right)}"
+
+
+def _chapter_lines(chapter: Chapter) -> Iterator[str]:
+    yield from (chapter.title, "─" * len(chapter.title), fill(chapter.key, WIDTH))
+    for entry in chapter.entries:
+        yield from ("", fill(entry.name + (f"  ({entry.note})" if entry.note else ""), WIDTH))
+        figures = _figure_lines(entry.figures)
+        yield from (*figures[:1], *_fate_lines(entry.fates), *figures[1:])  # the fates add up to the first
+
+
+def _figure_lines(figures: dict[str, str]) -> list[str]:
+    return [f"  {name:<18}{value}" for name, value in figures.items()]
+
+
+def _fate_lines(fates: Counter[str]) -> list[str]:
+    return [f"    {fate:<12}{count:>9,}  {_bar(count / fates.total())}" for fate in FATES if (count := fates[fate])]
 
 
 def _bar(share: float) -> str:

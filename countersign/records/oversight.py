@@ -1,0 +1,168 @@
+"""What each gate and each approver did about a period's calls. The calls are read one at a time."""
+
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from statistics import quantiles
+
+from pydantic import TypeAdapter, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from countersign.db.database import Database, Session
+from countersign.ledger.review import Review
+from countersign.ledger.store import READABLE_RECORD
+from countersign.policy.model.policy import Policy
+from countersign.records.passage import DECIDED, KINDS, Passage, Step
+
+_CALLS = f"""
+    SELECT actions.state, steps, CASE WHEN revision > 1 THEN {READABLE_RECORD} -> 'reviews' END AS reviews
+    FROM actions, LATERAL (
+        SELECT json_agg(json_build_array(kind, extract(epoch FROM at), actor, role, detail) ORDER BY id) AS steps
+        FROM events WHERE action = actions.id AND kind = ANY(%(kinds)s)
+    ) AS history
+    WHERE created_at >= %(since)s AND steps IS NOT NULL"""
+_OPEN = f"SELECT {READABLE_RECORD} -> 'reviews' AS reviews FROM actions WHERE state = 'pending'"
+_LAST_VOTED_ON = f"""
+    SELECT {READABLE_RECORD} -> 'reviews' AS reviews FROM unnest(%(people)s::text[]) AS person, LATERAL (
+        SELECT action FROM events WHERE actor = person AND kind = 'voted' ORDER BY id DESC LIMIT 5
+    ) AS votes JOIN actions ON id = action ORDER BY id"""
+_CALLS_BY_POLICY = """
+    SELECT source, calls FROM policies JOIN (
+        SELECT policy AS digest, json_object_agg(tool, count) AS calls
+        FROM (SELECT policy, tool, count(*) FROM actions WHERE created_at >= %(since)s GROUP BY 1, 2) AS counted
+        GROUP BY policy
+    ) AS used USING (digest)"""
+_REVIEWS = TypeAdapter(list[Review])
+
+
+@dataclass
+class GateFigures:
+    name: str
+    fates: Counter[str] = field(default_factory=Counter)
+    waits: list[float] = field(default_factory=list)  # in seconds, of the calls that its people decided
+    breaches: int = 0
+
+    @property
+    def calls(self) -> int:
+        return self.fates.total()
+
+    @property
+    def decided(self) -> int:
+        return sum(self.fates[fate] for fate in DECIDED)
+
+
+@dataclass
+class Load:
+    person: str
+    email: str = ""
+    roles: set[str] = field(default_factory=set)
+    fates: Counter[str] = field(default_factory=Counter)
+    times: list[float] = field(default_factory=list)
+    as_delegate: int = 0
+    follow_ups: int = 0
+    waiting: int = 0  # now, whenever they were made
+
+
+@dataclass(frozen=True)
+class Oversight:
+    gates: list[GateFigures]  # the busiest first
+    silent: dict[str, int]  # today's gates that never fired, each with the calls that it could have fired on
+    approvers: list[Load]  # the busiest first
+    answered: int  # the calls that anyone answered
+
+
+async def oversight_since(database: Database, policy: Policy, since: datetime) -> Oversight:
+    gates: dict[str, GateFigures] = {}
+    loads: dict[str, Load] = {}
+    answered = 0
+    async for passage in _passages(database, since):
+        _add_to_gates(gates, passage)
+        _add_to_loads(loads, passage)
+        answered += bool(passage.answers)
+    await _add_what_waits(database, loads)
+    await _add_emails(database, loads)
+    chances = await _chances_to_fire(database, policy, since)
+    return Oversight(
+        gates=sorted(gates.values(), key=lambda gate: (-gate.calls, gate.name)),
+        silent={gate.name: chances[gate.name] for gate in policy.gates if gate.name not in gates},
+        approvers=sorted(loads.values(), key=lambda load: (-load.fates.total(), -load.waiting, load.person)),
+        answered=answered,
+    )
+
+
+def percentile(seconds: Sequence[float], rank: int) -> timedelta:
+    """Interpolated, as Postgres does it for the tools."""
+    return timedelta(seconds=quantiles(seconds, n=100, method="inclusive")[rank - 1] if seconds[1:] else seconds[0])
+
+
+async def _passages(database: Database, since: datetime) -> AsyncIterator[Passage]:
+    async with await database.connect() as connection, connection.transaction(), connection.cursor("calls") as rows:
+        await rows.execute(_CALLS, {"since": since, "kinds": KINDS})
+        async for row in rows:
+            held = [review.gate for review in _readable(row["reviews"])]
+            yield Passage(map(Step._make, row["steps"]), row["state"], held)
+
+
+def _readable(reviews: object) -> list[Review]:
+    """A row that was spoilt by hand must not cost everyone the report."""
+    try:
+        return _REVIEWS.validate_python(reviews or [])
+    except ValidationError:
+        return []
+
+
+def _add_to_gates(gates: dict[str, GateFigures], passage: Passage) -> None:
+    for name, at_gate in passage.gates.items():
+        figures = gates.setdefault(name, GateFigures(name))
+        figures.fates[at_gate.fate] += 1
+        figures.breaches += at_gate.breaches
+        if at_gate.fate in DECIDED:
+            figures.waits.append(at_gate.waited)
+
+
+def _add_to_loads(loads: dict[str, Load], passage: Passage) -> None:
+    for person, answer in passage.answers.items():
+        load = loads.setdefault(person, Load(person))
+        load.fates[answer.fate] += 1
+        load.as_delegate += answer.for_another
+        if not answer.for_another:
+            load.roles.add(answer.role)
+        if answer.took is not None:
+            load.times.append(answer.took)
+    for person, _ in passage.follow_ups:
+        loads.setdefault(person, Load(person)).follow_ups += 1
+
+
+async def _add_what_waits(session: Session, loads: dict[str, Load]) -> None:
+    for row in await session.rows(_OPEN):
+        asked = [review for review in _readable(row["reviews"]) if review.stage and not review.satisfied]
+        for person in {person for review in asked for person in review.deciders}:
+            loads.setdefault(person, Load(person)).waiting += 1
+
+
+async def _add_emails(session: Session, loads: dict[str, Load]) -> None:
+    for row in await session.rows(_LAST_VOTED_ON, {"people": list(loads)}):
+        for vote in (vote for review in _readable(row["reviews"]) for vote in review.votes):
+            if vote.email and vote.by in loads:
+                loads[vote.by].email = vote.email
+
+
+async def _chances_to_fire(session: Session, policy: Policy, since: datetime) -> dict[str, int]:
+    """The calls of each gate's tools, leaving out those made under a policy that did not have the gate."""
+    chances = defaultdict[str, int](int)
+    for row in await session.rows(_CALLS_BY_POLICY, {"since": since}):
+        names = _gate_names(row["source"])
+        for tool, calls in row["calls"].items():
+            for gate in policy.gates_for(tool):
+                chances[gate.name] += calls if gate.name in names else 0
+    return chances
+
+
+def _gate_names(source: str) -> set[str]:
+    """Read as plain YAML, since an old policy need not pass today's checks."""
+    try:
+        return {str(gate["name"]) for gate in YAML(typ="safe").load(source)["gates"]}
+    except (YAMLError, LookupError, TypeError, ValueError):
+        return set()
