@@ -17,7 +17,7 @@ async def test_the_sample_ladder_tells_each_level_its_own_context(world):
     await world.skip(minutes=30)
     for expected in ("Please refund 60,000", "The customer is owed this.", "get_order"):
         assert expected in context_of(world, SORA)
-    assert "good morning" not in context_of(world, SORA) and not world.cards(THEO)
+    assert "Heard:" not in context_of(world, SORA) and not world.cards(THEO)
 
     await world.skip(minutes=15)
     assert "Agent: Heard: good morning" in context_of(world, THEO) and "action=A-1001 outcome=done" in context_of(
@@ -27,7 +27,7 @@ async def test_the_sample_ladder_tells_each_level_its_own_context(world):
     await world.skip(minutes=30)
     assert "escalated by system" in context_of(world, HANA)
     assert [each.pings for each in world.slack.messages("#approvals", card)] == [{SORA}, {THEO}, {HANA}]
-    assert "good morning" not in str(world.said("#approvals"))
+    assert "Heard:" not in str(world.said("#approvals"))
 
     await world.skip(minutes=60)
     assert "still waiting" in world.said("#approvals")[-1]
