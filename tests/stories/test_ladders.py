@@ -20,12 +20,11 @@ async def test_the_sample_ladder_tells_each_level_its_own_context(world):
     assert "Heard:" not in context_of(world, SORA) and not world.cards(THEO)
 
     await world.skip(minutes=15)
-    assert "Agent: Heard: good morning" in context_of(world, THEO) and "action=A-1001 outcome=done" in context_of(
-        world, THEO
-    )
+    assert "Agent: Heard: good morning" in context_of(world, THEO)
+    assert "action: A-1001 · outcome: done" in context_of(world, THEO)
 
     await world.skip(minutes=30)
-    assert "escalated by system" in context_of(world, HANA)
+    assert "escalated · " in context_of(world, HANA).split("Audit trail")[1]
     assert [each.pings for each in world.slack.messages("#approvals", card)] == [{SORA}, {THEO}, {HANA}]
     assert "Heard:" not in str(world.said("#approvals"))
 
