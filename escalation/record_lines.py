@@ -17,15 +17,16 @@ from countersign.text.titles import title_of, with_titles
 
 _USER_ID = re.compile("[UW][A-Z0-9]{2,}")
 _NAME_PEOPLE = ("by", "on_behalf_of", "to", "user", "added", "removed", "votes_kept", "place")
-_HOLD_CODES = {"by", "outcome", "reason", "verdict", "state", "mode", "routing", "channel"}
+_HOLD_CODES = {"by", "outcome", "reason", "verdict", "state", "mode", "routing", "channel", "tried"}
 _HOLD_CODES |= {"model", "purpose", "source", "ending"}  # in the agent's steps
+_FOR_AUDITORS = ("server", "definition")
 _BUILT_IN_ROLES = ("admin", "member", "owner")
 
 
 def as_step(event: Event) -> TraceEntry:
     """With its content, which a trace never has."""
     who = {} if event.actor == SYSTEM else {"by": event.actor, "role": event.role}
-    return TraceEntry(event.at, event.kind, who | event.detail | (event.content or {}))
+    return TraceEntry(event.at, event.kind, who | event.detail | event.said)
 
 
 def people_named(steps: Iterable[TraceEntry]) -> Iterator[str]:
@@ -51,6 +52,7 @@ class Reader:
 
     def line(self, step: TraceEntry) -> str:
         detail: dict[str, Any] = {key: value for key, value in step.detail.items() if value not in ("", None, [])}
+        detail = {key: value for key, value in detail.items() if key not in _FOR_AUDITORS}
         if "text" in detail and "by" not in detail:
             detail["text"] = retold_if_ours(detail["text"])
         who = self._value("by", detail.pop("by", ""))

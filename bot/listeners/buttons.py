@@ -8,6 +8,7 @@ from functools import partial
 from slack_bolt.async_app import AsyncApp
 
 from bot.listeners.acknowledge import Answer, Payload, button_listener, form_listener
+from bot.listeners.refusals import on_record
 from bot.slack.api import SlackApi
 from bot.views import modals
 from bot.views.blocks import Block
@@ -25,6 +26,7 @@ from countersign.ledger.change import Refused
 from countersign.ledger.delegation import identify_with_delegations
 from countersign.ledger.ledger import Ledger, Transition
 from countersign.ledger.people import Actor
+from countersign.ledger.refusals import recording_refusal
 from countersign.ledger.rules import break_glass, decide, end_grant, give_grant
 from countersign.ledger.rules.decide import Decision
 from countersign.text.i18n import say
@@ -65,6 +67,7 @@ class Buttons:
         self._tracker = tracker
 
     def register(self, app: AsyncApp) -> None:
+        recorded = partial(on_record, self._ledger)
         at_once: dict[str, Callable[[ButtonClick], Transition]] = {
             "withdraw": lambda click: partial(decide.withdraw, actor=click.actor),
             "it_ran": lambda click: partial(decide.say_what_happened, actor=click.actor, it_ran=True),
@@ -76,7 +79,7 @@ class Buttons:
             "unjustified": lambda click: partial(break_glass.judge, actor=click.actor, is_justified=False),
         }
         for name, transition in at_once.items():
-            app.action(name)(button_listener(self._api, partial(self._decide, transition)))
+            app.action(name)(button_listener(self._api, recorded(partial(self._decide, transition))))
         forms: dict[str, Callable[[ButtonClick], Awaitable[Answer]]] = {
             "read_first": self._read_on,
             "edit": self._edit,
@@ -84,13 +87,13 @@ class Buttons:
             "respond": partial(self._end_with_words, decide=decide.respond),
         }
         for name, on_submit in forms.items():
-            app.action(name)(button_listener(self._api, partial(self._open_form, name)))
-            app.view(name)(form_listener(partial(self._submit, on_submit)))
-        app.action("break_glass")(button_listener(self._api, self._ask_why))
-        app.view("break_glass")(form_listener(partial(self._submit, self._break_glass)))
-        app.action("approve")(button_listener(self._api, self._approve))
-        app.action("escalate")(button_listener(self._api, self._escalate))
-        app.action("approve_all")(button_listener(self._api, self._show_all))
+            app.action(name)(button_listener(self._api, recorded(partial(self._open_form, name))))
+            app.view(name)(form_listener(recorded(partial(self._submit, on_submit))))
+        app.action("break_glass")(button_listener(self._api, recorded(self._ask_why)))
+        app.view("break_glass")(form_listener(recorded(partial(self._submit, self._break_glass))))
+        app.action("approve")(button_listener(self._api, recorded(self._approve)))
+        app.action("escalate")(button_listener(self._api, recorded(self._escalate)))
+        app.action("approve_all")(button_listener(self._api, recorded(self._show_all)))
         app.view("approve_all")(form_listener(self._approve_all))
         app.action("accept_tool")(button_listener(self._api, self._accept_tool))
         for name in ("promote", "decline"):
@@ -215,9 +218,10 @@ class Buttons:
         actor, refusals = await identify_with_delegations(self._ledger, body["user"]["id"]), []
         for button_value in map(ButtonValue.read, button_values.split()):
             try:
-                await self._ledger.change(
-                    button_value.action_id, partial(decide.approve, decision=_decision(actor, button_value))
-                )
+                async with recording_refusal(self._ledger, actor.id, button_value.action_id, "approve"):
+                    await self._ledger.change(
+                        button_value.action_id, partial(decide.approve, decision=_decision(actor, button_value))
+                    )
             except Refused as refusal:
                 refusals.append(str(refusal))
         if not refusals:

@@ -24,6 +24,7 @@ from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS
 from countersign.ledger.pause import set_paused
 from countersign.ledger.people import Actor
+from countersign.ledger.refusals import recording_refusal
 from countersign.ledger.rules import decide
 from countersign.ledger.rules.eligibility import may_see
 from countersign.text.i18n import say
@@ -93,7 +94,8 @@ class Commands:
     async def _cancel(self, actor: Actor, text: str) -> list[Block]:
         ref, _, reason = text.partition(" ")
         action, reason = await self._find(actor, ref, "cancel A-1042"), storable(decode(reason))
-        action = await self._ledger.change(action, partial(decide.cancel, actor=actor, reason=reason))
+        async with recording_refusal(self._ledger, actor.id, action.id, "cancel"):
+            action = await self._ledger.change(action, partial(decide.cancel, actor=actor, reason=reason))
         return [card.title_line(action), section(status.status_text(action))]
 
     async def _reassign(self, actor: Actor, text: str) -> list[Block]:
@@ -104,7 +106,8 @@ class Commands:
                 say("Name one person, picked from Slack's list: `/countersign reassign {ref} @person`.", ref=action.ref)
             )
         person = await self._ledger.directory.person(match[1])
-        action = await self._ledger.change(action, partial(decide.reassign, admin=actor, person=person))
+        async with recording_refusal(self._ledger, actor.id, action.id, "reassign"):
+            action = await self._ledger.change(action, partial(decide.reassign, admin=actor, person=person))
         return [card.title_line(action), section(status.status_text(action))]
 
     async def _status(self, actor: Actor, ref: str) -> list[Block]:

@@ -5,6 +5,7 @@ from functools import partial
 from slack_bolt.async_app import AsyncApp
 
 from bot.listeners.acknowledge import Payload, button_listener, whisper
+from bot.listeners.refusals import on_record
 from bot.slack.api import SlackApi
 from bot.views.button_value import ButtonValue
 from countersign.ledger.delegation import identify_with_delegations
@@ -19,4 +20,4 @@ def listen_for_files(app: AsyncApp, api: SlackApi, ledger: Ledger) -> None:
         action = await ledger.change(ButtonValue.read(value).action_id, partial(open_files, actor=actor))
         await whisper(api, body, say("I'm sending the files of {ref} to your DM with me.", ref=action.ref))
 
-    app.action("open_files")(button_listener(api, on_open))
+    app.action("open_files")(button_listener(api, on_record(ledger, on_open)))

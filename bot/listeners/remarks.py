@@ -5,6 +5,7 @@ from functools import partial
 from slack_bolt.async_app import AsyncApp
 
 from bot.listeners.acknowledge import Answer, Payload, button_listener, form_listener
+from bot.listeners.refusals import on_record
 from bot.slack.api import SlackApi
 from bot.views import remarks as views
 from bot.views.button_value import ButtonValue
@@ -26,8 +27,8 @@ class Remarks:
 
     def register(self, app: AsyncApp) -> None:
         for name in ("ask", "answer", "add_note"):
-            app.action(name)(button_listener(self._api, partial(self._open_form, name)))
-            app.view(name)(form_listener(partial(self._submit, name)))
+            app.action(name)(button_listener(self._api, on_record(self._ledger, partial(self._open_form, name))))
+            app.view(name)(form_listener(on_record(self._ledger, partial(self._submit, name))))
         app.action("read_remarks")(button_listener(self._api, self._read_all))
 
     async def _open_form(self, name: str, body: Payload, value: str) -> None:

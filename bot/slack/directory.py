@@ -49,10 +49,14 @@ class SlackDirectory:
         self._on_call = on_call
         self._zones = set(time_zones().values())
         self._known: dict[str, tuple[datetime, Any]] = {}
+        self._named: dict[str, Person] = {}  # by id, whichever entry led to them
         self._asking: dict[str, asyncio.Task[Any]] = {}
 
     async def person(self, user: str) -> Person:
         return await self._remembered(user, FOR_DECIDING, self._fetch_person)
+
+    def recall(self, user: str) -> Person | None:
+        return self._named.get(user)
 
     async def groups(self) -> Mapping[str, Collection[str]]:
         return await self._remembered("groups", FOR_DECIDING, self._fetch_groups)
@@ -126,7 +130,7 @@ class SlackDirectory:
         by_email = {person.email: person for person in by_id.values() if person.is_member}
         for entry in entries:
             if person := by_id.get(entry) or by_email.get(entry.lower()):
-                self._known[entry] = (now, person)
+                self._known[entry], self._named[person.id] = (now, person), person
             elif entry in self._known and self._known[entry][1].id in by_id:  # the email is no longer a member's
                 self._known[entry] = (now, Person(entry))
 
@@ -140,7 +144,8 @@ class SlackDirectory:
             if refusal.error == "missing_scope":
                 log.error("slack_refused", error=refusal.error, fix="Add users:read and users:read.email to the app.")
             return Person(entry)
-        return self._as_person(user)
+        person = self._named[user["id"]] = self._as_person(user)
+        return person
 
     def _as_person(self, user: dict[str, Any]) -> Person:
         profile, ours = user.get("profile") or {}, self._workspace

@@ -44,6 +44,7 @@ class Intake:
         """Raises `UnknownTool` or `InvalidArguments`. A call key that is known already gives the earlier action."""
         ledger, policy, evidence = self._ledger, self._ledger.policy, proposal.evidence
         action = await self._draft(policy, proposal)
+        server = spec.server if (spec := self.tools.specs.get(action.tool)) else ""
         autonomy = policy.rules_for(action.tool).autonomy if evidence else None
         record = await self._tracker.current(action.tool, autonomy) if autonomy else None
         action.mode = record.mode if record else None
@@ -54,7 +55,7 @@ class Intake:
         async def admitted(session: Session, call: Call, verdict: Verdict) -> Action:
             action.created_at = ledger.clock.now()  # under the lock, so that this is the order in which calls counted
             change = Change(action.model_copy(deep=True), policy, action.created_at, journal=proposal.journal)
-            admit(change, call, verdict, proposal.failures)
+            admit(change, call, verdict, proposal.failures, server)
             if evidence and self._may_get_a_card(change.action):
                 change.action.unsupported = evidence.grounding(action).unsupported
             if await ledger.commit(change, session):
@@ -138,7 +139,7 @@ class Intake:
             redefined = differences(
                 {"arguments": action.arguments, "tool": before}, {"arguments": arguments, "tool": spec.definition}
             )
-            recheck = replace(recheck, definition=spec.digest, redefined=redefined)
+            recheck = replace(recheck, server=spec.server, definition=spec.digest, redefined=redefined)
         autonomy = policy.rules_for(action.tool).autonomy
         if autonomy and action.mode and not action.reviews and verdict.outcome != "deny":
             return replace(recheck, mode=(await self._tracker.current(action.tool, autonomy)).mode)

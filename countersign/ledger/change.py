@@ -14,6 +14,7 @@ from countersign.ledger.people import Roster
 from countersign.policy.model.policy import Policy
 
 SYSTEM = "system"
+EVIDENCE = "@evidence"  # a key of `content`, which no name of a pin can be
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,14 @@ class Event:
     detail: dict[str, Any]
     content: dict[str, Any] | None = None  # what a purge erases
 
+    @property
+    def said(self) -> dict[str, Any]:
+        """Its content, less the evidence, which is for the bundle and would drown a line."""
+        return {key: value for key, value in (self.content or {}).items() if key != EVIDENCE}
+
     def as_line(self) -> str:
         who = f"{self.actor} ({self.role})" if self.role else self.actor
-        facts = self.detail | (self.content or {})
+        facts = self.detail | self.said
         said = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in facts.items()]
         return " ".join([f"{self.at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC", self.kind, "by", who, *said])
 
@@ -47,6 +53,7 @@ class Change:
     roster: Roster | None = None  # None while the directory is out of reach
     journal: JournalEntry | None = None  # of a new action
     result: str | None = None  # the tool's whole answer as JSON, for a client
+    as_shown: Action | None = None  # what an editor was looking at, if the change has since replaced it
     has_fresh_pins: bool = False  # they were looked up for this very change
     takes_grants: list[str] = field(default_factory=list)  # the keys of those that it uses up a call of
     starts_on_grants: list[str] = field(default_factory=list)  # and of those that must still stand as it commits

@@ -71,7 +71,9 @@ async def recently_closed(session: Session, user: str, take: int, decided_too: b
     """
     rows = await session.rows(
         """SELECT action FROM (
-               (SELECT id AS action, (SELECT max(id) FROM events WHERE action = actions.id) AS event FROM actions
+               (SELECT id AS action,
+                       (SELECT max(id) FROM events WHERE action = actions.id AND kind <> 'refused') AS event
+                FROM actions
                 WHERE requester = %(user)s AND (graded_at IS NOT NULL OR state IN ('expired', 'withdrawn', 'denied'))
                   AND state NOT IN ('pending', 'unknown', 'approved')
                 ORDER BY id DESC LIMIT %(back)s)

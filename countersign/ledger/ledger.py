@@ -13,7 +13,8 @@ from countersign.db.job import TryLater, job
 from countersign.ledger import grants, store, totals
 from countersign.ledger.action import A_CLIENT, NOT_SENT, Action
 from countersign.ledger.bypass import Grant, GrantEnding
-from countersign.ledger.change import SYSTEM, Change, Refused
+from countersign.ledger.change import EVIDENCE, SYSTEM, Change, Refused
+from countersign.ledger.evidence import attach_evidence, names_in
 from countersign.ledger.people import Actor, Directory, Person, Roster, identify, resolve_roles
 from countersign.ledger.review import Review
 from countersign.ledger.rules.end_grant import what_has_changed
@@ -53,12 +54,14 @@ class Ledger:
         await totals.prepare(self.database, policy, self.clock.now())
         await self.database.rows(
             """WITH kept AS (INSERT INTO policies VALUES (%(digest)s, %(source)s, %(now)s) ON CONFLICT DO NOTHING)
-               INSERT INTO events (at, kind, actor, role, policy, detail)
-               SELECT %(now)s, 'policy_adopted', 'system', '', %(digest)s, '{}'
+               INSERT INTO events (at, kind, actor, role, policy, detail, content)
+               SELECT %(now)s, 'policy_adopted', 'system', '', %(digest)s, '{}', %(content)s
                WHERE %(digest)s IS DISTINCT FROM (
-                   SELECT policy FROM events WHERE action IS NULL AND kind = 'policy_adopted' ORDER BY id DESC LIMIT 1
+                   SELECT CASE WHEN content IS NOT NULL THEN policy END  -- the release's lacks the text
+                   FROM events WHERE action IS NULL AND kind = 'policy_adopted' ORDER BY id DESC LIMIT 1
                )""",
-            {"digest": policy.digest, "source": policy.source, "now": self.clock.now()},
+            {"digest": policy.digest, "source": policy.source, "now": self.clock.now()}
+            | {"content": Json({EVIDENCE: {"policy": policy.source}})},
         )
         self.policy = policy
         set_language(policy.language)
@@ -69,11 +72,13 @@ class Ledger:
 
     async def record(self, session: Session, kind: str, actor: str = SYSTEM, role: str = "", **detail: Any) -> None:
         """An audit event that is about no one action. Write it in the transaction of what it records."""
+        names = names_in(actor, detail, self.directory)
         await session.rows(
-            """INSERT INTO events (at, kind, actor, role, policy, detail)
-               VALUES (%(now)s, %(kind)s, %(actor)s, %(role)s, %(policy)s, %(detail)s)""",
+            """INSERT INTO events (at, kind, actor, role, policy, detail, content)
+               VALUES (%(now)s, %(kind)s, %(actor)s, %(role)s, %(policy)s, %(detail)s, %(content)s)""",
             {"now": self.clock.now(), "kind": kind, "actor": actor, "role": role}
-            | {"policy": self.policy.digest, "detail": Json(detail)},
+            | {"policy": self.policy.digest, "detail": Json(detail)}
+            | {"content": Json({EVIDENCE: names}) if names else None},
         )
 
     async def identify(self, user: str) -> Actor:
@@ -124,6 +129,7 @@ class Ledger:
         if (change.events or unheard) and is_on_show and (action.state != "running" or action.is_run_by_caller):
             # An update can wait a moment. A quick tool's "approved" and "done" then cost one call to Slack, not two.
             change.jobs.append(job("show", action.id, delay=UPDATE_DELAY if action.version else 0))
+        attach_evidence(change, self.directory)
         return await store.save(session, change)
 
     async def standing_grants(self, session: Session, action: Action, scopes: list[str]) -> list[Grant]:

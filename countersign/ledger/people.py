@@ -21,10 +21,13 @@ class Person:
 
 
 class Directory(Protocol):
-    """Each method raises `TryLater` when it cannot tell."""
+    """Each method that asks raises `TryLater` when it cannot tell."""
 
     async def person(self, user: str) -> Person:
         """As of a minute ago at most."""
+
+    def recall(self, user: str) -> Person | None:
+        """As they were last named, however long ago. It asks nobody."""
 
     async def groups(self) -> Mapping[str, Collection[str]]:
         """User ids by "@handle", as of a minute ago at most."""

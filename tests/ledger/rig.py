@@ -48,6 +48,9 @@ class DirectoryOfReplica:
     async def person(self, user):
         return Person(user, email=f"{user.lower()}@example.com", is_member=True)
 
+    def recall(self, user):
+        return Person(user, email=f"{user.lower()}@example.com") if user.startswith("U") else None
+
     async def groups(self):
         return {f"@{role}": users for role, users in self.roles.items()}
 

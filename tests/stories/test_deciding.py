@@ -42,7 +42,9 @@ async def test_approving_runs_the_call_once_and_closes_the_card(running):
     assert "Approved by @Mina Park" in card.plain and "Done" in card.plain and not card.buttons
     status, answer = running.said()
     assert "Approved by @Mina Park" in status and answer.startswith("Result")
-    assert [(event.kind, event.actor, event.role) for event in await running.events()] == [
+    events = await running.events()
+    assert [event.actor for event in events if event.kind == "refused"] == [MINA]
+    assert [(event.kind, event.actor, event.role) for event in events if event.kind != "refused"] == [
         ("proposed", JIWOO, "requester"),
         ("asked", "system", ""),
         ("voted", MINA, "cs_lead"),

@@ -12,7 +12,7 @@ from countersign.policy.model.policy import Policy
 from countersign.policy.verdict import Call, Finding, Verdict, fallback_gate, standby_gates
 
 
-def admit(change: Change, call: Call, verdict: Verdict, failures: int) -> None:
+def admit(change: Change, call: Call, verdict: Verdict, failures: int, server: str = "") -> None:
     """`failures` is how often this tool has failed in this turn. The action holds its mode and confidence, if any."""
     action, policy = change.action, change.policy
     refresh_presentation(change, call)
@@ -38,6 +38,7 @@ def admit(change: Change, call: Call, verdict: Verdict, failures: int) -> None:
     scored = {"confidence": action.confidence.score} if action.confidence else {}
     through = {"client": action.caller.client} if action.caller else {}
     detail: dict[str, Any] = {"outcome": outcome, "gates": verdict.gates, **trust, **scored, **through}
+    detail |= {"tool": action.tool} | ({"server": server} if server else {})
     change.record("proposed", action.requester, "requester", arguments, **detail)
     if action.state in ("denied", "shadowed"):
         change.move(action.state, text=verdict.message, gates=verdict.gates)

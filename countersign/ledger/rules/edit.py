@@ -31,7 +31,7 @@ def edit(
     if verdict.outcome == "deny":
         raise Refused(say("The policy forbids the edited call: {reason}", reason=verdict.message))
 
-    as_shown = action.model_copy()
+    as_shown = change.as_shown = action.model_copy(deep=True)
     before, action.arguments, action.lookups = action.arguments, dict(call.arguments), lookups
     action.proposed = before if action.proposed is None else action.proposed
     action.earlier_editors = [user for user in action.editors if user != actor.id]

@@ -1,5 +1,7 @@
 """The claim that lets a call be sent once, and the outcome after it."""
 
+from typing import Any
+
 from countersign.db.job import TryLater
 from countersign.ledger.action import Notice, State
 from countersign.ledger.change import Change
@@ -10,7 +12,8 @@ def claim(change: Change, revision: int, writes: bool, recheck: Recheck | None) 
     """Whoever commits this may send the call. Nobody else ever does."""
     if may_start(change, revision, recheck):
         change.action.writes = writes
-        change.move("running", revision=revision)
+        where: dict[str, Any] = {"server": recheck.server, "definition": recheck.definition} if recheck else {}
+        change.move("running", revision=revision, **where)
 
 
 def may_start(change: Change, revision: int, recheck: Recheck | None) -> bool:

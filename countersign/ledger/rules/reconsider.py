@@ -7,6 +7,7 @@ from countersign.db.job import TryLater
 from countersign.ledger.action import Action, MovedPin, Notice
 from countersign.ledger.bypass import Grant
 from countersign.ledger.change import Change
+from countersign.ledger.evidence import recordable
 from countersign.ledger.review import Review, Vote
 from countersign.ledger.rules.admit import apply_triggers, reviews_for
 from countersign.ledger.rules.break_glass import mend_glass
@@ -42,6 +43,7 @@ class Recheck:
     mode: Mode | None = None
     roles_of_voters: Mapping[str, Collection[str]] = field(default_factory=dict)
     grants: Sequence[Grant] = ()  # those of its grants that still stand
+    server: str = ""  # that offers the tool
 
 
 def reconsider(change: Change, recheck: Recheck) -> None:
@@ -120,7 +122,7 @@ def _refresh(change: Change, recheck: Recheck, moved: list[MovedPin]) -> None:
     if moved:
         action.moved_pins = moved
         void_votes(change, recheck.call)
-        change.record("pins_moved", content={pin.name: [pin.was, pin.now] for pin in moved})
+        change.record("pins_moved", content={pin.name: recordable(action, [pin.was, pin.now]) for pin in moved})
         reason = ", ".join(pin.name for pin in moved)
         asked_before = [review for review in action.active_reviews() if review.stage]
         action.notices += [Notice(kind="reopened", gate=review.gate.name, reason=reason) for review in asked_before]

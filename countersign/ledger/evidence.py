@@ -1,0 +1,136 @@
+"""What an event keeps for an auditor: its people by name, the card that they decided on, and the tool's answer.
+
+It is built from what is in memory, and goes into the event's `content`, so it costs no statement and a purge erases it.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from hashlib import sha256
+from math import isfinite
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from countersign.db.database import storable
+from countersign.ledger.action import HIDDEN, Action, conceal
+from countersign.ledger.change import EVIDENCE, SYSTEM, Change, Event
+from countersign.ledger.people import Directory
+from countersign.ledger.review import Review
+
+LONGEST_RESULT = 10_000  # characters
+DECISIONS = ("voted", "edited", "rejected", "answered", "glass_broken")
+KEYS_THAT_NAME_PEOPLE = ("on_behalf_of", "to", "user", "added", "removed", "votes_kept", "delegate", "holder")
+
+
+def attach_evidence(change: Change, directory: Directory) -> None:
+    if not change.action.is_erased:  # no later purge would come back for it
+        change.events = [_with_evidence(change, event, directory) for event in change.events]
+
+
+def names_in(actor: str, detail: Mapping[str, Any], directory: Directory) -> dict[str, Any]:
+    """The evidence of who an event's people are, as the directory last named them."""
+    known = filter(None, map(directory.recall, _users_in(actor, detail)))
+    people = {person.id: {"name": storable(person.name), "email": storable(person.email)} for person in known}
+    return {"people": people} if people else {}
+
+
+def recordable(action: Action, value: Any) -> Any:
+    """As JSON that Postgres can read, with no secret argument left in it."""
+    return _cleaned(value, list(_spellings([action.arguments.get(name) for name in action.shown.secret])))
+
+
+def _with_evidence(change: Change, event: Event, directory: Directory) -> Event:
+    action, evidence = change.action, names_in(event.actor, event.detail, directory)
+    if event.kind == "proposed":
+        evidence["request"] = recordable(action, {"title": action.shown.title, **_words(action)})
+    elif event.kind in DECISIONS:
+        evidence["card"] = _card(change.as_shown or action)
+    elif event.kind == "done" and event.actor == SYSTEM:
+        evidence["result"] = _result(action)
+    return replace(event, content=(event.content or {}) | {EVIDENCE: evidence}) if evidence else event
+
+
+def _users_in(actor: str, detail: Mapping[str, Any]) -> Iterator[str]:
+    for value in (actor, *map(detail.get, KEYS_THAT_NAME_PEOPLE)):
+        yield from (each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str))
+
+
+def _words(action: Action) -> dict[str, Any]:
+    return {"words": list(filter(None, [*action.lead_up, action.request])), "reason": action.reason}
+
+
+def _card(action: Action) -> dict[str, Any]:
+    """Only what a card draws: a fact that the policy looks up and does not show stays out."""
+    quoted = {
+        "title": action.shown.title,
+        **_words(action),
+        "facts": action.shown.facts,
+        "unread_pins": [name for name, value in action.pinned.items() if value is None],
+        "moved_pins": {pin.name: [pin.was, pin.now] for pin in action.moved_pins},
+        "unsupported": action.unsupported,
+        "link": action.shown.link,
+        "remarks": [{"kind": each.kind, "name": each.name, "text": each.text} for each in action.remarks],
+    }
+    card = {
+        "revision": action.revision,
+        "arguments": _cleaned(action.without_secrets(action.arguments), []),
+        **{key: recordable(action, value) for key, value in quoted.items() if value},
+        "gates": [_gate(action, review) for review in action.reviews],
+    }
+    card |= {"files": action.files_to_open} if action.files_to_open else {}
+    return card | ({"confidence": action.confidence.score} if action.confidence else {})
+
+
+def _gate(action: Action, review: Review) -> dict[str, Any]:
+    """On the terms that the request holds, which today's policy may no longer have."""
+    gate = review.gate
+    terms = {
+        "name": gate.name,
+        "condition": gate.condition,
+        "approvers": list(gate.approvers),
+        "approvers_from": gate.approvers_from,
+        "needs": gate.approvals_required,
+        "standing_by_for": review.standing_by_for,
+        "seen": recordable(action, review.seen),
+        "unchecked": recordable(action, review.unchecked),
+    }
+    return {key: value for key, value in terms.items() if value}
+
+
+def _result(action: Action) -> dict[str, Any]:
+    """An answer that may not go on the card can be the very thing that a gate protects, so it is not exported."""
+    text = action.outcome.text if action.outcome else ""
+    if not action.shows_result:
+        return {"characters": len(text), "withheld": True}
+    text = recordable(action, text)
+    of_the_whole = {"sha256": sha256(text.encode()).hexdigest()} if len(text) > LONGEST_RESULT else {}
+    return {"characters": len(text), "text": text[:LONGEST_RESULT], **of_the_whole}
+
+
+def _spellings(secret: object) -> Iterator[object]:
+    """As it is, and as it stands inside JSON text."""
+    if isinstance(secret, dict | list):
+        for part in secret.values() if isinstance(secret, dict) else secret:
+            yield from _spellings(part)
+    elif isinstance(secret, str):
+        yield from dict.fromkeys([json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1], secret])
+    else:
+        yield secret
+
+
+def _cleaned(value: Any, secrets: list[object]) -> Any:
+    match value:
+        case None | bool():
+            return value
+        case str():
+            return storable(conceal(value, secrets))
+        case float() if not isfinite(value):
+            return str(value)
+        case int() | float():
+            return HIDDEN if secrets and conceal(str(value), secrets) == HIDDEN else value
+        case dict():
+            return {_cleaned(str(key), secrets): _cleaned(each, secrets) for key, each in value.items()}
+        case list() | tuple():
+            return [_cleaned(each, secrets) for each in value]
+    return _cleaned(to_jsonable_python(value, fallback=str), secrets)
