@@ -238,11 +238,34 @@ def audit(
         Format, typer.Option(case_sensitive=False, help="The CSV is safe in a spreadsheet.")
     ] = Format.jsonl,
     since: Since = EVER,
+    bundle: Annotated[
+        Path | None, typer.Option(metavar="FILE.zip", help="Write the whole sealed record, for an auditor.")
+    ] = None,
 ) -> None:
     """Export the audit trail."""
-    from cli.commands.audit import audit
+    from cli.commands.audit import audit, audit_bundle
 
-    asyncio.run(audit(since, as_csv=format == Format.csv))
+    if bundle and (since != EVER or format != Format.jsonl):
+        raise UsageError("A bundle holds the whole chain, in its own format. Leave out --since and --format.")
+    asyncio.run(audit_bundle(bundle) if bundle else audit(since, as_csv=format == Format.csv))
+
+
+@commands.command()
+def verify(
+    bundle: Annotated[Path | None, typer.Argument(metavar="[BUNDLE]", help="What `audit --bundle` wrote.")] = None,
+    config: Folder = DEFAULT_FOLDER,
+    checkpoint: Annotated[
+        list[str] | None, typer.Option(metavar="LINE|FILE", help="A checkpoint that was kept elsewhere.")
+    ] = None,
+    key: Annotated[list[str] | None, typer.Option(metavar="HEX", help="A public key that must have signed.")] = None,
+) -> None:
+    """Check that nothing in the record was changed, removed or put in.
+
+    With no bundle, it checks the database.
+    """
+    from cli.commands.verify import verify
+
+    raise typer.Exit(0 if asyncio.run(verify(bundle, checkpoint or (), key or ())) else 1)
 
 
 @commands.command()

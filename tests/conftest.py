@@ -25,6 +25,7 @@ for name in [name for name in os.environ if name.startswith(("AWS_", "SLACK_", "
     del os.environ[name]
 for name in [name for name in os.environ if name.upper().endswith("_PROXY") or name in ("EXTRA_CA_CERTS", "DYNO")]:
     del os.environ[name]
+os.environ.pop("AUDIT_SIGNING_KEY", None)
 os.environ |= {
     "AWS_ACCESS_KEY_ID": "dummy",
     "AWS_SECRET_ACCESS_KEY": "dummy",

@@ -17,6 +17,8 @@ from bench.chaos.people import People
 from bench.chaos.plots import deal, ticket_in
 from bench.chaos.policy import POLICY, PolicyEditor
 from bench.chaos.verdict import CHARGES, as_the_bank_stood
+from countersign.records.seal.snapshot import snapshot_of
+from countersign.records.seal.verify import verify
 from tests.harness.cluster import BreakablePostgres, running_cluster
 from tests.harness.processes import PROGRAM
 
@@ -89,6 +91,21 @@ async def judge(cluster, stories, faults, evidence):
     return has_held
 
 
+async def is_sealed(cluster, url):
+    """True if the replicas have sealed every event, and the record verifies."""
+    newest = (await cluster.sql("SELECT max(id) FROM events"))[0]["max"]
+    deadline = time.monotonic() + 10
+    while (left := await cluster.sql("SELECT FROM unsealed WHERE event <= %s", newest)) and time.monotonic() < deadline:
+        await asyncio.sleep(0.2)
+    with snapshot_of(url) as snapshot:
+        found = verify(snapshot.record())
+    print(f"{len(left):>5} events not sealed within 10 s")
+    print(f"{len(found.faults):>5} faults that verify finds in {found.walk.sealed} sealed events")
+    for fault in found.faults:
+        print(f"{'':>8}{fault}")
+    return not left and not found.faults
+
+
 def _turns_in(trail):
     names = {"held": "held by the pause", "unknown": "unknown", "pins_moved": "asked again for a pin"}
     names |= {"grant_used": "let through by a grant", "grant_lifted": "lost its grant", "glass_broken": "glass broken"}
@@ -117,7 +134,8 @@ async def main(options):
             try:
                 stories, faults = await play(cluster, postgres, evidence, options)
                 print(f"{len(stories)} requests, seed {options.seed}, {time.monotonic() - started:.0f} s")
-                return await judge(cluster, stories, faults, evidence)
+                has_held = await judge(cluster, stories, faults, evidence)
+                return await is_sealed(cluster, postgres.url) and has_held
             finally:
                 evidence.close()
 

@@ -4,9 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 from cli.options import parse_since
 from cli.resources import open_database
+from countersign.db.clock import Clock
 from countersign.ledger.totals import forget_the_past
 from countersign.records.purge import purge as purge_conversations
 from countersign.records.purge import purge_calls_of_clients
+from countersign.records.seal.sealer import Sealer
 from countersign.settings.errors import UsageError
 
 
@@ -19,6 +21,7 @@ async def purge(older_than: str, dry_run: bool) -> None:
         calls = await purge_calls_of_clients(database, before, now, dry_run)
         if not dry_run:
             await forget_the_past(database, now)
+            await Sealer(database, Clock()).catch_up()  # no bot may be running
     erased = "would be erased" if dry_run else "were erased"
     print(f"Conversations that {erased}: {count:,}.")
     if calls:

@@ -17,7 +17,10 @@ The ledger does not know what happened after the backup was taken. So:
 2. Hold `countersign requests --state open` against the tools' own records. Stop each call that has
    run, or was refused since, with `/countersign cancel ID`.
 3. Revoke again the tokens that were revoked since, and repeat any `countersign purge`.
-4. Type `/countersign resume` in Slack, which runs the approved calls that are left."""
+4. Type `/countersign resume` in Slack, which runs the approved calls that are left.
+
+The seal goes on from the backup's last event. `countersign verify --checkpoint` holds with a checkpoint
+from before the backup, and fails with a later one, whose events are lost."""
 
 
 async def restored() -> None:

@@ -52,7 +52,9 @@ from countersign.jobs.workers import Handler, Workers
 from countersign.ledger import delegation, outbox
 from countersign.ledger.ledger import Ledger
 from countersign.masking.detector import Detector
+from countersign.records.seal import sealer as sealing
 from countersign.settings.environment import Settings
+from countersign.settings.signing_key import signing_key
 from countersign.tools.oauth.store import LoginStore
 from countersign.tools.servers import ToolServers
 from escalation.context import LevelContext
@@ -91,6 +93,7 @@ class Replica:
     url: str
     gateway: Gateway
     on_call: OnCall
+    sealer: sealing.Sealer
 
 
 @asynccontextmanager
@@ -184,6 +187,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         sweep = Sweep(ledger)
         people = PeopleWatch(ledger, sweep, directory.read_afresh)
         stack.push_async_callback(people.stop)
+        sealer = sealing.Sealer(database, setup.clock, signing_key(settings.audit_signing_key))
         scheduler = AsyncIOScheduler(timezone="UTC")
         for tick, seconds in (
             (sweep.run, 0.5),
@@ -192,6 +196,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             (definitions.look, 1),
             (locks.check, 1),
             (workers.rescue, 1),
+            (sealer.look, sealing.LOOK_EVERY),
             (tracker.review, 5),
             (people.run, 5),
             (partial(on_call.look, ledger), LOOK_EVERY),
@@ -225,7 +230,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
                 open_socket(app, settings.slack_app_token.get_secret_value())
             )
         log.info("ready", url=url, tools=len(servers.specs))
-        yield Replica(ledger, sweep, people, definitions, intake, tracker, workers, url, gateway, on_call)
+        yield Replica(ledger, sweep, people, definitions, intake, tracker, workers, url, gateway, on_call, sealer)
 
 
 async def _tick(work: Callable[[], Awaitable[None]]) -> None:

@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from countersign.settings import network
 from countersign.settings.errors import ConfigError, Problem
+from countersign.settings.signing_key import signing_key
 
 
 class Settings(BaseSettings):
@@ -22,6 +23,7 @@ class Settings(BaseSettings):
     slack_api_url: str = "https://slack.com/api/"
     database_url: SecretStr | None = None
     oauth_encryption_key: SecretStr | None = None
+    audit_signing_key: SecretStr | None = None
     countersign_data: Path = Field(default_factory=lambda: user_data_path("countersign", appauthor=False))
     countersign_ephemeral: bool = Field(default_factory=lambda: "DYNO" in os.environ)  # the disk does not last
     host: str = "127.0.0.1"
@@ -54,6 +56,12 @@ class Settings(BaseSettings):
     def _long_enough(cls, key: SecretStr | None) -> SecretStr | None:
         if key and len(key) < 32:
             raise ValueError("it needs 32 or more random characters, as from `openssl rand -hex 32`")
+        return key
+
+    @field_validator("audit_signing_key")
+    @classmethod
+    def _can_sign(cls, key: SecretStr | None) -> SecretStr | None:
+        signing_key(key)
         return key
 
     @field_validator("countersign_data")

@@ -7,6 +7,7 @@ import psycopg
 import pytest
 
 from cli.commands.restored import restored
+from cli.commands.verify import verify
 from countersign.settings.errors import UsageError
 from tests.harness.scripted_model import refund
 from tests.harness.world import MINA, PAT, ref_of
@@ -19,14 +20,21 @@ def run_tool(url, name, *arguments):
     subprocess.run([Path(folder) / name, "--dbname", url, *arguments], check=True)
 
 
+async def checkpoint_of(world):
+    await world.replicas[0].sealer.look()
+    return (await world.replicas[0].sealer.checkpoint(world.ledger.database)).line
+
+
 async def test_nothing_runs_twice_and_no_id_is_used_twice(world, postgres, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     await world.start()
     card = await world.request()
+    before = await checkpoint_of(world)
     run_tool(world.database_url, "pg_dump", "--format", "custom", "--file", "backup")
     await world.click(MINA, card, "Approve")
     await world.ask(refund(1000, "C003"))
     ids = [(await world.action()).id]
+    after = await checkpoint_of(world)
 
     for times in (1, 2):  # the same backup, restored on two occasions
         await world.stop()
@@ -49,5 +57,8 @@ async def test_nothing_runs_twice_and_no_id_is_used_twice(world, postgres, tmp_p
             await world.slack.command(PAT, command)
             await world.settle()
         assert (await world.action(card)).state == "withdrawn"
+        await world.replicas[0].sealer.look()
+        assert await verify(None, [before]) and not await verify(None, [after])
+        assert capsys.readouterr().out.count("the record came from a backup") == 2
     assert ids == sorted(set(ids))
     assert world.company.refunds == [60_000, 1000, 1001, 1002]

@@ -180,6 +180,13 @@ def test_the_commands_read_every_request_and_event(database_url, countersign):
     trace = " ".join(countersign("requests A-1001 --trace")).split()
     assert {"received", "masked", "paused", "voted", "done", "answered"} <= set(trace)
 
+    assert f"within 10 s: {events.total()}." in countersign("verify")[1]
+    countersign("audit --bundle record.zip")
+    for command in ("verify", "verify record.zip"):
+        assert f"sealed as they then stood: {events.total()}." in countersign(command)[1]
+    countersign("purge --older-than 30d")
+    assert "with purged content: 0." not in countersign("verify")[0]
+
 
 async def test_a_new_total_counts_the_calls_that_the_release_recorded(world):
     total = "    totals: {ever: {per: order.order_id, hours: 80000}}\n    show: [ever.amount]"
