@@ -39,6 +39,8 @@ tools:
     title: "Give {asset_id} to {holder.name}"
     facts:
       holder: {tool: get_employee, args: {emp_id: emp_id}}
+  get_sales_report:
+    title: Sales report
   approve_business_trip:
     title: "Sign off trip {trip_id}"
   request_business_trip:

@@ -84,7 +84,7 @@ async def get_sales_report() -> SalesReport:
     """Add up all orders and refunds, in KRW. It is slow on purpose, to show a tool's progress."""
     orders = query("SELECT order_id, total, refunded FROM orders ORDER BY order_id")
     for done, order in enumerate(orders):
-        await company.get_context().report_progress(done, len(orders), order["order_id"])
+        await company.get_context().report_progress(done, len(orders), f"Adding up order {order['order_id']}")
         await asyncio.sleep(REPORT_SECONDS / len(orders))
     total, refunded = (sum(order[column] for order in orders) for column in ("total", "refunded"))
     return SalesReport(orders=len(orders), total=total, refunded=refunded)

@@ -28,6 +28,7 @@ class Reader:
     directory: Directory
     tz: str = HOME_ZONE
     now: Callable[[], datetime] = lambda: datetime.now(UTC)
+    has_24_hour_clock: bool = False
 
     def message(self, text: str, blocks: list[Json], link_names: bool = False) -> list[Json]:
         return self.blocks(blocks) if blocks else self._mrkdwn(text, link_names, link_urls=True)
@@ -116,6 +117,8 @@ class Reader:
         try:
             moment = datetime.fromtimestamp(element["timestamp"], UTC).astimezone(zone)
             words = _date_words(moment, self.now().astimezone(zone))
+            if self.has_24_hour_clock:
+                words |= {"time": f"{moment:%H:%M}", "time_secs": f"{moment:%H:%M:%S}"}
             return re.sub(r"\{(\w+)\}", lambda match: words[match[1]], element["format"])
         except (KeyError, ValueError, OverflowError, OSError):
             return str(element.get("fallback", ""))

@@ -47,6 +47,7 @@ class Workspace(Directory):
         super().__init__()
         self.url = ""
         self.now: Callable[[], datetime] = lambda: datetime.now(UTC)  # what people see; a `ts` keeps to real time
+        self.has_24_hour_clock = False  # in Slack, each reader chooses
         self.bot_user_id = BOT_USER_ID
         self.bot_token = f"xoxb-sandbox-{secrets.token_hex(12)}"
         self.app_token = f"xapp-sandbox-{secrets.token_hex(12)}"
@@ -73,7 +74,7 @@ class Workspace(Directory):
         self._last_microsecond = 0
 
     def reader(self, user: str | None) -> Reader:
-        return Reader(self, self.people[user].tz if user else HOME_ZONE, self.now)
+        return Reader(self, self.people[user].tz if user else HOME_ZONE, self.now, self.has_24_hour_clock)
 
     def next_ts(self) -> str:
         self._last_microsecond = max(self._last_microsecond + 1, time.time_ns() // 1000)

@@ -20,6 +20,7 @@ _PAGE_BLOCKS = 90
 _PAGE_BYTES = 150_000
 _ABSENT = object()
 _WORD_BREAK = re.compile(r"[_\-\s]+|(?<=[a-z0-9])(?=[A-Z])")
+_NAMES_OF_CODE = {"command", "cmd", "script", "sql"}
 _NOT_QUANTITIES = {"id", "ids", "year", "years", "no", "number", "code", "port", "zip", "phone", "연도", "년도"}
 
 
@@ -40,11 +41,12 @@ def argument_blocks(
     *,
     before: dict[str, Any] | None = None,
     secret: Collection[str] = (),
+    code: Collection[str] = (),
     marks: Mapping[str, str] | None = None,
     budget: int = 4000,
 ) -> tuple[list[Block], bool]:
     """The fields of a card in `budget` characters, and whether anything had to be shortened or left out."""
-    rows = _rows(schema, arguments, arguments if before is None else before, secret, marks or {})
+    rows = _rows(schema, arguments, arguments if before is None else before, secret, code, marks or {})
     if not rows:
         # As rich text, like any arguments: Slack refuses an update that leaves a message with none of that.
         return [rich_text(rich("section", spans(say("No arguments"), italic=True)))], False
@@ -66,11 +68,16 @@ def argument_blocks(
 
 
 def in_full(
-    schema: Schema, arguments: dict[str, Any], *, before: dict[str, Any] | None = None, secret: Collection[str] = ()
+    schema: Schema,
+    arguments: dict[str, Any],
+    *,
+    before: dict[str, Any] | None = None,
+    secret: Collection[str] = (),
+    code: Collection[str] = (),
 ) -> list[Block]:
     """Every field with nothing left out, in blocks that are small enough for `paged`."""
     blocks = []
-    for row in _rows(schema, arguments, arguments if before is None else before, secret, {}):
+    for row in _rows(schema, arguments, arguments if before is None else before, secret, code, {}):
         blocks += [rich_text(rich("section", row.line[at : at + 3])) for at in range(0, len(row.line), 3)]
         for caption, text in row.boxes:
             blocks += [context(caption)] if caption else []
@@ -122,18 +129,24 @@ def _label(name: str, node: Schema) -> str:
 
 
 def _rows(
-    schema: Schema, arguments: dict[str, Any], before: dict[str, Any], secret: Collection[str], marks: Mapping[str, str]
+    schema: Schema,
+    arguments: dict[str, Any],
+    before: dict[str, Any],
+    secret: Collection[str],
+    code: Collection[str],
+    marks: Mapping[str, str],
 ) -> list[_Row]:
     rows = []
     for name, label in labels(schema, [*arguments, *before]).items():
         row = _Row(spans(label, bold=True) + spans("  "))
         old, new = before.get(name, _ABSENT), arguments.get(name, _ABSENT)
+        is_code = name in code or name.lower() in _NAMES_OF_CODE
         if name in secret:
             row.line += spans(say("hidden"), italic=True)
         elif old is new or (name in before and name in arguments and same(old, new)):
-            _show(row, name, new)
+            _show(row, name, new, is_code)
         else:
-            _show_change(row, name, old, new)
+            _show_change(row, name, old, new, is_code)
         if name in marks:
             row.line += spans("  ⚠ " + shorten(marks[name], 200), italic=True)
             row.notable = True
@@ -141,16 +154,16 @@ def _rows(
     return rows
 
 
-def _show(row: _Row, name: str, value: object) -> None:
-    if (line := _short(name, value)) is not None:
+def _show(row: _Row, name: str, value: object, is_code: bool) -> None:
+    if (line := _short(name, value, is_code)) is not None:
         row.line += line
     else:
         row.boxes.append(("", _long(value)))
 
 
-def _show_change(row: _Row, name: str, old: object, new: object) -> None:
+def _show_change(row: _Row, name: str, old: object, new: object, is_code: bool) -> None:
     row.notable = True
-    was, now = _short(name, old), _short(name, new)
+    was, now = _short(name, old, is_code), _short(name, new, is_code)
     if was is not None and was == now:  # such as 5 and "5"
         was, now = spans(_json(old)), spans(_json(new))
     if was is not None and now is not None:
@@ -163,7 +176,7 @@ def _show_change(row: _Row, name: str, old: object, new: object) -> None:
     row.boxes = [(caption, _long(value)) for caption, value in versions if value is not _ABSENT]
 
 
-def _short(name: str, value: object) -> list[Block] | None:
+def _short(name: str, value: object, is_code: bool) -> list[Block] | None:
     """The value for the label's own line, if it fits there. Italics set the bot's words apart from a value."""
     if value is _ABSENT:
         return spans(say("not set"), italic=True)
@@ -178,7 +191,9 @@ def _short(name: str, value: object) -> list[Block] | None:
     if isinstance(value, list) and any("," in text for text in texts):
         return None
     text = reveal_invisible(", ".join(texts))
-    return spans(text) if len(text) <= _INLINE and "\n" not in text else None
+    if len(text) > _INLINE or "\n" in text:
+        return None
+    return spans(text, code=True) if is_code else spans(text)
 
 
 def _scalar(name: str, value: object) -> str:

@@ -47,8 +47,10 @@ def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> t
     if action.verdict == "notify" and not action.reviews:
         blocks.append(context(say("For your information. Gate: {gates}", gates=escape(titles_of(action.gates)))))
     if action.state != "pending":
-        blocks += [*_ending(action), *result, *autonomy.grade_line(action)]
-    blocks += [*broken_glass.reason(action), *map(context, broken_glass.standing(action)[-MOST_REVIEWS:])]
+        blocks += [*_ending(action), *broken_glass.reason(action), *result, *autonomy.grade_line(action)]
+    else:
+        blocks += broken_glass.reason(action)
+    blocks += map(context, broken_glass.standing(action)[-MOST_REVIEWS:])
     must_read_first = is_shortened(action, schema)
     if row := buttons(action, ButtonValue.of(action), must_read_first):
         blocks.append(actions(*row))
@@ -144,6 +146,7 @@ def shown_arguments(
         action.arguments,
         before=action.proposed,
         secret=action.shown.secret,
+        code=action.shown.code,
         marks=marks,
         budget=room or (ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD),
     )
@@ -212,7 +215,7 @@ def _quote(label: str, text: str) -> list[Block]:
 
 def _why(action: Action, review: Review) -> Block:
     gate = review.gate
-    line = spans(say("Gate {gate}", gate=excerpt(title_of(gate.name), 80)), bold=True)
+    line = spans(say("Gate: {gate}", gate=excerpt(title_of(gate.name), 80)), bold=True)
     if review.standing_by_for == "autonomy":
         line += spans("  " + say("Its approvers are asked, though it does not match this call."))
     elif review.standing_by_for:
@@ -224,6 +227,8 @@ def _why(action: Action, review: Review) -> Block:
     if review.seen:
         values = (f"{name} = {_as_read(action, name, seen)}" for name, seen in review.seen.items())
         line += spans("\n" + excerpt(", ".join(values), 200))
+    if review.no_longer_matches and not review.standing_by_for:
+        line += spans("\n" + say("It matched earlier, and no longer does."), italic=True)
     if review.unchecked:
         line += spans("\n⚠️ " + say("Could not be checked: {reason}", reason=excerpt(retold(review.unchecked), 200)))
     return rich_text(rich("section", line))

@@ -51,7 +51,8 @@ def break_glass_modal(action: Action, schema: Schema, button_value: ButtonValue,
 def reading_modal(action: Action, schema: Schema, button_value: ButtonValue) -> Block | None:
     """One page of the arguments and the facts in full. None past the last."""
     others = diffs.other_arguments(action, action.arguments)
-    fields = in_full(schema, others, secret=action.shown.secret) if others or not action.shown.diffs else []
+    shown = action.shown
+    fields = in_full(schema, others, secret=shown.secret, code=shown.code) if others or not shown.diffs else []
     pages = paged([*fields, *diffs.whole(action), *facts.whole(action)])
     if button_value.page >= len(pages):
         return None

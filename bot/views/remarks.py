@@ -62,11 +62,12 @@ def news_message(action: Action, remark: Remark) -> tuple[str, list[Block]]:
     """An answer or a note, for under an approver's card."""
     who, what = mention(remark.by), status.headline(action)
     if remark.kind == "note":
-        text, asked = "📝 " + say("{who} added a note to {what}", who=who, what=what), []
+        text = "📝 " + say("{who} added a note to {what}", who=who, what=what)
+        words = [rich("quote", spans(remark.text))]
     else:
         text = "💬 " + say("{who} answered your question about {what}", who=who, what=what)
-        asked = _quote(question_of(action, remark.answers), ROOM_ON_A_CARD)
-    return _with_words(text, remark), [section(text), rich_text(*asked, *_quote(remark))]
+        words = [*_quote(question_of(action, remark.answers), ROOM_ON_A_CARD), *_quote(remark)]
+    return _with_words(text, remark), [section(text), rich_text(*words)]
 
 
 def ask_modal(action: Action, metadata: str) -> Block:

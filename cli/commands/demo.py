@@ -119,6 +119,7 @@ async def _rehearsal(
 ) -> AsyncIterator[None]:
     policy, clock = load_policy(folder / "policy.yaml"), Clock()
     sandbox.now = clock.now
+    sandbox.has_24_hour_clock = policy.language != "en"  # AM and PM are English
     _populate(sandbox, policy)
     # Made-up keys stand in for the levels' own, so that their pages show whether or not the real ones are set.
     os.environ.update({reference[2:-1]: secrets.token_hex(16) for reference in routing_references(policy)})
@@ -183,6 +184,8 @@ async def skip_to_next_deadline(replica: Replica) -> str:
     await replica.people.run()  # a shift may have ended on the way
     await replica.sweep.run()
     hours, minutes = divmod(round(span.total_seconds() / 60), 60)
+    if not hours and not minutes:
+        return f"Skipped a few seconds, to a deadline of {action.ref}."
     return f"Skipped {f'{hours} h ' if hours else ''}{minutes} min, to a deadline of {action.ref}."
 
 

@@ -69,6 +69,7 @@ class Presentation(BaseModel):
     link: str = ""
     facts: dict[str, Any] = {}
     diffs: dict[str, list[str]] = {}  # the facts that are drawn as a diff, each with the arguments it stands for
+    code: list[str] = []  # the arguments that hold SQL or a command
     locked: list[str] = []
     secret: list[str] = []
 

@@ -24,6 +24,7 @@ class Review(BaseModel):
     ladder: Ladder
     position: Position
     seen: dict[str, Any] = {}  # the values that the condition read
+    no_longer_matches: bool = False  # those values have changed, and the condition is false of them
     unchecked: str = ""  # why the condition could not be evaluated
     standing_by_for: str = ""  # why a person is needed, if not because this gate matched
     rushed_by: str = ""  # the trigger that takes it to level 1 as soon as it is asked

@@ -48,8 +48,11 @@ def on_call(workspace: Workspace, schedules: dict[str, Schedule], user: str) -> 
 def clock_time(workspace: Workspace, moment: datetime, user: str) -> str:
     zone = ZoneInfo(workspace.people[user].tz)
     local = moment.astimezone(zone)
+    is_today = local.date() == workspace.now().astimezone(zone).date()
+    if workspace.has_24_hour_clock:
+        return f"{local:%H:%M}" if is_today else f"{local:%Y-%m-%d %H:%M}"
     time = f"{local:%I:%M %p}".removeprefix("0")
-    return time if local.date() == workspace.now().astimezone(zone).date() else f"{local:%b} {local.day}, {time}"
+    return time if is_today else f"{local:%b} {local.day}, {time}"
 
 
 def _waiting(workspace: Workspace) -> defaultdict[str, set[str]]:

@@ -54,8 +54,8 @@ PHRASES = {
     "call approve_business_trip": ("the sign-off of trip {trip_id}", "{trip_id} 출장 승인"),
     "call assign_asset": ("the assignment of {asset_id} to employee {emp_id}", "{asset_id} 장비 배정(사번 {emp_id})"),
     "call": ("a call of {tool}", "{tool} 호출"),
-    "error": ("About {what}: {text}", "{what} 건을 완료하지 못했습니다: {text}"),
-    "answer": ("About {what}, the answer was: {text}", "{what} 건에 대한 답변입니다: {text}"),
+    "error": ("As for {what}: {text}", "{what} 건을 완료하지 못했습니다: {text}"),
+    "answer": ("As for {what}, the answer was: {text}", "{what} 건에 대한 답변입니다: {text}"),
     "edited": ("An approver changed the request before it ran.", "결재자가 요청을 수정한 뒤 실행되었습니다."),
     "none": ("I found none.", "검색 결과가 없습니다."),
     "issue_refund": (
@@ -134,6 +134,21 @@ ENDINGS_IN_KOREAN = {
     "There is no such tool, or its server is down.": "그런 도구가 없거나 서버가 응답하지 않습니다.",
     "The arguments are not valid:": "입력값이 올바르지 않습니다:",
 }
+STATES_IN_KOREAN = {
+    "pending": "결재 중",
+    "approved": "승인됨",
+    "running": "실행 중",
+    "done": "완료",
+    "failed": "실패",
+    "unknown": "실행 여부 확인 중",
+    "rejected": "반려됨",
+    "answered": "결재자가 대신 답변함",
+    "withdrawn": "철회됨",
+    "expired": "만료됨",
+    "denied": "정책상 불가",
+    "shadowed": "시험 운영으로 기록만 함",
+    "handed_over": "호출한 쪽에 넘김",
+}
 LISTS = {"employees": "get_employee", "projects": "project", "requests": "request"}
 
 
@@ -204,6 +219,8 @@ class Voice:
 
     def _tell(self, phrase: str, record: dict[str, Any]) -> str:
         if phrase == "request":
+            if self.korean:
+                record = record | {"state": STATES_IN_KOREAN.get(record["state"], record["state"])}
             return ". ".join(filter(None, [self.say(phrase, **record), self._remarks(record, OF_A_REQUEST)]))
         for key, row_phrase in LISTS.items():
             if key in record:

@@ -92,3 +92,9 @@ def test_a_card_keeps_its_budget_and_admits_what_it_omits(arguments, before, bud
     assert len(text) <= budget
     assert shortened == ("Shortened" in text)
     assert shortened or text.count("뷁") >= str(arguments).count("뷁")
+
+
+def test_a_command_is_code_by_its_name_and_stays_so_when_edited():
+    [block], _ = argument_blocks({}, {"command": "rm a", "why": "old"}, before={"command": "rm *", "why": "old"})
+    styles = {span["text"]: span.get("style") for span in block["elements"][0]["elements"]}
+    assert (styles["rm *"], styles["rm a"], styles["old"]) == ({"code": True, "strike": True}, {"code": True}, None)

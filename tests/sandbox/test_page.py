@@ -106,6 +106,24 @@ async def test_typing_on_a_phone(slack, bot, client, page):
     await expect(box).to_be_hidden()
 
 
+@pytest.mark.browser
+async def test_a_long_answer_after_a_picture_is_in_sight_and_not_repeated(slack, bot, client, page):
+    slack.has_24_hour_clock = True
+    await page.goto(slack.url)
+    await expect(page.locator(".person").first).to_be_visible()
+    picture = {"name": "photo.png", "mimeType": "image/png", "buffer": await page.screenshot()}
+    dm = slack.dm("U0JIWOO").id
+    await client.chat_postMessage(channel=dm, text="Earlier\n" * 40)
+    await page.locator("#dm > .composer input").set_input_files(picture)
+    await page.get_by_label("Ask for something").press("Enter")
+    await page.locator(".file img").evaluate("picture => picture.decode()")
+
+    blocks = [section("A line\n" * 40), section("By <!date^1798545600^{date_num} {time}|then>")]
+    await client.chat_postEphemeral(channel=dm, user="U0JIWOO", text="Long", blocks=blocks)
+    await expect(page.get_by_text("By 2026-12-29 21:00")).to_be_in_viewport()
+    assert await page.locator("#toast").text_content() == ""
+
+
 async def test_a_mention_under_a_card_or_a_card_by_dm_gives_a_hint(slack, client):
     blocks = [section("For <!subteam^S0CSAGENTS>"), actions(button("Approve"))]
     card = await client.chat_postMessage(channel="#approvals", text="Card", blocks=blocks)

@@ -1,6 +1,7 @@
 import json
 import re
 from datetime import UTC, datetime
+from typing import get_args
 
 import pytest
 from hypothesis import given, settings
@@ -9,8 +10,8 @@ from langchain.agents import create_agent
 from langchain_core.messages import HumanMessage, SystemMessage, ToolMessage
 
 from countersign.calls.outcome_text import outcome_text
-from countersign.ledger.action import Action, Outcome
-from sandbox.stand_in import SUGGESTIONS, StandInModel
+from countersign.ledger.action import Action, Outcome, State
+from sandbox.stand_in import SUGGESTIONS, StandInModel, replies
 
 TOOLS = ["issue_refund", "request_business_trip", "approve_business_trip", "assign_asset", "get_order", "get_asset"]
 TOOLS += ["get_employee", "search_employee", "list_team_members", "list_projects"]
@@ -242,6 +243,13 @@ def test_any_tool_can_be_called_by_name():
         assert thread.say(text).text.endswith("My tools: `git_commit`")
     thread.say("call git_commit {}")
     assert "Note" not in thread.answer("Note: an approver edited this call.\n\nCommitted abc123").text
+
+
+def test_it_tells_every_state_of_a_request_in_korean():
+    for state in get_args(State):
+        listed = json.dumps({"requests": [{"id": "1", "what": "환불", "state": state}]})
+        told = replies.Voice(korean=True).report(replies.Outcome("my_requests", {}, listed, failed=False))
+        assert "환불" in told and not re.search("[a-z]", told)
 
 
 @pytest.mark.parametrize("question", ["Where is my request?", "내 요청 어떻게 됐어?"])

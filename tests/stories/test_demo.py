@@ -20,6 +20,7 @@ from tests.harness.forked import Forked
 from tests.harness.world import with_gate
 
 PATIENCE_MS = 30_000
+PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1360, "height": 860}
 
 
 @asynccontextmanager
@@ -65,6 +66,11 @@ async def test_one_refund_is_approved_and_an_unanswered_one_escalates(page, tmp_
 
         await page.get_by_role("button", name="Refund 60,000 KRW on order C002").click()
         await become(page, "Mina Park")
+        await page.set_viewport_size(PHONE)
+        await page.get_by_role("button", name="#approvals").click()
+        await expect(channel.locator(".message")).to_be_in_viewport(ratio=1, timeout=PATIENCE_MS)
+        await expect(channel.locator(".actions button")).to_have_text(["Approve", "Edit", "Reject", "Escalate", "Ask"])
+        await page.set_viewport_size(DESKTOP)
         await channel.get_by_role("button", name="Approve").click()
         await shows(channel, "Approved by @Mina Park")
         await become(page, "Jiwoo Han")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from cli.commands.replay import replay
+from sandbox.reader import walk
 from tests.harness.gateway import OTHER_AGENTS, api, next_card
 from tests.harness.scripted_model import call
 from tests.harness.world import BASE_POLICY, JIWOO, MINA
@@ -46,6 +47,15 @@ async def start(world, policy=POLICY):
 
 def writing(content, path="app.conf"):
     return call("write_file", path=path, content=content)
+
+
+async def test_what_the_policy_parses_is_shown_as_code(world):
+    await start(world)
+    query = "DELETE FROM orders WHERE id = 1"
+    await api(world, "POST", "", {"tool": "run_sql", "arguments": {"query": query, "note": "tidy"}})
+    nodes = walk(world.slack.reader(MINA).blocks((await next_card(world)).blocks))
+    code = [node["text"] for node in nodes if node.get("style") == {"code": True}]
+    assert query in code and "tidy" not in code
 
 
 async def test_reads_run_writes_wait_and_what_hides_its_meaning_goes_to_people(world, capfd):

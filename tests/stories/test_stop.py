@@ -136,7 +136,7 @@ async def test_a_call_that_the_model_makes_before_its_replica_hears_of_stop_is_r
 
 async def test_a_call_that_only_reads_is_not_waited_for(running):
     _, sign = await at_work(running, calling(call("get_sales_report")))
-    await running.slack.wait_for(JIWOO, "% C0")
+    await running.slack.wait_for(JIWOO, "% Adding up order C0")
     await running.slack.click(JIWOO, sign, "Stop")
     await running.settle()
     assert "I did not wait for its answer" in running.said()[-1] and (await running.action()).state == "failed"

@@ -27,7 +27,7 @@ async def test_nobody_reads_a_name_and_the_record_keeps_them(world):
     await world.start(POLICY)
     card = await world.request(user=YUNA)
     for words in (
-        "Gate 고액 환불",
+        "Gate: 고액 환불",
         "(Support <!channel> & co)",
         "goes to Team lead",
         "asked after 고액 환불",
@@ -57,7 +57,7 @@ async def test_a_changed_title_shows_on_an_open_request_and_voids_nothing(world)
     await world.click(MINA, card := await world.request(user=YUNA), "Approve")
     await save(world, POLICY.replace("고액 환불", "Large sums"))
     await world.click(HANA, card, "Approve")
-    assert world.company.refunds == [60_000] and "Gate Large sums" in card.plain
+    assert world.company.refunds == [60_000] and "Gate: Large sums" in card.plain
 
 
 async def test_a_gate_that_reads_the_requesters_id_shows_their_name(world):

@@ -26,11 +26,12 @@ async def test_a_card_follows_each_edit_and_names_every_editor(world):
     assert "whole number" in (await world.slack.submit(MINA, {"Amount": "90.000"}))["Amount"]
     assert await world.slack.submit(MINA, {"Amount": "90,000"}) == {}
     await world.settle()
-    assert "amount = 90,000" in card.plain
+    assert "amount = 90,000" in card.plain and "no longer" not in card.plain
 
     await world.restart(with_gate(TWO_PEOPLE.replace("50000", "40000"), FACTS))  # the request keeps the old gate
     await world.fill(YUNA, card, "Edit", {"Amount": "30000"})
     assert "amount = 30,000" in card.plain and "Edited by @Mina Park, @Yuna Seo" in card.plain
+    assert "It matched earlier, and no longer does." in card.plain
     await world.click(MINA, card, "Approve")
     assert world.company.refunds == [30_000] and "Refund id" in card.plain.partition("Result")[2]
 

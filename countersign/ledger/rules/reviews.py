@@ -52,6 +52,10 @@ def refresh_seen(change: Change, call: Call) -> None:
     for review in change.action.reviews:
         if review.gate.condition:
             review.seen = shareable_values(change, seen(review.gate.condition, names))
+            try:
+                review.no_longer_matches = evaluate(review.gate.condition, names) is False
+            except CannotEvaluate:
+                review.no_longer_matches = False
 
 
 def moved_pins(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[MovedPin]:
@@ -81,6 +85,7 @@ def refresh_presentation(change: Change, call: Call) -> None:
     action.shown.link = link_for(rules.link, names)
     action.shown.facts = values_of(list(rules.show), names)
     action.shown.facts |= {name: earlier.doubt(name) for name, earlier in call.totals_in_doubt().items()}
+    action.shown.code = [name for name in action.arguments if name in rules.parsed_names]
     action.shown.diffs = {
         name: [side for side in sides if side in action.arguments and side not in rules.facts]
         for name, sides in rules.shown_diffs.items()

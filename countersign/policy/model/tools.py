@@ -172,6 +172,11 @@ class ToolRules(Section):
         return {name: fact.diff for name, fact in self.facts.items() if fact.diff and name in self.show}
 
     @property
+    def parsed_names(self) -> set[str]:
+        """What the facts read as SQL or as a command."""
+        return {name for fact in self.facts.values() if (text := fact.sql or fact.shell) for name in names_in(text)}
+
+    @property
     def pins(self) -> list[str]:
         """`pin`, and each shown diff that rests on a fact: its approver has not read the rest of the text."""
         reads = {name: names_in(old) | names_in(new) for name, (old, new) in self.shown_diffs.items()}

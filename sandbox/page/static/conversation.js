@@ -6,6 +6,8 @@ import { drawFile, encoded, filePicker } from "./files.js";
 import { messageMenu } from "./message_menu.js";
 import { act } from "./server.js";
 
+const LONGEST_TOAST = 300;
+
 export function showConversation(list, conversation, { replyBoxes }) {
   const id = conversation?.id ?? "";
   const following = list.dataset.id !== id || list.scrollHeight - list.scrollTop - list.clientHeight < 80;
@@ -27,8 +29,9 @@ export function showConversation(list, conversation, { replyBoxes }) {
 /** The answer to a click goes to the end of the channel, which may be far from the card that was clicked. */
 function repeatIfUnseen(answer, list) {
   const [place, frame] = [answer.getBoundingClientRect(), list.getBoundingClientRect()];
-  if (place.bottom <= frame.bottom + 1 && place.top >= frame.top) return;
-  toast([...$(".content", answer).children].slice(1).map((part) => part.textContent).join(" "));
+  if (place.bottom <= frame.bottom + 1 && place.bottom > frame.top) return;
+  const text = [...$(".content", answer).children].slice(1).map((part) => part.textContent).join(" ");
+  toast(text.length > LONGEST_TOAST ? "A long answer has come. Scroll down to read it." : text);
 }
 
 function message(item) {
