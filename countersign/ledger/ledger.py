@@ -54,14 +54,12 @@ class Ledger:
         await totals.prepare(self.database, policy, self.clock.now())
         await self.database.rows(
             """WITH kept AS (INSERT INTO policies VALUES (%(digest)s, %(source)s, %(now)s) ON CONFLICT DO NOTHING)
-               INSERT INTO events (at, kind, actor, role, policy, detail, content)
-               SELECT %(now)s, 'policy_adopted', 'system', '', %(digest)s, '{}', %(content)s
+               INSERT INTO events (at, kind, actor, role, policy, detail)
+               SELECT %(now)s, 'policy_adopted', 'system', '', %(digest)s, '{}'
                WHERE %(digest)s IS DISTINCT FROM (
-                   SELECT CASE WHEN content IS NOT NULL THEN policy END  -- the release's lacks the text
-                   FROM events WHERE action IS NULL AND kind = 'policy_adopted' ORDER BY id DESC LIMIT 1
+                   SELECT policy FROM events WHERE action IS NULL AND kind = 'policy_adopted' ORDER BY id DESC LIMIT 1
                )""",
-            {"digest": policy.digest, "source": policy.source, "now": self.clock.now()}
-            | {"content": Json({EVIDENCE: {"policy": policy.source}})},
+            {"digest": policy.digest, "source": policy.source, "now": self.clock.now()},
         )
         self.policy = policy
         set_language(policy.language)

@@ -1,7 +1,9 @@
 """Today's code takes over from a release that was killed with work in every state. `scenario.py` says what it left."""
 
 import json
+import re
 from collections import Counter
+from zipfile import ZipFile
 
 import psycopg
 import pytest
@@ -182,6 +184,10 @@ def test_the_commands_read_every_request_and_event(database_url, countersign):
 
     assert f"within 10 s: {events.total()}." in countersign("verify")[1]
     countersign("audit --bundle record.zip")
+    with ZipFile("record.zip") as bundle:
+        page = bundle.read("record.html").decode()
+    assert dict(re.findall(r'<summary><b>(A-\d+)</b>.*?class="state" title="(\w+)"', page)) == states
+    assert "Not recorded at the time." in page and "is not as Countersign writes it" not in page
     for command in ("verify", "verify record.zip"):
         assert f"sealed as they then stood: {events.total()}." in countersign(command)[1]
     countersign("purge --older-than 30d")

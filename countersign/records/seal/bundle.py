@@ -4,7 +4,7 @@ import asyncio
 import json
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -14,15 +14,18 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 from pydantic import TypeAdapter
 
 from countersign.ledger.action import HIDDEN
+from countersign.records.bundle_page import BundlePage
 from countersign.records.seal.chain import SEALED_FIELDS, Entry, Record, Request
 from countersign.records.seal.checkpoint import Checkpoint
 from countersign.records.seal.sealer import Sealer
 from countersign.records.seal.snapshot import snapshot_of
 
 EVENTS, REQUESTS, CHECKPOINTS, POLICIES = "events.jsonl", "requests.jsonl", "checkpoints.txt", "policies/"
+PAGE = "record.html"
 README = """\
 The record of a Countersign installation, in the format countersign-v1. All text is UTF-8, and all hashes are hex.
 
+record.html      For people: each request, with who allowed it, knowing what, under which rule. It is not sealed.
 events.jsonl     An event a line. `sealed` is the event as JSON text, and `hash` is the SHA-256 of that text. Its
                  `previous` is the hash of the line before, or 64 zeros. Its `commitment` is the SHA-256 of the text
                  `salt` followed by the text `content`. Those two are null once a `purged` event has named the request.
@@ -57,13 +60,16 @@ async def write_bundle(url: str, sealer: Sealer, out: IO[bytes]) -> Checkpoint |
 
 
 def _write(record: Record, out: IO[bytes]) -> None:
-    with ZipFile(out, "w", ZIP_DEFLATED, compresslevel=3) as bundle:
+    with ZipFile(out, "w", ZIP_DEFLATED, compresslevel=3) as bundle, closing(BundlePage(record.policies)) as page:
         bundle.writestr("README.txt", README)
         bundle.writestr(CHECKPOINTS, "".join(f"{line}\n" for line in record.checkpoints))
         for digest, source in record.policies.items():
             bundle.writestr(f"{POLICIES}{digest}.yaml", source)
-        _write_lines(bundle, EVENTS, map(_event_line, record.entries))
+        _write_lines(bundle, EVENTS, map(_event_line, page.noting(record.entries)))
         _write_lines(bundle, REQUESTS, map(_request_line, record.requests))
+        with bundle.open(PAGE, "w", force_zip64=True) as file:
+            for piece in page.html():
+                file.write(piece.encode())
 
 
 def _write_lines(bundle: ZipFile, name: str, lines: Iterable[dict[str, Any]]) -> None:
