@@ -20,10 +20,11 @@ _MOVED = {
         "countersign.policy.argument_messages": "ArgumentProblem",
     },
     "autonomy": {
+        "countersign.policy.autonomy.rollback": "ROLLBACK_WINDOW",
         "countersign.policy.autonomy.modes": (
-            "RECENT_CALLS, ROLLBACK_WINDOW, NEEDS_ACCURACY, Thresholds as Terms, thresholds_for as terms_for, "
+            "RECENT_CALLS, NEEDS_ACCURACY, Thresholds as Terms, thresholds_for as terms_for, "
             "Routing, route, is_sampled, TrackRecord as Standing, ModeChange as Move, next_mode_change as next_move"
-        )
+        ),
     },
     "calendars": {"countersign.policy.model.calendars": "Weekday, Calendar"},
     "conditions": {

@@ -25,6 +25,8 @@ def routing_line(action: Action) -> list[Block]:
     match action.routing:
         case "supervised":
             text = say("This tool is supervised, so every call is reviewed.")
+        case "in_doubt":
+            text = say("Some of this tool's latest calls were wrong, so for now a person decides.")
         case "no_confidence":
             text = say("Confidence could not be worked out, so a person decides.")
         case "low_confidence":
@@ -66,7 +68,7 @@ def promotion_card(promotion: Promotion, autonomy: Autonomy) -> tuple[str, list[
             threshold=thresholds.threshold,
             rate=thresholds.sample_rate,
         )
-    fall = say("It falls back by itself at an error rate of {rate:.0%}.", rate=thresholds.rollback_rate)
+    fall = say("It falls back by itself if too many of its calls are found wrong.")
     return escape(title), [header(title), section(escape(evidence)), section(f"{effect} {fall}"), _decision(promotion)]
 
 

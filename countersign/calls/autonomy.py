@@ -11,15 +11,51 @@ from psycopg.types.json import Json
 from countersign.db.database import Session
 from countersign.db.job import job
 from countersign.ledger import outbox
+from countersign.ledger.action import Action
 from countersign.ledger.change import SYSTEM, Refused
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS
 from countersign.ledger.people import Actor
-from countersign.policy.autonomy.modes import RECENT_CALLS, ModeChange, TrackRecord, next_mode_change
+from countersign.policy.autonomy.modes import (
+    RECENT_CALLS,
+    ModeChange,
+    TrackRecord,
+    is_in_sample,
+    next_mode_change,
+    thresholds_for,
+)
 from countersign.policy.model.tools import Autonomy, Mode
 from countersign.text.i18n import say
 from countersign.text.retelling import word_for
 from countersign.tools.protocol import Tools
+
+_TRACK_RECORD = """
+    SELECT mode, start_mode, fingerprint, record.*,
+           EXISTS (SELECT FROM proposals WHERE tool = %(tool)s AND state = 'open') AS is_proposed,
+           ARRAY(
+               -- Since its last event, and not since it was made: a pause may have held it.
+               SELECT %(now)s - (SELECT max(at) FROM events WHERE events.action = actions.id)
+               FROM draws JOIN actions ON id = action
+               WHERE draws.tool = %(tool)s AND kind = 'spot_check' AND mode IN ('confidence_gated', 'autonomous')
+                 AND created_at > mode_since AND state IN ('done', 'failed')
+                 AND action > coalesce((
+                     SELECT action FROM draws JOIN actions ON id = action
+                     WHERE draws.tool = %(tool)s AND kind = 'spot_check' AND graded_at IS NOT NULL
+                     ORDER BY action DESC LIMIT 1), 0)
+           ) AS ungraded
+    FROM standings, LATERAL (
+        -- Whoever closed the last proposal. An older replica judges by another rule, and would close each new one.
+        SELECT greatest(asked_since, max(decided_at)) AS asked_at FROM proposals WHERE tool = %(tool)s
+    ) asked, LATERAL (
+        SELECT coalesce(array_agg(was_right ORDER BY graded_at DESC, id DESC), '{}') AS history,
+               count(*) FILTER (WHERE graded_at > mode_since) AS in_mode,
+               count(*) FILTER (WHERE graded_at > asked_at) AS since_asked
+        FROM (SELECT id, was_right, graded_at FROM actions
+              WHERE tool = %(tool)s AND graded_at > history_since AND created_at > history_since
+                AND conversation IS NOT NULL  -- a client's calls say nothing of our agent
+                AND NOT EXISTS (SELECT FROM draws WHERE action = id AND kind = 'left_out')
+              ORDER BY graded_at DESC, id DESC LIMIT %(recent)s) recent
+    ) record WHERE tool = %(tool)s"""
 
 
 @dataclass(frozen=True)
@@ -54,6 +90,18 @@ class AutonomyTracker:
                     await self._make(session, tool, autonomy, record, move)
                     record, _ = await self._load(session, tool, autonomy)
         return record
+
+    async def draw(self, tool: str, autonomy: Autonomy, record: TrackRecord) -> bool | None:
+        """Whether the tool's next call is in the sample. None where no sample is taken, and every decision counts."""
+        thresholds = thresholds_for(autonomy, record.mode)
+        if thresholds.threshold is None or not thresholds.sample_rate:
+            return None
+        (row,) = await self._database.rows(
+            """UPDATE standings SET calls_numbered = calls_numbered + 1 WHERE tool = %(tool)s
+               RETURNING seed, calls_numbered - 1 AS number""",
+            {"tool": tool},
+        )
+        return is_in_sample(autonomy, record, row["seed"], row["number"])
 
     async def history(self, tool: str) -> list[bool]:
         """For a tool that has no `autonomy`, and so no track record."""
@@ -107,6 +155,10 @@ class AutonomyTracker:
     ) -> None:
         if await self._close_promotion(session, tool, "lapsed", SYSTEM):
             await self._ledger.record(session, "promotion_lapsed", tool=tool)
+            await session.rows(  # or an older replica would propose it again at once
+                "UPDATE standings SET asked_since = %(now)s WHERE tool = %(tool)s",
+                {"tool": tool, "now": self._ledger.clock.now()},
+            )
         if move is None:
             return
         detail: dict[str, Any] = {
@@ -158,18 +210,7 @@ class AutonomyTracker:
     async def _load(self, session: Session, tool: str, autonomy: Autonomy) -> tuple[TrackRecord, bool]:
         """With whether a step up is already before the admins."""
         rows = await session.rows(
-            """SELECT mode, start_mode, fingerprint, record.*,
-                      EXISTS (SELECT FROM proposals WHERE tool = %(tool)s AND state = 'open') AS is_proposed
-               FROM standings, LATERAL (
-                   SELECT coalesce(array_agg(was_right ORDER BY graded_at DESC), '{}') AS history,
-                          count(*) FILTER (WHERE graded_at > mode_since) AS in_mode,
-                          count(*) FILTER (WHERE graded_at > asked_since) AS since_asked
-                   FROM (SELECT was_right, graded_at FROM actions
-                         WHERE tool = %(tool)s AND graded_at > history_since AND created_at > history_since
-                           AND conversation IS NOT NULL  -- a client's calls say nothing of our agent
-                         ORDER BY graded_at DESC LIMIT %(recent)s) recent
-               ) record WHERE tool = %(tool)s""",
-            {"tool": tool, "recent": RECENT_CALLS},
+            _TRACK_RECORD, {"tool": tool, "recent": RECENT_CALLS, "now": self._ledger.clock.now()}
         )
         if rows:
             is_proposed = rows[0].pop("is_proposed")
@@ -192,6 +233,15 @@ class AutonomyTracker:
         return sha256(basis.encode()).hexdigest()[:16]
 
 
+async def file_draw(session: Session, action: Action, was_drawn: bool) -> None:
+    """For a call that has just been stored."""
+    if action.is_sampled or (action.reviews and not was_drawn):
+        await session.rows(
+            "INSERT INTO draws VALUES (%(id)s, %(tool)s, %(kind)s)",
+            {"id": action.id, "tool": action.tool, "kind": "spot_check" if action.is_sampled else "left_out"},
+        )
+
+
 async def load_promotion(session: Session, promotion_id: int) -> Promotion:
     for row in await session.rows(
         "SELECT id, tool, mode, higher, evidence, state, decided_by, decided_at FROM proposals WHERE id = %(id)s",
@@ -209,10 +259,23 @@ def _is_news(move: ModeChange | None, is_proposed: bool) -> bool:
 def _announcement(tool: str, record: TrackRecord, move: ModeChange) -> str:
     match move.reason:
         case "errors":
-            why = say("People found {errors} of its last {count} calls wrong.", errors=move.errors, count=move.out_of)
+            why = say(
+                "People checked {count} of its latest calls, and found {errors} wrong.",
+                errors=move.errors,
+                count=move.out_of,
+            )
+        case "ungraded":
+            why = say(
+                "Nobody has graded the last {count} calls sent for checking, so nobody knows if it still works.",
+                count=move.out_of,
+            )
         case "agent_changed":
             why = say("The model, the system prompt or the tool has changed, so it must earn trust again.")
         case _:
             why = say("Its autonomy was changed in the policy.")
+    if move.to == "supervised":
+        why += " " + say("Every call now waits for a review.")
+    elif move.to == "shadow":
+        why += " " + say("Its calls are now only graded, and do not run.")
     was, now = word_for(record.mode), word_for(move.to)
     return say("{tool} has moved from {was} to {now}. {why}", tool=tool, was=was, now=now, why=why)

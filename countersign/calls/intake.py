@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from countersign.calls.autonomy import AutonomyTracker
+from countersign.calls.autonomy import AutonomyTracker, file_draw
 from countersign.calls.counting import counting
 from countersign.calls.lookups import Lookups
 from countersign.calls.proposal import InvalidArguments, Proposal, UnknownTool
@@ -48,6 +48,8 @@ class Intake:
         autonomy = policy.rules_for(action.tool).autonomy if evidence else None
         record = await self._tracker.current(action.tool, autonomy) if autonomy else None
         action.mode = record.mode if record else None
+        is_in_doubt = record.is_in_doubt if record else False
+        is_in_sample = await self._tracker.draw(action.tool, autonomy, record) if autonomy and record else None
         lookups = Lookups(self.tools, policy, action, self._moment(policy))
         facts = await lookups.call(action.arguments)
         action.lookups = lookups.keys
@@ -55,11 +57,13 @@ class Intake:
         async def admitted(session: Session, call: Call, verdict: Verdict) -> Action:
             action.created_at = ledger.clock.now()  # under the lock, so that this is the order in which calls counted
             change = Change(action.model_copy(deep=True), policy, action.created_at, journal=proposal.journal)
-            admit(change, call, verdict, proposal.failures, server)
+            admit(change, call, verdict, proposal.failures, server, bool(is_in_sample), is_in_doubt)
             if evidence and self._may_get_a_card(change.action):
                 change.action.unsupported = evidence.grounding(action).unsupported
             if await ledger.commit(change, session):
                 await totals.file(session, policy, change.action, call)
+                if is_in_sample is not None:
+                    await file_draw(session, change.action, is_in_sample)
                 return change.action
             earlier = await store.by_call_key(session, action.conversation, action.call_key)
             assert earlier

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -5,11 +7,12 @@ from hypothesis import strategies as st
 from countersign.policy.autonomy.modes import (
     Thresholds,
     TrackRecord,
-    is_sampled,
+    is_in_sample,
     next_mode_change,
     route,
     thresholds_for,
 )
+from countersign.policy.autonomy.rollback import bad_stretch
 from countersign.policy.model.policy import ApprovalGate, Policy
 from countersign.policy.model.tools import MODES, Autonomy
 from countersign.policy.verdict import Call, Verdict, evaluate
@@ -78,6 +81,15 @@ def test_the_middle_band(score, outcome):
     assert route(Verdict("run"), autonomy, "confidence_gated", score).outcome == outcome
 
 
+@pytest.mark.parametrize(
+    ("history", "outcome"),
+    [(record(50, 1), "run"), (record(10) + record(50, 2), "review"), (record(11) + record(50, 2), "run")],
+)
+def test_calls_wait_while_two_of_the_last_twelve_were_wrong(history, outcome):
+    standing = TrackRecord("autonomous", "supervised", "same", history)
+    assert route(Verdict("run"), Autonomy(), "autonomous", 1, standing.is_in_doubt).outcome == outcome
+
+
 def test_an_advisory_gate_keeps_its_notice():
     assert route(verdict_of([("advisory", None)]), Autonomy(), "autonomous", 1).outcome == "notify"
 
@@ -96,11 +108,25 @@ def test_nothing_waives_a_mandatory_deny_or_unevaluated_gate(firm, others, mode,
     assert (outcome == "deny") == (verdict.outcome == "deny")
 
 
-@pytest.mark.parametrize("rate", [0, 0.05, 0.2, 1])
-def test_sampling_keeps_to_its_rate_and_repeats(rate):
-    first, replayed = ([is_sampled(f"call {n}", rate) for n in range(3000)] for _ in range(2))
-    assert first == replayed
-    assert sum(first) / 3000 == pytest.approx(rate, abs=0.02)
+def sample_of(calls, history=(), **keys):
+    standing = TrackRecord("autonomous", "supervised", "same", history)
+    return [number for number in range(calls) if is_in_sample(Autonomy(**keys), standing, "seed", number)]
+
+
+@pytest.mark.parametrize("rate", [0, 0.05, 0.3, 0.9, 1])
+def test_sampling_keeps_to_its_rate(rate):
+    assert len(sample_of(2000, sample_review_rate=rate)) / 2000 == pytest.approx(rate, abs=0.02)
+
+
+def test_one_call_of_each_twenty_is_sampled_at_no_fixed_place():
+    sample = sample_of(1000)
+    assert [number // 20 for number in sample] == list(range(50))
+    assert len({number % 20 for number in sample}) > 10
+
+
+@pytest.mark.parametrize(("right", "keys", "sampled"), [(11, {}, 20), (12, {}, 1), (0, {"sample_review_rate": 0}, 0)])
+def test_after_a_wrong_call_all_are_sampled_until_twelve_are_right(right, keys, sampled):
+    assert len(sample_of(20, [*record(right), False], **keys)) == sampled
 
 
 @pytest.mark.parametrize(
@@ -116,15 +142,27 @@ def test_sampling_keeps_to_its_rate_and_repeats(rate):
         ("confidence_gated", record(73), {}, ("earned", "autonomous")),
         ("confidence_gated", record(200), {"in_mode": 19}, None),
         ("confidence_gated", record(200), {"max_mode": "confidence_gated"}, None),
-        ("supervised", record(0, 19), {}, None),
-        ("supervised", record(17, 3), {}, ("errors", "shadow")),
-        ("confidence_gated", record(0, 2), {}, ("errors", "supervised")),
-        ("confidence_gated", record(197, 3), {}, ("errors", "supervised")),
-        ("confidence_gated", record(197, 3), {"in_mode": 0}, None),
-        ("autonomous", record(0, 1), {}, None),
-        ("autonomous", record(0, 1), {"rollback_error_rate": 0.03}, ("errors", "confidence_gated")),
+        ("supervised", record(0, 29), {}, None),
+        ("supervised", record(22, 8), {}, None),
+        ("supervised", record(21, 9), {}, ("errors", "shadow")),
+        ("supervised", record(420, 80), {}, None),
+        ("supervised", record(400, 100), {}, ("errors", "shadow")),
+        ("supervised", record(490, 10), {}, None),
+        ("supervised", record(100) + record(390, 10), {}, ("earned", "confidence_gated")),
+        ("confidence_gated", record(0, 3), {}, None),
+        ("confidence_gated", record(196, 4), {}, ("errors", "supervised")),
+        ("confidence_gated", record(196, 4), {"in_mode": 0}, None),
+        ("confidence_gated", record(10) + record(0, 4), {}, ("errors", "supervised")),
+        ("confidence_gated", record(11) + record(0, 4), {}, None),
+        ("autonomous", record(197, 3), {}, None),
+        ("autonomous", record(496, 4), {}, ("errors", "confidence_gated")),
+        ("autonomous", record(23) + record(0, 4), {}, ("errors", "confidence_gated")),
+        ("autonomous", record(24) + record(0, 4), {}, None),
+        ("autonomous", record(7, 1) * 4, {}, ("errors", "confidence_gated")),
+        ("autonomous", record(7, 1) * 4, {"rollback_error_rate": 0.3}, None),
         ("autonomous", record(30), {"rollback_error_rate": 0}, None),
-        ("autonomous", record(198, 2), {}, ("errors", "confidence_gated")),
+        ("autonomous", record(30, 1), {"rollback_error_rate": 0}, ("errors", "confidence_gated")),
+        ("autonomous", record(0, 5), {"rollback_error_rate": 1}, ("errors", "confidence_gated")),
         ("autonomous", record(200), {"fingerprint": "new"}, ("agent_changed", "supervised")),
         ("shadow", record(5), {"fingerprint": "new"}, ("agent_changed", "shadow")),
         ("autonomous", record(200), {"max_mode": "supervised"}, ("max_mode", "supervised")),
@@ -132,6 +170,38 @@ def test_sampling_keeps_to_its_rate_and_repeats(rate):
 )
 def test_moves(mode, history, keys, move):
     assert move_of(mode, history, **keys) == move
+
+
+def test_a_rollback_names_the_stretch_that_went_bad():
+    stretch = [False, True, False, False, False]
+    assert bad_stretch(stretch + record(400), 0.05) == stretch
+
+
+@seeded
+@given(st.sampled_from([("autonomous", 1), ("confidence_gated", 2)]), st.lists(st.integers(0, 499), max_size=60))
+def test_a_record_that_passed_the_released_rule_keeps_its_mode(case, tries):
+    (mode, most_in_thirty), history = case, record(500)
+    for place in sorted(tries):
+        history[place] &= history[max(place - 29, 0) : place].count(False) >= most_in_thirty
+    assert move_of(mode, history, max_mode=mode) is None
+
+
+@pytest.mark.parametrize(
+    ("mode", "checks", "hours", "keys", "falls"),
+    [
+        ("autonomous", 4, 1000, {}, False),
+        ("autonomous", 19, 71, {}, False),
+        ("autonomous", 5, 72, {}, True),
+        ("autonomous", 500, 23, {}, False),
+        ("confidence_gated", 20, 24, {}, True),
+        ("autonomous", 20, 72, {"sample_review_rate": 0}, False),
+        ("shadow", 20, 72, {}, False),
+    ],
+)
+def test_spot_checks_that_nobody_grades(mode, checks, hours, keys, falls):
+    standing = TrackRecord(mode, "supervised", "same", record(500), ungraded=[timedelta(hours=hours)] * checks)
+    move = next_mode_change(Autonomy(**keys), standing, "same")
+    assert (move and (move.reason, move.to)) == (("ungraded", "supervised") if falls else None)
 
 
 def test_changing_the_policys_mode_resets_the_tool():

@@ -1,5 +1,6 @@
 """Confidence on cards, and tools that earn and lose their freedom."""
 
+import asyncio
 from datetime import timedelta
 
 import pytest
@@ -42,6 +43,23 @@ async def decide_many(world, count, label="Approve"):
 
 async def mode(world):
     return (await world.sql("SELECT mode FROM standings"))[0]["mode"]
+
+
+async def history(world):
+    autonomy = world.ledger.policy.rules_for("issue_refund").autonomy
+    return (await world.replicas[0].tracker.current("issue_refund", autonomy)).history
+
+
+async def ask_many(world, count, score=1):
+    """The cards that they raise."""
+    before, world.judge.answers["is_wanted"] = len(world.cards()), score
+    await world.ask(*[refund(60_000, "C005")] * count, text=ASKED)
+    return world.cards()[before:]
+
+
+async def review_on_every_replica(world):
+    await asyncio.gather(*(replica.tracker.review() for replica in world.replicas))
+    await world.settle()
 
 
 async def test_an_invented_id_is_marked_even_with_no_judge(world):
@@ -146,13 +164,78 @@ async def test_a_proposal_lapses_on_the_record_when_its_tool_is_reset(world):
 
 async def test_errors_roll_a_tool_back_before_its_next_call_and_a_new_mode_resets_it(world):
     await world.start(policy(f"mode: confidence_gated, sample_review_rate: 1, {BY_THE_JUDGE}"))
-    for _ in range(10):
-        if (await ask(world)).state == "pending":
-            break
-        await world.click(MINA, world.cards()[-1], "Was wrong")
-    assert len(world.company.refunds) <= 3 and await mode(world) == "supervised"
-    assert "from confidence_gated to supervised" in world.said(PAT)[0]
+    cards = await ask_many(world, 4)
+    for card in cards[:2]:
+        await world.click(MINA, card, "Was wrong")
+    assert (await ask(world)).state == "pending" and "latest calls were wrong" in world.cards()[-1].plain
+    assert await mode(world) == "confidence_gated"
+
+    for card in cards[2:]:
+        await world.click(MINA, card, "Was wrong")
+    assert (await ask(world)).routing == "supervised" and len(world.company.refunds) == 4
+    assert world.said(PAT)[0] == (
+        "issue_refund has moved from confidence_gated to supervised. "
+        "People checked 4 of its latest calls, and found 4 wrong. Every call now waits for a review."
+    )
     assert await world.sql("SELECT 1 FROM events WHERE kind = 'rolled_back'")
 
     await world.restart(policy(f"mode: autonomous, {BY_THE_JUDGE}"))
     assert (await ask(world)).state == "done"
+
+
+async def test_reviews_count_only_as_often_as_spot_checks_and_one_wrong_call_has_every_call_checked(world):
+    await world.start(policy(f"mode: confidence_gated, {BY_THE_JUDGE}"))
+    for card in await ask_many(world, 5, score=0.5):
+        await world.click(MINA, card, "Approve")
+    assert len(world.company.refunds) == 5 and await history(world) == [True]
+
+    (spot_check,) = await ask_many(world, 5)
+    await world.click(MINA, spot_check, "Was wrong")
+    assert [card.buttons for card in await ask_many(world, 3)] == [["Looks right", "Was wrong"]] * 3
+    assert len(world.company.refunds) == 13 and await mode(world) == "confidence_gated"
+
+
+async def test_a_tool_that_nobody_grades_goes_back_under_review_and_the_admins_read_why_in_korean(world):
+    await world.start(policy(f"mode: autonomous, sample_review_rate: 1, {BY_THE_JUDGE}") + "language: ko\n")
+    cards = await ask_many(world, 5)
+    await world.skip(days=2)
+    await review_on_every_replica(world)
+    assert await mode(world) == "autonomous"
+
+    await world.click(MINA, cards[-1], cards[-1].buttons[0])  # late, but someone is watching
+    await ask_many(world, 5)
+    await world.skip(days=2)
+    await review_on_every_replica(world)
+    assert await mode(world) == "autonomous"
+
+    await world.skip(days=1)
+    assert (await ask(world)).state == "pending" and await mode(world) == "supervised"
+    assert "(자율 → 감독). 평가를 요청한 최근 호출 5건을 아무도 평가하지 않아" in world.said(PAT)[0]
+
+
+async def test_grades_given_at_once_on_two_replicas_count_once_and_move_the_tool_once(world):
+    rules = policy(f"mode: autonomous, sample_review_rate: 1, {BY_THE_JUDGE}")
+    await world.start(rules)
+    await world.start(rules)
+    cards = [card.snapshot() for card in await ask_many(world, 4)]
+    await asyncio.gather(*(world.slack.click(user, card, "Was wrong") for card in cards for user in (MINA, PAT)))
+    await world.slack.until(lambda: not any(card.buttons for card in world.cards()))
+    await review_on_every_replica(world)
+    assert await history(world) == [False] * 4 and await mode(world) == "confidence_gated"
+    assert len(world.said(PAT)) == len(await world.sql("SELECT FROM events WHERE kind = 'rolled_back'")) == 1
+
+
+async def test_what_an_older_release_stored_counts_but_its_ungraded_calls_cost_no_mode(world):
+    await world.start(policy(f"mode: autonomous, sample_review_rate: 1, {BY_THE_JUDGE}"))
+    await world.click(MINA, (await ask_many(world, 6))[0], "Looks right")
+    await world.sql("DELETE FROM draws")  # it writes none
+    await world.skip(days=30)
+    assert await history(world) == [True] and await mode(world) == "autonomous"
+
+
+async def test_a_proposal_that_an_older_replica_closes_is_not_made_again_at_once(world):
+    await world.start(policy("mode: shadow"))
+    await decide_many(world, 20, "Looks right")
+    await world.sql("UPDATE proposals SET state = 'lapsed', decided_at = %(now)s", now=world.clock.now())
+    await review_on_every_replica(world)
+    assert len(world.cards(PAT)) == 1

@@ -6,13 +6,21 @@ from countersign.ledger.change import Change
 from countersign.ledger.origin import origin_of
 from countersign.ledger.review import Review
 from countersign.ledger.rules.reviews import new_review, refresh_presentation
-from countersign.policy.autonomy.modes import is_sampled, route, thresholds_for
+from countersign.policy.autonomy.modes import route
 from countersign.policy.ladder import Ladder
 from countersign.policy.model.policy import Policy
 from countersign.policy.verdict import Call, Finding, Verdict, fallback_gate, standby_gates
 
 
-def admit(change: Change, call: Call, verdict: Verdict, failures: int, server: str = "") -> None:
+def admit(
+    change: Change,
+    call: Call,
+    verdict: Verdict,
+    failures: int,
+    server: str = "",
+    is_in_sample: bool = False,
+    is_in_doubt: bool = False,
+) -> None:
     """`failures` is how often this tool has failed in this turn. The action holds its mode and confidence, if any."""
     action, policy = change.action, change.policy
     refresh_presentation(change, call)
@@ -20,7 +28,8 @@ def admit(change: Change, call: Call, verdict: Verdict, failures: int, server: s
     outcome: str = verdict.outcome
     autonomy = policy.rules_for(call.tool).autonomy
     if autonomy and action.mode:
-        routing = route(verdict, autonomy, action.mode, action.confidence.score if action.confidence else None)
+        score = action.confidence.score if action.confidence else None
+        routing = route(verdict, autonomy, action.mode, score, is_in_doubt)
         outcome, action.routing = routing.outcome, routing.reason
 
     if outcome == "review":
@@ -47,7 +56,7 @@ def admit(change: Change, call: Call, verdict: Verdict, failures: int, server: s
         if not (origin := origin_of(action)).is_awake:
             change.jobs.append(origin.wake_up)
     if autonomy and action.mode and action.state in ("approved", "shadowed"):
-        action.is_sampled = is_sampled(action.call_key, thresholds_for(autonomy, action.mode).sample_rate)
+        action.is_sampled = is_in_sample or action.state == "shadowed"
         if action.is_sampled or action.routing == "middle_band":
             action.graders = reviews_for(change, call, verdict)
     for review in action.reviews:

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from hashlib import sha256
 from typing import Literal
 
 from countersign.policy.autonomy.confidence import ENOUGH_DECISIONS, wilson_lower_bound
+from countersign.policy.autonomy.rollback import bad_stretch, is_unwatched, surely_errs_too_often
 from countersign.policy.model.tools import MODES, Autonomy, Mode
 from countersign.policy.verdict import Verdict
 
 RECENT_CALLS = 500  # accuracy is taken over this many decisions and grades: with 200, a lucky streak proves too much
-ROLLBACK_WINDOW = 30  # and errors on this many, so that a long good record cannot hide a bad day
+RIGHT_IN_A_ROW = 12  # after a wrong call, every call is checked until so many are right
 NEEDS_ACCURACY: dict[Mode, float] = {"shadow": 0, "supervised": 0, "confidence_gated": 0.90, "autonomous": 0.95}
 
 
@@ -45,10 +47,12 @@ def thresholds_for(autonomy: Autonomy, mode: Mode) -> Thresholds:
 @dataclass(frozen=True)
 class Routing:
     outcome: Literal["run", "notify", "review", "deny", "shadow"]
-    reason: Literal["policy", "shadow", "supervised", "no_confidence", "low_confidence", "middle_band", "confident"]
+    reason: Literal[
+        "policy", "shadow", "supervised", "no_confidence", "low_confidence", "middle_band", "confident", "in_doubt"
+    ]
 
 
-def route(verdict: Verdict, autonomy: Autonomy, mode: Mode, score: float | None) -> Routing:
+def route(verdict: Verdict, autonomy: Autonomy, mode: Mode, score: float | None, is_in_doubt: bool = False) -> Routing:
     """What a mode makes of a verdict. Only `conditional` gates that were evaluated are ever waived."""
     if verdict.outcome == "deny":
         return Routing("deny", "policy")
@@ -59,6 +63,8 @@ def route(verdict: Verdict, autonomy: Autonomy, mode: Mode, score: float | None)
     threshold = thresholds_for(autonomy, mode).threshold
     if threshold is None:
         return Routing("review", "supervised")
+    if is_in_doubt:
+        return Routing("review", "in_doubt")
     if score is None:
         return Routing("review", "no_confidence")
     if score >= threshold:
@@ -68,9 +74,9 @@ def route(verdict: Verdict, autonomy: Autonomy, mode: Mode, score: float | None)
     return Routing("review", "low_confidence")
 
 
-def is_sampled(key: str, rate: float) -> bool:
-    """Whether a call is spot-checked. It hashes the call's key, so that a replayed turn gets the same answer."""
-    return int.from_bytes(sha256(key.encode()).digest()[:6]) / 2**48 < rate
+def is_sampled(key: str, rate: float, place: int = 0) -> bool:
+    """A lottery by the key's hash. Of the successive places under one key, every `1 / rate`th wins."""
+    return (int.from_bytes(sha256(key.encode()).digest()[:6]) / 2**48 + place * rate) % 1 < rate
 
 
 @dataclass(frozen=True)
@@ -80,20 +86,41 @@ class TrackRecord:
     mode: Mode
     start_mode: Mode
     fingerprint: str  # of the model, the system prompt and the tool's schema
-    history: Sequence[bool] = ()  # whether people found each call right, the newest first
+    history: Sequence[bool] = ()  # whether people found each sampled call right, the newest first
     in_mode: int = 0  # how many of those were made in this mode
-    since_asked: int = 0  # and how many since it entered the mode, or an admin last declined a promotion
+    since_asked: int = 0  # and how many since it entered the mode, or a promotion was last declined or lapsed
+    ungraded: Sequence[timedelta] = ()  # the wait of each spot check of this mode that is newer than any graded one
 
     @property
     def accuracy(self) -> float:
         return wilson_lower_bound(sum(self.history), len(self.history))
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Its calls then wait for review, so that no more bad ones run while the evidence for a rollback comes in."""
+        return self.history[:RIGHT_IN_A_ROW].count(False) >= 2
+
+
+def is_in_sample(autonomy: Autonomy, record: TrackRecord, seed: str, number: int) -> bool:
+    """Whether the tool's `number`th call is to be judged for its record, by a review or else by a spot check.
+
+    Nothing about the call has a say. A record of every doubtful call and a few of the sure ones would wrong the tool.
+    """
+    rate = thresholds_for(autonomy, record.mode).sample_rate
+    if not rate:
+        return False
+    if not all(record.history[:RIGHT_IN_A_ROW]):
+        return True
+    # One from each batch, so that luck cannot leave a long run of calls unchecked.
+    batch, place = divmod(number, round(1 / rate))
+    return is_sampled(f"{seed}:{batch}", rate, place)
 
 
 @dataclass(frozen=True)
 class ModeChange:
     """A promotion, demotion or reset of a tool's mode, with its reason."""
 
-    reason: Literal["mode_changed", "agent_changed", "max_mode", "errors", "earned"]
+    reason: Literal["mode_changed", "agent_changed", "max_mode", "errors", "ungraded", "earned"]
     to: Mode
     errors: int = 0
     out_of: int = 0
@@ -106,25 +133,38 @@ class ModeChange:
 def next_mode_change(autonomy: Autonomy, standing: TrackRecord, fingerprint: str) -> ModeChange | None:
     """The change of mode that is due, if any. A promotion (`earned`) waits for an admin; any other applies at once."""
     record = standing  # the parameter has its released name
-    rank = MODES.index(record.mode)
     if autonomy.mode != record.start_mode:
         return ModeChange("mode_changed", autonomy.mode)
     if fingerprint != record.fingerprint:
         return ModeChange("agent_changed", min(record.mode, autonomy.mode, key=MODES.index))
-    if rank > MODES.index(autonomy.max_mode):
+    if MODES.index(record.mode) > MODES.index(autonomy.max_mode):
         return ModeChange("max_mode", autonomy.max_mode)
+    return _rollback(autonomy, record) or _promotion(autonomy, record)
 
-    window = record.history[: min(record.in_mode, ROLLBACK_WINDOW)]
-    errors, thresholds = len(window) - sum(window), thresholds_for(autonomy, record.mode)
-    # Where calls run unreviewed, a short record counts as 20, so that early errors need not wait for more.
-    can_tell = thresholds.threshold is not None or len(window) >= ENOUGH_DECISIONS
-    # A lone error counts against the whole window: one 99% tool in five makes one in its first 20 calls.
-    error_rate = errors / (ROLLBACK_WINDOW if errors == 1 else max(len(window), ENOUGH_DECISIONS))
-    if errors and can_tell and thresholds.rollback_rate is not None and error_rate >= thresholds.rollback_rate:
-        return ModeChange("errors", MODES[rank - 1], errors, len(window))
 
-    if rank < MODES.index(autonomy.max_mode) and record.since_asked >= ENOUGH_DECISIONS:
-        higher = MODES[rank + 1]
-        if record.accuracy >= NEEDS_ACCURACY[higher]:
-            return ModeChange("earned", higher, len(record.history) - sum(record.history), len(record.history))
-    return None
+def _rollback(autonomy: Autonomy, record: TrackRecord) -> ModeChange | None:
+    thresholds, in_mode = thresholds_for(autonomy, record.mode), record.history[: record.in_mode]
+    if thresholds.rollback_rate is None:
+        return None
+    if record.mode == "supervised":
+        stretch = in_mode if surely_errs_too_often(in_mode, thresholds.rollback_rate) else ()
+    elif thresholds.sample_rate and is_unwatched(record.ungraded):
+        # Not one step down: `confidence_gated` relies on the same graders.
+        return ModeChange("ungraded", "supervised", out_of=len(record.ungraded))
+    else:
+        stretch = bad_stretch(in_mode, thresholds.rollback_rate)
+    lower = MODES[MODES.index(record.mode) - 1]
+    return ModeChange("errors", lower, stretch.count(False), len(stretch)) if stretch else None
+
+
+def _promotion(autonomy: Autonomy, record: TrackRecord) -> ModeChange | None:
+    if record.mode == autonomy.max_mode or record.since_asked < ENOUGH_DECISIONS:
+        return None
+    higher = MODES[MODES.index(record.mode) + 1]
+    if record.accuracy < NEEDS_ACCURACY[higher]:
+        return None
+    # A tool that has just broken still has a good accuracy, from before.
+    rollback_rate = thresholds_for(autonomy, higher).rollback_rate
+    if higher != "supervised" and rollback_rate is not None and bad_stretch(record.history, rollback_rate):
+        return None
+    return ModeChange("earned", higher, record.history.count(False), len(record.history))
