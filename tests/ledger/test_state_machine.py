@@ -374,7 +374,9 @@ def test_two_replicas_keep_the_promises_in_any_order(postgres, monkeypatch):
                 database = wait(stack.enter_async_context(Database(postgres.url)))
                 connections.append((database, locks := Locks(database)))
                 stack.push_async_callback(locks.close)
-            for seed in range(RUNS):
+            for seed in range(3 * RUNS):
+                if seed >= RUNS and set(+met) >= MUST_MEET:
+                    break  # races fall differently each time, so a rare case may take more runs
                 print("Seed", seed)
                 machine = Promises(wait, postgres, connections, met, run_by_caller=seed % 3 == 2)
                 try:
