@@ -23,6 +23,7 @@ from countersign.records.seal import verify as verifier
 from countersign.records.seal.bundle import read_bundle
 from countersign.records.seal.chain import hash_of
 from countersign.records.seal.checkpoint import checkpoints_in, public_half
+from countersign.records.seal.sealer import WAITING
 from countersign.records.seal.snapshot import Snapshot
 from countersign.settings.environment import load_settings
 from countersign.settings.errors import ConfigError, UsageError
@@ -214,6 +215,31 @@ async def test_a_purge_leaves_nothing_to_guess_with_and_the_chain_holds(busy, ca
     assert "with purged content: 0" not in capsys.readouterr().out
     with ZipFile(bundle) as files:
         assert not any(b"zebra" in files.read(name) for name in files.namelist())
+
+
+async def test_a_purge_that_meets_a_sealer_leaves_no_salt_and_a_bundle_has_no_secret(world, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", world.database_url)
+    monkeypatch.setattr("countersign.records.seal.sealer.LOOK_EVERY", 3600)
+    await world.start(POLICY + "tools: {issue_refund: {secret: [reason]}}")
+    await world.ask(refund(1000, reason="zebra"))
+    database, sealer, later = world.ledger.database, world.replicas[0].sealer, datetime.now(UTC) + timedelta(seconds=1)
+
+    async def is_blocked():
+        return await world.sql("SELECT FROM pg_locks WHERE NOT granted")
+
+    async with sealer.turn() as turn:
+        waiting = await turn.rows(WAITING, {"most": None})
+        purging = asyncio.create_task(purge(database, later, later))
+        await world.slack.until(is_blocked)
+        assert any(entry.salt and entry.fields["action"] for entry in await sealer.seal(turn, waiting))
+    assert await purging == 1
+    assert not await world.sql("SELECT FROM seals JOIN events ON id = event WHERE action = 1001 AND salt IS NOT NULL")
+
+    await world.click(MINA, await world.request(refund(reason="okapi")), "Approve")
+    await audit_bundle(bundle := Path("record.zip"))
+    assert await verify(None) and await verify(bundle)
+    with ZipFile(bundle) as files:
+        assert not any(b"okapi" in files.read(name) for name in files.namelist())
 
 
 async def test_two_replicas_seal_by_themselves_and_miss_no_event_that_commits_late(world, owner, monkeypatch):

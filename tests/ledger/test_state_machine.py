@@ -24,6 +24,9 @@ from countersign.ledger.change import Refused
 from countersign.ledger.pause import set_paused
 from countersign.ledger.rules import decide
 from countersign.ledger.rules.decide import Decision
+from countersign.records.seal.sealer import Sealer
+from countersign.records.seal.snapshot import snapshot_of
+from countersign.records.seal.verify import verify
 from countersign.settings.clients import PERSONAL
 from escalation.people_watch import READ_EVERY
 from tests.ledger import oracle
@@ -381,6 +384,9 @@ def test_two_replicas_keep_the_promises_in_any_order(postgres, monkeypatch):
                 machine = Promises(wait, postgres, connections, met, run_by_caller=seed % 3 == 2)
                 try:
                     machine.play(Random(seed), is_loose=seed % 4 == 3)
+                    wait(Sealer(machine.database, machine.clock).catch_up())
+                    with snapshot_of(postgres.url) as snapshot:  # no honest history may look tampered with
+                        assert verify(snapshot.record()).faults == []
                 finally:
                     machine.together(*(replica.stop() for replica in machine.replicas))
         finally:

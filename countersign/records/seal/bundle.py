@@ -3,6 +3,7 @@
 import asyncio
 import json
 import zlib
+from array import array
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -36,6 +37,8 @@ checkpoints.txt  FORMAT ORIGIN COUNT HEAD TIME KEY SIGNATURE. HEAD is the hash o
 
 To check it: countersign verify FILE.zip --key PUBLIC_KEY --checkpoint KEPT_ELSEWHERE
 """
+_NUMBERS = ("id", "action", "version")
+_TEXTS = [name for name in SEALED_FIELDS if name not in _NUMBERS]
 _REQUEST = TypeAdapter(Request)
 _Line = TypeVar("_Line")
 
@@ -122,11 +125,9 @@ def _entry(line: Any) -> Entry:
     text, salt, content = line["sealed"], line["salt"], line["content"]
     sealed = json.loads(text)
     fields = {name: sealed[name] for name in SEALED_FIELDS}
-    is_plain = all(isinstance(value, str | int | None) for value in fields.values())
-    numbers = fields["id"], fields["action"] or 0, fields["version"] or 0
-    if not is_plain or not all(0 <= number < 2**63 for number in numbers):
-        raise ValueError
-    (text + (salt or "") + (content or "")).encode()  # they are text, and can be hashed
+    # Each of these raises for a value of the wrong type.
+    array("q", [fields[name] or 0 for name in _NUMBERS])
+    "".join([text, salt or "", content or "", *(fields[name] or "" for name in _TEXTS)]).encode()
     if content is not None:
         json.loads(content)
     return Entry(fields, text, line["hash"], salt, content)

@@ -1,9 +1,10 @@
 """What is hashed. It is frozen: a change here would break every seal that is stored."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
+from json.encoder import encode_basestring as quoted
+from operator import itemgetter
 from typing import Any, LiteralString, NamedTuple
 
 START = "0" * 64  # the `previous` of the first event
@@ -11,7 +12,8 @@ SEALED_FIELDS = (
     *("previous", "id", "action", "version", "at", "kind", "state", "actor", "role"),
     *("policy", "policy_sha256", "tool", "commitment", "sealed_at"),
 )
-_as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_values_in = itemgetter(*SEALED_FIELDS)
+_TEMPLATE = "{" + "".join(f'"{name}":%s,' for name in SEALED_FIELDS) + '"detail":%s}'
 
 
 def in_utc(column: LiteralString) -> LiteralString:
@@ -61,7 +63,9 @@ class Record:
 
 
 def sealed_text(row: Mapping[str, Any]) -> str:
-    return f'{_as_json({name: row[name] for name in SEALED_FIELDS})[:-1]},"detail":{row["detail"]}}}'
+    """Compact JSON. A template is quicker than `json.dumps`, and takes the detail as it was stored."""
+    values = [quoted(each) if type(each) is str else "null" if each is None else each for each in _values_in(row)]
+    return _TEMPLATE % (*values, row["detail"])
 
 
 def hash_of(text: str) -> str:

@@ -13,6 +13,7 @@ from countersign.records.seal.chain import Entry, Record, Request
 
 SETS_ARGUMENTS = {"proposed", "edited", "defaults_added"}
 MAY_VOID_VOTES = {"edited", "defaults_added", "pending", "pins_moved", "gate_changed", "grant_used", "grant_lifted"}
+_about = itemgetter("action", "id", "version", "kind", "state", "actor")
 
 
 class Step(NamedTuple):
@@ -22,9 +23,9 @@ class Step(NamedTuple):
     kind: str
     state: str | None
     actor: str
-    tool: str | None
-    content: str | None  # only if it holds the arguments
-    is_erased: bool
+    tool: str
+    content: str  # only if it holds the arguments
+    is_erased: int  # SQLite is slow to take a bool or a None
 
 
 class Histories:
@@ -41,13 +42,12 @@ class Histories:
     def add(self, entry: Entry) -> None:
         event, kind = entry.fields, entry.fields["kind"]
         if event["action"] is not None:
-            content = entry.content if kind in SETS_ARGUMENTS else None
-            is_erased = entry.content is None and event["commitment"] is not None
-            about = event["action"], event["id"], event["version"], kind, event["state"], event["actor"], event["tool"]
-            self._unwritten.append((*about, content, is_erased))
+            content = (entry.content or "") if kind in SETS_ARGUMENTS else ""
+            is_erased = int(entry.content is None and event["commitment"] is not None)
+            self._unwritten.append((*_about(event), event["tool"] or "", content, is_erased))
         elif kind == "purged":
             for action in _purged_by(entry):
-                self._unwritten.append((action, event["id"], None, kind, None, event["actor"], None, None, False))
+                self._unwritten.append((action, event["id"], None, kind, None, event["actor"], "", "", 0))
         if len(self._unwritten) >= 1000:
             self._write()
 
@@ -93,7 +93,7 @@ def _disagreements(request: Request, history: list[Step], hides_secrets: bool) -
         yield f"it is {request.state}, and event {last.event} left it {last.state}"
     if request.requester != proposed.actor:
         yield f"its requester is not that of event {proposed.event}"
-    if proposed.tool not in (None, request.tool):
+    if proposed.tool not in ("", request.tool):
         yield f"its tool is not that of event {proposed.event}"
     ending = next((step for step in reversed(history) if step.kind == request.state), None)
     if ending and request.ended_by not in (None, ending.actor):

@@ -1,7 +1,6 @@
 """Follows the chain, event by event, and names the first place where it does not hold."""
 
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from datetime import datetime, timedelta
 
 from countersign.ledger.action import ref_of
@@ -74,15 +73,20 @@ class Walk:
         if self.sealed in self._stops:
             self.hashes[self.sealed] = its_hash
         self.erased += entry.content is None and entry.fields["commitment"] is not None
-        with suppress(TypeError, ValueError):  # a changed event may have any time, or none
-            at, sealed_at = entry.fields["at"], entry.fields["sealed_at"]
-            is_late = datetime.fromisoformat(sealed_at) - datetime.fromisoformat(at) > LATE
-            self._began = self._began or sealed_at
-            # What was stored before the first seal stands at the head of the chain. Later, an old time is suspect.
-            if self.sealed == 1 or (at < self._began and self.inherited == self.sealed - 1):
-                self.inherited, self.speaks_from = self.sealed, sealed_at
-            elif is_late:
-                self.late, self.first_late = self.late + 1, self.first_late or _named(entry)
+        at, sealed_at = entry.fields["at"] or "", entry.fields["sealed_at"] or ""
+        self._began = self._began or sealed_at
+        # What was stored before the first seal stands at the head of the chain. Later, an old time is suspect.
+        if self.sealed == 1 or (at < self._began and self.inherited == self.sealed - 1):
+            self.inherited, self.speaks_from = self.sealed, sealed_at
+        elif _is_late(at, sealed_at):
+            self.late, self.first_late = self.late + 1, self.first_late or _named(entry)
+
+
+def _is_late(at: str, sealed_at: str) -> bool:
+    try:
+        return datetime.fromisoformat(sealed_at) - datetime.fromisoformat(at) > LATE
+    except (TypeError, ValueError):  # a changed event may have any time, or none
+        return True
 
 
 def _named(entry: Entry) -> str:
