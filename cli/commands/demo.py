@@ -75,6 +75,7 @@ def demo(folder: Path, model_name: str | None) -> None:
                 print(f"The sandbox is at {sandbox.url}\nThere, Other agents has the gateway's address and a token.")
                 print("Its record is in a database of its own. While it runs, read that from another terminal:")
                 print(f"  DATABASE_URL={shlex.quote(database_url)} {report}")
+                print("With that DATABASE_URL, requests, audit, verify and replay read it too.")
                 print("Ctrl-C stops it, and its data goes with it.", flush=True)
                 await stop.wait()
 

@@ -42,6 +42,8 @@ async def verify(bundle: Path | None, checkpoints: Sequence[str] = (), keys: Seq
 
 
 def _of_bundle(file: Path, kept: list[Checkpoint], keys: list[str]) -> Verification:
+    if file.is_dir():
+        raise UsageError(f"{file} is a folder. Give the ZIP file that `audit --bundle` wrote, without unpacking it.")
     try:
         with read_bundle(file) as record:
             return verifier.verify(record, kept, keys)
@@ -81,6 +83,8 @@ def _read_checkpoints(given: str) -> list[Checkpoint]:
         except OSError as error:
             raise UsageError(f"{given} cannot be read: {error.strerror}.") from None
         text = saved.decode("utf-16" if saved.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8", errors="replace")
+    elif FORMAT not in given:
+        raise UsageError(f"There is no file {given}. Give --checkpoint a file, or the line that begins with {FORMAT}.")
     found = checkpoints_in(text)
     if not found or len(found) < text.count(FORMAT):
         raise UsageError(f"--checkpoint takes the whole line that begins with {FORMAT}, in quotes, or a file with it.")

@@ -197,6 +197,8 @@ async def test_a_bundle_stands_alone(busy, tmp_path, monkeypatch, capsys):
     for arguments, expected in [
         ((Path("kept.txt"),), "not a whole bundle"),
         ((Path("missing.zip"),), "cannot be read"),
+        ((tmp_path,), "without unpacking it"),
+        ((bundle, ["kep.txt"]), "There is no file kep.txt"),
         ((rewritten("events.jsonl", lambda lines: [*lines[:2], b"[]\n"]),), "line 3 of events.jsonl"),
         ((bundle, ["countersign-v1 " + "0" * 300]), "the whole line"),
         ((bundle, [], ["abc"]), "64 hex digits"),
@@ -213,6 +215,8 @@ async def test_a_purge_leaves_nothing_to_guess_with_and_the_chain_holds(busy, ca
     await audit_bundle(bundle := Path("record.zip"))
     assert await verify(None, [kept.line]) and await verify(bundle, [kept.line])
     assert "with purged content: 0" not in capsys.readouterr().out
+    assert not await verify(bundle, keys=[PUBLIC])
+    assert "written without AUDIT_SIGNING_KEY" in capsys.readouterr().out
     with ZipFile(bundle) as files:
         assert not any(b"zebra" in files.read(name) for name in files.namelist())
 

@@ -63,6 +63,8 @@ def _against(checkpoints: list[Checkpoint], walk: Walk) -> Iterator[str]:
 def _lacks_a_voucher(record: Record, checkpoints: list[Checkpoint], walk: Walk, keys: Collection[str]) -> str | None:
     """A checkpoint covers all before it, so after a rotation the new key alone is enough."""
     covered = max((each.count for each in checkpoints if not keys or each.key in keys), default=0)
+    if keys and record.is_bundle and checkpoints and not any(each.key for each in checkpoints):
+        return "The bundle is not signed: it was written without AUDIT_SIGNING_KEY, or its signatures were removed."
     if keys and walk.sealed and not covered:
         return (
             f"No checkpoint is signed by {' or '.join(keys)}. "
