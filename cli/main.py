@@ -76,7 +76,7 @@ def demo(
 
     With no ./config, it plays the support sample. Tool calls really go to the servers in agent.yaml.
     """
-    from cli.commands.demo import demo
+    from cli.commands.demo.command import demo
     from cli.commands.samples import folder_of
 
     if sample and (source := context.get_parameter_source("config")) and source.name == "COMMANDLINE":

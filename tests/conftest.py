@@ -39,7 +39,14 @@ os.environ.pop("SSL_CERT_FILE", None)
 os.environ["SSL_CERT_DIR"] = os.devnull
 
 PRELOADED = {
-    "replicas": ["cli.main", "cli.commands.run", "cli.commands.demo", "pytest", "hypothesis", "playwright.async_api"],
+    "replicas": [
+        "cli.main",
+        "cli.commands.run",
+        "cli.commands.demo.command",
+        "pytest",
+        "hypothesis",
+        "playwright.async_api",
+    ],
     "mcp": ["mcp.server.fastmcp", "uvicorn"],
     "client": ["httpx", "httpcore", "countersign_client.commands.ask", "countersign_client.commands.hook"],
 }

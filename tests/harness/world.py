@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from ruamel.yaml import YAML
 
-from cli.commands.demo import sandbox_settings
+from cli.commands.demo.workspace import sandbox_settings
 from cli.server.agent_watch import LoadedAgent
 from cli.server.replica import Setup, start_replica
 from countersign.db.clock import Clock

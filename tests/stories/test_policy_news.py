@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from cli.commands.demo import sandbox_settings
+from cli.commands.demo.workspace import sandbox_settings
 from cli.server.policy_watch import PolicyWatch
 from countersign.ledger.ledger import Ledger
 from countersign.policy.tool_spec import ToolSpec

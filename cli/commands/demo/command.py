@@ -8,16 +8,15 @@ import shlex
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from langchain_core.language_models import BaseChatModel
-from pydantic import SecretStr
 
 from agent.models import load_model
-from cli.commands.demo_panel import instructions
+from cli.commands.demo.panel import instructions
+from cli.commands.demo.workspace import populate, sandbox_settings
 from cli.commands.samples import sample_behind
 from cli.errors import explained
 from cli.options import Sample
@@ -30,18 +29,15 @@ from countersign.db.clock import Clock
 from countersign.db.embedded import embedded_postgres
 from countersign.ledger import store, tokens
 from countersign.policy.load import load_policy
-from countersign.policy.model.field_types import schedule_of
-from countersign.policy.model.policy import Policy
 from countersign.settings.agent_file import AgentConfig, ModelSpec, load_agent
 from countersign.settings.clients import PersonalTokens
-from countersign.settings.environment import Settings, load_settings
+from countersign.settings.environment import load_settings
 from countersign.settings.network import go_round_the_proxy
 from countersign.tools.oauth.store import LoginStore
 from escalation.channels import routing_references
 from escalation.on_call import FRESH_FOR
 from escalation.people_watch import READ_EVERY
 from sandbox import operations_team
-from sandbox.directory import Channel, Group
 from sandbox.slack import Sandbox
 from sandbox.stand_in import SUGGESTIONS, StandInModel, operations
 
@@ -121,7 +117,7 @@ async def _rehearsal(
     policy, clock = load_policy(folder / "policy.yaml"), Clock()
     sandbox.now = clock.now
     sandbox.has_24_hour_clock = policy.language != "en"  # AM and PM are English
-    _populate(sandbox, policy)
+    populate(sandbox, policy)
     # Made-up keys stand in for the levels' own, so that their pages show whether or not the real ones are set.
     os.environ.update({reference[2:-1]: secrets.token_hex(16) for reference in routing_references(policy)})
     made_up = {name: secrets.token_hex(24) for name, client in agent.clients.items() if not client.has_token}
@@ -156,25 +152,6 @@ def _opened(agent: AgentConfig, made_up: dict[str, str]) -> AgentConfig:
     return agent.model_copy(update={"clients": clients, "personal_tokens": agent.personal_tokens or PersonalTokens()})
 
 
-def sandbox_settings(sandbox: Sandbox) -> Settings:
-    """Settings that point at the sandbox.
-
-    They ignore the environment, so that a rehearsal can reach no real Slack, mailbox or pager.
-    """
-    return Settings.model_construct(
-        slack_bot_token=SecretStr(sandbox.bot_token),
-        slack_app_token=SecretStr(sandbox.app_token),
-        slack_api_url=sandbox.api_url,
-        smtp_url=SecretStr(sandbox.smtp_url),
-        smtp_from="Countersign <countersign@example.com>",
-        pagerduty_routing_key=SecretStr(sandbox.routing_key),
-        pagerduty_events_url=sandbox.pagerduty_url,
-        pagerduty_api_token=SecretStr(sandbox.pagerduty_token),
-        pagerduty_api_url=sandbox.url,
-        port=0,
-    )
-
-
 async def skip_to_next_deadline(replica: Replica) -> str:
     ledger = replica.ledger
     action = await store.next_deadline(ledger.database)
@@ -194,35 +171,3 @@ async def _notice_handover(replica: Replica) -> None:
     """Skip the half minute within which the bot asks again."""
     replica.ledger.clock.skip(max(FRESH_FOR, READ_EVERY))
     await replica.people.run()
-
-
-def _populate(sandbox: Sandbox, policy: Policy) -> None:
-    """Give the sandbox the people, groups, schedules and channels that the policy names, so that any can be tried."""
-    sample_people = list(sandbox.people)
-    for role, entries in policy.roles.items():
-        for entry in entries:
-            known = {name for person in sandbox.people.values() for name in (person.id, person.email)}
-            made_up_id = f"U0NEW{len(sandbox.people)}"
-            if schedule := schedule_of(entry):
-                sandbox.schedules.setdefault(schedule, replace(sandbox.schedules["PSCHED1"]))
-            elif entry.startswith("@"):
-                if entry[1:] not in sandbox.groups:
-                    members = [
-                        sandbox.add_person(f"{made_up_id}X{n}", f"{entry[1:]} {n}", "", title=role) for n in (1, 2)
-                    ]
-                    sandbox.groups[entry[1:]] = Group(f"S{made_up_id}", [member.id for member in members])
-            elif entry not in known and "@" in entry:
-                sandbox.add_person(made_up_id, entry.partition("@")[0].title(), entry, title=role)
-            elif entry not in known:
-                sandbox.add_person(entry, entry, "", title=role)
-    places = [
-        policy.approval_channel,
-        *(gate.channel for gate in policy.gates if gate.channel and gate.channel != "dm"),
-    ]
-    for place in places:
-        if not sandbox.find_channel(place):
-            channel_id = f"C0NEW{len(sandbox.channels)}" if place.startswith("#") else place
-            sandbox.channels[channel_id] = Channel(channel_id, place.removeprefix("#"), set(sandbox.people))
-    # The page lists people in this order, so the newcomers follow the bot and the first requester.
-    newcomers = [id for id in sandbox.people if id not in sample_people]
-    sandbox.people = {id: sandbox.people[id] for id in [*sample_people[:2], *newcomers, *sample_people[2:]]}
