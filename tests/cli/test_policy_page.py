@@ -28,8 +28,9 @@ def recipes():
             yield preamble + example
 
 
-REFERENCE = (DOCS / "policy-reference.md").read_text(encoding="utf-8")
-WHOLE_POLICIES = examples_in("policy.md") + examples_in("policy-reference.md")
+REFERENCE_PAGES = ("policy-reference.md", "conditions.md", "escalation.md")
+REFERENCE = "".join((DOCS / page).read_text(encoding="utf-8") for page in REFERENCE_PAGES)
+WHOLE_POLICIES = [example for page in ("policy.md", *REFERENCE_PAGES) for example in examples_in(page)]
 RECIPES = list(recipes())
 
 
