@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import aclosing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import Path
@@ -46,9 +46,17 @@ def _roles_of_clients(folder: Path) -> dict[str, list[str]]:
     return {}
 
 
+@dataclass
+class _Tally:
+    total: int = 0
+    erased: int = 0
+    changes: Counter[str] = field(default_factory=Counter)
+    assumed: set[str] = field(default_factory=set)  # the roles that were taken as recorded
+    unlisted: set[str] = field(default_factory=set)  # and the clients whose roles were
+
+
 async def _print_changes(database: Database, policy: Policy, clients: Mapping[str, list[str]], since: datetime) -> None:
-    total, changes, assumed = 0, Counter[str](), set[str]()
-    erased, versions, unlisted = 0, {policy.digest: policy}, set[str]()
+    tally, versions = _Tally(), {policy.digest: policy}
     totals, arguments_of = ReplayedTotals(database, policy), dict[str, list[str]]()  # by a definition's digest
     async with aclosing(
         recorded_calls.calls_since(database, since, cache(partial(counts_earlier_calls, policy)), totals)
@@ -56,9 +64,9 @@ async def _print_changes(database: Database, policy: Policy, clients: Mapping[st
         async for recorded in calls:
             action = recorded.action
             if action.is_erased:
-                erased += 1
+                tally.erased += 1
                 continue
-            total += 1
+            tally.total += 1
             if action.policy not in versions:
                 versions[action.policy] = await _version(database, action.policy) or policy
             then = versions[action.policy]
@@ -66,10 +74,10 @@ async def _print_changes(database: Database, policy: Policy, clients: Mapping[st
                 continue  # refused by the limit on open requests, which no policy moves
             if action.is_from_a_person:
                 roles, unsure = roles_today(then, policy, action.asker)
-                assumed |= unsure
+                tally.assumed |= unsure
             else:
                 roles = clients.get(action.requester, action.asker["roles"])
-                unlisted |= {action.requester} - clients.keys()
+                tally.unlisted |= {action.requester} - clients.keys()
             if action.definition not in arguments_of:
                 arguments_of[action.definition] = await _declared_arguments(database, action.definition)
             call = await _as_seen_today(
@@ -80,23 +88,27 @@ async def _print_changes(database: Database, policy: Policy, clients: Mapping[st
             is_unknown = _rests_on_the_unrecorded(verdict, call)
             if is_unknown or (verdict.outcome, set(verdict.gates)) != (action.verdict, set(action.gates)):
                 now = CANNOT_TELL if is_unknown else verdict.outcome
-                changes[f"{action.verdict} → {now}" + (", by other gates" if now == action.verdict else "")] += 1
+                tally.changes[f"{action.verdict} → {now}" + (", by other gates" if now == action.verdict else "")] += 1
                 wording = Wording(call, {*action.shown.secret, *policy.rules_for(call.tool).secret})
                 print(*_entry(action, wording, verdict, now), "", sep="\n")
+    print(*_summary(tally, policy, since), sep="\n")
 
-    unknown = sum(count for change, count in changes.items() if change.endswith(CANNOT_TELL))
+
+def _summary(tally: _Tally, policy: Policy, since: datetime) -> Iterator[str]:
+    unknown = sum(count for change, count in tally.changes.items() if change.endswith(CANNOT_TELL))
     untold = f" For {unknown:,}, a fact was never recorded." if unknown else ""
-    print(f"Calls since {since:%Y-%m-%d %H:%M} UTC: {total:,}. Would change: {changes.total() - unknown:,}.{untold}")
-    for change, count in changes.most_common():
-        print(f"  {count:,}  {change}")
-    if erased:
-        print(f"Left out, because a purge erased them: {erased:,}.")
-    if assumed:
+    changed = tally.changes.total() - unknown
+    yield f"Calls since {since:%Y-%m-%d %H:%M} UTC: {tally.total:,}. Would change: {changed:,}.{untold}"
+    for change, count in tally.changes.most_common():
+        yield f"  {count:,}  {change}"
+    if tally.erased:
+        yield f"Left out, because a purge erased them: {tally.erased:,}."
+    if tally.assumed:
         rota = ", and only PagerDuty who was on call" if policy.schedules else ""
-        names = ", ".join(sorted(assumed))
-        print(f"Only Slack knows who is in a user group{rota}, so these roles are as recorded: {names}.")
-    if unlisted:
-        print(f"No sound agent.yaml here lists {', '.join(sorted(unlisted))}, so their roles are as recorded.")
+        names = ", ".join(sorted(tally.assumed))
+        yield f"Only Slack knows who is in a user group{rota}, so these roles are as recorded: {names}."
+    if tally.unlisted:
+        yield f"No sound agent.yaml here lists {', '.join(sorted(tally.unlisted))}, so their roles are as recorded."
 
 
 def roles_today(then: Policy, today: Policy, asker: Mapping[str, Any]) -> tuple[list[str], set[str]]:
