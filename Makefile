@@ -42,9 +42,14 @@ unexport PYTHONDONTWRITEBYTECODE
 chaos: dev
 	$(BIN)/python -m bench.chaos $(ARGS)
 
-bench: dev
+bench: dev .venv/mcp-proxy/installed
 	$(BIN)/python -m bench.speed $(ARGS)
 	$(BIN)/python -m bench.gateway
+
+.venv/mcp-proxy/installed: bench/mcp-proxy.txt | $(BIN)/pip
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
 
 # Some cells only: make interop ARGS="codex edited"
 interop: dev interop/node_modules/installed

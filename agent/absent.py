@@ -3,7 +3,6 @@
 from countersign.calls.executor import Executor
 from countersign.conversations import turns
 from countersign.db.locks import Locks
-from countersign.ledger import store
 from countersign.ledger.action import OPEN
 from countersign.ledger.ledger import Ledger
 from countersign.text.i18n import say
@@ -22,7 +21,7 @@ class NoAgent:
                 # A turn from the days when there was a model may still have calls to see through.
                 actions = [
                     await self._executor.run(action) if action.state in ("approved", "running") else action
-                    for action in await store.of_turn(self._database, turn.id)
+                    for action in turn.actions
                 ]
                 if any(action.state in OPEN for action in actions):
                     return

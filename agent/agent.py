@@ -15,6 +15,7 @@ from agent.context import Middleware, TurnContext
 from agent.files import opening_message
 from agent.messages import is_fixed
 from agent.middleware.chain import Chain
+from agent.tracing import keep_idle_spans_on_the_loop
 from countersign.calls.activity import Activity
 from countersign.conversations import turns
 from countersign.conversations.attachments import FileSource
@@ -22,7 +23,7 @@ from countersign.conversations.stop_watch import StopWatch
 from countersign.conversations.turns import Turn
 from countersign.db.database import storable
 from countersign.db.locks import Locks
-from countersign.ledger import outbox, store
+from countersign.ledger import outbox
 from countersign.ledger.action import OPEN
 from countersign.ledger.conversation_ids import is_public
 from countersign.ledger.ledger import Ledger
@@ -49,6 +50,7 @@ class Agent:
         stops: StopWatch,
         files: FileSource,
     ) -> None:
+        keep_idle_spans_on_the_loop()
         self._graph = create_agent(model, middleware=[Chain(middleware)], context_schema=TurnContext)
         self._detector = Detector(guards)
         self._revealed_kinds = guards.reveal
@@ -83,14 +85,13 @@ class Agent:
     async def _take(self, turn: Turn, activity: Activity) -> bool:
         """True if the turn ended, and False if it waits for people."""
         requester = await self._ledger.identify(turn.requester)
-        actions = [] if turn.is_new else await store.of_turn(self._database, turn.id)
-        if not actions and not (requester.person.is_member and may_talk(self._ledger.policy, requester.roles)):
+        if not turn.actions and not (requester.person.is_member and may_talk(self._ledger.policy, requester.roles)):
             refusal = say("Sorry, I'm not set up to work for you. Ask an admin of this workspace for access.")
             await turns.end_turn(self._database, turn, "notice", refusal, [])
             return True
 
         vault = Vault(self._detector, turn.vault, requester.person.email)
-        by_key = {action.call_key: action for action in actions}
+        by_key = {action.call_key: action for action in turn.actions}
         context = TurnContext(self._ledger, turn, requester, vault, by_key, activity, self._files)
         saver = RunSaver(self._database, turn)
         graph = self._graph.copy({"checkpointer": saver})
@@ -103,10 +104,14 @@ class Agent:
         news: Any = None
         if not has_begun:
             news = {"messages": [await opening_message(context, message_id)]}
-        state = await graph.ainvoke(news, config, context=context, durability="exit")
+        try:
+            state = await graph.ainvoke(news, config, context=context, durability="exit")
+        except Exception:
+            await saver.store_alone()  # so that the next try goes on from here
+            raise
 
         if INTERRUPT in state:
-            await turns.pause_turn(self._database, turn, context.steps)
+            await turns.pause_turn(self._database, turn, context.steps, saver.unstored)
             requests = [action for action in context.actions.values() if action.state == "pending"]
             for action in requests if len(requests) > 1 else ():
                 if not action.has_siblings:
@@ -121,7 +126,8 @@ class Agent:
         reply = state["messages"][-1]
         text = reply.text if is_public(turn.conversation) else vault.for_requester(reply.text, self._revealed_kinds)
         context.note("answered")
-        await turns.end_turn(self._database, turn, "notice" if is_fixed(reply) else "answer", text, context.steps)
+        kind: outbox.Kind = "notice" if is_fixed(reply) else "answer"
+        await turns.end_turn(self._database, turn, kind, text, context.steps, saver.unstored)
         if not turn.is_first:
             await saver.aprune([turn.conversation])  # each checkpoint holds the whole thread
         return True

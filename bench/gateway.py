@@ -1,12 +1,14 @@
-"""What the gateway costs, with a real replica, Postgres and tool server: python -m bench.gateway [ROUNDS]"""
+"""What the gateway costs, beside mcp-proxy and a direct call: python -m bench.gateway [ROUNDS]"""
 
 import asyncio
 import gc
 import re
 import resource
+import subprocess
 import sys
 import time
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
 from statistics import median
 
 import aiohttp
@@ -18,11 +20,15 @@ from mcp.client.streamable_http import streamable_http_client
 from bench.load import percentile
 from bench.stage import scratch
 from tests.harness.cluster import running_cluster
-from tests.harness.company_server import Company
+from tests.harness.company_server import Company, free_port, wait_for_port
 from tests.harness.gateway import CI, HELPDESK
 from tests.harness.world import MINA, POLICY
 
+MCP_PROXY = Path(sys.prefix) / "mcp-proxy/bin/mcp-proxy"
 CLICKS, HELD = 40, 1000
+BURSTS, CALLS_EACH = 5, 10
+# A client for each caller, since the same call of one client would join the one in flight, and not run.
+TOKENS = [f"{CI}-{number}" for number in range(16)]
 UNGATED = {
     "read": ("get_order", {"order_id": "C005"}),
     "write": ("issue_refund", {"order_id": "C005", "amount": 1, "reason": "bench"}),
@@ -30,9 +36,9 @@ UNGATED = {
 
 
 @asynccontextmanager
-async def session_with(url):
+async def session_with(url, token=CI):
     async with (
-        httpx.AsyncClient(headers={"Authorization": f"Bearer {CI}"}, timeout=120) as http,
+        httpx.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=120) as http,
         streamable_http_client(url, http_client=http) as (read, write, _),
         ClientSession(read, write) as session,
     ):
@@ -41,21 +47,55 @@ async def session_with(url):
         yield session
 
 
-async def ungated(direct, through, replica, rounds):
-    """The two take turns, so that a machine whose speed drifts treats both alike."""
+@contextmanager
+def mcp_proxy(upstream):
+    """Its URL. It only bridges stdio and HTTP, so it takes two, back to back, to stand where the gateway does."""
+    port = free_port()
+    inner = [MCP_PROXY, "--log-level", "ERROR", "--transport", "streamablehttp", upstream]
+    command = [MCP_PROXY, "--log-level", "ERROR", "--host", "127.0.0.1", "--port", str(port), "--", *inner]
+    with subprocess.Popen(command) as outer:
+        try:
+            wait_for_port(port)
+            yield f"http://127.0.0.1:{port}/mcp"
+        finally:
+            for process in [*psutil.Process(outer.pid).children(), outer]:
+                process.kill()
+
+
+async def one_at_a_time(ways, replica, rounds):
+    """They take turns, so that a machine whose speed drifts treats all alike."""
     for kind, call in UNGATED.items():
-        times, spent = {direct: [], through: []}, cpu_of(replica)
+        times, spent = {way: [] for way in ways}, cpu_of(replica)
         for _ in range(rounds):
-            for session, taken in times.items():
+            for way, (session, *_) in ways.items():
                 started = time.perf_counter()
                 assert not (await session.call_tool(*call)).isError
-                taken.append(1000 * (time.perf_counter() - started))
+                times[way].append(1000 * (time.perf_counter() - started))
                 await asyncio.sleep(0.005)  # what is left of one call should not count against the next
-        theirs, ours = median(times[direct]), median(times[through])
-        cpu = 1000 * (cpu_of(replica) - spent) / rounds
-        print(
-            f"An ungated {kind}: {theirs:.1f} ms direct, {ours:.1f} ms through, {ours / theirs:.2f}×; CPU {cpu:.1f} ms"
-        )
+        report(f"An ungated {kind}, ms", times)
+        print(f"    The replica's CPU for one: {1000 * (cpu_of(replica) - spent) / rounds:.1f} ms")
+
+
+async def sixteen_at_once(ways):
+    async def keep_calling(session, call):
+        for _ in range(CALLS_EACH):
+            assert not (await session.call_tool(*call)).isError
+
+    for kind, call in UNGATED.items():
+        rates = {way: [] for way in ways}
+        for _ in range(BURSTS):
+            for way, sessions in ways.items():
+                started = time.perf_counter()
+                await asyncio.gather(*(keep_calling(session, call) for session in sessions))
+                rates[way].append(len(sessions) * CALLS_EACH / (time.perf_counter() - started))
+                await asyncio.sleep(0.2)
+        report(f"Ungated {kind}s a second, 16 at once", rates)
+
+
+def report(measure, by_way):
+    direct = median(by_way["direct"])
+    figures = [f"{way} {median(values):.1f} ({median(values) / direct:.2f}×)" for way, values in by_way.items()]
+    print(f"{measure}: {', '.join(figures)}")
 
 
 def gated(number):
@@ -116,6 +156,8 @@ def cpu_of(replica):
 
 
 async def main(rounds):
+    if not MCP_PROXY.exists():
+        sys.exit("mcp-proxy is not installed. Run: make .venv/mcp-proxy/installed")
     gc.disable()  # or this process's own pauses would count as the gateway's
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 10_000), most_files))
@@ -124,12 +166,20 @@ async def main(rounds):
         company = Company(folder)
         stack.callback(company.kill)
         clients = {"usual": {"token": CI}, "patient": {"token": HELPDESK, "hold_seconds": 600}}
+        clients |= {f"caller{number}": {"token": token} for number, token in enumerate(TOKENS)}
         agent = {"mcp_servers": {"company": company.server}, "clients": clients}
         cluster = await stack.enter_async_context(running_cluster(folder, url, POLICY, **agent))
         (replica,) = await cluster.start()
-        async with session_with(company.url) as direct, session_with(f"{replica.url}/mcp") as through:
-            await ungated(direct, through, replica, rounds)
-            await click_to_answer(cluster, through)
+        proxy = stack.enter_context(mcp_proxy(company.url))
+        urls = {"direct": company.url, "mcp-proxy": proxy, "countersign": f"{replica.url}/mcp"}
+        async with AsyncExitStack() as sessions:
+            ways = {
+                way: [await sessions.enter_async_context(session_with(url, token)) for token in TOKENS]
+                for way, url in urls.items()
+            }
+            await one_at_a_time(ways, replica, rounds)
+            await sixteen_at_once(ways)
+            await click_to_answer(cluster, ways["countersign"][0])
         await held_callers(cluster, replica)
 
 

@@ -17,16 +17,18 @@ import psutil
 
 from bench.load import Crowd, percentile
 from bench.stage import scratch
+from bench.statements import statements_of
 from tests.harness.cluster import running_cluster
 from tests.harness.processes import PROGRAM
 
 BOTS = {"countersign": (PROGRAM, "run"), "plain": (sys.executable, Path(__file__).with_name("plain_bot.py"))}
 BURST = 128
+IDLE_SECONDS = 2
 
 
 class Contender:
-    def __init__(self, cluster, command):
-        self.cluster, self.command, self.crowd = cluster, command, Crowd(cluster.slack)
+    def __init__(self, cluster, name):
+        self.cluster, self.name, self.command, self.crowd = cluster, name, BOTS[name], Crowd(cluster.slack)
         self.figures = defaultdict(list)
 
     async def start(self):
@@ -35,7 +37,8 @@ class Contender:
                 await earlier.terminate()
             await self.cluster.slack.until(lambda: not self.cluster.slack.delivery.sockets)
             started = time.perf_counter()
-            self.process = psutil.Process((await self.cluster.replicas.start(command=self.command)).pid)
+            replica = await self.cluster.replicas.start(command=self.command, PGAPPNAME=self.name)
+            self.process = psutil.Process(replica.pid)
             self.figures["start to ready, s"].append(time.perf_counter() - started)
         await self.cluster.slack.connected()
         await self.crowd.rate(64, 16)  # warms up the caches and the pools
@@ -53,6 +56,19 @@ class Contender:
         self.figures["approvals a second, 16 at once"].append(await self.crowd.rate(BURST, 16))
         await asyncio.sleep(0.7)  # for the last updates of cards
         self.figures["the bot's CPU for one, ms"].append(1000 * (sum(self.process.cpu_times()[:2]) - spent) / BURST)
+
+    async def count_statements(self):
+        """In a turn of its own, since logging slows Postgres. What the bot sends while idle is taken off."""
+        async with statements_of(self.cluster, self.name) as idle:
+            await asyncio.sleep(IDLE_SECONDS)
+        for name, total, at_once in (("one at a time", 15, 1), ("16 at once", BURST // 2, 16)):
+            async with statements_of(self.cluster, self.name) as sent:
+                started = time.perf_counter()
+                await self.crowd.rate(total, at_once)
+                await asyncio.sleep(1)
+                ticks = len(idle) * (time.perf_counter() - started) / IDLE_SECONDS
+            self.figures[f"SQL statements an approval, {name}"].append((len(sent) - ticks) / total)
+        self.cluster.slack.ack_seconds.clear()
 
     async def with_a_slow_model(self):
         self._note_acks("ack, p99 of the above, ms")
@@ -76,6 +92,7 @@ def seconds_for_help():
 
 def schedule(rounds, pair):
     yield Contender.start, pair
+    yield Contender.count_statements, pair
     for number in range(rounds):
         order = pair[::-1] if number % 2 else pair
         yield Contender.one_at_a_time, order
@@ -88,8 +105,7 @@ async def main(rounds):
     async with AsyncExitStack() as stack:
         folder, url = stack.enter_context(scratch())
         ours, plain = [
-            Contender(await stack.enter_async_context(running_cluster(folder / name, url)), command)
-            for name, command in BOTS.items()
+            Contender(await stack.enter_async_context(running_cluster(folder / name, url)), name) for name in BOTS
         ]
         for turn, order in schedule(rounds, [ours, plain]):
             for contender in order:

@@ -1,14 +1,15 @@
 """`/mcp`: the servers' tools behind the policy. A call is stored and run by a job; the HTTP request only watches it."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
 import structlog
 from aiohttp import web
-from mcp import McpError, types
+from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
@@ -17,11 +18,12 @@ from countersign.ledger.action import OPEN, Action
 from countersign.ledger.ledger import Ledger
 from countersign.policy.verdict import is_offered
 from countersign.tools.protocol import Tools
-from gateway.asgi import Exchange
+from gateway.asgi import serve_by_asgi
 from gateway.bearers import Bearer
 from gateway.errors import TurnedAway, as_refusals
 from gateway.mcp_results import as_result, not_a_result
 from gateway.requests import Requests, is_waiting
+from gateway.tool_call import ToolCall
 from gateway.watch import Watch
 from gateway.wording import status_message, waiting_for
 
@@ -58,9 +60,8 @@ class McpGateway:
         self._requests = requests
         self._watch = watch
         self._server: Server[Any, Any] = Server("countersign", __version__, INSTRUCTIONS)
-        # Not by the SDK's decorators, which would validate and reshape what must pass through whole.
+        # Not by the SDK's decorator, which would reshape what must pass through whole.
         self._server.request_handlers[types.ListToolsRequest] = self._list_tools
-        self._server.request_handlers[types.CallToolRequest] = self._call_tool
         self._manager = StreamableHTTPSessionManager(self._server, stateless=True, json_response=True)
 
     @asynccontextmanager
@@ -82,15 +83,14 @@ class McpGateway:
             await task
 
     async def handle(self, request: web.Request, bearer: Bearer, body: bytes) -> web.StreamResponse:
-        return await Exchange(request, body).run(self._manager.handle_request, bearer=bearer)
-
-    def _asker(self) -> tuple[Bearer, Exchange]:
-        request = self._server.request_context.request
-        assert request
-        return request.state.bearer, request.state.exchange
+        if call := ToolCall.read(request, body):
+            return await call.answer(await self._call_tool(bearer, call))
+        return await serve_by_asgi(self._manager.handle_request, request, body, bearer=bearer)
 
     async def _list_tools(self, _: types.ListToolsRequest) -> types.ServerResult:
-        policy, roles = self._ledger.policy, self._asker()[0].requester.roles
+        request = self._server.request_context.request
+        assert request
+        policy, roles = self._ledger.policy, request.state.bearer.requester.roles
         offered = [
             types.Tool.model_validate(spec.listing | {"name": name})
             for name, spec in self._tools.specs.items()
@@ -98,59 +98,49 @@ class McpGateway:
         ]
         return types.ServerResult(types.ListToolsResult(tools=[*offered, *OWN_TOOLS]))
 
-    async def _call_tool(self, request: types.CallToolRequest) -> types.ServerResult:
+    async def _call_tool(self, bearer: Bearer, call: ToolCall) -> types.CallToolResult | types.ErrorData:
         try:
             with as_refusals():
-                return types.ServerResult(await self._answer(request.params.name, request.params.arguments or {}))
+                return await self._answer(bearer, call)
         except TurnedAway as refusal:
             if refusal.code == "unknown_tool":
-                raise McpError(types.ErrorData(code=types.INVALID_PARAMS, message=str(refusal))) from None
+                return types.ErrorData(code=types.INVALID_PARAMS, message=str(refusal))
             # After an outage the call may be stored all the same, so that is no promise that it did not run.
-            return types.ServerResult(not_a_result(f"{'Not run. ' * (refusal.status in (422, 429))}{refusal}"))
+            return not_a_result(f"{'Not run. ' * (refusal.status in (422, 429))}{refusal}")
         except Exception:
             log.exception("gateway_failed")
-            raise McpError(
-                types.ErrorData(code=types.INTERNAL_ERROR, message="Countersign's log has the error.")
-            ) from None
+            return types.ErrorData(code=types.INTERNAL_ERROR, message="Countersign's log has the error.")
 
-    async def _answer(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
-        (bearer, exchange), requests = self._asker(), self._requests
-        if tool in (WAIT, CANCEL):
-            action = await requests.find(bearer, str(arguments.get("id", "")))
+    async def _answer(self, bearer: Bearer, call: ToolCall) -> types.CallToolResult:
+        requests = self._requests
+        if call.tool in (WAIT, CANCEL):
+            action = await requests.find(bearer, str(call.arguments.get("id", "")))
         else:
-            action = await requests.submit_or_join(bearer, tool, arguments)
-        if tool == CANCEL:
-            exchange.on_answered = partial(requests.note_collected, await requests.withdraw(action))
+            action = await requests.submit_or_join(bearer, call.tool, call.arguments)
+        if call.tool == CANCEL:
+            call.on_answered = partial(requests.note_collected, await requests.withdraw(action))
             return types.CallToolResult(content=[types.TextContent(type="text", text=f"{action.ref} is withdrawn.")])
 
-        action = await self._hold(bearer, exchange, action)
+        started = time.monotonic()
+        ending = await requests.quick_ending(action, bearer.hold_seconds)
+        action = ending.action if ending else await self._hold(bearer, call, action, started)
         if action.state in OPEN:
             return not_a_result(
                 f'{await self._status(action)} To go on, call {WAIT} with id "{action.ref}", or make the same call '
                 f"again: it will not run twice. It goes on without you unless you call {CANCEL}."
             )
-        result = as_result(action, await requests.result_of(action), self._tools.specs.get(action.tool))
-        exchange.on_answered = partial(requests.note_collected, action)
+        whole = ending.result if ending else await requests.result_of(action)
+        result = as_result(action, whole, self._tools.specs.get(action.tool))
+        call.on_answered = partial(requests.note_collected, action)
         return result
 
-    async def _hold(self, bearer: Bearer, exchange: Exchange, action: Action) -> Action:
-        meta, clock = self._server.request_context.meta, asyncio.get_running_loop().time
-        started = clock()
+    async def _hold(self, bearer: Bearer, call: ToolCall, action: Action, started: float) -> Action:
         while True:
-            left = bearer.hold_seconds - (clock() - started)
+            left = bearer.hold_seconds - (time.monotonic() - started)
             action = await self._requests.wait(bearer, action, min(left, PROGRESS_SECONDS))
             if left <= PROGRESS_SECONDS or not is_waiting(action) or self._watch.is_closing:
                 return action
-            progress = None
-            if meta and meta.progressToken is not None:
-                params = {
-                    "progressToken": meta.progressToken,
-                    "progress": clock() - started,
-                    "message": await self._status(action),
-                }
-                progress = types.JSONRPCNotification(jsonrpc="2.0", method="notifications/progress", params=params)
-            with suppress(ConnectionError):  # its caller has left, and this handler is about to be cancelled
-                await exchange.keep_alive(progress)
+            await call.keep_alive(time.monotonic() - started, await self._status(action) if call.wants_progress else "")
 
     async def _status(self, action: Action) -> str:
         return status_message(action, await waiting_for(self._ledger.directory, action))

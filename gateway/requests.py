@@ -9,6 +9,7 @@ import psycopg
 from mcp import types
 
 from countersign.calls.executor import Executor
+from countersign.calls.followers import Ending
 from countersign.calls.intake import Intake
 from countersign.calls.outcome_text import outcome_text
 from countersign.calls.proposal import Proposal
@@ -25,6 +26,8 @@ from gateway.bearers import Bearer, Bearers
 from gateway.errors import TurnedAway
 from gateway.joining import joins
 from gateway.watch import RETRY_SECONDS, Watch
+
+QUICK_SECONDS = 0.5
 
 
 class Requests:
@@ -83,6 +86,12 @@ class Requests:
         if action is None or not bearer.owns(action):
             raise TurnedAway("not_found", "There is no such request of yours. An id looks like A-1042.")
         return action
+
+    async def quick_ending(self, action: Action, seconds: float) -> Ending | None:
+        """Of a new call that needs nobody, if this replica runs it at once."""
+        if action.state != "approved" or action.version > 1 or action.is_run_by_caller:
+            return None
+        return await self._executor.followers.follow(action, min(seconds, QUICK_SECONDS))
 
     async def wait(self, bearer: Bearer, action: Action, seconds: float) -> Action:
         had_to_wait = action.state in ("pending", "unknown") or action.was_held

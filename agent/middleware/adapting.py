@@ -26,11 +26,11 @@ class Adapting(Middleware):
     def __init__(self) -> None:
         self._refused_until: dict[str, datetime] = {}  # by definition, as JSON
         self._searching = asyncio.Lock()
+        self._latest: tuple[list[Definition], Offer] = [], Offer([])
 
     async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
         context = request.runtime.context
-        # In a thread, since the first sight of many schemas takes long enough to delay an ack.
-        offer = await asyncio.to_thread(Offer, [tool for tool in request.tools if isinstance(tool, dict)])
+        offer = await self._offer_of([tool for tool in request.tools if isinstance(tool, dict)])
         tools = self._not_refused(offer, context)
         try:
             response = await handler(_as_shown(request, offer, tools))
@@ -44,6 +44,12 @@ class Adapting(Middleware):
                 raise
             response = await handler(_as_shown(request, offer, fewer))
         return ModelResponse([_with_calls(reply_in(response), offer.as_meant)])
+
+    async def _offer_of(self, definitions: list[Definition]) -> Offer:
+        if self._latest[0] != definitions:
+            # In a thread, since the first sight of many schemas takes long enough to delay an ack.
+            self._latest = definitions, await asyncio.to_thread(Offer, definitions)
+        return self._latest[1]
 
     def _not_refused(self, offer: Offer, context: TurnContext) -> dict[str, Definition]:
         now = context.ledger.clock.now()

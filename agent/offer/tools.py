@@ -37,7 +37,7 @@ class _Adapted:
 
 
 class Offer:
-    """The tools of one call to the model. Nothing of it is stored: a thread holds real names only."""
+    """The tools that a model is given. Nothing of it is stored: a thread holds real names only."""
 
     def __init__(self, definitions: Iterable[Definition]) -> None:
         tools = {each["function"]["name"]: each["function"] for each in definitions}
@@ -46,11 +46,16 @@ class Offer:
         self._names = aliases_for(tools, TOOL_NAME)
         self._arguments = {name: each.aliases for name, each in adapted.items()}
         self.left_out = {name: each.flaw for name, each in adapted.items() if each.flaw}
-        self.shown = {  # by real name
-            name: _definition(self._names.get(name, name), self._description(tool), adapted[name].schema)
+        self._shown = {
+            name: (self._names.get(name, name), self._description(tool), adapted[name].schema)
             for name, tool in tools.items()
             if name not in self.left_out
         }
+
+    @property
+    def shown(self) -> dict[str, Definition]:
+        """By real name. Made anew each time, since a provider's client may rewrite what it is given."""
+        return {name: _definition(*parts) for name, parts in self._shown.items()}
 
     def as_shown(self, tool: str, arguments: dict[str, Any]) -> Call:
         """An earlier call, whose tool may be gone by now."""

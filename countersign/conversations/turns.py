@@ -1,15 +1,17 @@
 """What people wrote to the bot, one turn a message."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, LiteralString
 
 from psycopg.types.json import Json
 
 from countersign.conversations.attachments import Attachment
-from countersign.db.database import Session, storable
+from countersign.db.database import Parameters, Session, storable
 from countersign.db.job import job
+from countersign.ledger import store
+from countersign.ledger.action import Action
 from countersign.ledger.journal import JournalEntry
 from countersign.ledger.outbox import Kind
 from countersign.text.i18n import say
@@ -33,6 +35,18 @@ class Turn:
     vault: list[dict[str, Any]]
     files: list[Attachment]  # that came with it
     attachments: int  # how many its requester has put in the conversation so far
+    actions: list[Action]  # that earlier jobs made in it
+
+
+@dataclass(frozen=True)
+class Rider:
+    """A write that shares the statement of a turn's pause or end: clauses of a WITH, each with its comma."""
+
+    clauses: LiteralString = ""
+    parameters: Parameters = field(default_factory=dict)
+
+
+NO_RIDER = Rider()
 
 
 async def receive(
@@ -113,7 +127,7 @@ async def _store_turn(
 async def begin_turn(session: Session, conversation: str) -> Turn | None:
     """The turn that is open, or else the oldest that is held, which this opens. Hold the conversation's lock."""
     rows = await session.rows(
-        """WITH waiting AS (
+        f"""WITH waiting AS (
                SELECT id, requester, text, files, state, ts, is_stopped, cardinality(steps) > 0 AS has_paused
                FROM turns
                WHERE conversation = %(id)s AND state <> 'closed' ORDER BY state <> 'open', ts
@@ -122,6 +136,8 @@ async def begin_turn(session: Session, conversation: str) -> Turn | None:
                UPDATE turns SET state = 'open' WHERE id = (SELECT id FROM waiting LIMIT 1) AND state = 'held'
            )
            SELECT waiting.*, working_ts, vault,
+                  (SELECT json_agg(made ORDER BY id)
+                   FROM (SELECT {store.FIELDS} FROM actions WHERE turn = waiting.id) made) AS actions,
                   (SELECT sum(json_array_length(files)) FROM turns
                    WHERE conversation = %(id)s AND requester = waiting.requester) AS attachments,
                   NOT EXISTS (SELECT FROM turns WHERE conversation = %(id)s AND state = 'closed') AS is_first
@@ -140,6 +156,7 @@ async def begin_turn(session: Session, conversation: str) -> Turn | None:
         followers=followers,
         files=[Attachment(**file) for file in first["files"]],
         attachments=first["attachments"],
+        actions=[store.as_action(row) for row in first["actions"] or ()],
         **known,
     )
 
@@ -152,15 +169,19 @@ async def recall(session: Session, turn: Turn, message_id: str) -> JournalEntry:
     return JournalEntry(**row)
 
 
-async def pause_turn(session: Session, turn: Turn, steps: list[dict[str, Any]]) -> None:
+async def pause_turn(session: Session, turn: Turn, steps: list[dict[str, Any]], rider: Rider) -> None:
     await session.rows(
-        "UPDATE turns SET steps = steps || %(steps)s::json WHERE id = %(turn)s", {"turn": turn.id, "steps": Json(steps)}
+        f"""WITH {rider.clauses} noted AS (UPDATE turns SET steps = steps || %(steps)s::json WHERE id = %(turn)s)
+            SELECT""",
+        {"turn": turn.id, "steps": Json(steps), **rider.parameters},
     )
 
 
-async def end_turn(session: Session, turn: Turn, kind: Kind, text: str, steps: list[dict[str, Any]]) -> None:
+async def end_turn(
+    session: Session, turn: Turn, kind: Kind, text: str, steps: list[dict[str, Any]], rider: Rider = NO_RIDER
+) -> None:
     await session.write(
-        """WITH closed AS (
+        f"""WITH {rider.clauses} closed AS (
                UPDATE turns SET state = 'closed', steps = steps || %(steps)s::json
                WHERE id = %(turn)s AND state = 'open' RETURNING id
            ), forgotten AS (
@@ -171,7 +192,7 @@ async def end_turn(session: Session, turn: Turn, kind: Kind, text: str, steps: l
            )
            SELECT enqueue(%(jobs)s) FROM closed""",
         {"turn": turn.id, "conversation": turn.conversation, "kind": kind, "text": storable(text)}
-        | {"steps": Json(steps)},
+        | {"steps": Json(steps), **rider.parameters},
         [job("speak", turn.conversation)],
     )
 

@@ -2,18 +2,23 @@
 
 import json
 import math
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
 from uuid import uuid4
 
+import anyio
 import httpx
 from mcp import McpError, types
 
 from countersign.tools.pace import Quiet, retry_after
 
 REFUSED_AT_THE_DOOR = (401, 403, 429)
+# Idle for less time than servers allow, so that none closes a connection just as a call is sent on it.
+LIMITS = httpx.Limits(max_connections=100, max_keepalive_connections=20, keepalive_expiry=1)
+LAST_BYTES_SECONDS = 0.1
 _BAD_STATUS = f"countersign/{uuid4()}"  # a key that no server can write
 
 
@@ -50,6 +55,25 @@ class BadStatus:
         return {"code": code, "message": message, "data": {_BAD_STATUS: asdict(self)}}
 
 
+class _ReadToTheEnd(httpx.AsyncByteStream):
+    """The SDK leaves an event stream as soon as it has the answer, which would cost each call a new connection."""
+
+    def __init__(self, stream: httpx.AsyncByteStream) -> None:
+        self._stream, self._chunks = stream, aiter(stream)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._chunks:
+            yield chunk
+
+    async def aclose(self) -> None:
+        try:
+            with suppress(httpx.HTTPError), anyio.move_on_after(LAST_BYTES_SECONDS):
+                async for _ in self._chunks:
+                    pass
+        finally:
+            await self._stream.aclose()
+
+
 class CallByCallClient(httpx.AsyncClient):
     """Turns the bad status of an MCP request into a JSON-RPC error for that request alone."""
 
@@ -63,6 +87,8 @@ class CallByCallClient(httpx.AsyncClient):
                 raise
             return _answer(request, message, BadStatus(401, no_token=str(problem)).as_error())
         status, wait = response.status_code, None
+        if status == 200 and request.method == "POST" and isinstance(response.stream, httpx.AsyncByteStream):
+            response.stream = _ReadToTheEnd(response.stream)
         if status in (429, 503):
             wait = retry_after(response.headers.get("Retry-After", ""), datetime.now(UTC))
             if wait and self.quiet:
@@ -82,7 +108,7 @@ def http_client(
     auth: httpx.Auth | None = None,
     quiet: Quiet | None = None,
 ) -> httpx.AsyncClient:
-    client = CallByCallClient(headers=headers, timeout=timeout, auth=auth)
+    client = CallByCallClient(headers=headers, timeout=timeout, auth=auth, limits=LIMITS)
     client.quiet = quiet
     return client
 
