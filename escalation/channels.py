@@ -2,10 +2,8 @@
 
 import os
 import re
-from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import parseaddr
-from ipaddress import ip_address
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
@@ -13,6 +11,7 @@ import aiosmtplib
 
 from countersign.policy.model.policy import Policy
 from countersign.settings.environment import Settings
+from countersign.settings.network import is_loopback
 
 SMTP_TIMEOUT_SECONDS = 15
 DEFAULT_ROUTING_KEY = "${PAGERDUTY_ROUTING_KEY}"
@@ -56,7 +55,7 @@ class MailServer:
 
     def client(self) -> aiosmtplib.SMTP:
         """STARTTLS is used when it is offered. A password never leaves this machine without it."""
-        must_encrypt = bool(self.password) and not _is_loopback(self.host)
+        must_encrypt = bool(self.password) and not is_loopback(self.host)
         return aiosmtplib.SMTP(
             hostname=self.host,
             port=self.port,
@@ -121,9 +120,3 @@ def missing_channels(policy: Policy, settings: Settings) -> list[str]:
         except NotSetUp as fix:
             warnings.append(f"A role names a PagerDuty schedule, but nobody will count as on call. {fix}")
     return warnings
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost"

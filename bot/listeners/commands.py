@@ -12,7 +12,7 @@ from bot.listeners.acknowledge import OUTAGES, SECONDS_TO_ANSWER, Payload, try_a
 from bot.listeners.dates import read_day
 from bot.listeners.pending import pending_list
 from bot.listeners.tokens import token_command
-from bot.views import card, remarks, status
+from bot.views import remarks, status
 from bot.views.blocks import Block, context, section
 from bot.views.history import timeline
 from bot.views.mrkdwn import MENTION, decode, mention, moment, without_mentions
@@ -96,7 +96,7 @@ class Commands:
         action, reason = await self._find(actor, ref, "cancel A-1042"), storable(decode(reason))
         async with recording_refusal(self._ledger, actor.id, action.id, "cancel"):
             action = await self._ledger.change(action, partial(decide.cancel, actor=actor, reason=reason))
-        return [card.title_line(action), section(status.status_text(action))]
+        return [status.title_line(action), section(status.status_text(action))]
 
     async def _reassign(self, actor: Actor, text: str) -> list[Block]:
         ref, _, who = text.partition(" ")
@@ -108,12 +108,12 @@ class Commands:
         person = await self._ledger.directory.person(match[1])
         async with recording_refusal(self._ledger, actor.id, action.id, "reassign"):
             action = await self._ledger.change(action, partial(decide.reassign, admin=actor, person=person))
-        return [card.title_line(action), section(status.status_text(action))]
+        return [status.title_line(action), section(status.status_text(action))]
 
     async def _status(self, actor: Actor, ref: str) -> list[Block]:
         action = await self._find(actor, ref, "status A-1042")
         events = await store.events_of(self._database, action.id)
-        standing = [card.title_line(action), section(status.status_text(action)), *remarks.on_a_card(action)]
+        standing = [status.title_line(action), section(status.status_text(action)), *remarks.on_a_card(action)]
         return [*standing, {"type": "divider"}, *timeline(events)]
 
     async def _away(self, actor: Actor, text: str) -> str:

@@ -70,7 +70,7 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
     ]
     standing = [status.status_text(action), *broken_glass.standing(action)]
     return [
-        title_line(action),
+        status.title_line(action),
         *argument_lines,
         *fact_lines,
         *(facts.why_again(action) if action.state == "pending" else broken_glass.reason(action)),
@@ -88,12 +88,8 @@ def closed_copy(action: Action) -> tuple[str, list[Block]]:
     return text, [rich_text(rich("section", spans(text)))]
 
 
-def title_line(action: Action) -> Block:
-    return rich_text(rich("section", spans(f"{action.ref} · {excerpt(action.title, 200)}", bold=True)))
-
-
 def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
-    blocks = [title_line(action), *([context(_asked_by(action))] if action.caller else [])]
+    blocks = [status.title_line(action), *([context(_asked_by(action))] if action.caller else [])]
     if action.proposed is not None:
         blocks += shown_arguments(action, schema)[0]
     blocks += remarks.on_a_card(action)

@@ -64,7 +64,7 @@ def _line(action: Action) -> list[Block]:
     lines = [status.status_text(action)]
     if action.state == "pending" and action.approvers:
         lines.insert(0, "🗳️ " + say("Approved so far by {people}.", people=status.voters(action.approvers)))
-    return [card.title_line(action), context("\n".join(lines))]
+    return [status.title_line(action), context("\n".join(lines))]
 
 
 def paging(skip: int, count: int) -> Block:

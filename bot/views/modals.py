@@ -4,9 +4,10 @@ from bot.views import diffs, facts
 from bot.views.arguments import in_full, paged
 from bot.views.blocks import Block, context, modal, plain, quoted, rich_text, section
 from bot.views.button_value import ButtonValue
-from bot.views.card import ROOM_ON_A_CARD, is_shortened, shown_arguments, shown_to_approvers, title_line
+from bot.views.card import ROOM_ON_A_CARD, is_shortened, shown_arguments, shown_to_approvers
 from bot.views.edit_form import form_blocks
 from bot.views.mrkdwn import escape
+from bot.views.status import title_line
 from countersign.ledger.action import Action
 from countersign.policy.arguments import Schema
 from countersign.text.i18n import say

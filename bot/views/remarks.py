@@ -76,21 +76,23 @@ def ask_modal(action: Action, metadata: str) -> Block:
     else:
         reader = say("{who} is a program, so it goes to the people who own it.", who=mention(action.requester))
     effect = context(f"{reader} " + say("It decides nothing, and the deadline stays."))
-    return _form(say("Ask about {ref}", ref=action.ref), "ask", metadata, say("Question"), [_title(action), effect])
+    return _form(
+        say("Ask about {ref}", ref=action.ref), "ask", metadata, say("Question"), [status.title_line(action), effect]
+    )
 
 
 def answer_modal(action: Action, question: Remark, metadata: str) -> Block:
-    lead = [_title(action), rich_text(*_quote(question))]
+    lead = [status.title_line(action), rich_text(*_quote(question))]
     return _form(say("Answer"), "answer", metadata, say("Answer"), lead)
 
 
 def note_modal(action: Action, metadata: str) -> Block:
-    return _form(say("Add a note"), "add_note", metadata, say("Note"), [_title(action)])
+    return _form(say("Add a note"), "add_note", metadata, say("Note"), [status.title_line(action)])
 
 
 def reading_modal(action: Action) -> Block:
     blocks = [rich_text(*_quote(remark)) for remark in in_order(action.remarks)]
-    return modal(say("Questions and notes"), [_title(action), *blocks], close=say("Close"))
+    return modal(say("Questions and notes"), [status.title_line(action), *blocks], close=say("Close"))
 
 
 def _form(title: str, callback_id: str, metadata: str, label: str, lead: list[Block]) -> Block:
@@ -98,10 +100,6 @@ def _form(title: str, callback_id: str, metadata: str, label: str, lead: list[Bl
     hint = plain(say("Everyone who sees the card will read this as you write it. The agent will not."))
     words = {"type": "input", "block_id": WORDS, "label": plain(label), "hint": hint, "element": element}
     return modal(title, [*lead, words], callback_id, metadata, say("Send"), say("Cancel"))
-
-
-def _title(action: Action) -> Block:
-    return rich_text(rich("section", spans(f"{action.ref} · {excerpt(action.title, 200)}", bold=True)))
 
 
 def _button_for(button_value: ButtonValue, question: Remark) -> Block:

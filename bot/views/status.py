@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from bot.views.blocks import Block, rich, rich_text, spans
 from bot.views.mrkdwn import escape, excerpt, mention, moment, without_mentions
 from countersign.ledger.action import Action
 from countersign.ledger.review import Review, Vote
@@ -12,6 +13,10 @@ from countersign.text.i18n import say
 from countersign.text.titles import title_of, titles_of
 
 MOST_MENTIONS = 12
+
+
+def title_line(action: Action) -> Block:
+    return rich_text(rich("section", spans(f"{action.ref} · {excerpt(action.title, 200)}", bold=True)))
 
 
 def headline(action: Action) -> str:

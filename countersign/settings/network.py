@@ -3,7 +3,9 @@
 import os
 import re
 import ssl
+from contextlib import suppress
 from hashlib import sha256
+from ipaddress import ip_address
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies_environment, proxy_bypass
@@ -95,3 +97,9 @@ def _read(file: str) -> str:
 def _certificates(text: str) -> list[str]:
     bodies = ("\n".join(body.split()) for body in _CERTIFICATE.findall(text))
     return [f"-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n" for body in bodies]
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host.lower() == "localhost"

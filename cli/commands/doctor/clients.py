@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
-from ipaddress import ip_address
 
 import aiohttp
 import psycopg
@@ -23,6 +22,7 @@ from countersign.settings.agent_file import AgentConfig
 from countersign.settings.clients import Client
 from countersign.settings.environment import Settings
 from countersign.settings.errors import UsageError
+from countersign.settings.network import is_loopback
 
 
 async def examine_clients(settings: Settings, agent: AgentConfig, policy: Policy | None) -> AsyncIterator[Diagnosis]:
@@ -50,16 +50,10 @@ def _reach(settings: Settings, agent: AgentConfig) -> Diagnosis:
     where = f"/mcp and /v1, on {settings.host} port {settings.port}"
     if settings.allowed_hosts:
         return passed("Gateway", f"{where}, as {settings.allowed_hosts}")
-    if not _is_loopback(settings.host):
+    if not is_loopback(settings.host):
         return warned("Gateway", f"{where}. /mcp refuses callers that use a host name. List it in ALLOWED_HOSTS.")
     advice = f"{where}, for this machine alone. For others, set ALLOWED_HOSTS, and HOST unless a proxy runs here."
     return warned("Gateway", advice) if agent.clients else passed("Gateway", advice)
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host.lower() == "localhost"
 
 
 async def _revoked(settings: Settings, clients: Mapping[str, Client]) -> set[str]:
