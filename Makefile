@@ -45,6 +45,7 @@ chaos: dev
 bench: dev .venv/mcp-proxy/installed
 	$(BIN)/python -m bench.speed $(ARGS)
 	$(BIN)/python -m bench.gateway
+	$(BIN)/python -m bench.burst
 
 .venv/mcp-proxy/installed: bench/mcp-proxy.txt | $(BIN)/pip
 	$(BIN)/python -m venv $(@D)

@@ -50,7 +50,8 @@ class Attempts:
 
     @classmethod
     async def begin(cls, ledger: Ledger, action_id: int, channel: NotificationChannel, subject: str) -> Self:
-        action, batch, _ = await sent_messages.load_with_action(ledger.database, action_id, subject)
+        showing = await sent_messages.load_with_action(ledger.database, action_id, subject, ledger.clock.now())
+        action, batch = showing.action, showing.batch
         return cls(ledger, channel, action, batch)
 
     async def is_pending(self) -> bool:

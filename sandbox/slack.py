@@ -19,6 +19,7 @@ class Sandbox(InteractiveWorkspace):
     def __init__(self, notice: str = "", suggestions: Sequence[str] = ()) -> None:
         super().__init__(notice, suggestions)
         self._api = WebApi(self, self.delivery)
+        self.limits = self._api.limits
         self._mail_server = MailServer(self)
         self._pagerduty = PagerDuty(self, self._api.failures["pagerduty"])
         self.mail, self.pages = self._mail_server.received, self._pagerduty.received

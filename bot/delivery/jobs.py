@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
+from bot.delivery import urgency
 from bot.delivery.remarks import remark_messages
 from bot.delivery.sender import Message, MessageSender
 from bot.views import card, in_channel, result, status
@@ -14,8 +15,9 @@ from bot.views.markdown import answer_messages
 from bot.views.mrkdwn import pieces, shorten, without_mentions
 from bot.views.notices import FOR_THE_REQUESTER_TOO, STAND_ALONE, context_messages, notice_text
 from countersign.calls import autonomy
+from countersign.db.job import TryLater
 from countersign.db.locks import Locks
-from countersign.ledger import answers, definitions, grants, outbox, sent_messages, store
+from countersign.ledger import answers, definitions, grants, outbox, screens, sent_messages, store
 from countersign.ledger.action import OPEN, Action, Notice, ref_of
 from countersign.ledger.conversation_ids import is_public, speaker_in, thread_of
 from countersign.ledger.ledger import Ledger
@@ -31,7 +33,7 @@ from countersign.text.invisible_characters import reveal_invisible
 from countersign.tools.protocol import Tools, schema_of
 
 ContextFor = Callable[[Action, EscalationLevel, str], Awaitable[list[tuple[str, str]]]]  # for this reader
-Follow = Callable[[Action, list[str]], Awaitable[None]]  # with those who stand for its requester
+Follow = Callable[[Action, set[str]], Awaitable[None]]  # with those whose screens may show it
 Place = tuple[str, str | None]  # a channel or a person, and a thread there
 
 
@@ -58,7 +60,9 @@ class Deliveries:
     async def sync_cards(self, action_id: int) -> None:
         """Bring every copy of an action's card up to date, then post the notices that go under them."""
         async with self._locks.hold(ref_of(action_id)):
-            action, batch, has_held = await sent_messages.load_with_action(self._database, action_id, ref_of(action_id))
+            now = self._ledger.clock.now()
+            showing = await sent_messages.load_with_action(self._database, action_id, ref_of(action_id), now)
+            action, batch = showing.action, showing.batch
             await grants.read_uses(self._database, action)
             requester = await self._places(origin_of(action).reply_to)
             await self._sender.deliver(batch, list(self._cards(action, requester)))
@@ -71,30 +75,27 @@ class Deliveries:
                 post = batch.posts.get(f"card:{place}")
                 if post and post.error and place not in action.unreachable and _needs_a_card(action):
                     await self._ledger.change(action.id, partial(reroute, place=place, error=post.error))
-            await self._follow(action, [place for place, _ in requester])
-            if has_held:
+            if watchers := showing.watchers & {*screens.concerned_by(action), *(place for place, _ in requester)}:
+                await self._follow(action, watchers)
+            if showing.has_held:
                 await self._redraw_held_replies(action)
             batch.finish()
 
     async def send_outbox(self, audience: str) -> None:
         """Send what the outbox holds, in order."""
         async with self._locks.hold(f"outbox of {audience}"):
-            for outgoing in await outbox.take_unsent(self._database, audience):
+            unsent = await outbox.take_unsent(self._database, audience)
+            for position, outgoing in enumerate(unsent):
                 subject = f"outbox:{outgoing.id}"
                 batch = Batch(self._database, subject, {})
                 if outgoing.tried_at:
                     batch = await sent_messages.load(self._database, subject)
-                for index, (readers, text, blocks) in enumerate(await self._addressed_parts(audience, outgoing)):
-                    places = await self._places(readers)
-                    is_live = outgoing.kind == "held"
-                    copies = [Message(f"{index}:{to}", to, text, blocks, thread, is_live) for to, thread in places]
-                    await self._sender.deliver_outgoing(batch, copies, outgoing.tried_at)
-                    batch.finish()
-                errors = {post.error for post in batch.posts.values() if post.error}
-                if errors and audience != ADMINS:
-                    where = await self._name_of(audience)
-                    trouble = say("Slack refused a reply in {thread}: {error}", thread=where, error=min(errors))
-                    await outbox.tell(self._database, ADMINS, batch.subject, trouble)
+                try:
+                    await self._send_outgoing(audience, outgoing, batch)
+                except TryLater:
+                    await batch.save(batch.posts)
+                    await outbox.put_back(self._database, unsent[position:])
+                    raise
                 await outbox.mark_sent(self._database, outgoing)
 
     async def sync_promotion(self, promotion_id: int) -> None:
@@ -111,6 +112,19 @@ class Deliveries:
         async with self._locks.hold(subject):
             held = await definitions.by_id(self._database, definition_id)
             await self._show_admins(subject, *definition_card(held), is_moot=not held.is_present)
+
+    async def _send_outgoing(self, audience: str, outgoing: Outgoing, batch: Batch) -> None:
+        for index, (readers, text, blocks) in enumerate(await self._addressed_parts(audience, outgoing)):
+            places = await self._places(readers)
+            is_live = outgoing.kind == "held"
+            copies = [Message(f"{index}:{to}", to, text, blocks, thread, is_live) for to, thread in places]
+            await self._sender.deliver_outgoing(batch, copies, outgoing)
+            batch.finish()
+        errors = {post.error for post in batch.posts.values() if post.error}
+        if errors and audience != ADMINS:
+            where = await self._name_of(audience)
+            trouble = say("Slack refused a reply in {thread}: {error}", thread=where, error=min(errors))
+            await outbox.tell(self._database, ADMINS, batch.subject, trouble)
 
     async def _redraw_held_replies(self, action: Action) -> None:
         """Under the outbox's lock, since one reply can name several requests."""
@@ -136,8 +150,11 @@ class Deliveries:
     def _cards(self, action: Action, requester: list[Place]) -> Iterator[Message]:
         schema = schema_of(self._tools, action)
         text, blocks = card.full_card(action, schema, result.shown(action, self._detector()))
+        a_card = partial(
+            Message, urgency=urgency.of_a_new_card(action), update_urgency=urgency.of_a_cards_update(action)
+        )
         for place in action.places:
-            yield Message(f"card:{place}", place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
+            yield a_card(f"card:{place}", place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
         text, blocks = card.status_line(action, schema)
         is_moot = not action.has_waited and action.state not in ("unknown", "shadowed")
         if action.conversation and is_public(action.conversation):
@@ -169,7 +186,8 @@ class Deliveries:
             text = notice_text(action, notice)
             also = requester if notice.kind in FOR_THE_REQUESTER_TOO else []
             for place, thread_ts in dict.fromkeys([*self._audience(action, notice, posted), *also]):
-                yield Message(f"notice:{index}:{place}", place, shorten(text, 3000), [section(text)], thread_ts)
+                key, blocks = f"notice:{index}:{place}", [section(text)]
+                yield Message(key, place, shorten(text, 3000), blocks, thread_ts, urgency=urgency.of_a_notice(notice))
 
     async def _send_context(self, action: Action, batch: Batch) -> None:
         """A level's context goes under its people's own cards, and nowhere else."""

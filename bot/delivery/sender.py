@@ -12,8 +12,10 @@ from typing import Any
 
 from bot.slack.api import SlackApi, SlackRefused
 from bot.slack.directory import SlackDirectory, Workspace
+from bot.slack.pacer import RateLimited, Urgency
 from bot.views.blocks import Block
 from countersign.db.job import TryLater
+from countersign.ledger.outbox import Outgoing
 from countersign.ledger.sent_messages import Batch, Post
 
 CLOCK_SKEW_SECONDS = 60
@@ -28,6 +30,8 @@ class Message:
     thread_ts: str | None = None
     is_live: bool = False  # kept up to date, and posted again if someone deletes it
     is_moot: bool = False  # no longer worth posting, though still updated if it is there
+    urgency: Urgency = Urgency.USUAL  # of posting it
+    update_urgency: Urgency = Urgency.COSMETIC
 
     @cached_property
     def digest(self) -> str:
@@ -47,12 +51,12 @@ class MessageSender:
         await asyncio.gather(*(self._send(batch, message, is_first_try=message in new) for message in due))
         await batch.save(message.key for message in due)
 
-    async def deliver_outgoing(self, batch: Batch, messages: Sequence[Message], tried_at: datetime | None) -> None:
+    async def deliver_outgoing(self, batch: Batch, messages: Sequence[Message], outgoing: Outgoing) -> None:
         """For the outbox, whose row is its own note of an earlier try. Only live or delayed posts are stored."""
-        due, new = await self._address_new(batch, messages, tried_at or datetime.now(UTC))
-        await asyncio.gather(*(self._send(batch, message, message in new and not tried_at) for message in due))
+        due, new = await self._address_new(batch, messages, outgoing.tried_at or datetime.now(UTC))
+        await asyncio.gather(*(self._send(batch, each, each in new and outgoing.is_accounted_for) for each in due))
         if batch.delays or any(message.is_live for message in messages):
-            await batch.save(batch.posts)
+            await batch.save({*batch.posts, *(message.key for message in due)})
 
     async def close(self, batch: Batch, last_words: Message, replies: list[str]) -> bool:
         """Overwrite a live message, and delete these replies to it. False if that has to be tried again."""
@@ -96,10 +100,16 @@ class MessageSender:
             if post.ts and message.is_live:
                 await self._update(post, message)
             if post.ts is None and not message.is_moot:
-                await self._post(batch.subject, post, message)
+                try:
+                    await self._post(batch.subject, post, message)
+                except RateLimited:
+                    del batch.posts[message.key]  # as if never tried, so the next try need not look for it
+                    raise
             post.digest = message.digest
         except SlackRefused as refusal:
             post.error = refusal.error
+        except RateLimited as delay:
+            batch.delays.append(delay)
         except TryLater as delay:
             batch.delays.append(delay)
             post.digest = ""  # an update whose answer was lost may have been made
@@ -107,6 +117,8 @@ class MessageSender:
     async def _post(self, subject: str, post: Post, message: Message) -> None:
         answer = await self._api.call(
             "chat_postMessage",
+            message.urgency,
+            f"{subject} {post.key}",
             channel=post.channel,
             thread_ts=message.thread_ts,
             text=message.text,
@@ -118,10 +130,9 @@ class MessageSender:
         post.channel, post.ts = answer["channel"], answer["ts"]
 
     async def _update(self, post: Post, message: Message) -> None:
+        assert post.ts
         try:
-            await self._api.call(
-                "chat_update", channel=post.channel, ts=post.ts, text=message.text, blocks=message.blocks
-            )
+            await self._api.update(post.channel, post.ts, message.text, message.blocks, message.update_urgency)
         except SlackRefused as refusal:
             if refusal.error != "message_not_found":
                 raise

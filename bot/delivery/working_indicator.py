@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 import psycopg
 
 from bot.slack.api import SlackApi, SlackRefused
+from bot.slack.pacer import Urgency
 from bot.views.blocks import Block
 from bot.views.working import working_sign
 from countersign.calls.activity import Activity
@@ -62,9 +63,11 @@ class WorkingIndicator:
                 await self._take_down(turn, turn.working_ts)
             if await _is_set_within(over, SLOW_AFTER_SECONDS):
                 return
+            if self._api.pacer.is_limited("chat_delete"):  # it could not be taken down
+                return
             text, blocks = shown = draw()
             posted = await self._api.call(
-                "chat_postMessage", channel=channel, thread_ts=thread_ts, text=text, blocks=blocks
+                "chat_postMessage", Urgency.COSMETIC, channel=channel, thread_ts=thread_ts, text=text, blocks=blocks
             )
             try:
                 with suppress(psycopg.OperationalError):
@@ -88,17 +91,17 @@ class WorkingIndicator:
                     self._outdated.append(name)
                 if text != headline or (self._outdated[0] == name and time.monotonic() >= self._next_update_at):
                     self._outdated.remove(name)
-                    headline = text
-                    if sign != shown and await self._update(channel, ts, text, blocks):
+                    urgency, headline = Urgency.COSMETIC if text == headline else Urgency.URGENT, text
+                    if sign != shown and await self._update(channel, ts, text, blocks, urgency):
                         shown = sign
         finally:
             with suppress(ValueError):
                 self._outdated.remove(name)
 
-    async def _update(self, channel: str, ts: str, text: str, blocks: list[Block]) -> bool:
+    async def _update(self, channel: str, ts: str, text: str, blocks: list[Block], urgency: Urgency) -> bool:
         self._next_update_at = max(self._next_update_at, time.monotonic() + SECONDS_BETWEEN_UPDATES)
         try:
-            await self._api.call("chat_update", channel=channel, ts=ts, text=text, blocks=blocks)
+            await self._api.update(channel, ts, text, blocks, urgency)
         except TryLater as delay:
             if delay.seconds:
                 self._next_update_at = time.monotonic() + max(delay.seconds, SECONDS_AFTER_A_RATE_LIMIT)

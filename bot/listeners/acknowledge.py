@@ -6,16 +6,21 @@ from contextlib import suppress
 from typing import Any
 
 import psycopg
+import structlog
 from slack_bolt.async_app import AsyncAck
 
 from bot.slack.api import SlackApi, SlackRefused
+from bot.views.button_value import Garbled
 from bot.views.edit_form import first_input
 from bot.views.modals import message_modal
 from bot.views.mrkdwn import without_mentions
+from countersign.db.database import storable
 from countersign.db.job import TryLater
 from countersign.ledger.change import Refused
 from countersign.ledger.store import Unreadable
 from countersign.text.i18n import say
+
+log = structlog.get_logger()
 
 Payload = dict[str, Any]
 Answer = dict[str, Any] | None  # what an ack carries
@@ -27,8 +32,12 @@ OUTAGES = (TryLater, SlackRefused, TimeoutError, psycopg.OperationalError, Unrea
 
 def button_listener(api: SlackApi, handle: Callable[[Payload, str], Awaitable[None]]) -> Listener:
     async def listener(ack: AsyncAck, body: Payload) -> None:
+        button = body["actions"][0]
         try:
-            await handle(body, body["actions"][0]["value"])
+            await handle(body, str(button.get("value")))
+        except Garbled as garbled:
+            log.warning("bad_request", fault="garbled", button=button["action_id"], user=body["user"]["id"])
+            await whisper(api, body, str(garbled))
         except Refused as refusal:
             await whisper(api, body, str(refusal))
         except OUTAGES:
@@ -44,6 +53,9 @@ def form_listener(handle: Callable[[Payload, str], Awaitable[Answer]]) -> Listen
         try:
             async with asyncio.timeout(SECONDS_TO_ANSWER):
                 answer = await handle(body, body["view"]["private_metadata"])
+        except Garbled as garbled:
+            log.warning("bad_request", fault="garbled", form=body["view"]["callback_id"], user=body["user"]["id"])
+            answer = _form_error(body["view"], str(garbled))
         except Refused as refusal:
             answer = _form_error(body["view"], str(refusal))
         except OUTAGES:
@@ -51,6 +63,14 @@ def form_listener(handle: Callable[[Payload, str], Awaitable[Answer]]) -> Listen
         await ack(**answer or {})
 
     return listener
+
+
+def typed_into(view: Payload, name: str) -> str:
+    """What the text input of that name holds."""
+    match view["state"]["values"].get(name, {}).get(name):
+        case {"value": str() | None as text}:
+            return storable(text or "")
+    raise Garbled
 
 
 def try_again() -> str:

@@ -4,9 +4,11 @@ import logging
 from collections.abc import Awaitable, Callable
 
 import structlog
-from slack_bolt.async_app import AsyncApp
+from slack_bolt import BoltResponse
+from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 from slack_bolt.authorization import AuthorizeResult
 
+from bot.listeners.shapes import fault_in
 from bot.slack.api import SlackApi
 from bot.slack.directory import Workspace
 from countersign.db.database import owes_an_ack
@@ -36,9 +38,17 @@ def create_app(api: SlackApi, workspace: Workspace, signing_secret: str | None) 
     )
 
     @app.use
-    async def hurry(next: Callable[[], Awaitable[None]]) -> None:
+    async def receive(request: AsyncBoltRequest, next: Callable[[], Awaitable[None]]) -> BoltResponse | None:
+        body = request.body
+        if request.mode == "socket_mode" and (fault := fault_in(body)):
+            log.warning("bad_request", fault=fault)
+            return BoltResponse(status=200)  # a socket has no 400, and without an ack it would come again
+        match body:
+            case {"container": {"channel_id": str(channel), "message_ts": str(ts)}, "response_url": str(url)}:
+                api.response_urls.keep(channel, ts, url)
         owes_an_ack.set(True)  # each request has a task, and so a context, of its own
         await next()
+        return None
 
     @app.error
     async def on_error(error: Exception) -> None:

@@ -7,18 +7,17 @@ from functools import partial
 
 from slack_bolt.async_app import AsyncApp
 
-from bot.listeners.acknowledge import Answer, Payload, button_listener, form_listener
+from bot.listeners.acknowledge import Answer, Payload, button_listener, form_listener, typed_into
 from bot.listeners.refusals import on_record
 from bot.slack.api import SlackApi
 from bot.views import modals
 from bot.views.blocks import Block
-from bot.views.button_value import ButtonValue
+from bot.views.button_value import ButtonValue, read_number
 from bot.views.card import is_shortened
 from bot.views.edit_form import read_form
 from bot.views.mrkdwn import without_mentions
 from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.intake import Intake
-from countersign.db.database import storable
 from countersign.db.job import TryLater, job
 from countersign.ledger import definitions, screens, store
 from countersign.ledger.action import Action
@@ -53,7 +52,7 @@ class ButtonClick:
     @property
     def words(self) -> str:
         """What they typed into the form."""
-        if words := storable(self.body["view"]["state"]["values"][modals.WORDS][modals.WORDS]["value"] or "").strip():
+        if words := typed_into(self.body["view"], modals.WORDS).strip():
             return words
         raise Refused(say("Write a few words."))
 
@@ -230,13 +229,13 @@ class Buttons:
         return {"response_action": "update", "view": modals.message_modal(without_mentions(text))}
 
     async def _decide_promotion(self, body: Payload, value: str, is_granted: bool) -> None:
-        await self._tracker.decide(int(value), await self._ledger.identify(body["user"]["id"]), is_granted)
+        await self._tracker.decide(read_number(value), await self._ledger.identify(body["user"]["id"]), is_granted)
 
     async def _accept_tool(self, body: Payload, value: str) -> None:
         ledger, actor = self._ledger, await self._ledger.identify(body["user"]["id"])
         if not actor.is_admin:
             raise Refused(say("Only an admin can accept a tool."))
-        await definitions.accept(ledger.database, int(value), actor.id, "admin", ledger.clock.now())
+        await definitions.accept(ledger.database, read_number(value), actor.id, "admin", ledger.clock.now())
 
     def _saw_all(self, click: ButtonClick) -> bool:
         return not is_shortened(click.action, self._schema(click.action), bool(click.button_value.is_brief))

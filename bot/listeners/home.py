@@ -7,6 +7,7 @@ from bot.listeners.acknowledge import Payload, button_listener
 from bot.listeners.pending import pending_list
 from bot.slack.api import SlackApi, SlackRefused
 from bot.views.blocks import Block, context, section
+from bot.views.button_value import read_number
 from bot.views.home import (
     GRANTS_SHOWN,
     OWN_SHOWN,
@@ -49,7 +50,9 @@ class Home:
                 await screens.turn_to(self._database, event["user"], 0, self._ledger.clock.now())
 
         async def turn_page(body: Payload, skip: str) -> None:
-            await screens.turn_to(self._database, body["user"]["id"], int(skip), self._ledger.clock.now())
+            await screens.turn_to(
+                self._database, body["user"]["id"], read_number(skip, digits=9), self._ledger.clock.now()
+            )
 
         for name in ("home_back", "home_on", "home_refresh"):
             app.action(name)(button_listener(self._api, turn_page))
@@ -63,15 +66,13 @@ class Home:
                 "blocks": await self._blocks(await identify_with_delegations(self._ledger, user), skip),
             }
             try:
-                await self._api.call("views_publish", user_id=user, view=view)
+                await self._api.call("views_publish", ticket=user, user_id=user, view=view)
             except SlackRefused as refusal:  # as when the tab is off
                 log.warning("home_refused", user=user, error=str(refusal))
 
-    async def follow(self, action: Action, also: list[str]) -> None:
-        """Draw again the Homes that may show this request, and the lists in which it was clicked."""
-        open_now = await screens.followed(
-            self._database, self._ledger.clock.now(), screens.concerned_by(action) | {*also}
-        )
+    async def follow(self, action: Action, people: set[str]) -> None:
+        """Draw their Homes again, and the lists in which they clicked this request."""
+        open_now = await screens.followed(self._database, self._ledger.clock.now(), people)
         await screens.redraw(self._database, open_now)
         for screen in open_now:
             if screen.list_url and screen.clicked == action.id:

@@ -4,12 +4,11 @@ from functools import partial
 
 from slack_bolt.async_app import AsyncApp
 
-from bot.listeners.acknowledge import Answer, Payload, button_listener, form_listener
+from bot.listeners.acknowledge import Answer, Payload, button_listener, form_listener, typed_into
 from bot.listeners.refusals import on_record
 from bot.slack.api import SlackApi
 from bot.views import remarks as views
-from bot.views.button_value import ButtonValue
-from countersign.db.database import storable
+from bot.views.button_value import ButtonValue, read_number
 from countersign.db.job import job
 from countersign.ledger import screens
 from countersign.ledger.change import Refused
@@ -52,7 +51,7 @@ class Remarks:
     async def _submit(self, name: str, body: Payload, value: str) -> Answer:
         button_value, question = _read(value)
         actor = await identify_with_delegations(self._ledger, body["user"]["id"])
-        text = storable(body["view"]["state"]["values"][views.WORDS][views.WORDS]["value"] or "")
+        text = typed_into(body["view"], views.WORDS)
         transitions: dict[str, Transition] = {
             "ask": partial(remarks.ask, actor=actor, text=text),
             "answer": partial(remarks.answer, actor=actor, number=question, text=text),
@@ -64,7 +63,7 @@ class Remarks:
         return None
 
     async def _read_all(self, body: Payload, value: str) -> None:
-        action = await self._ledger.get(int(value))
+        action = await self._ledger.get(read_number(value))
         if not may_see(action, await identify_with_delegations(self._ledger, body["user"]["id"])):
             raise Refused(say("Only its requester, its approvers or an admin can read all of {ref}.", ref=action.ref))
         if action.is_erased:
@@ -75,4 +74,4 @@ class Remarks:
 def _read(value: str) -> tuple[ButtonValue, int]:
     """Answer has the number of its question after a #."""
     of_the_request, _, question = value.partition("#")
-    return ButtonValue.read(of_the_request), int(question or 0)
+    return ButtonValue.read(of_the_request), read_number(question or "0")

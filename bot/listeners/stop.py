@@ -6,6 +6,7 @@ from slack_bolt.async_app import AsyncApp
 
 from bot.listeners.acknowledge import OUTAGES, Payload, button_listener
 from bot.slack.api import SlackApi
+from bot.views.button_value import read_number
 from countersign.ledger.change import Refused
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.stop import stop_turn
@@ -14,7 +15,7 @@ from countersign.text.i18n import say
 
 def listen_for_stop(app: AsyncApp, api: SlackApi, ledger: Ledger) -> None:
     async def stop(body: Payload, turn: str) -> None:
-        if await stop_turn(ledger, int(turn), body["user"]["id"]):
+        if await stop_turn(ledger, read_number(turn), body["user"]["id"]):
             return
         with suppress(*OUTAGES):  # a crash or an outage may have left the sign up
             await api.call("chat_delete", channel=body["container"]["channel_id"], ts=body["container"]["message_ts"])

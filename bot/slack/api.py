@@ -1,8 +1,8 @@
 """Slack's Web API, with its failures sorted into those worth another try and those that are not."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 import aiohttp
@@ -10,14 +10,18 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
+from bot.slack.pacer import Pacer, RateLimited, Urgency
+from bot.slack.response_urls import ResponseUrls
+from countersign.db.database import owes_an_ack
 from countersign.db.job import TryLater
 from countersign.settings.network import proxy_for
 
 TIMEOUT_SECONDS = 10
 WAITS_FOR_A_PAGE = 3
+TOO_MANY = ("ratelimited", "rate_limited")
 # A bad token is among them: what waits to be sent should go out once the token is mended.
 PASSING = {
-    *("internal_error", "fatal_error", "service_unavailable", "request_timeout", "ratelimited", "rate_limited"),
+    *("internal_error", "fatal_error", "service_unavailable", "request_timeout"),
     *("team_added_to_org", "org_login_required"),  # while the workspace moves into an organization
     *("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"),
 }
@@ -50,19 +54,31 @@ def web_client(token: str | None, base_url: str, session: aiohttp.ClientSession 
 class SlackApi:
     def __init__(self, token: str, base_url: str, session: aiohttp.ClientSession) -> None:
         self.client = web_client(token, base_url, session)
-        self._quiet_until: dict[str, float] = {}
+        self.pacer = Pacer()
+        self.response_urls = ResponseUrls()
 
-    async def call(self, method: str, **arguments: Any) -> dict[str, Any]:
-        """`method` is the client's name for it, such as `chat_postMessage`."""
-        if (wait := self._quiet_until.get(method, 0) - time.monotonic()) > 0:
-            raise TryLater(f"Slack's {method}: ratelimited", wait)
+    async def call(
+        self, method: str, urgency: Urgency = Urgency.USUAL, ticket: str | None = None, **arguments: Any
+    ) -> dict[str, Any]:
+        """`method` is the client's name for it, such as `chat_postMessage`. `urgency` and `ticket` are the pacer's."""
+        channel = arguments.get("channel")
+        await self.pacer.wait_for_turn(method, channel, Urgency.URGENT if owes_an_ack.get() else urgency, ticket)
         try:
             answer: dict[str, Any] = (await getattr(self.client, method)(**arguments)).data
         except SlackApiError as failure:
-            raise self._sorted(method, failure.response) from None
+            raise await self._sorted(method, channel, failure.response) from None
         except (aiohttp.ClientError, TimeoutError) as failure:
             raise SlackUnreachable(f"Slack's {method}: {type(failure).__name__}") from None
         return answer
+
+    async def update(self, channel: str, ts: str, text: str, blocks: list[dict[str, Any]], urgency: Urgency) -> None:
+        """Through a click on that message if there was one, since `chat.update` has the tightest limit of all."""
+        if url := self.response_urls.use(channel, ts):
+            with suppress(SlackRefused, SlackUnreachable):
+                await self.replace(url, text, blocks)
+                return
+            self.response_urls.forget(channel, ts)
+        await self.call("chat_update", urgency, f"{channel} {ts}", channel=channel, ts=ts, text=text, blocks=blocks)
 
     async def replace(self, response_url: str, text: str, blocks: list[dict[str, Any]]) -> None:
         """The only way to change a message that one person alone sees. Slack allows it five times a click."""
@@ -72,7 +88,7 @@ class SlackApi:
             answer = await webhook.send(text=text, blocks=blocks, replace_original=True)
         except (aiohttp.ClientError, TimeoutError) as failure:
             raise SlackUnreachable(f"Slack's response_url: {type(failure).__name__}") from None
-        if answer.status_code != 200:
+        if answer.status_code != 200 or '"ok":false' in answer.body.replace(" ", ""):
             raise SlackRefused(f"response_url: {answer.status_code}")
 
     async def pages(self, method: str, field: str, limit: int = 200, **arguments: Any) -> AsyncIterator[Any]:
@@ -93,13 +109,14 @@ class SlackApi:
             if not cursor:
                 return
 
-    def _sorted(self, method: str, response: Any) -> Exception:
+    async def _sorted(self, method: str, channel: str | None, response: Any) -> Exception:
         status = getattr(response, "status_code", 500)
-        if status == 429:
-            wait = float(response.headers.get("Retry-After", 1))
-            self._quiet_until[method] = time.monotonic() + wait
-            return TryLater(f"Slack's {method}: ratelimited", wait)
         error = response.data.get("error") if status < 500 and isinstance(response.data, dict) else None
+        if status == 429 or error in TOO_MANY:
+            said = response.headers.get("Retry-After", "")
+            seconds = max(int(said), 1) if said.isdecimal() else 1
+            await self.pacer.note_429(method, channel, seconds)
+            return RateLimited(method, seconds)
         if not error or error in PASSING:
             return TryLater(f"Slack's {method}: {error or status}")
         return SlackRefused(error)

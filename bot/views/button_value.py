@@ -1,9 +1,25 @@
 """The value behind a button or a form. It is a released format: cards stay in Slack through upgrades."""
 
+import re
 from dataclasses import astuple, dataclass
 from typing import Self
 
 from countersign.ledger.action import Action
+from countersign.text.i18n import say
+
+
+class Garbled(Exception):
+    """A button or a form holds what the bot never put there."""
+
+    def __init__(self) -> None:
+        super().__init__(say("I can't read that button or form, so I did nothing. Try again from my Home tab."))
+
+
+def read_number(text: str, digits: int = 18) -> int:
+    """By default, as many digits as an id can have in Postgres."""
+    if not re.fullmatch(rf"[0-9]{{1,{digits}}}", text):
+        raise Garbled
+    return int(text)
 
 
 @dataclass(frozen=True)
@@ -24,7 +40,11 @@ class ButtonValue:
 
     @classmethod
     def read(cls, value: str) -> Self:
-        return cls(*map(int, value.split(":")))
+        numbers = [read_number(each) for each in value.split(":")]
+        try:
+            return cls(*numbers)
+        except TypeError:  # too few, or too many
+            raise Garbled from None
 
     def __str__(self) -> str:
         fields = astuple(self)

@@ -4,15 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from hmac import compare_digest
 
 import psycopg
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
-from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 
+from bot.listeners.over_http import answer_slack
 from cli.server.metrics import scrape
 from countersign.jobs.workers import Workers
 from countersign.ledger.ledger import Ledger
@@ -65,15 +66,10 @@ async def serve_web(settings: Settings, health: Health, bolt: AsyncApp | None, g
             body=await scrape(health.ledger, health.sweep), headers={"Content-Type": CONTENT_TYPE_LATEST}
         )
 
-    async def slack_events(request: web.Request) -> web.Response:
-        assert bolt
-        # Shielded, so that what Slack has sent is stored even if Slack stops waiting for the ack.
-        return await to_aiohttp_response(await asyncio.shield(bolt.async_dispatch(await to_bolt_request(request))))
-
     app = web.Application(client_max_size=4 * 2**20)
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
-    if bolt:
-        app.router.add_post("/slack/events", slack_events)
+    if bolt and (secret := settings.slack_signing_secret):
+        app.router.add_post("/slack/events", partial(answer_slack, bolt, secret.get_secret_value()))
     gateway.register(app)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=3, handler_cancellation=True)
     await runner.setup()

@@ -113,6 +113,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         stack.push_async_callback(servers.stop)
         servers_started = asyncio.create_task(servers.start())
         database = await stack.enter_async_context(Database(setup.database_url))
+        api.pacer.database = database
         await set_up_checkpoints(database)
         locks = Locks(database)
         stack.push_async_callback(locks.close)

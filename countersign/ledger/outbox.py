@@ -12,6 +12,7 @@ from countersign.text.i18n import say
 
 Kind = Literal["answer", "notice", "held"]
 APPROVERS_WORDS = "words:"  # how the key begins of a reason or an answer that is passed on as written
+_FIELDS = "id, key, kind, text, tried_at, tried_at IS NULL OR is_accounted_for AS is_accounted_for"
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Outgoing:
     kind: Kind
     text: str
     tried_at: datetime | None  # when an earlier job began to send it
+    is_accounted_for: bool  # whatever of it was tried is among its posts
 
 
 async def tell(session: Session, audience: str, key: str, text: str, kind: Kind = "notice") -> None:
@@ -56,8 +58,11 @@ async def tell_of_failing_job(session: Session, job_id: int, failing: Job) -> No
 async def take_unsent(session: Session, audience: str) -> list[Outgoing]:
     """Hold the lock of the audience's outbox."""
     rows = await session.rows(
-        """WITH tried AS (UPDATE outbox SET tried_at = now() WHERE audience = %(audience)s AND tried_at IS NULL)
-           SELECT id, key, kind, text, tried_at FROM outbox
+        f"""WITH tried AS (
+               UPDATE outbox SET tried_at = coalesce(tried_at, now()), is_accounted_for = false
+               WHERE audience = %(audience)s AND (tried_at IS NULL OR is_accounted_for)
+           )
+           SELECT {_FIELDS} FROM outbox
            WHERE audience = %(audience)s AND NOT sent ORDER BY id""",
         {"audience": audience},
     )
@@ -67,11 +72,17 @@ async def take_unsent(session: Session, audience: str) -> list[Outgoing]:
 async def held_replies(session: Session, audience: str, action_id: int) -> list[Outgoing]:
     """Those that were sent, and name this action."""
     rows = await session.rows(
-        """SELECT id, key, kind, text, tried_at FROM outbox
+        f"""SELECT {_FIELDS} FROM outbox
            WHERE audience = %(audience)s AND kind = 'held' AND sent AND %(id)s = ANY(string_to_array(text, ' '))""",
         {"audience": audience, "id": str(action_id)},
     )
     return [Outgoing(**row) for row in rows]
+
+
+async def put_back(session: Session, unsent: list[Outgoing]) -> None:
+    """For a job that stops short, and has saved the posts that it tried."""
+    if ids := [outgoing.id for outgoing in unsent if outgoing.is_accounted_for]:
+        await session.rows("UPDATE outbox SET is_accounted_for = true WHERE id = ANY(%(ids)s::bigint[])", {"ids": ids})
 
 
 async def mark_sent(session: Session, outgoing: Outgoing) -> None:

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from countersign.db.database import Session
 from countersign.db.job import TryLater
 from countersign.ledger.action import Action
+from countersign.ledger.screens import FOLLOWED_FOR
 from countersign.ledger.store import FIELDS, as_action
 
 
@@ -26,6 +27,7 @@ class Post:
 
 _BY_KEY = TypeAdapter(dict[str, Post])
 _SAVE = """
+    WITH forgotten AS (DELETE FROM posts WHERE subject = %(subject)s AND key = ANY(%(gone)s::text[]))
     INSERT INTO posts (subject, key, channel, tried_at, ts, digest, error, tries)
     SELECT %(subject)s, * FROM json_to_recordset(%(rows)s)
         AS post(key text, channel text, tried_at timestamptz, ts text, digest text, error text, tries int)
@@ -48,18 +50,17 @@ class Batch:
         return key in self.posts and bool(self.posts[key].ts or self.posts[key].error)
 
     async def save(self, keys: Iterable[str]) -> None:
-        posts = (self.posts[key] for key in keys)
-        if rows := [vars(post) | {"tried_at": post.tried_at.isoformat()} for post in posts]:
-            await self.session.rows(_SAVE, {"subject": self.subject, "rows": Json(rows)})
+        """Store how these stand. One that is not among `posts` is deleted."""
+        if posts := {key: self.posts.get(key) for key in keys}:
+            rows = [vars(post) | {"tried_at": post.tried_at.isoformat()} for post in posts.values() if post]
+            gone = [key for key, post in posts.items() if not post]
+            await self.session.rows(_SAVE, {"subject": self.subject, "rows": Json(rows), "gone": gone})
 
     async def forget(self, keys: list[str]) -> None:
         """So that they can be sent anew."""
-        await self.session.rows(
-            "DELETE FROM posts WHERE subject = %(subject)s AND key = ANY(%(keys)s)",
-            {"subject": self.subject, "keys": keys},
-        )
         for key in keys:
             del self.posts[key]
+        await self.save(keys)
 
     def finish(self) -> None:
         """Raised last, so that one message's trouble holds up no other."""
@@ -75,12 +76,24 @@ async def load(session: Session, subject: str) -> Batch:
     return Batch(session, subject, {row["key"]: Post(**row) for row in rows})
 
 
-async def load_with_action(session: Session, action_id: int, subject: str) -> tuple[Action, Batch, bool]:
-    """In one trip. The last says whether its conversation has any reply that names requests."""
+@dataclass(frozen=True)
+class Showing:
+    """All that it takes to bring an action's messages up to date."""
+
+    action: Action
+    batch: Batch
+    has_held: bool  # its conversation has a reply that names requests
+    watchers: set[str]  # who has lately looked at Home or `pending`, at any request
+
+
+async def load_with_action(session: Session, action_id: int, subject: str, now: datetime) -> Showing:
+    """In one trip."""
     (row,) = await session.rows(
         f"""SELECT {FIELDS}, (SELECT json_object_agg(key, posts) FROM posts WHERE subject = %(subject)s) AS posts,
-                   EXISTS (SELECT FROM outbox WHERE audience = conversation AND kind = 'held') AS has_held
+                   EXISTS (SELECT FROM outbox WHERE audience = conversation AND kind = 'held') AS has_held,
+                   ARRAY(SELECT person FROM screens WHERE seen_at > %(since)s) AS watchers
             FROM actions WHERE id = %(id)s""",
-        {"id": action_id, "subject": subject},
+        {"id": action_id, "subject": subject, "since": now - FOLLOWED_FOR},
     )
-    return as_action(row), Batch(session, subject, _BY_KEY.validate_python(row["posts"] or {})), row["has_held"]
+    batch = Batch(session, subject, _BY_KEY.validate_python(row["posts"] or {}))
+    return Showing(as_action(row), batch, row["has_held"], set(row["watchers"]))

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from sandbox.api import chat, conversations, files, users, views
 from sandbox.api.checks import Refusal, SlackError, need_scope
+from sandbox.api.limits import RateLimits
 from sandbox.delivery import Delivery
 from sandbox.mrkdwn import Json
 from sandbox.workspace import Workspace
@@ -51,6 +52,7 @@ class WebApi:
         self.workspace = workspace
         self.delivery = delivery
         self.failures: defaultdict[str, deque[str]] = defaultdict(deque)
+        self.limits = RateLimits()
 
     async def serve_method(self, request: web.Request) -> web.Response:
         name = request.match_info["method"]
@@ -69,7 +71,7 @@ class WebApi:
         failure = self.failures[name].popleft() if self.failures[name] else None
         match failure:
             case "ratelimited":
-                return web.json_response({"ok": False, "error": failure}, status=429, headers={"Retry-After": "1"})
+                return _too_many(1)
             case "500":
                 return web.Response(status=500, text="Internal Server Error")
             case "hang":
@@ -77,7 +79,10 @@ class WebApi:
         try:
             if failure not in (None, "ok", "lost_answer"):
                 raise SlackError(str(failure))
-            response = web.json_response({"ok": True, **call(await _arguments(request))})
+            arguments = await _arguments(request)
+            if seconds := self.limits.retry_after(name, str(arguments.get("channel"))):
+                return _too_many(seconds)
+            response = web.json_response({"ok": True, **call(arguments)})
         except SlackError as error:
             if isinstance(error, Refusal):
                 self.workspace.refusals.append(f"{name}: {error}")
@@ -101,6 +106,10 @@ class WebApi:
         if scope:
             need_scope(self.workspace, scope)
         return method(self.workspace, arguments)
+
+
+def _too_many(seconds: int) -> web.Response:
+    return web.json_response({"ok": False, "error": "ratelimited"}, status=429, headers={"Retry-After": str(seconds)})
 
 
 async def _arguments(request: web.Request) -> Json:

@@ -1,0 +1,21 @@
+"""What goes first when Slack is the limit."""
+
+from bot.slack.pacer import Urgency
+from countersign.ledger.action import Action, Notice
+
+
+def of_a_new_card(action: Action) -> Urgency:
+    is_pressing = action.height > 0 or action.broken_glass or action.state == "unknown"
+    return Urgency.URGENT if is_pressing else Urgency.USUAL
+
+
+def of_a_cards_update(action: Action) -> Urgency:
+    """Whoever has clicked is looking at the card. Other cards that have closed still show buttons."""
+    has_votes = any(review.votes for review in action.reviews)
+    if has_votes or action.editors or (action.outcome and action.outcome.by):
+        return Urgency.URGENT
+    return Urgency.COSMETIC if action.state == "pending" else Urgency.USUAL
+
+
+def of_a_notice(notice: Notice) -> Urgency:
+    return Urgency.USUAL if notice.kind in ("reminder", "glass_reminder") else Urgency.URGENT

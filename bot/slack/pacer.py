@@ -1,0 +1,123 @@
+"""Keeps to Slack's rate limits, and costs nothing until Slack answers 429.
+
+Each limit is a lane: a method, or the posts to one channel. A 429 holds its lane for as long as Slack says. If 429s
+keep coming, the lane's calls take turns, from a line in Postgres that all replicas share. Only a call whose turn is
+near waits here. Any other raises, so that its job gives up its worker and its lock, and later draws the message afresh.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, LiteralString
+
+import psycopg
+
+from countersign.db.database import Session
+from countersign.db.job import TryLater
+
+POST = "chat_postMessage"
+POSTS_A_MINUTE_TO_A_CHANNEL = 60
+USUAL_A_MINUTE = 50
+A_MINUTE = {
+    POST: 300,
+    **dict.fromkeys(("chat_postEphemeral", "users_info", "views_open", "views_publish"), 100),
+    **dict.fromkeys(("usergroups_list", "users_list"), 20),
+}
+# A 429 does not say which limit was met. This many channels at their own would be at the workspace's too.
+CHANNELS_THAT_FILL_A_WORKSPACE = A_MINUTE[POST] // POSTS_A_MINUTE_TO_A_CHANNEL
+HELD_SECONDS_BEFORE_PACING = 4  # a few stray 429s are not worth slowing down for
+REMEMBERED_FOR_HOLDS = 5  # a lane is forgotten after this many times its last Retry-After with nobody waiting
+REACH, URGENT_REACH = 0.6, 1.6  # seconds that a call may wait in place. The first spans a poll of the job queue.
+SECONDS_FOR_POSTGRES = 1
+
+
+class Urgency(IntEnum):
+    URGENT = 0  # an escalation, or the answer to a click
+    USUAL = 1
+    COSMETIC = 2
+
+
+class RateLimited(TryLater):
+    """The call was not made, or Slack turned it away. Either way it had no effect."""
+
+    def __init__(self, method: str, seconds: float) -> None:
+        super().__init__(f"Slack's {method}: ratelimited", seconds)
+
+
+@dataclass
+class _Lane:
+    held_until: float = 0
+    held_seconds: float = 0  # in all
+    retry_after: float = 0  # the last
+    forgotten_at: float = 0
+
+    @property
+    def is_paced(self) -> bool:
+        return self.held_seconds >= HELD_SECONDS_BEFORE_PACING
+
+    def remember(self, busy_until: float) -> None:
+        self.forgotten_at = max(self.forgotten_at, busy_until + REMEMBERED_FOR_HOLDS * self.retry_after)
+
+
+class Pacer:
+    def __init__(self) -> None:
+        self.database: Session | None = None  # without one, lanes are only held
+        self._lanes: dict[str, _Lane] = {}
+
+    def is_limited(self, method: str) -> bool:
+        return self._lane(method) is not None
+
+    async def wait_for_turn(self, method: str, channel: str | None, urgency: Urgency, ticket: str | None) -> None:
+        """A call with a ticket keeps its place in line from one try to the next."""
+        if method == POST:
+            await self._pass(method, f"{POST} {channel}", POSTS_A_MINUTE_TO_A_CHANNEL, urgency, ticket)
+        await self._pass(method, method, A_MINUTE.get(method, USUAL_A_MINUTE), urgency, ticket)
+
+    async def note_429(self, method: str, channel: str | None, seconds: float) -> None:
+        now = time.monotonic()
+        self._lanes = {name: lane for name, lane in self._lanes.items() if lane.forgotten_at > now}
+        if method == POST:
+            await self._hold(f"{POST} {channel}", seconds)
+            held = [name for name, lane in self._lanes.items() if name.startswith(f"{POST} ") and lane.held_until > now]
+            if len(held) < CHANNELS_THAT_FILL_A_WORKSPACE:
+                return
+        await self._hold(method, seconds)
+
+    def _lane(self, name: str) -> _Lane | None:
+        lane = self._lanes.get(name)
+        return lane if lane and lane.forgotten_at > time.monotonic() else None
+
+    async def _hold(self, name: str, seconds: float) -> None:
+        lane, now = self._lanes.setdefault(name, _Lane()), time.monotonic()
+        if now >= lane.held_until:  # and not for each call that was already under way
+            lane.held_seconds += seconds
+        lane.held_until, lane.retry_after = max(lane.held_until, now + seconds), seconds
+        lane.remember(lane.held_until)
+        if lane.is_paced:
+            await self._ask("SELECT hold_slack_lane(%(lane)s, %(seconds)s)", lane=name, seconds=seconds)
+
+    async def _pass(self, method: str, name: str, a_minute: int, urgency: Urgency, ticket: str | None) -> None:
+        if not (lane := self._lane(name)):
+            return
+        reach = URGENT_REACH if urgency == Urgency.URGENT else REACH
+        seconds = lane.held_until - time.monotonic()
+        may_wait = seconds <= (reach if urgency == Urgency.URGENT else 0)
+        query = "SELECT * FROM take_slack_turn(%(lane)s, %(ticket)s, %(urgency)s, %(gap)s, %(reach)s)"
+        place = {"lane": name, "ticket": ticket, "urgency": urgency.value, "gap": 60 / a_minute, "reach": reach}
+        if lane.is_paced and (turn := await self._ask(query, **place)):
+            may_wait, seconds = turn["is_booked"], turn["seconds"]
+        if seconds > 0:
+            lane.remember(time.monotonic() + seconds)
+            if not may_wait:
+                raise RateLimited(method, seconds)
+            await asyncio.sleep(seconds)
+
+    async def _ask(self, query: LiteralString, **parameters: Any) -> dict[str, Any] | None:
+        """None while Postgres is away, which is no reason to keep silent in Slack."""
+        if self.database:
+            with suppress(psycopg.OperationalError, TimeoutError):
+                async with asyncio.timeout(SECONDS_FOR_POSTGRES):
+                    return (await self.database.rows(query, parameters))[0]
+        return None
