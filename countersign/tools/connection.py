@@ -1,6 +1,7 @@
 """One MCP session, on which a request ends as soon as the connection does."""
 
 import asyncio
+import math
 import time
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
@@ -41,6 +42,10 @@ class Connection:
     def close(self) -> None:
         if not self.lost.done():
             self.lost.set_result(None)
+
+    def let_go_of_last_message(self) -> None:
+        """The library keeps three copies of it until the next arrives. This makes a ping due."""
+        self.heard_at = -math.inf
 
     @contextmanager
     def busy(self) -> Iterator[None]:

@@ -8,6 +8,8 @@ from typing import Any
 from mcp import types
 from pydantic_core import from_json
 
+from countersign.tools.large_messages import LARGE
+
 MAX_RESULT_BYTES = 100_000
 
 
@@ -17,6 +19,11 @@ class ToolResult:
     is_error: bool = False
     data: Any = None
     whole: types.CallToolResult | None = field(default=None, compare=False, repr=False)  # for the gateway
+
+    @property
+    def is_large(self) -> bool:
+        blocks = self.whole.content if self.whole else []
+        return sum(len(block.text) for block in blocks if isinstance(block, types.TextContent)) > LARGE
 
 
 def read_result(result: types.CallToolResult) -> ToolResult:

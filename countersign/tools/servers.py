@@ -181,7 +181,10 @@ class ToolServers:
             raise NoAnswer(f"{tool} never answered.")
 
         with suppress(TimeoutError), connection.busy():
-            return await _result_of(tool, connection.answer(sent, timeout))
+            result = await _result_of(tool, connection.answer(sent, timeout))
+            if result.is_large:
+                connection.let_go_of_last_message()
+            return result
         raise NoAnswer(f"{tool} did not answer within {timeout:g} seconds.", late_answer)
 
     def expect_call(self, tool: str) -> None:

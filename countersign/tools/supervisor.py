@@ -22,6 +22,7 @@ from countersign.settings.network import network_variables
 from countersign.tools.connection import Connection
 from countersign.tools.diagnosis import explain
 from countersign.tools.http_client import BadStatus, http_client
+from countersign.tools.large_messages import WHOLE_LINES
 from countersign.tools.oauth.bearer import Bearer
 from countersign.tools.oauth.store import LoginStore
 from countersign.tools.pace import Quiet, spaced_out
@@ -191,6 +192,7 @@ class Supervisor:
             "args": list(settings.args),
             "env": passed_on | network_variables() | dict(settings.env),
             "cwd": settings.cwd,
+            "encoding": WHOLE_LINES,
             "encoding_error_handler": "replace",
             "session_kwargs": session_kwargs,
         }
