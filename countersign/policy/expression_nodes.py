@@ -6,18 +6,24 @@ from typing import Any
 
 from rule_engine import ast  # type: ignore[import-untyped]
 
+_PARTS = (
+    *("left", "right", "member", "container", "object", "item", "start", "stop", "function", "arguments", "value"),
+    *("iterable", "condition", "result", "case_true", "case_false"),
+)
+
 
 def children(node: Any) -> Iterator[Any]:
-    def nodes_in(part: Any) -> Iterator[Any]:
-        if isinstance(part, ast.ExpressionBase):
-            yield part
-        elif isinstance(part, tuple | list | set):
-            for member in part:
-                yield from nodes_in(member)
+    for name in _PARTS:
+        if (part := getattr(node, name, None)) is not None:
+            yield from _nodes_in(part)
 
-    parts = "left right member container object item start stop function arguments value"
-    for part in f"{parts} iterable condition result case_true case_false".split():
-        yield from nodes_in(getattr(node, part, None))
+
+def _nodes_in(part: Any) -> Iterator[Any]:
+    if isinstance(part, ast.ExpressionBase):
+        yield part
+    elif isinstance(part, tuple | list | set):
+        for member in part:
+            yield from _nodes_in(member)
 
 
 def dotted(node: Any) -> str:

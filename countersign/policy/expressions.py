@@ -21,6 +21,9 @@ __all__ = ["CannotEvaluate", "check_syntax", "evaluate", "holds", "names_in", "p
 # In the module and not on each rule, since a match between constants is worked out while parsing.
 comparison.re = patterns
 
+# One for all, since it takes as long to make as an expression to parse. Each evaluation starts it afresh, per thread.
+_CONTEXT = Context(resolver=look_up, default_timezone="utc")
+
 # What an expression that does not parse may look like outside its strings, and what its writer needs to know.
 _TRAPS = [
     (r"[“”‘’]", "Use straight quotes, not curly ones."),
@@ -116,7 +119,7 @@ def _parse(expression: str) -> Any:
     if not expression.strip():
         raise CannotEvaluate("The expression is blank.")
     try:
-        rule = Rule(composed(expression), Context(resolver=look_up, default_timezone="utc"))
+        rule = Rule(composed(expression), _CONTEXT)
         make_strict(rule.statement.expression)
         bind_to_moment(rule.statement.expression)
         bind_to_attachments(rule.statement.expression)

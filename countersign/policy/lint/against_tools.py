@@ -39,7 +39,12 @@ Paths = frozenset[tuple[str, ...]]
 
 async def misfits(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool, clients: Clients) -> list[Problem]:
     """All that keeps a policy from taking effect with these tools and clients: its errors, and its failing tests."""
-    checked = await asyncio.to_thread(ToolCheck, policy, specs, all_up, clients)  # a large policy takes a while
+    # A large policy takes a while, and its tests wait for nothing, so all of it runs on a loop of its own.
+    return await asyncio.to_thread(lambda: asyncio.run(_misfits(policy, specs, all_up, clients)))
+
+
+async def _misfits(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool, clients: Clients) -> list[Problem]:
+    checked = ToolCheck(policy, specs, all_up, clients)
     lacking = [policy.problem_at(("roles",), message) for _, message in unknown_roles(policy, clients)]
     return [*checked.errors, *lacking, *await failing_tests(policy, specs, clients)]
 
