@@ -73,8 +73,9 @@ class PeopleWatch:
             aside = self._sweep.set_aside()
             ids = await waits.outdated(ledger.database, wrong, ledger.policy, self._read_at, aside, BATCH)
             found = await store.read(ledger.database, "WHERE id = ANY(%(ids)s::bigint[])", {"ids": ids})
-            for before, after in zip(found, await asyncio.gather(*map(self._sweep.step, found)), strict=True):
-                if isinstance(before, Action) and after and (difference := _people_of(before) ^ _people_of(after)):
+            before = {each.id: _people_of(each) for each in found if isinstance(each, Action)}
+            for after in await asyncio.gather(*map(self._sweep.step, found)):
+                if after and (difference := before[after.id] ^ _people_of(after)):
                     changed |= difference
                     requesters.add(after.requester)
             if len(ids) < BATCH:

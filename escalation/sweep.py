@@ -7,16 +7,21 @@ from datetime import datetime, timedelta
 import psycopg
 import structlog
 
+from countersign.db.database import Session
 from countersign.ledger import outbox, pause, store, unreadable
 from countersign.ledger.action import Action
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import origin_of
 from countersign.ledger.store import Unreadable
 from countersign.text.i18n import say
+from escalation.backlog import Backlog
 
 log = structlog.get_logger()
 
+SWEEP_EVERY = 0.2  # seconds
+LONGEST_RUN_SECONDS = 10  # the next run goes on with a backlog. The tick's own limit would cut into a batch
 BATCH = 50
+SHOWN_AT_ONCE = 300  # of one backlog. Slack takes longer over this many than the cards of the others are postponed
 SET_ASIDE_FOR = timedelta(minutes=1)
 
 
@@ -24,6 +29,7 @@ class Sweep:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._finished_at = time.monotonic()
+        self._stepped_in_a_row = 0
         # Not in the rows: their deadlines stay true, and a replica that can read them is not kept from them.
         self._set_aside_until: dict[int, datetime] = {}
 
@@ -38,23 +44,25 @@ class Sweep:
         return list(self._set_aside_until)
 
     async def run(self) -> None:
-        ledger = self._ledger
+        ledger, until = self._ledger, time.monotonic() + LONGEST_RUN_SECONDS
         while True:
             due = await store.due(ledger.database, ledger.clock.now(), BATCH, self.set_aside())
             if any(isinstance(action, Action) and action.is_held for action in due):
                 await pause.remind_admins(ledger)  # before the steps, which move the deadlines on
-            await asyncio.gather(*map(self.step, due))
+            session = Backlog(ledger.database) if self._stepped_in_a_row >= SHOWN_AT_ONCE else None
+            await asyncio.gather(*(self.step(each, session) for each in due))
+            self._stepped_in_a_row = self._stepped_in_a_row + BATCH if len(due) == BATCH else 0
             self._finished_at = time.monotonic()
-            if len(due) < BATCH:
+            if len(due) < BATCH or self._finished_at > until:
                 return
 
-    async def step(self, found: Action | Unreadable) -> Action | None:
+    async def step(self, found: Action | Unreadable, session: Session | None = None) -> Action | None:
         """Bring one request up to date. If that fails it is set aside, so that it stops no other."""
         ledger = self._ledger
         action = found.outline if isinstance(found, Unreadable) else found
         try:
             if isinstance(found, Action):
-                return await ledger.change(found)
+                return await ledger.change(found, session=session)
             await unreadable.report(ledger.database, found)
         except psycopg.OperationalError:
             raise

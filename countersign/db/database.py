@@ -55,9 +55,10 @@ class Session(ABC):
     async def write(self, query: LiteralString, parameters: Parameters, jobs: Iterable[Job]) -> bool:
         """Run a statement that ends in `SELECT enqueue(%(jobs)s) FROM` its change. False if it changed nothing."""
         starter = self.starter
-        workers = {job: starter.claim(job) if starter else None for job in jobs}
+        workers = {job: starter.claim(job) if starter and not job.postponed else None for job in jobs}
         listed = [
             {"queue": QUEUES[job.task], "task": job.task, "args": {"ids": job.ids}, "worker": worker}
+            | {"postponed": job.postponed}
             for job, worker in workers.items()
         ]
         rows = await self.rows(query, {**parameters, "jobs": Json(listed)})

@@ -25,6 +25,7 @@ class Job:
     task: str
     ids: tuple[str | int, ...]
     delay: float = field(default=0, compare=False)  # seconds that it may wait, in case the same job comes again
+    postponed: float | None = field(default=None, compare=False)  # seconds that it stays in the queue, for any replica
 
 
 def job(task: str, *ids: str | int, delay: float = 0) -> Job:

@@ -94,9 +94,14 @@ class Ledger:
     async def change(
         self, known: Action | int, transition: Transition | None = None, session: Session | None = None
     ) -> Action:
-        """Apply `transition` and whatever follows from it. If another change wins the race, apply it to the result."""
+        """Apply `transition` and whatever follows from it. If another change wins the race, apply it to the result.
+
+        With no transition, `known` is used up: a copy would be a third of the work of a sweep.
+        """
         session = session or self.database
-        action = await self.get(known, session) if isinstance(known, int) else known.model_copy(deep=True)
+        action = await self.get(known, session) if isinstance(known, int) else known
+        if transition and action is known:
+            action = action.model_copy(deep=True)
         while True:
             now = self.clock.now()
             if transition and _has_run_out(action, now):
@@ -126,7 +131,8 @@ class Ledger:
         # "Approved" already tells people that we are about to run it.
         if (change.events or unheard) and is_on_show and (action.state != "running" or action.is_run_by_caller):
             # An update can wait a moment. A quick tool's "approved" and "done" then cost one call to Slack, not two.
-            change.jobs.append(job("show", action.id, delay=UPDATE_DELAY if action.version else 0))
+            may_wait = action.version and not any(event.kind == "escalated" for event in change.events)
+            change.jobs.append(job("show", action.id, delay=UPDATE_DELAY if may_wait else 0))
         attach_evidence(change, self.directory)
         return await store.save(session, change)
 

@@ -1,7 +1,9 @@
 """Nobody answers, or nobody can."""
 
+from datetime import timedelta
+
 from countersign.ledger.rules.escalate import bring_up_to_date
-from tests.harness.world import JIWOO, MINA, PAT, POLICY, THEO, with_gate
+from tests.harness.world import ALEX, JIWOO, MINA, PAT, POLICY, THEO, with_gate
 
 
 async def test_after_the_timeout_the_next_role_gets_a_live_card_and_may_decide(running):
@@ -27,6 +29,26 @@ async def test_the_scheduler_sweeps_by_itself_and_the_first_approvers_keep_their
     await world.slack.wait_for(THEO, "A-1001")
     await world.click(MINA, card, "Approve")
     assert world.company.refunds == [60_000]
+
+
+async def test_in_a_backlog_the_ledger_comes_first_and_the_cards_follow(running, monkeypatch):
+    monkeypatch.setattr("escalation.sweep.BATCH", 1)
+    monkeypatch.setattr("escalation.sweep.SHOWN_AT_ONCE", 1)
+    await running.ask()
+    await running.ask(user=ALEX)
+    running.clock.skip(timedelta(hours=4))
+
+    async def only_the_second_card_waits():
+        jobs = await running.sql("SELECT args, scheduled_at > now() AS waits FROM procrastinate_jobs")
+        return jobs == [{"args": {"ids": [1002]}, "waits": True}]
+
+    await running.slack.until(only_the_second_card_waits)
+    assert len(await running.sql("SELECT FROM events WHERE kind = 'escalated'")) == 2
+    assert len(running.cards(THEO)) == 1
+
+    await running.sql("UPDATE procrastinate_jobs SET scheduled_at = now()")
+    await running.settle()
+    assert len(running.cards(THEO)) == 2
 
 
 async def test_with_no_level_left_reminders_come_three_times_and_then_daily(world):
