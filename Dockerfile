@@ -9,7 +9,8 @@ WORKDIR /src
 COPY requirements.txt .
 RUN pip install --no-cache-dir --requirement requirements.txt uv==0.13.15
 COPY . .
-RUN pip install --no-cache-dir --no-deps . && useradd --create-home countersign
+RUN pip install --no-cache-dir --no-deps . && python -m countersign.policy.parser_table \
+    && useradd --create-home countersign
 
 USER countersign
 WORKDIR /home/countersign

@@ -91,4 +91,5 @@ $(BIN)/pip:
 	if [ -n "$$index" ]; then export UV_DEFAULT_INDEX="$$index"; fi; \
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirements $< --editable . --editable ./client \
 		|| $(BIN)/pip install --requirement $< --editable . --editable ./client
+	@$(BIN)/python -m countersign.policy.parser_table
 	@touch $@

@@ -43,6 +43,8 @@ PRELOADED = {
         "cli.main",
         "cli.commands.run",
         "cli.commands.demo.command",
+        "agent.agent",
+        "agent.middleware",
         "pytest",
         "hypothesis",
         "playwright.async_api",

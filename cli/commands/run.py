@@ -8,7 +8,6 @@ from pathlib import Path
 import aiohttp
 import uvloop
 
-from agent.models import load_model
 from bot.slack.api import web_client
 from cli.errors import explained
 from cli.resources import database_of, existing
@@ -47,6 +46,8 @@ def _read_agent(file: Path) -> AgentConfig:
 def _models_of(agent: AgentConfig) -> Models:
     if not agent.model:
         return None, None
+    from agent.models import load_model  # LangChain is slow to import, and only a model needs it
+
     return load_model(agent.model), load_model(agent.judge_model, "judge_model") if agent.judge_model else None
 
 

@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import structlog
-from langchain_core.language_models import BaseChatModel
 
 from cli.server.file_news import FileNews
 from cli.server.saved_file import SavedFile, Stamp
@@ -16,9 +15,12 @@ from countersign.settings.agent_file import AgentConfig
 from countersign.settings.errors import ConfigError
 from countersign.text.i18n import say
 
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
 log = structlog.get_logger()
 
-Models = tuple[BaseChatModel | None, BaseChatModel | None]  # the agent's and the judge's
+Models = tuple["BaseChatModel | None", "BaseChatModel | None"]  # the agent's and the judge's
 
 
 @dataclass(frozen=True)

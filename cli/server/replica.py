@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import aiohttp
 import psycopg
@@ -14,10 +15,6 @@ import structlog
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from agent.absent import NoAgent
-from agent.agent import Agent
-from agent.checkpoints import set_up_checkpoints
-from agent.middleware import middleware_for
-from agent.models import CALLS_AT_ONCE
 from bot.delivery.card_links import link_to_card
 from bot.delivery.file_copies import FileCopies
 from bot.delivery.jobs import Deliveries
@@ -35,9 +32,10 @@ from bot.slack.api import TIMEOUT_SECONDS, SlackApi
 from bot.slack.directory import SlackDirectory, Workspace
 from bot.slack.files import SlackFiles
 from bot.slack.socket_mode import open_socket
-from cli.server import outage_news
+from cli.server import memory, outage_news
 from cli.server.agent_watch import AgentWatch, LoadedAgent
 from cli.server.http import Health, serve_web
+from cli.server.langgraph_setup import set_up_langgraph
 from cli.server.policy_watch import PolicyWatch
 from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.definitions import DefinitionWatch
@@ -63,12 +61,16 @@ from escalation.on_call import LOOK_EVERY, OnCall
 from escalation.pagerduty import Pager
 from escalation.people_watch import PeopleWatch
 from escalation.schedules import read_shift
-from escalation.sweep import Sweep
+from escalation.sweep import SWEEP_EVERY, Sweep
 from gateway.app import Gateway
+
+if TYPE_CHECKING:
+    from agent.agent import Agent
 
 log = structlog.get_logger()
 
 LONGEST_TICK_SECONDS = 20
+THREADS = 256  # twice the model calls that may be in flight
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ class Replica:
 async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
     settings, config = setup.settings, setup.agent.config
     # Bedrock's calls and the saver's serializing share this pool, and its default size is a handful.
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * CALLS_AT_ONCE))
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
     async with AsyncExitStack() as stack:
         timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
         http = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
@@ -114,7 +116,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         servers_started = asyncio.create_task(servers.start())
         database = await stack.enter_async_context(Database(setup.database_url))
         api.pacer.database = database
-        await set_up_checkpoints(database)
+        await set_up_langgraph(database, has_model=bool(setup.agent.models[0]))
         locks = Locks(database)
         stack.push_async_callback(locks.close)
 
@@ -133,10 +135,13 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         files = SlackFiles(api, http)
         level_context = LevelContext(database, ledger.directory, config.guards)
 
-        def build(loaded: LoadedAgent) -> Agent | NoAgent:
+        def build(loaded: LoadedAgent) -> "Agent | NoAgent":
             model, judge = loaded.models
             if not model:
                 return NoAgent(ledger, locks, executor)
+            from agent.agent import Agent
+            from agent.middleware import middleware_for
+
             middleware = middleware_for(loaded.config, model, judge, intake, executor)
             return Agent(model, middleware, loaded.config.guards, ledger, locks, working.during, stops, files)
 
@@ -147,6 +152,8 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             new = loaded.config
             ledger.clients, ledger.personal_tokens = new.clients, new.personal_tokens  # first: servers can be slow
             await servers.reconfigure(new.mcp_servers, new.caller_tools)
+            if isinstance(agent, NoAgent):
+                await set_up_langgraph(database, has_model=bool(loaded.models[0]))
             agent, tracker.character, level_context.detector = build(loaded), new.character, Detector(new.guards)
 
         async def reload() -> None:
@@ -191,7 +198,8 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         sealer = sealing.Sealer(database, setup.clock, signing_key(settings.audit_signing_key))
         scheduler = AsyncIOScheduler(timezone="UTC")
         for tick, seconds in (
-            (sweep.run, 0.5),
+            (sweep.run, SWEEP_EVERY),
+            (memory.give_back, memory.GIVE_BACK_EVERY),
             (reload, 0.25),
             (stops.look, stop_watch.LOOK_EVERY),
             (definitions.look, 1),
