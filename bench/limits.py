@@ -1,4 +1,7 @@
-"""Each limit, just under and far over, against a replica whose memory is capped: python -m bench.limits"""
+"""Each limit, just under and far over, against a replica whose memory is capped: python -m bench.limits [WORD...]
+
+With words, only the cases whose names hold one of them.
+"""
 
 import asyncio
 import re
@@ -15,6 +18,7 @@ from tests.harness.cluster import running_cluster
 from tests.harness.world import BASE_POLICY, PAT
 
 MEMORY_CAP, SECONDS_CAP = 2**30, 60
+SECONDS_TO_GIVE_BACK = 3
 SERVER = {"command": sys.executable, "args": [str(Path(__file__).with_name("limits_server.py"))]}
 GATE = "  - {{name: gate{0}, tools: [keep], gate_type: mandatory, approvers: [cs_lead], timeout_hours: 4{1}}}\n"
 PROSE = "주문 C002 환불 60,000원, write to kim@example.com or call 010-1234-5678. "
@@ -102,14 +106,15 @@ async def watch(replica, stalls):
             await asyncio.sleep(0.02)
 
 
-def peak_megabytes(pid):
-    """Since the last time that this was asked."""
-    peak = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1000
+def forget_peak(pid):
     Path(f"/proc/{pid}/clear_refs").write_text("5")
-    return peak
 
 
-async def main():
+def megabytes(pid, field):
+    return round(int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6)
+
+
+async def main(words):
     agent = {"mcp_servers": {"limits": SERVER}, "guards": {"tool_calls_per_turn": 1000}}
     with scratch() as (folder, url):
         async with running_cluster(folder, url, policy(), **agent) as cluster:
@@ -117,16 +122,21 @@ async def main():
             psutil.Process(replica.pid).rlimit(psutil.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
             trials, stalls = Trials(cluster, replica), []
             watching = asyncio.create_task(watch(replica, stalls))
-            print(f"{'':<28}{'seconds':>8}{'longest stall':>15}{'peak MB':>9}")
+            print(f"{'':<28}{'seconds':>8}{'longest stall':>15}{'MB before':>11}{'peak':>6}{'after':>7}")
             for name, (trial, *given) in CASES.items():
-                stalls[:], started = [0], time.perf_counter()
+                if not any(word in name for word in words):
+                    continue
+                before, stalls[:], started = megabytes(replica.pid, "VmRSS"), [0], time.perf_counter()
+                forget_peak(replica.pid)
                 await asyncio.wait_for(trial(trials, *given), SECONDS_CAP)
                 seconds = time.perf_counter() - started
                 await cluster.settle()
-                print(f"{name:<28}{seconds:>8.2f}{max(stalls):>15.2f}{peak_megabytes(replica.pid):>9.0f}", flush=True)
+                await asyncio.sleep(SECONDS_TO_GIVE_BACK)
+                peak, after = megabytes(replica.pid, "VmHWM"), megabytes(replica.pid, "VmRSS")
+                print(f"{name:<28}{seconds:>8.2f}{max(stalls):>15.2f}{before:>11}{peak:>6}{after:>7}", flush=True)
             watching.cancel()
             assert not cluster.slack.refusals and not cluster.bedrock.complaints
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    asyncio.run(main(sys.argv[1:] or [""]))

@@ -1,17 +1,20 @@
-"""What a long queue costs, and whether memory stays flat: python -m bench.scale
+"""What many open requests cost: python -m bench.scale [queue | lateness | burst] [OPEN]
 
-Two replicas, each on a database of its own with 10,000 or 100,000 requests open, take turns.
+queue: two replicas take turns, one with OPEN requests and one with a tenth of that.
+lateness: from a deadline until the next level has its card.
+burst: all fall due in one moment, while people click on other cards.
 """
 
 import asyncio
+import gc
+import sys
 import time
 from collections import defaultdict
-from contextlib import AsyncExitStack
-from datetime import timedelta
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import UTC, datetime, timedelta
 from statistics import median
 
 import aiohttp
-import psutil
 import psycopg
 
 from bench.load import Crowd, percentile
@@ -23,28 +26,37 @@ from countersign.db.database import Database
 from countersign.ledger.ledger import Ledger
 from countersign.policy.load import parse_policy
 from escalation.sweep import Sweep
-from tests.harness.cluster import BANK_POLICY, ESCALATING, running_cluster
+from tests.harness.cluster import BANK_POLICY, ESCALATING, USUAL, running_cluster
 from tests.harness.world import MINA, THEO
 
-SIZES = (10_000, 100_000)
-ROUNDS, DUE_IN_A_SWEEP = 100, 20
+ROUNDS, DUE_IN_A_SWEEP = 40, 20
 TIMEOUT_SECONDS = 1.08  # of the gate that ESCALATING meets
 
-# Copies of the one open request, a hundred to a requester, which fall due a second apart.
-FILL = """
-    CREATE TEMP TABLE copy AS SELECT 1000000 + n AS id, 'D0MINA:' || n AS thread, 'U0COPY' || n / 100 AS asker,
-        n * interval '1 s' AS later FROM generate_series(1, {count}) n;
-    INSERT INTO conversations (id, requester, created_at) SELECT thread, asker, now() FROM copy;
-    INSERT INTO turns (id, conversation, ts, requester, text, state, received_at) OVERRIDING SYSTEM VALUE
-        SELECT copy.id, thread, ts, asker, text, state, received_at FROM copy, turns;
-    SET session_replication_role = replica;  -- past the trigger that wants an action and its events in one statement
-    INSERT INTO actions SELECT copy.id, thread, copy.id, call_key, asker, tool, arguments, state, revision, version,
-        policy, created_at, due_at + later, writes, was_right, graded_at, record FROM copy, actions;
-    INSERT INTO events (action, version, at, kind, state, actor, role, policy, detail, content)
-        SELECT copy.id, version, at, kind, state, actor, role, policy, detail, content
-        FROM copy, events WHERE action IS NOT NULL;
-    INSERT INTO waits SELECT id, holder, urgent_at + later, ARRAY[asker], people, policy, saved_at FROM copy, waits;
-    INSERT INTO posts SELECT 'A-' || id, key, channel, ts, digest, tried_at, error, tries FROM copy, posts"""
+BURST_POLICY = BANK_POLICY.replace("timeout_hours: 0.0003", "timeout_hours: 0.003")  # time enough to make the copies
+CLICKS, CLICKS_A_SECOND = 60, 2
+
+# Copies of one open request, a hundred to a requester. Each statement fills one table, and they run side by side.
+COPIES = """
+    SET session_replication_role = replica;  -- past the triggers, which want an action and its events in one statement
+    SET synchronous_commit = off;
+    WITH original AS MATERIALIZED (SELECT * FROM actions WHERE id = {original}),
+         copy AS (SELECT 1000000 + n AS id, 'D0MINA:' || n AS thread, 'U0COPY' || n / 100 AS asker,
+                         n * interval '{apart} s' AS later FROM generate_series(1, {count}) n)"""
+FILLS = (
+    """INSERT INTO actions SELECT copy.id, thread, copy.id, call_key, asker, tool, arguments, state, revision, version,
+       policy, created_at, due_at + later, writes, was_right, graded_at, record FROM copy, original""",
+    "INSERT INTO conversations (id, requester, created_at) SELECT thread, asker, now() FROM copy",
+    """INSERT INTO turns (id, conversation, ts, requester, text, state, received_at) OVERRIDING SYSTEM VALUE
+       SELECT copy.id, thread, ts, asker, text, state, received_at FROM copy, turns
+       WHERE turns.id = (SELECT turn FROM original)""",
+    """INSERT INTO events (action, version, at, kind, state, actor, role, policy, detail, content)
+       SELECT copy.id, version, at, kind, state, actor, role, policy, detail, content FROM copy, events
+       WHERE action = {original}""",
+    """INSERT INTO waits SELECT id, holder, urgent_at + later, ARRAY[asker], people, policy, saved_at FROM copy, waits
+       WHERE action = {original}""",
+    """INSERT INTO posts SELECT 'A-' || id, key, channel, ts, digest, tried_at, error, tries FROM copy, posts
+       WHERE subject = 'A-{original}'""",
+)
 
 
 async def seconds_for(work):
@@ -57,13 +69,17 @@ class Queue:
     def __init__(self, cluster):
         self.cluster, self.crowd, self.seconds = cluster, Crowd(cluster.slack), defaultdict(list)
 
-    async def fill(self, count):
-        (self.replica,) = await self.cluster.start()
-        await self.cluster.request("ORIGINAL")
+    async def fill(self, count, amount=USUAL, apart=1):
+        """Returns the first deadline. The others follow `apart` seconds from one another."""
+        sql = self.cluster.sql
+        await self.cluster.request("ORIGINAL", amount=amount)
         await self.cluster.settle()
-        await self.cluster.sql(FILL.format(count=count - 1))
-        await self.cluster.sql("VACUUM ANALYZE")
-        await self.cluster.sql("CHECKPOINT")
+        (original,) = await sql("SELECT id, due_at FROM actions ORDER BY id DESC LIMIT 1")
+        given = {"original": original["id"], "count": count - 1, "apart": apart}
+        await asyncio.gather(*(sql(f"{COPIES} {fill}".format(**given)) for fill in FILLS))
+        await sql("VACUUM ANALYZE")
+        await sql("CHECKPOINT")
+        return original["due_at"]
 
     async def click_and_home(self):
         slack = self.cluster.slack
@@ -75,7 +91,7 @@ class Queue:
         self.seconds["Home, of one who may decide them all"].append(await seconds_for(drawn))
         assert "500+" in slack.homes[MINA].plain
 
-    async def lateness(self, count=300, a_second=5):
+    async def lateness(self, count=200, a_second=5):
         """From each deadline until the next level has its card."""
         for number in range(count):
             await asyncio.gather(self.cluster.ask(f"LATE{number}", amount=ESCALATING), asyncio.sleep(1 / a_second))
@@ -85,16 +101,9 @@ class Queue:
         arrivals = [(self.cluster.cards(row["arguments"]["order_id"], THEO)[0], row["created_at"]) for row in asked]
         return [(card.sent_at - created).total_seconds() - TIMEOUT_SECONDS for card, created in arrivals]
 
-    async def memory(self, approvals=5000, steps=5):
-        process, megabytes = psutil.Process(self.replica.pid), []
-        for _ in range(steps):
-            await self.crowd.rate(approvals // steps, 16)
-            megabytes.append(process.memory_info().rss / 1e6)
-        return megabytes
-
     async def take_over_the_sweep(self, stack):
         """A sweep cannot be timed from outside, so this process runs it, with its clock at the first deadline."""
-        await self.replica.terminate()
+        await self.cluster.replicas.running[0].terminate()
         slack, clock = self.cluster.slack, Clock()
         api = SlackApi(slack.bot_token, slack.api_url, await stack.enter_async_context(aiohttp.ClientSession()))
         database = await stack.enter_async_context(Database(self.cluster.database_url))
@@ -110,31 +119,68 @@ class Queue:
         self.seconds["a sweep that finds nothing"].append(await seconds_for(Sweep(self.ledger).run()))
 
 
-async def main():
+@asynccontextmanager
+async def started_queue(folder, url, name, policy=BANK_POLICY):
+    """With a replica and a database of its own."""
+    async with await psycopg.AsyncConnection.connect(url, autocommit=True) as connection:
+        await connection.execute(f"CREATE DATABASE {name}")
+        await connection.execute("ALTER SYSTEM SET max_wal_size = '16GB'")  # or checkpoints slow the filling down
+        await connection.execute("SELECT pg_reload_conf()")
+    async with running_cluster(folder / name, psycopg.conninfo.make_conninfo(url, dbname=name), policy) as cluster:
+        await cluster.start()
+        yield Queue(cluster)
+
+
+async def queue(folder, url, size=100_000):
     async with AsyncExitStack() as stack:
-        folder, url = stack.enter_context(scratch())
-        queues = []
-        for size in SIZES:
-            async with await psycopg.AsyncConnection.connect(url, autocommit=True) as connection:
-                await connection.execute(f"CREATE DATABASE open_{size}")
-            own_url = psycopg.conninfo.make_conninfo(url, dbname=f"open_{size}")
-            queues.append(Queue(await stack.enter_async_context(running_cluster(folder / str(size), own_url))))
-            await queues[-1].fill(size)
-        short, long = queues
-        for queue in queues * ROUNDS:
-            await queue.click_and_home()
-        late = await long.lateness()
-        print(f"Lateness of {len(late)} escalations: median {median(late):.2f} s, p99 {percentile(late, 0.99):.2f} s")
-        print("Memory after each 1,000 approvals, MB:", *(f"{each:.0f}" for each in await long.memory()))
-        for queue in queues:
-            await queue.take_over_the_sweep(stack)
-        for queue in queues * ROUNDS:
-            await queue.sweep()
-    print(f"{f'Medians of {ROUNDS}, ms':<40}{SIZES[0]:>9,}{SIZES[1]:>9,}  ratio")
+        short, long = pair = [await stack.enter_async_context(started_queue(folder, url, name)) for name in "ab"]
+        await asyncio.gather(short.fill(size // 10), long.fill(size))
+        for each in pair * ROUNDS:
+            await each.click_and_home()
+        for each in pair:
+            await each.take_over_the_sweep(stack)
+        for each in pair * ROUNDS:
+            await each.sweep()
+    print(f"{f'Medians of {ROUNDS}, ms':<40}{size // 10:>9,}{size:>9,}  ratio")
     for name, seconds in short.seconds.items():
         few, many = 1000 * median(seconds), 1000 * median(long.seconds[name])
         print(f"{name:<40}{few:>9.1f}{many:>9.1f}{many / few:>7.2f}")
 
 
+async def lateness(folder, url, size=1_000_000):
+    async with started_queue(folder, url, "lateness") as waiting:
+        print(f"Opened {size:,} requests in {await seconds_for(waiting.fill(size)):.0f} s", flush=True)
+        late = await waiting.lateness()
+    print(f"Lateness of {len(late)} escalations: median {median(late):.2f} s, p99 {percentile(late, 0.99):.2f} s")
+
+
+async def burst(folder, url, size=10_000):
+    async with started_queue(folder, url, "burst", BURST_POLICY) as waiting:
+        cluster, slack = waiting.cluster, waiting.cluster.slack
+        cards = [(await cluster.request(f"CLICK{number}"))[1] for number in range(CLICKS)]
+        moment = await waiting.fill(size, ESCALATING, apart=0)
+        assert datetime.now(UTC) < moment, "The copies were made too late. Give BURST_POLICY a longer timeout."
+        await asyncio.sleep((moment - datetime.now(UTC)).total_seconds())
+        slack.ack_seconds.clear()
+        async with asyncio.timeout(120), asyncio.TaskGroup() as clicks:
+            while await cluster.sql("SELECT 1 FROM actions WHERE due_at <= %s ORDER BY due_at LIMIT 1", moment):
+                if cards:
+                    clicks.create_task(slack.click(MINA, cards.pop(), "Approve"))
+                await asyncio.sleep(1 / CLICKS_A_SECOND)
+            seconds = (datetime.now(UTC) - moment).total_seconds()
+        (escalated,) = await cluster.sql("SELECT count(*) FROM events WHERE kind = 'escalated'")
+        assert escalated["count"] == size
+        acks = [1000 * each for each in slack.ack_seconds]
+        print(f"{size:,} deadlines in one moment: all stepped after {seconds:.1f} s")
+        print(f"{len(acks)} clicks meanwhile: acked in {median(acks):.0f} ms at the median, {max(acks):.0f} ms at most")
+
+
+PARTS = {part.__name__: part for part in (queue, lateness, burst)}
+
 if __name__ == "__main__":
-    asyncio.run(main())
+    if sys.argv[1:] and sys.argv[1] not in PARTS:
+        sys.exit(__doc__)
+    gc.disable()  # or this process's own pauses would count as the bot's
+    for name in sys.argv[1:2] or PARTS:
+        with scratch() as place:
+            asyncio.run(PARTS[name](*place, *map(int, sys.argv[2:])))

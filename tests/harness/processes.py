@@ -68,7 +68,8 @@ class Process:
 class Processes:
     """Writes a config folder under `folder`, and starts replicas there. Leaving the block ends those still running.
 
-    With no `database_url`, they share an embedded Postgres. `agent` adds keys to agent.yaml.
+    With no `database_url`, they share an embedded Postgres. `agent` adds keys to agent.yaml, or with None
+    takes them out.
     """
 
     def __init__(self, folder, slack, bedrock, company, database_url=None, policy=POLICY, **agent):
@@ -78,7 +79,8 @@ class Processes:
         self.config.mkdir(parents=True, exist_ok=True)
         (self.config / "policy.yaml").write_text(policy, encoding="utf-8")
         usual = {"model": "bedrock_converse:${BEDROCK_MODEL_ID}", "mcp_servers": {"company": company.server}}
-        (self.config / "agent.yaml").write_text(json.dumps(usual | agent), encoding="utf-8")
+        given = {key: value for key, value in (usual | agent).items() if value is not None}
+        (self.config / "agent.yaml").write_text(json.dumps(given), encoding="utf-8")
         self.environment = {
             "PATH": os.environ["PATH"],
             "HOME": str(folder),  # so that boto3 finds no real profile
