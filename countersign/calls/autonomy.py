@@ -38,6 +38,8 @@ _TRACK_RECORD = """
                FROM draws JOIN actions ON id = action
                WHERE draws.tool = %(tool)s AND kind = 'spot_check' AND mode IN ('confidence_gated', 'autonomous')
                  AND created_at > mode_since AND state IN ('done', 'failed')
+                 -- One that went to review after all has no card to grade, even if a grant or glass let it through.
+                 AND NOT EXISTS (SELECT FROM events WHERE events.action = actions.id AND events.state = 'pending')
                  AND action > coalesce((
                      SELECT action FROM draws JOIN actions ON id = action
                      WHERE draws.tool = %(tool)s AND kind = 'spot_check' AND graded_at IS NOT NULL
@@ -234,8 +236,8 @@ class AutonomyTracker:
 
 
 async def file_draw(session: Session, action: Action, was_drawn: bool) -> None:
-    """For a call that has just been stored."""
-    if action.is_sampled or (action.reviews and not was_drawn):
+    """For a call that has just been stored. One that needs nobody now may yet be reviewed, so it is left out too."""
+    if action.is_sampled or not was_drawn:
         await session.rows(
             "INSERT INTO draws VALUES (%(id)s, %(tool)s, %(kind)s)",
             {"id": action.id, "tool": action.tool, "kind": "spot_check" if action.is_sampled else "left_out"},

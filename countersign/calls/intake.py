@@ -145,8 +145,12 @@ class Intake:
             )
             recheck = replace(recheck, server=spec.server, definition=spec.digest, redefined=redefined)
         autonomy = policy.rules_for(action.tool).autonomy
-        if autonomy and action.mode and not action.reviews and verdict.outcome != "deny":
-            return replace(recheck, mode=(await self._tracker.current(action.tool, autonomy)).mode)
+        if autonomy and action.conversation and verdict.outcome != "deny":
+            record = await self._tracker.current(action.tool, autonomy)
+            recheck = replace(recheck, mode=record.mode, is_in_doubt=record.is_in_doubt)
+            if record.mode == "shadow":
+                why = say("This tool has been put on trial since the call was made, so its calls do not run.")
+                return replace(recheck, verdict=Verdict("deny", message=why))
         voters = {vote.on_behalf_of or vote.by for vote in action.approvers} if action.policy != policy.digest else ()
         return replace(recheck, roles_of_voters={user: (await ledger.identify(user)).roles for user in voters})
 

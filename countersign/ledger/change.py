@@ -55,6 +55,7 @@ class Change:
     result: str | None = None  # the tool's whole answer as JSON, for a client
     as_shown: Action | None = None  # what an editor was looking at, if the change has since replaced it
     has_fresh_pins: bool = False  # they were looked up for this very change
+    has_new_graders: bool = False  # who have yet to be given a card
     takes_grants: list[str] = field(default_factory=list)  # the keys of those that it uses up a call of
     starts_on_grants: list[str] = field(default_factory=list)  # and of those that must still stand as it commits
     events: list[Event] = field(default_factory=list)

@@ -148,7 +148,7 @@ class Ledger:
 
     async def _roster(self, change: Change) -> Roster | None:
         action = change.action
-        reviews = [*action.reviews, *(() if action.version else action.graders)]
+        reviews = [*action.reviews, *(action.graders if change.has_new_graders else ())]
         is_addressed = all(notice.people is not None for notice in action.notices)
         if not action.waits_for_people and is_addressed and len(reviews) == len(action.reviews):
             return {}

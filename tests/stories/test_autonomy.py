@@ -195,6 +195,26 @@ async def test_reviews_count_only_as_often_as_spot_checks_and_one_wrong_call_has
     assert len(world.company.refunds) == 13 and await mode(world) == "confidence_gated"
 
 
+async def test_a_held_call_that_has_slipped_into_the_middle_band_runs_with_a_notice(world):
+    figures = f"mode: autonomous, advisory_threshold: 0.5, sample_review_rate: 0, {BY_THE_JUDGE}"
+    await world.start(policy(figures))
+    await world.slack.command(PAT, "pause")
+    assert (await ask(world, 0.8)).routing == "confident"
+    await world.restart(policy(f"{figures}, auto_approve_threshold: 0.9"))
+    await world.slack.command(PAT, "resume")
+    await world.settle()
+    (notice,) = world.cards()
+    assert world.company.refunds == [60_000] and "let this run without review" in notice.plain
+
+
+async def test_a_request_that_is_approved_after_its_tool_went_into_shadow_does_not_run(world):
+    await world.start(policy("mode: supervised"))
+    card = await world.request()
+    await world.restart(policy("mode: shadow"))
+    await world.click(MINA, card, "Approve")
+    assert not world.company.writes and "put on trial since" in card.plain
+
+
 async def test_a_tool_that_nobody_grades_goes_back_under_review_and_the_admins_read_why_in_korean(world):
     await world.start(policy(f"mode: autonomous, sample_review_rate: 1, {BY_THE_JUDGE}") + "language: ko\n")
     cards = await ask_many(world, 5)

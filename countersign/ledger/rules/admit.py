@@ -58,7 +58,7 @@ def admit(
     if autonomy and action.mode and action.state in ("approved", "shadowed"):
         action.is_sampled = is_in_sample or action.state == "shadowed"
         if action.is_sampled or action.routing == "middle_band":
-            action.graders = reviews_for(change, call, verdict)
+            action.graders, change.has_new_graders = reviews_for(change, call, verdict), True
     for review in action.reviews:
         apply_triggers(change, review, failures)
 

@@ -48,7 +48,7 @@ def bring_up_to_date(change: Change, roster: Roster | None) -> None:
     afterwards = [*run_grant_clocks(change), *run_glass_clocks(change, roster)]
     if roster is not None:
         address_notices(change, roster)
-    if not action.version:
+    if change.has_new_graders:
         find_graders(change, roster)
 
     if action.state == "pending":

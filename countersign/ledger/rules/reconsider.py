@@ -44,6 +44,7 @@ class Recheck:
     roles_of_voters: Mapping[str, Collection[str]] = field(default_factory=dict)
     grants: Sequence[Grant] = ()  # those of its grants that still stand
     server: str = ""  # that offers the tool
+    is_in_doubt: bool = False  # the tool's record, as `mode` is the tool's
 
 
 def reconsider(change: Change, recheck: Recheck) -> None:
@@ -133,10 +134,13 @@ def _gain_gates(change: Change, recheck: Recheck) -> list[Review]:
     action, policy, verdict = change.action, change.policy, recheck.verdict
     autonomy = policy.rules_for(action.tool).autonomy
     if autonomy and recheck.mode and not action.reviews:
-        routing = route(verdict, autonomy, recheck.mode, action.confidence.score if action.confidence else None)
+        score = action.confidence.score if action.confidence else None
+        routing = route(verdict, autonomy, recheck.mode, score, recheck.is_in_doubt)
+        action.mode, action.routing = recheck.mode, routing.reason
+        if routing.reason == "middle_band" and not action.graders:
+            action.graders, change.has_new_graders = reviews_for(change, recheck.call, verdict), True
         if routing.outcome in ("run", "notify"):
             return []
-        action.mode, action.routing = recheck.mode, routing.reason
         matching = reviews_for(change, recheck.call, verdict)
     else:
         deciding = verdict.deciding if verdict.outcome == "review" else ()
