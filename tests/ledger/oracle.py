@@ -29,9 +29,10 @@ class Gate:
     needs: int = 1
     after: str = ""
     is_loose: bool = False  # it takes grants, and has glass to break
+    kind: str = "mandatory"
 
     def __str__(self):
-        terms = f"mandatory, approvers: [{self.role}], approvals_required: {self.needs}, after: [{self.after}]"
+        terms = f"{self.kind}, approvers: [{self.role}], approvals_required: {self.needs}, after: [{self.after}]"
         if self.is_loose:
             terms += f", grant: {{minutes: 45, calls: {GRANT_CALLS}, same: order_id}}"
             terms += ", break_glass: {by: sre, review_by: finance}"
@@ -45,6 +46,8 @@ class Rules:
     pins: bool = True
     total: str = ""  # the terms of `spent`, but for its hours
     window: timedelta = timedelta(hours=2)
+    mode: str = ""  # in which the tool starts, if it has `autonomy`
+    is_all_sampled: bool = True  # or else next to nothing is
 
     @cached_property
     def policy(self):
@@ -52,6 +55,10 @@ class Rules:
         roles = {role: [f"@{role}"] for role in ROLES} | {"agent": ["@agent", "pagerduty:PSCHED1"]}
         total = f"spent: {{{self.total}, hours: {self.window / timedelta(hours=1)}}}" * bool(self.total)
         shown = f"totals: {{{total}}}, show: [{PIN}, {SPENT * bool(self.total)}]"
+        if self.mode:  # the judge's word alone is the score, and one error costs a mode
+            weights = "weights: {retrieval_relevance: 0, historical_accuracy: 0, input_clarity: 0}"
+            rates = f"sample_review_rate: {1 if self.is_all_sampled else '0.000000001'}, rollback_error_rate: 0"
+            shown += f", autonomy: {{mode: {self.mode}, {rates}, {weights}}}"
         return parse_policy(f"""
             version: 1
             approval_channel: C1
@@ -90,6 +97,22 @@ POLICIES = {
     "removed": Rules((), pins=False),
     "loose": Rules((replace(ONE, is_loose=True), replace(TWO, is_loose=True))),
     "loose, capped": Rules((replace(ONE, is_loose=True), TWO, STOP), pins=False),
+}
+
+SOFT = Gate(
+    "soft", "amount > 100 and amount != 700", lambda call: 100 < call.amount != 700, "agent", kind="conditional"
+)
+BLIND = Gate("blind", "amount == 300 and order.nil > 0", lambda call: call.amount == 300, "agent", kind="conditional")
+HARD = Gate("hard", "amount >= 700", lambda call: call.amount >= 700, "agent", is_loose=True)
+VETO = Gate("veto", "amount > 1000", lambda call: call.amount > 1000)
+_AUTONOMOUS = Rules((SOFT, BLIND, HARD, VETO), pins=False, mode="autonomous")
+TRUSTING = {
+    mode: replace(_AUTONOMOUS, mode=mode) for mode in ("shadow", "supervised", "confidence_gated", "autonomous")
+}
+TRUSTING |= {
+    "seldom sampled": replace(_AUTONOMOUS, is_all_sampled=False),
+    "made mandatory": replace(_AUTONOMOUS, gates=(replace(SOFT, kind="mandatory", is_loose=True), BLIND, HARD, VETO)),
+    "no autonomy": replace(_AUTONOMOUS, mode=""),
 }
 
 
@@ -143,7 +166,7 @@ class Notes:
     def objections(self, rules, amount, paid, coming, count, spent, tool, passed, now):
         """Why the call should not have come. `coming` is what the bank has accepted on its order and not yet booked.
 
-        `passed` names the gates that a grant or broken glass satisfies.
+        `passed` names the gates that a grant, broken glass or a waiver satisfies.
         """
         if self.ending:
             yield f"it was {self.ending}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from agent.absent import NoAgent
+from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.executor import Executor
 from countersign.calls.grants import cover_waiting_calls
@@ -137,7 +138,8 @@ class Replica:
     def __init__(self, database, locks, directory, clock, bank):
         self.on_call = OnCall(database, clock, directory.pagerduty.read_shift)
         self.ledger = Ledger(database, DirectoryOfReplica(directory.roles, self.on_call.emails), clock)
-        self.intake = Intake(self.ledger, bank, tracker=None)
+        self.tracker = AutonomyTracker(self.ledger, bank, character="")
+        self.intake = Intake(self.ledger, bank, self.tracker)
         self.executor = Executor(self.ledger, locks, self.intake, bank, DefinitionWatch(self.ledger, bank))
         self.sweep = Sweep(self.ledger)
         self.people = PeopleWatch(self.ledger, self.sweep, lambda entries: asyncio.sleep(0))

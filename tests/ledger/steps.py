@@ -1,7 +1,9 @@
 """The steps that the state machine's dice choose from."""
 
 PICKS = range(60)
-STEPS, BYPASSES = [], []  # the second are taken only in a run whose gates begin with those keys
+STEPS = []
+BYPASSES = []  # taken only in a run whose gates begin with `grant` and `break_glass`
+WAIVERS = []  # and these only in a run whose tool begins with `autonomy`
 
 
 def step(weight, among=STEPS, **choices):

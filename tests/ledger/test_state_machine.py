@@ -32,14 +32,16 @@ from escalation.people_watch import READ_EVERY
 from tests.ledger import oracle
 from tests.ledger.budgets import Budgets
 from tests.ledger.bypasses import Bypasses
-from tests.ledger.oracle import ANN, ASKER, BOB, BOSS, CAT, DEE, FAY, NOBODY, PIN, POLICIES, Notes, Yes
+from tests.ledger.oracle import ANN, ASKER, BOB, BOSS, CAT, DEE, FAY, NOBODY, PIN, POLICIES, TRUSTING, Notes, Yes
 from tests.ledger.rig import Bank, Directory, Replica
 from tests.ledger.rota import PagerDuty, Rota
-from tests.ledger.steps import BYPASSES, PICKS, STEPS, step
+from tests.ledger.steps import BYPASSES, PICKS, STEPS, WAIVERS, step
 from tests.ledger.stops import Stops
 from tests.ledger.talk import Talk
+from tests.ledger.waivers import Trust, Waivers
 
 RUNS, STEPS_IN_A_RUN = 52, 20
+STEPS_WITH_AUTONOMY = 5  # each is a story of many calls
 AMOUNTS = [60, 60, 500, 5000]
 CALLS = list(product("XXY", AMOUNTS))  # the order, and the amount
 USERS = [ANN, ANN, BOB, BOB, DEE, FAY, BOSS, ASKER, NOBODY]
@@ -52,9 +54,10 @@ MUST_MEET |= {"granted run", "grant_lifted", "revoked", "run on broken glass", "
 MUST_MEET |= {"stopped unsent", "sent before Stop", "questioned", "replied", "noted"}
 MUST_MEET |= {"handover", "handover in an outage", "holder lapsed"}
 MUST_MEET |= {"counted in a total", "run over a total"}
+MUST_MEET |= {"waived run", "shadowed", "graded", "rolled back", "waiver lost", "in doubt", "kept out of the record"}
 
 
-class Promises(Budgets, Bypasses, Rota, Stops, Talk):
+class Promises(Budgets, Bypasses, Rota, Stops, Talk, Waivers):
     def __init__(self, wait, postgres, connections, met, run_by_caller):
         postgres.emptied()
         self.wait, self.met, self.keys = wait, met, count()
@@ -66,7 +69,7 @@ class Promises(Budgets, Bypasses, Rota, Stops, Talk):
         self.replicas = [Replica(*each, self.directory, self.clock, self.bank) for each in connections]
         self.turns, self.database = cycle(self.replicas), self.replicas[0].ledger.database
         self.notes, self.trails, self.screens = {}, defaultdict(list), []
-        self.allowances = {}
+        self.allowances, self.trust = {}, Trust()
         self.sent, self.sent_before, self.objections, self.is_paused = set(), set(), [], False
 
     @property
@@ -74,10 +77,11 @@ class Promises(Budgets, Bypasses, Rota, Stops, Talk):
         """The replicas take turns."""
         return next(self.turns).ledger
 
-    def play(self, dice, is_loose):
+    def play(self, dice, is_loose, is_trusted):
         self.change_policy(dice.choice(["loose", "loose, capped"] if is_loose else ["usual", "usual", *POLICIES]))
         self.submit([("X", 500), ("X", dice.choice(AMOUNTS)), ("Y", 60), ("Y", 60)])
-        for method, choices in dice.choices(STEPS + BYPASSES * is_loose, k=STEPS_IN_A_RUN):
+        steps = STEPS + BYPASSES * is_loose + WAIVERS * is_trusted
+        for method, choices in dice.choices(steps, k=STEPS_WITH_AUTONOMY if is_trusted else STEPS_IN_A_RUN):
             arguments = {name: dice.choice(among) for name, among in choices.items()}
             print(" ", method.__name__, arguments)  # shown if it fails
             method(self, **arguments)
@@ -99,7 +103,7 @@ class Promises(Budgets, Bypasses, Rota, Stops, Talk):
 
     @step(4, name=["usual", *POLICIES])
     def change_policy(self, name):
-        self.rules = POLICIES[name]
+        self.rules = (POLICIES | TRUSTING)[name]
         self.together(*(replica.ledger.adopt(self.rules.policy) for replica in self.replicas))
 
     @step(2, seat=[("agent", BOB), ("finance", BOB), ("payer", ASKER), ("sre", ASKER)])
@@ -257,6 +261,7 @@ class Promises(Budgets, Bypasses, Rota, Stops, Talk):
             if state != "approved":
                 notes.held_since = None
         self.trails = trails
+        self._check_the_record()
 
     def together(self, *steps):
         """Each one's result, or None if it was turned down."""
@@ -284,6 +289,7 @@ class Promises(Budgets, Bypasses, Rota, Stops, Talk):
         paid, coming = bank.paid(payment.order), bank.coming(payment.order)
         tool = bank.specs["pay"].digest
         passed = self._gates_passed(payment, tool)
+        passed |= self._gates_waived(payment, passed)
         count, spent, now = len(counted) + 1, self._spent_with(payment), self.clock.now()
         objections = list(notes.objections(self.rules, payment.amount, paid, coming, count, spent, tool, passed, now))
         notes.sent_at = now
@@ -383,7 +389,7 @@ def test_two_replicas_keep_the_promises_in_any_order(postgres, monkeypatch):
                 print("Seed", seed)
                 machine = Promises(wait, postgres, connections, met, run_by_caller=seed % 3 == 2)
                 try:
-                    machine.play(Random(seed), is_loose=seed % 4 == 3)
+                    machine.play(Random(seed), is_loose=seed % 4 == 3, is_trusted=seed % 6 == 4)
                     wait(Sealer(machine.database, machine.clock).catch_up())
                     with snapshot_of(postgres.url) as snapshot:  # no honest history may look tampered with
                         assert verify(snapshot.record()).faults == []
