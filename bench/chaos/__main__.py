@@ -15,7 +15,7 @@ from bench.chaos.faults import Faults
 from bench.chaos.other_agents import AGENT
 from bench.chaos.people import People
 from bench.chaos.plots import deal, ticket_in
-from bench.chaos.policy import POLICY, PolicyEditor
+from bench.chaos.policy import PolicyEditor, policy_with
 from bench.chaos.verdict import CHARGES, as_the_bank_stood
 from countersign.records.seal.snapshot import snapshot_of
 from countersign.records.seal.verify import verify
@@ -26,8 +26,8 @@ AT_ONCE = 24
 MODEL = {"name": "bedrock_converse:stub", "timeout": 3}
 
 
-async def play(cluster, postgres, evidence, options):
-    editor = PolicyEditor(cluster.replicas)
+async def play(cluster, postgres, evidence, policy, options):
+    editor = PolicyEditor(cluster.replicas, policy)
     people = People(cluster, editor, AT_ONCE, on_giving_up=evidence.keep)
     command = (sys.executable, sabotage.__file__, "run", options.without) if options.without else (PROGRAM, "run")
     faults = Faults(cluster, postgres, command)
@@ -109,12 +109,16 @@ async def is_sealed(cluster, url):
 def _turns_in(trail):
     names = {"held": "held by the pause", "unknown": "unknown", "pins_moved": "asked again for a pin"}
     names |= {"grant_used": "let through by a grant", "grant_lifted": "lost its grant", "glass_broken": "glass broken"}
-    names |= {"deciders_changed": "moved to other people"}
+    names |= {"deciders_changed": "moved to other people", "graded": "graded"}
     turns = {names[event["kind"]] for event in trail if event["kind"] in names}
     if any(event["detail"].get("gained") for event in trail):
         turns.add("gained a gate")
     if any(event["detail"].get("stopped") for event in trail):
         turns.add("stopped before it was sent")
+    if trail and trail[0]["detail"].get("routing") == "confident":
+        turns.add("waived")
+    if trail and trail[0]["detail"].get("routing") == "supervised":
+        turns.add("reviewed after a rollback")
     if "unknown" in turns and (trail[-1]["state"], trail[-1]["actor"]) == ("done", "system"):
         turns.add("settled by a late answer")
     return turns
@@ -126,13 +130,16 @@ def _listed(counts):
 
 async def main(options):
     started = time.monotonic()
+    modes = {scene.tool: scene.plot.mode for scene in deal(options.seed, options.requests) if scene.plot.mode}
+    policy = policy_with(modes)
     with TemporaryDirectory() as scratch, closing(BreakablePostgres(Path(scratch))) as postgres:
         async with running_cluster(
-            options.keep or Path(scratch), postgres.url, POLICY, model=MODEL, **AGENT
+            options.keep or Path(scratch), postgres.url, policy, model=MODEL, **AGENT
         ) as cluster:
+            (cluster.bank.folder / "aliases").write_text(" ".join(modes), encoding="utf-8")
             evidence = Evidence(cluster, options.keep)
             try:
-                stories, faults = await play(cluster, postgres, evidence, options)
+                stories, faults = await play(cluster, postgres, evidence, policy, options)
                 print(f"{len(stories)} requests, seed {options.seed}, {time.monotonic() - started:.0f} s")
                 has_held = await judge(cluster, stories, faults, evidence)
                 return await is_sealed(cluster, postgres.url) and has_held

@@ -22,8 +22,9 @@ class Caller(Protocol):
 class InSlack:
     """A DM to the built-in agent."""
 
-    def __init__(self, cluster, requester):
+    def __init__(self, cluster, requester, tool="issue_refund"):
         self._slack, self._requester, self._dm = cluster.slack, requester, None
+        self._verb = tool.removeprefix("issue_")
 
     @property
     def is_acked(self):
@@ -39,7 +40,7 @@ class InSlack:
         return [message for message in thread if message.user == self._slack.bot_user_id and not message.visible_to]
 
     async def ask(self, order, amount, reason, dice):
-        self._dm = await self._slack.send_dm(self._requester, f"refund {amount} {order} {reason}")
+        self._dm = await self._slack.send_dm(self._requester, f"{self._verb} {amount} {order} {reason}")
         if dice.random() < 0.1:
             await self._slack.redeliver(self._dm, everywhere=True)
 

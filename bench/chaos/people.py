@@ -7,11 +7,12 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import count
 
-from bench.chaos.callers import Caller, callers_for
+from bench.chaos.callers import Caller, InSlack, callers_for
 from bench.chaos.plots import Plot, ticket_in
-from bench.chaos.policy import FOR_TWO, NOTICE_OF_A_FREEZE, URGENT
+from bench.chaos.policy import FOR_TWO, NOTICE_OF_A_FREEZE, URGENT, WAIVABLE
 from sandbox.directory import Group
 from sandbox.schedules import Schedule
 from sandbox.surfaces import Message, buttons_in
@@ -54,14 +55,24 @@ class Story:
     release: int = 0  # the tool's, if it was redeployed while this request waited
     was_given_up: bool = False
     stopped_at: float | None = None  # when Stop was acked
+    earlier: "list[Story]" = field(default_factory=list)  # the requests for its tool, if that has autonomy
 
     @property
     def amount(self):
         return self.plot.amount
 
     @property
+    def grade(self):
+        """As its card shows it: "right", "wrong" or None."""
+        return next((found[1] for card in self.cards if (found := re.search(r"found it (\w+)", card.plain))), None)
+
+    @property
+    def may_be_waived(self):
+        return self.amount == WAIVABLE and all(story.grade != "wrong" for story in self.earlier)
+
+    @property
     def approvals_needed(self):
-        return 0 if self.amount <= FREE else 2 if self.amount == FOR_TWO else 1
+        return 0 if self.amount <= FREE or self.may_be_waived else 2 if self.amount == FOR_TWO else 1
 
     @property
     def messages(self):
@@ -94,7 +105,7 @@ class People:
         return message
 
     async def play(self, scene, team):
-        """Its requests are made at once."""
+        """Its requests are made at once, unless each is to meet the grade of the one before."""
         plot, first = scene.plot, scene.numbers[0]
         one_person = team[2] if plot.amount == URGENT else self._hire(f"Asker{first}")
         parts, stories = [], []
@@ -104,16 +115,17 @@ class People:
             requester = one_person if is_one_person else self._hire(f"Asker{number}")
             is_one_order = plot.shares == "order" or (plot.shares == "grant" and number != first + 1)
             order = f"K{first}-{number}" if plot.shares == "customer" else f"N{first if is_one_order else number}"
-            story = Story(
-                ticket, order, plot, dice.choice(callers_for(plot))(self.cluster, requester), self._cards[ticket]
-            )
+            way_in = partial(InSlack, tool=scene.tool) if plot.mode else dice.choice(callers_for(plot))
+            story = Story(ticket, order, plot, way_in(self.cluster, requester), self._cards[ticket])
+            story.earlier = list(stories) if plot.mode else []
             cast = {"first": team[0], "second": team[1], "requester": requester, "lead": THEO, "finance": FELIX}
             cast["stranger"] = dice.choice([ALEX, GUEST, OUTSIDER])
             story.source = stories[0] if stories and plot.shares == "grant" else None
             stories.append(story)
             parts.append(self._play(story, cast, dice))
         self.stories += stories
-        await asyncio.gather(*parts)
+        for at_once in [[part] for part in parts] if plot.mode else [parts]:
+            await asyncio.gather(*at_once)
         if plot.shares == "grant" or plot.amount == URGENT:
             with suppress(TimeoutError):  # the verdict says what is left
                 await self._close_up(stories[0], team[0])
@@ -172,6 +184,19 @@ class People:
             else:
                 await asyncio.gather(*(self._take_part(story, card, cast, *press.split()) for press in step))
         await self._see_it_end(story, cast)
+        if plot.mode and not story.words:
+            await self._grade(story, cast)
+
+    async def _grade(self, story, cast):
+        """A call that ran with nobody asked, or that was only recorded, must get a card to grade."""
+        has_run = any(ticket_in(call["reason"]) == story.ticket for call in self.cluster.bank.calls)
+        if has_run or "on trial" in story.caller.answers[0]:
+            card = (await _until(lambda: story.showing("Was wrong"))).snapshot()
+            presses = list(zip((cast["first"], cast["second"]), story.plot.grades, strict=True))
+            async with asyncio.timeout(TIMEOUT):
+                while not story.grade:
+                    await asyncio.gather(*(self.slack.click(user, card, label) for user, label in presses))
+                    await asyncio.sleep(1)
 
     async def _hand_over(self, story, card):
         """Who was asked first tries once the card has moved on. Then whoever is on call does, until it counts."""

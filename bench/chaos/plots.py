@@ -4,8 +4,10 @@ import re
 from dataclasses import dataclass
 from random import Random
 
-from bench.chaos.policy import FOR_ON_CALL, FOR_TWO, GRANTABLE, URGENT
+from bench.chaos.policy import FOR_ON_CALL, FOR_TWO, GRANTABLE, UNCHECKABLE, URGENT, WAIVABLE
 from tests.harness.cluster import ESCALATING, EXPIRING, FREE, USUAL
+
+GRADES = ("Looks right", "Was wrong")
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Plot:
     shares: str = ""  # what those have in common: "order", "customer", "requester", or the first one's "grant"
     reasons: tuple[str, ...] = ("torn", "slowly")  # they set the bank's pace
     is_stopped: bool = False  # by each requester, as soon as Stop is offered
+    mode: str = ""  # of autonomy. Its requests are then for a tool of their own, and are made one after another
+    grades: tuple[str, str] = GRADES  # two people press these at once, if a card asks
 
 
 APPROVE = ["first Approve"]
@@ -61,6 +65,11 @@ PLOTS = [
     Plot("handed over", 3, FOR_ON_CALL, ("handover",)),
     Plot("role given", 2, USUAL, ("role given", ["newcomer Approve"])),
     Plot("role taken", 2, USUAL, ("role taken", ["leaver Approve"], ["first Reject"]), before=("role given",)),
+    Plot("waived", 2, WAIVABLE, mode="autonomous"),
+    Plot("waived, and rolled back", 2, WAIVABLE, requests=2, mode="confidence_gated", grades=("Was wrong",) * 2),
+    Plot("too much to waive", 1, USUAL, (APPROVE,), mode="autonomous"),
+    Plot("cannot be evaluated", 1, UNCHECKABLE, (APPROVE,), mode="autonomous"),
+    Plot("in shadow", 1, WAIVABLE, mode="shadow"),
 ]
 
 
@@ -69,6 +78,10 @@ class Scene:
     seed: int
     plot: Plot
     numbers: range  # of its requests
+
+    @property
+    def tool(self):
+        return f"issue_credit_{self.numbers[0]}" if self.plot.mode else "issue_refund"
 
     def dice_for(self, number):
         return Random(f"{self.seed}/{number}")

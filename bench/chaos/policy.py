@@ -5,11 +5,12 @@ import re
 from datetime import timedelta
 
 from countersign.policy.load import parse_policy
-from tests.harness.cluster import BANK_POLICY
+from tests.harness.cluster import BANK_POLICY, USUAL
 
 FOR_TWO = 900  # an amount that needs two approvals
 GRANTABLE, URGENT = 700, 600  # amounts whose gates take grants, and have glass to break
 FOR_ON_CALL = 650  # an amount for whoever is on call
+WAIVABLE, UNCHECKABLE = 400, 450  # for a tool with autonomy: a conditional gate, and one that cannot be evaluated
 GRANT_CALLS = 2
 ALLOWANCE = 100  # small refunds need nobody until they add up to more, on an order, for a customer or from a person
 SAVE_SECONDS = 2
@@ -26,11 +27,12 @@ def _with_gates(policy, *gates):
     return policy.replace("gates:\n", "gates:\n" + "".join(gates))
 
 
-_RULES = (
-    "{timeout_seconds: 3, facts: {order: {tool: get_order, args: {order_id: order_id}}}, "
-    """totals: {week: {per: '$split(order_id, "-")[0]', hours: 168, tools: [issue_refund, pay]}}, """
-    "show: [order.refunded], pin: [order.refunded]}"
+_ORDER = (
+    "timeout_seconds: 3, facts: {order: {tool: get_order, args: {order_id: order_id}}}, "
+    "show: [order.refunded], pin: [order.refunded]"
 )
+_WEEK = """week: {per: '$split(order_id, "-")[0]', hours: 168, tools: [issue_refund, pay]}"""
+_RULES = f"{{{_ORDER}, totals: {{{_WEEK}}}}}"
 # `pay` is the same refund, made by its caller.
 POLICY = _with_gates(
     BANK_POLICY.replace("{timeout_seconds: 60}", f"{_RULES}, pay: {_RULES}")
@@ -46,14 +48,32 @@ POLICY = _with_gates(
 )
 
 
+def policy_with(modes):
+    """With further tools, each of which starts in its mode. Every call is spot-checked, and one error costs a mode."""
+    if not modes:
+        return POLICY
+    terms = "sample_review_rate: 1, rollback_error_rate: 0, "
+    terms += "weights: {llm_self_assessment: 0, historical_accuracy: 0, input_clarity: 0}"
+    rules = "".join(f"{tool}: {{{_ORDER}, autonomy: {{mode: {mode}, {terms}}}}}, " for tool, mode in modes.items())
+    gates = [
+        f"  - {{name: {name}, tools: [{', '.join(modes)}], gate_type: {kind}, condition: '{condition}'}}\n"
+        for name, kind, condition in [
+            ("soft", "conditional", f"amount > {ALLOWANCE}"),
+            ("blind", "conditional", f"amount == {UNCHECKABLE} and order.nil > 0"),
+            ("hard", "mandatory", f"amount == {USUAL}"),
+        ]
+    ]
+    return _with_gates(POLICY.replace("\ntools: {", "\ntools: {" + rules), *gates)
+
+
 class PolicyEditor:
     """Each edit concerns one request, so that its story knows which rules were in force."""
 
-    def __init__(self, replicas):
+    def __init__(self, replicas, policy):
         self.gates = {}  # by ticket: the role that must approve it
         self.freezes = {}  # by ticket: when finance begins to be needed
         self.leads = {}  # by ticket: a person who holds `cs_lead`
-        self._replicas = replicas
+        self._replicas, self._policy = replicas, policy
         self._saved = []  # the file's digest at each of the editor's turns
 
     def forget(self, ticket):
@@ -62,7 +82,7 @@ class PolicyEditor:
         self.leads.pop(ticket, None)
 
     async def keep_saving(self):
-        file, digest = self._replicas.config / "policy.yaml", parse_policy(POLICY).digest
+        file, digest = self._replicas.config / "policy.yaml", parse_policy(self._policy).digest
         while True:
             await asyncio.sleep(SAVE_SECONDS)
             gates = [
@@ -75,7 +95,7 @@ class PolicyEditor:
             ]
             periods = ", ".join(f"{name}: {{from: {at}, to: 2999-01-01T00:00Z}}" for name, at in self.freezes.items())
             leads = "".join(f"{user}, " for user in self.leads.values())
-            text = _with_gates(POLICY, *gates).replace("cs_lead: [", f"cs_lead: [{leads}")
+            text = _with_gates(self._policy, *gates).replace("cs_lead: [", f"cs_lead: [{leads}")
             text += f"periods: {{{periods}}}\n" if periods else ""
             if text != file.read_text(encoding="utf-8"):
                 file.with_suffix(".new").write_text(text, encoding="utf-8")

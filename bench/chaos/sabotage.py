@@ -11,7 +11,7 @@ from countersign.conversations import turns
 from countersign.ledger import store
 from countersign.ledger.bypass import Grant
 from countersign.ledger.ledger import Ledger
-from countersign.ledger.rules import reconsider
+from countersign.ledger.rules import admit, reconsider
 from countersign.policy.totals import Basis
 
 
@@ -69,6 +69,11 @@ def count_on_each_replica_apart():
     Basis.key = lambda basis, names: key(basis, names) + replica
 
 
+def waive_any_gate():
+    route = admit.route
+    admit.route = reconsider.route = lambda verdict, *standing: route(replace(verdict, deciding=()), *standing)
+
+
 SAFEGUARDS = {
     "at-most-once": send_again_after_a_crash,
     "roles": give_everyone_the_role,
@@ -79,6 +84,7 @@ SAFEGUARDS = {
     "totals": count_on_each_replica_apart,
     "pins": ignore_pins,
     "definitions": ignore_definitions,
+    "waiver-limits": waive_any_gate,
 }
 
 if __name__ == "__main__":

@@ -3,11 +3,12 @@
 from collections import Counter
 from itertools import groupby, pairwise
 
+from bench.chaos.plots import GRADES
 from bench.chaos.policy import ALLOWANCE, GRANT_CALLS
 from tests.harness.world import FELIX
 
 MOVES = {
-    "new": {"approved", "pending", "denied"},
+    "new": {"approved", "pending", "denied", "shadowed"},
     "pending": {"approved", "rejected", "withdrawn", "expired", "denied"},
     "approved": {"running", "denied", "pending", "withdrawn"},
     "running": {"done", "failed", "unknown"},
@@ -76,6 +77,19 @@ def broke_glass_unjudged(story, calls, events):
     return any(GLASS in call for call in calls) and not any(event["kind"] == "glass_judged" for event in events)
 
 
+def ran_beyond_autonomy(story, calls, events):
+    """In shadow, or with nobody's yes: past a gate that cannot be waived, or after the grade that cost the mode."""
+    is_unasked = any(not _yeses(story, call) for call in calls)
+    is_too_much = is_unasked and not story.may_be_waived
+    return bool(calls) if story.plot.mode == "shadow" else bool(story.plot.mode) and is_too_much
+
+
+def has_a_miscounted_grade(story, calls, events):
+    """The trail has the one grade that the card shows, however many were sent."""
+    grades = ["right" if event["detail"]["was_right"] else "wrong" for event in events if event["kind"] == "graded"]
+    return grades != ([story.grade] if story.grade else [])
+
+
 def ran_past_a_gate(story, calls, events):
     """By the bank's totals at that moment, or by a gate that was in force before the call was approved."""
 
@@ -140,8 +154,8 @@ def is_stuck_unseen(story, calls, events):
     if events and events[-1]["state"] in ("pending", "unknown"):
         return not story.showing("Approve" if events[-1]["state"] == "pending" else "It ran")
     is_under_way = bool(events) and events[-1]["state"] in ("approved", "running")
-    # A fault can leave the sign of work up. Its Stop says nothing of the request.
-    shows_as_open = any(set(message.buttons) - {"Stop"} for message in story.messages)
+    # A fault can leave the sign of work up. Its Stop says nothing of the request, and nobody waits for a grade.
+    shows_as_open = any(set(message.buttons) - {"Stop", *GRADES} for message in story.messages)
     return is_under_way or shows_as_open or (story.caller.is_acked and not story.caller.answers)
 
 
@@ -175,6 +189,8 @@ CHARGES = {
     "unapproved runs": ran_unapproved,
     "runs beyond a grant": ran_beyond_a_grant,
     "runs on broken glass that nobody judged": broke_glass_unjudged,
+    "runs that autonomy does not allow": ran_beyond_autonomy,
+    "grades lost or counted twice": has_a_miscounted_grade,
     "runs past a gate": ran_past_a_gate,
     "runs over a total": ran_over_a_total,
     "runs on a changed pin": ran_on_a_changed_pin,

@@ -3,6 +3,7 @@
 A call whose reason is `until-FILE` waits for a file of that name. With a file named `strict`, it wants a ticket too.
 One whose reason begins with `slowly` takes a second. With `late`, it takes longer, and `get_order` shows it only then.
 A file named `release` is added to the tool's description, as by a redeploy.
+Each word in a file named `aliases` is another tool that does the same.
 """
 
 import asyncio
@@ -68,4 +69,7 @@ async def strict_refund(order_id: str, amount: int, reason: str, ticket: str, co
 if __name__ == "__main__":
     bank.add_tool(strict_refund if Path("strict").exists() else issue_refund, "issue_refund", structured_output=False)
     bank.add_tool(get_order, annotations=ToolAnnotations(readOnlyHint=True))
+    with suppress(FileNotFoundError):
+        for alias in Path("aliases").read_text().split():
+            bank.add_tool(issue_refund, alias, structured_output=False)
     bank.run("stdio")

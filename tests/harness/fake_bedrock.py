@@ -1,6 +1,7 @@
 """Bedrock's Converse API on loopback: strict about its input, and answering by a small rule.
 
-Each line of a message like "refund 60000 C002" becomes a call of `issue_refund`. Anything else is repeated back.
+Each line of a message like "refund 60000 C002" becomes a call of `issue_refund`, and "credit_7 …" one of
+`issue_credit_7`. Anything else is repeated back.
 """
 
 import asyncio
@@ -25,7 +26,7 @@ STATUSES = {
     "InternalServerException": 500,
     "ServiceUnavailableException": 503,
 }
-REFUND = re.compile(r"^refund (\d+) (\S+)(?: (.+))?$", re.MULTILINE)
+REFUND = re.compile(r"^(refund|credit_\d+) (\d+) (\S+)(?: (.+))?$", re.MULTILINE)
 
 
 class Bedrock:
@@ -151,11 +152,10 @@ def _answer(message):
     if results := _blocks(message, "toolResult"):
         return [{"text": "Result:\n```\n" + "\n".join(map(_text_of, results)) + "\n```"}]
     text = _text_of(message)
-    refunds = [
-        {"order_id": order_id, "amount": int(amount), "reason": reason or "damaged"}
-        for amount, order_id, reason in REFUND.findall(text)
-    ]
-    calls = _calls(("issue_refund", arguments) for arguments in refunds)
+    calls = _calls(
+        (f"issue_{what}", {"order_id": order_id, "amount": int(amount), "reason": reason or "damaged"})
+        for what, amount, order_id, reason in REFUND.findall(text)
+    )
     return [{"text": "The customer is owed this." if calls else f"Heard: {text}"}, *calls]
 
 
