@@ -40,8 +40,7 @@ from tests.ledger.stops import Stops
 from tests.ledger.talk import Talk
 from tests.ledger.waivers import Trust, Waivers
 
-RUNS, STEPS_IN_A_RUN = 52, 20
-STEPS_WITH_AUTONOMY = 5  # each is a story of many calls
+RUNS, STEPS_IN_A_RUN, STEPS_WITH_AUTONOMY = 52, 20, 5  # each of the last is a story of many calls
 AMOUNTS = [60, 60, 500, 5000]
 CALLS = list(product("XXY", AMOUNTS))  # the order, and the amount
 USERS = [ANN, ANN, BOB, BOB, DEE, FAY, BOSS, ASKER, NOBODY]
