@@ -6,6 +6,7 @@ from functools import partial
 from bot.delivery import urgency
 from bot.delivery.remarks import remark_messages
 from bot.delivery.sender import Message, MessageSender
+from bot.slack.pacer import Urgency
 from bot.views import card, in_channel, result, status
 from bot.views.autonomy import promotion_card
 from bot.views.blocks import Block, rich, rich_text, section, spans
@@ -157,13 +158,14 @@ class Deliveries:
             yield a_card(f"card:{place}", place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
         text, blocks = card.status_line(action, schema)
         is_moot = not action.has_waited and action.state not in ("unknown", "shadowed")
+        a_line = partial(Message, is_live=True, is_moot=is_moot, urgency=Urgency.COSMETIC)
         if action.conversation and is_public(action.conversation):
             channel, thread = thread_of(action.conversation)
-            yield Message("in_channel", channel, *in_channel.status_line(action), thread, is_live=True, is_moot=is_moot)
+            yield a_line("in_channel", channel, *in_channel.status_line(action), thread)
             blocks = [*blocks, in_channel.whence(channel)]
         for place, thread_ts in requester:
             key = "status" if thread_ts else f"status:{place}"
-            yield Message(key, place, text, blocks, thread_ts, is_live=True, is_moot=is_moot)
+            yield a_line(key, place, text, blocks, thread_ts)
 
     async def _close_copies(self, action: Action, batch: Batch) -> None:
         """Those of people who have no say any more, with all that is under them. Whoever returns gets a new one."""

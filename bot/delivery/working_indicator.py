@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 import psycopg
 
 from bot.slack.api import SlackApi, SlackRefused
-from bot.slack.pacer import Urgency
+from bot.slack.pacer import RateLimited, Urgency
 from bot.views.blocks import Block
 from bot.views.working import working_sign
 from countersign.calls.activity import Activity
@@ -109,11 +109,13 @@ class WorkingIndicator:
         return True
 
     async def _take_down(self, turn: Turn, ts: str) -> None:
-        for _ in range(TRIES_TO_TAKE_DOWN):
+        channel, failures = thread_of(turn.conversation)[0], 0
+        while failures < TRIES_TO_TAKE_DOWN:
             try:
                 with suppress(SlackRefused):
-                    await self._api.call("chat_delete", channel=thread_of(turn.conversation)[0], ts=ts)
+                    await self._api.call("chat_delete", ticket=f"{channel} {ts}", channel=channel, ts=ts)
             except TryLater as delay:
+                failures += not isinstance(delay, RateLimited)
                 await asyncio.sleep(delay.seconds or 1)
             else:
                 await turns.forget_working(self._database, turn.conversation, ts)

@@ -7,6 +7,7 @@ near waits here. Any other raises, so that its job gives up its worker and its l
 
 import asyncio
 import time
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
@@ -25,8 +26,8 @@ A_MINUTE = {
     **dict.fromkeys(("chat_postEphemeral", "users_info", "views_open", "views_publish"), 100),
     **dict.fromkeys(("usergroups_list", "users_list"), 20),
 }
-# A 429 does not say which limit was met. This many channels at their own would be at the workspace's too.
-CHANNELS_THAT_FILL_A_WORKSPACE = A_MINUTE[POST] // POSTS_A_MINUTE_TO_A_CHANNEL
+# A 429 does not say which limit was met. It is the workspace's when it comes from many channels that were quiet.
+QUIET_CHANNELS_HELD, QUIET_SECONDS = 5, 5
 HELD_SECONDS_BEFORE_PACING = 4  # a few stray 429s are not worth slowing down for
 REMEMBERED_FOR_HOLDS = 5  # a lane is forgotten after this many times its last Retry-After with nobody waiting
 REACH, URGENT_REACH = 0.6, 1.6  # seconds that a call may wait in place. The first spans a poll of the job queue.
@@ -48,8 +49,9 @@ class RateLimited(TryLater):
 
 @dataclass
 class _Lane:
+    was_quiet: bool = False  # a channel that met its first 429 with a lone post
     held_until: float = 0
-    held_seconds: float = 0  # in all
+    held_seconds: float = 0  # the sum of its Retry-Afters
     retry_after: float = 0  # the last
     forgotten_at: float = 0
 
@@ -65,6 +67,7 @@ class Pacer:
     def __init__(self) -> None:
         self.database: Session | None = None  # without one, lanes are only held
         self._lanes: dict[str, _Lane] = {}
+        self._posts: deque[tuple[float, str | None]] = deque(maxlen=A_MINUTE[POST])  # the latest: when and where
 
     def is_limited(self, method: str) -> bool:
         return self._lane(method) is not None
@@ -74,14 +77,18 @@ class Pacer:
         if method == POST:
             await self._pass(method, f"{POST} {channel}", POSTS_A_MINUTE_TO_A_CHANNEL, urgency, ticket)
         await self._pass(method, method, A_MINUTE.get(method, USUAL_A_MINUTE), urgency, ticket)
+        if method == POST:
+            self._posts.append((time.monotonic(), channel))
 
     async def note_429(self, method: str, channel: str | None, seconds: float) -> None:
         now = time.monotonic()
         self._lanes = {name: lane for name, lane in self._lanes.items() if lane.forgotten_at > now}
         if method == POST:
-            await self._hold(f"{POST} {channel}", seconds)
-            held = [name for name, lane in self._lanes.items() if name.startswith(f"{POST} ") and lane.held_until > now]
-            if len(held) < CHANNELS_THAT_FILL_A_WORKSPACE:
+            lately = sum(where == channel and now - when < QUIET_SECONDS for when, where in self._posts)
+            lane = self._lanes.setdefault(name := f"{POST} {channel}", _Lane(was_quiet=lately <= 1))
+            await self._hold(name, seconds)
+            held = sum(each.was_quiet and each.held_until > now for each in self._lanes.values())
+            if not lane.was_quiet or held < QUIET_CHANNELS_HELD:
                 return
         await self._hold(method, seconds)
 
@@ -91,8 +98,7 @@ class Pacer:
 
     async def _hold(self, name: str, seconds: float) -> None:
         lane, now = self._lanes.setdefault(name, _Lane()), time.monotonic()
-        if now >= lane.held_until:  # and not for each call that was already under way
-            lane.held_seconds += seconds
+        lane.held_seconds += seconds
         lane.held_until, lane.retry_after = max(lane.held_until, now + seconds), seconds
         lane.remember(lane.held_until)
         if lane.is_paced:

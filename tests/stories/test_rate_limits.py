@@ -91,3 +91,12 @@ async def test_other_lanes_cost_no_statement_until_many_channels_are_held(runnin
     for number in range(1, 5):
         await pacer.note_429(POST, f"C{number}", 5)
     assert await told_to_wait(pacer, POST, Urgency.USUAL, "card", "C9") > 0
+
+
+async def test_busy_channels_are_not_taken_for_the_workspaces_limit():
+    pacer = Pacer()
+    for channel in [f"C{number}" for number in range(20)]:
+        for _ in range(4):
+            await pacer.wait_for_turn(POST, channel, Urgency.USUAL, None)
+        await pacer.note_429(POST, channel, 5)
+    assert not pacer.is_limited(POST)
