@@ -19,6 +19,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from bench.load import percentile
 from bench.stage import scratch
+from countersign.tools.http_client import LIMITS
 from tests.harness.cluster import running_cluster
 from tests.harness.company_server import Company, free_port, wait_for_port
 from tests.harness.gateway import CI, HELPDESK
@@ -26,7 +27,7 @@ from tests.harness.world import MINA, POLICY
 
 MCP_PROXY = Path(sys.prefix) / "mcp-proxy/bin/mcp-proxy"
 CLICKS, HELD = 40, 1000
-BURSTS, CALLS_EACH = 5, 10
+BURSTS, CALLS_EACH = 5, 6
 # A client for each caller, since the same call of one client would join the one in flight, and not run.
 TOKENS = [f"{CI}-{number}" for number in range(16)]
 UNGATED = {
@@ -38,7 +39,7 @@ UNGATED = {
 @asynccontextmanager
 async def session_with(url, token=CI):
     async with (
-        httpx.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=120) as http,
+        httpx.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=120, limits=LIMITS) as http,
         streamable_http_client(url, http_client=http) as (read, write, _),
         ClientSession(read, write) as session,
     ):
@@ -51,8 +52,8 @@ async def session_with(url, token=CI):
 def mcp_proxy(upstream):
     """Its URL. It only bridges stdio and HTTP, so it takes two, back to back, to stand where the gateway does."""
     port = free_port()
-    inner = [MCP_PROXY, "--log-level", "ERROR", "--transport", "streamablehttp", upstream]
-    command = [MCP_PROXY, "--log-level", "ERROR", "--host", "127.0.0.1", "--port", str(port), "--", *inner]
+    inner = [MCP_PROXY, "--log-level", "CRITICAL", "--transport", "streamablehttp", upstream]
+    command = [MCP_PROXY, "--log-level", "CRITICAL", "--host", "127.0.0.1", "--port", str(port), "--", *inner]
     with subprocess.Popen(command) as outer:
         try:
             wait_for_port(port)
@@ -69,7 +70,7 @@ async def one_at_a_time(ways, replica, rounds):
         for _ in range(rounds):
             for way, (session, *_) in ways.items():
                 started = time.perf_counter()
-                assert not (await session.call_tool(*call)).isError
+                await succeed(session, call)
                 times[way].append(1000 * (time.perf_counter() - started))
                 await asyncio.sleep(0.005)  # what is left of one call should not count against the next
         report(f"An ungated {kind}, ms", times)
@@ -79,7 +80,7 @@ async def one_at_a_time(ways, replica, rounds):
 async def sixteen_at_once(ways):
     async def keep_calling(session, call):
         for _ in range(CALLS_EACH):
-            assert not (await session.call_tool(*call)).isError
+            await succeed(session, call)
 
     for kind, call in UNGATED.items():
         rates = {way: [] for way in ways}
@@ -90,6 +91,11 @@ async def sixteen_at_once(ways):
                 rates[way].append(len(sessions) * CALLS_EACH / (time.perf_counter() - started))
                 await asyncio.sleep(0.2)
         report(f"Ungated {kind}s a second, 16 at once", rates)
+
+
+async def succeed(session, call):
+    result = await session.call_tool(*call)
+    assert not result.isError, result.content
 
 
 def report(measure, by_way):

@@ -73,7 +73,7 @@ class Contender:
     async def with_a_slow_model(self):
         self._note_acks("ack, p99 of the above, ms")
         self.cluster.bedrock.delay = 1
-        self.figures["approvals a second, 1 s model, 64 at once"].append(await self.crowd.rate(2 * BURST, 64))
+        self.figures["approvals a second, 1 s model, 64 at once"].append(await self.crowd.rate(BURST, 64))
         self._note_acks("ack, p99 under that load, ms")
         self.figures["memory, MB"].append(self.process.memory_info().rss / 1e6)
         orders = [call["order_id"] for call in self.cluster.bank.calls]

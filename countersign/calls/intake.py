@@ -133,7 +133,7 @@ class Intake:
             verdict = Verdict("deny", message=say("The person who asked is no longer a member of this workspace."))
         elif unfit:
             verdict = Verdict("deny", message=unfit)
-        elif (verdict := evaluate(policy, call)).outcome != "deny":  # a doubt softens no denial
+        elif (verdict := evaluate(policy, call)).outcome != "deny" and settled != call:  # a doubt softens no denial
             verdict = evaluate(policy, settled)
         scopes = [scope_of(action, review) for review in action.reviews if review.grant]
         standing = await ledger.standing_grants(ledger.database, action, scopes)
