@@ -25,7 +25,7 @@ class ToolCall:
         self._request = request
         self._id = call_id
         self._progress_token = params.meta.progressToken if params.meta else None
-        self._response = web.StreamResponse()
+        self._stream = web.StreamResponse()
 
     @classmethod
     def read(cls, request: web.Request, body: bytes) -> "ToolCall | None":
@@ -49,10 +49,10 @@ class ToolCall:
         params = {"progressToken": self._progress_token, "progress": seconds, "message": status}
         progress = types.JSONRPCNotification(jsonrpc="2.0", method="notifications/progress", params=params)
         with suppress(ConnectionError):  # the caller has left, and aiohttp is about to cancel the handler
-            if not self._response.prepared:
-                self._response.headers.update(_AS_A_STREAM)
-                await self._response.prepare(self._request)
-            await self._response.write(_event(_encoded(progress)) if self.wants_progress else b": waiting\n\n")
+            if not self._stream.prepared:
+                self._stream.headers.update(_AS_A_STREAM)
+                await self._stream.prepare(self._request)
+            await self._stream.write(_event(_encoded(progress)) if self.wants_progress else b": waiting\n\n")
 
     async def answer(self, outcome: types.CallToolResult | types.ErrorData) -> web.StreamResponse:
         if isinstance(outcome, types.ErrorData):
@@ -60,16 +60,16 @@ class ToolCall:
         else:
             result = outcome.model_dump(by_alias=True, mode="json", exclude_none=True)
             body = _encoded(types.JSONRPCResponse(jsonrpc="2.0", id=self._id, result=result))
+        response = self._stream if self._stream.prepared else web.Response(body=body, content_type=_JSON)
         with suppress(ConnectionError):  # the caller has left, which is no fault
-            if self._response.prepared:
-                body = _event(body)
+            if response.prepared:
+                await response.write(_event(body))
             else:
-                self._response.content_type, self._response.content_length = _JSON, len(body)
-                await self._response.prepare(self._request)
-            await self._response.write(body)
+                await response.prepare(self._request)
+                await response.write_eof()
             if self.on_answered:
                 self.on_answered()
-        return self._response
+        return response
 
 
 def _has_sound_headers(request: web.Request) -> bool:

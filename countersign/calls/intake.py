@@ -91,7 +91,7 @@ class Intake:
     async def edit(self, action: Action, decision: decide.Decision, arguments: dict[str, Any], saw_all: bool) -> Action:
         policy = self._ledger.policy
         decide.authorize(action, decision, "edit")
-        if unfit := self._why_unfit(action, arguments):
+        if unfit := self._why_unavailable(action) or self._why_invalid(action, arguments):
             raise Refused(unfit)
         arguments = with_defaults(self.tools.specs[action.tool].schema, arguments)
         if arguments == action.arguments and saw_all:
@@ -120,7 +120,10 @@ class Intake:
         session = ledger.database if action.state == "approved" else None
         lookups = Lookups(self.tools, policy, action, self._moment(policy), session)
         spec = self.tools.specs.get(action.tool)
-        unfit = self._why_unfit(action, action.arguments)
+        is_as_validated = spec and action.revision == 1 and action.definition == spec.digest
+        unfit = self._why_unavailable(action)
+        if not (unfit or is_as_validated):
+            unfit = self._why_invalid(action, action.arguments)
         arguments = with_defaults(spec.schema, action.arguments) if spec and not unfit else action.arguments
         call = await lookups.call(arguments)
         sure_facts = (await lookups.call(arguments, settled_only=True)).facts
@@ -203,12 +206,15 @@ class Intake:
     def _moment(self, policy: Policy) -> Moment:
         return policy.moment(self._ledger.clock.now())
 
-    def _why_unfit(self, action: Action, arguments: dict[str, Any]) -> str:
+    def _why_unavailable(self, action: Action) -> str:
         spec = self.tools.specs.get(action.tool)
         if action.tool in self.tools.held:
             return say("{tool} has changed, and is on hold until an admin accepts it.", tool=action.tool)
         if spec is None or spec.run_by_caller != action.is_run_by_caller:
             return say("No tool server offers {tool} now.", tool=action.tool)
+        return ""
+
+    def _why_invalid(self, action: Action, arguments: dict[str, Any]) -> str:
         try:
             self.validated(action.tool, arguments)
         except InvalidArguments as problems:
