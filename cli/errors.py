@@ -14,12 +14,19 @@ from countersign.db.pooler import SharedSessions
 from countersign.ledger.store import Unreadable
 from countersign.settings.errors import UsageError
 
+FULL = ("too many clients", "too many connections", "connection slots")  # a refused connection has no SQLSTATE
+
 
 @contextmanager
 def explained() -> Iterator[None]:
     try:
         yield
     except psycopg.OperationalError as error:
+        if any(words in str(error) for words in FULL):
+            raise UsageError(
+                "Postgres has no connection to spare. Lower DATABASE_CONNECTIONS on the replicas, "
+                f"or raise its max_connections.\n{error}"
+            ) from None
         raise UsageError(f"Postgres cannot be reached. Check DATABASE_URL.\n{error}") from None
     except psycopg.errors.InsufficientPrivilege as error:
         raise UsageError(f"The Postgres user must be able to create tables in its database.\n{error}") from None

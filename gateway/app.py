@@ -47,7 +47,7 @@ class Gateway:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with self.watch.listening(), self._mcp.running():
+        async with self._mcp.running():
             try:
                 yield
             finally:

@@ -1,9 +1,8 @@
-"""Holds callers until their action changes. Postgres announces each change, and one connection listens for them all."""
+"""Holds callers until their action changes. Postgres announces each change, and the replica's listener hears it."""
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable
 
 import psycopg
 
@@ -17,21 +16,12 @@ class Watch:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._held: defaultdict[int, set[asyncio.Event]] = defaultdict(set)
-        self._is_needed = asyncio.Event()
         self.is_closing = False
+        ledger.database.listener.subscribe("actions", self._wake, after_gap=self._wake_all)
 
     @property
     def held(self) -> int:
         return sum(map(len, self._held.values()))
-
-    @asynccontextmanager
-    async def listening(self) -> AsyncIterator[None]:
-        listener = asyncio.create_task(self._listen())
-        try:
-            yield
-        finally:
-            listener.cancel()
-            await asyncio.wait([listener])
 
     def close(self) -> None:
         """The replica is stopping, so everyone is answered now, and can go on with another."""
@@ -43,7 +33,6 @@ class Watch:
         clock, changed = asyncio.get_running_loop().time, asyncio.Event()
         deadline = clock() + seconds
         self._held[action.id].add(changed)
-        self._is_needed.set()
         changed.set()  # it may have changed before we began to listen for it
         try:
             while is_waiting(action) and not self.is_closing:
@@ -65,17 +54,9 @@ class Watch:
             if not self._held[action.id]:
                 del self._held[action.id]
 
-    async def _listen(self) -> None:
-        await self._is_needed.wait()  # a replica that nobody calls spends no connection
-        while True:
-            with suppress(psycopg.OperationalError):
-                async with await self._ledger.database.connect() as connection:
-                    await connection.execute("LISTEN actions")
-                    self._wake_all()  # for what was announced while nobody listened
-                    async for notice in connection.notifies():
-                        for changed in self._held.get(int(notice.payload), ()):
-                            changed.set()
-            await asyncio.sleep(RETRY_SECONDS)
+    async def _wake(self, action_id: str) -> None:
+        for changed in self._held.get(int(action_id), ()) if action_id.isdecimal() else ():
+            changed.set()
 
     def _wake_all(self) -> None:
         for held in self._held.values():

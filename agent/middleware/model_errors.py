@@ -14,6 +14,7 @@ from agent.context import CallModel, Middleware, TurnContext
 from agent.failures import Ending, ending_of, is_overflow, is_timeout
 from agent.messages import fixed_reply, reply_in, tokens_of
 from agent.middleware.limits import what_ran
+from agent.slow_calls import waiting_for_the_model
 from countersign.db.database import storable
 from countersign.text.i18n import say
 from countersign.tools.protocol import Tools
@@ -57,7 +58,8 @@ class ModelErrors(Middleware):
     async def _ask(self, request: ModelRequest[TurnContext], handler: CallModel) -> AIMessage:
         started = time.monotonic()
         async with asyncio.timeout(self._patience):
-            message = _storable(reply_in(await handler(request)))
+            with waiting_for_the_model():
+                message = _storable(reply_in(await handler(request)))
         detail = {"calls": len(message.tool_calls), "ending": ending_of(message), **tokens_of(message)}
         request.runtime.context.note("model_call", started, model="main", **detail)
         return message

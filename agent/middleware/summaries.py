@@ -17,6 +17,7 @@ from agent.failures import ending_of, is_overflow
 from agent.judge import as_script
 from agent.messages import fixed_reply, this_turn, tokens_of
 from agent.middleware.limits import what_ran
+from agent.slow_calls import waiting_for_the_model
 from countersign.calls.outcome_text import one_line
 from countersign.ledger import store
 from countersign.settings.agent_file import History
@@ -92,7 +93,8 @@ class Summaries(Middleware):
             prompt = [SystemMessage(INSTRUCTION), HumanMessage(json.dumps(script, ensure_ascii=False))]
             try:
                 async with asyncio.timeout(self._patience):
-                    reply = await self._model.ainvoke(prompt)
+                    with waiting_for_the_model():
+                        reply = await self._model.ainvoke(prompt)
             except Exception as error:
                 context.note("model_failed", started, purpose="summary", error=type(error).__name__)
                 if is_overflow(error):

@@ -3,50 +3,19 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from functools import partial
 from hmac import compare_digest
 
-import psycopg
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST
 from slack_bolt.async_app import AsyncApp
-from slack_sdk.socket_mode.aiohttp import SocketModeClient
 
+from agent.slow_calls import slow_model_calls
 from bot.listeners.over_http import answer_slack
+from cli.server.health import Health
 from cli.server.metrics import scrape
-from countersign.jobs.workers import Workers
-from countersign.ledger.ledger import Ledger
 from countersign.settings.environment import Settings
-from escalation.sweep import Sweep
 from gateway.app import Gateway
-
-STALE_SWEEP_SECONDS = 10
-
-
-@dataclass
-class Health:
-    ledger: Ledger
-    workers: Workers
-    sweep: Sweep
-    socket: SocketModeClient | None = None
-
-    async def parts(self, needs_socket: bool) -> dict[str, bool]:
-        parts = {
-            "database": await self._database_answers(),
-            "worker": self.workers.alive,
-            "sweep": self.sweep.age_seconds < STALE_SWEEP_SECONDS,
-        }
-        if needs_socket:
-            parts["socket"] = self.socket is not None and await self.socket.is_connected()
-        return parts
-
-    async def _database_answers(self) -> bool:
-        try:
-            async with asyncio.timeout(2):
-                return bool(await self.ledger.database.rows("SELECT 1"))
-        except (psycopg.OperationalError, TimeoutError):
-            return False
 
 
 @asynccontextmanager
@@ -56,7 +25,9 @@ async def serve_web(settings: Settings, health: Health, bolt: AsyncApp | None, g
 
     async def readyz(_: web.Request) -> web.Response:
         parts = await health.parts(needs_socket=bolt is None)
-        return web.json_response(parts, status=200 if all(parts.values()) else 503)
+        # A slow model fails nothing. It is slow for every replica, and clicks must still be taken.
+        remarks = {"slow_model_calls": slow} if (slow := slow_model_calls()) else {}
+        return web.json_response({**parts, **remarks}, status=200 if all(parts.values()) else 503)
 
     async def metrics(request: web.Request) -> web.Response:
         if settings.metrics_token and not _bears(request, settings.metrics_token.get_secret_value()):

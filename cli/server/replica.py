@@ -34,7 +34,8 @@ from bot.slack.files import SlackFiles
 from bot.slack.socket_mode import open_socket
 from cli.server import memory, outage_news
 from cli.server.agent_watch import AgentWatch, LoadedAgent
-from cli.server.http import Health, serve_web
+from cli.server.health import Health
+from cli.server.http import serve_web
 from cli.server.langgraph_setup import set_up_langgraph
 from cli.server.policy_watch import PolicyWatch
 from countersign.calls.autonomy import AutonomyTracker
@@ -43,6 +44,7 @@ from countersign.calls.executor import Executor
 from countersign.calls.grants import cover_waiting_calls, end_changed_grants
 from countersign.calls.intake import Intake
 from countersign.conversations import stop_watch
+from countersign.db.budget import Budget
 from countersign.db.clock import Clock
 from countersign.db.database import Database
 from countersign.db.locks import Locks
@@ -114,11 +116,12 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         servers = ToolServers(config.mcp_servers, config.caller_tools, logins)
         stack.push_async_callback(servers.stop)
         servers_started = asyncio.create_task(servers.start())
-        database = await stack.enter_async_context(Database(setup.database_url))
+        database = await stack.enter_async_context(Database(setup.database_url, Budget(settings.database_connections)))
         api.pacer.database = database
         await set_up_langgraph(database, has_model=bool(setup.agent.models[0]))
         locks = Locks(database)
         stack.push_async_callback(locks.close)
+        await locks.open()
 
         on_call = OnCall(database, setup.clock, partial(read_shift, http, settings))
         stack.push_async_callback(on_call.stop)
@@ -203,7 +206,6 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             (reload, 0.25),
             (stops.look, stop_watch.LOOK_EVERY),
             (definitions.look, 1),
-            (locks.check, 1),
             (workers.rescue, 1),
             (sealer.look, sealing.LOOK_EVERY),
             (tracker.review, 5),
@@ -229,8 +231,9 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         Commands(ledger, servers).register(app)
         home.register(app)
         listen_for_files(app, api, ledger)
-        health = Health(ledger, workers, sweep)
+        health = Health(ledger, locks, workers, sweep)
         gateway = Gateway(ledger, locks, intake, executor, settings.allowed_hosts)
+        await stack.enter_async_context(database.listener.running())
         await stack.enter_async_context(gateway.running())
         web = serve_web(settings, health, app if is_http else None, gateway)
         url = await stack.enter_async_context(web)

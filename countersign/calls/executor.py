@@ -40,6 +40,10 @@ FRESH_CLAIM_SECONDS = 0.25  # a call that is sent later than this after its clai
 TRIES_TO_LOCK = 4  # a lookup whose arguments are new each time shares its key with nobody
 
 
+class _TakenOver(Exception):
+    """Another replica has found the call without a sender, and dealt with it."""
+
+
 class Executor:
     def __init__(
         self, ledger: Ledger, locks: Locks, intake: Intake, servers: ToolServers, definitions: DefinitionWatch
@@ -224,9 +228,12 @@ class Executor:
                     timeout=timeout,
                     pings_first=pings_first,
                     definition=action.definition,
-                    last_check=partial(self._demand_no_stop, call, is_repeat),
+                    last_check=partial(self._last_check, call, is_repeat),
                     on_progress=call.report if action.conversation else None,
                 )
+            except _TakenOver:
+                log.warning("call_taken_over", action=action.ref)
+                return "unknown", ToolResult(trouble)  # which changes nothing of what is stored
             except NotSent as error:
                 if not is_repeat:
                     return "failed", ToolResult(say("Not run. {reason}", reason=error))
@@ -240,6 +247,16 @@ class Executor:
                     return "unknown", ToolResult(f"{trouble} {again}")
                 return "failed" if result.is_error else "done", result
         return "unknown" if self._writes(action.tool) else "failed", ToolResult(trouble)
+
+    async def _last_check(self, call: CallInFlight, is_repeat: bool) -> None:
+        """A replica that froze after its claim may wake when people have already said that the call did not run."""
+        await self._demand_no_stop(call, is_repeat)
+        while not self._locks.are_unbroken_since(call.since):
+            with suppress(psycopg.OperationalError):
+                if (await self._ledger.get(call.action.id)).state != "running":
+                    raise _TakenOver
+                return
+            await asyncio.sleep(0.5)
 
     async def _demand_no_stop(self, call: CallInFlight, is_repeat: bool) -> None:
         """The claim has seen to this, unless the call has waited for its server since, or is to be sent again."""

@@ -1,38 +1,34 @@
-"""Connection pools and transactions."""
+"""Statements and transactions."""
 
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any, LiteralString, Protocol
 from weakref import WeakValueDictionary
 
+import psycopg
 from psycopg import AsyncConnection
 from psycopg.rows import DictRow, dict_row
 from psycopg.types.json import Json
-from psycopg_pool import AsyncConnectionPool
+from psycopg_pool import PoolTimeout
 
+from countersign.db.budget import Budget
 from countersign.db.job import QUEUES, Job
+from countersign.db.listener import Listener
+from countersign.db.liveness import LIVENESS, Connection
 from countersign.db.migrate import migrate
+from countersign.db.pool import Pool
 from countersign.db.pooler import demand_own_sessions
 
-Connection = AsyncConnection[DictRow]
 Parameters = Mapping[str, Any]
 
-# Without these, a server that vanishes leaves its connections hanging for hours.
-LIVENESS: dict[str, Any] = {
-    "connect_timeout": 5,
-    "keepalives_idle": 5,
-    "keepalives_interval": 2,
-    "keepalives_count": 2,
-    "tcp_user_timeout": 10_000,
-}
+TURN_SECONDS = 30  # that a transaction waits for those before it in this process
 
 # A task that owes Slack an ack has connections of its own, so that it never queues behind the agent's work.
 owes_an_ack = ContextVar("owes_an_ack", default=False)
-ACK_POOL_SIZE = 8
 
 
 class Starter(Protocol):
@@ -87,10 +83,17 @@ class Transaction(Session):
 
 
 class Database(Session):
-    def __init__(self, url: str, size: int = 16) -> None:
+    def __init__(self, url: str, size: int | Budget = 16) -> None:
+        """A replica gives its budget. Anything else gives the size of its one pool."""
         self.url = url
-        self.pool = _pool(url, size)
-        self._ack_pool = _pool(url, ACK_POOL_SIZE)
+        if isinstance(size, Budget):
+            self.pool = Pool(url, size.for_work, is_of_a_replica=True)
+            self._ack_pool = Pool(url, size.for_acks, is_of_a_replica=True)
+        else:
+            self.pool = self._ack_pool = Pool(url, size, is_of_a_replica=False)
+        self._pools = {self.pool, self._ack_pool}
+        self.listener = Listener(self.connect)
+        self._in_transaction: set[asyncio.Task[Any] | None] = set()
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def __aenter__(self) -> "Database":
@@ -98,21 +101,35 @@ class Database(Session):
             async with await self.connect() as other:
                 await demand_own_sessions(connection, other)
             await migrate(connection)
-        await asyncio.gather(self.pool.open(wait=True), self._ack_pool.open(wait=True))
+        await asyncio.gather(*(pool.open(wait=True) for pool in self._pools))
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(self.pool.close(), self._ack_pool.close())
+        await asyncio.gather(*(pool.close() for pool in self._pools))
 
     async def drain(self) -> None:
-        await asyncio.gather(self.pool.drain(), self._ack_pool.drain())
+        await asyncio.gather(*(pool.drain() for pool in self._pools))
+
+    def sever(self) -> None:
+        """Fail every statement that is under way. `drain` then replaces the connections."""
+        for pool in self._pools:
+            pool.sever()
+
+    async def answers(self) -> bool:
+        try:
+            for pool in self._pools:
+                async with pool.connection() as connection:
+                    await connection.execute("SELECT")
+        except psycopg.OperationalError:
+            return False
+        return True
 
     @property
     def acks_are_queueing(self) -> bool:
-        return self._ack_pool.get_stats()["requests_waiting"] > 0
+        return self._ack_pool.is_queueing
 
     async def connect(self) -> Connection:
-        """A connection outside the pool."""
+        """A connection outside the pools. In a replica, it must be one of the budget's `SINGLES`."""
         return await AsyncConnection.connect(self.url, autocommit=True, row_factory=dict_row, **LIVENESS)
 
     async def rows(self, query: LiteralString, parameters: Parameters | None = None) -> list[DictRow]:
@@ -126,36 +143,41 @@ class Database(Session):
     @asynccontextmanager
     async def exclusively(self, key: str, *more: str) -> AsyncIterator[Session]:
         """A transaction that no other with one of these keys overlaps, on any replica. They are taken in order."""
-        async with (
-            self._queues.setdefault(key, asyncio.Lock()),  # those who wait here tie up no connection
-            self._pool_for_this_task().connection() as connection,
-            connection.transaction(),
-        ):
-            for each in (key, *more):
-                await connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [each])
-            transaction = Transaction(connection, self.starter)
-            yield transaction
+        pool = self._pool_for_this_task()
+        if pool.max_size == 1:  # which a transaction would keep from every other ack
+            pool = self.pool
+        try:
+            async with self._turn(key, pool), pool.connection() as connection, connection.transaction():
+                for each in (key, *more):
+                    await connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [each])
+                transaction = Transaction(connection, self.starter)
+                yield transaction
+        except psycopg.errors.IdleInTransactionSessionTimeout as error:
+            raise psycopg.OperationalError("Postgres ended a transaction that had stalled") from error
         for call in transaction.afterwards:
             call()
 
     def _on_commit(self, call: Callable[[], None]) -> None:
         call()
 
-    def _pool_for_this_task(self) -> AsyncConnectionPool[Connection]:
+    def _pool_for_this_task(self) -> Pool:
         return self._ack_pool if owes_an_ack.get() else self.pool
 
-
-def _pool(url: str, size: int) -> AsyncConnectionPool[Connection]:
-    return AsyncConnectionPool(
-        url,
-        min_size=2,
-        max_size=size,
-        open=False,
-        timeout=5,
-        reconnect_timeout=2,  # give up early and start over, or the pool's own backoff outlasts an outage
-        kwargs={"row_factory": dict_row, **LIVENESS},
-        configure=lambda connection: connection.set_autocommit(True),
-    )
+    @asynccontextmanager
+    async def _turn(self, key: str, pool: Pool) -> AsyncIterator[None]:
+        """Those who wait here tie up no connection."""
+        task = asyncio.current_task()
+        async with AsyncExitStack() as held:
+            try:
+                async with asyncio.timeout(TURN_SECONDS):
+                    await held.enter_async_context(self._queues.setdefault(key, asyncio.Lock()))
+                    if task not in self._in_transaction:  # or it might wait for the room that it takes up itself
+                        await held.enter_async_context(pool.room_for_transactions)
+                        self._in_transaction.add(task)
+                        held.callback(self._in_transaction.discard, task)
+            except TimeoutError:
+                raise PoolTimeout(f"no turn for a transaction in {TURN_SECONDS} s") from None
+            yield
 
 
 def storable(text: str) -> str:

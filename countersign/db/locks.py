@@ -1,8 +1,12 @@
-"""Advisory locks, which hold across replicas. They are all on one connection, so a slow model ties up none."""
+"""Advisory locks, which hold across replicas. They are all on one connection, so a slow model ties up none.
+
+They are a lease. Postgres frees them when that connection falls silent, and by then the replica has let them go.
+"""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Literal
 from weakref import WeakValueDictionary
@@ -10,7 +14,9 @@ from weakref import WeakValueDictionary
 import psycopg
 from psycopg.types.json import Json
 
-from countersign.db.database import Connection, Database
+from countersign.db import liveness
+from countersign.db.database import Database
+from countersign.db.liveness import Connection
 
 POLL_SECONDS = 0.03
 RELEASE_DELAY = 0.02  # a release waits this long for a statement to ride along with
@@ -37,6 +43,10 @@ class Locks:
         self._holders: set[asyncio.Timeout] = set()
         self._requests: list[_LockRequest] = []
         self._sender: asyncio.Task[None] | None = None
+        self._pinger: asyncio.Task[None] | None = None
+        self._expiry: asyncio.TimerHandle | None = None
+        self._connected_at = self._heard_at = 0.0
+        self.is_connected = False
 
     @asynccontextmanager
     async def hold(self, name: str) -> AsyncIterator[None]:
@@ -44,7 +54,7 @@ class Locks:
         async with self._local.setdefault(name, asyncio.Lock()):
             lease = asyncio.timeout(None)
             try:
-                while not (connection := await self._ask("take", name)) or connection.closed:
+                while not (connection := await self._ask("take", name)) or not self._is_live(connection):
                     await asyncio.sleep(POLL_SECONDS)
                 async with lease:
                     self._holders.add(lease)
@@ -59,17 +69,34 @@ class Locks:
                 self._requests.append(_LockRequest("release", name))
                 asyncio.get_running_loop().call_later(RELEASE_DELAY, self._send_soon)
 
-    async def check(self) -> None:
-        """Notice a lost connection even when nobody is asking for a lock."""
+    def are_unbroken_since(self, moment: float) -> bool:
+        """Whether a lock that was held then, by `time.monotonic`, cannot have gone to another replica."""
+        is_fresh = time.monotonic() - self._heard_at < liveness.SILENCE_SECONDS
+        return self.is_connected and is_fresh and self._connected_at <= moment
+
+    async def open(self) -> None:
+        """Connect now, before the pools can grow into the last free connection."""
         await self._ask("ping", "")
 
     async def close(self) -> None:
         self._requests.clear()
-        if self._sender:
-            self._sender.cancel()
-            await asyncio.wait([self._sender])
+        if tasks := [task for task in (self._pinger, self._sender) if task]:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+        if self._expiry:
+            self._expiry.cancel()
         if self._connection:
             await self._connection.close()
+
+    def _is_live(self, connection: Connection) -> bool:
+        return self.is_connected and connection is self._connection
+
+    async def _keep_pinging(self) -> None:
+        while True:
+            await asyncio.sleep(liveness.between_pings())
+            with suppress(psycopg.Error):
+                await self._ask("ping", "")
 
     async def _ask(self, verb: Verb, name: str) -> Connection | None:
         won_on: asyncio.Future[Connection | None] = asyncio.Future()
@@ -89,7 +116,9 @@ class Locks:
                 answers: list[Connection | Exception | None] = list(await self._send(requests))
             except psycopg.Error as error:
                 answers = [error] * len(requests)
-                await self._give_up()
+                self._give_up()
+                if self._connection:
+                    await self._connection.close()
             for request, answer in zip(requests, answers, strict=True):
                 if request.won_on and not request.won_on.done():
                     if isinstance(answer, Exception):
@@ -99,28 +128,50 @@ class Locks:
 
     async def _send(self, requests: list[_LockRequest]) -> list[Connection | None]:
         connection = await self._connected()
+        sent_at = time.monotonic()
         cursor = await connection.execute(
             """SELECT CASE verb WHEN 'take' THEN pg_try_advisory_lock(hashtextextended(name, 0))
                                 WHEN 'release' THEN pg_advisory_unlock(hashtextextended(name, 0)) END AS won
                FROM json_to_recordset(%s) AS request(verb text, name text)""",
             [Json([{"verb": request.verb, "name": request.name} for request in requests])],
         )
+        if self.is_connected:
+            self._renew(sent_at)
         return [connection if row["won"] else None for row in await cursor.fetchall()]
 
-    async def _give_up(self) -> None:
+    def _renew(self, heard_at: float) -> None:
+        """Postgres counts the silence from a later moment than we do."""
+        if self._expiry:
+            self._expiry.cancel()
+        self._heard_at = heard_at
+        left = heard_at + liveness.SILENCE_SECONDS - time.monotonic()
+        self._expiry = asyncio.get_running_loop().call_later(left, self._expire)
+
+    def _expire(self) -> None:
+        """Postgres has frozen, or this process did and has just woken. Either way, what is under way must not go on."""
+        self._give_up()
+        self._database.sever()
         if self._connection:
-            await self._connection.close()
+            liveness.sever(self._connection)
+
+    def _give_up(self) -> None:
+        self.is_connected = False
+        if self._expiry:
+            self._expiry.cancel()
         for lease in self._holders:
             if lease.when() is None:
                 lease.reschedule(0)
 
     async def _connected(self) -> Connection:
-        if self._connection is None or self._connection.closed:
-            if self._connection:
-                await self._database.drain()  # the server restarted, so the pools' connections are dead too
-            self._connection = await self._database.connect()
-            # A replica whose machine dies closes no socket. This way Postgres frees its locks all the same.
-            await self._connection.execute(
-                "SET tcp_keepalives_idle = 6; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3"
-            )
+        if self._connection and self.is_connected:
+            return self._connection
+        if self._connection:
+            await self._connection.close()
+            await self._database.drain()  # the server restarted or froze, so the pools' connections are dead too
+        self._connection = await self._database.connect()
+        self._connected_at = time.monotonic()
+        await liveness.end_when_idle(self._connection, liveness.SILENCE_SECONDS)
+        self.is_connected = True
+        self._renew(self._connected_at)
+        self._pinger = self._pinger or asyncio.create_task(self._keep_pinging())
         return self._connection

@@ -12,6 +12,7 @@ from procrastinate.worker import Worker
 
 from countersign.db.database import Database
 from countersign.db.job import QUEUES, Job, TryLater
+from countersign.jobs.connector import SharedListening
 from countersign.jobs.local_dispatch import LocalDispatcher
 
 log = structlog.get_logger()
@@ -45,7 +46,7 @@ class Workers:
         self._on_failing = on_failing
         self._database = database
         self._handlers = handlers
-        self._app = procrastinate.App(connector=procrastinate.PsycopgConnector())
+        self._app = procrastinate.App(connector=SharedListening(database.listener, SLOTS))
         for task, queue in QUEUES.items():
             self._app.task(name=task, queue=queue, retry=_UntilItWorks(), pass_context=True)(self._perform)
         self._workers: dict[str, Worker] = {}

@@ -13,6 +13,8 @@ from countersign.settings import network
 from countersign.settings.errors import ConfigError, Problem
 from countersign.settings.signing_key import signing_key
 
+FEWEST_CONNECTIONS = 6
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_ignore_empty=True, frozen=True, hide_input_in_errors=True)
@@ -22,6 +24,7 @@ class Settings(BaseSettings):
     slack_signing_secret: SecretStr | None = None
     slack_api_url: str = "https://slack.com/api/"
     database_url: SecretStr | None = None
+    database_connections: int = Field(default=16, ge=FEWEST_CONNECTIONS)  # the most that a replica holds
     oauth_encryption_key: SecretStr | None = None
     audit_signing_key: SecretStr | None = None
     countersign_data: Path = Field(default_factory=lambda: user_data_path("countersign", appauthor=False))

@@ -3,9 +3,10 @@
 import asyncio
 import json
 import os
+import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import aiohttp
@@ -54,6 +55,18 @@ class Process:
         """One round trip through its event loop, after which the timers that were due have fired."""
         async with aiohttp.ClientSession() as http, http.get(f"{self.url}/healthz"):
             pass
+
+    async def readiness(self):
+        async with aiohttp.ClientSession() as http, http.get(f"{self.url}/readyz") as answer:
+            return answer.status, await answer.json()
+
+    @contextmanager
+    def frozen(self):
+        self._child.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._child.send_signal(signal.SIGCONT)
 
     async def terminate(self):
         self._child.terminate()

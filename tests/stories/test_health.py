@@ -34,7 +34,7 @@ async def test_metrics_ask_for_their_token_and_count_what_waits_and_what_was_lat
     assert {("sweep_age_seconds",), ("tokens_total", "input", "main")} <= samples.keys()
 
 
-@pytest.mark.parametrize("part", ["database", "socket", "worker", "sweep"])
+@pytest.mark.parametrize("part", ["database", "locks", "listener", "socket", "worker", "sweep"])
 async def test_readyz_names_the_part_that_has_stopped(running, part, monkeypatch):
     async def is_down():
         status, parts = await get(running, "/readyz")
@@ -47,11 +47,16 @@ async def test_readyz_names_the_part_that_has_stopped(running, part, monkeypatch
     match part:
         case "database":
             await running.ledger.database.pool.close()
+        case "locks" | "listener":  # it loses its connection, and Postgres has none to spare
+            monkeypatch.setattr(running.ledger.database, "url", "host=/nowhere")
+            last = ["SELECT CASE verb%"] if part == "locks" else ["LISTEN%"]
+            theirs = "datname = current_database() AND query LIKE ANY(%(last)s)"
+            await running.sql(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {theirs}", last=last)
         case "socket":
             running.slack.fail("apps.connections.open", "500", times=100)
             await running.slack.drop_sockets()
         case "worker":
             await running.replicas[0].workers.stop()
         case "sweep":
-            monkeypatch.setattr("cli.server.http.STALE_SWEEP_SECONDS", 0)
+            monkeypatch.setattr("cli.server.health.STALE_SWEEP_SECONDS", 0)
     assert await running.slack.until(is_down)

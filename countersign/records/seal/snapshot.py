@@ -8,7 +8,7 @@ from typing import Any, LiteralString
 import psycopg
 from psycopg.rows import DictRow, dict_row
 
-from countersign.db.database import LIVENESS
+from countersign.db.liveness import LIVENESS
 from countersign.ledger.action import OPEN
 from countersign.ledger.change import SYSTEM
 from countersign.records.seal.chain import EVENT_COLUMNS, Entry, Record, Request, in_utc, sealed_text

@@ -4,16 +4,20 @@ import asyncio
 import secrets
 import time
 from base64 import urlsafe_b64encode
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import LiteralString
 
 import psycopg
 from cryptography.fernet import Fernet, InvalidToken
+from psycopg.rows import DictRow
 
 from countersign.db.database import Database
+from countersign.db.liveness import Connection, end_when_idle, severed_if_silent
 from countersign.settings.environment import Settings
 from countersign.tools.http_client import NoToken
 from countersign.tools.oauth.login import Login
@@ -25,34 +29,36 @@ LOCK_SECONDS = 45  # longer than a refresh and its saving can take
 
 
 class LoginStore:
-    """It connects for each use. That is rare, and may come before the replica's pool has opened."""
+    """It has one connection, while it is in use. That is rare, and may come before the replica's pool has opened."""
 
     def __init__(self, database_url: str, settings: Settings) -> None:
         self._database = Database(database_url)
         self._settings = settings
+        self._connection: Connection | None = None
+        self._connecting = asyncio.Lock()
+        self._users = 0
+        self._local = defaultdict[str, asyncio.Lock](asyncio.Lock)  # advisory locks are re-entrant
 
     @asynccontextmanager
     async def lock(self, server: str) -> AsyncIterator[None]:
         """Across replicas. A refresh token that is used twice can end the whole login."""
-        async with await self._database.connect() as connection:
-            # So that Postgres frees the lock of a machine that has died.
-            await connection.execute(
-                "SET tcp_keepalives_idle = 6; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3"
-            )
-            take = "SELECT WHERE pg_try_advisory_lock(hashtextextended(%s, 0))"
-            deadline = time.monotonic() + LOCK_SECONDS
-            while not (await connection.execute(take, [f"login {server}"])).rowcount:
-                if time.monotonic() >= deadline:
-                    raise NoToken("Another replica began to renew its login, and has not finished.")
-                await asyncio.sleep(0.05)
-            yield
+        name, deadline = f"login {server}", time.monotonic() + LOCK_SECONDS
+        async with self._local[server], self._connected() as connection:
+            await end_when_idle(connection, LOCK_SECONDS)
+            try:
+                while not await self._rows("SELECT WHERE pg_try_advisory_lock(hashtextextended(%s, 0))", name):
+                    if time.monotonic() >= deadline:
+                        raise NoToken("Another replica began to renew its login, and has not finished.")
+                    await asyncio.sleep(0.05)
+                yield
+            finally:
+                with suppress(psycopg.OperationalError):  # then the lock has gone with the connection
+                    await self._rows("SELECT pg_advisory_unlock(hashtextextended(%s, 0))", name)
 
     async def read(self, server: str) -> Login | None:
         row = None
-        async with await self._database.connect() as connection:
-            with suppress(psycopg.errors.UndefinedTable):  # nothing has migrated this database yet
-                cursor = await connection.execute("SELECT sealed FROM logins WHERE server = %s", [server])
-                row = await cursor.fetchone()
+        with suppress(psycopg.errors.UndefinedTable):  # nothing has migrated this database yet
+            row = next(iter(await self._rows("SELECT sealed FROM logins WHERE server = %s", server)), None)
         if not row:
             return None
         if not (key := key_of(self._settings)):
@@ -69,11 +75,12 @@ class LoginStore:
         key = key_of(self._settings)
         assert key
         sealed = _cipher(key).encrypt(login.model_dump_json().encode())
-        upsert = "INSERT INTO logins VALUES (%s, %s) ON CONFLICT (server) DO UPDATE SET sealed = excluded.sealed"
+        upsert: LiteralString = (
+            "INSERT INTO logins VALUES (%s, %s) ON CONFLICT (server) DO UPDATE SET sealed = excluded.sealed"
+        )
         for tries_left in reversed(range(TRIES_TO_SAVE)):
             try:
-                async with await self._database.connect() as connection:
-                    await connection.execute(upsert, [server, sealed])
+                await self._rows(upsert, server, sealed)
                 return
             except psycopg.OperationalError:
                 if not tries_left:
@@ -81,8 +88,27 @@ class LoginStore:
                 await asyncio.sleep(1)
 
     async def forget(self, server: str) -> None:
-        async with await self._database.connect() as connection:
-            await connection.execute("DELETE FROM logins WHERE server = %s", [server])
+        await self._rows("DELETE FROM logins WHERE server = %s", server)
+
+    async def _rows(self, query: LiteralString, *values: object) -> list[DictRow]:
+        async with self._connected() as connection:
+            with severed_if_silent(connection):
+                cursor = await connection.execute(query, values)
+            return await cursor.fetchall() if cursor.rownumber is not None else []
+
+    @asynccontextmanager
+    async def _connected(self) -> AsyncIterator[Connection]:
+        self._users += 1
+        try:
+            async with self._connecting:
+                if not self._connection or self._connection.closed:
+                    self._connection = await self._database.connect()
+            yield self._connection
+        finally:
+            self._users -= 1
+            if self._connection and not self._users:
+                last, self._connection = self._connection, None
+                await last.close()
 
 
 def key_of(settings: Settings) -> str | None:

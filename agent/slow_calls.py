@@ -1,0 +1,22 @@
+"""Counts the calls of this process that the model has left waiting, for `/readyz`."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+SLOW_SECONDS = 60
+
+_started: list[float] = []
+
+
+@contextmanager
+def waiting_for_the_model() -> Iterator[None]:
+    _started.append(now := time.monotonic())
+    try:
+        yield
+    finally:
+        _started.remove(now)
+
+
+def slow_model_calls() -> int:
+    return sum(time.monotonic() - started >= SLOW_SECONDS for started in _started)

@@ -1,0 +1,65 @@
+"""Bounds on waiting for a peer that has frozen. Its kernel still answers TCP's keepalives, so those notice nothing."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg import AsyncConnection
+from psycopg.rows import DictRow
+
+Connection = AsyncConnection[DictRow]
+
+SILENCE_SECONDS = 10.0  # after which a replica gives up on Postgres, and Postgres on a replica
+PINGS_IN_A_SILENCE = 10
+
+# Without these, a server that vanishes leaves its connections hanging for hours.
+LIVENESS: dict[str, Any] = {
+    "connect_timeout": 5,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 2,
+    "tcp_user_timeout": 10_000,
+}
+
+
+def between_pings() -> float:
+    return SILENCE_SECONDS / PINGS_IN_A_SILENCE
+
+
+def sever(connection: Connection) -> None:
+    """Fail its statement now, and any later one. Cancelling would first wait for the server to agree."""
+    with suppress(OSError, psycopg.OperationalError), socket.socket(fileno=os.dup(connection.fileno())) as line:
+        line.shutdown(socket.SHUT_RDWR)
+
+
+@contextmanager
+def severed_if_silent(connection: Connection) -> Iterator[None]:
+    timer = asyncio.get_running_loop().call_later(SILENCE_SECONDS, sever, connection)
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+async def end_when_idle(connection: Connection, seconds: float) -> None:
+    """Have Postgres end the session, and so free its locks, once it has heard nothing for this long.
+
+    Before version 14 it lacks the setting, and has only the keepalives, which notice a machine that has died.
+    """
+    with severed_if_silent(connection):
+        await connection.execute(
+            """SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
+                   ('idle_session_timeout', %s), ('tcp_keepalives_idle', '6'),
+                   ('tcp_keepalives_interval', '2'), ('tcp_keepalives_count', '3')
+               ) AS ours (name, wanted) USING (name)""",
+            [f"{seconds * 1000:.0f}"],
+        )
+
+
+async def end_idle_transactions(connection: Connection) -> None:
+    with severed_if_silent(connection):
+        await connection.execute(f"SET idle_in_transaction_session_timeout = {SILENCE_SECONDS * 1000:.0f}".encode())

@@ -1,0 +1,57 @@
+"""A pool that transactions cannot use up, and in which no wait is endless."""
+
+import asyncio
+from weakref import WeakSet
+
+from psycopg.rows import dict_row
+from psycopg_pool import AsyncConnectionPool
+
+from countersign.db.liveness import LIVENESS, Connection, end_idle_transactions, sever
+
+WAIT_SECONDS = 5  # for a free connection
+LONGEST_LOAN_SECONDS = 120  # for one connection that goes silent while the others answer
+
+
+class Pool(AsyncConnectionPool[Connection]):
+    """A command's pool has no time limit on a statement or a transaction, since an export may take long."""
+
+    def __init__(self, url: str, size: int, is_of_a_replica: bool) -> None:
+        super().__init__(
+            url,
+            min_size=min(2, size) if is_of_a_replica else 1,
+            max_size=size,
+            open=False,
+            timeout=WAIT_SECONDS,
+            reconnect_timeout=2,  # give up early and start over, or the pool's own backoff outlasts an outage
+            kwargs={"row_factory": dict_row, "autocommit": True, **LIVENESS},
+            configure=self._set_up,
+        )
+        self._is_of_a_replica = is_of_a_replica
+        self._all: WeakSet[Connection] = WeakSet()
+        self._loans: dict[Connection, asyncio.TimerHandle] = {}
+        # One connection is left for single statements, which those inside a transaction may be waiting for.
+        self.room_for_transactions = asyncio.Semaphore(size - 1)
+
+    @property
+    def is_queueing(self) -> bool:
+        return self.get_stats()["requests_waiting"] > 0
+
+    async def getconn(self, timeout: float | None = None) -> Connection:
+        connection = await super().getconn(timeout)
+        if self._is_of_a_replica:
+            self._loans[connection] = asyncio.get_running_loop().call_later(LONGEST_LOAN_SECONDS, sever, connection)
+        return connection
+
+    async def putconn(self, conn: Connection) -> None:
+        if loan := self._loans.pop(conn, None):
+            loan.cancel()
+        await super().putconn(conn)
+
+    def sever(self) -> None:
+        for connection in self._all:
+            sever(connection)
+
+    async def _set_up(self, connection: Connection) -> None:
+        self._all.add(connection)
+        if self._is_of_a_replica:
+            await end_idle_transactions(connection)
