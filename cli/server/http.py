@@ -1,6 +1,5 @@
 """The bot's HTTP side: health checks, metrics, the gateway and, without Socket Mode, Slack's signed requests."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial

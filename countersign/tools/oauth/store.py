@@ -4,7 +4,6 @@ import asyncio
 import secrets
 import time
 from base64 import urlsafe_b64encode
-from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from hashlib import sha256
@@ -37,23 +36,41 @@ class LoginStore:
         self._connection: Connection | None = None
         self._connecting = asyncio.Lock()
         self._users = 0
-        self._local = defaultdict[str, asyncio.Lock](asyncio.Lock)  # advisory locks are re-entrant
+        self._held: set[str] = set()  # advisory locks are re-entrant
 
     @asynccontextmanager
     async def lock(self, server: str) -> AsyncIterator[None]:
         """Across replicas. A refresh token that is used twice can end the whole login."""
         name, deadline = f"login {server}", time.monotonic() + LOCK_SECONDS
-        async with self._local[server], self._connected() as connection:
+        async with self._connected() as connection:
             await end_when_idle(connection, LOCK_SECONDS)
+            while not await self._take(name):
+                if time.monotonic() >= deadline:
+                    raise NoToken("Another replica began to renew its login, and has not finished.")
+                await asyncio.sleep(0.05)
             try:
-                while not await self._rows("SELECT WHERE pg_try_advisory_lock(hashtextextended(%s, 0))", name):
-                    if time.monotonic() >= deadline:
-                        raise NoToken("Another replica began to renew its login, and has not finished.")
-                    await asyncio.sleep(0.05)
                 yield
             finally:
-                with suppress(psycopg.OperationalError):  # then the lock has gone with the connection
-                    await self._rows("SELECT pg_advisory_unlock(hashtextextended(%s, 0))", name)
+                await self._release(name)
+
+    async def _take(self, name: str) -> bool:
+        if name in self._held:
+            return False
+        self._held.add(name)
+        is_won = False
+        try:
+            is_won = bool(await self._rows("SELECT WHERE pg_try_advisory_lock(hashtextextended(%s, 0))", name))
+        finally:
+            if not is_won:
+                self._held.discard(name)
+        return is_won
+
+    async def _release(self, name: str) -> None:
+        try:
+            with suppress(psycopg.OperationalError):  # then the lock has gone with the connection
+                await self._rows("SELECT pg_advisory_unlock(hashtextextended(%s, 0))", name)
+        finally:
+            self._held.discard(name)
 
     async def read(self, server: str) -> Login | None:
         row = None
