@@ -26,6 +26,8 @@ LOOK_EVERY = 0.25
 SECONDS_BETWEEN_UPDATES = 4.0  # of all this replica's signs together
 SECONDS_AFTER_A_RATE_LIMIT = 60.0
 TRIES_TO_TAKE_DOWN = 4
+# In a burst every turn is a little slow, and a sign for each would use up the posts that their cards need.
+TURNS_IN_A_CROWD, LATER_FOR_EACH_MORE = 10, 0.1  # seconds
 
 
 class WorkingIndicator:
@@ -62,6 +64,8 @@ class WorkingIndicator:
             if turn.working_ts:
                 await self._take_down(turn, turn.working_ts)
             if await _is_set_within(over, SLOW_AFTER_SECONDS):
+                return
+            if await _is_set_within(over, max(len(self._signs) - TURNS_IN_A_CROWD, 0) * LATER_FOR_EACH_MORE):
                 return
             if self._api.pacer.is_limited("chat_delete"):  # it could not be taken down
                 return
