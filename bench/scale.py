@@ -32,7 +32,7 @@ from tests.harness.world import MINA, THEO
 ROUNDS, DUE_IN_A_SWEEP = 40, 20
 TIMEOUT_SECONDS = 1.08  # of the gate that ESCALATING meets
 
-BURST_POLICY = BANK_POLICY.replace("timeout_hours: 0.0003", "timeout_hours: 0.003")  # time enough to make the copies
+BURST_POLICY = BANK_POLICY.replace("timeout_hours: 0.0003", "timeout_hours: 0.007")  # time enough to make the copies
 CLICKS, CLICKS_A_SECOND = 60, 2
 
 # Copies of one open request, a hundred to a requester. Each statement fills one table, and they run side by side.
@@ -70,15 +70,20 @@ class Queue:
         self.cluster, self.crowd, self.seconds = cluster, Crowd(cluster.slack), defaultdict(list)
 
     async def fill(self, count, amount=USUAL, apart=1):
-        """Returns the first deadline. The others follow `apart` seconds from one another."""
+        """Returns the first deadline. The others follow `apart` seconds from one another.
+
+        No replica runs meanwhile, or its ticks would read through the growing tables by plans made for empty ones.
+        """
         sql = self.cluster.sql
         await self.cluster.request("ORIGINAL", amount=amount)
         await self.cluster.settle()
         (original,) = await sql("SELECT id, due_at FROM actions ORDER BY id DESC LIMIT 1")
+        await self.cluster.replicas.running[0].terminate()
         given = {"original": original["id"], "count": count - 1, "apart": apart}
         await asyncio.gather(*(sql(f"{COPIES} {fill}".format(**given)) for fill in FILLS))
         await sql("VACUUM ANALYZE")
         await sql("CHECKPOINT")
+        await self.cluster.start()
         return original["due_at"]
 
     async def click_and_home(self):
