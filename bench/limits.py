@@ -14,6 +14,7 @@ import aiohttp
 import psutil
 
 from bench.stage import scratch
+from countersign.conversations.turns import MESSAGES_A_MINUTE
 from tests.harness.cluster import running_cluster
 from tests.harness.world import BASE_POLICY, PAT
 
@@ -59,7 +60,7 @@ class Trials:
         user, text = self._newcomer(), (PROSE * (characters // len(PROSE) + 1))[:characters]
         for _ in range(times):
             await self.slack.send_dm(user, text)
-        await self.slack.until(lambda: len(self.slack.messages(user)) >= 2 * times, SECONDS_CAP)
+        await self.slack.until(lambda: len(self.slack.messages(user)) >= times + min(times, MESSAGES_A_MINUTE), SECONDS_CAP)
         await self._see(user, expected)
 
     async def call(self, tool, arguments, expected):

@@ -202,7 +202,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         scheduler = AsyncIOScheduler(timezone="UTC")
         for tick, seconds in (
             (sweep.run, SWEEP_EVERY),
-            (memory.give_back, memory.GIVE_BACK_EVERY),
+            (memory.Memory().give_back, memory.GIVE_BACK_EVERY),
             (reload, 0.25),
             (stops.look, stop_watch.LOOK_EVERY),
             (definitions.look, 1),
