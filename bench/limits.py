@@ -60,7 +60,9 @@ class Trials:
         user, text = self._newcomer(), (PROSE * (characters // len(PROSE) + 1))[:characters]
         for _ in range(times):
             await self.slack.send_dm(user, text)
-        await self.slack.until(lambda: len(self.slack.messages(user)) >= times + min(times, MESSAGES_A_MINUTE), SECONDS_CAP)
+        await self.slack.until(
+            lambda: len(self.slack.messages(user)) >= times + min(times, MESSAGES_A_MINUTE), SECONDS_CAP
+        )
         await self._see(user, expected)
 
     async def call(self, tool, arguments, expected):

@@ -15,6 +15,7 @@ from datetime import UTC, datetime, timedelta
 from statistics import median
 
 import aiohttp
+import psutil
 import psycopg
 
 from bench.load import Crowd, percentile
@@ -167,16 +168,19 @@ async def burst(folder, url, size=10_000):
         assert datetime.now(UTC) < moment, "The copies were made too late. Give BURST_POLICY a longer timeout."
         await asyncio.sleep((moment - datetime.now(UTC)).total_seconds())
         slack.ack_seconds.clear()
+        replica = psutil.Process(cluster.replicas.running[0].pid)
+        spent = sum(replica.cpu_times()[:2])
         async with asyncio.timeout(120), asyncio.TaskGroup() as clicks:
             while await cluster.sql("SELECT 1 FROM actions WHERE due_at <= %s ORDER BY due_at LIMIT 1", moment):
                 if cards:
                     clicks.create_task(slack.click(MINA, cards.pop(), "Approve"))
                 await asyncio.sleep(1 / CLICKS_A_SECOND)
             seconds = (datetime.now(UTC) - moment).total_seconds()
+        cpu = sum(replica.cpu_times()[:2]) - spent
         (escalated,) = await cluster.sql("SELECT count(*) FROM events WHERE kind = 'escalated'")
         assert escalated["count"] == size
         acks = [1000 * each for each in slack.ack_seconds]
-        print(f"{size:,} deadlines in one moment: all stepped after {seconds:.1f} s")
+        print(f"{size:,} deadlines in one moment: all stepped after {seconds:.1f} s, with {cpu:.1f} s of its CPU")
         print(f"{len(acks)} clicks meanwhile: acked in {median(acks):.0f} ms at the median, {max(acks):.0f} ms at most")
 
 
