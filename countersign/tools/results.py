@@ -8,9 +8,8 @@ from typing import Any
 from mcp import types
 from pydantic_core import from_json
 
-from countersign.tools.large_messages import LARGE
-
 MAX_RESULT_BYTES = 100_000
+LARGE = 1_000_000  # characters
 
 
 @dataclass(frozen=True)

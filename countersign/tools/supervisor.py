@@ -22,10 +22,10 @@ from countersign.settings.network import network_variables
 from countersign.tools.connection import Connection
 from countersign.tools.diagnosis import explain
 from countersign.tools.http_client import BadStatus, http_client
-from countersign.tools.large_messages import WHOLE_LINES
 from countersign.tools.oauth.bearer import Bearer
 from countersign.tools.oauth.store import LoginStore
 from countersign.tools.pace import Quiet, spaced_out
+from countersign.tools.whole_lines import WHOLE_LINES
 
 log = structlog.get_logger()
 

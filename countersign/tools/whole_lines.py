@@ -1,12 +1,8 @@
-"""Two changes to how the MCP library reads a message, without which a large result is dear in time and memory."""
+"""An encoding for the MCP library's stdio reader, without which a large result holds the event loop."""
 
 import codecs
 from typing import Any
 
-from mcp.types import JSONRPCMessage
-from pydantic_core import from_json
-
-LARGE = 1_000_000  # characters
 WHOLE_LINES = "utf_8_whole_lines"
 
 
@@ -34,15 +30,3 @@ class _Decoder(codecs.IncrementalDecoder):
 _UTF_8 = codecs.lookup("utf-8")
 _CODEC = codecs.CodecInfo(_UTF_8.encode, _UTF_8.decode, incrementaldecoder=_Decoder, name=WHOLE_LINES)
 codecs.register({WHOLE_LINES: _CODEC}.get)
-
-_parse_as_usual = JSONRPCMessage.model_validate_json
-
-
-def _parse(text: str | bytes, **options: Any) -> JSONRPCMessage:
-    """From JSON, pydantic copies the message for each kind that it might be. From Python, the kinds share one copy."""
-    if len(text) < LARGE:
-        return _parse_as_usual(text, **options)
-    return JSONRPCMessage.model_validate(from_json(text), **options)
-
-
-JSONRPCMessage.model_validate_json = _parse  # type: ignore[assignment, method-assign]
