@@ -80,8 +80,10 @@ class Workers:
     async def rescue(self) -> None:
         """Requeue the jobs of dead workers, and our own whose ending an outage kept from being stored."""
         ours = [worker.worker_id for worker in self._workers.values()]
+        # A worker's own heartbeat ends for good at its first error, while the worker goes on. This one stands in.
         taken = await self._database.rows(
-            "SELECT id FROM procrastinate_jobs WHERE status = 'doing' AND worker_id = ANY(%(ours)s::bigint[])",
+            """WITH beat AS (UPDATE procrastinate_workers SET last_heartbeat = now() WHERE id = ANY(%(ours)s::bigint[]))
+               SELECT id FROM procrastinate_jobs WHERE status = 'doing' AND worker_id = ANY(%(ours)s::bigint[])""",
             {"ours": ours},
         )
         now = time.monotonic()
