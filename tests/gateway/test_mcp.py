@@ -207,7 +207,7 @@ async def test_a_held_caller_is_woken_though_postgres_dropped_the_listener(gatew
         held = asyncio.create_task(session.call_tool("issue_refund", REFUND))
         card = await next_card(gateway)
         assert await gateway.sql(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query = 'LISTEN actions'"
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query ~ '^LISTEN.*actions'"
         )
         await gateway.click(MINA, card, "Approve")
         assert not (await held).isError
