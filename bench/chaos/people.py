@@ -12,7 +12,7 @@ from itertools import count
 
 from bench.chaos.callers import Caller, InSlack, callers_for
 from bench.chaos.plots import Plot, ticket_in
-from bench.chaos.policy import FOR_TWO, NOTICE_OF_A_FREEZE, URGENT, WAIVABLE
+from bench.chaos.policy import FOR_ON_CALL, FOR_TWO, NOTICE_OF_A_FREEZE, URGENT, WAIVABLE
 from sandbox.directory import Group
 from sandbox.schedules import Schedule
 from sandbox.surfaces import Message, buttons_in
@@ -199,7 +199,7 @@ class People:
                     await asyncio.sleep(1)
 
     async def _hand_over(self, story, card):
-        """Who was asked first tries once the card has moved on. Then whoever is on call does, until it counts."""
+        """Who was asked first tries once the card has moved on."""
 
         def asked():
             return re.findall(r"@(Rota\d+)", story.cards[0].plain)
@@ -208,11 +208,7 @@ class People:
         await _until(lambda: asked() not in ([], [leaver]))
         await asyncio.sleep(SHIFT.seconds)  # so that every replica has seen what one of them has
         await self._decide(story, card, Word(f"U0{leaver.upper()}", "Approve", story.amount, has_the_right=False))
-        async with asyncio.timeout(TIMEOUT):
-            while story.showing("Approve"):
-                await asyncio.sleep(2)  # or a wrong run could pass for this person's
-                word = Word(self.rota.holder(self.slack.now()), "Approve", story.amount, True, is_in_the_plot=False)
-                await self._decide(story, (story.showing("Approve") or card).snapshot(), word)
+        await asyncio.sleep(2)  # or a wrong run could pass for the next person's
 
     def _redeploy(self, story):
         story.release, file = next(self._releases), self.cluster.bank.folder / "release"
@@ -287,6 +283,8 @@ class People:
     async def _see_it_end(self, story, cast):
         """A card that still waits, or waits again, is approved as it is now, by one person after another."""
         approvers = [cast["first"], cast["second"], *[cast["finance"]] * story.needs_finance]
+        if story.amount == FOR_ON_CALL:
+            approvers = (self.rota.holder(self.slack.now()) for _ in count())
         turns = defaultdict(lambda: iter(approvers))  # by what the button approves
         async with asyncio.timeout(TIMEOUT):
             while not story.caller.answers:

@@ -1,7 +1,7 @@
 """One running bot: every part, wired together, started in order and stopped in reverse."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import aiohttp
-import psycopg
 import structlog
-from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from agent.absent import NoAgent
 from bot.delivery.card_links import link_to_card
@@ -38,6 +36,7 @@ from cli.server.health import Health
 from cli.server.http import serve_web
 from cli.server.langgraph_setup import set_up_langgraph
 from cli.server.policy_watch import PolicyWatch
+from cli.server.ticks import ticking
 from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.executor import Executor
@@ -71,7 +70,6 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
-LONGEST_TICK_SECONDS = 20
 THREADS = 256  # twice the model calls that may be in flight
 
 
@@ -199,8 +197,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         people = PeopleWatch(ledger, sweep, directory.read_afresh)
         stack.push_async_callback(people.stop)
         sealer = sealing.Sealer(database, setup.clock, signing_key(settings.audit_signing_key))
-        scheduler = AsyncIOScheduler(timezone="UTC")
-        for tick, seconds in (
+        schedule = (
             (sweep.run, SWEEP_EVERY),
             (memory.Memory().give_back, memory.GIVE_BACK_EVERY),
             (reload, 0.25),
@@ -214,10 +211,8 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             (partial(end_changed_grants, ledger, servers), 5),
             (outage_news.OutageNews(database, setup.clock, servers).look, outage_news.LOOK_EVERY),
             (partial(delegation.refresh, ledger), 2),
-        ):
-            scheduler.add_job(_tick, "interval", [tick], seconds=seconds, misfire_grace_time=None)
-        scheduler.start()
-        stack.push_async_callback(_stop_ticking, scheduler)
+        )
+        await stack.enter_async_context(ticking(schedule))
         await workers.start()
         stack.push_async_callback(workers.stop)
 
@@ -243,19 +238,3 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
             )
         log.info("ready", url=url, tools=len(servers.specs))
         yield Replica(ledger, sweep, people, definitions, intake, tracker, workers, url, gateway, on_call, sealer)
-
-
-async def _tick(work: Callable[[], Awaitable[None]]) -> None:
-    """A tick that hangs would keep all later ones from running."""
-    try:
-        async with asyncio.timeout(LONGEST_TICK_SECONDS):
-            await work()
-    except (psycopg.OperationalError, TimeoutError) as error:
-        log.warning("tick_failed", tick=getattr(work, "func", work).__qualname__, error=type(error).__name__)
-    except asyncio.CancelledError:
-        return  # the scheduler is stopping, and would log this as a failure
-
-
-async def _stop_ticking(scheduler: AsyncIOScheduler) -> None:
-    scheduler.shutdown(wait=False)
-    await asyncio.sleep(0)  # it stops on the loop's next pass
