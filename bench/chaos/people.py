@@ -259,7 +259,7 @@ class People:
         elif word.button in ("Approve", "Allow", "Revoke"):
             if not (shown := card if button in card.buttons else story.showing(button)):
                 return False
-            word.refunded.add(_refunded_on(shown))
+            word.refunded.add(None if button == "Revoke" else _refunded_on(shown))  # a status line has Revoke too
             word.release = max([word.release, *map(int, re.findall(r"Release (\d+)", shown.plain))])
             if not await slack.click(user, shown, button):
                 return False
