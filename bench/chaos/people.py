@@ -202,7 +202,8 @@ class People:
         """Who was asked first tries once the card has moved on."""
 
         def asked():
-            return re.findall(r"@(Rota\d+)", story.cards[0].plain)
+            in_the_channel = "".join(card.plain for card in story.cards if card.channel == "C0APPROVALS")
+            return re.findall(r"@(Rota\d+)", in_the_channel)  # a copy by DM may come first, and is closed later
 
         (leaver,) = await _until(asked)
         await _until(lambda: asked() not in ([], [leaver]))
