@@ -26,7 +26,8 @@ def give_everyone_the_role():
     identify = Ledger.identify
 
     async def generous(ledger, user):
-        return replace(await identify(ledger, user), roles=frozenset({"cs_agent", "team_lead"}))
+        actor = await identify(ledger, user)
+        return replace(actor, roles=actor.roles | {"cs_agent", "team_lead"})
 
     Ledger.identify = generous
 
