@@ -16,6 +16,7 @@ from agent.offer.names import MY_REQUESTS
 from countersign.ledger import inbox, pause
 from countersign.ledger.action import Action
 from countersign.ledger.conversation_ids import is_public
+from countersign.ledger.review import first_expiry, soonest_due
 from countersign.ledger.rules.hand_over import claim_by
 from countersign.ledger.rules.hold import lapses_at
 from countersign.text.titles import title_of
@@ -99,15 +100,15 @@ async def _deciders(context: TurnContext, action: Action) -> dict[str, Any]:
 def _deadlines(context: TurnContext, action: Action) -> dict[str, Any]:
     """By the ladder, as on the card. `due_at` is only when the sweep next looks at it."""
     active = action.active_reviews()
-    soonest = min(active, key=lambda review: review.ladder.next_step(review.position).at)
+    soonest = soonest_due(active)
     step = soonest.ladder.next_step(soonest.position)
     is_overdue = step.kind == "remind" and soonest.position.reminders > 0
-    ends = [end for review in active if (end := review.ladder.expires_at(review.position))]
+    expiry = first_expiry(active)
     return _given(
         overdue=is_overdue,
         due=not is_overdue and _local(context, step.at),
         then_goes_to=step.kind == "escalate" and title_of(soonest.ladder.level(step.level).target),
-        expires=ends and _local(context, min(ends)),
+        expires=expiry and _local(context, expiry),
     )
 
 

@@ -8,6 +8,7 @@ from bot.views.blocks import Block, actions, button, context, section
 from bot.views.button_value import ButtonValue
 from bot.views.mrkdwn import mention, without_mentions
 from countersign.ledger.action import OPEN, Action
+from countersign.ledger.review import soonest_due
 from countersign.policy.model.field_types import DM
 from countersign.text.i18n import say
 from countersign.text.titles import title_of
@@ -30,7 +31,7 @@ def _progress(action: Action) -> str:
     active = action.active_reviews() if action.state == "pending" else []
     if not active or any(review.stranded for review in active):
         return status.status_text(action)
-    soonest = min(active, key=lambda review: review.ladder.next_step(review.position).at)
+    soonest = soonest_due(active)
     roles = status.roles(soonest)
     waiting = say("Waiting for {people}.", people=roles) if roles else say("This request is open.")
     return f"⏳ {waiting} {status.deadline(soonest)}"

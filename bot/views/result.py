@@ -9,6 +9,7 @@ from bot.views.arguments import argument_blocks
 from bot.views.blocks import Block, context, quoted
 from bot.views.mrkdwn import excerpt
 from countersign.ledger.action import HIDDEN, Action, conceal
+from countersign.ledger.evidence import secret_spellings
 from countersign.masking.detector import Detector
 from countersign.text.i18n import say
 
@@ -51,7 +52,7 @@ def _fields(record: dict[str, Any], action: Action, detector: Detector) -> list[
 
 def _hidden(text: str, action: Action, detector: Detector) -> str:
     """Without secret arguments, personal data, and whatever follows a word such as "password"."""
-    text = conceal(action.conceal(text), _as_in_json([action.arguments.get(name) for name in action.shown.secret]))
+    text = conceal(action.conceal(text), secret_spellings(action))
     if word := _NAMES_A_SECRET.search(text, endpos=_SEARCHED):
         text = f"{text[: word.end()]} {HIDDEN}"
     # The search reads on past the cut, since half a value would not be recognized.
@@ -59,9 +60,3 @@ def _hidden(text: str, action: Action, detector: Detector) -> str:
     for each in reversed(found):
         text = text[: each.start] + HIDDEN + text[each.end :]
     return text
-
-
-def _as_in_json(secret: object) -> object:
-    if isinstance(secret, dict | list):
-        return [_as_in_json(part) for part in (secret.values() if isinstance(secret, dict) else secret)]
-    return [json.dumps(secret, ensure_ascii=way)[1:-1] for way in (True, False)] if isinstance(secret, str) else None

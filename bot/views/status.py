@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bot.views.blocks import Block, rich, rich_text, spans
 from bot.views.mrkdwn import escape, excerpt, mention, moment, without_mentions
 from countersign.ledger.action import Action
-from countersign.ledger.review import Review, Vote
+from countersign.ledger.review import Review, Vote, first_expiry, soonest_due
 from countersign.ledger.rules.hand_over import claim_by
 from countersign.ledger.rules.hold import lapses_at
 from countersign.text.i18n import say
@@ -47,13 +47,12 @@ def roles(review: Review) -> str:
 
 def deadline(*reviews: Review) -> str:
     """By when, what happens then, and when it is too late."""
-    soonest = min(reviews, key=lambda review: review.ladder.next_step(review.position).at)
-    return " ".join(filter(None, [_next_step(soonest), _expiry(reviews)]))
+    return " ".join(filter(None, [_next_step(soonest_due(reviews)), _expiry(reviews)]))
 
 
 def _expiry(reviews: Sequence[Review]) -> str:
-    ends = [end for review in reviews if (end := review.ladder.expires_at(review.position))]
-    return say("Expires {when}.", when=moment(min(ends))) if ends else ""
+    expiry = first_expiry(reviews)
+    return say("Expires {when}.", when=moment(expiry)) if expiry else ""
 
 
 def _next_step(review: Review) -> str:

@@ -37,7 +37,11 @@ def names_in(actor: str, detail: Mapping[str, Any], directory: Directory) -> dic
 
 def recordable(action: Action, value: Any) -> Any:
     """As JSON that Postgres can read, with no secret argument left in it."""
-    return _cleaned(value, list(_spellings([action.arguments.get(name) for name in action.shown.secret])))
+    return _cleaned(value, secret_spellings(action))
+
+
+def secret_spellings(action: Action) -> list[object]:
+    return list(_spellings([action.arguments.get(name) for name in action.shown.secret]))
 
 
 def _with_evidence(change: Change, event: Event, directory: Directory) -> Event:

@@ -1,5 +1,6 @@
 """A review is one gate's demand on an action, and the votes that meet it."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -69,3 +70,11 @@ class Review(BaseModel):
     def has_counted(self, user: str) -> bool:
         """In person, or through a delegate."""
         return any(user in (vote.by, vote.on_behalf_of) for vote in self.votes)
+
+
+def soonest_due(reviews: Iterable[Review]) -> Review:
+    return min(reviews, key=lambda review: review.ladder.next_step(review.position).at)
+
+
+def first_expiry(reviews: Iterable[Review]) -> datetime | None:
+    return min(filter(None, (review.ladder.expires_at(review.position) for review in reviews)), default=None)

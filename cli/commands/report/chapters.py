@@ -7,6 +7,7 @@ from datetime import timedelta
 from cli.formatting import printable
 from countersign.policy.model.policy import Policy
 from countersign.records.oversight import GateFigures, Load, Oversight, percentile
+from countersign.text.plurals import counted
 from countersign.text.titles import title_of
 
 
@@ -77,7 +78,7 @@ def _gate_name(name: str, policy: Policy) -> str:
 def _why_silent(calls: int) -> str:
     if not calls:
         return "no call of its tools while it was in the policy"
-    return f"{calls:,} {'call' if calls == 1 else 'calls'} of its tools"
+    return f"{counted(calls, 'call')} of its tools"
 
 
 def _approver(load: Load, answered: int, policy: Policy) -> Entry:

@@ -1,4 +1,4 @@
--- What came with a message: each file's id, name, type and size. Its bytes stay in Slack.
+-- What came with a message: each file's id, name and type. Its bytes stay in Slack.
 ALTER TABLE turns ADD COLUMN files json NOT NULL DEFAULT '[]';
 
 -- By trigger, so that an older replica's purge erases the names too.
