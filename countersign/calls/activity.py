@@ -13,6 +13,7 @@ from countersign.ledger.store import Stopped
 @dataclass
 class CallInFlight:
     action: Action
+    due_since: float | None = None  # from when a sign of life from its server counts
     since: float = field(default_factory=time.monotonic)
     # The tool's latest word on its progress.
     done: float | None = None
@@ -36,8 +37,8 @@ class Activity:
             self._waits.pop().reschedule(0)
 
     @contextmanager
-    def in_flight(self, action: Action) -> Iterator[CallInFlight]:
-        self.calls[action.id] = call = CallInFlight(action)
+    def in_flight(self, action: Action, due_since: float | None) -> Iterator[CallInFlight]:
+        self.calls[action.id] = call = CallInFlight(action, due_since)
         try:
             yield call
         finally:

@@ -97,15 +97,16 @@ class Executor:
         activity = activity or Activity()
         if action.state != "approved":
             return await self._see_through(await self._ledger.get(action.id), activity, was_sent=True)
+        due_since = time.monotonic()
         try:
             is_up = await self._servers.ready(action.tool, RESTART_SECONDS) or self._servers.all_up
             if not ((is_up or action.tool in self._servers.held) and await self._definitions.confirm(action)):
                 return await self._give_up(action)
             async with self._rechecked(action) as recheck:
                 if not self._is_free_to_repeat(action.tool):
-                    self._servers.expect_call(action.tool)
+                    self._servers.expect_call(action.tool, due_since)
                 claimed = await self._ledger.change(action, self._claim(action, recheck))
-                return await self._see_through(claimed, activity, was_sent=False)
+                return await self._see_through(claimed, activity, was_sent=False, due_since=due_since)
         except Paused:
             return action if action.was_held else await self._hold(action)
         except Stopped:
@@ -156,18 +157,20 @@ class Executor:
                 raise TryLater(f"The pause ended as {action.ref} met it", 0)
             return await self._ledger.change(action, hold, session)
 
-    async def _see_through(self, action: Action, activity: Activity, was_sent: bool) -> Action:
+    async def _see_through(
+        self, action: Action, activity: Activity, was_sent: bool, due_since: float | None = None
+    ) -> Action:
         if action.state != "running":
             return action
         # A task of its own, so that losing the lock or the database does not also lose the tool's answer.
-        self._in_flight[action.id] = task = asyncio.create_task(self._finish(action, activity, was_sent))
+        self._in_flight[action.id] = task = asyncio.create_task(self._finish(action, activity, was_sent, due_since))
         task.add_done_callback(lambda _: self._in_flight.pop(action.id))
         return await asyncio.shield(task)
 
-    async def _finish(self, action: Action, activity: Activity, was_sent: bool) -> Action:
+    async def _finish(self, action: Action, activity: Activity, was_sent: bool, due_since: float | None) -> Action:
         overdue: list[Overdue] = []
         # A call that writes is always heard out, since only its answer says what happened.
-        with activity.in_flight(action) as call:
+        with activity.in_flight(action, due_since) as call:
             try:
                 async with nullcontext() if action.writes else activity.unless_stopped():
                     state, result = await self._send(call, was_sent, overdue)
@@ -227,6 +230,7 @@ class Executor:
                     meta=meta_for(action),
                     timeout=timeout,
                     pings_first=pings_first,
+                    due_since=None if is_repeat else call.due_since,
                     definition=action.definition,
                     last_check=partial(self._last_check, call, is_repeat),
                     on_progress=call.report if action.conversation else None,

@@ -1,7 +1,6 @@
 """One MCP session, on which a request ends as soon as the connection does."""
 
 import asyncio
-import math
 import time
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +15,7 @@ from countersign.tools.pace import Quiet
 T = TypeVar("T")
 
 PING_PATIENCE = 1.0  # seconds, after which the server is asked for its tools as well
+JUST_NOW_SECONDS = 0.1  # an older sign of life spares a call no ping
 LONGEST_WAIT_TO_CALL = 10.0  # a call sits out a `Retry-After` up to this long
 
 # The client library reports a lost connection as though the server had answered with one of these errors.
@@ -30,7 +30,7 @@ class Connection:
         self.refusal: McpError | None = None  # the bad status that ended it
         self.lost: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.requests: set[asyncio.Task[Any]] = set()
-        self._unread: asyncio.Task[None] | None = None  # the latest ping, until a call has relied on it
+        self._ahead: asyncio.Task[None] | None = None  # the latest ping that went before a call
         self._quiet = quiet
         self._takes_pings = True
 
@@ -42,10 +42,6 @@ class Connection:
     def close(self) -> None:
         if not self.lost.done():
             self.lost.set_result(None)
-
-    def let_go_of_last_message(self) -> None:
-        """The library keeps three copies of it until the next arrives. This makes a ping due."""
-        self.heard_at = -math.inf
 
     @contextmanager
     def busy(self) -> Iterator[None]:
@@ -111,18 +107,22 @@ class Connection:
             if self.lost.done():
                 raise ConnectionError
 
+    def has_just_answered(self, since: float) -> bool:
+        """A ping or a listing. A result proves less, since a server that is shutting down still finishes its calls."""
+        return self.heard_at > max(since, time.monotonic() - JUST_NOW_SECONDS) and not self.has_ended
+
     def ping_ahead(self) -> asyncio.Task[None]:
         """Calls that start together share one ping."""
-        if self._unread is None or self._unread.done():
-            self._unread = asyncio.create_task(self._clear_the_way())
-            self._unread.add_done_callback(self._forget)
-        return self._unread
+        if self._ahead is None or self._ahead.done():
+            self._ahead = asyncio.create_task(self._clear_the_way())
+            self._ahead.add_done_callback(self._forget)
+        return self._ahead
 
-    async def prove_alive(self) -> None:
-        ping = self._unread or self.ping_ahead()
-        await asyncio.shield(ping)
-        if self._unread is ping:
-            self._unread = None
+    async def prove_alive(self, since: float) -> None:
+        if self.has_just_answered(since):
+            await self.sit_out_a_short_wait()
+        else:
+            await asyncio.shield(self.ping_ahead())
 
     async def _clear_the_way(self) -> None:
         """A call that is sent inside a short `Retry-After` would be refused, and its approval spent."""

@@ -3,13 +3,13 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from mcp import types
+from pydantic import ModelWrapValidatorHandler, model_validator
 from pydantic_core import from_json
 
 MAX_RESULT_BYTES = 100_000
-LARGE = 1_000_000  # characters
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,17 @@ class ToolResult:
     data: Any = None
     whole: types.CallToolResult | None = field(default=None, compare=False, repr=False)  # for the gateway
 
-    @property
-    def is_large(self) -> bool:
-        blocks = self.whole.content if self.whole else []
-        return sum(len(block.text) for block in blocks if isinstance(block, types.TextContent)) > LARGE
+
+class TakenResult(types.CallToolResult):
+    """It empties the message that it is read from, which the session keeps, however large, until the next arrives."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _take(cls, sent: dict[str, Any], read: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return read(sent)
+        finally:
+            sent.clear()
 
 
 def read_result(result: types.CallToolResult) -> ToolResult:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from functools import partial
@@ -20,7 +21,7 @@ from countersign.settings.clients import CallerTool
 from countersign.tools.catalog import Catalog, why_left_out, with_prefix
 from countersign.tools.connection import Connection
 from countersign.tools.oauth.store import LoginStore
-from countersign.tools.results import ToolResult, fit, read_result
+from countersign.tools.results import TakenResult, ToolResult, fit, read_result
 from countersign.tools.supervisor import Supervisor
 
 log = structlog.get_logger()
@@ -148,20 +149,23 @@ class ToolServers:
         meta: Mapping[str, Any] | None = None,
         timeout: float = 60,
         pings_first: bool = True,
+        due_since: float | None = None,
         definition: str = "",
         last_check: Callable[[], Awaitable[None]] | None = None,
         on_progress: ProgressFnT | None = None,
     ) -> ToolResult:
         """Send one call, once, and only to the tool whose digest is `definition`. Raises NotSent or NoAnswer.
 
-        A call that may be repeated can do without the ping. `last_check` comes after that, and may raise NotSent.
+        A call that may be repeated can do without the ping. So can one whose server has just answered, and did so after
+        `due_since`. `last_check` comes after that, and may raise NotSent.
         """
         params: dict[str, Any] = {"arguments": dict(arguments), "_meta": dict(meta) if meta else None}
         try:
             json.dumps(params, ensure_ascii=False, allow_nan=False).encode()
         except (TypeError, ValueError) as error:
             raise NotSent(f"The arguments of {tool} cannot be written as JSON.") from error
-        connection = (None if pings_first else self._connection_to(tool)) or await self._live_connection(tool, timeout)
+        connection = None if pings_first else self._connection_to(tool)
+        connection = connection or await self._live_connection(tool, timeout, due_since or time.monotonic())
         if last_check:
             await last_check()
         if tool not in self._served or (definition and self._served[tool].digest != definition):
@@ -169,9 +173,7 @@ class ToolServers:
         params["name"] = self._served[tool].own_name
         request = types.ClientRequest(types.CallToolRequest(params=types.CallToolRequestParams.model_validate(params)))
         # ClientSession.call_tool would check the output schema, and raise for a call that has run.
-        sent = connection.send(
-            connection.session.send_request(request, types.CallToolResult, progress_callback=on_progress)
-        )
+        sent = connection.send(connection.session.send_request(request, TakenResult, progress_callback=on_progress))
 
         async def late_answer() -> ToolResult:
             with suppress(TimeoutError), connection.busy():
@@ -181,15 +183,12 @@ class ToolServers:
             raise NoAnswer(f"{tool} never answered.")
 
         with suppress(TimeoutError), connection.busy():
-            result = await _result_of(tool, connection.answer(sent, timeout))
-            if result.is_large:
-                connection.let_go_of_last_message()
-            return result
+            return await _result_of(tool, connection.answer(sent, timeout))
         raise NoAnswer(f"{tool} did not answer within {timeout:g} seconds.", late_answer)
 
-    def expect_call(self, tool: str) -> None:
+    def expect_call(self, tool: str, due_since: float) -> None:
         """Send the ping that goes before a call now, so that its answer is in by then."""
-        if connection := self._connection_to(tool):
+        if (connection := self._connection_to(tool)) and not connection.has_just_answered(due_since):
             connection.ping_ahead()
 
     async def look_up(self, tool: str, arguments: dict[str, Any], meta: dict[str, Any], timeout: float) -> Any:
@@ -211,7 +210,8 @@ class ToolServers:
         return result.text if result.data is None else result.data
 
     def index(self) -> None:
-        listed = [with_prefix(spec, each.settings.prefix) for each in self._servers.values() for spec in each.tools]
+        servers = self._servers.values()
+        listed = [with_prefix(spec, each.settings.prefix) for each in servers for spec in each.listing.tools]
         usable: dict[str, ToolSpec] = {}
         reasons: dict[str, list[str]] = {}
         for spec in listed:
@@ -236,14 +236,14 @@ class ToolServers:
                 for server in servers:
                     await server.tried.wait()
 
-    async def _live_connection(self, tool: str, timeout: float) -> Connection:
+    async def _live_connection(self, tool: str, timeout: float, since: float) -> Connection:
         """Ping first: a call sent to a server that is already dead would leave a person to find out if it ran."""
         with suppress(TimeoutError):
             for is_last_try in (False, True):
                 if connection := self._connection_to(tool):
                     with suppress(ConnectionError):
                         async with asyncio.timeout(timeout):
-                            await connection.prove_alive()
+                            await connection.prove_alive(since)
                         if connection is self._connection_to(tool):  # or it was replaced meanwhile
                             return connection
                     if not is_last_try:

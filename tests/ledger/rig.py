@@ -106,7 +106,7 @@ class Bank:
     async def ready(self, tool, timeout):
         return True
 
-    def expect_call(self, tool):
+    def expect_call(self, tool, due_since):
         pass
 
     async def look_up(self, tool, arguments, meta, timeout):

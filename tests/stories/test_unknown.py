@@ -100,7 +100,8 @@ async def test_a_late_answer_that_contradicts_a_person_is_told_to_the_requester_
 
 async def test_a_call_waits_for_a_server_that_is_found_dead_while_the_call_is_claimed(world, monkeypatch):
     monkeypatch.setattr(
-        "countersign.tools.servers.ToolServers.expect_call", lambda servers, tool: servers._connection_to(tool).close()
+        "countersign.tools.servers.ToolServers.expect_call",
+        lambda servers, tool, _: servers._connection_to(tool).close(),
     )
     await start(world, POLICY, BANK)
     await world.click(MINA, await world.request(), "Approve")

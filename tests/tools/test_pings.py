@@ -1,5 +1,6 @@
 """Signs of life: odd answers to a ping, how often one is sent, `Retry-After`, and a protocol that is too new."""
 
+import asyncio
 import os
 import signal
 import time
@@ -12,7 +13,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from countersign.settings.agent_file import McpServer
-from countersign.tools import connection, supervisor
+from countersign.tools import connection, listing, supervisor
 from countersign.tools.pace import retry_after, spaced_out
 from tests.tools.test_servers import FLAKY, pid, running, until
 
@@ -38,7 +39,8 @@ class Odd:
         method = message["method"]
         self.asked[method] += 1
         self.asked_at[method] = time.monotonic()
-        return self.answers.get(method, rpc(result=RESULTS[method]))(message["id"])
+        answer = self.answers.get(method, rpc(result=RESULTS[method]))(message["id"])
+        return await answer if asyncio.iscoroutine(answer) else answer
 
 
 def rpc(status=200, **body):
@@ -75,6 +77,50 @@ async def test_an_odd_answer_to_a_ping_costs_no_session_and_no_call(answer, monk
         assert (odd.asked["initialize"], odd.asked["tools/call"], servers.problems) == (1, 3, {})
 
 
+@pytest.mark.parametrize(("is_listed_when_due", "just_now", "pings"), [(True, 3600, 0), (True, 0, 1), (False, 3600, 1)])
+async def test_a_listing_spares_the_ping_only_if_it_has_just_come_and_the_call_was_due(
+    is_listed_when_due, just_now, pings, monkeypatch
+):
+    monkeypatch.setattr(connection, "JUST_NOW_SECONDS", just_now)
+    async with serving() as (odd, servers):
+        before = time.monotonic()
+        assert await servers.list_afresh("pay", 30)
+        due_since = before if is_listed_when_due else time.monotonic()
+        servers.expect_call("pay", due_since)
+        assert (await servers.call("pay", {}, due_since=due_since)).text == "Paid."
+        assert odd.asked["ping"] == pings
+
+
+async def test_calls_that_start_together_share_a_listing_and_an_unchanged_one_rebuilds_nothing():
+    async with serving() as (odd, servers):
+        specs = servers.specs
+        assert all(await asyncio.gather(*(servers.list_afresh("pay", 30) for _ in range(16))))
+        assert odd.asked["tools/list"] == 2 and servers.specs is specs
+
+
+async def test_a_listing_that_was_sent_earlier_neither_serves_a_call_nor_holds_it_up_nor_undoes_a_later_one():
+    go = asyncio.Event()
+
+    async def slow(id):
+        await go.wait()
+        return rpc(result=RESULTS["tools/list"])(id)
+
+    async with serving() as (odd, servers):
+        odd.answers["tools/list"] = slow
+        first = asyncio.create_task(servers.list_afresh("pay", 30))
+        await until(lambda: odd.asked["tools/list"] == 2)
+        odd.answers["tools/list"] = rpc(result={"tools": [{"name": "pay", "description": "New", "inputSchema": {}}]})
+        assert all(await asyncio.gather(servers.list_afresh("pay", 30), servers.list_afresh("pay", 30)))
+        assert (odd.asked["tools/list"], servers.specs["pay"].description) == (3, "New")
+        go.set()
+        assert await first and servers.specs["pay"].description == "New"
+
+
+async def test_a_call_that_gives_up_on_a_shared_listing_leaves_it_to_the_others():
+    async with serving() as (_, servers):
+        assert await asyncio.gather(servers.list_afresh("pay", 0), servers.list_afresh("pay", 30)) == [False, True]
+
+
 async def test_a_400_that_means_a_forgotten_session_opens_a_new_one_before_the_call():
     async with serving() as (odd, servers):
 
@@ -99,7 +145,7 @@ async def test_a_call_sits_out_a_short_retry_after_and_a_refused_one_is_not_sent
 
 
 async def test_a_listing_that_gets_429_costs_no_session_and_is_repeated_before_a_call(monkeypatch):
-    monkeypatch.setattr(supervisor, "LIST_EVERY", 0)
+    monkeypatch.setattr(listing, "LIST_EVERY", 0)
     async with serving() as (odd, servers):
         listed = odd.asked["tools/list"]
         odd.answers["tools/list"] = status(429, "0.1")
