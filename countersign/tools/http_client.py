@@ -7,12 +7,14 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
+from urllib.request import getproxies
 from uuid import uuid4
 
 import anyio
 import httpx
 from mcp import McpError, types
 
+from countersign.tools.direct_http import DirectTransport
 from countersign.tools.pace import Quiet, retry_after
 
 REFUSED_AT_THE_DOOR = (401, 403, 429)
@@ -108,7 +110,9 @@ def http_client(
     auth: httpx.Auth | None = None,
     quiet: Quiet | None = None,
 ) -> httpx.AsyncClient:
-    client = CallByCallClient(headers=headers, timeout=timeout, auth=auth, limits=LIMITS)
+    # Where there is a proxy, httpx's own transports decide which hosts go through it.
+    direct = None if getproxies().keys() & {"http", "https", "all"} else DirectTransport(LIMITS)
+    client = CallByCallClient(headers=headers, timeout=timeout, auth=auth, limits=LIMITS, transport=direct)
     client.quiet = quiet
     return client
 

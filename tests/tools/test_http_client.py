@@ -2,11 +2,14 @@
 
 import asyncio
 
+import httpx
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from countersign.tools import http_client
+from countersign.tools.diagnosis import in_the_way
+from tests.harness.office_network import OfficeNetwork
 
 
 @pytest.mark.parametrize(("ends_its_stream", "patience", "connections"), [(True, 30, 1), (False, 0.01, 3)])
@@ -29,3 +32,61 @@ async def test_calls_share_a_connection_unless_the_server_keeps_its_stream_open(
             async with http.stream("POST", str(server.make_url("/mcp")), json={}) as response:
                 assert await anext(response.aiter_lines()) == "data: {}"
     assert len(peers) == connections
+
+
+async def test_a_post_is_not_repeated_when_a_kept_connection_breaks():
+    bodies = []
+
+    async def answer(request):
+        bodies.append(await request.text())
+        if len(bodies) == 2:
+            request.transport.abort()
+        return web.Response()
+
+    async with RawTestServer(answer) as server, http_client.http_client() as http:
+        await http.post(str(server.make_url("/mcp")), content="first")
+        with pytest.raises(httpx.TransportError):
+            await http.post(str(server.make_url("/mcp")), content="second")
+    assert bodies == ["first", "second"]
+
+
+async def test_passwords_cookies_compression_and_long_headers_work_and_no_redirect_is_followed():
+    async def answer(request):
+        seen = [request.raw_path, request.headers["Authorization"], request.headers.get("Cookie")]
+        response = web.json_response(seen, status=307, headers={"Location": "/away", "Long": "x" * 20_000})
+        response.set_cookie("replica", "2")
+        response.enable_compression()
+        return response
+
+    async with RawTestServer(answer) as server, http_client.http_client() as http:
+        url = f"http://a:b@127.0.0.1:{server.port}/m%2Fcp?key=a%2Bb"
+        assert (await http.post(url)).json() == ["/m%2Fcp?key=a%2Bb", "Basic YTpi", None]
+        assert (await http.post(url)).json()[2] == "replica=2"
+
+
+async def test_silence_and_a_broken_header_are_errors_of_httpx_that_quote_no_secret():
+    async def never(_):
+        await asyncio.Future()
+
+    async with RawTestServer(never) as server, http_client.http_client() as http:
+        url = str(server.make_url("/mcp?key=hunter2"))
+        with pytest.raises(httpx.ReadTimeout) as silence:
+            await http.post(url, timeout=httpx.Timeout(30, read=0.01))
+        with pytest.raises(httpx.LocalProtocolError) as broken:
+            await http.post(url, headers={"Key": "hunter2\n"})
+    assert "hunter2" not in f"{silence.value} {broken.value}"
+
+
+@pytest.mark.parametrize("is_trusted", [True, False])
+async def test_a_certificate_is_checked_against_the_trusted_ones(is_trusted, tmp_path, monkeypatch):
+    async def answer(_):
+        return web.Response(text="Hello")
+
+    async with OfficeNetwork() as office, RawTestServer(answer) as server, http_client.http_client() as http:
+        (office if is_trusted else OfficeNetwork()).ca.cert_pem.write_to_path(tmp_path / "ca.pem")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        try:
+            heard = (await http.post(await office.secured(str(server.make_url("/mcp"))))).text
+        except httpx.HTTPError as error:
+            heard = in_the_way(error)
+    assert heard.startswith("Hello" if is_trusted else "Its certificate is not trusted")

@@ -1,0 +1,79 @@
+"""Carries httpx's requests over aiohttp. httpx's own transport parses in Python, and sends a request in two parts."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from ssl import SSLContext
+
+import aiohttp
+import httpx
+from yarl import URL
+
+LONGEST_HEADER = 100_000  # bytes, as httpx allows
+
+
+class DirectTransport(httpx.AsyncBaseTransport):
+    """It knows no proxy, and leaves redirects, cookies and compression to httpx. It never repeats a POST."""
+
+    def __init__(self, limits: httpx.Limits) -> None:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(
+                limit=limits.max_connections or 0, keepalive_timeout=limits.keepalive_expiry, use_dns_cache=False
+            ),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            skip_auto_headers=["Content-Type"],
+            max_line_size=LONGEST_HEADER,
+            max_field_size=LONGEST_HEADER,
+        )
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        seconds = request.extensions["timeout"]
+        with _as_httpx_errors():
+            response = await self._session.request(
+                request.method,
+                URL(str(request.url), encoded=True).with_user(None),  # httpx has made a header of the password
+                headers=[(name.decode(), value.decode(errors="replace")) for name, value in request.headers.raw],
+                data=await request.aread() or None,
+                allow_redirects=False,
+                ssl=self._trust if request.url.scheme == "https" else True,
+                timeout=aiohttp.ClientTimeout(connect=seconds["connect"], sock_read=seconds["read"]),
+            )
+        return httpx.Response(response.status, headers=response.raw_headers, stream=_Body(response))
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+    @cached_property
+    def _trust(self) -> SSLContext:
+        return httpx.create_ssl_context()
+
+
+class _Body(httpx.AsyncByteStream):
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        with _as_httpx_errors():
+            while chunk := await self._response.content.readany():
+                yield chunk
+
+    async def aclose(self) -> None:
+        self._response.release()  # which closes the connection, unless the body has come to its end
+
+
+@contextmanager
+def _as_httpx_errors() -> Iterator[None]:
+    """Without aiohttp's words where they could quote the URL or a header."""
+    try:
+        yield
+    except aiohttp.ClientConnectorError as error:
+        raise httpx.ConnectError(str(error)) from None
+    except aiohttp.ConnectionTimeoutError:
+        raise httpx.ConnectTimeout("No connection in time") from None
+    except aiohttp.SocketTimeoutError:
+        raise httpx.ReadTimeout("No answer in time") from None
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+        raise httpx.ReadError(type(error).__name__) from None
+    except ValueError:
+        raise httpx.LocalProtocolError("A header cannot be sent as it is written") from None
