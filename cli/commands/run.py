@@ -13,7 +13,8 @@ from cli.errors import explained
 from cli.resources import database_of, existing
 from cli.server.agent_watch import LoadedAgent, Models
 from cli.server.logs import set_up_logs
-from cli.server.replica import Setup, start_replica
+from cli.server.parts import Setup
+from cli.server.replica import start_replica
 from cli.server.signals import stop_signal
 from countersign.db.clock import Clock
 from countersign.policy.load import load_policy

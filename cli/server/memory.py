@@ -7,8 +7,9 @@ import mmap
 import sys
 from pathlib import Path
 
-GIVE_BACK_EVERY = 2  # seconds
-GROWTH_WORTH_A_COLLECTION = 30_000_000  # bytes
+LOOK_EVERY = 2  # seconds
+GROWTH_WORTH_A_TRIM = 1_000_000  # bytes
+GROWTH_WORTH_A_COLLECTION = 30_000_000
 
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 _STATM = Path("/proc/self/statm")
@@ -16,16 +17,23 @@ _STATM = Path("/proc/self/statm")
 
 class Memory:
     def __init__(self) -> None:
-        self._size_when_tidy = _size()
+        self._size_when_collected = self._size_when_trimmed = _size()
+        self._looks_since_growth = 0
 
     async def give_back(self) -> None:
-        """The collector goes by the number of objects, so a cycle that holds one huge text can stay for hours."""
+        """What made the process grow may still be in use, so it is trimmed again after 1, 2, 4, 8… more looks."""
         if not _trim:
             return
-        if has_grown := _size() > self._size_when_tidy + GROWTH_WORTH_A_COLLECTION:
+        has_grown = _size() > self._size_when_trimmed + GROWTH_WORTH_A_TRIM
+        self._looks_since_growth = 0 if has_grown else self._looks_since_growth + 1
+        if self._looks_since_growth.bit_count() > 1:
+            return
+        # The collector goes by the number of objects, so a cycle that holds one huge text can stay for hours.
+        if collects := _size() > self._size_when_collected + GROWTH_WORTH_A_COLLECTION:
             gc.collect()
         await asyncio.to_thread(_trim, ctypes.c_size_t(0))
-        self._size_when_tidy = _size() if has_grown else min(self._size_when_tidy, _size())
+        self._size_when_trimmed = size = _size()
+        self._size_when_collected = size if collects else min(self._size_when_collected, size)
 
 
 def _size() -> int:

@@ -9,7 +9,8 @@ from ruamel.yaml import YAML
 
 from cli.commands.demo.workspace import sandbox_settings
 from cli.server.agent_watch import LoadedAgent
-from cli.server.replica import Setup, start_replica
+from cli.server.parts import Setup
+from cli.server.replica import start_replica
 from countersign.db.clock import Clock
 from countersign.ledger import store
 from countersign.settings.agent_file import AgentConfig, load_agent

@@ -23,7 +23,8 @@ from cli.options import Sample
 from cli.resources import logins_for
 from cli.server.agent_watch import LoadedAgent
 from cli.server.logs import set_up_logs
-from cli.server.replica import Replica, Setup, start_replica
+from cli.server.parts import Setup
+from cli.server.replica import Replica, start_replica
 from cli.server.signals import stop_as_on_ctrl_c, stop_signal
 from countersign.db.clock import Clock
 from countersign.db.embedded import embedded_postgres

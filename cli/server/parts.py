@@ -1,0 +1,104 @@
+"""What a replica is made of. Each part that must be stopped goes on the exit stack as it is made."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import aiohttp
+
+from bot.slack.api import TIMEOUT_SECONDS, SlackApi
+from bot.slack.directory import SlackDirectory, Workspace
+from bot.slack.files import SlackFiles
+from cli.server.agent_watch import LoadedAgent
+from cli.server.langgraph_setup import set_up_langgraph
+from countersign.calls.autonomy import AutonomyTracker
+from countersign.calls.definitions import DefinitionWatch
+from countersign.calls.executor import Executor
+from countersign.calls.intake import Intake
+from countersign.db.budget import Budget
+from countersign.db.clock import Clock
+from countersign.db.database import Database
+from countersign.db.locks import Locks
+from countersign.ledger.ledger import Ledger
+from countersign.settings.environment import Settings
+from countersign.tools.oauth.store import LoginStore
+from countersign.tools.servers import ToolServers
+from escalation.context import LevelContext
+from escalation.on_call import OnCall
+from escalation.schedules import read_shift
+
+
+@dataclass(frozen=True)
+class Setup:
+    settings: Settings
+    database_url: str
+    folder: Path  # with policy.yaml and agent.yaml
+    agent: LoadedAgent
+    clock: Clock
+    logins: LoginStore | None = None  # if they are not in that database
+
+
+@dataclass(frozen=True)
+class Outside:
+    """The ways to Slack, the tool servers and Postgres."""
+
+    http: aiohttp.ClientSession
+    api: SlackApi
+    workspace: Workspace
+    files: SlackFiles
+    servers: ToolServers
+    servers_started: asyncio.Task[None]  # they are slow, so the rest of the start goes on meanwhile
+    database: Database
+    locks: Locks
+
+
+@dataclass(frozen=True)
+class Core:
+    """The ledger, who is who, and the one path of a call."""
+
+    on_call: OnCall
+    directory: SlackDirectory
+    ledger: Ledger
+    tracker: AutonomyTracker
+    intake: Intake
+    definitions: DefinitionWatch
+    executor: Executor
+    level_context: LevelContext
+
+
+async def connect(setup: Setup, stack: AsyncExitStack) -> Outside:
+    settings, config = setup.settings, setup.agent.config
+    http = await stack.enter_async_context(aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)))
+    assert settings.slack_bot_token
+    api = SlackApi(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, http)
+    workspace = await Workspace.of(api)
+
+    logins = setup.logins or LoginStore(setup.database_url, settings)
+    servers = ToolServers(config.mcp_servers, config.caller_tools, logins)
+    stack.push_async_callback(servers.stop)
+    servers_started = asyncio.create_task(servers.start())
+
+    database = await stack.enter_async_context(Database(setup.database_url, Budget(settings.database_connections)))
+    api.pacer.database = database
+    await set_up_langgraph(database, has_model=bool(setup.agent.models[0]))
+    locks = Locks(database)
+    stack.push_async_callback(locks.close)
+    await locks.open()
+    return Outside(http, api, workspace, SlackFiles(api, http), servers, servers_started, database, locks)
+
+
+def build_core(setup: Setup, outside: Outside, stack: AsyncExitStack) -> Core:
+    config, database, servers = setup.agent.config, outside.database, outside.servers
+    on_call = OnCall(database, setup.clock, partial(read_shift, outside.http, setup.settings))
+    stack.push_async_callback(on_call.stop)
+    directory = SlackDirectory(outside.api, outside.workspace, setup.clock, on_call.emails)
+    ledger = Ledger(database, directory, setup.clock, config.clients, config.personal_tokens)
+    tracker = AutonomyTracker(ledger, servers, config.character)
+    intake = Intake(ledger, servers, tracker)
+    definitions = DefinitionWatch(ledger, servers)
+    executor = Executor(ledger, outside.locks, intake, servers, definitions)
+    stack.push_async_callback(executor.stop)
+    level_context = LevelContext(database, directory, config.guards)
+    return Core(on_call, directory, ledger, tracker, intake, definitions, executor, level_context)
