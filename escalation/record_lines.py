@@ -1,7 +1,6 @@
 """The record as a person reads it in a level's context: in the policy's language, with names, on their own clock."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,12 +10,13 @@ from zoneinfo import ZoneInfo
 from countersign.conversations.trace import TraceEntry
 from countersign.ledger.action import Action
 from countersign.ledger.change import SYSTEM, Event
+from countersign.ledger.evidence import KEYS_THAT_NAME_PEOPLE
+from countersign.ledger.people import is_person
 from countersign.text.i18n import say
 from countersign.text.retelling import retold, retold_if_ours, word_for
 from countersign.text.titles import title_of, with_titles
 
-_USER_ID = re.compile("[UW][A-Z0-9]{2,}")
-_NAME_PEOPLE = ("by", "on_behalf_of", "to", "user", "added", "removed", "votes_kept", "place")
+_NAME_PEOPLE = ("by", "place", *KEYS_THAT_NAME_PEOPLE)
 _HOLD_CODES = {"by", "outcome", "reason", "verdict", "state", "mode", "routing", "channel", "tried"}
 _HOLD_CODES |= {"model", "purpose", "source", "ending"}  # in the agent's steps
 _FOR_AUDITORS = ("server", "definition")
@@ -32,7 +32,7 @@ def as_step(event: Event) -> TraceEntry:
 def people_named(steps: Iterable[TraceEntry]) -> Iterator[str]:
     for value in (step.detail.get(key) for step in steps for key in _NAME_PEOPLE):
         for each in value if isinstance(value, list) else [value]:
-            if isinstance(each, str) and _USER_ID.fullmatch(each):
+            if isinstance(each, str) and is_person(each):
                 yield each
 
 

@@ -40,7 +40,10 @@ class LoginStore:
 
     @asynccontextmanager
     async def lock(self, server: str) -> AsyncIterator[None]:
-        """Across replicas. A refresh token that is used twice can end the whole login."""
+        """Across replicas. A refresh token that is used twice can end the whole login.
+
+        It is not one of `Locks`, which cancels a holder whose connection is lost: the new token would be lost with it.
+        """
         name, deadline = f"login {server}", time.monotonic() + LOCK_SECONDS
         async with self._connected() as connection:
             await end_when_idle(connection, LOCK_SECONDS)
