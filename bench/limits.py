@@ -4,13 +4,14 @@ With words, only the cases whose names hold one of them.
 """
 
 import asyncio
+import multiprocessing
 import re
 import sys
 import time
 from functools import reduce
 from pathlib import Path
 
-import aiohttp
+import httpx
 import psutil
 
 from bench.stage import scratch
@@ -99,14 +100,14 @@ CASES = {
 }
 
 
-async def watch(replica, stalls):
-    """How long the process keeps others waiting."""
-    async with aiohttp.ClientSession() as http:
+def watch(url, longest_stall):
+    """How long the replica keeps others waiting. In the sandbox's process, this would time the sandbox's stalls too."""
+    with httpx.Client(timeout=SECONDS_CAP, trust_env=False) as http:
         while True:
             started = time.perf_counter()
-            async with http.get(f"{replica.url}/healthz"):
-                stalls.append(time.perf_counter() - started)
-            await asyncio.sleep(0.02)
+            http.get(f"{url}/healthz")
+            longest_stall.value = max(longest_stall.value, time.perf_counter() - started)
+            time.sleep(0.02)
 
 
 def forget_peak(pid):
@@ -123,21 +124,23 @@ async def main(words):
         async with running_cluster(folder, url, policy(), **agent) as cluster:
             (replica,) = await cluster.start()
             psutil.Process(replica.pid).rlimit(psutil.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
-            trials, stalls = Trials(cluster, replica), []
-            watching = asyncio.create_task(watch(replica, stalls))
+            trials, stall = Trials(cluster, replica), multiprocessing.Value("d")
+            watcher = multiprocessing.get_context("fork").Process(target=watch, args=(replica.url, stall), daemon=True)
+            watcher.start()
             print(f"{'':<28}{'seconds':>8}{'longest stall':>15}{'MB before':>11}{'peak':>6}{'after':>7}")
             for name, (trial, *given) in CASES.items():
                 if not any(word in name for word in words):
                     continue
-                before, stalls[:], started = megabytes(replica.pid, "VmRSS"), [0], time.perf_counter()
+                before, stall.value, started = megabytes(replica.pid, "VmRSS"), 0, time.perf_counter()
                 forget_peak(replica.pid)
                 await asyncio.wait_for(trial(trials, *given), SECONDS_CAP)
                 seconds = time.perf_counter() - started
                 await cluster.settle()
                 await asyncio.sleep(SECONDS_TO_GIVE_BACK)
                 peak, after = megabytes(replica.pid, "VmHWM"), megabytes(replica.pid, "VmRSS")
-                print(f"{name:<28}{seconds:>8.2f}{max(stalls):>15.2f}{before:>11}{peak:>6}{after:>7}", flush=True)
-            watching.cancel()
+                print(f"{name:<28}{seconds:>8.2f}{stall.value:>15.2f}{before:>11}{peak:>6}{after:>7}", flush=True)
+            assert watcher.is_alive()
+            watcher.kill()
             assert not cluster.slack.refusals and not cluster.bedrock.complaints
 
 
