@@ -14,7 +14,7 @@ from sandbox.directory import APP_ID, BOT_USER_ID, TEAM_ID
 from sandbox.files import File
 from sandbox.mrkdwn import Json
 from sandbox.surfaces import Message, View, buttons_in, new_id, with_ids
-from sandbox.workspace import Grant, Workspace, thread_ts_of
+from sandbox.workspace import Trigger, Workspace, thread_ts_of
 
 
 class InteractiveWorkspace(Workspace):
@@ -228,7 +228,7 @@ class InteractiveWorkspace(Workspace):
 
     def _interaction(self, kind: str, user: str, source: Message | View) -> Json:
         person = self.people[user]
-        self.grants[trigger_id := new_id("trigger")] = Grant(user, source)
+        self.triggers[trigger_id := new_id("trigger")] = Trigger(user, source)
         return {
             "type": kind,
             "api_app_id": APP_ID,

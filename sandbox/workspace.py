@@ -32,13 +32,13 @@ class History:
 
 
 @dataclass
-class Grant:
+class Trigger:
     """What a click lets the app do for a while: open a modal, or answer through the response URL."""
 
     user: str
     source: Message | View
     issued: float = field(default_factory=time.monotonic)
-    trigger_used: bool = False
+    has_opened_a_view: bool = False
     responses: int = 0
 
 
@@ -67,7 +67,7 @@ class Workspace(Directory):
         self.cards: dict[Message, None] = {}  # The messages that have buttons, oldest first.
         self.files: dict[str, File] = {}
         self.homes: dict[str, View] = {}
-        self.grants: dict[str, Grant] = {}
+        self.triggers: dict[str, Trigger] = {}
         self.version = 0
         self._written: list[Message] = []
         self._changed = asyncio.Event()

@@ -1,7 +1,7 @@
 """`countersign replay`: recorded calls, evaluated by the policy on disk. It looks nothing up and changes nothing."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -19,9 +19,9 @@ from countersign.policy.arguments import declared
 from countersign.policy.attachments import unless_taken
 from countersign.policy.facts import gather_facts
 from countersign.policy.load import load_policy, parse_policy
-from countersign.policy.model.field_types import is_collective
 from countersign.policy.model.policy import Policy
 from countersign.policy.recorded_facts import NEVER_RECORDED, recorded_answers
+from countersign.policy.recorded_roles import roles_today
 from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, evaluate, is_offered
 from countersign.records import recorded_calls
 from countersign.records.recorded_calls import RecordedCall
@@ -111,31 +111,6 @@ def _summary(tally: _Tally, policy: Policy, since: datetime) -> Iterator[str]:
         yield f"No sound agent.yaml here lists {', '.join(sorted(tally.unlisted))}, so their roles are as recorded."
 
 
-def roles_today(then: Policy, today: Policy, asker: Mapping[str, Any]) -> tuple[list[str], set[str]]:
-    """The requester's roles under today's policy, and those of its roles that the record cannot settle."""
-    if then is today:
-        return asker["roles"], set()
-    known_as = {asker["id"].lower(), asker["email"]}
-
-    def names_them(entries: Sequence[str]) -> bool:
-        return not known_as.isdisjoint(map(str.lower, entries))
-
-    def groups(entries: Sequence[str]) -> set[str]:
-        return {entry for entry in entries if is_collective(entry)}
-
-    # The roles that they held, and did not, say something of the groups that they were in.
-    outside = {group for role, entries in then.roles.items() if role not in asker["roles"] for group in groups(entries)}
-    held = [entries for role, entries in then.roles.items() if role in asker["roles"] and not names_them(entries)]
-    in_one_of = [some for entries in held if (some := groups(entries) - outside)]
-    roles, unsure = set(), set()
-    for role, entries in today.roles.items():
-        if names_them(entries) or any(some <= groups(entries) for some in in_one_of):
-            roles.add(role)
-        elif groups(entries) - outside:
-            unsure.add(role)
-    return sorted(roles | unsure.intersection(asker["roles"])), unsure
-
-
 async def _version(database: Database, digest: str) -> Policy | None:
     """The stored policy with this digest, or None if this release no longer reads it."""
     with suppress(ConfigError):
@@ -153,11 +128,8 @@ async def _as_seen_today(
 ) -> Call:
     action, arguments = recorded.action, recorded.arguments
     as_asked = Call(action.tool, arguments, action.asker, recorded.facts, moment=then.moment(action.created_at))
-    look_up, moment = (
-        recorded_answers(then, replace(as_asked, attachments=action.attachments)),
-        today.moment(action.created_at),
-    )
-    rules = today.rules_for(action.tool)
+    look_up = recorded_answers(then, replace(as_asked, attachments=action.attachments))
+    rules, moment = today.rules_for(action.tool), today.moment(action.created_at)
     files = unless_taken(action.attachments, rules.facts, declared_arguments)
     facts = await gather_facts(rules, arguments, requester, look_up, moment=moment, attachments=files)
     return Call(action.tool, arguments, requester, facts, recorded.earlier, moment=moment, attachments=files)

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from charset_normalizer import from_path
+
 from cli.formatting import printable
 from cli.resources import open_database, which_record
 from countersign.records.seal import verify as verifier
@@ -79,10 +81,9 @@ def _read_checkpoints(given: str) -> list[Checkpoint]:
     text = given
     if os.path.isfile(given):  # noqa: PTH113  (Path's raises for a text as long as a checkpoint)
         try:
-            saved = Path(given).read_bytes()
+            text = str(from_path(given).best() or "")
         except OSError as error:
             raise UsageError(f"{given} cannot be read: {error.strerror}.") from None
-        text = saved.decode("utf-16" if saved.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8", errors="replace")
     elif FORMAT not in given:
         raise UsageError(f"There is no file {given}. Give --checkpoint a file, or the line that begins with {FORMAT}.")
     found = checkpoints_in(text)

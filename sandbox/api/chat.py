@@ -75,14 +75,14 @@ def get_permalink(workspace: Workspace, arguments: Json) -> Json:
 
 
 def respond(workspace: Workspace, arguments: Json, token: str) -> Json:
-    grant = workspace.grants.get(token)
-    if not grant or not isinstance(grant.source, Message) or time.monotonic() - grant.issued > 30 * 60:
+    trigger = workspace.triggers.get(token)
+    if not trigger or not isinstance(trigger.source, Message) or time.monotonic() - trigger.issued > 30 * 60:
         raise Refusal("expired_url")
-    grant.responses += 1
-    if grant.responses > 5:
+    trigger.responses += 1
+    if trigger.responses > 5:
         raise Refusal("used_url")
-    channel = visible(workspace.channel_by_id(grant.source.channel))
-    original = workspace.histories[channel.id].by_ts.get(grant.source.ts)
+    channel = visible(workspace.channel_by_id(trigger.source.channel))
+    original = workspace.histories[channel.id].by_ts.get(trigger.source.ts)
     if flag(arguments, "delete_original"):
         if original:
             workspace.delete(original)
@@ -92,8 +92,8 @@ def respond(workspace: Workspace, arguments: Json, token: str) -> Json:
         original.rewrite(text, blocks)
         workspace.changed(original)
     else:
-        audience = None if arguments.get("response_type") == "in_channel" else grant.user
-        thread_ts = arguments.get("thread_ts") or grant.source.thread_ts
+        audience = None if arguments.get("response_type") == "in_channel" else trigger.user
+        thread_ts = arguments.get("thread_ts") or trigger.source.thread_ts
         workspace.post(channel, BOT_USER_ID, text, thread_ts, blocks=blocks, visible_to=audience)
     return {}
 

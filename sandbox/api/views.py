@@ -6,7 +6,7 @@ from sandbox import blockkit
 from sandbox.api.checks import Refusal, SlackError, required
 from sandbox.mrkdwn import Json
 from sandbox.surfaces import View
-from sandbox.workspace import Grant, Workspace
+from sandbox.workspace import Trigger, Workspace
 
 MOST_STACKED = 3
 
@@ -18,10 +18,10 @@ def open_view(workspace: Workspace, arguments: Json) -> Json:
 
 
 def push(workspace: Workspace, arguments: Json) -> Json:
-    raw, grant = _view(arguments), _spend_trigger(workspace, arguments)
-    if not isinstance(grant.source, View) or grant.user not in workspace.modals:
+    raw, trigger = _view(arguments), _spend_trigger(workspace, arguments)
+    if not isinstance(trigger.source, View) or trigger.user not in workspace.modals:
         raise SlackError("not_found")
-    return {"view": _push(workspace, workspace.modals[grant.user], raw).raw}
+    return {"view": _push(workspace, workspace.modals[trigger.user], raw).raw}
 
 
 def update(workspace: Workspace, arguments: Json) -> Json:
@@ -86,12 +86,12 @@ def _view(arguments: Json, kind: str = "modal") -> Json:
     return view
 
 
-def _spend_trigger(workspace: Workspace, arguments: Json) -> Grant:
-    if not (grant := workspace.grants.get(required(arguments, "trigger_id"))):
+def _spend_trigger(workspace: Workspace, arguments: Json) -> Trigger:
+    if not (trigger := workspace.triggers.get(required(arguments, "trigger_id"))):
         raise Refusal("invalid_trigger_id")
-    if grant.trigger_used:
+    if trigger.has_opened_a_view:
         raise Refusal("exchanged_trigger_id")
-    if time.monotonic() - grant.issued > workspace.trigger_lifetime:
+    if time.monotonic() - trigger.issued > workspace.trigger_lifetime:
         raise Refusal("expired_trigger_id")
-    grant.trigger_used = True
-    return grant
+    trigger.has_opened_a_view = True
+    return trigger

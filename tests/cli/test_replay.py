@@ -2,9 +2,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cli.commands.replay import replay, roles_today
+from cli.commands.replay import replay
 from cli.options import parse_since
 from countersign.policy.load import parse_policy
+from countersign.policy.recorded_roles import roles_today
 from countersign.settings.errors import UsageError
 from tests.harness.scripted_model import refund
 from tests.harness.world import BASE_POLICY, MINA

@@ -1,7 +1,7 @@
 import pytest
 
-from cli.commands.replay import roles_today
 from countersign.policy.load import parse_policy
+from countersign.policy.recorded_roles import roles_today
 from countersign.policy.verdict import Call, evaluate
 from countersign.settings.errors import ConfigError
 

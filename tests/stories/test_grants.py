@@ -2,7 +2,7 @@
 
 import pytest
 
-from cli.commands.report.html import bypass_line
+from cli.commands.report.wording import bypass_line
 from countersign.calls.grants import end_changed_grants
 from countersign.records.bypasses import bypasses_since
 from countersign.records.statistics import figures_since

@@ -1,6 +1,7 @@
 """The doctor's checks of Slack. They only read."""
 
 from collections.abc import AsyncIterator
+from typing import Any
 
 import aiohttp
 
@@ -19,6 +20,10 @@ from countersign.settings.environment import Settings
 
 UPDATE_THE_APP = "Paste what `countersign manifest` prints over the app's manifest, then reinstall the app."
 INVITE = "Check its name in the policy, and type /invite @Countersign in it."
+
+
+class _NotJoined(Exception):
+    """The bot cannot post in a channel."""
 
 
 async def examine_slack(settings: Settings, policy: Policy | None) -> AsyncIterator[Diagnosis]:
@@ -77,16 +82,12 @@ def _token_trouble(subject: str, error: Exception, fix: str, settings: Settings)
 
 
 async def _channel(api: SlackApi, directory: SlackDirectory, policy: Policy, place: str) -> Diagnosis:
-    subject, fix = f"Channel {place}", INVITE
+    subject = f"Channel {place}"
     try:
-        if (channel_id := await directory.channel(place)).startswith("#"):
-            return failed(subject, f"There is no such channel, it is archived, or the bot is not in it. {fix}")
-        channel = (await api.call("conversations_info", channel=channel_id))["channel"]
+        channel = await _joined(api, directory, place)
         left_out = await _left_out(api, directory, policy, place) if channel.get("is_private") else []
-    except (TryLater, SlackRefused) as error:
-        return failed(subject, f"{error}. {fix}")
-    if channel.get("is_archived") or not channel.get("is_member"):
-        return failed(subject, f"It is archived, or the bot is not in it. {fix}")
+    except (TryLater, SlackRefused, _NotJoined) as error:
+        return failed(subject, f"{error}. {INVITE}")
     warnings = []
     if channel.get("is_ext_shared"):
         warnings.append("It is shared with another organization, whose people can read the cards.")
@@ -105,16 +106,21 @@ async def _mentions(api: SlackApi, directory: SlackDirectory, place: str, grante
             subject, f"Slack sends none without app_mentions:read and the app_mention event. {UPDATE_THE_APP}"
         )
     try:
-        if (channel_id := await directory.channel(place)).startswith("#"):
-            return failed(subject, f"There is no such channel, it is archived, or the bot is not in it. {INVITE}")
-        channel = (await api.call("conversations_info", channel=channel_id))["channel"]
-    except (TryLater, SlackRefused) as error:
+        channel = await _joined(api, directory, place)
+    except (TryLater, SlackRefused, _NotJoined) as error:
         return failed(subject, f"{error}. {INVITE}")
-    if channel.get("is_archived") or not channel.get("is_member"):
-        return failed(subject, f"It is archived, or the bot is not in it. {INVITE}")
     if channel.get("is_ext_shared"):
         return warned(subject, "It is shared with another organization, whose people can read the agent's answers.")
     return passed(subject)
+
+
+async def _joined(api: SlackApi, directory: SlackDirectory, place: str) -> dict[str, Any]:
+    if (channel_id := await directory.channel(place)).startswith("#"):
+        raise _NotJoined("There is no such channel, it is archived, or the bot is not in it")
+    channel: dict[str, Any] = (await api.call("conversations_info", channel=channel_id))["channel"]
+    if channel.get("is_archived") or not channel.get("is_member"):
+        raise _NotJoined("It is archived, or the bot is not in it")
+    return channel
 
 
 async def _left_out(api: SlackApi, directory: SlackDirectory, policy: Policy, place: str) -> list[str]:

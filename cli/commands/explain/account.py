@@ -107,7 +107,7 @@ def _who_is_asked(policy: Policy, wording: Wording, action: Action, review: Revi
         yield "It is asked because its condition cannot be evaluated."
     if waits_for := [name for name in gate.after if action.review(name)]:
         yield f"Asked after: {', '.join(waits_for)}. Its clocks start then; below, that is at once."
-    channel = gate.channel or policy.approval_channel
+    channel = policy.channel_of(gate)
     offers = [decision for decision in gate.decisions if decision != "edit" or not action.may_ignore_edits]
     yield f"Card goes to: {'each of them, by DM' if channel == DM else channel}; offers {', '.join(offers)}"
     if offers != gate.decisions:

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import timedelta
 
+from cli.commands.report.wording import duration
 from cli.formatting import printable
 from countersign.policy.model.policy import Policy
 from countersign.records.oversight import GateFigures, Load, Oversight, percentile
@@ -48,14 +48,6 @@ def chapters_of(oversight: Oversight, policy: Policy) -> list[Chapter]:
         ),
     ]
     return [chapter for chapter in chapters if chapter.entries]
-
-
-def duration(span: timedelta) -> str:
-    seconds = round(span.total_seconds())
-    if seconds < 60:
-        return f"{seconds} s"
-    hours, minutes = divmod(round(seconds / 60), 60)
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
 def _gate(gate: GateFigures, policy: Policy) -> Entry:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from textwrap import fill
 
-from cli.commands.report.chapters import Chapter, chapters_of, duration
-from cli.commands.report.html import BYPASSES, KEY, bypass_line, heading, mishaps, page
+from cli.commands.report.chapters import Chapter, chapters_of
+from cli.commands.report.html import page
+from cli.commands.report.wording import BYPASSES, KEY, bypass_line, duration, heading, mishaps
 from cli.formatting import through
 from cli.options import parse_since
 from cli.resources import existing, open_database, which_record

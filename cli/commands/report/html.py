@@ -2,20 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC
 from html import escape
 
-from cli.commands.report.chapters import Chapter, duration
-from cli.formatting import printable, through
-from countersign.ledger.action import ref_of
+from cli.commands.report.chapters import Chapter
+from cli.commands.report.wording import BYPASSES, KEY, bypass_line, duration, heading, mishaps
 from countersign.records.bypasses import Bypass
 from countersign.records.statistics import FATES, ToolFigures
 
-KEY = (
-    "Edited: approved after a change. Granted: let through by a grant on an earlier call. "
-    "Unreviewed: let through with no approval. Other: answered or withdrawn. "
-    "Time to decision includes nights and holidays. Right: people agreed with the call as the agent proposed it."
-)
 COLOURS = {
     "approved": "#1f9268",
     "edited": "#e0a526",
@@ -56,7 +49,6 @@ td:last-child { width: 40%; padding-right: 0 }
 svg { display: block; width: 100%; height: .8rem; background: #8882; border-radius: .2rem }
 </style>
 <h1>Countersign report</h1>"""
-BYPASSES = "Grants used, and glass broken"
 
 
 def page(summary: str, tools: Sequence[ToolFigures], bypasses: Sequence[Bypass], chapters: Sequence[Chapter]) -> str:
@@ -66,26 +58,6 @@ def page(summary: str, tools: Sequence[ToolFigures], bypasses: Sequence[Bypass],
         sections.append(f"<section><h2>{BYPASSES}</h2><ul>{items}</ul></section>")
     sections += [line for chapter in chapters for line in _chapter(chapter)]
     return "\n".join([_HEAD, f"<p>{escape(summary)}</p>", *sections, f"<footer>{escape(KEY)}</footer></html>\n"])
-
-
-def bypass_line(bypass: Bypass) -> str:
-    if bypass.grant:
-        how = f"grant {bypass.grant} of {', '.join(bypass.people)}"
-    elif bypass.judged_by:
-        how = f"glass broken; {'' if bypass.is_justified else 'not '}justified, said {bypass.judged_by}"
-    else:
-        how = "glass broken; not judged yet"
-    call = f"{ref_of(bypass.action)} {bypass.tool} by {bypass.requester}"
-    return printable(f"{bypass.at.astimezone(UTC):%Y-%m-%d %H:%M} {call}, gate {bypass.gate}: {how}")
-
-
-def heading(tool: ToolFigures) -> str:
-    return printable(tool.tool) + (f", {through(tool.client)}" if tool.client else "")
-
-
-def mishaps(tool: ToolFigures) -> dict[str, str]:
-    counts = {"Failed": tool.failed, "Unknown": tool.unknown, "Unknown, settled": tool.once_unknown}
-    return {name: f"{count:,}" for name, count in counts.items() if count}
 
 
 def _section(tool: ToolFigures) -> Iterator[str]:

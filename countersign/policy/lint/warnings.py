@@ -119,7 +119,7 @@ def _strangers(policy: Policy, specs: Mapping[str, ToolSpec]) -> Mistakes:
 
 
 def _quorum(policy: Policy, ladder: Ladder, path: KeyPath) -> Mistakes:
-    gate, roles = ladder.gate, ladder.roles(len(ladder.levels))
+    gate, roles = ladder.gate, ladder.all_roles
     people = {member for role in roles for member in ([role] if role == REQUESTER else policy.roles[role])}
     is_countable = not gate.approvers_from and not any(member.startswith("@") for member in people)
     if is_countable and len(people) < gate.approvals_required:
