@@ -100,10 +100,10 @@ class Autonomy(Section):
         default=None, description="The confidence from which a call runs with a notice."
     )
     sample_review_rate: Share | None = Field(
-        default=None, description="The share of unreviewed calls that people spot-check."
+        default=None, description="The share of calls in the sample. One that runs unreviewed is spot-checked."
     )
     rollback_error_rate: Share | None = Field(
-        default=None, description="The error rate at which the tool loses its mode."
+        default=None, description="The error rate that the tool must stay well under, or lose its mode."
     )
     weights: Weights = Field(default=Weights(), description="How much each signal counts towards confidence.")
 
