@@ -11,6 +11,7 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from bot.slack.api import slack_proxy
 
 PING_SECONDS = 3
+GOODBYE_SECONDS = 1
 
 
 @asynccontextmanager
@@ -25,7 +26,15 @@ async def open_socket(app: AsyncApp, app_token: str) -> AsyncIterator[SocketMode
         yield client
     finally:
         forgetting.cancel()
-        await client.close()
+        await _close(client)
+
+
+async def _close(client: SocketModeClient) -> None:
+    """On a socket that has gone silent, the client would wait 10 s for Slack to agree."""
+    try:
+        await asyncio.wait_for(client.close(), GOODBYE_SECONDS)
+    except TimeoutError:
+        await client.close()  # the socket is cut by now, and this ends the client's tasks
 
 
 async def _forget_addresses(client: SocketModeClient) -> None:
