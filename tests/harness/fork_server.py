@@ -4,6 +4,7 @@ A fork is a real process, with its own environment, folder and streams, that sta
 It is killed when the process that asked for it ends.
 """
 
+import faulthandler
 import gc
 import importlib
 import json
@@ -127,6 +128,8 @@ def start(line):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    if "PYTHONFAULTHANDLER" in environment:
+        faulthandler.enable()
     gc.enable()
     return arguments
 

@@ -43,7 +43,11 @@ class Process:
                             if answer.ok:
                                 return self
                     await asyncio.sleep(0.05)
-        raise AssertionError(f"Process {self.pid} did not get ready:\n{self.log}")
+        fate = f"is not ready after {timeout} s" if self.is_running else f"ended with {self._child.returncode}"
+        if self.is_running:
+            self._child.send_signal(signal.SIGABRT)  # at which faulthandler logs where it was
+            await self.exit_code()
+        raise AssertionError(f"Process {self.pid} {fate}:\n{self.log}")
 
     async def exit_code(self, timeout=40):
         async with asyncio.timeout(timeout):
@@ -97,6 +101,7 @@ class Processes:
         self.environment = {
             "PATH": os.environ["PATH"],
             "HOME": str(folder),  # so that boto3 finds no real profile
+            "PYTHONFAULTHANDLER": "1",
             "COUNTERSIGN_DATA": str(folder / "data"),
             "DATABASE_URL": database_url,
             "SLACK_API_URL": slack.api_url,
