@@ -1,8 +1,11 @@
 """What the state machine drives: replicas of the real ledger, intake and executor, with a bank in memory."""
 
 import asyncio
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+
+import psycopg
 
 from agent.absent import NoAgent
 from countersign.calls.autonomy import AutonomyTracker
@@ -10,6 +13,8 @@ from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.executor import Executor
 from countersign.calls.grants import cover_waiting_calls
 from countersign.calls.intake import Intake
+from countersign.db.liveness import sever
+from countersign.db.locks import LockLost
 from countersign.ledger.action import parse_ref
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Person
@@ -76,6 +81,14 @@ class Payment:
     may_answer: asyncio.Event = field(default_factory=asyncio.Event)
 
 
+@dataclass
+class Freeze:
+    """Of a sender, between its claim and its last check."""
+
+    has_begun: asyncio.Event = field(default_factory=asyncio.Event)
+    is_over: asyncio.Event = field(default_factory=asyncio.Event)
+
+
 class Bank:
     """It stands where `ToolServers` does, and shows each call to `on_arrival` before it acts on it."""
 
@@ -86,6 +99,7 @@ class Bank:
         self.on_arrival = on_arrival
         self.manner = "answers"  # or "refuses", "loses its answer", "is late"
         self.payments = []
+        self.freeze = None  # for the next sender
 
     def paid(self, order):
         return sum(each.amount for each in self.payments if each.order == order and each.is_booked)
@@ -114,7 +128,13 @@ class Bank:
         await asyncio.sleep(0)
         return answer
 
-    async def call(self, tool, arguments, meta, timeout, **_):
+    async def call(self, tool, arguments, meta, timeout, last_check=None, **_):
+        if freeze := self.freeze:
+            self.freeze = None
+            freeze.has_begun.set()
+            await freeze.is_over.wait()
+        if last_check:
+            await last_check()
         action_id, grants = parse_ref(meta["countersign/action_id"]), meta.get("countersign/grants", [])
         payment = Payment(action_id, arguments["order_id"], arguments["amount"], grants)
         self.on_arrival(payment)
@@ -147,6 +167,32 @@ class Replica:
         self.handlers["cover"] = partial(cover_waiting_calls, self.ledger)
         self.handlers["advance"] = NoAgent(self.ledger, locks, self.executor).advance
         self.bank, self.locks, self.late_reports = bank, locks, []
+
+    @asynccontextmanager
+    async def frozen_after_claiming(self, action):
+        """Its locks are lost inside the block, and at the end it goes on with the call. False if it never claimed."""
+        freeze = self.bank.freeze = Freeze()
+        job = asyncio.create_task(self.executor.execute(action.id))
+        job.add_done_callback(lambda _: freeze.has_begun.set())
+        await freeze.has_begun.wait()
+        self.bank.freeze = None
+        if job.done():
+            await job
+            yield False
+            return
+        await self._lose_the_locks()
+        with suppress(LockLost):
+            await job
+        try:
+            yield True
+        finally:
+            freeze.is_over.set()
+            await self.executor.run(action)  # which joins the call in flight
+
+    async def _lose_the_locks(self):
+        sever(self.locks._connection)
+        with suppress(psycopg.OperationalError):
+            await self.locks.open()
 
     async def claim_and_pay(self, action, claim):
         """As a caller that runs the tool itself."""

@@ -1,9 +1,19 @@
-"""The steps that the state machine's dice choose from."""
+"""The steps that the state machine's dice choose from, and what they must lead to."""
 
 PICKS = range(60)
 STEPS = []
 BYPASSES = []  # taken only in a run whose gates begin with `grant` and `break_glass`
 WAIVERS = []  # and these only in a run whose tool begins with `autonomy`
+
+# A search that never met one of these has proved too little.
+MUST_MEET = {"reviewed run", "edited", "withdrawn", "denied", "reassigned", "lapsed", "late_answer"}
+MUST_MEET |= {"gained", "gate_changed", "pins_moved", "deciders_changed", "reviewed claim", "caught by the freeze"}
+MUST_MEET |= {"granted run", "grant_lifted", "revoked", "run on broken glass", "glass_mended", "glass_judged"}
+MUST_MEET |= {"stopped unsent", "sent before Stop", "questioned", "replied", "noted"}
+MUST_MEET |= {"handover", "handover in an outage", "holder lapsed"}
+MUST_MEET |= {"counted in a total", "run over a total"}
+MUST_MEET |= {"waived run", "shadowed", "graded", "rolled back", "waiver lost", "in doubt", "kept out of the record"}
+MUST_MEET |= {"woke in time", "woke after a takeover", "woke after a person's word"}
 
 
 def step(weight, among=STEPS, **choices):

@@ -1,4 +1,4 @@
-"""Any order of calls, clicks on stale cards, races, pauses, late answers and changes of rules keeps the promises.
+"""Any order of calls, stale clicks, races, pauses, freezes, late answers and changes of rules keeps the promises.
 
 It drives two replicas on Postgres, by the jobs that they store. The bank judges each call as it arrives.
 In a third of the runs, the caller claims each approval and makes the call itself.
@@ -35,7 +35,8 @@ from tests.ledger.bypasses import Bypasses
 from tests.ledger.oracle import ANN, ASKER, BOB, BOSS, CAT, DEE, FAY, NOBODY, PIN, POLICIES, TRUSTING, Notes, Yes
 from tests.ledger.rig import Bank, Directory, Replica
 from tests.ledger.rota import PagerDuty, Rota
-from tests.ledger.steps import BYPASSES, PICKS, STEPS, WAIVERS, step
+from tests.ledger.sleepers import WAKINGS, Sleepers
+from tests.ledger.steps import BYPASSES, MUST_MEET, PICKS, STEPS, WAIVERS, step
 from tests.ledger.stops import Stops
 from tests.ledger.talk import Talk
 from tests.ledger.waivers import Trust, Waivers
@@ -46,17 +47,8 @@ CALLS = list(product("XXY", AMOUNTS))  # the order, and the amount
 USERS = [ANN, ANN, BOB, BOB, DEE, FAY, BOSS, ASKER, NOBODY]
 MANNERS = ["answers", "answers", "is late", "is late", "loses its answer", "refuses"]
 
-# A search that never met one of these has proved too little.
-MUST_MEET = {"reviewed run", "edited", "withdrawn", "denied", "reassigned", "lapsed", "late_answer"}
-MUST_MEET |= {"gained", "gate_changed", "pins_moved", "deciders_changed", "reviewed claim", "caught by the freeze"}
-MUST_MEET |= {"granted run", "grant_lifted", "revoked", "run on broken glass", "glass_mended", "glass_judged"}
-MUST_MEET |= {"stopped unsent", "sent before Stop", "questioned", "replied", "noted"}
-MUST_MEET |= {"handover", "handover in an outage", "holder lapsed"}
-MUST_MEET |= {"counted in a total", "run over a total"}
-MUST_MEET |= {"waived run", "shadowed", "graded", "rolled back", "waiver lost", "in doubt", "kept out of the record"}
 
-
-class Promises(Budgets, Bypasses, Rota, Stops, Talk, Waivers):
+class Promises(Budgets, Bypasses, Rota, Sleepers, Stops, Talk, Waivers):
     def __init__(self, wait, postgres, connections, met, run_by_caller):
         postgres.emptied()
         self.wait, self.met, self.keys = wait, met, count()
@@ -85,6 +77,9 @@ class Promises(Budgets, Bypasses, Rota, Stops, Talk, Waivers):
             print(" ", method.__name__, arguments)  # shown if it fails
             method(self, **arguments)
             self.check()
+        if self.is_paused and dice.random() < 0.3:  # the steps alone seldom let a held call lapse
+            self.approve_everything_and_work([ANN, CAT], "answers")
+            self.pass_time(hours=8 * 24, sweeps=2)
         # What is open runs its course, since a wrong state shows only once a call arrives.
         self.pause(False)
         self.approve_everything_and_work([ANN, CAT], "answers")
@@ -94,6 +89,9 @@ class Promises(Budgets, Bypasses, Rota, Stops, Talk, Waivers):
         self.check()
         if not self.caller and dice.random() < 0.5:
             self.stop_a_turn(delay=dice.randrange(20), crashes=dice.random() < 0.4)
+            self.check()
+        elif not self.caller:
+            self.freeze_a_sender(dice.choice([60, 500]), dice.choice(WAKINGS))
             self.check()
         for event in (event for trail in self.trails.values() for event in trail):
             self.met.update([event["kind"]] + ["gained"] * bool(event["detail"].get("gained")))
