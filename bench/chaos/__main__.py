@@ -19,8 +19,8 @@ from bench.chaos.policy import PolicyEditor, policy_with
 from bench.chaos.verdict import CHARGES, as_the_bank_stood
 from countersign.records.seal.snapshot import snapshot_of
 from countersign.records.seal.verify import verify
+from tests.harness import hurried
 from tests.harness.cluster import BreakablePostgres, running_cluster
-from tests.harness.processes import PROGRAM
 
 AT_ONCE = 24
 MODEL = {"name": "bedrock_converse:stub", "timeout": 3}
@@ -29,8 +29,8 @@ MODEL = {"name": "bedrock_converse:stub", "timeout": 3}
 async def play(cluster, postgres, evidence, policy, options):
     editor = PolicyEditor(cluster.replicas, policy)
     people = People(cluster, editor, AT_ONCE, on_giving_up=evidence.keep)
-    command = (sys.executable, sabotage.__file__, "run", options.without) if options.without else (PROGRAM, "run")
-    faults = Faults(cluster, postgres, command)
+    program = (sabotage.__name__, "run", options.without) if options.without else (hurried.__name__, "run")
+    faults = Faults(cluster, postgres, (sys.executable, "-m", *program))
     cluster.slack.retry_delays = (0, 1, 2, 4, 8, 16, 32)
     await faults.start_replicas()
     scenes = enumerate(deal(options.seed, options.requests), start=1)
@@ -69,6 +69,7 @@ async def judge(cluster, stories, faults, evidence):
     print(f"Endings: {_listed(endings)}. The bank got {len(cluster.bank.calls)} calls.")
     print(f"On the way: {_listed(Counter(turn for trail in events.values() for turn in _turns_in(trail)))}")
     print(f"Policies in force: {len(await cluster.sql('SELECT 1 FROM policies'))}")
+    print(f"Cards postponed as in a backlog: {len(faults.postponed_jobs)}")
     if seconds := faults.takeover_seconds:
         print(f"After {len(seconds)} kills with jobs in hand, they were taken over within {max(seconds):.1f} s.")
     # A form that a fault has delayed is refused, rightly.

@@ -1,20 +1,30 @@
 """Breaks things at random. Small faults go on while a large one lasts, so they overlap."""
 
 import asyncio
+import json
 import time
 from collections import Counter
 from contextlib import suppress
-from itertools import chain, count
+from itertools import chain, count, cycle
+from pathlib import Path
 from random import Random
 
 import psutil
+import psycopg
 
+from countersign.db.liveness import SILENCE_SECONDS
+from countersign.jobs.workers import STALLED_SECONDS
 from tests.harness.world import PAT
 
 SLACK_METHODS = ("chat.postMessage", "chat.postMessage", "chat.update", "conversations.history", "users.info")
 SLACK_FAULTS = ("ratelimited", "500", "lost_answer", "hang")
 MODEL_FAULTS = ("ThrottlingException", "ServiceUnavailableException", "hang")
 REPLICAS = 2
+ROOT = Path(__file__).parents[2]
+
+# Every other replica takes each deadline for one of a backlog, which a run of this size never has.
+POSTPONED_SECONDS = 4
+IN_A_BACKLOG = {"escalation.sweep.SHOWN_AT_ONCE": 0, "escalation.backlog.POSTPONED_SECONDS": POSTPONED_SECONDS}
 
 
 class Faults:
@@ -22,15 +32,19 @@ class Faults:
         self.cluster, self.postgres, self.command = cluster, postgres, command
         self.counts = Counter()
         self.takeover_seconds = []
+        self.postponed_jobs = set()
         self.is_over = False
+        self._constants = cycle([IN_A_BACKLOG, {}])
+        self._postgres_freezes = cycle([SILENCE_SECONDS + 2, SILENCE_SECONDS / 2])
 
     async def rage(self, seed):
         large = [
-            self.kill_9,
-            self.kill_9,
-            self.kill_9,
+            *[self.kill_9] * 2,
+            self.short_freeze,
+            self.long_freeze,
             self.rolling_restart,
             *[self.postgres_crash] * 2,
+            self.postgres_freeze,
             self.socket_drop,
         ]
         small = [self.slack_fault] * 5 + [self.model_fault] * 2 + [self.tool_server_kill]
@@ -39,7 +53,9 @@ class Faults:
             self._every((0.2, 1.5), small, Random(f"{seed}/small")),
             self._every((6, 12), [self.pause], Random(f"{seed}/pause")),
             self._every((10, 25), [self.pagerduty_outage], Random(f"{seed}/pagerduty")),
+            self._count_postponed_jobs(),
         )
+        await self._resume()  # a frozen replica may have woken to a `pause` that was given up on
         for method in SLACK_METHODS:
             self.cluster.slack.fail(method, "", times=0)
         self.cluster.bedrock.failures.clear()
@@ -55,7 +71,18 @@ class Faults:
 
     async def start_replicas(self):
         missing = REPLICAS - len(self.cluster.replicas.running)
-        await asyncio.gather(*(self.cluster.replicas.start(command=self.command) for _ in range(missing)))
+        await asyncio.gather(*(self._start_replica() for _ in range(missing)))
+
+    async def _start_replica(self):
+        constants = json.dumps(next(self._constants))
+        await self.cluster.replicas.start(command=self.command, PYTHONPATH=ROOT, HURRIED_CONSTANTS=constants)
+
+    async def _count_postponed_jobs(self):
+        query = "SELECT id FROM procrastinate_jobs WHERE task_name = 'show' AND attempts = 0 AND scheduled_at > now()"
+        while not self.is_over:
+            with suppress(psycopg.OperationalError):
+                self.postponed_jobs.update(job["id"] for job in await self.cluster.sql(query))
+            await asyncio.sleep(POSTPONED_SECONDS / 2)
 
     async def kill_9(self, dice):
         victim = dice.choice(self.cluster.replicas.running)
@@ -80,6 +107,25 @@ class Faults:
                 await asyncio.sleep(0.2)
             self.takeover_seconds.append(time.monotonic() - started)
 
+    async def short_freeze(self, dice):
+        """It keeps its locks. Towards the end of the range, it has lost its jobs."""
+        await self._freeze_a_replica(dice, dice.choice([1, STALLED_SECONDS / 2, SILENCE_SECONDS - 1.5]))
+
+    async def long_freeze(self, dice):
+        """It wakes when the other has its locks, and is doing its work or has done it."""
+        await self._freeze_a_replica(dice, SILENCE_SECONDS + dice.uniform(0, 5))
+
+    async def _freeze_a_replica(self, dice, seconds):
+        sleeper = dice.choice(self.cluster.replicas.running)
+        with sleeper.frozen():
+            await asyncio.sleep(seconds)
+        await sleeper.ready()
+
+    async def postgres_freeze(self, dice):
+        """In turn for longer than the replicas wait for it, and for less."""
+        with self.postgres.frozen():
+            await asyncio.sleep(next(self._postgres_freezes))
+
     async def rolling_restart(self, dice):
         await dice.choice(self.cluster.replicas.running).terminate()
         await self.start_replicas()
@@ -97,6 +143,9 @@ class Faults:
         """The calls that it holds all start at once afterwards."""
         await self.cluster.slack.command(PAT, "pause")
         await asyncio.sleep(dice.uniform(1, 3))
+        await self._resume()
+
+    async def _resume(self):
         while True:
             answer = await self.cluster.slack.command(PAT, "resume")
             if answer and ("resumed" in answer.plain or "not paused" in answer.plain):

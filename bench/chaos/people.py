@@ -134,7 +134,7 @@ class People:
         """A grant is revoked, and broken glass is judged."""
         async with asyncio.timeout(TIMEOUT):
             await _until(lambda: not story.showing("Approve"))
-            while any(message.buttons for message in story.messages):
+            while any(set(message.buttons) - {"Stop"} for message in story.messages):  # a fault can leave that up
                 for user, button in ((approver, "Revoke"), (THEO, "Justified")):
                     if shown := next((card for card in story.cards if button in card.buttons), None):
                         await self.slack.click(user, shown, button)

@@ -5,7 +5,6 @@ import sys
 from dataclasses import replace
 from uuid import uuid4
 
-from cli.main import app
 from countersign.calls import executor, intake, lookups
 from countersign.conversations import turns
 from countersign.ledger import store
@@ -13,6 +12,7 @@ from countersign.ledger.bypass import Grant
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import admit, reconsider
 from countersign.policy.totals import Basis
+from tests.harness import hurried
 
 
 def send_again_after_a_crash():
@@ -90,4 +90,4 @@ SAFEGUARDS = {
 
 if __name__ == "__main__":
     SAFEGUARDS[sys.argv.pop()]()
-    app()
+    hurried.main()

@@ -6,7 +6,7 @@ import re
 import signal
 import sys
 import warnings
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -60,6 +60,26 @@ class BreakablePostgres:
 
     async def start(self):
         await asyncio.to_thread(self._server.ensure_postgres_running)
+
+    @contextmanager
+    def frozen(self):
+        """It answers nothing and closes nothing. What is sent meanwhile runs afterwards."""
+        postmaster = self._server.get_postmaster_info().process
+        with _stopped(postmaster), ExitStack() as children:  # first, so that it starts no other
+            for child in postmaster.children():
+                children.enter_context(_stopped(child))
+            yield
+
+
+@contextmanager
+def _stopped(process):
+    with suppress(psutil.NoSuchProcess):
+        process.suspend()
+    try:
+        yield
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            process.resume()
 
 
 class Bank:

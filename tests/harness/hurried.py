@@ -36,8 +36,12 @@ def follow_clock(file):
     uvloop.run = asyncio.run  # uvloop reads the clock in C
 
 
-if __name__ == "__main__":
+def main():
     set_constants(json.loads(os.environ.get("HURRIED_CONSTANTS", "{}")))
     if clock := os.environ.get("HURRIED_CLOCK"):
         follow_clock(Path(clock))
     app()
+
+
+if __name__ == "__main__":
+    main()
