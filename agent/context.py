@@ -45,7 +45,8 @@ class TurnContext:
 
     async def mask(self, text: str, source: str) -> str:
         """A token is stored before anything that holds it is, so that it means the same after a crash."""
-        masked, kinds = self.vault.mask(storable(text), is_own=source == "message")
+        await self.vault.search_ahead(text := storable(text))
+        masked, kinds = self.vault.mask(text, is_own=source == "message")
         if kinds:
             self.note("masked", source=source, **kinds)
         async with self._saving:

@@ -71,6 +71,9 @@ class ApprovalMiddleware(Middleware):
 
     async def _proposal(self, request: ToolCallRequest) -> Proposal:
         context, message, tool = context_of(request), asked_in(request), request.tool_call["name"]
+        earlier = await lead_up(context.ledger.database, context.turn, tool)
+        for quoted in (*earlier, context.turn.text):
+            await context.vault.search_ahead(quoted)
         return Proposal(
             tool,
             request.tool_call["args"],
@@ -78,7 +81,7 @@ class ApprovalMiddleware(Middleware):
             call_key(request),
             request=context.turn.text,
             reason=message.text,
-            lead_up=await lead_up(context.ledger.database, context.turn, tool),
+            lead_up=earlier,
             conversation=context.turn.conversation,
             turn=context.turn.id,
             attachments=context.turn.attachments,

@@ -1,12 +1,15 @@
 """The token vault of one conversation: its personal data, and the tokens that stand for it everywhere else."""
 
+import asyncio
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from countersign.masking.detector import Detector
+from countersign.masking.detector import Detector, Found
+
+LONG_TEXT = 4000  # characters
 
 # Also as a model may mangle one: in another case, without its brackets, or with Markdown's escapes.
 _TOKEN = re.compile(
@@ -35,6 +38,7 @@ class Vault:
         self._entries: dict[str, Entry] = {}
         self._tokens: dict[tuple[str, str], str] = {}  # by kind and spelling
         self._counts: Counter[str] = Counter()
+        self._searched: dict[str, list[Found]] = {}
         self.has_news = False
         # Number 0, so that a conversation with no other personal data needs nothing stored.
         if own_email and any(found.kind == "email" for found in detector.find(own_email)):
@@ -45,10 +49,15 @@ class Vault:
     def dump(self) -> list[dict[str, Any]]:
         return [vars(entry) for entry in self._entries.values()]
 
+    async def search_ahead(self, text: str) -> None:
+        """For `mask`. A long text that is full of digits takes seconds, which the event loop cannot spare."""
+        if len(text) > LONG_TEXT and text not in self._searched:
+            self._searched[text] = await asyncio.to_thread(self._detector.find, text)
+
     def mask(self, text: str, is_own: bool = False) -> tuple[str, Counter[str]]:
         """The text with tokens in it, and how many of each kind."""
         parts, position, kinds = [], 0, Counter[str]()
-        for found in self._detector.find(text):
+        for found in self._searched[text] if text in self._searched else self._detector.find(text):
             value = text[found.start : found.end]
             token = self._tokens.get((found.kind, value))
             if token is None:

@@ -1,9 +1,12 @@
 """Personal data reaches the approver and the tool, and no model, checkpoint, job or log."""
 
 import json
+import threading
 
 from cli.commands.requests import describe
 from cli.server.logs import set_up_logs
+from countersign.masking.detector import Detector
+from countersign.masking.vault import LONG_TEXT
 from countersign.settings.agent_file import Guards
 from tests.harness.scripted_model import ScriptedJudge, call, calling, refund
 from tests.harness.world import ALEX, JIWOO, MINA, POLICY, SAMPLE_CALLERS, SAMPLE_POLICY, SORA, THEO
@@ -104,3 +107,19 @@ async def test_an_error_that_quotes_personal_data_is_masked_in_the_log(running, 
     running.model.script.append(RuntimeError("kim@example.com 22010101 xoxb-123-abc"))
     await running.say("hello")
     assert "[MASKED_EMAIL_1] [MASKED_EMP_ID_1] [secret]" in capsys.readouterr().err
+
+
+async def test_a_long_message_is_searched_off_the_event_loop(world, monkeypatch):
+    find, searched_in = Detector.find, []
+
+    def noted(detector, text):
+        if len(text) > LONG_TEXT:
+            searched_in.append(threading.current_thread())
+        return find(detector, text)
+
+    monkeypatch.setattr(Detector, "find", noted)
+    await world.start()
+    world.model.script.append(calling(refund()))
+    await world.say(f"{TYPED} {'and so on ' * 500}")
+    assert "[MASKED_CARD_1]" in world.cards()[0].plain and "4111" not in world.model.everything_seen
+    assert searched_in and threading.current_thread() not in searched_in
