@@ -53,7 +53,8 @@ def actions(*buttons: Block) -> Block:
 
 def spans(text: str, **style: bool) -> list[Block]:
     """Rich text elements, in which Slack reads no formatting, mention or link. None for empty text."""
-    return [{"type": "text", "text": part} | _given(style=style) for part in pieces(reveal_invisible(text), TEXT_LIMIT)]
+    styled = {"style": style} if style else {}
+    return [{"type": "text", "text": part, **styled} for part in pieces(reveal_invisible(text), TEXT_LIMIT)]
 
 
 def rich(kind: str, elements: list[Block]) -> Block:

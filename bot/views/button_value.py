@@ -1,7 +1,7 @@
 """The value behind a button or a form. It is a released format: cards stay in Slack through upgrades."""
 
 import re
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Self
 
 from countersign.ledger.action import Action
@@ -47,5 +47,5 @@ class ButtonValue:
             raise Garbled from None
 
     def __str__(self) -> str:
-        fields = astuple(self)
+        fields = list(vars(self).values())
         return ":".join(map(str, fields if self.granting else fields[:-1]))  # a replica not yet upgraded reads six

@@ -24,6 +24,7 @@ ROOM_ON_A_CARD, ROOM_IN_A_LIST = 4000, 1000  # characters of arguments
 
 def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> tuple[str, list[Block]]:
     """The notification text and the blocks."""
+    arguments, are_shortened = shown_to_approvers(action, schema)
     blocks = [
         header(reveal_invisible(action.shown.title or action.tool)),
         context(f"*{action.ref}* · `{escape(action.tool)}` · {_asked_by(action)}"),
@@ -31,7 +32,7 @@ def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> t
         *_quote(say("The caller's reason") if action.caller else say("The agent's reason"), action.reason),
         *autonomy.confidence_line(action),
         {"type": "divider"},
-        *shown_to_approvers(action, schema)[0],
+        *arguments,
         *([{"type": "divider"}, *looked_up] if (looked_up := facts.on_a_card(action)) else []),
         *facts.why_again(action),
         *remarks.on_a_card(action),
@@ -51,7 +52,7 @@ def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> t
     else:
         blocks += broken_glass.reason(action)
     blocks += map(context, broken_glass.standing(action)[-MOST_REVIEWS:])
-    must_read_first = is_shortened(action, schema)
+    must_read_first = are_shortened or facts.are_shortened(action, is_brief=False)
     if row := buttons(action, ButtonValue.of(action), must_read_first):
         blocks.append(actions(*row))
     blocks += files.line(action)

@@ -5,9 +5,8 @@ from datetime import datetime
 from textwrap import shorten
 from typing import Any, Literal
 
-from pydantic import BaseModel
-
 from countersign.ledger.bypass import BrokenGlass, Grant
+from countersign.ledger.part import Part
 from countersign.ledger.remark import Remark
 from countersign.ledger.review import Review, Vote
 from countersign.policy.autonomy.confidence import Confidence
@@ -31,13 +30,14 @@ State = Literal[
     "handed_over",  # to a caller that runs the tool, and will not say how it went
 ]
 A_CLIENT = "client:"  # how the id of a requester begins that is no person
+LONGEST_TITLE = 120
 HIDDEN = "[hidden]"
 WAITS_FOR_PEOPLE = ("pending", "unknown")
 NOT_SENT = ("pending", "approved")
 OPEN = ("pending", "approved", "running", "unknown")
 
 
-class Notice(BaseModel):
+class Notice(Part):
     """Something that people must hear in a message of its own, since an updated card notifies nobody."""
 
     kind: Literal[
@@ -62,7 +62,7 @@ class Notice(BaseModel):
     by_dm: bool = False  # under each one's own copy of the card too, since they may not be in its channel
 
 
-class Presentation(BaseModel):
+class Presentation(Part):
     """What the tool's rules put on the card, for the current revision."""
 
     title: str = ""
@@ -74,14 +74,14 @@ class Presentation(BaseModel):
     secret: list[str] = []
 
 
-class MovedPin(BaseModel):
+class MovedPin(Part):
     name: str
     was: Any
     now: Any
     may_be_absent: bool = False  # None then means that it is not there, and not that it could not be read
 
 
-class Outcome(BaseModel):
+class Outcome(Part):
     at: datetime
     by: str = ""
     on_behalf_of: str = ""
@@ -93,7 +93,7 @@ class Outcome(BaseModel):
         return self.text if self.by else retold_if_ours(self.text)
 
 
-class Grade(BaseModel):
+class Grade(Part):
     """What people made of the call as the agent proposed it. Accuracy comes from these alone."""
 
     was_right: bool
@@ -101,7 +101,7 @@ class Grade(BaseModel):
     by: str
 
 
-class Caller(BaseModel):
+class Caller(Part):
     """The program behind a call that came through the gateway."""
 
     client: str
@@ -114,7 +114,7 @@ class Caller(BaseModel):
     claim: str = ""  # the digest of the claim's idempotency key
 
 
-class Action(BaseModel):
+class Action(Part):
     id: int
     conversation: str | None = None  # None for a client's call
     turn: int | None = None
@@ -182,8 +182,11 @@ class Action(BaseModel):
     @property
     def title(self) -> str:
         """What is asked, in a line: the policy's title, or else the call itself."""
+        if self.shown.title:
+            return self.shown.title
         values = (f"{name}={value}" for name, value in self.without_secrets(self.arguments).items())
-        return self.shown.title or shorten(f"{self.tool} {', '.join(values)}"[:400], 120, placeholder=" …")
+        call = " ".join(f"{self.tool} {', '.join(values)}"[:400].split())
+        return call if len(call) <= LONGEST_TITLE else shorten(call, LONGEST_TITLE, placeholder=" …")
 
     @property
     def approvers(self) -> list[Vote]:

@@ -3,15 +3,16 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from countersign.ledger.part import Part
 from countersign.ledger.review import Vote
 from countersign.policy.model.gates import BreakGlass
 
 GrantEnding = Literal["revoked", "time", "gate_changed", "tool_changed", "role_lost"]
 
 
-class Grant(BaseModel):
+class Grant(Part):
     """It is kept on the action whose card it was given on."""
 
     key: str  # "A-1042/1": that action, and its number there
@@ -36,14 +37,14 @@ class Grant(BaseModel):
         return len(self.uses) >= self.calls
 
 
-class Judgement(BaseModel):
+class Judgement(Part):
     is_justified: bool
     at: datetime
     by: str
     on_behalf_of: str = ""
 
 
-class BrokenGlass(BaseModel):
+class BrokenGlass(Part):
     """One gate that the requester passed in an emergency, and what people made of that afterwards."""
 
     gate: str

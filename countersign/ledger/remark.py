@@ -3,14 +3,13 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel
-
+from countersign.ledger.part import Part
 from countersign.text.i18n import say
 
 RemarkKind = Literal["question", "answer", "note"]
 
 
-class Remark(BaseModel):
+class Remark(Part):
     kind: RemarkKind
     number: int  # from 1, within its request
     text: str

@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel
-
+from countersign.ledger.part import Part
 from countersign.policy.ladder import Ladder, Position
 from countersign.policy.model.policy import ApprovalGate
 
 
-class Vote(BaseModel):
+class Vote(Part):
     by: str
     email: str
     role: str
@@ -19,7 +18,7 @@ class Vote(BaseModel):
     grants: bool = False  # it was also for later calls
 
 
-class Review(BaseModel):
+class Review(Part):
     """One gate's demand on an action. It keeps its own copy of the gate, so no policy edit can release it."""
 
     ladder: Ladder

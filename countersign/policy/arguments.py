@@ -57,6 +57,12 @@ def resolved(schema: Schema, node: object) -> Schema:
 
 def declared(schema: Schema) -> dict[str, Schema]:
     """Each top-level argument's resolved schema, in the tool's order. Those of only some forms of the call follow."""
+    return _declared(json.dumps(schema))
+
+
+@lru_cache(maxsize=1024)
+def _declared(schema_json: str) -> dict[str, Schema]:
+    schema = json.loads(schema_json)
     always = {name: resolved(schema, node) for name, node in resolved(schema, schema).get("properties", {}).items()}
     sometimes: dict[str, list[Schema]] = {}
     for shape in _shapes(schema):

@@ -25,7 +25,7 @@ _BLANKS = re.compile(
 
 def reveal_invisible(text: str) -> str:
     """Spells out the characters that could hide or reorder what an approver reads, as ‹U+202E›."""
-    return _EMOJI_OR_SUSPECT.sub(_spelled, text)
+    return text if text.isascii() and text.isprintable() else _EMOJI_OR_SUSPECT.sub(_spelled, text)
 
 
 def _spelled(match: re.Match[str]) -> str:

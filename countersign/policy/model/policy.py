@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from fnmatch import fnmatchcase
-from functools import cached_property, lru_cache
+from functools import cached_property
 from hashlib import sha256
 from typing import Annotated, Literal, Self
 
@@ -110,7 +110,6 @@ class Policy(Section):
     )
 
     _document: Document = PrivateAttr()
-    _gates_by_tool: dict[str, tuple[ApprovalGate, ...]] = PrivateAttr(default_factory=dict)
 
     @field_validator("gates")
     @classmethod
@@ -128,11 +127,11 @@ class Policy(Section):
         """The file's text, with no BOM and with plain line ends."""
         return self._document.text
 
-    @property
+    @cached_property
     def digest(self) -> str:
-        return _digest(self.source)
+        return sha256(self.source.encode()).hexdigest()[:12]
 
-    @property
+    @cached_property
     def times(self) -> dict[str, Period | Calendar]:
         """All that `during` can name, spelt as an expression is read."""
         times: dict[str, Period | Calendar] = {**self.calendars, **self.periods}
@@ -141,7 +140,7 @@ class Policy(Section):
     def moment(self, at: datetime) -> Moment:
         return Moment(at, {name: time.includes(at) for name, time in self.times.items()})
 
-    @property
+    @cached_property
     def schedules(self) -> list[str]:
         """The ids of the on-call schedules that roles name."""
         return sorted({id for members in self.roles.values() for id in map(schedule_of, members) if id})
@@ -167,6 +166,10 @@ class Policy(Section):
                 found[owner][name] = whole
         return found
 
+    @cached_property
+    def _gates_by_tool(self) -> dict[str, tuple[ApprovalGate, ...]]:
+        return {}
+
     def gates_for(self, tool: str) -> Sequence[ApprovalGate]:
         """The gates that name a tool, in the file's order."""
         remembered = self._gates_by_tool
@@ -186,8 +189,3 @@ class Policy(Section):
 
 def _names_tool(patterns: Iterable[str], tool: str) -> bool:
     return any(fnmatchcase(tool, pattern) if is_glob(pattern) else tool == pattern for pattern in patterns)
-
-
-@lru_cache(maxsize=4)  # every audit event names its policy, whose file can be large
-def _digest(source: str) -> str:
-    return sha256(source.encode()).hexdigest()[:12]
