@@ -10,7 +10,7 @@ from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig
 
-from agent.checkpoints import INTERRUPT, RunSaver
+from agent.checkpoints import INTERRUPT, LATEST_CHECKPOINT, RunSaver
 from agent.context import Middleware, TurnContext
 from agent.files import opening_message
 from agent.messages import is_fixed
@@ -63,7 +63,7 @@ class Agent:
 
     async def advance(self, conversation: str) -> None:
         async with self._locks.hold(conversation):
-            while turn := await turns.begin_turn(self._database, conversation):
+            while turn := await turns.begin_turn(self._database, conversation, LATEST_CHECKPOINT):
                 activity = Activity(partial(self._masked_for_requester, turn))
                 if turn.is_stopped:
                     activity.stop()

@@ -19,6 +19,10 @@ from countersign.db.database import Database
 from countersign.db.migrate import lock_schema
 
 INTERRUPT = "__interrupt__"
+LATEST_CHECKPOINT = (
+    AsyncPostgresSaver.SELECT_SQL
+    + "WHERE thread_id = %(id)s AND checkpoint_ns = '' ORDER BY checkpoint_id DESC LIMIT 1"
+)
 # The rows that LangGraph's own saver would write, a statement for each.
 _PUT = """
     blobs AS (
@@ -48,10 +52,25 @@ class RunSaver(AsyncPostgresSaver):
         super().__init__(database.pool)
         self.unstored = NO_RIDER  # the run's checkpoint, to be stored as its turn pauses or ends
         self._database = database
-        self._has_nothing_saved = turn.is_new and turn.is_first
+        self._unread: Turn | None = turn
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return None if self._has_nothing_saved else await super().aget_tuple(config)
+        """The first that is read came with the turn."""
+        if not (turn := self._unread):
+            return await super().aget_tuple(config)
+        self._unread = None
+        if not (row := turn.checkpoint):
+            return None
+        thread, stored = {"thread_id": row["thread_id"], "checkpoint_ns": row["checkpoint_ns"]}, row["checkpoint"]
+        values = stored.get("channel_values", {}) | self._load_blobs(row["channel_values"])
+        parent = row["parent_checkpoint_id"]
+        return CheckpointTuple(
+            {"configurable": thread | {"checkpoint_id": row["checkpoint_id"]}},
+            stored | {"channel_values": values},
+            row["metadata"],
+            {"configurable": thread | {"checkpoint_id": parent}} if parent else None,
+            self._load_writes(row["pending_writes"]),
+        )
 
     async def aput(
         self,

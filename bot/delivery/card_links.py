@@ -1,14 +1,14 @@
 """Links to cards, for messages that are read outside Slack."""
 
 from bot.slack.directory import Workspace
-from countersign.db.database import Session
+from countersign.db.database import Database
 from countersign.ledger import sent_messages
 from countersign.ledger.action import Action
 from countersign.ledger.people import is_person
 
 
 async def link_to_card(
-    database: Session, workspace: Workspace, action: Action, user: str | None = None
+    database: Database, workspace: Workspace, action: Action, user: str | None = None
 ) -> tuple[str, bool]:
     """A URL, and whether it is a card's. It is built here, so that it needs no answer from Slack."""
     posted = (await sent_messages.load(database, action.ref)).posts

@@ -11,7 +11,7 @@ from countersign.conversations import attachments
 from countersign.conversations.attachments import MEGABYTE, Attachment, Unavailable
 from countersign.ledger import outbox
 from countersign.ledger.action import Action
-from countersign.ledger.delegation import identify_with_delegations
+from countersign.ledger.delegation import person_and_action
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules.eligibility import may_see
 from countersign.text.i18n import say
@@ -29,8 +29,8 @@ class FileCopies:
 
     async def send(self, action_id: int, user: str) -> None:
         """A job that is repeated sends them again, to someone who may have them."""
-        action = await self._ledger.get(action_id)
-        if not may_see(action, await identify_with_delegations(self._ledger, user)):  # since they clicked
+        actor, action = await person_and_action(self._ledger, user, action_id)
+        if not may_see(action, actor):  # since they clicked
             await self._tell(user, say("{ref} is no longer yours to see, so I sent no file.", ref=action.ref))
         elif files := await attachments.behind(self._database, action):
             with suppress(SlackRefused):  # their DM, and then there is no way left to reach them

@@ -15,6 +15,7 @@ from bot.slack.directory import SlackDirectory, Workspace
 from bot.slack.pacer import RateLimited, Urgency
 from bot.views.blocks import Block
 from countersign.db.job import TryLater
+from countersign.ledger import sent_messages
 from countersign.ledger.outbox import Outgoing
 from countersign.ledger.sent_messages import Batch, Post
 
@@ -47,9 +48,11 @@ class MessageSender:
     async def deliver(self, batch: Batch, messages: Sequence[Message]) -> None:
         """Each try is noted first, so that after a crash the next one knows to look before it posts."""
         due, new = await self._address_new(batch, messages, datetime.now(UTC))
+        if not due:
+            return
         await batch.save(message.key for message in new)
         await asyncio.gather(*(self._send(batch, message, is_first_try=message in new) for message in due))
-        await batch.save(message.key for message in due)
+        await batch.save((message.key for message in due), within=sent_messages.RECEIPT_DELAY)
 
     async def deliver_outgoing(self, batch: Batch, messages: Sequence[Message], outgoing: Outgoing) -> None:
         """For the outbox, whose row is its own note of an earlier try. Only live or delayed posts are stored."""

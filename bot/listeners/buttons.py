@@ -22,7 +22,7 @@ from countersign.db.job import TryLater, job
 from countersign.ledger import definitions, screens, store
 from countersign.ledger.action import Action
 from countersign.ledger.change import Refused
-from countersign.ledger.delegation import identify_with_delegations
+from countersign.ledger.delegation import identify_with_delegations, person_and_action
 from countersign.ledger.ledger import Ledger, Transition
 from countersign.ledger.people import Actor
 from countersign.ledger.refusals import recording_refusal
@@ -67,6 +67,7 @@ class Buttons:
 
     def register(self, app: AsyncApp) -> None:
         recorded = partial(on_record, self._ledger)
+        app.action("approve")(button_listener(self._api, recorded(self._approve)))  # Bolt tries them in order
         at_once: dict[str, Callable[[ButtonClick], Transition]] = {
             "withdraw": lambda click: partial(decide.withdraw, actor=click.actor),
             "it_ran": lambda click: partial(decide.say_what_happened, actor=click.actor, it_ran=True),
@@ -90,7 +91,6 @@ class Buttons:
             app.view(name)(form_listener(recorded(partial(self._submit, on_submit))))
         app.action("break_glass")(button_listener(self._api, recorded(self._ask_why)))
         app.view("break_glass")(form_listener(recorded(partial(self._submit, self._break_glass))))
-        app.action("approve")(button_listener(self._api, recorded(self._approve)))
         app.action("escalate")(button_listener(self._api, recorded(self._escalate)))
         app.action("approve_all")(button_listener(self._api, recorded(self._show_all)))
         app.view("approve_all")(form_listener(self._approve_all))
@@ -100,13 +100,11 @@ class Buttons:
 
     async def _read_click(self, body: Payload, value: str) -> ButtonClick:
         button_value = ButtonValue.read(value)
-        actor = await identify_with_delegations(self._ledger, body["user"]["id"])
+        actor, action = await person_and_action(self._ledger, body["user"]["id"], button_value.action_id)
         if button_value.is_brief and "actions" in body:  # on Home or in `pending`, and not in a form opened there
             now = self._ledger.clock.now()
-            await screens.note_click(
-                self._ledger.database, actor.id, button_value.action_id, body.get("response_url"), now
-            )
-        return ButtonClick(await self._ledger.get(button_value.action_id), actor, button_value, body)
+            await screens.note_click(self._ledger.database, actor.id, action.id, body.get("response_url"), now)
+        return ButtonClick(action, actor, button_value, body)
 
     async def _decide(self, transition_for: Callable[[ButtonClick], Transition], body: Payload, value: str) -> None:
         click = await self._read_click(body, value)

@@ -8,7 +8,7 @@ from bot.listeners.acknowledge import Payload, button_listener, whisper
 from bot.listeners.refusals import on_record
 from bot.slack.api import SlackApi
 from bot.views.button_value import ButtonValue
-from countersign.ledger.delegation import identify_with_delegations
+from countersign.ledger.delegation import person_and_action
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules.files import open_files
 from countersign.text.i18n import say
@@ -16,8 +16,8 @@ from countersign.text.i18n import say
 
 def listen_for_files(app: AsyncApp, api: SlackApi, ledger: Ledger) -> None:
     async def on_open(body: Payload, value: str) -> None:
-        actor = await identify_with_delegations(ledger, body["user"]["id"])
-        action = await ledger.change(ButtonValue.read(value).action_id, partial(open_files, actor=actor))
+        actor, action = await person_and_action(ledger, body["user"]["id"], ButtonValue.read(value).action_id)
+        await ledger.change(action, partial(open_files, actor=actor))
         await whisper(api, body, say("I'm sending the files of {ref} to your DM with me.", ref=action.ref))
 
     app.action("open_files")(button_listener(api, on_record(ledger, on_open)))

@@ -12,7 +12,7 @@ from bot.views.button_value import ButtonValue, read_number
 from countersign.db.job import job
 from countersign.ledger import screens
 from countersign.ledger.change import Refused
-from countersign.ledger.delegation import identify_with_delegations
+from countersign.ledger.delegation import person_and_action
 from countersign.ledger.ledger import Ledger, Transition
 from countersign.ledger.rules import remarks
 from countersign.ledger.rules.eligibility import may_see
@@ -32,8 +32,7 @@ class Remarks:
 
     async def _open_form(self, name: str, body: Payload, value: str) -> None:
         button_value, question = _read(value)
-        actor = await identify_with_delegations(self._ledger, body["user"]["id"])
-        action = await self._ledger.get(button_value.action_id)
+        actor, action = await person_and_action(self._ledger, body["user"]["id"], button_value.action_id)
         if button_value.is_brief:  # so that Home or `pending` follows what comes of it
             now = self._ledger.clock.now()
             await screens.note_click(self._ledger.database, actor.id, action.id, body.get("response_url"), now)
@@ -50,21 +49,21 @@ class Remarks:
 
     async def _submit(self, name: str, body: Payload, value: str) -> Answer:
         button_value, question = _read(value)
-        actor = await identify_with_delegations(self._ledger, body["user"]["id"])
+        actor, action = await person_and_action(self._ledger, body["user"]["id"], button_value.action_id)
         text = typed_into(body["view"], views.WORDS)
         transitions: dict[str, Transition] = {
             "ask": partial(remarks.ask, actor=actor, text=text),
             "answer": partial(remarks.answer, actor=actor, number=question, text=text),
             "add_note": partial(remarks.add_note, actor=actor, text=text),
         }
-        await self._ledger.change(button_value.action_id, transitions[name])
+        await self._ledger.change(action, transitions[name])
         if button_value.is_brief:
             await self._ledger.database.enqueue(job("home", actor.id, 0))
         return None
 
     async def _read_all(self, body: Payload, value: str) -> None:
-        action = await self._ledger.get(read_number(value))
-        if not may_see(action, await identify_with_delegations(self._ledger, body["user"]["id"])):
+        actor, action = await person_and_action(self._ledger, body["user"]["id"], read_number(value))
+        if not may_see(action, actor):
             raise Refused(say("Only its requester, its approvers or an admin can read all of {ref}.", ref=action.ref))
         if action.is_erased:
             raise Refused(say("What was said about {ref} has been erased.", ref=action.ref))

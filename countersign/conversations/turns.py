@@ -1,6 +1,6 @@
 """What people wrote to the bot, one turn a message."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, LiteralString
@@ -36,6 +36,7 @@ class Turn:
     files: list[Attachment]  # that came with it
     attachments: int  # how many its requester has put in the conversation so far
     actions: list[Action]  # that earlier jobs made in it
+    checkpoint: Mapping[str, Any] | None  # the conversation's latest, as a row of LangGraph's, if it was asked for
 
 
 @dataclass(frozen=True)
@@ -124,40 +125,45 @@ async def _store_turn(
     )
 
 
-async def begin_turn(session: Session, conversation: str) -> Turn | None:
-    """The turn that is open, or else the oldest that is held, which this opens. Hold the conversation's lock."""
+async def begin_turn(
+    session: Session, conversation: str, checkpoint: LiteralString = "SELECT NULL AS checkpoint_id"
+) -> Turn | None:
+    """The turn that is open, or else the oldest that is held, which this opens. Hold the conversation's lock.
+
+    `checkpoint` is a query on `%(id)s` that shares the trip.
+    """
     rows = await session.rows(
         f"""WITH waiting AS (
-               SELECT id, requester, text, files, state, ts, is_stopped, cardinality(steps) > 0 AS has_paused
+               SELECT id, requester, text, files, state, is_stopped, cardinality(steps) > 0 AS has_paused
                FROM turns
                WHERE conversation = %(id)s AND state <> 'closed' ORDER BY state <> 'open', ts
                FOR NO KEY UPDATE  -- an edit falls wholly before or after
+           ), turn AS (
+               SELECT * FROM waiting LIMIT 1
            ), opened AS (
-               UPDATE turns SET state = 'open' WHERE id = (SELECT id FROM waiting LIMIT 1) AND state = 'held'
+               UPDATE turns SET state = 'open' WHERE id = (SELECT id FROM turn) AND state = 'held'
            )
-           SELECT waiting.*, working_ts, vault,
+           SELECT turn.*, latest.*, working_ts, vault, ARRAY(SELECT id FROM waiting OFFSET 1) AS followers,
                   (SELECT json_agg(made ORDER BY id)
-                   FROM (SELECT {store.FIELDS} FROM actions WHERE turn = waiting.id) made) AS actions,
+                   FROM (SELECT {store.FIELDS} FROM actions WHERE actions.turn = turn.id) made) AS actions,
                   (SELECT sum(json_array_length(files)) FROM turns
-                   WHERE conversation = %(id)s AND requester = waiting.requester) AS attachments,
+                   WHERE conversation = %(id)s AND requester = turn.requester) AS attachments,
                   NOT EXISTS (SELECT FROM turns WHERE conversation = %(id)s AND state = 'closed') AS is_first
-           FROM waiting JOIN conversations ON conversations.id = %(id)s
-           ORDER BY state <> 'open', ts""",
+           FROM turn JOIN conversations ON conversations.id = %(id)s LEFT JOIN ({checkpoint}) latest ON true""",
         {"id": conversation},
     )
     if not rows:
         return None
-    first, followers = rows[0], [row["id"] for row in rows[1:]]
-    known = {name: first[name] for name in ("id", "requester", "text", "is_first", "has_paused", "working_ts", "vault")}
+    (row,) = rows
+    as_stored = ("id", "requester", "text", "is_first", "has_paused", "is_stopped", "followers", "working_ts", "vault")
     return Turn(
         conversation=conversation,
-        is_new=first["state"] == "held",
-        is_stopped=first["is_stopped"],
-        followers=followers,
-        files=[Attachment(**file) for file in first["files"]],
-        attachments=first["attachments"],
-        actions=[store.as_action(row) for row in first["actions"] or ()],
-        **known,
+        is_new=row["state"] == "held",
+        files=[Attachment(**file) for file in row["files"]],
+        attachments=row["attachments"],
+        actions=[store.as_action(each) for each in row["actions"] or ()],
+        checkpoint=row if row["checkpoint_id"] else None,
+        **{name: row[name] for name in as_stored},
     )
 
 

@@ -2,9 +2,10 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, LiteralString, Protocol
 from weakref import WeakValueDictionary
@@ -16,6 +17,7 @@ from psycopg.types.json import Json
 from psycopg_pool import PoolTimeout
 
 from countersign.db.budget import Budget
+from countersign.db.gathering import Gathering
 from countersign.db.job import QUEUES, Job
 from countersign.db.listener import Listener
 from countersign.db.liveness import LIVENESS, Connection
@@ -26,9 +28,18 @@ from countersign.db.pooler import demand_own_sessions
 Parameters = Mapping[str, Any]
 
 TURN_SECONDS = 30  # that a transaction waits for those before it in this process
+ERRANDS_AT_ONCE = 4  # statements, so that one silent connection holds up only those that it carries
 
 # A task that owes Slack an ack has connections of its own, so that it never queues behind the agent's work.
 owes_an_ack = ContextVar("owes_an_ack", default=False)
+
+
+@dataclass(frozen=True)
+class Errand:
+    """A small write that shares a statement with those of other tasks. It must not depend on their order."""
+
+    name: LiteralString  # of its one parameter: the JSON array of all their rows
+    clauses: LiteralString  # of a WITH
 
 
 class Starter(Protocol):
@@ -93,6 +104,7 @@ class Database(Session):
             self.pool = self._ack_pool = Pool(url, size, is_of_a_replica=False)
         self._pools = {self.pool, self._ack_pool}
         self.listener = Listener(self.connect)
+        self._errands = Gathering(self._run_errands, ERRANDS_AT_ONCE)
         self._in_transaction: set[asyncio.Task[Any] | None] = set()
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -105,6 +117,7 @@ class Database(Session):
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self._errands.close()
         await asyncio.gather(*(pool.close() for pool in self._pools))
 
     async def drain(self) -> None:
@@ -140,6 +153,10 @@ class Database(Session):
         finally:
             await pool.putconn(connection)
 
+    async def run_errand(self, errand: Errand, rows: Sequence[object], within: float = 0) -> None:
+        """It returns once the rows are stored. They wait for company for `within` seconds at most."""
+        await self._errands.ask((errand, rows), within)
+
     @asynccontextmanager
     async def exclusively(self, key: str, *more: str) -> AsyncIterator[Session]:
         """A transaction that no other with one of these keys overlaps, on any replica. They are taken in order."""
@@ -159,6 +176,14 @@ class Database(Session):
 
     def _on_commit(self, call: Callable[[], None]) -> None:
         call()
+
+    async def _run_errands(self, asked: list[tuple[Errand, Sequence[object]]]) -> list[None]:
+        rows_of: dict[Errand, list[object]] = {}
+        for errand, rows in sorted(asked, key=lambda each: each[0].name):  # so that there are few forms to prepare
+            rows_of.setdefault(errand, []).extend(rows)
+        clauses = ", ".join(errand.clauses for errand in rows_of)
+        await self.rows(f"WITH {clauses} SELECT", {errand.name: Json(rows) for errand, rows in rows_of.items()})
+        return [None] * len(asked)
 
     def _pool_for_this_task(self) -> Pool:
         return self._ack_pool if owes_an_ack.get() else self.pool

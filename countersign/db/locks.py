@@ -7,7 +7,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from typing import Literal
 from weakref import WeakValueDictionary
 
@@ -16,23 +15,19 @@ from psycopg.types.json import Json
 
 from countersign.db import liveness
 from countersign.db.database import Database
+from countersign.db.gathering import Gathering
 from countersign.db.liveness import Connection
 
 POLL_SECONDS = 0.03
-RELEASE_DELAY = 0.02  # a release waits this long for a statement to ride along with
+RELEASE_DELAY = 0.04  # a release waits this long for a statement to ride along with
+# So does a take, on a busy replica: it would wait for the processor anyway, and others are about to ask.
+HOLDERS_IN_A_CROWD, LATER_FOR_EACH_MORE, LATEST_TAKE = 4, 0.003, 0.03
 
-Verb = Literal["take", "release", "ping"]
+_Request = tuple[Literal["take", "release", "ping"], str]
 
 
 class LockLost(psycopg.OperationalError):
     """The connection that held the lock is gone, so another replica may hold it now."""
-
-
-@dataclass(frozen=True)
-class _LockRequest:
-    verb: Verb
-    name: str
-    won_on: asyncio.Future[Connection | None] | None = None
 
 
 class Locks:
@@ -41,8 +36,7 @@ class Locks:
         self._connection: Connection | None = None
         self._local: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # advisory locks are re-entrant
         self._holders: set[asyncio.Timeout] = set()
-        self._requests: list[_LockRequest] = []
-        self._sender: asyncio.Task[None] | None = None
+        self._requests = Gathering(self._send, trips_at_once=1)
         self._pinger: asyncio.Task[None] | None = None
         self._expiry: asyncio.TimerHandle | None = None
         self._connected_at = self._heard_at = 0.0
@@ -54,7 +48,7 @@ class Locks:
         async with self._local.setdefault(name, asyncio.Lock()):
             lease = asyncio.timeout(None)
             try:
-                while not (connection := await self._ask("take", name)) or not self._is_live(connection):
+                while not (connection := await self._try_to_take(name)) or not self._is_live(connection):
                     await asyncio.sleep(POLL_SECONDS)
                 async with lease:
                     self._holders.add(lease)
@@ -66,8 +60,7 @@ class Locks:
             finally:
                 self._holders.discard(lease)
                 # Also after a cancelled wait, which may have won the lock without hearing so.
-                self._requests.append(_LockRequest("release", name))
-                asyncio.get_running_loop().call_later(RELEASE_DELAY, self._send_soon)
+                self._requests.tell(("release", name), within=RELEASE_DELAY)
 
     def are_unbroken_since(self, moment: float) -> bool:
         """Whether a lock that was held then, by `time.monotonic`, cannot have gone to another replica."""
@@ -76,14 +69,13 @@ class Locks:
 
     async def open(self) -> None:
         """Connect now, before the pools can grow into the last free connection."""
-        await self._ask("ping", "")
+        await self._requests.ask(("ping", ""))
 
     async def close(self) -> None:
-        self._requests.clear()
-        if tasks := [task for task in (self._pinger, self._sender) if task]:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
+        if self._pinger:
+            self._pinger.cancel()
+            await asyncio.wait([self._pinger])
+        await self._requests.close()
         if self._expiry:
             self._expiry.cancel()
         if self._connection:
@@ -96,45 +88,28 @@ class Locks:
         while True:
             await asyncio.sleep(liveness.between_pings())
             with suppress(psycopg.Error):
-                await self._ask("ping", "")
+                await self._requests.ask(("ping", ""))
 
-    async def _ask(self, verb: Verb, name: str) -> Connection | None:
-        won_on: asyncio.Future[Connection | None] = asyncio.Future()
-        self._requests.append(_LockRequest(verb, name, won_on))
-        self._send_soon()
-        return await won_on
+    async def _try_to_take(self, name: str) -> Connection | None:
+        delay = max(len(self._holders) - HOLDERS_IN_A_CROWD, 0) * LATER_FOR_EACH_MORE
+        return await self._requests.ask(("take", name), within=min(delay, LATEST_TAKE))
 
-    def _send_soon(self) -> None:
-        if self._requests and (self._sender is None or self._sender.done()):
-            self._sender = asyncio.create_task(self._send_all())
-
-    async def _send_all(self) -> None:
-        """What is asked while one statement is under way goes out together, and in order, in the next."""
-        while self._requests:
-            requests, self._requests = self._requests, []
-            try:
-                answers: list[Connection | Exception | None] = list(await self._send(requests))
-            except psycopg.Error as error:
-                answers = [error] * len(requests)
-                self._give_up()
-                if self._connection:
-                    await self._connection.close()
-            for request, answer in zip(requests, answers, strict=True):
-                if request.won_on and not request.won_on.done():
-                    if isinstance(answer, Exception):
-                        request.won_on.set_exception(answer)
-                    else:
-                        request.won_on.set_result(answer)
-
-    async def _send(self, requests: list[_LockRequest]) -> list[Connection | None]:
-        connection = await self._connected()
-        sent_at = time.monotonic()
-        cursor = await connection.execute(
-            """SELECT CASE verb WHEN 'take' THEN pg_try_advisory_lock(hashtextextended(name, 0))
-                                WHEN 'release' THEN pg_advisory_unlock(hashtextextended(name, 0)) END AS won
-               FROM json_to_recordset(%s) AS request(verb text, name text)""",
-            [Json([{"verb": request.verb, "name": request.name} for request in requests])],
-        )
+    async def _send(self, requests: list[_Request]) -> list[Connection | None]:
+        """For each lock that is won, the connection that holds it."""
+        try:
+            connection = await self._connected()
+            sent_at = time.monotonic()
+            cursor = await connection.execute(
+                """SELECT CASE verb WHEN 'take' THEN pg_try_advisory_lock(hashtextextended(name, 0))
+                                    WHEN 'release' THEN pg_advisory_unlock(hashtextextended(name, 0)) END AS won
+                   FROM json_to_recordset(%s) AS request(verb text, name text)""",
+                [Json([{"verb": verb, "name": name} for verb, name in requests])],
+            )
+        except psycopg.Error:
+            self._give_up()
+            if self._connection:
+                await self._connection.close()
+            raise
         if self.is_connected:
             self._renew(sent_at)
         return [connection if row["won"] else None for row in await cursor.fetchall()]

@@ -18,7 +18,7 @@ from countersign.db.job import QUEUES, Job, TryLater
 
 Perform = Callable[[str, list[str | int]], Awaitable[None]]
 
-TIDY_SECONDS = 0.1
+TIDY_SECONDS = 0.5
 LONGEST_GIVING_WAY = 0.5  # seconds
 
 

@@ -4,20 +4,37 @@ from dataclasses import replace
 from datetime import datetime
 
 from countersign.db.job import job
+from countersign.ledger import store
+from countersign.ledger.action import Action
 from countersign.ledger.change import Refused
-from countersign.ledger.ledger import Ledger
+from countersign.ledger.ledger import Ledger, no_such_request
 from countersign.ledger.people import Actor, Person
 from countersign.text.i18n import say
+
+_ABSENT = "ARRAY(SELECT absent FROM absences WHERE delegate = %(user)s AND until > %(now)s ORDER BY absent) AS absent"
 
 
 async def identify_with_delegations(ledger: Ledger, user: str) -> Actor:
     """A person, with those they stand in for. Those people's own delegations do not come along."""
     actor = await ledger.identify(user)
+    (row,) = await ledger.database.rows(f"SELECT {_ABSENT}", {"user": user, "now": ledger.clock.now()})
+    return await _standing_in(ledger, actor, row["absent"])
+
+
+async def person_and_action(ledger: Ledger, user: str, action_id: int) -> tuple[Actor, Action]:
+    """The same, with the request that they act on, in one trip."""
+    actor = await ledger.identify(user)
     rows = await ledger.database.rows(
-        "SELECT absent FROM absences WHERE delegate = %(user)s AND until > %(now)s ORDER BY absent",
-        {"user": user, "now": ledger.clock.now()},
+        f"SELECT {store.FIELDS}, {_ABSENT} FROM actions WHERE id = %(id)s",
+        {"user": user, "now": ledger.clock.now(), "id": action_id},
     )
-    return replace(actor, stands_in_for=tuple([await ledger.identify(row["absent"]) for row in rows]))
+    if not rows:
+        raise no_such_request(action_id)
+    return await _standing_in(ledger, actor, rows[0]["absent"]), store.as_action(rows[0])
+
+
+async def _standing_in(ledger: Ledger, actor: Actor, absent: list[str]) -> Actor:
+    return replace(actor, stands_in_for=tuple([await ledger.identify(user) for user in absent]))
 
 
 async def go_away(ledger: Ledger, actor: Actor, delegate: Person, until: datetime) -> None:

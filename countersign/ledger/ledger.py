@@ -89,7 +89,7 @@ class Ledger:
     async def get(self, action_id: int, session: Session | None = None) -> Action:
         if action := await store.by_id(session or self.database, action_id):
             return action
-        raise Refused(say("There is no request A-{id}.", id=action_id))
+        raise no_such_request(action_id)
 
     async def change(
         self, known: Action | int, transition: Transition | None = None, session: Session | None = None
@@ -160,6 +160,10 @@ class Ledger:
         roles.update(policy.admins, *(glass.terms.review_by for glass in action.broken_glass))
         named = {entry for review in reviews for entry in [*review.named, *review.assigned]}
         return await resolve_roles(policy, self.directory, roles, named, self.delegates)
+
+
+def no_such_request(action_id: int) -> Refused:
+    return Refused(say("There is no request A-{id}.", id=action_id))
 
 
 def _audience(action: Action) -> object:

@@ -4,15 +4,21 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from countersign.db.database import Session, storable
+from countersign.db.database import Database, Errand, Session, storable
 from countersign.db.job import Job, job
-from countersign.ledger import store
+from countersign.ledger import sent_messages, store
 from countersign.ledger.origin import ADMINS, origin_of
 from countersign.text.i18n import say
 
 Kind = Literal["answer", "notice", "held"]
 APPROVERS_WORDS = "words:"  # how the key begins of a reason or an answer that is passed on as written
 _FIELDS = "id, key, kind, text, tried_at, tried_at IS NULL OR is_accounted_for AS is_accounted_for"
+_MARK_SENT = Errand(
+    "sent",
+    """marked AS (
+        UPDATE outbox SET sent = true WHERE id = ANY(ARRAY(SELECT json_array_elements_text(%(sent)s)::bigint))
+    )""",
+)
 
 
 @dataclass(frozen=True)
@@ -85,5 +91,5 @@ async def put_back(session: Session, unsent: list[Outgoing]) -> None:
         await session.rows("UPDATE outbox SET is_accounted_for = true WHERE id = ANY(%(ids)s::bigint[])", {"ids": ids})
 
 
-async def mark_sent(session: Session, outgoing: Outgoing) -> None:
-    await session.rows("UPDATE outbox SET sent = true WHERE id = %(id)s", {"id": outgoing.id})
+async def mark_sent(database: Database, outgoing: Outgoing) -> None:
+    await database.run_errand(_MARK_SENT, [outgoing.id], within=sent_messages.RECEIPT_DELAY)

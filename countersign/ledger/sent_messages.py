@@ -4,14 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from psycopg.types.json import Json
 from pydantic import TypeAdapter
 
-from countersign.db.database import Session
+from countersign.db.database import Database, Errand
 from countersign.db.job import TryLater
 from countersign.ledger.action import Action
 from countersign.ledger.screens import FOLLOWED_FOR
 from countersign.ledger.store import FIELDS, as_action
+
+# The note that something was sent waits this long for others. If it is lost, the next job looks before it sends.
+RECEIPT_DELAY = 0.04
 
 
 @dataclass
@@ -26,21 +28,29 @@ class Post:
 
 
 _BY_KEY = TypeAdapter(dict[str, Post])
-_SAVE = """
-    WITH forgotten AS (DELETE FROM posts WHERE subject = %(subject)s AND key = ANY(%(gone)s::text[]))
-    INSERT INTO posts (subject, key, channel, tried_at, ts, digest, error, tries)
-    SELECT %(subject)s, * FROM json_to_recordset(%(rows)s)
-        AS post(key text, channel text, tried_at timestamptz, ts text, digest text, error text, tries int)
-    ON CONFLICT (subject, key) DO UPDATE
-    SET channel = excluded.channel, ts = excluded.ts, digest = excluded.digest, error = excluded.error,
-        tries = excluded.tries"""
+_SAVE = Errand(
+    "posts",
+    """post AS (
+        SELECT * FROM json_to_recordset(%(posts)s) AS post(
+            subject text, key text, channel text, tried_at timestamptz, ts text, digest text, error text, tries int)
+    ), forgotten AS (
+        DELETE FROM posts WHERE subject = ANY(ARRAY(SELECT subject FROM post WHERE tried_at IS NULL))
+                            AND (subject, key) IN (SELECT subject, key FROM post WHERE tried_at IS NULL)
+    ), noted AS (
+        INSERT INTO posts (subject, key, channel, tried_at, ts, digest, error, tries)
+        SELECT DISTINCT ON (subject, key) * FROM post WHERE tried_at IS NOT NULL
+        ON CONFLICT (subject, key) DO UPDATE
+        SET channel = excluded.channel, ts = excluded.ts, digest = excluded.digest, error = excluded.error,
+            tries = excluded.tries
+    )""",
+)
 
 
 @dataclass
 class Batch:
     """One job's messages about one subject. Hold the subject's lock."""
 
-    session: Session
+    database: Database
     subject: str
     posts: dict[str, Post]  # by key
     delays: list[TryLater] = field(default_factory=list)
@@ -49,12 +59,10 @@ class Batch:
         """It has arrived, or never will."""
         return key in self.posts and bool(self.posts[key].ts or self.posts[key].error)
 
-    async def save(self, keys: Iterable[str]) -> None:
+    async def save(self, keys: Iterable[str], within: float = 0) -> None:
         """Store how these stand. One that is not among `posts` is deleted."""
-        if posts := {key: self.posts.get(key) for key in keys}:
-            rows = [vars(post) | {"tried_at": post.tried_at.isoformat()} for post in posts.values() if post]
-            gone = [key for key, post in posts.items() if not post]
-            await self.session.rows(_SAVE, {"subject": self.subject, "rows": Json(rows), "gone": gone})
+        if rows := [self._row(key) for key in set(keys)]:
+            await self.database.run_errand(_SAVE, rows, within)
 
     async def forget(self, keys: list[str]) -> None:
         """So that they can be sent anew."""
@@ -67,13 +75,18 @@ class Batch:
         if self.delays:
             raise min(self.delays, key=lambda delay: delay.seconds or 0)
 
+    def _row(self, key: str) -> dict[str, object]:
+        post = self.posts.get(key)
+        row: dict[str, object] = vars(post) | {"tried_at": post.tried_at.isoformat()} if post else {}
+        return row | {"subject": self.subject, "key": key}
 
-async def load(session: Session, subject: str) -> Batch:
-    rows = await session.rows(
+
+async def load(database: Database, subject: str) -> Batch:
+    rows = await database.rows(
         "SELECT key, channel, tried_at, ts, digest, error, tries FROM posts WHERE subject = %(subject)s",
         {"subject": subject},
     )
-    return Batch(session, subject, {row["key"]: Post(**row) for row in rows})
+    return Batch(database, subject, {row["key"]: Post(**row) for row in rows})
 
 
 @dataclass(frozen=True)
@@ -86,14 +99,14 @@ class Showing:
     watchers: set[str]  # who has lately looked at Home or `pending`, at any request
 
 
-async def load_with_action(session: Session, action_id: int, subject: str, now: datetime) -> Showing:
+async def load_with_action(database: Database, action_id: int, subject: str, now: datetime) -> Showing:
     """In one trip."""
-    (row,) = await session.rows(
+    (row,) = await database.rows(
         f"""SELECT {FIELDS}, (SELECT json_object_agg(key, posts) FROM posts WHERE subject = %(subject)s) AS posts,
                    EXISTS (SELECT FROM outbox WHERE audience = conversation AND kind = 'held') AS has_held,
                    ARRAY(SELECT person FROM screens WHERE seen_at > %(since)s) AS watchers
             FROM actions WHERE id = %(id)s""",
         {"id": action_id, "subject": subject, "since": now - FOLLOWED_FOR},
     )
-    batch = Batch(session, subject, _BY_KEY.validate_python(row["posts"] or {}))
+    batch = Batch(database, subject, _BY_KEY.validate_python(row["posts"] or {}))
     return Showing(as_action(row), batch, row["has_held"], set(row["watchers"]))
