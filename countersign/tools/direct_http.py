@@ -69,11 +69,11 @@ def _as_httpx_errors() -> Iterator[None]:
         yield
     except aiohttp.ClientConnectorError as error:
         raise httpx.ConnectError(str(error)) from None
-    except aiohttp.ConnectionTimeoutError:
-        raise httpx.ConnectTimeout("No connection in time") from None
-    except aiohttp.SocketTimeoutError:
-        raise httpx.ReadTimeout("No answer in time") from None
+    except aiohttp.ConnectionTimeoutError as error:
+        raise httpx.ConnectTimeout(type(error).__name__) from None
+    except aiohttp.SocketTimeoutError as error:
+        raise httpx.ReadTimeout(type(error).__name__) from None
     except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
         raise httpx.ReadError(type(error).__name__) from None
-    except ValueError:
-        raise httpx.LocalProtocolError("A header cannot be sent as it is written") from None
+    except ValueError as error:  # such as a line break in a header
+        raise httpx.LocalProtocolError(type(error).__name__) from None
