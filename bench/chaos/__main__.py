@@ -46,7 +46,7 @@ async def play(cluster, postgres, evidence, policy, options):
         editing = tasks.create_task(editor.keep_saving())
         await asyncio.gather(*map(keep_playing, people.teams))
         editing.cancel()
-        faults.is_over = True
+        faults.over.set()
     with suppress(TimeoutError):  # the verdict says what is left
         await cluster.settle()
     return people.stories, faults

@@ -33,7 +33,7 @@ class Faults:
         self.counts = Counter()
         self.takeover_seconds = []
         self.postponed_jobs = set()
-        self.is_over = False
+        self.over = asyncio.Event()
         self._constants = cycle([IN_A_BACKLOG, {}])
         self._postgres_freezes = cycle([SILENCE_SECONDS + 2, SILENCE_SECONDS / 2])
 
@@ -63,8 +63,8 @@ class Faults:
     async def _every(self, seconds, faults, dice):
         """They are dealt like cards, so that even a short run meets each kind."""
         for fault in chain.from_iterable(dice.sample(faults, len(faults)) for _ in count()):
-            await asyncio.sleep(dice.uniform(*seconds))
-            if self.is_over:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.over.wait(), dice.uniform(*seconds))
                 return
             self.counts[fault.__name__.replace("_", " ")] += 1
             await fault(dice)
@@ -79,7 +79,7 @@ class Faults:
 
     async def _count_postponed_jobs(self):
         query = "SELECT id FROM procrastinate_jobs WHERE task_name = 'show' AND attempts = 0 AND scheduled_at > now()"
-        while not self.is_over:
+        while not self.over.is_set():
             with suppress(psycopg.OperationalError):
                 self.postponed_jobs.update(job["id"] for job in await self.cluster.sql(query))
             await asyncio.sleep(POSTPONED_SECONDS / 2)
