@@ -8,7 +8,6 @@ from typing import Any
 import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
-from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from bot.slack.pacer import Pacer, RateLimited, Urgency
 from bot.slack.response_urls import ResponseUrls
@@ -54,6 +53,7 @@ def web_client(token: str | None, base_url: str, session: aiohttp.ClientSession 
 class SlackApi:
     def __init__(self, token: str, base_url: str, session: aiohttp.ClientSession) -> None:
         self.client = web_client(token, base_url, session)
+        self._session = session
         self.pacer = Pacer()
         self.response_urls = ResponseUrls()
 
@@ -82,14 +82,14 @@ class SlackApi:
 
     async def replace(self, response_url: str, text: str, blocks: list[dict[str, Any]]) -> None:
         """The only way to change a message that one person alone sees. Slack allows it five times a click."""
-        webhook = AsyncWebhookClient(response_url, TIMEOUT_SECONDS, session=self.client.session, retry_handlers=[])
-        webhook.proxy = slack_proxy(response_url)
+        message = {"text": text, "blocks": blocks, "replace_original": True}
         try:
-            answer = await webhook.send(text=text, blocks=blocks, replace_original=True)
+            async with self._session.post(response_url, json=message, proxy=slack_proxy(response_url)) as answer:
+                body = await answer.read()
         except (aiohttp.ClientError, TimeoutError) as failure:
             raise SlackUnreachable(f"Slack's response_url: {type(failure).__name__}") from None
-        if answer.status_code != 200 or '"ok":false' in answer.body.replace(" ", ""):
-            raise SlackRefused(f"response_url: {answer.status_code}")
+        if answer.status != 200 or b'"ok":false' in body.replace(b" ", b""):
+            raise SlackRefused(f"response_url: {answer.status}")
 
     async def pages(self, method: str, field: str, limit: int = 200, **arguments: Any) -> AsyncIterator[Any]:
         """The items of a listing. Once begun it waits out a rate limit, which starting over would only meet again."""

@@ -47,7 +47,7 @@ class LocalDispatcher:
             self._waiting[job].append(job_id)
             return
         self._waiting[job] = [job_id]
-        self._busy[QUEUES[job.task]] += 1
+        self._busy[QUEUES[job.task]] += not job.delay  # one that sits out a delay takes no slot meanwhile
         self._spawn(self._run(job))
 
     async def stop(self, seconds: float) -> None:
@@ -68,6 +68,7 @@ class LocalDispatcher:
     async def _run(self, job: Job) -> None:
         if job.delay:
             await asyncio.sleep(job.delay)
+            self._busy[QUEUES[job.task]] += 1
         await self._give_way_to_acks()
         job_ids = self._waiting.pop(job)
         try:

@@ -12,6 +12,8 @@ def differences(before: Mapping[str, Any], after: Mapping[str, Any], path: str =
     found = []
     for key in dict.fromkeys([*before, *after]):
         was, now = (("null" if side[key] is None else side[key]) if key in side else None for side in (before, after))
+        if key in before and key in after and before[key] is after[key]:
+            continue
         if isinstance(was, dict) and isinstance(now, dict):
             found += differences(was, now, f"{path}{key}.")
         elif (key in before) != (key in after) or _exactly(before[key]) != _exactly(after[key]):
