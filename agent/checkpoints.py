@@ -13,6 +13,7 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from psycopg.types.json import Jsonb
+from pydantic_core import to_json
 
 from countersign.conversations.turns import NO_RIDER, Rider, Turn
 from countersign.db.database import Database
@@ -89,7 +90,7 @@ class RunSaver(AsyncPostgresSaver):
             "namespace": where["checkpoint_ns"],
             "checkpoint_id": checkpoint["id"],
             "parent": where.get("checkpoint_id"),
-            "checkpoint": Jsonb({**checkpoint, "channel_values": inline}),
+            "checkpoint": Jsonb({**checkpoint, "channel_values": inline}, to_json),
             "metadata": Jsonb(get_serializable_checkpoint_metadata(config, metadata)),
             "channels": list(blobs),
             "versions": [str(new_versions[name]) for name in blobs],
