@@ -18,6 +18,7 @@ from tests.harness.world import PAT
 
 SLACK_METHODS = ("chat.postMessage", "chat.postMessage", "chat.update", "conversations.history", "users.info")
 SLACK_FAULTS = ("ratelimited", "500", "lost_answer", "hang")
+SLACK_FAULT_SECONDS = 4
 MODEL_FAULTS = ("ThrottlingException", "ServiceUnavailableException", "hang")
 REPLICAS = 2
 ROOT = Path(__file__).parents[2]
@@ -153,9 +154,10 @@ class Faults:
             await asyncio.sleep(0.5)
 
     async def slack_fault(self, dice):
-        method = dice.choice(SLACK_METHODS)
-        self.cluster.slack.fail(method, "", times=0)  # or failures would pile up while few calls are made
-        self.cluster.slack.fail(method, dice.choice(SLACK_FAULTS), dice.randint(1, 3))
+        """It also ends with time. Or it would lie in wait, and a lone job would meet a new one at every try."""
+        method, slack = dice.choice(SLACK_METHODS), self.cluster.slack
+        slack.fail(method, dice.choice(SLACK_FAULTS), dice.randint(1, 3))
+        asyncio.get_running_loop().call_later(SLACK_FAULT_SECONDS, slack.fail, method, "", 0)
 
     async def pagerduty_outage(self, dice):
         """Often across a handover, and never so long that the last known holder lapses."""
