@@ -12,10 +12,16 @@ from yarl import URL
 LONGEST_HEADER = 100_000  # bytes, as httpx allows
 
 
+class TooLoose(httpx.RemoteProtocolError):
+    """HTTP that aiohttp refuses and httpx may read, such as two `Content-Length`s. The request may have arrived."""
+
+
 class DirectTransport(httpx.AsyncBaseTransport):
     """It knows no proxy, and leaves redirects, cookies and compression to httpx. It never repeats a POST."""
 
     def __init__(self, limits: httpx.Limits) -> None:
+        self._limits = limits
+        self._lenient: httpx.AsyncHTTPTransport | None = None  # carries every request after a `TooLoose`
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
                 limit=limits.max_connections or 0, keepalive_timeout=limits.keepalive_expiry, use_dns_cache=False
@@ -28,6 +34,20 @@ class DirectTransport(httpx.AsyncBaseTransport):
         )
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        if self._lenient:
+            return await self._lenient.handle_async_request(request)
+        try:
+            return await self._over_aiohttp(request)
+        except TooLoose:
+            self._lenient = self._lenient or httpx.AsyncHTTPTransport(verify=self._trust, limits=self._limits)
+            raise
+
+    async def aclose(self) -> None:
+        await self._session.close()
+        if self._lenient:
+            await self._lenient.aclose()
+
+    async def _over_aiohttp(self, request: httpx.Request) -> httpx.Response:
         seconds = request.extensions["timeout"]
         with _as_httpx_errors():
             response = await self._session.request(
@@ -41,9 +61,6 @@ class DirectTransport(httpx.AsyncBaseTransport):
             )
         return httpx.Response(response.status, headers=response.raw_headers, stream=_Body(response))
 
-    async def aclose(self) -> None:
-        await self._session.close()
-
     @cached_property
     def _trust(self) -> SSLContext:
         return httpx.create_ssl_context()
@@ -54,9 +71,16 @@ class _Body(httpx.AsyncByteStream):
         self._response = response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        with _as_httpx_errors():
-            while chunk := await self._response.content.readany():
-                yield chunk
+        content = self._response.content
+        try:
+            with _as_httpx_errors():
+                while chunk := await content.readany():
+                    yield chunk
+        except httpx.TransportError:
+            # aiohttp reports a break ahead of the bytes that came before it, and they may hold a call's answer.
+            if unread := b"".join(content._buffer):
+                yield unread
+            raise
 
     async def aclose(self) -> None:
         self._response.release()  # which closes the connection, unless the body has come to its end
@@ -73,6 +97,8 @@ def _as_httpx_errors() -> Iterator[None]:
         raise httpx.ConnectTimeout(type(error).__name__) from None
     except aiohttp.SocketTimeoutError as error:
         raise httpx.ReadTimeout(type(error).__name__) from None
+    except (aiohttp.ClientResponseError, aiohttp.InvalidURL) as error:
+        raise TooLoose(type(error).__name__) from None
     except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
         raise httpx.ReadError(type(error).__name__) from None
     except ValueError as error:  # such as a line break in a header

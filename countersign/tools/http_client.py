@@ -14,13 +14,14 @@ import anyio
 import httpx
 from mcp import McpError, types
 
-from countersign.tools.direct_http import DirectTransport
+from countersign.tools.direct_http import DirectTransport, TooLoose
 from countersign.tools.pace import Quiet, retry_after
 
 REFUSED_AT_THE_DOOR = (401, 403, 429)
 # Idle for less time than servers allow, so that none closes a connection just as a call is sent on it.
 LIMITS = httpx.Limits(max_connections=100, max_keepalive_connections=20, keepalive_expiry=1)
 LAST_BYTES_SECONDS = 0.1
+HARMLESS_TO_REPEAT = ("initialize", "ping", "tools/list")
 _BAD_STATUS = f"countersign/{uuid4()}"  # a key that no server can write
 
 
@@ -83,7 +84,7 @@ class CallByCallClient(httpx.AsyncClient):
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         try:
-            response = await super().send(request, **options)
+            response = await self._send_leniently(request, **options)
         except NoToken as problem:
             if not (message := _mcp_request(request)):
                 raise
@@ -102,6 +103,14 @@ class CallByCallClient(httpx.AsyncClient):
         said = await _error_in(response) if message["method"] == "initialize" else None
         await response.aclose()
         return _answer(request, message, BadStatus(status, wait, said).as_error())
+
+    async def _send_leniently(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        try:
+            return await super().send(request, **options)
+        except TooLoose:
+            if not (message := _mcp_request(request)) or message["method"] not in HARMLESS_TO_REPEAT:
+                raise
+            return await super().send(request, **options)
 
 
 def http_client(

@@ -1,6 +1,7 @@
 """Which connection a call travels on."""
 
 import asyncio
+from contextlib import asynccontextmanager
 
 import httpx
 import pytest
@@ -90,3 +91,59 @@ async def test_a_certificate_is_checked_against_the_trusted_ones(is_trusted, tmp
         except httpx.HTTPError as error:
             heard = in_the_way(error)
     assert heard.startswith("Hello" if is_trusted else "Its certificate is not trusted")
+
+
+@asynccontextmanager
+async def answering(raw):
+    """The URL of a server that writes these bytes and hangs up, and the methods that it has been sent."""
+    methods = []
+
+    async def answer(request):
+        methods.append((await request.json())["method"])
+        request.transport.write(raw)
+        request.transport.close()
+        return web.Response()
+
+    async with RawTestServer(answer) as server:
+        yield str(server.make_url("/mcp")), methods
+
+
+def asking(method):
+    return {"jsonrpc": "2.0", "id": 1, "method": method}
+
+
+async def test_an_answer_that_arrived_is_read_though_the_stream_was_then_cut():
+    cut = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\na\r\ndata: {}\n\n\r\n"
+    async with (
+        answering(cut) as (url, _),
+        http_client.http_client() as http,
+        http.stream("POST", url, json=asking("tools/call")) as response,
+    ):
+        with pytest.raises(httpx.TransportError):  # by the time this one is cut, so is the first
+            await http.post(url, json=asking("ping"))
+        chunks = response.aiter_bytes()
+        assert await anext(chunks) == b"data: {}\n\n"
+        with pytest.raises(httpx.TransportError):
+            await anext(chunks)
+
+
+LOOSE_ENDINGS = {
+    "two lengths": b"Content-Length: 2\r\nContent-Length: 2\r\n\r\n{}",
+    "a length and chunks": b"Content-Length: 2\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n",
+    "many headers": b"Via: proxy\r\n" * 200 + b"Content-Length: 2\r\n\r\n{}",
+}
+
+
+@pytest.mark.parametrize("ending", LOOSE_ENDINGS.values(), ids=LOOSE_ENDINGS)
+async def test_loose_http_costs_a_second_handshake_and_never_a_second_call(ending):
+    async with answering(b"HTTP/1.1 200 OK\r\nConnection: close\r\n" + ending) as (url, methods):
+        async with http_client.http_client() as http:
+            for method in ("initialize", "tools/call"):
+                assert (await http.post(url, json=asking(method))).json() == {}
+        assert methods == ["initialize", "initialize", "tools/call"]
+
+        methods.clear()
+        async with http_client.http_client() as http:
+            with pytest.raises(httpx.TransportError):
+                await http.post(url, json=asking("tools/call"))
+        assert methods == ["tools/call"]
