@@ -4,6 +4,7 @@ The library's own transport copies all that it has of a line whenever more arriv
 kind of message, and keeps it until the next. For a large result that is seconds, and several times its size.
 """
 
+import json
 import os
 import shutil
 import sys
@@ -80,7 +81,7 @@ async def _read(name: str, stdout: ByteReceiveStream, session: ObjectSendStream[
             while True:
                 try:
                     await session.send(_message_in(await lines.receive_until(b"\n", sys.maxsize)))
-                except ValueError:  # its text stays out of the log, as it may hold a secret
+                except (ValueError, RecursionError):  # its text stays out of the log, as it may hold a secret
                     log.warning("mcp_line_ignored", server=name, problem="It is not JSON-RPC. Log to stderr instead.")
 
 
@@ -95,5 +96,11 @@ def _message_in(line: bytes) -> SessionMessage:
     try:
         data = from_json(line)
     except ValueError:
-        data = from_json(line.decode(errors="replace"))
+        data = from_json(_mended(line))
     return SessionMessage(types.JSONRPCMessage.model_validate(data))
+
+
+def _mended(line: bytes) -> str:
+    """With U+FFFD for a bad byte, and for the half of an emoji that JavaScript leaves where it cuts a text short."""
+    unescaped = json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False)
+    return unescaped.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

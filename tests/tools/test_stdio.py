@@ -39,10 +39,11 @@ async def pay(servers):
     [
         (ANSWER % "환불 60,000원".encode() + b"\r\n", "환불 60,000원"),
         (ANSWER % b"bad \xff\xea bytes" + b"\n", "bad \ufffd\ufffd bytes"),
+        (ANSWER % rb"\ud83d\ude00 cut \ud83d" + b"\n", "😀 cut \ufffd"),
         (ANSWER % ("가\u2028" * 15_000).encode() + b"\n", "가\u2028" * 15_000),
         (b'Starting\xff\n\n[1]\n{"level": "info"}\n' + b"[" * 5000 + b"\n" + ANSWER % b"Paid." + b"\n", "Paid."),
     ],
-    ids=["CRLF", "bad bytes", "longer than the pipe", "lines that are no messages"],
+    ids=["CRLF", "bad bytes", "half an emoji", "longer than the pipe", "lines that are no messages"],
 )
 async def test_an_answer_is_read_whatever_comes_with_it(playing, tmp_path, written, text):
     (tmp_path / "answer").write_bytes(written)
