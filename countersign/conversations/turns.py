@@ -130,20 +130,27 @@ async def begin_turn(
 ) -> Turn | None:
     """The turn that is open, or else the oldest that is held, which this opens. Hold the conversation's lock.
 
-    `checkpoint` is a query on `%(id)s` that shares the trip.
+    `checkpoint` is a query on `%(id)s` that shares the trip. A statement that has waited for a turn's row sees the
+    other tables as they were before, so it is made again: it may have waited for the lock's last holder.
     """
     rows = await session.rows(
         f"""WITH waiting AS (
-               SELECT id, requester, text, files, state, is_stopped, cardinality(steps) > 0 AS has_paused
+               SELECT id, requester, text, files, state, is_stopped, cardinality(steps) > 0 AS has_paused,
+                      ctid AS row_version
                FROM turns
                WHERE conversation = %(id)s AND state <> 'closed' ORDER BY state <> 'open', ts
                FOR NO KEY UPDATE  -- an edit falls wholly before or after
            ), turn AS (
                SELECT * FROM waiting LIMIT 1
+           ), overtaken AS (
+               SELECT ctid FROM turns WHERE conversation = %(id)s AND state <> 'closed'
+               EXCEPT SELECT row_version FROM waiting
            ), opened AS (
-               UPDATE turns SET state = 'open' WHERE id = (SELECT id FROM turn) AND state = 'held'
+               UPDATE turns SET state = 'open'
+               WHERE id = (SELECT id FROM turn) AND state = 'held' AND NOT EXISTS (SELECT FROM overtaken)
            )
            SELECT turn.*, latest.*, working_ts, vault, ARRAY(SELECT id FROM waiting OFFSET 1) AS followers,
+                  EXISTS (SELECT FROM overtaken) AS is_stale,
                   (SELECT json_agg(made ORDER BY id)
                    FROM (SELECT {store.FIELDS} FROM actions WHERE actions.turn = turn.id) made) AS actions,
                   (SELECT sum(json_array_length(files)) FROM turns
@@ -155,6 +162,8 @@ async def begin_turn(
     if not rows:
         return None
     (row,) = rows
+    if row["is_stale"]:
+        return await begin_turn(session, conversation, checkpoint)
     as_stored = ("id", "requester", "text", "is_first", "has_paused", "is_stopped", "followers", "working_ts", "vault")
     return Turn(
         conversation=conversation,
