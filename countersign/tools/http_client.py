@@ -7,21 +7,18 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
-from urllib.request import getproxies
 from uuid import uuid4
 
 import anyio
 import httpx
 from mcp import McpError, types
 
-from countersign.tools.direct_http import DirectTransport, TooLoose
 from countersign.tools.pace import Quiet, retry_after
 
 REFUSED_AT_THE_DOOR = (401, 403, 429)
 # Idle for less time than servers allow, so that none closes a connection just as a call is sent on it.
 LIMITS = httpx.Limits(max_connections=100, max_keepalive_connections=20, keepalive_expiry=1)
 LAST_BYTES_SECONDS = 0.1
-HARMLESS_TO_REPEAT = ("initialize", "ping", "tools/list")
 _BAD_STATUS = f"countersign/{uuid4()}"  # a key that no server can write
 
 
@@ -84,7 +81,7 @@ class CallByCallClient(httpx.AsyncClient):
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         try:
-            response = await self._send_leniently(request, **options)
+            response = await super().send(request, **options)
         except NoToken as problem:
             if not (message := _mcp_request(request)):
                 raise
@@ -104,14 +101,6 @@ class CallByCallClient(httpx.AsyncClient):
         await response.aclose()
         return _answer(request, message, BadStatus(status, wait, said).as_error())
 
-    async def _send_leniently(self, request: httpx.Request, **options: Any) -> httpx.Response:
-        try:
-            return await super().send(request, **options)
-        except TooLoose:
-            if not (message := _mcp_request(request)) or message["method"] not in HARMLESS_TO_REPEAT:
-                raise
-            return await super().send(request, **options)
-
 
 def http_client(
     headers: dict[str, str] | None = None,
@@ -119,9 +108,7 @@ def http_client(
     auth: httpx.Auth | None = None,
     quiet: Quiet | None = None,
 ) -> httpx.AsyncClient:
-    # Where there is a proxy, httpx's own transports decide which hosts go through it.
-    direct = None if getproxies().keys() & {"http", "https", "all"} else DirectTransport(LIMITS)
-    client = CallByCallClient(headers=headers, timeout=timeout, auth=auth, limits=LIMITS, transport=direct)
+    client = CallByCallClient(headers=headers, timeout=timeout, auth=auth, limits=LIMITS)
     client.quiet = quiet
     return client
 
