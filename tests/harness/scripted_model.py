@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+import re
 from collections import deque
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field
+
+RANDOM_ID = re.compile(r"(id='|'id': ')[0-9a-f-]{32,36}'")
 
 
 def call(tool, **arguments):
@@ -59,7 +62,8 @@ class ScriptedModel(BaseChatModel):
 
     @property
     def everything_seen(self):
-        return repr(self.seen)
+        """Less the random ids of messages and calls, in which a search for a few digits would now and then hit."""
+        return RANDOM_ID.sub(r"\1'", repr(self.seen))
 
 
 def trailing_results(messages):
