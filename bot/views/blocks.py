@@ -53,7 +53,7 @@ def actions(*buttons: Block) -> Block:
 
 def spans(text: str, **style: bool) -> list[Block]:
     """Rich text elements, in which Slack reads no formatting, mention or link. None for empty text."""
-    styled = {"style": style} if style else {}
+    styled = _given(style=style)
     return [{"type": "text", "text": part, **styled} for part in pieces(reveal_invisible(text), TEXT_LIMIT)]
 
 

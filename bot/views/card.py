@@ -52,7 +52,7 @@ def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> t
     else:
         blocks += broken_glass.reason(action)
     blocks += map(context, broken_glass.standing(action)[-MOST_REVIEWS:])
-    must_read_first = are_shortened or facts.are_shortened(action, is_brief=False)
+    must_read_first = _has_more_to_read(action, are_shortened, is_brief=False)
     if row := buttons(action, ButtonValue.of(action), must_read_first):
         blocks.append(actions(*row))
     blocks += files.line(action)
@@ -69,6 +69,7 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
         "⚠️ " + without_mentions(say("Could not be checked: {reason}", reason=excerpt(retold(doubt), 200)))
         for doubt in doubts
     ]
+    must_read_first = _has_more_to_read(action, arguments_are_shortened, is_brief=True)
     standing = [status.status_text(action), *broken_glass.standing(action)]
     return [
         status.title_line(action),
@@ -76,10 +77,7 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
         *fact_lines,
         *(facts.why_again(action) if action.state == "pending" else broken_glass.reason(action)),
         context("\n".join([*notice, _asked_by(action), *warning, *standing])),
-        actions(
-            *buttons(action, ButtonValue.of(action, is_brief=True), is_shortened(action, schema, is_brief=True)),
-            *files.open_button(action),
-        ),
+        actions(*buttons(action, ButtonValue.of(action, is_brief=True), must_read_first), *files.open_button(action)),
     ]
 
 
@@ -115,7 +113,11 @@ def requesters_buttons(action: Action, button_value: ButtonValue) -> list[Block]
 
 def is_shortened(action: Action, schema: Schema, is_brief: bool = False) -> bool:
     """Whether an approver has more to read than the card shows: of an argument, a fact or a moved pin."""
-    return shown_to_approvers(action, schema, is_brief)[1] or facts.are_shortened(action, is_brief)
+    return _has_more_to_read(action, shown_to_approvers(action, schema, is_brief)[1], is_brief)
+
+
+def _has_more_to_read(action: Action, arguments_are_shortened: bool, is_brief: bool) -> bool:
+    return arguments_are_shortened or facts.are_shortened(action, is_brief)
 
 
 def shown_to_approvers(action: Action, schema: Schema, is_brief: bool = False) -> tuple[list[Block], bool]:

@@ -47,7 +47,8 @@ class LocalDispatcher:
             self._waiting[job].append(job_id)
             return
         self._waiting[job] = [job_id]
-        self._busy[QUEUES[job.task]] += not job.delay  # one that sits out a delay takes no slot meanwhile
+        if not job.delay:  # one that has a delay takes its slot afterwards
+            self._busy[QUEUES[job.task]] += 1
         self._spawn(self._run(job))
 
     async def stop(self, seconds: float) -> None:

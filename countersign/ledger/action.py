@@ -30,7 +30,6 @@ State = Literal[
     "handed_over",  # to a caller that runs the tool, and will not say how it went
 ]
 A_CLIENT = "client:"  # how the id of a requester begins that is no person
-LONGEST_TITLE = 120
 HIDDEN = "[hidden]"
 WAITS_FOR_PEOPLE = ("pending", "unknown")
 NOT_SENT = ("pending", "approved")
@@ -182,11 +181,8 @@ class Action(Part):
     @property
     def title(self) -> str:
         """What is asked, in a line: the policy's title, or else the call itself."""
-        if self.shown.title:
-            return self.shown.title
         values = (f"{name}={value}" for name, value in self.without_secrets(self.arguments).items())
-        call = " ".join(f"{self.tool} {', '.join(values)}"[:400].split())
-        return call if len(call) <= LONGEST_TITLE else shorten(call, LONGEST_TITLE, placeholder=" …")
+        return self.shown.title or shorten(f"{self.tool} {', '.join(values)}"[:400], 120, placeholder=" …")
 
     @property
     def approvers(self) -> list[Vote]:

@@ -61,7 +61,7 @@ class Batch:
 
     async def save(self, keys: Iterable[str], within: float = 0) -> None:
         """Store how these stand. One that is not among `posts` is deleted."""
-        if rows := [self._row(key) for key in set(keys)]:
+        if rows := [self._row(key) for key in keys]:
             await self.database.run_errand(_SAVE, rows, within)
 
     async def forget(self, keys: list[str]) -> None:

@@ -11,9 +11,9 @@ def differences(before: Mapping[str, Any], after: Mapping[str, Any], path: str =
     """Down to the keys that differ. None stands for a key that is not there, so a null is given as "null"."""
     found = []
     for key in dict.fromkeys([*before, *after]):
-        was, now = (("null" if side[key] is None else side[key]) if key in side else None for side in (before, after))
         if key in before and key in after and before[key] is after[key]:
-            continue
+            continue  # the usual case: one definition, which need not be walked
+        was, now = (("null" if side[key] is None else side[key]) if key in side else None for side in (before, after))
         if isinstance(was, dict) and isinstance(now, dict):
             found += differences(was, now, f"{path}{key}.")
         elif (key in before) != (key in after) or _exactly(before[key]) != _exactly(after[key]):
