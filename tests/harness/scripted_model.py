@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field
 
-RANDOM_ID = re.compile(r"(id='|'id': ')[0-9a-f-]{32,36}'")
+RANDOM_ID = re.compile(r"(id='|'id': ')(?:[a-z]+_)?[0-9a-f-]{32,36}'")
 
 
 def call(tool, **arguments):
