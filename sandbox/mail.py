@@ -65,4 +65,6 @@ class MailServer:
         text = body.get_content().replace("\r\n", "\n") if body else ""
         sender, subject = (str(message.get(name, "")) for name in ("From", "Subject"))
         self.received.append(Mail(self._workspace.now(), recipients, sender, subject, text))
+        parts = [part.get_content() for part in message.walk() if not part.is_multipart()]
+        self._workspace.readers.show_mail(recipients, *map(str, message.values()), *parts)
         self._workspace.changed()

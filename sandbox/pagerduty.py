@@ -10,6 +10,7 @@ from typing import Any
 from aiohttp import web
 
 from sandbox.mrkdwn import Json
+from sandbox.readers import PAGER
 from sandbox.workspace import Workspace
 
 LARGEST_BODY = 512 * 1024
@@ -55,6 +56,7 @@ class PagerDuty:
             return web.json_response({"status": "invalid event", "errors": [str(mistake)]}, status=400)
         body.setdefault("dedup_key", secrets.token_hex(16))
         self.received.append(PageEvent(self._workspace.now(), body))
+        self._workspace.readers.show(PAGER, "a page", body)
         self._workspace.changed()
         if failure == "lost_answer" and request.transport:
             request.transport.abort()

@@ -14,6 +14,7 @@ from typing import Any
 from sandbox.directory import BOT_USER_ID, HOME_ZONE, Channel, Directory
 from sandbox.files import File
 from sandbox.reader import Reader
+from sandbox.readers import Readers, name_of
 from sandbox.surfaces import Message, View, new_id
 
 SCOPES = (
@@ -61,6 +62,7 @@ class Workspace(Directory):
         self.calls: Counter[str] = Counter()
         self.refusals: list[str] = []
         self.ack_seconds: list[float] = []
+        self.readers = Readers(self)
 
         self.histories: defaultdict[str, History] = defaultdict(History)
         self.modals: dict[str, View] = {}  # The top view of each person who has one open.
@@ -109,11 +111,18 @@ class Workspace(Directory):
             self.modals[user] = view
         else:
             self.modals.pop(user, None)
+        self.drawn(view)
+
+    def drawn(self, view: View | None) -> None:
+        """Note that a modal or a Home tab has been shown or rewritten."""
+        if view:
+            self.readers.show(view.user, f"a {view.raw['type']} view", view.raw, view.plain)
         self.changed()
 
     def changed(self, message: Message | None = None) -> None:
         if message:
             self._written.append(message)
+            self._show_to_readers(message)
             if message.buttons and not message.deleted:
                 self.cards[message] = None
             else:
@@ -121,6 +130,12 @@ class Workspace(Directory):
         self.version += 1
         self._changed.set()
         self._changed = asyncio.Event()
+
+    def _show_to_readers(self, message: Message) -> None:
+        """Report all of the app's message: blocks, notification text, metadata, and the names and bytes of files."""
+        if message.user == self.bot_user_id and (channel := self.channel_by_id(message.channel)):
+            content = [message.wire(), message.plain, *(file.data for file in message.files)]
+            self.readers.show(message.visible_to or name_of(channel), f"message {message.ts}", *content)
 
     def messages(self, where: str, thread: Message | str | None = None) -> list[Message]:
         """Every message in a conversation, ephemeral ones too, or only the replies in one thread."""

@@ -169,6 +169,7 @@ async def world(company_server, database_url, mcp_forks, tmp_path, monkeypatch):
     """Not started yet, so that a story can choose its policy."""
     from cli.server.logs import set_up_logs
     from sandbox.slack import Sandbox
+    from tests.harness.readers import watch_logs
     from tests.harness.world import World
 
     for constant, seconds in STORY_CONSTANTS.items():
@@ -176,6 +177,7 @@ async def world(company_server, database_url, mcp_forks, tmp_path, monkeypatch):
     set_up_logs()
     company_server.reset()
     slack = Sandbox()
+    watch_logs(slack.readers)
     await slack.start()
     (folder := tmp_path / "world").mkdir()  # or it would reload a policy.yaml that the test writes for another use
     world = World(slack, company_server, database_url, folder, mcp_forks)
@@ -184,6 +186,7 @@ async def world(company_server, database_url, mcp_forks, tmp_path, monkeypatch):
     await slack.stop()
     assert not slack.refusals
     assert not world.model.complaints
+    assert not [str(leak) for leak in world.leaks()]
 
 
 @pytest.fixture(autouse=True)

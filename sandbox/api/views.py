@@ -34,7 +34,7 @@ def update(workspace: Workspace, arguments: Json) -> Json:
     if arguments.get("hash") not in (None, view.raw["hash"]):
         raise SlackError("hash_conflict")
     view.rewrite(raw)
-    workspace.changed()
+    workspace.drawn(view)
     return {"view": view.raw}
 
 
@@ -43,7 +43,7 @@ def publish(workspace: Workspace, arguments: Json) -> Json:
     if user not in workspace.people:
         raise SlackError("user_not_found")
     workspace.homes[user] = view = View(workspace.reader(user), user, raw)
-    workspace.changed()
+    workspace.drawn(view)
     return {"view": view.raw}
 
 
@@ -57,7 +57,7 @@ def answer_submission(workspace: Workspace, view: View, ack: Json) -> dict[str, 
             return errors
         case "update":
             view.rewrite(_view(ack))
-            workspace.changed()
+            workspace.drawn(view)
         case "push":
             _push(workspace, view, _view(ack))
         case "clear":

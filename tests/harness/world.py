@@ -14,6 +14,8 @@ from cli.server.replica import start_replica
 from countersign.db.clock import Clock
 from countersign.ledger import store
 from countersign.settings.agent_file import AgentConfig, load_agent
+from sandbox.readers import MODEL
+from tests.harness.readers import SHORTEST_MARKER, card_readers, read_prompts
 from tests.harness.scripted_model import ScriptedModel, calling, refund
 
 JIWOO, ALEX, YUNA, OMAR, MINA, DANA = "U0JIWOO", "U0ALEX", "U0YUNA", "U0OMAR", "U0MINA", "U0DANA"
@@ -76,6 +78,7 @@ class World:
         self.agent = {"model": "scripted", "mcp_servers": {"company": {"url": company.url}}}
         self.settings = {}
         self.replicas = []
+        self._marked = set()
         self._running = AsyncExitStack()
 
     async def start(self, policy=POLICY, **agent):
@@ -111,12 +114,27 @@ class World:
     async def sql(self, query, **parameters):
         return await self.ledger.database.rows(query, parameters or None)
 
+    def private(self, *audience, text=""):
+        """A marker that only this audience may read, or the story fails. See `sandbox/readers.py`."""
+        self._marked.add(marker := self.slack.readers.private(*audience, text=text))
+        return marker
+
+    def leaks(self):
+        read_prompts(self.slack.readers, self.model, self.judge)
+        return self.slack.readers.leaks()
+
+    def _watch(self, text, *audience):
+        """Treat what someone typed as a marker, unless it is short or the story has given it an audience."""
+        if isinstance(text, str) and len(text) >= SHORTEST_MARKER and text not in self._marked:
+            self.slack.readers.private(PAT, *audience, text=text)  # an admin may see any request
+
     async def ask(self, *calls, text="Please refund 60,000 on order C002", user=JIWOO, thread=None):
         """DM the bot, whose model then makes these calls. Returns the DM, once all that follows from it is done."""
         self.model.script.append(calling(*calls or [refund()]))
         return await self.say(text, user, thread)
 
     async def say(self, text, user=JIWOO, thread=None):
+        self._watch(text, user, MODEL, card_readers(self.slack, user))
         message = await self.slack.send_dm(user, text, thread=thread)
         await self.settle()
         return message
@@ -136,6 +154,9 @@ class World:
     async def fill(self, user, where, label, values):
         """Open a form, fill it in and submit it. Returns its errors."""
         assert await self.slack.click(user, where, label)
+        for field in values.keys() & {"Reason", "Answer", "Question", "Note"} if label != "Edit" else ():
+            model = [MODEL] if label in ("Reject", "Respond") else []
+            self._watch(values[field], user, JIWOO, ALEX, *model, card_readers(self.slack, "A-"))
         errors = await self.slack.submit(user, values)
         await self.settle()
         return errors
