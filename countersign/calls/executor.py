@@ -187,7 +187,7 @@ class Executor:
     async def _hear_out(self, action: Action, answer: LateAnswer, is_repeat: bool) -> None:
         with suppress(NoAnswer):
             result = await answer()
-            if not (result.is_error and is_repeat):
+            if not (result.may_have_run or (result.is_error and is_repeat)):
                 await self._store(action, "failed" if result.is_error else "done", result)
 
     async def _store(self, action: Action, state: State, result: ToolResult) -> Action:
@@ -249,6 +249,8 @@ class Executor:
                     # "Already refunded" is an error too, so it says nothing of the first try.
                     again = say("Sent again, it answered: {answer}", answer=result.text)
                     return "unknown", ToolResult(f"{trouble} {again}")
+                if result.may_have_run and self._writes(action.tool):
+                    return "unknown", ToolResult(result.text)
                 return "failed" if result.is_error else "done", result
         return "unknown" if self._writes(action.tool) else "failed", ToolResult(trouble)
 

@@ -1,6 +1,7 @@
 """An MCP result as text for the model and as data for facts."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -10,6 +11,12 @@ from pydantic import ModelWrapValidatorHandler, model_validator
 from pydantic_core import from_json
 
 MAX_RESULT_BYTES = 100_000
+# How the official SDKs report that a handler finished, and that what it returned was malformed.
+_BAD_OUTPUT = re.compile(
+    r"(MCP error -\d+: )?(Output validation error|Invalid structured content for tool|Invalid tools/call result"
+    r"|Unexpected return type from tool|Tool \S+ has an output schema but)"
+    r"|Error executing tool \S+: \d+ validation errors? for \S+Output\b"
+)
 
 
 @dataclass(frozen=True)
@@ -18,6 +25,7 @@ class ToolResult:
     is_error: bool = False
     data: Any = None
     whole: types.CallToolResult | None = field(default=None, compare=False, repr=False)  # for the gateway
+    may_have_run: bool = False  # it is an error, but not the tool's own word that it failed
 
 
 class TakenResult(types.CallToolResult):
@@ -35,6 +43,8 @@ class TakenResult(types.CallToolResult):
 def read_result(result: types.CallToolResult) -> ToolResult:
     blocks = [_in_words(block) for block in result.content]
     text, data = "\n".join(blocks), result.structuredContent
+    if result.isError and _BAD_OUTPUT.match(text):
+        return ToolResult(fit(text), is_error=True, whole=result, may_have_run=True)
     if data is None:
         with suppress(ValueError):
             data = from_json(text, allow_inf_nan=False)

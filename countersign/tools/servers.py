@@ -20,6 +20,7 @@ from countersign.settings.agent_file import McpServer
 from countersign.settings.clients import CallerTool
 from countersign.tools.catalog import Catalog, why_left_out, with_prefix
 from countersign.tools.connection import Connection
+from countersign.tools.http_client import BadStatus
 from countersign.tools.oauth.store import LoginStore
 from countersign.tools.results import TakenResult, ToolResult, fit, read_result
 from countersign.tools.supervisor import Supervisor
@@ -30,8 +31,8 @@ START_SECONDS = 15.0  # how long start() waits for first attempts
 RESTART_SECONDS = 10.0  # how long a call waits for a server that has just died
 LATE_GRACE_SECONDS = 120.0  # after a timeout, a silent server is taken to be busy for this long, and only then hung
 LATEST_ANSWER_SECONDS = 24 * 3600.0
-# Any other error, such as a proxy's timeout, may have come after the tool had started.
-NEVER_STARTED = (types.PARSE_ERROR, types.INVALID_REQUEST, types.METHOD_NOT_FOUND, types.INVALID_PARAMS)
+# These are an answer, so nothing is gained by sending again. Any other code, such as a proxy's timeout, is none.
+REJECTIONS = (types.PARSE_ERROR, types.INVALID_REQUEST, types.METHOD_NOT_FOUND, types.INVALID_PARAMS)
 
 LateAnswer = Callable[[], Awaitable[ToolResult]]
 
@@ -270,8 +271,9 @@ async def _result_of(tool: str, answer: Awaitable[types.CallToolResult]) -> Tool
         return read_result(await answer)
     except McpError as error:
         code, message = error.error.code, fit(error.error.message)
-        if code in NEVER_STARTED:
-            return ToolResult(message, is_error=True)
+        if code in REJECTIONS:
+            # A server also uses these codes for a malformed result, and for an error that its handler met halfway.
+            return ToolResult(message, is_error=True, may_have_run=BadStatus.behind(error) is None)
         raise NoAnswer(f"The server of {tool} answered with error {code}: {message}") from error
     except ConnectionError as error:
         raise NoAnswer(f"The connection was lost before {tool} answered.") from error

@@ -140,10 +140,22 @@ async def test_an_answer_outlasts_a_passing_error_and_a_lasting_one_reaches_peop
     assert ("It ran" in card.buttons) == (state == "unknown")
 
 
-@pytest.mark.parametrize(("code", "state"), [(-32602, "failed"), (-32001, "unknown")])
-async def test_only_an_error_that_proves_the_call_never_started_is_a_failure(world, code, state):
-    await start(world, BASE_POLICY.replace('"get_*"', "refuse"))
-    await world.ask(call("refuse", code=code))
+def error_result(text):
+    return call("answer", content=[{"type": "text", "text": text}], isError=True)
+
+
+@pytest.mark.parametrize(
+    ("made", "state"),
+    [
+        (call("refuse", code=-32602), "unknown"),
+        (call("refuse", code=-32001), "unknown"),
+        (error_result("MCP error -32602: Output validation error: no structured content"), "unknown"),
+        (error_result("The ledger is closed"), "failed"),
+    ],
+)
+async def test_a_write_has_failed_only_if_the_tool_itself_says_so(world, made, state):
+    await start(world, BASE_POLICY.replace('"get_*"', "refuse, answer"))
+    await world.ask(made)
     assert (await world.action()).state == state and len(world.model.seen) == (2 if state == "failed" else 1)
 
 
