@@ -14,6 +14,7 @@ from bot.listeners.over_http import answer_slack
 from cli.server.health import Health
 from cli.server.metrics import scrape
 from countersign.settings.environment import Settings
+from countersign.settings.metrics import why_metrics_need_a_token
 from gateway.app import Gateway
 
 
@@ -29,7 +30,11 @@ async def serve_web(settings: Settings, health: Health, bolt: AsyncApp | None, g
         return web.json_response({**parts, **remarks}, status=200 if all(parts.values()) else 503)
 
     async def metrics(request: web.Request) -> web.Response:
-        if settings.metrics_token and not _bears(request, settings.metrics_token.get_secret_value()):
+        token, ledger = settings.metrics_token, health.ledger
+        # Asked each time, since a saved agent.yaml can turn the gateway on.
+        if not token and (why := why_metrics_need_a_token(settings, bool(ledger.clients or ledger.personal_tokens))):
+            raise web.HTTPForbidden(text=f"/metrics is closed, because {why}. Set METRICS_TOKEN to open it.\n")
+        if token and not _bears(request, token.get_secret_value()):
             advice = "Send METRICS_TOKEN in the header `Authorization: Bearer …`.\n"
             raise web.HTTPUnauthorized(text=advice, headers={"WWW-Authenticate": "Bearer"})
         return web.Response(

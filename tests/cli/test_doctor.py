@@ -200,12 +200,15 @@ async def test_with_no_model_the_clients_are_checked_and_aws_is_left_alone(clini
     clinic.says("FAILED Client unset", "not set")
     clinic.says("warning Client orphan", "Nobody is in its owner role")
     clinic.says("warning Gateway", "for this machine alone")
+    clinic.says("warning Metrics", "Set METRICS_TOKEN")
 
     clinic.set("HOST", "0.0.0.0")
     await clinic.visit()
     clinic.says("warning Gateway", "List it in ALLOWED_HOSTS")
     clinic.set("ALLOWED_HOSTS", "countersign.example.com")
+    clinic.set("METRICS_TOKEN", "made-up")
     await clinic.visit()
+    clinic.says("ok Metrics", "asks for METRICS_TOKEN")
     clinic.says("ok Gateway", "as countersign.example.com")
 
 

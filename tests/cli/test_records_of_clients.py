@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import aiohttp
 import pytest
+from pydantic import SecretStr
 
 from cli.commands.replay import replay
 from cli.commands.report.command import report
@@ -61,7 +62,10 @@ async def test_requests_audit_and_metrics_name_the_requester_and_the_client(busy
     columns = (await exported(busy, as_csv=True)).splitlines()[0].strip("\ufeff").replace('"', "")
     assert columns == "id,at,action,kind,state,actor,role,policy,tool,requester,arguments,approvers,text,detail,client"
 
-    async with aiohttp.request("GET", f"{busy.replicas[0].url}/metrics") as answer:
+    busy.settings["metrics_token"] = SecretStr("made-up")
+    await busy.restart()
+    headers = {"Authorization": "Bearer made-up"}
+    async with aiohttp.request("GET", f"{busy.replicas[0].url}/metrics", headers=headers) as answer:
         metrics = await answer.text()
     assert 'countersign_open_requests{state="pending"} 3.0' in metrics
     for origin in ("conversation", "client:ci", "client:helpdesk"):

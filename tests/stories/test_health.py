@@ -1,8 +1,12 @@
+import json
+
 import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import SecretStr
 
+from countersign.settings.environment import Settings
+from countersign.settings.metrics import why_metrics_need_a_token
 from tests.harness.world import MINA
 
 
@@ -32,6 +36,30 @@ async def test_metrics_ask_for_their_token_and_count_what_waits_and_what_was_lat
     assert samples["decision_seconds", "0.5"] >= 4 * 3600
     assert samples["job_backlog", "agent"] == 0
     assert {("sweep_age_seconds",), ("tokens_total", "input", "main")} <= samples.keys()
+
+
+async def test_with_no_token_metrics_close_as_soon_as_a_saved_file_turns_the_gateway_on(world):
+    async def is_closed():
+        return (await get(world, "/metrics"))[0] == 403
+
+    world.agent_file.write_text(json.dumps(world.agent))
+    await world.start()
+    assert (await get(world, "/metrics"))[0] == 200
+    world.agent_file.write_text(json.dumps(world.agent | {"personal_tokens": {}}))
+    await world.slack.until(is_closed)
+    status, text = await get(world, "/metrics", Authorization="Bearer None")
+    assert status == 403 and "Set METRICS_TOKEN" in text and "countersign_" not in text
+    assert (await get(world, "/readyz"))[0] == 200
+
+
+@pytest.mark.parametrize(
+    ("host", "is_open"),
+    [("127.0.0.1", True), ("::1", True), ("localhost", True), ("0.0.0.0", False), ("::", False), ("bot", False)],
+)
+def test_metrics_are_open_only_on_loopback_with_no_gateway(host, is_open):
+    settings = Settings.model_construct(host=host)
+    assert (why_metrics_need_a_token(settings, has_gateway=False) == "") == is_open
+    assert why_metrics_need_a_token(settings, has_gateway=True)
 
 
 @pytest.mark.parametrize("part", ["database", "locks", "listener", "socket", "worker", "sweep"])

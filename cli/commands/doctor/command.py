@@ -21,6 +21,7 @@ from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import AgentConfig, load_agent
 from countersign.settings.environment import Settings
 from countersign.settings.errors import ConfigError, UsageError
+from countersign.settings.metrics import why_metrics_need_a_token
 from countersign.text.plurals import counted
 from countersign.tools.servers import ToolServers
 from escalation.channels import MailServer, NotSetUp, routing_key, routing_references, sends_mail
@@ -61,6 +62,7 @@ async def _examine(folder: Path, settings: Settings) -> AsyncIterator[Diagnosis]
             yield diagnosis
         async for diagnosis in examine_clients(settings, agent, policy):
             yield diagnosis
+        yield _metrics(settings, agent)
     if policy:
         yield await _mail(settings, policy)
         yield _pager(settings, policy)
@@ -87,6 +89,14 @@ def _server(servers: ToolServers, name: str) -> Diagnosis:
     if problem := servers.problems.get(name):
         return warned(subject, problem) if servers.is_up(name) else failed(subject, problem)
     return passed(subject, counted(sum(spec.server == name for spec in servers.specs.values()), "tool"))
+
+
+def _metrics(settings: Settings, agent: AgentConfig) -> Diagnosis:
+    if settings.metrics_token:
+        return passed("Metrics", "/metrics asks for METRICS_TOKEN")
+    if why := why_metrics_need_a_token(settings, agent.admits_other_agents):
+        return warned("Metrics", f"/metrics is closed, because {why}. Set METRICS_TOKEN to open it.")
+    return passed("Metrics", "/metrics is open to this machine alone")
 
 
 async def _mail(settings: Settings, policy: Policy) -> Diagnosis:
