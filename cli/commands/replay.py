@@ -13,12 +13,9 @@ from cli.formatting import Wording, through
 from cli.options import parse_since
 from cli.resources import existing, open_database
 from countersign.db.database import Database
-from countersign.ledger import definitions
 from countersign.ledger.action import A_CLIENT, Action
-from countersign.policy.arguments import declared
-from countersign.policy.attachments import unless_taken
 from countersign.policy.facts import gather_facts
-from countersign.policy.load import load_policy, parse_policy
+from countersign.policy.load import load_policy, parse_stored_policy
 from countersign.policy.model.policy import Policy
 from countersign.policy.recorded_facts import NEVER_RECORDED, recorded_answers
 from countersign.policy.recorded_roles import roles_today
@@ -57,7 +54,7 @@ class _Tally:
 
 async def _print_changes(database: Database, policy: Policy, clients: Mapping[str, list[str]], since: datetime) -> None:
     tally, versions = _Tally(), {policy.digest: policy}
-    totals, arguments_of = ReplayedTotals(database, policy), dict[str, list[str]]()  # by a definition's digest
+    totals = ReplayedTotals(database, policy)
     async with aclosing(
         recorded_calls.calls_since(database, since, cache(partial(counts_earlier_calls, policy)), totals)
     ) as calls:
@@ -68,7 +65,8 @@ async def _print_changes(database: Database, policy: Policy, clients: Mapping[st
                 continue
             tally.total += 1
             if action.policy not in versions:
-                versions[action.policy] = await _version(database, action.policy) or policy
+                source = await recorded_calls.policy_source(database, action.policy)
+                versions[action.policy] = parse_stored_policy(source) or policy
             then = versions[action.policy]
             if action.verdict == "deny" and not action.gates and is_offered(then, action.tool, action.asker["roles"]):
                 continue  # refused by the limit on open requests, which no policy moves
@@ -78,11 +76,7 @@ async def _print_changes(database: Database, policy: Policy, clients: Mapping[st
             else:
                 roles = clients.get(action.requester, action.asker["roles"])
                 tally.unlisted |= {action.requester} - clients.keys()
-            if action.definition not in arguments_of:
-                arguments_of[action.definition] = await _declared_arguments(database, action.definition)
-            call = await _as_seen_today(
-                then, policy, recorded, action.asker | {"roles": roles}, arguments_of[action.definition]
-            )
+            call = await _as_seen_today(then, policy, recorded, action.asker | {"roles": roles})
             call = replace(call, totals=totals.beside(call, action.created_at))
             verdict = evaluate(policy, call)
             is_unknown = _rests_on_the_unrecorded(verdict, call)
@@ -111,26 +105,12 @@ def _summary(tally: _Tally, policy: Policy, since: datetime) -> Iterator[str]:
         yield f"No sound agent.yaml here lists {', '.join(sorted(tally.unlisted))}, so their roles are as recorded."
 
 
-async def _version(database: Database, digest: str) -> Policy | None:
-    """The stored policy with this digest, or None if this release no longer reads it."""
-    with suppress(ConfigError):
-        return parse_policy(await recorded_calls.policy_source(database, digest))
-    return None
-
-
-async def _declared_arguments(database: Database, digest: str) -> list[str]:
-    found = await definitions.by_digests(database, [digest])
-    return [name for each in found for name in declared(each.definition["schema"])]
-
-
-async def _as_seen_today(
-    then: Policy, today: Policy, recorded: RecordedCall, requester: dict[str, Any], declared_arguments: list[str]
-) -> Call:
+async def _as_seen_today(then: Policy, today: Policy, recorded: RecordedCall, requester: dict[str, Any]) -> Call:
     action, arguments = recorded.action, recorded.arguments
     as_asked = Call(action.tool, arguments, action.asker, recorded.facts, moment=then.moment(action.created_at))
     look_up = recorded_answers(then, replace(as_asked, attachments=action.attachments))
     rules, moment = today.rules_for(action.tool), today.moment(action.created_at)
-    files = unless_taken(action.attachments, rules.facts, declared_arguments)
+    files = action.attachments
     facts = await gather_facts(rules, arguments, requester, look_up, moment=moment, attachments=files)
     return Call(action.tool, arguments, requester, facts, recorded.earlier, moment=moment, attachments=files)
 

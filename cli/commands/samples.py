@@ -1,7 +1,6 @@
 """The samples that `init` writes and `demo` plays."""
 
 from collections.abc import Mapping
-from importlib.resources import files
 from pathlib import Path
 
 from cli.options import Sample
@@ -9,8 +8,9 @@ from countersign.settings.agent_file import McpServer
 
 
 def folder_of(sample: Sample) -> Path:
-    """Where its policy.yaml and agent.yaml are."""
-    config = Path(str(files("config")))
+    """Return the folder of a sample's policy.yaml and agent.yaml: inside the wheel, or else in the checkout."""
+    cli = Path(__file__).parents[1]
+    config = cli / "sample_config" if (cli / "sample_config").is_dir() else cli.with_name("config")
     return config if sample == Sample.support else config / sample
 
 

@@ -9,8 +9,6 @@ from uuid import uuid4
 from countersign.db.database import Session
 from countersign.ledger import store
 from countersign.ledger.action import Action, ref_of
-from countersign.policy.arguments import declared
-from countersign.policy.attachments import unless_taken
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.facts import gather_facts
 from countersign.policy.model.policy import Policy
@@ -18,7 +16,7 @@ from countersign.policy.moment import Moment
 from countersign.policy.verdict import Call, is_offered
 from countersign.text.i18n import say
 from countersign.text.loose import loosely
-from countersign.tools.protocol import Tools, meta_for, schema_of
+from countersign.tools.protocol import Tools, meta_for
 
 
 @dataclass
@@ -41,8 +39,7 @@ class Lookups:
         if not is_offered(self.policy, action.tool, action.asker["roles"]):
             return Call(action.tool, arguments, action.asker, moment=self.moment)
         look_up = self._settled_answer if settled_only else self._answer
-        rules = self.policy.rules_for(action.tool)
-        files = unless_taken(action.attachments, rules.facts, declared(schema_of(self.tools, action)))
+        rules, files = self.policy.rules_for(action.tool), action.attachments
         facts = await gather_facts(rules, arguments, action.asker, look_up, moment=self.moment, attachments=files)
         return Call(action.tool, arguments, action.asker, facts, moment=self.moment, attachments=files)
 

@@ -1,19 +1,17 @@
 """What a recorded call adds to a total that was not in force, or not known, where the call was made."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from countersign.db.database import Session
 from countersign.ledger.action import Action
 from countersign.policy.facts import gather_facts
-from countersign.policy.load import parse_policy
+from countersign.policy.load import parse_stored_policy
 from countersign.policy.model.policy import Policy, ToolRules
 from countersign.policy.recorded_facts import recorded_answers
 from countersign.policy.totals import ERASED, Basis, Entry, Sum, facts_behind
 from countersign.policy.verdict import Call
-from countersign.settings.errors import ConfigError
 
 
 class RecordedEntries:
@@ -40,7 +38,5 @@ class RecordedEntries:
         """None if this release does not read it. There is then no knowing what its facts meant."""
         if digest not in self._versions:
             (row,) = await session.rows("SELECT source FROM policies WHERE digest = %(digest)s", {"digest": digest})
-            self._versions[digest] = None
-            with suppress(ConfigError):
-                self._versions[digest] = parse_policy(row["source"])
+            self._versions[digest] = parse_stored_policy(row["source"])
         return self._versions[digest]

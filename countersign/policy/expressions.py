@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
@@ -10,13 +11,22 @@ from typing import Any
 from rule_engine import Context, DataType, Rule, ast, errors  # type: ignore[import-untyped]
 from rule_engine.ast.binary import comparison  # type: ignore[import-untyped]
 
-from countersign.policy.attachments import bind_to_attachments
 from countersign.policy.expression_nodes import children, dotted
 from countersign.policy.moment import bind_to_moment
 from countersign.policy.strict_operators import CannotEvaluate, Names, composed, kind_of, look_up, make_strict
 from countersign.text import patterns
 
-__all__ = ["CannotEvaluate", "check_syntax", "evaluate", "holds", "names_in", "paths_in", "seen", "syntax_tree"]
+__all__ = [
+    "CannotEvaluate",
+    "check_syntax",
+    "evaluate",
+    "holds",
+    "names_in",
+    "nodes_in",
+    "paths_in",
+    "seen",
+    "syntax_tree",
+]
 
 # In the module and not on each rule, since a match between constants is worked out while parsing.
 comparison.re = patterns
@@ -81,6 +91,18 @@ def paths_in(expression: str) -> frozenset[tuple[str, ...]]:
     return frozenset(map(steps, _reads(expression)))
 
 
+def nodes_in(expression: str) -> Iterator[Any]:
+    """Yield every node of an expression's syntax tree; none, if it does not parse."""
+
+    def walk(node: Any) -> Iterator[Any]:
+        yield node
+        for child in children(node):
+            yield from walk(child)
+
+    with suppress(CannotEvaluate):
+        yield from walk(syntax_tree(expression))
+
+
 def syntax_tree(expression: str) -> Any:
     return _parse(expression).statement.expression
 
@@ -122,7 +144,6 @@ def _parse(expression: str) -> Any:
         rule = Rule(composed(expression), _CONTEXT)
         make_strict(rule.statement.expression)
         bind_to_moment(rule.statement.expression)
-        bind_to_attachments(rule.statement.expression)
     except patterns.Unfinished as why:
         raise CannotEvaluate(f"The expression cannot be worked out: {why}.") from None
     except Exception as error:  # constants are worked out while parsing, so this may be any error

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from countersign.policy.attachments import attachment_names
-from countersign.policy.expressions import CannotEvaluate, evaluate
+from countersign.policy.built_in_names import built_in_values
+from countersign.policy.expressions import CannotEvaluate, evaluate, names_in, paths_in
 from countersign.policy.model.policy import ToolRules
 from countersign.policy.model.tools import Fact
-from countersign.policy.moment import Moment, time_names
+from countersign.policy.moment import Moment
 from countersign.policy.parsers.diff import NoSuchFile, read_diff, text_of_answer
 from countersign.text.i18n import say
 from countersign.text.patterns import Budget, one_budget
@@ -25,16 +25,17 @@ async def gather_facts(
     look_up: LookUp,
     given: Mapping[str, Any] | None = None,
     moment: Moment | None = None,
-    attachments: int | None = 0,
+    attachments: int = 0,
 ) -> dict[str, Any]:
     """Each fact in order, unless `given`. One that cannot be had is a `CannotEvaluate`, raised when it is read."""
     facts, budget = dict(given or {}), Budget()
     for name, fact in rules.facts.items():
         if name in facts:
             continue
-        names = {**arguments, **facts, "args": dict(arguments), "requester": {"client": None, **requester}}
-        names |= time_names(moment, facts) | attachment_names(attachments)
+        names = {**arguments, **facts, **built_in_values(arguments, requester, moment, attachments)}
         try:
+            if requester.get("unsure_roles") and _reads_roles(fact):
+                raise CannotEvaluate(say("PagerDuty cannot say whether the requester is on call."))
             if fact.tool:
                 with one_budget(budget):
                     values = {key: evaluate(text, names) for key, text in fact.args.items()}
@@ -45,7 +46,8 @@ async def gather_facts(
             elif fact.diff:
                 with one_budget(budget):
                     old, new = _old_text(fact.diff[0], names, facts), _text(fact.diff[1], names)
-                facts[name] = await asyncio.to_thread(read_diff, old, new)
+                is_looked_up = _rests_on_lookups(fact.diff[0], rules)
+                facts[name] = await asyncio.to_thread(read_diff, old, new, keeps_unchanged_lines=not is_looked_up)
             else:
                 with one_budget(budget):
                     text = _text(fact.sql or fact.shell or "", names)
@@ -54,6 +56,17 @@ async def gather_facts(
             # Only a lookup's own missing file is an empty text. What was to be worked out from it is merely unknown.
             facts[name] = CannotEvaluate(str(reason)) if reason in facts.values() else reason
     return facts
+
+
+def _reads_roles(fact: Fact) -> bool:
+    reads = (path for text in (fact.expr or "", *fact.args.values()) for path in paths_in(text))
+    return any(path[:2] in (("requester",), ("requester", "roles")) for path in reads)
+
+
+def _rests_on_lookups(expression: str, rules: ToolRules) -> bool:
+    """Whether an expression reads only what tools answered, and so nothing that the caller chose."""
+    facts = [rules.facts.get(name) for name in names_in(expression)]
+    return all(fact and (fact.tool or (fact.expr and _rests_on_lookups(fact.expr, rules))) for fact in facts)
 
 
 def _text(expression: str, names: Mapping[str, Any]) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from countersign.policy.lint.misreadings import misreadings
 from countersign.policy.lint.references import entries, find_mistakes, mapping, names
 from countersign.policy.model.calendars import Calendar
 from countersign.policy.model.gates import ApprovalGate
@@ -26,6 +27,15 @@ def load_policy(path: Path | str) -> Policy:
 
 def parse_policy(text: str, file: str = "policy.yaml") -> Policy:
     return _build(Document(text, file))
+
+
+def parse_stored_policy(text: str) -> Policy | None:
+    """Read a version that was once in force, without today's checks for mistakes. None if its keys do not validate."""
+    try:
+        document = Document(text, "policy.yaml")
+        return validate(Policy, document.data, document, []).read_from(document)
+    except ConfigError:
+        return None
 
 
 def salvage_policy(path: Path | str) -> Policy:
@@ -75,4 +85,6 @@ def _build(document: Document) -> Policy:
         raise ConfigError([document.problem_at(("gates", MAX_GATES), message)])
     mistakes = islice(find_mistakes(document.data), MAX_PROBLEMS)
     policy = validate(Policy, document.data, document, [document.problem_at(*mistake) for mistake in mistakes])
+    if problems := [document.problem_at(*mistake) for mistake in islice(misreadings(policy), MAX_PROBLEMS)]:
+        raise ConfigError(problems)
     return policy.read_from(document)

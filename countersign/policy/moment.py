@@ -1,7 +1,4 @@
-"""The moment of judging: all that an expression can know of the time, as `$now`, `$today` and `during.NAME`.
-
-`during` is not itself a name. So an argument called `during` keeps its meaning, and yet cannot deny a freeze.
-"""
+"""The moment of judging: all that an expression can know of the time, as `$now`, `$today` and `during.NAME`."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -14,20 +11,13 @@ from rule_engine import ast  # type: ignore[import-untyped]
 from countersign.policy.expression_nodes import children, dotted
 
 DURING = "during"
-_KEY = "(the moment of judging)"  # among the names, where no expression can spell it
+MOMENT = "(the moment of judging)"  # among the names, where no expression can spell it
 
 
 @dataclass(frozen=True)
 class Moment:
     at: datetime
     during: Mapping[str, bool] = field(default_factory=dict)  # by period and calendar
-
-
-def time_names(moment: Moment | None, facts: Mapping[str, Any]) -> dict[str, Moment]:
-    """What to add to an expression's names. A fact called `during` is the policy's own word, so it comes first."""
-    if moment is None:
-        return {}
-    return {_KEY: Moment(moment.at) if DURING in facts else moment}
 
 
 def period_in(node: Any) -> str | None:
@@ -47,19 +37,12 @@ def bind_to_moment(node: Any) -> None:
     """Make a parsed rule take the time from its names, where rule-engine would ask the machine."""
     if is_clock(node):
         node.evaluate = partial(_clock, node.name, node.evaluate)
-    elif (period := period_in(node)) is not None:
-        node.evaluate = partial(_during, period, node.evaluate)
     for child in children(node):
         bind_to_moment(child)
 
 
 def _clock(name: str, otherwise: Callable[[Any], Any], names: Mapping[str, Any]) -> Any:
-    if not isinstance(moment := names.get(_KEY), Moment):
+    if not isinstance(moment := names.get(MOMENT), Moment):
         return otherwise(names)
     now = moment.at.astimezone(UTC)
     return now if name == "now" else now.replace(hour=0, minute=0, second=0, microsecond=0)
-
-
-def _during(period: str, otherwise: Callable[[Any], Any], names: Mapping[str, Any]) -> Any:
-    moment = names.get(_KEY)
-    return moment.during[period] if isinstance(moment, Moment) and period in moment.during else otherwise(names)

@@ -5,16 +5,13 @@ from string import Formatter
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from countersign.policy.expression_nodes import children
-from countersign.policy.expressions import CannotEvaluate, syntax_tree
+from countersign.policy.expressions import nodes_in
 from countersign.policy.model.policy import Policy
-from countersign.policy.moment import DURING, is_clock, period_in
+from countersign.policy.moment import is_clock, period_in
 
 
 def times_read(policy: Policy, tool: str) -> list[str]:
     """The periods and calendars that a tool's gates and rules read, in order."""
-    if DURING in policy.rules_for(tool).facts:
-        return []
     named = (period_in(node) for node in _nodes_for(policy, tool))
     return list(dict.fromkeys(name for name in named if name and name in policy.times))
 
@@ -38,13 +35,4 @@ def _nodes_for(policy: Policy, tool: str) -> Iterator[Any]:
     expressions += [total.per for total in rules.totals.values()]
     expressions += [field for text in (rules.title, rules.link) for _, field, _, _ in Formatter().parse(text or "")]
     for expression in filter(None, [*expressions, *rules.show, *rules.pin]):
-        try:
-            yield from _within(syntax_tree(expression))
-        except CannotEvaluate:  # a template's field may be an argument's name that is no expression
-            continue
-
-
-def _within(node: Any) -> Iterator[Any]:
-    yield node
-    for child in children(node):
-        yield from _within(child)
+        yield from nodes_in(expression)

@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from countersign.policy.attachments import attachment_names
+from countersign.policy.built_in_names import built_in_values
 from countersign.policy.expressions import CannotEvaluate, holds, seen
 from countersign.policy.model.policy import ApprovalGate, Policy
-from countersign.policy.moment import Moment, time_names
+from countersign.policy.moment import Moment
 from countersign.policy.totals import Earlier, Sum, Totals
 from countersign.text.i18n import say
 from countersign.text.patterns import one_budget
@@ -28,17 +28,14 @@ class Call:
     imagined_24h: Mapping[str, Any] = field(default_factory=dict)  # figures that a test puts in place of the tally's
     moment: Moment | None = None  # when it is judged
     totals: Totals = field(default_factory=dict)
-    attachments: int | None = 0  # None if the tool has its own use for that name
+    attachments: int = 0  # the requester's files in the conversation
 
     def names(self) -> dict[str, Any]:
         return {
             **self.arguments,
             **self.facts,
-            **time_names(self.moment, self.facts),
-            **attachment_names(self.attachments),
             **{name: it.figures(self.arguments) if isinstance(it, Earlier) else it for name, it in self.totals.items()},
-            "args": dict(self.arguments),
-            "requester": {"client": None, **self.requester},
+            **built_in_values(self.arguments, self.requester, self.moment, self.attachments),
             "last_24h": {**tally([*self.earlier, self.arguments]), **self.imagined_24h},
         }
 

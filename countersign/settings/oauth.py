@@ -23,7 +23,8 @@ class OAuth(Section):
     )
     scopes: Many[Text] = Field(default=[], description="What to ask for. By default, what the server names.")
     issuer: Text | None = Field(
-        default=None, description="The only authorization server to trust. By default, the one that the server names."
+        default=None,
+        description="The only authorization server to trust. A `client_secret` needs it, to go to another host.",
     )
 
     _folder: Path = PrivateAttr(default=USUAL_FOLDER)

@@ -1,8 +1,8 @@
-from importlib.resources import files
-
 import pytest
 
 from cli.commands.check import check
+from cli.commands.samples import folder_of
+from cli.options import Sample
 
 pytestmark = pytest.mark.servers
 
@@ -15,7 +15,7 @@ def run_check(tmp_path, monkeypatch, capsys):
 
     def run(*edits):
         for name in ("policy.yaml", "agent.yaml"):
-            text = (files("config") / name).read_text(encoding="utf-8")
+            text = (folder_of(Sample.support) / name).read_text(encoding="utf-8")
             for old, new in edits:
                 text = text.replace(old, new)
             (tmp_path / name).write_text(text, encoding="utf-8")

@@ -7,8 +7,9 @@ import pytest
 from cli.commands.check import check
 from countersign.policy.lint import patterns
 from countersign.policy.lint.pattern_shapes import is_slow
-from countersign.policy.load import parse_policy
+from countersign.policy.load import parse_policy, parse_stored_policy
 from countersign.policy.tool_spec import ToolSpec
+from countersign.settings.errors import ConfigError
 from tests.harness.world import with_gate
 from tests.text.test_patterns import NESTED
 
@@ -24,18 +25,24 @@ def warnings_for(condition):
         ('query =~ "drop|delete"', "write `=~~`"),
         ('query =~ "^drop|delete"', "write `=~~`"),
         ('query =~ ".*drop"', "write `=~~`"),
+        ('query =~ "(?m)^drop"', "write `=~~`"),
+        ("query =~ form", "write `=~~`"),
         ('query !~ "select"', "write `!~~`"),
         ('[each for each in lines if each =~ "drop"].length > 0', "write `=~~`"),
         (r'query =~~ "\bdrop"', "backspace"),
     ],
 )
-def test_a_pattern_that_matches_less_than_it_seems_to(condition, advice):
-    [warning] = warnings_for(condition)
-    assert advice in warning
+def test_a_pattern_that_matches_less_than_it_seems_to_is_a_mistake(condition, advice):
+    text = with_gate(f"approvers: [head], condition: '{condition}'")
+    with pytest.raises(ConfigError) as refused:
+        parse_policy(text)
+    [problem] = refused.value.problems
+    assert advice in problem.message and problem.line == text.count("\n")
+    assert parse_stored_policy(text).gates[0].condition == condition
 
 
 @pytest.mark.parametrize(
-    "test", ['=~~ "drop|delete"', '!~~ "a"', '=~ "(?i)^(a|b)"', '=~ "(^ab)|^cd"', r'!~ r"\Aa"', "=~ form"]
+    "test", ['=~~ "drop|delete"', '!~~ "a"', '=~ "(?i)^(a|b)"', '=~ "(^ab)|^cd"', r'!~ r"\Aa"', "=~~ form"]
 )
 def test_a_pattern_that_says_what_it_means(test):
     assert warnings_for(f"query {test}") == []
@@ -66,7 +73,7 @@ def test_check_gives_the_line_of_each_and_still_passes(folder, capsys):
     tools = f"""tools:
   issue_refund:
     facts: {{plain: {{expr: 'reason =~ r"{NESTED}"'}}}}
-    pin: ['args.reason =~ "late"']
+    pin: ['args.reason =~ "^late"']
 """
     policy = with_gate("approvers: [head]", tools)
     (folder / "policy.yaml").write_text(policy)
@@ -77,4 +84,3 @@ def test_check_gives_the_line_of_each_and_still_passes(folder, capsys):
     output, last = capsys.readouterr().out, policy.count("\n")
     assert f"agent.yaml:{len(agent)}: warning: The pattern `{NESTED}` runs out of time" in output
     assert f"policy.yaml:{last - 1}: warning: The pattern `{NESTED}` runs out of time" in output
-    assert f"policy.yaml:{last}: warning: `=~` tries `late` only at the start" in output

@@ -1,14 +1,15 @@
 import json
-from importlib.resources import files
 
 import pytest
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
 from cli.commands.editor_schemas import FILES, schema_text
+from cli.commands.samples import folder_of
+from cli.options import Sample
 from countersign.policy.load import parse_policy
 
-SHIPPED = files("config")
+SHIPPED = folder_of(Sample.support)
 START = "version: 1\napproval_channel: C1\n"
 
 

@@ -61,7 +61,7 @@ def said(problems):
     "condition",
     [
         "tip != null and tip > 1.5 and amount * 1.1 - tip >= order.total",
-        'note.as_lower.starts_with("a") or note.length > 3 or note =~ "x" or "a" in note',
+        'note.as_lower.starts_with("a") or note.length > 3 or note =~ "^x" or "a" in note',
         'speed in ["slow", "fast"] and speed != null and speed.as_upper == "FAST"',
         "$sum([line.price for line in lines if line.price > 0]) > lines[0].price",
         'extra.anything > 1 and any.thing == "x" and either == 1 and either == "x"',

@@ -2,12 +2,12 @@
 
 import pytest
 
-from countersign.policy.attachments import unless_taken
 from countersign.policy.facts import gather_facts
 from countersign.policy.lint.against_tools import ToolCheck
 from countersign.policy.lint.examples import failing_tests
 from countersign.policy.tool_spec import ToolSpec
 from countersign.policy.verdict import Call, evaluate
+from countersign.settings.errors import ConfigError
 from tests.policy.test_against_tools import SPECS, TEXT, policy, said, takes, when
 
 WITH_THEIR_OWN = SPECS | {
@@ -17,37 +17,49 @@ WITH_THEIR_OWN = SPECS | {
 
 
 @pytest.mark.parametrize(
-    ("condition", "arguments", "declared", "facts", "expected"),
+    ("condition", "arguments", "facts"),
     [
-        ("attachments.count == 2", {}, [], "", True),
-        ('attachments["count"] + 1 == 3', {}, [], "", True),
-        ("has_files", {}, [], "has_files: {expr: attachments.count > 0}", True),
-        ("attachments.count == 7", {"attachments": {"count": 7}}, [], "", True),
-        ("attachments.length == 1", {"attachments": ["a"]}, ["attachments"], "", True),
-        ("attachments == 5", {}, [], "attachments: {expr: 2 + 3}", True),
-        ("attachments.count == 2", {}, ["attachments"], "", None),
-        ("attachments.length == 1", {}, [], "", None),
+        ("attachments.count == 2", {}, ""),
+        ('attachments["count"] + 1 == 3', {}, ""),
+        ("has_files", {}, "has_files: {expr: attachments.count > 0}"),
+        ("attachments.count == 2", {"attachments": {"count": 7}}, ""),
+        ("is_two", {"attachments": {"count": 7}}, "is_two: {expr: attachments.count == 2}"),
+        ('args["attachments"].length == 1', {"attachments": ["a"]}, ""),
     ],
 )
-async def test_whatever_else_has_the_name_keeps_its_meaning(condition, arguments, declared, facts, expected):
+async def test_no_argument_takes_the_place_of_the_count(condition, arguments, facts):
     loaded = policy(f"tools: {{pay: {{facts: {{{facts}}}}}}}\n{when(condition)}")
-    rules = loaded.rules_for("pay")
-    files = unless_taken(2, rules.facts, declared)
-    found = await gather_facts(rules, arguments, {}, look_up=None, attachments=files)
-    [finding] = evaluate(loaded, Call("pay", arguments, {"roles": []}, found, attachments=files)).findings
-    assert finding.matched is expected
+    found = await gather_facts(loaded.rules_for("pay"), arguments, {}, look_up=None, attachments=2)
+    [finding] = evaluate(loaded, Call("pay", arguments, {"roles": []}, found, attachments=2)).findings
+    assert finding.matched is True
+
+
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [
+        (when("attachments > 0"), "write attachments.count"),
+        (when("attachments.length > 0"), 'write args["attachments"]'),
+        (when('"a.pdf" in attachments'), 'write args["attachments"]'),
+        ("tools: {mail: {title: 'Mail {attachments}'}}", 'write args["attachments"]'),
+        ("tools: {pay: {facts: {attachments: {expr: 2 + 3}}}}", "Give the fact another"),
+        ("tools: {pay: {totals: {attachments: {hours: 1}}}}", "Give the total another"),
+    ],
+)
+def test_any_other_use_of_the_name_is_a_mistake(text, fix):
+    with pytest.raises(ConfigError) as refused:
+        policy(text)
+    assert fix in said(refused.value.problems)
 
 
 @pytest.mark.parametrize(
     ("condition", "tool", "expected"),
     [
         ("attachments.count > 0", "pay", ""),
-        ("attachments.length > 0", "mail", ""),
+        ('args["attachments"].length > 0', "mail", ""),
         ('attachments.count == "2"', "pay", "is a number, and cannot be compared with text"),
-        ("attachments > 0", "pay", "write attachments.count"),
-        ("attachment.count > 0", "pay", "write attachments.count"),
-        ("attachments.count > 0", "mail", "which has no `count`"),
-        ("attachments.count > 0", "loose", "its caller can set `attachments.count` itself"),
+        ("attachment.count > 0", "pay", "Did you mean `attachments`?"),
+        ("attachments.count > 0", "mail", "is built in, and also an argument"),
+        ("attachments.count > 0", "loose", ""),
     ],
 )
 def test_check_knows_it(condition, tool, expected):

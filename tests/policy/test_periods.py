@@ -69,21 +69,16 @@ def test_working_time_follows_the_wall_clock_all_year():
         ("during.seoul", "2027-01-05T18:00+09:00", False),
         ('$now == d"2026-12-22T01:00:00" and $now.hour == 1 and $today == d"2026-12-22"', FROZEN, True),
         ("$any([$now.year == year for year in [2027]])", THAWED, True),
-        ("during.other", FROZEN, None),
     ],
 )
 async def test_a_condition_goes_by_the_moment_it_is_given(condition, at, expected):
     assert await matched(condition, at) is expected
 
 
-async def test_an_argument_or_a_fact_named_during_keeps_its_meaning():
-    assert await matched('during == "lunch" and during.length == 5 and during.freeze', FROZEN, {"during": "lunch"})
-    assert await matched("during.days > 2", FROZEN, {"during": {"days": 3}})
-    assert await matched("during != null", FROZEN) is None
-    own = """tools: {pay: {facts: {during: {expr: '{"freeze": false}'}}}}\n"""
-    assert await matched("during.freeze", FROZEN, rules=own) is False
+async def test_an_argument_named_during_is_read_through_args():
+    assert await matched('args["during"] == "lunch" and during.freeze', FROZEN, {"during": "lunch"})
     specs = {"pay": ToolSpec("pay", "", takes(during=TEXT))}
-    assert not ToolCheck(policy(TIMES + when("during.length > 1 and during.freeze")), specs, True).errors
+    assert not ToolCheck(policy(TIMES + when("args.during.length > 1 and during.freeze")), specs, True).errors
 
 
 async def test_no_argument_changes_the_time():
@@ -128,11 +123,20 @@ def test_a_mistake_gets_its_line_and_the_fix(text, fix):
         (TIMES.replace("freeze", "year-end") + when("during.year-end"), 'during["year-end"]'),
         (when("during.freeze"), "Add it under `periods` or `calendars`"),
         (TIMES + when("during"), "Say during what"),
-        (TIMES + when('during.freeze == "yes"'), "cannot be compared with text"),
+        (TIMES + when('during == "lunch"'), 'write args["during"]'),
+        (TIMES + when("during.days > 2"), 'write args["during"]'),
+        ("tools: {pay: {facts: {during: {expr: '1'}}}}", "Give the fact another"),
     ],
 )
-def test_check_knows_what_during_can_name(text, fix):
-    assert fix in said(ToolCheck(policy(text), SPECS, True).errors)
+def test_during_names_only_periods_and_calendars(text, fix):
+    with pytest.raises(ConfigError) as refused:
+        policy(text)
+    assert fix in said(refused.value.problems)
+
+
+def test_a_period_is_true_or_false():
+    checked = ToolCheck(policy(TIMES + when('during.freeze == "yes"')), SPECS, True)
+    assert "cannot be compared with text" in said(checked.errors)
 
 
 def test_a_period_that_nothing_reads_is_a_warning():

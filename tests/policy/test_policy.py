@@ -6,11 +6,10 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-import config
 from countersign.policy.load import load_policy, parse_policy
 from countersign.policy.model.policy import ToolRules
 
-SAMPLE = Path(config.__file__).with_name("policy.yaml")
+SAMPLE = Path(__file__).parents[2] / "config/policy.yaml"
 HEAD = 'version: 1\napproval_channel: "#approvals"\nroles: {lead: [U0LEAD], cfo: [U0CFO]}\n'
 
 

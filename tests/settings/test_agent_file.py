@@ -2,11 +2,10 @@ from pathlib import Path
 
 import pytest
 
-import config
 from countersign.settings.agent_file import ModelSpec, load_agent
 from countersign.settings.errors import ConfigError
 
-SAMPLE = Path(config.__file__).with_name("agent.yaml")
+SAMPLE = Path(__file__).parents[2] / "config/agent.yaml"
 HEAD = "model: fake:one\nmcp_servers:\n  company: {command: countersign-mcp}\n"
 
 

@@ -32,7 +32,6 @@ PIECES = {
     "Its authorization server {}, but agent.yaml has the `issuer` {}",
     "The tool {} is left out: {}",
     "syntax error at",
-    "(the number of attachments)",
     "Protected resource http",
     "issuer mismatch",
     "application/json, text/event-stream",

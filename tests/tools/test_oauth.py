@@ -45,7 +45,7 @@ def skip(monkeypatch):
 
 
 def entry(hosted, **oauth):
-    return McpServer(url=hosted.url, headers={"X-Team": "made-up"}, oauth=oauth)
+    return McpServer(url=hosted.url, headers={"X-Team": "made-up"}, oauth={"issuer": hosted.issuer} | oauth)
 
 
 @asynccontextmanager
@@ -99,6 +99,7 @@ async def test_client_credentials_are_renewed_early_and_after_a_401(hosted, skip
     [
         ({"client_secret": "hunter2"}, "refused to give a token (invalid_client)", 1),
         ({"issuer": "http://127.0.0.1:1"}, "but agent.yaml has the `issuer` http://127.0.0.1:1", 0),
+        ({"issuer": None}, "If that is your authorization server, add `issuer: http://127.0.0.1:", 0),
         ({"scopes": "admin"}, "HTTP 403. Check its `scopes`", 1),
     ],
 )

@@ -13,8 +13,8 @@ from cli.commands.explain.totals import total_lines, with_totals
 from cli.formatting import Wording, through
 from cli.resources import connected_tools, existing
 from countersign.ledger.action import A_CLIENT, Caller
-from countersign.policy.arguments import declared, resolved
-from countersign.policy.attachments import ATTACHMENTS, COUNT, unless_taken
+from countersign.policy.arguments import resolved
+from countersign.policy.built_in_names import ATTACHMENT_COUNT, ATTACHMENTS
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.load import load_policy
 from countersign.policy.model.policy import Policy
@@ -51,9 +51,8 @@ async def explain(folder: Path, question: Question) -> None:
         arguments = read_arguments(spec, question.arguments)
         earlier = [read_arguments(spec, split_at_names(text)) for text in question.earlier]
         facts, moment, given = {}, policy.moment(start), pairs(question.facts)
-        files = unless_taken(0, policy.rules_for(spec.name).facts, policy.totals_for(spec.name), declared(spec.schema))
-        if files is not None and any(path.partition(".")[0] == ATTACHMENTS for path in given):
-            files = _count_of_files(given.pop(COUNT, ""))
+        gives_files = any(path.partition(".")[0] == ATTACHMENTS for path in given)
+        files = _count_of_files(given.pop(ATTACHMENT_COUNT, "")) if gives_files else 0
         if is_offered(policy, spec.name, requester["roles"]):
             bare = Call(spec.name, arguments, requester, moment=moment, attachments=files)
             facts = await facts_of(policy, servers, bare, given)
@@ -103,5 +102,5 @@ def _start(policy: Policy, question: Question) -> datetime:
 
 def _count_of_files(text: str) -> int:
     if not text.isdecimal():
-        raise UsageError(f"Give the number of files as a whole number: --fact {COUNT}=2.")
+        raise UsageError(f"Give the number of files as a whole number: --fact {ATTACHMENT_COUNT}=2.")
     return int(text)

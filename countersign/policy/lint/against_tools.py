@@ -6,7 +6,7 @@ from functools import cache
 from string import Formatter
 
 from countersign.policy.arguments import resolved
-from countersign.policy.attachments import ATTACHMENTS, COUNT
+from countersign.policy.built_in_names import ATTACHMENTS, BUILT_IN_NAMES
 from countersign.policy.expressions import paths_in
 from countersign.policy.lint import totals
 from countersign.policy.lint.clients import Clients, unknown_roles
@@ -26,7 +26,7 @@ from countersign.policy.lint.static_types import (
     static_type_of,
 )
 from countersign.policy.lint.type_check import TypeChecker
-from countersign.policy.model.field_types import BUILT_IN_NAMES, is_glob
+from countersign.policy.model.field_types import is_glob
 from countersign.policy.model.policy import ApprovalGate, Fact, Policy
 from countersign.policy.moment import DURING
 from countersign.policy.tool_spec import ToolSpec
@@ -63,11 +63,14 @@ class ToolCheck:
         if all_up:  # or else a name that a glob matches may yet be a server's
             specs = with_named_tools(policy, specs)
         self._policy, self._specs, self._all_up = policy, specs, all_up
-        self._times = list(policy.times)
         self._arguments = {tool: static_type_of(spec.schema) for tool, spec in specs.items()}
         roles = ListOf(StaticType(TEXT, list(policy.roles)))
         client = ANYTHING if clients is None else StaticType(TEXT, [*clients, PERSONAL])
-        self._requester = Record({"id": plain(TEXT), "email": plain(TEXT), "roles": roles, "client": client})
+        self._built_in = {
+            "requester": Record({"id": plain(TEXT), "email": plain(TEXT), "roles": roles, "client": client}),
+            ATTACHMENTS: Record({"count": plain(NUMBER)}),
+            DURING: Record(dict.fromkeys(policy.times, plain(TRUTH))),
+        }
         # Thousands of gates name the same few tools and read the same few names.
         self._matching = cache(self._find_matching)
         self._alike = cache(self._group_alike)
@@ -111,7 +114,7 @@ class ToolCheck:
                 (*path, "autonomy"), f"This does nothing: `{tool}` is a caller's tool, and clients earn no autonomy."
             )
 
-        known = {**arguments.fields, "args": arguments, "requester": self._requester}
+        known = {**arguments.fields, "args": arguments, **self._built_in}
         for name, fact in rules.facts.items():
             if name in arguments.fields:
                 self._error((*path, "facts", name), f"`{name}` is an argument of `{tool}`. Give the fact another name.")
@@ -144,7 +147,7 @@ class ToolCheck:
             path = totals.path_of(self._policy, tool, name)
             if name in self._arguments[tool].fields:
                 self._error(path, f"`{name}` is an argument of `{tool}`. Give the total another name.")
-            faults = TypeChecker(total.per, scope, self._times_of(tool)).faults.values() if total.per else ()
+            faults = TypeChecker(total.per, scope).faults.values() if total.per else ()
             for message in self._clashes((tool,), paths_in(total.per or "")) or faults:
                 advice = f" The total counts `{tool}` too: give it that fact, or a total `{name}` with its own `per`."
                 self._error((*path, "per"), message + (advice if path[1] != tool else ""))
@@ -199,7 +202,7 @@ class ToolCheck:
     def _check_expression(
         self, path: KeyPath, tool: str, expression: str, scope: StaticType, hides_secrets: bool = False
     ) -> StaticType:
-        checked, paths = TypeChecker(expression, scope, self._times_of(tool)), paths_in(expression)
+        checked, paths = TypeChecker(expression, scope), paths_in(expression)
         for message in self._clashes((tool,), paths) or checked.faults.values():
             self._error(path, message)
         for secret in [] if hides_secrets else self._policy.rules_for(tool).secret:
@@ -207,17 +210,13 @@ class ToolCheck:
                 self._error(path, f"This reads `{secret}`, which is `secret`, and would give its value away.")
         return checked.shape
 
-    def _times_of(self, tool: str) -> list[str]:
-        return [] if DURING in self._policy.rules_for(tool).facts else self._times
-
     def _find_clashes(self, tools: Sequence[str], paths: Paths) -> list[str]:
         clashes = []
         for tool in tools:
             fields = self._arguments[tool].fields
-            for name in sorted({read[0] for read in paths if read[:2] != ("args", "args")} & set(BUILT_IN_NAMES)):
-                if name in fields:
-                    advice = f'For the argument, write args["{name}"].'
-                    clashes.append(f"`{name}` is built in, and also an argument of `{tool}`. {advice}")
+            for name in sorted({read[0] for read in paths if _could_mean_an_argument(read, self._arguments[tool])}):
+                advice = f'For the argument, write args["{name}"].'
+                clashes.append(f"`{name}` is built in, and also an argument of `{tool}`. {advice}")
             if ("last_24h", "count") in paths and fields.get("count", ANYTHING).kind == NUMBER:
                 clashes.append(f"`last_24h.count` could be the number of calls, or the sum of `count` in `{tool}`.")
             clashes += filter(None, (totals.unsound_sum(self._policy, tool, read, self._arguments) for read in paths))
@@ -238,27 +237,18 @@ class ToolCheck:
             if clashes := self._clashes(tools, paths_in(expression)):
                 self.errors += [self._policy.problem_at((*path, key), clash) for clash in clashes]
                 continue
-            if (ATTACHMENTS, "count") in paths_in(expression) and (
-                tool := next(filter(self._takes_a_count, tools), "")
-            ):
-                risk = f"`{tool}` takes arguments that it does not declare, so its caller can set `{COUNT}` itself."
-                self._warn((*path, key), risk + " Do not let this alone spare a call a gate.")
             for message, affected in self._faults(key, expression, tools):
                 if knows_all and len(affected) == len(tools):
                     self._error((*path, key), message)
                 else:
                     self._warn((*path, key), _only_for(affected, key, message))
 
-    def _takes_a_count(self, tool: str) -> bool:
-        """Whether a call could bring an argument that takes the place of the requester's files."""
-        return not self._arguments[tool].is_closed and ATTACHMENTS not in self._scopes[tool].fields
-
     def _faults(self, key: str, expression: str, tools: tuple[str, ...]) -> Iterator[tuple[str, list[str]]]:
         """Each fault, with the tools that it holds for."""
         messages: dict[str, str] = {}
         affected: dict[str, list[str]] = {}
         for group in self._alike(tools, paths_in(expression)):
-            checked = TypeChecker(expression, self._scopes[group[0]], self._times_of(group[0]))
+            checked = TypeChecker(expression, self._scopes[group[0]])
             faults, kind = dict(checked.faults), checked.shape.kind
             if key == "condition" and kind not in (None, TRUTH):
                 faults.setdefault(expression, f"A condition must come out true or false, and this is {kind}.")
@@ -277,6 +267,13 @@ class ToolCheck:
             types = tuple((scope.at(read), scope.at(read[:1]) is None) for read in paths)
             groups.setdefault(types, []).append(tool)
         return list(groups.values())
+
+
+def _could_mean_an_argument(read: tuple[str, ...], arguments: StaticType) -> bool:
+    """Whether a path that starts with a built-in name could as well be about the tool's argument of that name."""
+    if read[0] not in BUILT_IN_NAMES or read[0] not in arguments.fields or read[:2] == ("args", "args"):
+        return False
+    return read[0] != DURING or not arguments.fields[DURING].fields.keys().isdisjoint(read[1:2])
 
 
 def _ways_to(argument: str) -> list[tuple[str, ...]]:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from countersign.policy.arguments import declared, validate, with_defaults
-from countersign.policy.attachments import ATTACHMENTS, is_a_count, unless_taken
+from countersign.policy.arguments import validate, with_defaults
+from countersign.policy.built_in_names import ATTACHMENTS
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.facts import gather_facts
 from countersign.policy.lint.clients import Clients
@@ -58,10 +58,10 @@ def _mistakes(
     tallies = ["last_24h", *policy.totals_for(test.tool)]
     known = [*policy.rules_for(test.tool).facts, "requester", *tallies]
     for name, value in test.facts.items():
-        if name == DURING and name not in known:
+        if name == DURING:
             yield ("facts", name), "To say when it is asked, give the test an `at`, as in `at: 2026-12-24T17:00`."
-        elif name == ATTACHMENTS and _files(policy, test, spec) is not None:
-            if not isinstance(value, dict) or value.keys() != {"count"} or not is_a_count(value["count"]):
+        elif name == ATTACHMENTS:
+            if not isinstance(value, dict) or value.keys() != {"count"} or not _is_a_count(value["count"]):
                 yield ("facts", name), "Give the number of files as a whole number: `attachments: {count: 2}`."
         elif name not in known:
             yield ("facts", name), f"`{test.tool}` has no fact `{name}`.{did_you_mean(name, known)}"
@@ -107,10 +107,8 @@ def _moment(policy: Policy, test: PolicyTest) -> Moment:
     return Moment(datetime.now(UTC), {name: isinstance(time, Calendar) for name, time in policy.times.items()})
 
 
-def _files(policy: Policy, test: PolicyTest, spec: ToolSpec | None) -> int | None:
-    """`attachments.count`, unless the test says more."""
-    arguments = declared(spec.schema) if spec else test.args
-    return unless_taken(0, policy.rules_for(test.tool).facts, policy.totals_for(test.tool), arguments)
+def _is_a_count(value: object) -> bool:
+    return type(value) is int and value >= 0
 
 
 async def _call(policy: Policy, test: PolicyTest, spec: ToolSpec | None, clients: Clients) -> Call:
@@ -124,9 +122,7 @@ async def _call(policy: Policy, test: PolicyTest, spec: ToolSpec | None, clients
         raise CannotEvaluate(f"the test does not give `{'` or `'.join(absent)}` under `facts`")
 
     arguments = with_defaults(spec.schema, test.args) if spec else test.args
-    moment, files = _moment(policy, test), _files(policy, test, spec)
-    if files is not None and ATTACHMENTS in given:
-        files = given.pop(ATTACHMENTS)["count"]
+    moment, files = _moment(policy, test), given.pop(ATTACHMENTS, {"count": 0})["count"]
     facts = await gather_facts(rules, arguments, requester, look_up, given=given, moment=moment, attachments=files)
     call = Call(test.tool, arguments, requester, facts, imagined_24h=imagined_24h, moment=moment, attachments=files)
     return replace(call, totals=imagined_totals(policy, test.tool, call.names(), figures, Sum()))

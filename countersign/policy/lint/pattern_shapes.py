@@ -20,8 +20,8 @@ Sequence = Any  # of (operation, argument), as `re` parses a pattern
 
 
 def is_anchored(pattern: str) -> bool:
-    """Whether every alternative begins with `^` or `\\A`."""
-    return _is_anchored(_parsed(pattern))
+    """Whether every alternative begins with `^` or `\\A`. Under `(?m)`, `^` would promise the start of each line."""
+    return _is_anchored(_parsed(pattern)) and not re.search(r"\(\?[a-z]*m[a-z-]*[:)]", pattern)
 
 
 @lru_cache(maxsize=1024)

@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from countersign.policy.built_in_names import BUILT_IN_NAMES
 from countersign.policy.expressions import names_in
 from countersign.policy.lint import totals
-from countersign.policy.model.field_types import BUILT_IN_NAMES, DM, REQUESTER
+from countersign.policy.model.field_types import DM, REQUESTER
 from countersign.policy.model.gates import NEED_PEOPLE, ApprovalGate
-from countersign.policy.moment import DURING
 from countersign.settings.errors import did_you_mean
 from countersign.settings.yaml_document import KeyPath
 
@@ -151,7 +151,11 @@ def _users(section: dict[str, Any], path: KeyPath, roles: Collection[str]) -> Mi
 
 def _facts(rules: dict[str, Any], path: KeyPath, its_totals: list[str]) -> Mistakes:
     facts = mapping(rules.get("facts"))
-    not_yet_known = set(facts)
+    for name in facts.keys() & BUILT_IN_NAMES:
+        yield (*path, "facts", name), "Conditions already see something by this name. Give the fact another."
+    for name in mapping(rules.get("totals")).keys() & BUILT_IN_NAMES:
+        yield (*path, "totals", name), "Conditions already see something by this name. Give the total another."
+    not_yet_known = facts.keys() - BUILT_IN_NAMES
     for name, fact in facts.items():
         written = [text for key in ("expr", "sql", "shell", "diff") for text in names(mapping(fact).get(key))]
         for expression in names([*written, *mapping(mapping(fact).get("args")).values()]):
@@ -161,7 +165,7 @@ def _facts(rules: dict[str, Any], path: KeyPath, its_totals: list[str]) -> Mista
     for key in ("show", "pin"):
         for index, expression in enumerate(names(rules.get(key))):
             read = names_in(expression)
-            if read and read.isdisjoint([*facts, *its_totals, DURING, *BUILT_IN_NAMES]):
+            if read and read.isdisjoint([*facts, *its_totals, *BUILT_IN_NAMES]):
                 yield (*path, key, index), f"This tool has no fact `{min(read)}`.{did_you_mean(min(read), facts)}"
 
 

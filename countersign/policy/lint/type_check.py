@@ -1,17 +1,14 @@
 """Type-checks an expression against the names in its scope, to find what would go wrong on a real call."""
 
-import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
 from rule_engine import Context, DataType, ast, errors  # type: ignore[import-untyped]
 
-from countersign.policy.attachments import ATTACHMENTS, COUNT, is_count
 from countersign.policy.expression_nodes import children, dotted
 from countersign.policy.expressions import CannotEvaluate, syntax_tree
 from countersign.policy.lint.static_types import ANYTHING, LIST, NUMBER, OBJECT, TEXT, TRUTH, ListOf, StaticType, plain
-from countersign.policy.moment import DURING, period_in
 from countersign.policy.strict_operators import kind_of
 from countersign.settings.errors import did_you_mean
 
@@ -24,21 +21,16 @@ _MOST_LISTED = 12
 class TypeChecker:
     """Infers an expression's static type (`shape`), and collects its `faults` by the name that each is about."""
 
-    def __init__(self, expression: str, scope: StaticType, times: Collection[str] = ()) -> None:
+    def __init__(self, expression: str, scope: StaticType) -> None:
         self.faults: dict[str, str] = {}
         self.shape = ANYTHING
         self._scope = scope
-        self._times = times  # the periods and calendars
         try:
             self.shape = self._read(syntax_tree(expression), {})
         except CannotEvaluate as reason:
             self.faults[expression] = f"`{expression}` cannot be read. {reason}"
 
     def _read(self, node: Any, loop: Mapping[str, StaticType]) -> StaticType:
-        if (period := period_in(node)) is not None and self._means_a_time(period, node, loop):
-            return plain(TRUTH) if period in self._times else ANYTHING
-        if is_count(node) and ATTACHMENTS not in loop and ATTACHMENTS not in self._scope.fields:
-            return plain(NUMBER)
         match node:
             case ast.SymbolExpression() if not node.scope:
                 return loop.get(node.name) or self._field(self._scope, node.name, node, "")
@@ -70,31 +62,12 @@ class TypeChecker:
         is_certain = not isinstance(node, ast.TernaryExpression | ast.CoalesceExpression)
         return plain(_KIND_OF_ENGINE_TYPE.get(node.result_type.name)) if is_certain else ANYTHING
 
-    def _means_a_time(self, name: str, node: Any, loop: Mapping[str, StaticType]) -> bool:
-        """Whether `during.NAME` is about a period or a calendar, and not about an argument or a fact."""
-        own = loop.get(DURING) or self._scope.fields.get(DURING)
-        if name in self._times:
-            if own and name in own.fields:
-                advice = 'For the argument, write args["during"]. For the other, give it another name.'
-                self._note(node, f"`{dotted(node)}` could be part of the argument, or a period or calendar. {advice}")
-            return True
-        if own or not (self._scope.is_closed or did_you_mean(name, self._times)):  # it may be an undeclared argument
-            return False
-        known = _listed([_spelt(each) for each in self._times])
-        advice = f"The policy has: {known}." if known else "Add it under `periods` or `calendars`."
-        self._note(node, f"No period or calendar is named `{name}`. {advice}")
-        return True
-
     def _field(self, owner: StaticType, name: str, node: Any, owner_name: str) -> StaticType:
         if name in owner.fields:
             return owner.fields[name]
         if owner.is_closed:
             fault = f"`{owner_name}` has no `{name}`." if owner_name else f"Unknown name `{name}`."
             advice = did_you_mean(name, owner.fields) or f" The names here are: {_listed(list(owner.fields))}."
-            if name == DURING and self._times and not owner_name:
-                advice = f" Say during what, as in {_spelt(next(iter(self._times)))}."
-            elif not owner_name and (name == ATTACHMENTS or did_you_mean(name, [ATTACHMENTS])):
-                advice = f" For the number of the requester's files, write {COUNT}."
             self._note(node, fault + advice)
         return ANYTHING
 
@@ -162,11 +135,6 @@ class TypeChecker:
 
 def _called(node: Any) -> str:
     return f"`{name}`" if (name := dotted(node)) else "A value"
-
-
-def _spelt(period: str) -> str:
-    is_plain = period.isascii() and period.isidentifier()
-    return f"{DURING}.{period}" if is_plain else f"{DURING}[{json.dumps(period, ensure_ascii=False)}]"
 
 
 def _listed(names: list[str]) -> str:

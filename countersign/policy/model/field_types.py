@@ -11,7 +11,6 @@ from countersign.policy.expressions import check_syntax
 
 REQUESTER = "requester"  # the built-in role
 DM = "dm"  # as a gate's channel
-BUILT_IN_NAMES = ("args", "requester", "last_24h")  # what every expression sees, beside arguments and facts
 LONGEST_TITLE = 60  # of a role or a gate
 SLACK_USER_ID = r"[UW][A-Z0-9]+"  # a regular expression
 ON_CALL = "pagerduty:"  # before a schedule's id, as a member of a role

@@ -6,8 +6,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from countersign.policy.expressions import names_in
-from countersign.policy.model.field_types import BUILT_IN_NAMES, ArgumentName, Expression, Template, ToolName
-from countersign.policy.moment import DURING
+from countersign.policy.model.field_types import ArgumentName, Expression, Template, ToolName
 from countersign.policy.parsers.sql_words import Dialect
 from countersign.settings.base import AnyCase, Many, Section, Share, Text
 
@@ -117,16 +116,12 @@ class Autonomy(Section):
 
 
 def _fact_name(name: str) -> str:
-    if name in BUILT_IN_NAMES:
-        raise ValueError("Conditions already see something by this name. Give the fact another.")
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or names_in(name) != {name}:
         raise ValueError("A condition could not name this fact. Use a-z, digits and _, and no keyword such as `in`.")
     return name
 
 
 def _total_name(name: str) -> str:
-    if name == DURING:
-        raise ValueError("Conditions already see something by this name. Give the total another.")
     try:
         return _fact_name(name)
     except ValueError as error:

@@ -9,6 +9,7 @@ from countersign.policy.expressions import CannotEvaluate
 from countersign.text.i18n import say
 
 MOST_BYTES = 100_000  # of each side. A tool's text is cut there, and the diff of a cut text would be false.
+_CONTEXT_LINES = 3
 _MOST_COMPARISONS = 1_000_000
 _NO_SUCH_FILE = re.compile(r"\bENOENT\b|\[Errno 2\]|no such file", re.IGNORECASE)
 
@@ -31,15 +32,20 @@ def text_of_answer(answer: Any) -> Any:
     return "" if answer == "(no output)" else answer
 
 
-def read_diff(old: str | None, new: str) -> dict[str, Any]:
-    """`old` is None for a file that does not exist yet."""
+def read_diff(old: str | None, new: str, keeps_unchanged_lines: bool = False) -> dict[str, Any]:
+    """Compare two texts. `old` is None for a file that does not exist yet.
+
+    Keep the unchanged lines where the caller chose `old`, or it could hide any line by repeating it there.
+    """
     if any(len(side.encode(errors="replace")) > MOST_BYTES for side in (old or "", new)):
         raise CannotEvaluate(say("a text of over {size} kB is not compared", size=MOST_BYTES // 1000))
     if old and new and not old.endswith("\n") and not new.endswith("\n"):
         before, after = _lines(old + "\n"), _lines(new + "\n")  # as with two fragments: not worth a remark
     else:
         before, after = _lines(old or ""), _lines(new)
-    lines = list(_unified(before, after))
+    lines = list(_unified(before, after, context=len(after) if keeps_unchanged_lines else _CONTEXT_LINES))
+    if keeps_unchanged_lines and not lines:
+        lines = list(_marked(" ", after))
     added, removed = (sum(line.startswith(sign) for line in lines) for sign in "+-")
     return {"added": added, "removed": removed, "is_new": old is None, "text": "\n".join(lines)}
 
@@ -48,8 +54,8 @@ def _lines(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", text)  # `splitlines` also breaks at characters that a reader cannot see
 
 
-def _unified(before: list[str], after: list[str]) -> Iterator[str]:
-    for hunk in _Matcher(before, after).get_grouped_opcodes():
+def _unified(before: list[str], after: list[str], context: int) -> Iterator[str]:
+    for hunk in _Matcher(before, after).get_grouped_opcodes(context):
         (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = hunk[0], hunk[-1]
         yield f"@@ -{_span(old_start, old_end)} +{_span(new_start, new_end)} @@"
         for change, old_from, old_to, new_from, new_to in hunk:

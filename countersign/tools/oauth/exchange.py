@@ -79,6 +79,7 @@ class Exchange:
     def __init__(self, server: McpServer, http: httpx.AsyncClient) -> None:
         assert server.url and server.oauth
         self._url, self._headers, self._issuer = server.url, server.headers, server.oauth.issuer
+        self._has_secret = bool(server.oauth.client_secret)
         self._http = http
         self._stand_in = httpx.Request("POST", server.url)
         self._unauthorized = httpx.Response(401, request=self._stand_in)
@@ -166,6 +167,13 @@ class Exchange:
         if self._issuer and not (found and issuers_match(str(found.issuer), self._issuer)):
             named = f"is {found.issuer}" if found else "was not found"
             raise NoToken(f"Its authorization server {named}, but agent.yaml has the `issuer` {self._issuer}.")
+        if found and self._has_secret and not self._issuer:
+            here, there = self._stand_in.url, httpx.URL(str(found.token_endpoint))
+            if (here.scheme, here.netloc) != (there.scheme, there.netloc):  # or the server could send it anywhere
+                raise NoToken(
+                    f"It asks for the `client_secret` to be sent to {there.host}. "
+                    f"If that is your authorization server, add `issuer: {found.issuer}` under its `oauth`."
+                )
 
 
 def _error_code(response: httpx.Response) -> str | None:

@@ -1,0 +1,23 @@
+"""The names that every expression sees. They win over an argument of the same name, which is `args["name"]`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from countersign.policy.moment import DURING, MOMENT, Moment
+
+ATTACHMENTS = "attachments"
+ATTACHMENT_COUNT = f"{ATTACHMENTS}.count"
+BUILT_IN_NAMES = ("args", "requester", "last_24h", ATTACHMENTS, DURING)
+
+
+def built_in_values(
+    arguments: Mapping[str, Any], requester: Mapping[str, Any], moment: Moment | None, attachments: int
+) -> dict[str, Any]:
+    """Return the built-in names with their values for one call, except `last_24h`, which comes with the totals."""
+    return {
+        "args": dict(arguments),
+        "requester": {"client": None, **requester},
+        ATTACHMENTS: {"count": attachments},
+        DURING: dict(moment.during) if moment else {},
+        MOMENT: moment,
+    }

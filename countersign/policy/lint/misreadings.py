@@ -1,0 +1,51 @@
+"""Finds expressions that parse, but would not mean what their writer meant. Each is a mistake that stops the load."""
+
+import json
+from collections.abc import Collection, Iterator
+
+from countersign.policy.built_in_names import ATTACHMENT_COUNT, ATTACHMENTS
+from countersign.policy.expressions import paths_in
+from countersign.policy.lint.pattern_shapes import is_anchored
+from countersign.policy.lint.patterns import START_OPERATORS, comparisons_in, quoted
+from countersign.policy.lint.places import expressions_of
+from countersign.policy.lint.references import Mistakes
+from countersign.policy.model.policy import Policy
+from countersign.policy.moment import DURING
+
+
+def misreadings(policy: Policy) -> Mistakes:
+    for path, expression in expressions_of(policy):
+        for message in dict.fromkeys([*_of_patterns(expression), *_of_names(expression, policy.times)]):
+            yield path, message
+
+
+def _of_patterns(expression: str) -> Iterator[str]:
+    """Yield a message for each pattern that matches less than it seems to."""
+    for kind, pattern in comparisons_in(expression):
+        if pattern and "\b" in pattern:
+            yield r'Between plain quotes, \b is a backspace. For the edge of a word, put r before them: r"\bdrop\b".'
+        if operator := START_OPERATORS.get(kind):
+            anywhere = f"To look anywhere in it, write `{operator}~`."
+            if pattern is None:
+                yield f"`{operator}` tries a pattern only at the start of the text. {anywhere}"
+            elif not is_anchored(pattern):
+                at_the_start = "If the start is meant, begin the pattern with ^, as in `^(a|b)`."
+                yield f"`{operator}` tries {quoted(pattern)} only at the start of the text. {anywhere} {at_the_start}"
+
+
+def _of_names(expression: str, times: Collection[str]) -> Iterator[str]:
+    """Yield a message for each use of `attachments` or `during` that the built-in has no meaning for."""
+    for name, *fields in sorted(paths_in(expression)):
+        for_an_argument = f'For the argument, write args["{name}"].'
+        if name == ATTACHMENTS and fields[:1] != ["count"]:
+            yield f"For the number of the requester's files, write {ATTACHMENT_COUNT}. {for_an_argument}"
+        elif name == DURING and not (fields and fields[0] in times):
+            fault = f"No period or calendar is named `{fields[0]}`." if fields else "Say during what."
+            known = ", ".join(map(_spelt, times))
+            advice = f"The policy has: {known}." if known else "Add it under `periods` or `calendars`."
+            yield f"{fault} {advice} {for_an_argument}"
+
+
+def _spelt(period: str) -> str:
+    is_plain = period.isascii() and period.isidentifier()
+    return f"{DURING}.{period}" if is_plain else f"{DURING}[{json.dumps(period, ensure_ascii=False)}]"
