@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from botocore.awsrequest import AWSResponse
 from botocore.config import Config
 from botocore.exceptions import NoRegionError, ReadTimeoutError
 from botocore.session import Session
@@ -11,6 +12,7 @@ from langchain_core.language_models import BaseChatModel
 
 from countersign.settings.agent_file import ModelSpec
 from countersign.settings.errors import ConfigError, Problem
+from countersign.text.exact_json import read_json
 
 CALLS_AT_ONCE = 128  # Bedrock's client blocks, so each call in flight takes a thread and a connection
 TIMEOUT_SECONDS = 300  # a reply comes all at once, after however much thinking
@@ -55,6 +57,7 @@ def load_model(spec: ModelSpec, key: str = "model") -> BaseChatModel:
         raise _unusable(key, NO_CREDENTIALS)
     if isinstance(model, ChatBedrockConverse | ChatBedrock):
         model.max_tokens = model.max_tokens or _output_limit(model)
+        model.client.meta.events.register("after-call.bedrock-runtime.Converse", _read_calls_exactly)
         if spec.max_retries is None:
             model.client.meta.events.register_first("needs-retry.bedrock-runtime", _not_after_a_timeout)
     return model
@@ -69,6 +72,19 @@ def patience_with(spec: ModelSpec) -> float:
 def _not_after_a_timeout(caught_exception: Exception | None, **_: object) -> bool | None:
     """The model may still be at work, and would be paid again to take as long. None leaves it to botocore."""
     return False if isinstance(caught_exception, ReadTimeoutError) else None
+
+
+def _read_calls_exactly(http_response: AWSResponse, parsed: dict[str, Any], **_: object) -> None:
+    """Read each call's arguments again from the bytes of the answer, since botocore rounds their numbers."""
+    if http_response.status_code != 200 or b'"toolUse"' not in http_response.content:
+        return
+    exact = read_json(http_response.content)
+    if "output" not in parsed:  # botocore gives up on an integer of thousands of digits
+        parsed.update(exact)
+    blocks, exact_blocks = (answer["output"]["message"]["content"] for answer in (parsed, exact))
+    for block, as_written in zip(blocks, exact_blocks, strict=True):
+        if "input" in block.get("toolUse", {}):
+            block["toolUse"]["input"] = as_written["toolUse"]["input"]
 
 
 def _output_limit(model: ChatBedrockConverse | ChatBedrock) -> int | None:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from countersign.ledger.action import Action
 from countersign.ledger.ledger import Ledger
+from countersign.text.exact_json import Repeated, read_json
 from gateway import models
 from gateway.bearers import Bearer
 from gateway.errors import TurnedAway
@@ -120,7 +121,15 @@ ROUTES = [
 
 def _parsed(model: type[BodyType], body: bytes) -> BodyType:
     try:
-        return model.model_validate_json(body)
+        sent = read_json(body)
+    except (ValueError, RecursionError):
+        raise TurnedAway("invalid_body", "The body is not valid JSON, or is nested too deeply.") from None
+    if not isinstance(sent, dict):
+        raise TurnedAway("invalid_body", "The body must be a JSON object.")
+    if twice := [key for key, value in sent.items() if isinstance(value, Repeated)]:
+        raise TurnedAway("invalid_body", f"`{twice[0][:80]}` is given twice. Keep one.")
+    try:
+        return model.model_validate(sent)
     except ValidationError as invalid:
         faults = [
             f"{'.'.join(map(str, error['loc']))[:80] or 'The body'}: {error['msg']}." for error in invalid.errors()

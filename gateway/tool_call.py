@@ -1,12 +1,14 @@
 """One `tools/call` on the wire. The SDK would set up a whole session for it, which costs more than storing the call."""
 
-import json
 from collections.abc import Callable
 from contextlib import suppress
 
 from aiohttp import web
 from mcp import types
 from mcp.shared.version import SUPPORTED_PROTOCOL_VERSIONS
+
+from countersign.text.exact_json import Repeated, read_json
+from gateway.errors import TurnedAway
 
 _JSON = "application/json"
 _AS_A_STREAM = {
@@ -32,9 +34,13 @@ class ToolCall:
         """None for any other message, and for a faulty call, which the SDK refuses in the protocol's own words."""
         if _has_sound_headers(request):
             with suppress(ValueError, RuntimeError):
-                message = types.JSONRPCRequest.model_validate(json.loads(body))
+                message = types.JSONRPCRequest.model_validate(read_json(body))
                 if message.method == "tools/call":
-                    params = message.model_dump(mode="json").get("params")  # fails on half a surrogate pair
+                    params = message.params or {}
+                    if twice := [key for key in ("name", "arguments") if isinstance(params.get(key), Repeated)]:
+                        raise TurnedAway("invalid_body", f"`{twice[0]}` is given twice. Keep one.")
+                    # The dump fails on half a surrogate pair. It would turn 1e400 into null, so the arguments skip it.
+                    message.model_dump(mode="json", exclude={"params": {"arguments"}})
                     return cls(request, message.id, types.CallToolRequestParams.model_validate(params))
         return None
 

@@ -6,6 +6,7 @@ from agent.context import Middleware
 from agent.judge import TIMEOUT_SECONDS, Judge
 from agent.middleware.adapting import Adapting
 from agent.middleware.approval import ApprovalMiddleware
+from agent.middleware.exact_values import ExactValues
 from agent.middleware.input_guard import InputGuard
 from agent.middleware.limits import TurnLimits
 from agent.middleware.masking import Masking
@@ -41,6 +42,7 @@ def middleware_for(
         Prompt(config.system_prompt, tools),
         MyRequests(),  # the built-in tool only reads the ledger, so it needs no gate
         OutputGuard(judge, guards.banned_topics, tools),  # the judge sees what the model was told
+        ExactValues(),  # above the step that gives each call an id of its own
         ModelErrors(tools, patience),  # only the model's own failures become an apology
         Pictures(guards.show_pictures),  # below all that store, judge or log a message
         Adapting(),  # next to the model, so that nothing else meets an adapted name

@@ -10,6 +10,7 @@ from typing import Any
 from bot.views.blocks import TEXT_LIMIT, Block, context, rich, rich_text, spans
 from bot.views.mrkdwn import pieces, shorten
 from countersign.policy.arguments import Schema, declared
+from countersign.text.exact_json import is_same
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 
@@ -110,11 +111,6 @@ def labels(schema: Schema, names: Iterable[str]) -> dict[str, str]:
     }
 
 
-def same(one: object, other: object) -> bool:
-    """Equal as JSON, where true is not 1."""
-    return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
-
-
 def number_text(name: str, number: float) -> str:
     """With commas, unless its name says that it is an id, a year or the like."""
     is_quantity = _WORD_BREAK.split(name)[-1].lower() not in _NOT_QUANTITIES and not name.endswith("번호")
@@ -143,7 +139,7 @@ def _rows(
         is_code = name in code or name.lower() in _NAMES_OF_CODE
         if name in secret:
             row.line += spans(say("hidden"), italic=True)
-        elif old is new or (name in before and name in arguments and same(old, new)):
+        elif old is new or (name in before and name in arguments and is_same(old, new)):
             _show(row, name, new, is_code)
         else:
             _show_change(row, name, old, new, is_code)

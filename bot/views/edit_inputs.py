@@ -6,11 +6,13 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal
 from typing import Any, Literal
 
-from bot.views.arguments import number_text, same
+from bot.views.arguments import number_text
 from bot.views.blocks import TEXT_LIMIT, Block, plain
 from countersign.policy.arguments import Schema, resolved
+from countersign.text.exact_json import LongNumber, is_same, read_json, read_number
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 
@@ -74,9 +76,10 @@ class Input:
         if self.kind in ("choice", "choices"):
             initial = [] if self.blank else self.value if self.kind == "choices" else [self.value]
             return sorted(_picked(state)) == sorted(map(token, initial))
-        if self.kind == "number" and _typed(state) and not self.blank:
+        if self.kind == "number" and _typed(state).strip() and not self.blank:
             with suppress(Unreadable):
-                return bool(self.read(state) == self.value)  # 1.0 may be typed again as 1
+                typed = self.read(state)  # 1.0 may be typed again as 1
+                return not isinstance(typed, LongNumber) and Decimal(str(typed)) == Decimal(str(self.value))
         return _typed(state) in (self.text, self.text.strip())  # a client may trim what it sends
 
     def read(self, state: Block) -> Any:
@@ -162,7 +165,7 @@ def _holds(kind: Kind, value: Any, choices: list[Any]) -> bool:
             with suppress(ValueError):
                 return date.fromisoformat(value).isoformat() == value
         case "choice", _:
-            return any(same(value, choice) for choice in choices)
+            return any(is_same(value, choice) for choice in choices)
         case "choices", list():
             return len(set(map(token, value))) == len(value) and all(_holds("choice", each, choices) for each in value)
         case "lines", list():
@@ -199,12 +202,12 @@ def _number(text: str, is_whole: bool) -> float:
         raise Unreadable(say("Must be a number, such as 90000 or 90,000."))
     if is_whole and "." in text:  # "120.000" may be meant as thousands
         raise Unreadable(say("Must be a whole number, such as 90000 or 90,000."))
-    return (float if "." in text else int)(text.replace(",", ""))
+    return read_number(text.replace(",", ""))
 
 
 def _parsed(text: str) -> Any:
     try:
-        return json.loads(text)
+        return read_json(text)
     except json.JSONDecodeError as error:
         place = {"line": error.lineno, "column": error.colno}
         raise Unreadable(say("Not valid JSON: see line {line}, column {column}.", **place)) from None

@@ -11,6 +11,7 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from countersign_client import verbatim
 from countersign_client.outcomes import Refused
 
 log = logging.getLogger("countersign_client")
@@ -52,7 +53,7 @@ Flow = Generator[Send | Sleep, Reply | NoReply | None, T]
 
 def encode(body: dict[str, Any]) -> bytes:
     try:
-        return json.dumps(body, allow_nan=False, ensure_ascii=False).encode()
+        return verbatim.dumps(body).encode()
     except (TypeError, ValueError, RecursionError) as error:
         raise Refused(f"The call cannot be sent as JSON: {error}.", code="invalid_arguments") from error
 

@@ -27,6 +27,7 @@ from countersign.policy.model.tools import Weights
 from countersign.policy.moment import Moment
 from countersign.policy.verdict import Call, Verdict, evaluate
 from countersign.settings.clients import PERSONAL
+from countersign.text.exact_json import is_same
 from countersign.text.i18n import say
 from countersign.tools.protocol import Tools
 
@@ -94,7 +95,7 @@ class Intake:
         if unfit := self._why_unavailable(action) or self._why_invalid(action, arguments):
             raise Refused(unfit)
         arguments = with_defaults(self.tools.specs[action.tool].schema, arguments)
-        if arguments == action.arguments and saw_all:
+        if is_same(arguments, action.arguments) and saw_all:
             return await self._ledger.change(action, lambda change: decide.approve(change, decision))
         lookups = Lookups(self.tools, policy, action, self._moment(policy))
         try:

@@ -3,24 +3,26 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from datetime import datetime
+from fractions import Fraction
 from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
 from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator, FormatChecker, SchemaError
-from jsonschema.exceptions import UnknownType
+from jsonschema.exceptions import UnknownType, ValidationError
 from jsonschema.protocols import Validator
-from jsonschema.validators import validator_for
+from jsonschema.validators import extend, validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from countersign.policy.argument_messages import ArgumentProblem, explain_error
 from countersign.text import patterns, schema_patterns
+from countersign.text.exact_json import LongNumber, Repeated
 from countersign.text.i18n import say
 
 Schema = dict[str, Any]
@@ -107,7 +109,7 @@ def validate(schema: Schema, arguments: dict[str, Any]) -> list[ArgumentProblem]
     """Everything that keeps the tool from taking these arguments. Empty when they are good."""
     if not isinstance(arguments, dict):
         return [ArgumentProblem("", say("The arguments must be a JSON object."))]
-    if found := _unstorable(arguments):
+    if found := unfit_values(arguments):
         return found
     try:
         for error in _validator(json.dumps(schema)).iter_errors(arguments):
@@ -160,8 +162,15 @@ def _validator(schema_json: str) -> Validator:
         if "$schema" in schema or not (older := _older_dialect(schema)):
             raise
         dialect = older
+    in_decimals: type[Validator] = extend(dialect, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
     # jsonschema's default registry downloads a remote $ref; an empty one cannot.
-    return dialect(schema, registry=Registry(), format_checker=_FORMATS)
+    return in_decimals(schema, registry=Registry(), format_checker=_FORMATS)
+
+
+def _multiple_of(validator: Validator, step: float, value: Any, _: Schema) -> Iterator[ValidationError]:
+    """Check `multipleOf` in decimals. In floats, 19.99 is no multiple of 0.01."""
+    if validator.is_type(value, "number") and (not math.isfinite(step) or Fraction(str(value)) % Fraction(str(step))):
+        yield ValidationError("multipleOf")
 
 
 def _older_dialect(schema: Schema) -> Any:
@@ -178,8 +187,13 @@ def _is_date_time(value: object) -> bool:
     return not isinstance(value, str) or (":" in value and bool(datetime.fromisoformat(value.upper())))
 
 
-def _unstorable(arguments: dict[str, Any]) -> list[ArgumentProblem]:
-    """Limits, and values that JSON or Postgres cannot hold. Walks without recursion and stops at a limit."""
+def unfit_values(
+    arguments: dict[str, Any], other_flaw: Callable[[object], str | None] = lambda _: None
+) -> list[ArgumentProblem]:
+    """What no tool can be sent, whatever its schema: too much, or a value that would not arrive as it was written.
+
+    `other_flaw` may object to further values. The walk uses no recursion, and stops at a limit.
+    """
     too_large = [ArgumentProblem("", say("The arguments are over the limit of {size} kB.", size=MAX_BYTES // 1000))]
     found = []
     pending = [("", part, 2) for part in arguments]
@@ -195,7 +209,7 @@ def _unstorable(arguments: dict[str, Any]) -> list[ArgumentProblem]:
                 return [ArgumentProblem(name, say("Nested deeper than the limit of {depth} levels.", depth=MAX_DEPTH))]
             parts = [*value, *value.values()] if isinstance(value, dict) else value
             pending += [(name, part, depth + 1) for part in parts]
-        elif message := _flaw(value):
+        elif message := _flaw(value) or other_flaw(value):
             found.append(ArgumentProblem(name, message))
     if not found and len(json.dumps(arguments, ensure_ascii=False, separators=(",", ":")).encode()) > MAX_BYTES:
         return too_large
@@ -206,10 +220,15 @@ def _flaw(value: object) -> str | None:
     match value:
         case str() if _UNSTORABLE.search(value):
             return say("Contains a NUL or a broken Unicode character.")
+        case Repeated():
+            return say("It is given twice, or holds a key that is. Keep one.")
+        case LongNumber() | int() if isinstance(value, LongNumber) or value.bit_length() > 1023:
+            return say(
+                "A number in it cannot be passed on exactly. Keep to 15 significant digits and a size between "
+                "1e-300 and 1e300, or send it as text if the tool takes text."
+            )
         case float() if not math.isfinite(value):
             return say("Must be a finite number.")
-        case int() if value.bit_length() > 1023:
-            return say("A number is too large to be checked.")
         case str() | int() | float() | None:
             return None
     return say("Must be a JSON value.")

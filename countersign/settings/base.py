@@ -9,6 +9,7 @@ from pydantic_core import ErrorDetails
 
 from countersign.settings.errors import ConfigError, Problem, did_you_mean
 from countersign.settings.yaml_document import Document, KeyPath, Unquoted
+from countersign.text.exact_json import read_number
 
 MAX_PROBLEMS = 100
 
@@ -52,9 +53,9 @@ def _typed(value: Any) -> Any:
     if value.lower() in ("true", "false"):
         return value.lower() == "true"
     if re.fullmatch(r"[-+]?(0|[1-9](_?[0-9])*)", value):
-        return int(value)
+        return read_number(value.replace("_", ""))
     if re.fullmatch(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?", value):
-        return float(value)
+        return read_number(value)
     return str(value)
 
 

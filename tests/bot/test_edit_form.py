@@ -25,6 +25,10 @@ TRIP = {
     },
     "required": ["city", "budget"],
 }
+INEXACT = (
+    "A number in it cannot be passed on exactly. Keep to 15 significant digits and a size between 1e-300 and 1e300, "
+    "or send it as text if the tool takes text."
+)
 ASKED = {"city": "부산", "budget": 500, "rate": 1.0, "people": ["kim"], "note": "soon", "cabin": "economy"}
 
 
@@ -86,7 +90,9 @@ def test_emptying_an_optional_argument_leaves_it_out():
             ("rate", {"value": text}, "Must be a number, such as 90000 or 90,000.")
             for text in ("lots", "nan", "1,5", "0,500", "90,00", "1.000,50", "1_000", "9e4")
         ],
-        ("rate", {"value": "9" * 400 + ".5"}, "Must be a finite number."),
+        *[("rate", {"value": text}, INEXACT) for text in ("9" * 400 + ".5", "9" * 400, "12,345,678,901,234,567.89")],
+        ("hotel", {"value": '{"a": 1e-400}'}, INEXACT),
+        ("hotel", {"value": '{"a": 1, "a": 2}'}, "It is given twice, or holds a key that is. Keep one."),
         ("city", {"value": None}, "A value is required."),
         ("cabin", {"selected_option": {"value": "first"}}, "That choice is no longer offered."),
         ("hotel", {"value": "{\n,"}, "Not valid JSON: see line 2, column 1."),

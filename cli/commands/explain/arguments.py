@@ -1,6 +1,5 @@
 """`name=value` on a command line, read as the tool's schema or a fact would have it."""
 
-import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,6 +8,7 @@ from typing import Any
 from countersign.policy.arguments import Schema, declared, resolved, validate, with_defaults
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.errors import UsageError, did_you_mean
+from countersign.text.exact_json import read_json
 
 
 def pairs(words: Iterable[str]) -> dict[str, str]:
@@ -56,7 +56,8 @@ def as_data(text: str) -> Any:
     if re.fullmatch(r"-?\d{1,3}([,_]\d{3})+(\.\d+)?", word):
         word = re.sub("[,_]", "", word)
     with suppress(ValueError, RecursionError):
-        return json.loads(word.lower() if word.isalpha() else word, parse_constant=lambda _: text)
+        if word != "-Infinity":  # which Python would read as a number
+            return read_json(word.lower() if word.isalpha() else word)
     return text
 
 

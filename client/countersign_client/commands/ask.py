@@ -11,7 +11,7 @@ import subprocess
 import sys
 from typing import Any, NoReturn
 
-from countersign_client import Approval, Countersign, Refused
+from countersign_client import Approval, Countersign, Refused, verbatim
 from countersign_client.commands.duration import seconds
 from countersign_client.commands.signals import on_stop
 from countersign_client.commands.startup import skip_httpx_command_line
@@ -60,8 +60,8 @@ def argument(text: str) -> tuple[str, Any]:
     if not name.endswith(":"):
         return name, value
     try:
-        return name[:-1], json.loads(value)
-    except ValueError:
+        return name[:-1], verbatim.loads(value)
+    except (ValueError, RecursionError):
         raise argparse.ArgumentTypeError(f"what follows {name}= is not JSON. For text, write {name[:-1]}=") from None
 
 

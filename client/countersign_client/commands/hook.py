@@ -16,7 +16,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from countersign_client import Countersign, Refused
+from countersign_client import Countersign, Refused, verbatim
 from countersign_client.commands.duration import seconds
 from countersign_client.commands.hosts import HOSTS, Host, Json
 from countersign_client.commands.signals import on_stop
@@ -74,7 +74,22 @@ def _judge(host: Host, wait: int) -> Json:
     deadline = time.monotonic() + wait
     tool, arguments = _read_call(host)
     approval = Countersign().ask(tool, arguments, wait=round(deadline - time.monotonic()), editable=True)
+    if approval.changed and (name := _rounded_by_a_host(approval.arguments)):
+        return host.deny(
+            f"Not run: {approval.id} was approved with changes, and `{name}` holds an integer too large to be handed "
+            "back exactly. Make the call again with that number as text."
+        )
     return host.allow(approval, arguments)
+
+
+def _rounded_by_a_host(arguments: Json) -> str | None:
+    """The first argument with an integer that JavaScript would round as it reads the hook's answer."""
+    for name, value in arguments.items():
+        integers: list[str] = []
+        json.loads(json.dumps(value), parse_int=integers.append)
+        if any(abs(int(each)) > 2**53 for each in integers):
+            return name
+    return None
 
 
 def _for_the_model(refusal: Refused) -> str:
@@ -86,7 +101,7 @@ def _for_the_model(refusal: Refused) -> str:
 def _read_call(host: Host) -> tuple[str, Json]:
     try:
         # Unbuffered, so that stopping in the middle of it leaves no lock held.
-        event = json.loads(b"".join(iter(lambda: os.read(0, 65536), b"")))
+        event = verbatim.loads(b"".join(iter(lambda: os.read(0, 65536), b"")))
     except ValueError:
         event = None
     match event:

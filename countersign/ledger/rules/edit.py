@@ -16,6 +16,7 @@ from countersign.ledger.rules.reviews import (
 from countersign.ledger.rules.use_grant import uncover
 from countersign.policy.facts import values_of
 from countersign.policy.verdict import Call, Verdict
+from countersign.text.exact_json import is_same
 from countersign.text.i18n import say
 
 
@@ -26,7 +27,7 @@ def edit(
     action, actor = change.action, decision.actor
     editor = authorize(action, decision, "edit")[0]
     for name in [*action.shown.locked, *action.shown.secret]:
-        if call.arguments.get(name) != action.arguments.get(name):
+        if not is_same(call.arguments.get(name), action.arguments.get(name)):
             raise Refused(say("The policy does not let {name} be edited.", name=name))
     if verdict.outcome == "deny":
         raise Refused(say("The policy forbids the edited call: {reason}", reason=verdict.message))
@@ -37,7 +38,7 @@ def edit(
     action.earlier_editors = [user for user in action.editors if user != actor.id]
     action.edited_by = actor.id
     action.unsupported = [name for name in action.unsupported if action.arguments.get(name) == before.get(name)]
-    if action.arguments != before:
+    if not is_same(action.arguments, before):
         change.grade(False, actor.id)
     refresh_presentation(change, call)
     for covered in (review for review in action.reviews if review.grant):

@@ -1,10 +1,10 @@
 """How a tool's definition differs from an earlier one."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from countersign.ledger.action import MovedPin
+from countersign.text.exact_json import is_same
 
 
 def differences(before: Mapping[str, Any], after: Mapping[str, Any], path: str = "") -> list[MovedPin]:
@@ -16,11 +16,6 @@ def differences(before: Mapping[str, Any], after: Mapping[str, Any], path: str =
         was, now = (("null" if side[key] is None else side[key]) if key in side else None for side in (before, after))
         if isinstance(was, dict) and isinstance(now, dict):
             found += differences(was, now, f"{path}{key}.")
-        elif (key in before) != (key in after) or _exactly(before[key]) != _exactly(after[key]):
+        elif (key in before) != (key in after) or not is_same(before[key], after[key]):
             found.append(MovedPin(name=path + key, was=was, now=now, may_be_absent=True))
     return found
-
-
-def _exactly(value: object) -> str:
-    """To Python, 1 is True."""
-    return json.dumps(value, sort_keys=True)

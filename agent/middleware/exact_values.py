@@ -1,0 +1,61 @@
+"""Refuses a model's call whose numbers may not be the ones that it wrote, and keeps them out of the checkpoint."""
+
+import math
+from typing import Any
+
+from langchain.agents.middleware import ModelRequest, ModelResponse, ToolCallRequest
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.types import Command
+
+from agent.context import CallModel, CallTool, Middleware, TurnContext, context_of
+from agent.messages import asked_in, reply_in, tool_answer
+from countersign.calls.outcome_text import fault_text
+from countersign.calls.proposal import InvalidArguments
+from countersign.policy.arguments import unfit_values
+from countersign.text.exact_json import LongNumber, map_numbers, may_be_rounded
+
+REFUSALS = "countersign_refusals"  # in a reply's metadata: each refused call, with what the model is to be told
+STORABLE = range(-(2**63), 2**64)  # the integers that LangGraph's checkpoint can hold
+TOO_LARGE = (
+    "This number is too large to be passed on exactly. Write a whole number of up to 18 digits with no point or "
+    "exponent, or send it as text if the tool takes text."
+)
+
+
+class ExactValues(Middleware):
+    """The refusal is noted on the reply itself, so it holds when the reply is replayed or its turn is resumed."""
+
+    async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
+        return ModelResponse([with_refusals(reply_in(await handler(request)))])
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> ToolMessage | Command[Any]:
+        call = request.tool_call
+        if refusal := asked_in(request).response_metadata.get(REFUSALS, {}).get(str(call["id"])):
+            context_of(request).note("tool_call", tool=call["name"], outcome="invalid")
+            return tool_answer(request, refusal)
+        return await handler(request)
+
+
+def with_refusals(reply: AIMessage) -> AIMessage:
+    """Note which calls are refused. Their doubtful numbers become text, which can be stored and sent back."""
+    refusals = {
+        str(call["id"]): fault_text(InvalidArguments(problems))
+        for call in reply.tool_calls
+        if (problems := unfit_values(call["args"], _why_doubtful))
+    }
+    if not refusals:
+        return reply
+    content, calls = map_numbers([reply.content, reply.tool_calls], _storable)
+    metadata = reply.response_metadata | {REFUSALS: refusals}
+    return reply.model_copy(update={"content": content, "tool_calls": calls, "response_metadata": metadata})
+
+
+def _why_doubtful(value: object) -> str | None:
+    """Most providers' libraries have parsed the model's JSON already, so only a number's size can tell."""
+    is_too_large = value not in STORABLE if type(value) is int else isinstance(value, float) and may_be_rounded(value)
+    return TOO_LARGE if is_too_large else None
+
+
+def _storable(number: float) -> float | str:
+    is_sound = not (_why_doubtful(number) or isinstance(number, LongNumber)) and math.isfinite(number)
+    return number if is_sound else repr(number)
