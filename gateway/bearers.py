@@ -24,7 +24,7 @@ class Bearer:
     client: str
     requester: Actor
     digest: str  # of the token
-    hold_seconds: float
+    hold_seconds: float | None  # as agent.yaml has it
     owner: str = ""
 
     @property

@@ -1,9 +1,8 @@
 """`/mcp`: the servers' tools behind the policy. A call is stored and run by a job; the HTTP request only watches it."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -21,11 +20,12 @@ from countersign.tools.protocol import Tools
 from gateway.asgi import serve_by_asgi
 from gateway.bearers import Bearer
 from gateway.errors import TurnedAway, as_refusals
+from gateway.holding import NAMING_SECONDS, Hold
 from gateway.mcp_results import as_result, not_a_result
 from gateway.requests import Requests, is_waiting
 from gateway.tool_call import ToolCall
 from gateway.watch import Watch
-from gateway.wording import status_message, waiting_for
+from gateway.wording import joined_note, source_note, status_message, waiting_for
 
 log = structlog.get_logger()
 
@@ -35,6 +35,14 @@ INSTRUCTIONS = (
     'Some of these tools wait for a person\'s approval in Slack. An answer that begins "Not run yet" is no failure: '
     f"call {WAIT} with its id. If a call was rejected, say so, and do not try it again in another form."
 )
+IF_A_WAIT_FAILS = (
+    f"If {WAIT} times out or reports an error, only the wait has ended, and the call can still run. "
+    "Do not say that it failed: make the same call again to see where it stands."
+)
+STILL_BEING_CHECKED = (
+    "Not run yet. The call is still being checked against the policy, and goes on without you. "
+    "Make the same call again to see where it stands: it will not run twice."
+)
 _BY_ID = {
     "type": "object",
     "properties": {"id": {"type": "string", "description": "The request's id, such as A-1042."}},
@@ -43,7 +51,8 @@ _BY_ID = {
 OWN_TOOLS = [
     types.Tool(
         name=WAIT,
-        description='Go on waiting for a call that answered "Not run yet", and get its result once it has run.',
+        description='Go on waiting for a call that answered "Not run yet", and get its result once it has run. '
+        + IF_A_WAIT_FAILS,
         inputSchema=_BY_ID,
         annotations=types.ToolAnnotations(readOnlyHint=True),
     ),
@@ -112,35 +121,49 @@ class McpGateway:
             return types.ErrorData(code=types.INTERNAL_ERROR, message="Countersign's log has the error.")
 
     async def _answer(self, bearer: Bearer, call: ToolCall) -> types.CallToolResult:
-        requests = self._requests
+        requests, hold = self._requests, Hold.begin(bearer.hold_seconds, call.wants_progress, call.tool == WAIT)
         if call.tool in (WAIT, CANCEL):
-            action = await requests.find(bearer, str(call.arguments.get("id", "")))
+            action, is_joined = await requests.find(bearer, str(call.arguments.get("id", ""))), False
+        elif submission := await requests.submit_or_join(bearer, call.tool, call.arguments, hold):
+            action, is_joined = submission.action, submission.is_joined
         else:
-            action = await requests.submit_or_join(bearer, call.tool, call.arguments)
+            return not_a_result(STILL_BEING_CHECKED)
         if call.tool == CANCEL:
             call.on_answered = partial(requests.note_collected, await requests.withdraw(action))
             return types.CallToolResult(content=[types.TextContent(type="text", text=f"{action.ref} is withdrawn.")])
 
-        started = time.monotonic()
-        ending = await requests.quick_ending(action, bearer.hold_seconds)
-        action = ending.action if ending else await self._hold(bearer, call, action, started)
+        ending = await requests.quick_ending(action, hold.left)
+        action = ending.action if ending else await self._hold(bearer, call, action, hold)
         if action.state in OPEN:
-            return not_a_result(
-                f'{await self._status(action)} To go on, call {WAIT} with id "{action.ref}", or make the same call '
-                f"again: it will not run twice. It goes on without you unless you call {CANCEL}."
-            )
+            sentences = [await self._status(action), joined_note(action) if is_joined else "", _how_to_go_on(action)]
+            return not_a_result(" ".join(filter(None, sentences)))
         whole = ending.result if ending else await requests.result_of(action)
-        result = as_result(action, whole, self._tools.specs.get(action.tool))
+        # Whoever waits by id may have joined the call, so a wait also says whose answer it gives.
+        is_earlier = is_joined or call.tool == WAIT
+        source = source_note(action, await requests.started_at(action), is_joined) if is_earlier else ""
+        result = as_result(action, whole, None if call.tool == WAIT else self._tools.specs.get(action.tool), source)
         call.on_answered = partial(requests.note_collected, action)
         return result
 
-    async def _hold(self, bearer: Bearer, call: ToolCall, action: Action, started: float) -> Action:
+    async def _hold(self, bearer: Bearer, call: ToolCall, action: Action, hold: Hold) -> Action:
         while True:
-            left = bearer.hold_seconds - (time.monotonic() - started)
+            left = hold.left
             action = await self._requests.wait(bearer, action, min(left, PROGRESS_SECONDS))
             if left <= PROGRESS_SECONDS or not is_waiting(action) or self._watch.is_closing:
                 return action
-            await call.keep_alive(time.monotonic() - started, await self._status(action) if call.wants_progress else "")
+            await call.keep_alive(hold.elapsed, await self._status(action) if call.wants_progress else "")
 
     async def _status(self, action: Action) -> str:
-        return status_message(action, await waiting_for(self._ledger.directory, action))
+        people = []
+        with suppress(TimeoutError):
+            async with asyncio.timeout(NAMING_SECONDS):
+                people = await waiting_for(self._ledger.directory, action)
+        return status_message(action, people)
+
+
+def _how_to_go_on(action: Action) -> str:
+    """A client that gives up on a wait tells its model only of an error, so the model hears now what that means."""
+    return (
+        f'To go on, call {WAIT} with id "{action.ref}", or make the same call again: it will not run twice. '
+        f"It goes on without you unless you call {CANCEL}. {IF_A_WAIT_FAILS}"
+    )

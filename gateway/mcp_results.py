@@ -18,27 +18,33 @@ def not_a_result(text: str) -> types.CallToolResult:
     return types.CallToolResult(content=[_text(text)], isError=True)
 
 
-def as_result(action: Action, whole: types.CallToolResult | None, spec: ToolSpec | None) -> types.CallToolResult:
+def as_result(
+    action: Action, whole: types.CallToolResult | None, spec: ToolSpec | None, source: str = ""
+) -> types.CallToolResult:
+    """The answer, with `source` and the note of any edit where every client shows them to its model.
+
+    `spec` is of the tool that the caller called, since a client checks the result against that output schema.
+    """
     schema = spec.output_schema if spec else None
     if whole is None:
         is_success = action.state in ("done", "answered") and not schema
-        return types.CallToolResult(content=[_text(outcome_text(action))], isError=not is_success)
-    if action.proposed is None:
+        text = f"{outcome_text(action)}\n\n{source}" if source else outcome_text(action)
+        return types.CallToolResult(content=[_text(text)], isError=not is_success)
+    if not (note := " ".join(filter(None, [source, edit_note(action) if action.proposed is not None else ""]))):
         return whole
 
-    note = edit_note(action)
     noted = whole.model_copy(update={"content": [_text(note), *whole.content]})
     if whole.structuredContent is None:
         return noted
     # Given both, some clients show their model `structuredContent` alone.
-    if not schema or _has_room_for_a_note(schema):
+    if NOTE not in whole.structuredContent and (not schema or _has_room_for_a_note(schema)):
         return noted.model_copy(update={"structuredContent": {NOTE: note} | whole.structuredContent})
     content = noted.content
     if not whole.content:
         content = [*content, _text(json.dumps(whole.structuredContent, ensure_ascii=False))]
     if not whole.isError:
         content = [
-            _text("The call ran and succeeded. Do not repeat it. It is flagged only so that you read this."),
+            _text(f"{action.ref} ran and succeeded. Do not repeat it. It is flagged only so that you read this."),
             *content,
         ]
     return types.CallToolResult(content=content, isError=True)

@@ -2,10 +2,14 @@
 
 import asyncio
 import json
+from dataclasses import dataclass
+from datetime import datetime
 from hashlib import sha256
+from secrets import token_hex
 from typing import Any
 
 import psycopg
+import structlog
 from mcp import types
 
 from countersign.calls.executor import Executor
@@ -24,10 +28,19 @@ from countersign.policy.arguments import with_defaults
 from countersign.tools.results import fit
 from gateway.bearers import Bearer, Bearers
 from gateway.errors import TurnedAway
+from gateway.holding import Hold
 from gateway.joining import joins
 from gateway.watch import RETRY_SECONDS, Watch
 
+log = structlog.get_logger()
+
 QUICK_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Submission:
+    action: Action
+    is_joined: bool  # it is the action of an equal call that came first
 
 
 class Requests:
@@ -42,9 +55,36 @@ class Requests:
         self._bearers = bearers
         self._watch = watch
         self._collecting: dict[asyncio.Task[None], Action] = {}
+        self._submitting: set[asyncio.Task[Submission]] = set()  # those whose callers have been answered
 
-    async def submit_or_join(self, bearer: Bearer, tool: str, arguments: dict[str, Any]) -> Action:
-        """For a caller that has no key to give: the call itself is its key."""
+    async def submit_or_join(
+        self, bearer: Bearer, tool: str, arguments: dict[str, Any], hold: Hold
+    ) -> Submission | None:
+        """Submit an MCP call, or join an equal one. None if a short hold ends first, and then the work goes on."""
+        if not hold.is_short:
+            return await self._submit_or_join(bearer, tool, arguments, hold.seconds)
+        task = asyncio.create_task(self._submit_or_join(bearer, tool, arguments, hold.seconds))
+        try:
+            await asyncio.wait([task], timeout=hold.left)
+        except asyncio.CancelledError:
+            task.cancel()
+            raise
+        if task.done():
+            return task.result()
+        self._submitting.add(task)
+        task.add_done_callback(self._forget_submission)
+        return None
+
+    def _forget_submission(self, task: asyncio.Task[Submission]) -> None:
+        """If it failed, nothing was stored, and the caller meets the same refusal when it asks again."""
+        self._submitting.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.warning("slow_call_not_stored", error=type(error).__name__)
+
+    async def _submit_or_join(
+        self, bearer: Bearer, tool: str, arguments: dict[str, Any], hold_seconds: float
+    ) -> Submission:
+        """MCP has no idempotency key, so the call itself is its key."""
         spec = self._intake.tools.specs.get(tool)
         fingerprint = _digest(
             bearer.scope, bearer.requester.id, tool, with_defaults(spec.schema if spec else {}, arguments)
@@ -53,10 +93,13 @@ class Requests:
             if action.caller and action.caller.fingerprint == fingerprint:
                 await asyncio.shield(task)
         latest, collected_at = await answers.latest_of(self._database, fingerprint)
-        if latest and joins(latest, collected_at, bearer.hold_seconds, self._ledger.clock.now()):
-            return latest
-        key, caller = answers.next_key(fingerprint, latest), bearer.as_caller(fingerprint)
-        return await self._intake.submit(Proposal(tool, arguments, bearer.requester, key, caller=caller))
+        if latest and joins(latest, collected_at, hold_seconds, self._ledger.clock.now()):
+            return Submission(latest, is_joined=True)
+        # Of equal calls that race, one is stored, and all get that action. The nonce says whose it is.
+        caller = bearer.as_caller(fingerprint).model_copy(update={"nonce": token_hex(8)})
+        key = answers.next_key(fingerprint, latest)
+        action = await self._intake.submit(Proposal(tool, arguments, bearer.requester, key, caller=caller))
+        return Submission(action, is_joined=not action.caller or action.caller.nonce != caller.nonce)
 
     async def submit(
         self, bearer: Bearer, key: str, tool: str, arguments: dict[str, Any], reason: str, editable: bool
@@ -152,6 +195,11 @@ class Requests:
         stored = await answers.result_of(self._database, action)
         return types.CallToolResult.model_validate_json(stored) if stored else None
 
+    async def started_at(self, action: Action) -> datetime | None:
+        """When the call was sent. Its outcome may be much later, if a person had to settle it."""
+        events = await store.events_of(self._database, action.id)
+        return next((event.at for event in events if event.state == "running"), None)
+
     def note_collected(self, action: Action) -> None:
         """Once the answer has gone out, and not before: a caller that never got it must find it again."""
         if action.state not in OPEN:
@@ -160,8 +208,8 @@ class Requests:
             task.add_done_callback(self._collecting.pop)
 
     async def stop(self) -> None:
-        if self._collecting:
-            for task in (await asyncio.wait(self._collecting, timeout=2))[1]:
+        if unfinished := [*self._collecting, *self._submitting]:
+            for task in (await asyncio.wait(unfinished, timeout=2))[1]:
                 task.cancel()
 
     async def _mark_collected(self, action: Action) -> None:

@@ -50,6 +50,23 @@ def status_message(action: Action, people: list[str]) -> str:
     return outcome_text(action)
 
 
+def joined_note(action: Action) -> str:
+    """For a call that has joined an equal one, which is still open."""
+    return f"This call started nothing new: {action.ref} is the same call, made at {_exact_time(action.created_at)}."
+
+
+def source_note(action: Action, started_at: datetime | None, is_joined: bool) -> str:
+    """Which call an answer is from, and when that ran."""
+    assert action.outcome
+    if not started_at:
+        when = f"ended at {_exact_time(action.outcome.at)} without running"
+    else:
+        when = f"{'ran' if action.state == 'done' else 'was tried'} at {_exact_time(started_at)}"
+    if is_joined:
+        return f"Note: this call started nothing new. This is the answer to the same call, {action.ref}, which {when}."
+    return f"Note: this is the answer to {action.ref}, which {when}."
+
+
 def _deadline(action: Action) -> str:
     asked = [review for review in action.active_reviews() if review.stage]
     if not asked:
@@ -61,3 +78,7 @@ def _deadline(action: Action) -> str:
 
 def _time(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _exact_time(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"

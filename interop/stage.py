@@ -8,10 +8,10 @@ from tests.harness.cluster import running_cluster
 from tests.harness.company_server import Company, free_port
 from tests.harness.world import BASE_POLICY
 
-# Made up. The first is held for the default time.
+# Made up. The first is held for as long as a caller that asks for progress, so that no cell depends on a quick click.
 TOKEN, HASTY_TOKEN = "agent-token-" + "1" * 32, "hasty-token-" + "2" * 32
 AGENT = {
-    "clients": {"agent": {"token": TOKEN}, "hasty": {"token": HASTY_TOKEN, "hold_seconds": 2}},
+    "clients": {"agent": {"token": TOKEN, "hold_seconds": 45}, "hasty": {"token": HASTY_TOKEN, "hold_seconds": 2}},
     "caller_tools": {"Bash": {}, "run_shell_command": {}},
 }
 POLICY = BASE_POLICY.replace('"get_*"', '"test_*", "json_schema_*"') + (

@@ -106,6 +106,7 @@ class Caller(Part):
     client: str
     owner: str = ""  # the role that hears of the call, if no person asked for it
     fingerprint: str = ""  # of the call as it was submitted
+    nonce: str = ""  # of the MCP request that stored the call, so that an equal one knows that it has joined
     runs_it: bool = False  # the tool is one of `caller_tools`
     editable: bool = False  # and the caller has said that it will run the arguments that it is handed
     released_at: datetime | None = None  # by the end of a pause

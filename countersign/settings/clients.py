@@ -11,10 +11,13 @@ from countersign.settings.base import Count, Data, Many, Section, Text
 
 PERSONAL = "personal"  # as the client of a call that was made with a personal token
 SHORTEST_TOKEN = 32
-HOLD_SECONDS = 45.0  # under the 60 s after which several MCP clients give up
 
 HoldSeconds = Annotated[
-    float, Field(ge=0, le=3600, description='How long an MCP call is held before it answers "Not run yet".')
+    Annotated[float, Field(ge=0, le=3600)] | None,
+    Field(
+        description='How long an MCP call is held before it answers "Not run yet". Without it, 45, '
+        "but a call that asks for no progress gets its first answer within 3."
+    ),
 ]
 
 
@@ -45,7 +48,7 @@ class Client(Section):
     names_requester: bool = Field(
         default=False, description="Whether it may ask in a member's name, with the header Countersign-Requester."
     )
-    hold_seconds: HoldSeconds = HOLD_SECONDS
+    hold_seconds: HoldSeconds = None
 
     @field_validator("token")
     @classmethod
@@ -67,7 +70,7 @@ class Client(Section):
 
 class PersonalTokens(Section):
     days: Annotated[Count, Field(le=366)] = Field(default=30, description="How long a token lasts.")
-    hold_seconds: HoldSeconds = HOLD_SECONDS
+    hold_seconds: HoldSeconds = None
 
 
 class CallerTool(Section):

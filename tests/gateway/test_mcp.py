@@ -1,7 +1,8 @@
 """The official MCP client, through /mcp."""
 
 import asyncio
-from datetime import timedelta
+import time
+from datetime import UTC, timedelta
 
 import aiohttp
 import httpx
@@ -25,6 +26,10 @@ async def call(world, tool="issue_refund", arguments=REFUND, token=HELPDESK, **w
     """In a session of its own. The helpdesk is held for a moment only."""
     async with mcp_session(world, token, **where) as session:
         return await session.call_tool(tool, arguments)
+
+
+async def ignore(*progress):
+    """A caller that asks for progress is held for the long time."""
 
 
 async def start_with(world, script, policy):
@@ -90,6 +95,7 @@ async def test_a_caller_that_is_not_held_long_enough_goes_on_in_either_way(world
     first, second = await asyncio.gather(call(world), call(world, replica=1))
     for result in (first, second):
         assert result.isError and text_of(result).startswith("Not run yet")
+    assert sorted("started nothing new" in text_of(result) for result in (first, second)) == [False, True]
     ref = (await world.action()).ref
     assert all(part in text_of(first) for part in (ref, "Mina Park", "deadline", "countersign_wait"))
     await world.settle()
@@ -97,14 +103,68 @@ async def test_a_caller_that_is_not_held_long_enough_goes_on_in_either_way(world
 
     await world.click(MINA, card, "Approve")
     assert world.company.refunds == [60_000] and "Done" in world.said(PAT)[-1] and len(world.said(PAT)) == 2
-    world.clock.skip(timedelta(hours=9))
+    ran_at = next(event.at for event in await world.events() if event.kind == "running").astimezone(UTC)
+    world.clock.skip(timedelta(minutes=55))
     answers = [await call(world, replica=1), await call(world, "countersign_wait", {"id": ref}), await call(world)]
-    assert not answers[0].isError and answers == [answers[0]] * 3 and world.company.refunds == [60_000]
+    source = f"{ref}, which ran at {ran_at:%Y-%m-%d %H:%M:%S} UTC"
+    for answer in answers:
+        assert source in answer.content[0].text and source in answer.structuredContent.pop("countersign_note")
+        assert not answer.isError and answer.content[1:] == answers[0].content[1:]
+        assert answer.structuredContent == answers[0].structuredContent
+    assert world.company.refunds == [60_000]
 
     world.clock.skip(timedelta(seconds=61))
     assert text_of(await call(world)).startswith("Not run yet")
     await world.settle()
     assert len(world.cards()) == 2
+
+
+async def test_an_answer_that_nobody_collected_is_not_given_to_a_call_an_hour_later(gateway):
+    await call(gateway)
+    await gateway.click(MINA, await next_card(gateway), "Approve")
+    gateway.clock.skip(timedelta(hours=1))
+    assert text_of(await call(gateway)).startswith("Not run yet. A-1002")
+    assert "A-1001, which ran at" in text_of(await call(gateway, "countersign_wait", {"id": "A-1001"}))
+    assert gateway.company.refunds == [60_000]
+
+
+async def test_of_equal_free_writes_at_once_only_those_that_ran_look_fresh(world):
+    await start_gateway(world)
+    await start_gateway(world)
+    async with mcp_session(world) as one, mcp_session(world, replica=1) as other:
+        for amount in (1, 2, 3):
+            arguments = SMALL | {"amount": amount}
+            calls = (each.call_tool("issue_refund", arguments, progress_callback=ignore) for each in (one, other) * 2)
+            results = await asyncio.gather(*calls)
+            fresh = [result for result in results if "countersign_note" not in result.structuredContent]
+            assert len(fresh) == world.company.refunds.count(amount) and not any(each.isError for each in results)
+            assert all("started nothing new" in text_of(result) for result in results if result not in fresh)
+
+
+async def test_with_no_progress_and_no_setting_the_first_answer_comes_in_3_s_and_a_wait_is_held(gateway, monkeypatch):
+    async with mcp_session(gateway) as session:
+        started = time.monotonic()
+        first = await session.call_tool("issue_refund", REFUND)
+        assert time.monotonic() - started < 3 and text_of(first).startswith("Not run yet. A-1001")
+        assert "only the wait has ended, and the call can still run" in text_of(first)
+        monkeypatch.setattr("gateway.holding.SHORT_SECONDS", 0)
+        held = asyncio.create_task(session.call_tool("countersign_wait", {"id": "A-1001"}))
+        await gateway.slack.until(lambda: gateway.replicas[0].gateway.watch.held)
+        await gateway.click(MINA, await next_card(gateway), "Approve")
+        assert (await held).structuredContent["amount"] == 60_000
+
+
+async def test_a_slow_lookup_does_not_delay_the_first_answer_and_its_call_runs_once(world, monkeypatch):
+    monkeypatch.setattr("gateway.holding.SHORT_SECONDS", 0.1)
+    rules = """tools: {echo: {facts: {slow: {tool: sleep, args: {until: '"go"'}}}, show: [slow]}}"""
+    await start_with(world, FLAKY, BASE_POLICY.replace('"get_*"', "echo") + rules)
+    for _ in range(2):
+        assert "still being checked" in text_of(await call(world, "echo", {}, token=CI))
+    (world.policy_file.parent / "go").touch()
+    await world.slack.until(lambda: world.sql("SELECT FROM actions WHERE state = 'done'"))
+    monkeypatch.setattr("gateway.holding.SHORT_SECONDS", 30)
+    assert "started nothing new" in text_of(await call(world, "echo", {}, token=CI))
+    assert len(await world.sql("SELECT FROM actions")) == 1
 
 
 async def test_a_free_call_made_again_is_a_new_one(gateway):
@@ -196,7 +256,7 @@ async def test_autonomy_waives_nothing_for_a_client_and_learns_nothing_from_it(w
 
 async def test_a_stopping_replica_answers_those_it_holds(gateway):
     async with mcp_session(gateway) as session:
-        held = asyncio.create_task(session.call_tool("issue_refund", REFUND))
+        held = asyncio.create_task(session.call_tool("issue_refund", REFUND, progress_callback=ignore))
         await next_card(gateway)
         await gateway.stop()
         assert text_of(await held).startswith("Not run yet")
@@ -204,7 +264,7 @@ async def test_a_stopping_replica_answers_those_it_holds(gateway):
 
 async def test_a_held_caller_is_woken_though_postgres_dropped_the_listener(gateway):
     async with mcp_session(gateway) as session:
-        held = asyncio.create_task(session.call_tool("issue_refund", REFUND))
+        held = asyncio.create_task(session.call_tool("issue_refund", REFUND, progress_callback=ignore))
         card = await next_card(gateway)
         assert await gateway.sql(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query ~ '^LISTEN.*actions'"

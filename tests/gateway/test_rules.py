@@ -10,8 +10,10 @@ from countersign.ledger.action import Action, Outcome
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import load_agent
 from countersign.settings.errors import ConfigError
+from gateway.holding import Hold
 from gateway.joining import joins
 from gateway.mcp_results import as_result
+from gateway.wording import source_note
 
 THEN = datetime(2027, 1, 1, tzinfo=UTC)
 TOKEN = "t" * 32
@@ -29,7 +31,9 @@ def action(state="done", took=0, **fields):
     ("earlier", "is_collected", "seconds", "expected"),
     [
         (action("unknown"), True, 10**6, True),
-        (action(), False, 10**6, True),
+        (action(), False, 3599, True),
+        (action(), False, 3600, False),
+        (action(was_held=True), False, 2 * 86_400, False),
         (action(), True, 0, False),
         (action(took=46), True, 59, True),
         (action(was_held=True), True, 59, True),
@@ -54,6 +58,33 @@ def test_the_note_of_an_edit_never_breaks_the_output_schema_and_never_hides_behi
     result = as_result(action(proposed={"n": 9}), whole, ToolSpec("pay", "", {}, output_schema=schema))
     assert result.isError == is_flagged and "edited" in str(result.structuredContent or result.content)
     assert result.structuredContent is None or Draft202012Validator(schema).is_valid(result.structuredContent)
+
+
+@pytest.mark.parametrize("schema", [None, {"type": "object"}, {"type": "object", "maxProperties": 1}])
+@pytest.mark.parametrize("data", [None, {"n": 1}, {"countersign_note": "Fresh."}])
+@pytest.mark.parametrize("proposed", [None, {"n": 9}])
+def test_a_joined_answer_names_its_call_in_whatever_a_client_shows(schema, data, proposed):
+    earlier = action(proposed=proposed)
+    whole = types.CallToolResult(content=[types.TextContent(type="text", text="Paid.")], structuredContent=data)
+    spec, source = ToolSpec("pay", "", {}, output_schema=schema), source_note(earlier, THEN, is_joined=True)
+    for result in (as_result(earlier, whole, spec, source), as_result(earlier, None, spec, source)):
+        for shown in (str(result.content), str(result.structuredContent or result.content)):
+            assert "A-1, which ran at 2027-01-01 00:00:00 UTC" in shown and ("edited" in shown) == bool(proposed)
+        assert result.structuredContent is None or Draft202012Validator(schema or {}).is_valid(result.structuredContent)
+
+
+@pytest.mark.parametrize(
+    ("configured", "wants_progress", "is_a_wait", "seconds"),
+    [
+        (None, False, False, 2),
+        (None, True, False, 45),
+        (None, False, True, 45),
+        (0, True, True, 0),
+        (9, False, False, 9),
+    ],
+)
+def test_how_long_a_caller_is_held(configured, wants_progress, is_a_wait, seconds):
+    assert Hold.begin(configured, wants_progress, is_a_wait).seconds == seconds
 
 
 def load(tmp_path, text, **options):

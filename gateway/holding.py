@@ -1,0 +1,32 @@
+"""How long an MCP caller is held before it is told that its call has not ended."""
+
+import time
+from dataclasses import dataclass
+
+LONG_SECONDS = 45.0  # under the 60 s after which several MCP clients give up
+SHORT_SECONDS = 2.0  # OpenAI Agents asks for no progress, and gives up after 5 s
+NAMING_SECONDS = 0.5  # on top of a hold, for Slack to say who is being asked
+
+
+@dataclass(frozen=True)
+class Hold:
+    seconds: float
+    started: float
+    is_short: bool = False  # the caller may give up within seconds, so even slow lookups must not delay its answer
+
+    @classmethod
+    def begin(cls, configured: float | None, wants_progress: bool, is_a_wait: bool) -> "Hold":
+        """`configured` is the client's `hold_seconds`, and `is_a_wait` is true of `countersign_wait`."""
+        if configured is not None:
+            return cls(configured, time.monotonic())
+        if wants_progress or is_a_wait:
+            return cls(LONG_SECONDS, time.monotonic())
+        return cls(SHORT_SECONDS, time.monotonic(), is_short=True)
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self.started
+
+    @property
+    def left(self) -> float:
+        return max(0, self.seconds - self.elapsed)
