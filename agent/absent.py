@@ -1,9 +1,10 @@
 """What answers a DM when `agent.yaml` names no model."""
 
+from agent.messages import reply_id_in
 from countersign.calls.executor import Executor
 from countersign.conversations import turns
 from countersign.db.locks import Locks
-from countersign.ledger.action import OPEN
+from countersign.ledger.action import OPEN, Action
 from countersign.ledger.ledger import Ledger
 from countersign.text.i18n import say
 
@@ -19,10 +20,11 @@ class NoAgent:
         async with self._locks.hold(conversation):
             while turn := await turns.begin_turn(self._database, conversation):
                 # A turn from the days when there was a model may still have calls to see through.
-                actions = [
-                    await self._executor.run(action) if action.state in ("approved", "running") else action
-                    for action in turn.actions
-                ]
+                actions: list[Action] = []
+                for action in turn.actions:
+                    earlier = [each for each in actions if reply_id_in(each.call_key) == reply_id_in(action.call_key)]
+                    is_due = action.state in ("approved", "running")
+                    actions.append(await self._executor.run(action, earlier=earlier) if is_due else action)
                 if any(action.state in OPEN for action in actions):
                     return
                 await turns.end_turn(self._database, turn, "notice", self._account(), [])

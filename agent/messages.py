@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from langchain.agents.middleware import ModelResponse, ToolCallRequest
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
 
 from countersign.db.database import storable
 
@@ -14,7 +14,16 @@ def asked_in(request: ToolCallRequest) -> AIMessage:
 
 
 def call_key(request: ToolCallRequest) -> str:
-    return storable(f"{asked_in(request).id}/{request.tool_call['id']}")
+    return key_of(asked_in(request), request.tool_call)
+
+
+def key_of(message: AIMessage, call: ToolCall) -> str:
+    return storable(f"{message.id}/{call['id']}")
+
+
+def reply_id_in(key: str) -> str:
+    """The id of the model's message that a call key belongs to."""
+    return key.partition("/")[0]
 
 
 def this_turn(messages: Sequence[AnyMessage]) -> Sequence[AnyMessage]:

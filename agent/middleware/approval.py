@@ -2,6 +2,7 @@
 
 import time
 from contextlib import nullcontext
+from itertools import takewhile
 from typing import Any
 
 from langchain.agents.middleware import ToolCallRequest
@@ -13,7 +14,8 @@ from agent.context import CallTool, Middleware, context_of
 from agent.evidence import ConversationEvidence
 from agent.failures import ending_of
 from agent.judge import Judge
-from agent.messages import asked_in, call_key, tool_answer
+from agent.messages import asked_in, call_key, key_of, tool_answer
+from agent.middleware.my_requests import MY_REQUESTS
 from agent.middleware.replay import entry_for
 from countersign.calls.executor import Executor
 from countersign.calls.intake import Intake
@@ -22,6 +24,7 @@ from countersign.calls.proposal import InvalidArguments, Proposal, UnknownTool
 from countersign.conversations.lead_up import lead_up
 from countersign.ledger.action import NOT_SENT, OPEN
 from countersign.ledger.rules.cut_off import deny_as_cut_off
+from countersign.ledger.rules.write_order import Earlier
 from countersign.ledger.stop import withdraw_if_unsent
 from countersign.ledger.store import Stopped
 
@@ -40,25 +43,25 @@ class ApprovalMiddleware(Middleware):
                 return tool_answer(request, "Not run. Your reply was cut off, so this call may be incomplete.")
             context.actions[key] = await context.ledger.change(context.actions[key], deny_as_cut_off)
         # LangGraph starts a message's calls in order, and then lets them race. Only those that read may.
-        spec = self._intake.tools.specs.get(tool)
-        only_reads = bool(spec and spec.read_only)
-        if is_new:
-            try:
-                async with nullcontext() if only_reads else context.submitting:
+        only_reads = self._only_reads(tool)
+        try:
+            async with nullcontext() if only_reads else context.submitting:  # a stored call keeps its place too
+                if is_new:
                     context.actions[key] = await self._intake.submit(await self._proposal(request))
-            except Stopped:
-                context.activity.stop()
-                context.note("tool_call", started, tool=tool, outcome="stopped")
-                return tool_answer(request, "Not run. The requester stopped this turn.")
-            except (UnknownTool, InvalidArguments) as fault:
-                context.note("tool_call", started, tool=tool, outcome="invalid")
-                return tool_answer(request, fault_text(fault))
+        except Stopped:
+            context.activity.stop()
+            context.note("tool_call", started, tool=tool, outcome="stopped")
+            return tool_answer(request, "Not run. The requester stopped this turn.")
+        except (UnknownTool, InvalidArguments) as fault:
+            context.note("tool_call", started, tool=tool, outcome="invalid")
+            return tool_answer(request, fault_text(fault))
         action = found_as = context.actions[key]
         if context.activity.is_stopped and action.state in NOT_SENT:
             context.actions[key] = action = await context.ledger.change(action.id, withdraw_if_unsent)
         if action.state in ("approved", "running"):
             async with nullcontext() if only_reads else context.running:
-                context.actions[key] = action = await self._executor.run(action, context.activity)
+                earlier = self._earlier_writes(request)
+                context.actions[key] = action = await self._executor.run(action, context.activity, earlier)
         if action.state in OPEN:
             if is_new or action.state != found_as.state:
                 context.note("paused", tool=tool, action=action.ref, state=action.state)
@@ -68,6 +71,20 @@ class ApprovalMiddleware(Middleware):
         await pass_on_words(context, action)
         context.note("tool_call", started, tool=tool, action=action.ref, outcome=action.state)
         return tool_answer(request, outcome_text(action), succeeded=action.state in ("done", "answered"))
+
+    def _only_reads(self, tool: str | None) -> bool:
+        spec = self._intake.tools.specs.get(tool or "")
+        return tool == MY_REQUESTS or bool(spec and spec.read_only)
+
+    def _earlier_writes(self, request: ToolCallRequest) -> Earlier:
+        """The writes before this call in the model's reply. One that could not be parsed has no place, and counts."""
+        message, actions = asked_in(request), context_of(request).actions
+        before = takewhile(lambda call: call["id"] != request.tool_call["id"], message.tool_calls)
+        unparsed = [None for call in message.invalid_tool_calls if not self._only_reads(call["name"])]
+        return [
+            *unparsed,
+            *(actions.get(key_of(message, call)) for call in before if not self._only_reads(call["name"])),
+        ]
 
     async def _proposal(self, request: ToolCallRequest) -> Proposal:
         context, message, tool = context_of(request), asked_in(request), request.tool_call["name"]

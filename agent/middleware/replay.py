@@ -10,6 +10,7 @@ from langchain_core.messages import AIMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from agent.context import CallModel, Middleware, TurnContext
+from agent.messages import reply_id_in
 from countersign.conversations import turns
 from countersign.ledger.journal import JournalEntry
 
@@ -20,7 +21,7 @@ class Replay(Middleware):
     async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
         context, present = request.runtime.context, {message.id for message in request.messages}
         for action in sorted(context.actions.values(), key=lambda action: action.id):
-            if (message_id := action.call_key.partition("/")[0]) not in present:
+            if (message_id := reply_id_in(action.call_key)) not in present:
                 entry = await turns.recall(context.ledger.database, context.turn, message_id)
                 context.note("replayed", action=action.ref)
                 return ModelResponse([_SERIALIZER.loads_typed((entry.format, entry.message))])

@@ -284,6 +284,8 @@ def _needs_a_card(action: Action) -> bool:
 def _is_current(action: Action, notice: Notice) -> bool:
     if notice.kind in ("undeliverable", "late_answer", "glass_broken", "unjustified"):
         return True
+    if notice.kind == "held_back":
+        return action.needs_continue
     if notice.kind == "glass_reminder":
         return bool(action.unjudged_glass)
     return action.state == ("unknown" if notice.kind == "unknown" else "pending")

@@ -26,7 +26,7 @@ from countersign.ledger.delegation import identify_with_delegations, person_and_
 from countersign.ledger.ledger import Ledger, Transition
 from countersign.ledger.people import Actor
 from countersign.ledger.refusals import recording_refusal
-from countersign.ledger.rules import break_glass, decide, end_grant, give_grant
+from countersign.ledger.rules import break_glass, decide, end_grant, give_grant, write_order
 from countersign.ledger.rules.decide import Decision
 from countersign.text.i18n import say
 from countersign.tools.protocol import schema_of
@@ -91,6 +91,7 @@ class Buttons:
             app.view(name)(form_listener(recorded(partial(self._submit, on_submit))))
         app.action("break_glass")(button_listener(self._api, recorded(self._ask_why)))
         app.view("break_glass")(form_listener(recorded(partial(self._submit, self._break_glass))))
+        app.action("continue")(button_listener(self._api, recorded(self._continue)))
         app.action("escalate")(button_listener(self._api, recorded(self._escalate)))
         app.action("approve_all")(button_listener(self._api, recorded(self._show_all)))
         app.view("approve_all")(form_listener(self._approve_all))
@@ -116,6 +117,12 @@ class Buttons:
             await self._open_form("read_first", body, value)  # older cards have this button beside a shortened fact
         else:
             await self._apply(click, click.approval)
+
+    async def _continue(self, body: Payload, value: str) -> None:
+        """The button's value has the number of the hold after a #."""
+        of_the_request, _, number = value.partition("#")
+        click = await self._read_click(body, of_the_request)
+        await self._apply(click, partial(write_order.continue_anyway, actor=click.actor, number=read_number(number)))
 
     async def _escalate(self, body: Payload, value: str) -> None:
         click = await self._read_click(body, value)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.views import autonomy, broken_glass, diffs, facts, files, grants, remarks, status
+from bot.views import autonomy, broken_glass, diffs, facts, files, grants, held_back, remarks, status
 from bot.views.arguments import argument_blocks
 from bot.views.blocks import Block, actions, button, context, header, quoted, rich, rich_text, section, spans
 from bot.views.button_value import ButtonValue
@@ -104,7 +104,7 @@ def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
 
 
 def requesters_buttons(action: Action, button_value: ButtonValue) -> list[Block]:
-    row = remarks.requesters_buttons(action, button_value)
+    row = [*remarks.requesters_buttons(action, button_value), *held_back.continue_button(action)]
     row += [button(say("Withdraw"), "withdraw", str(button_value))] * action.can_be_withdrawn
     if offered_gates(action, action.asker["roles"]):
         row.append(button(say("Break glass"), "break_glass", str(button_value), "danger"))

@@ -71,6 +71,10 @@ def _told(event: Event) -> str:
             return say("Judged as justified by {who}", who=who)
         case "glass_judged":
             return say("Judged as not justified by {who}", who=who)
+        case "continued":
+            return say("Continued by {who}", who=who)
+        case "denied" if "earlier" in event.detail:
+            return say("Skipped, because an earlier call did not succeed")
         case "files_added":
             return say("Files added by {who}", who=who)
         case "files_opened":
@@ -93,6 +97,7 @@ def _told(event: Event) -> str:
         "stranded": say("Too few people could decide"),
         "pending": say("Sent back for approval"),
         "held": say("Held while the agent was paused"),
+        "held_back": say("Held back behind an earlier call"),
         "running": say("Sent to the tool"),
         "done": say("Done"),
         "failed": say("Failed"),

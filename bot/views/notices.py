@@ -1,6 +1,6 @@
 """The words of the notices that go under a card, or to the admins."""
 
-from bot.views import status
+from bot.views import held_back, status
 from bot.views.blocks import Block, rich, rich_text, spans
 from bot.views.mrkdwn import escape, mention, pieces, without_mentions
 from countersign.ledger.action import Action, Notice
@@ -11,7 +11,7 @@ from countersign.text.titles import title_of
 
 OF_BROKEN_GLASS = ("glass_broken", "glass_reminder", "unjustified")
 STAND_ALONE = ("stranded", "empty_level", "undeliverable", "late_answer", *OF_BROKEN_GLASS)  # a DM, under no card
-FOR_THE_REQUESTER_TOO = ("stranded", "late_answer", "unjustified")
+FOR_THE_REQUESTER_TOO = ("stranded", "late_answer", "unjustified", "held_back")
 MOST_PINGED = 100  # as many as fit in a section
 
 
@@ -68,6 +68,8 @@ def notice_text(action: Action, notice: Notice) -> str:
         case "unjustified":
             who = mention(notice.reason)
             return "⚖️ " + say("{who} judged that breaking the glass for {what} was not justified.", who=who, what=what)
+        case "held_back":
+            return say("{what} is approved, but has not started.", what=what) + f"\n{held_back.standing(action)}"
         case "undeliverable":
             return "⚠️ " + say(
                 "Slack refused the card of {what} ({reason}). Its approvers get it by DM where they can. "

@@ -24,6 +24,7 @@ from countersign.ledger.rules import execute
 from countersign.ledger.rules.hand_over import hand_over, release
 from countersign.ledger.rules.hold import hold
 from countersign.ledger.rules.reconsider import Recheck
+from countersign.ledger.rules.write_order import Earlier, blockers_of, follow_earlier_writes, is_up_to_date
 from countersign.ledger.stop import stopped_among, withdraw_if_unsent
 from countersign.ledger.store import Paused, Stopped
 from countersign.text.i18n import say
@@ -90,8 +91,11 @@ class Executor:
                         raise
             return action, False
 
-    async def run(self, action: Action, activity: Activity | None = None) -> Action:
-        """The action once it has ended, or has gone back to people. Hold its origin's lock."""
+    async def run(self, action: Action, activity: Activity | None = None, earlier: Earlier = ()) -> Action:
+        """Run the call, and return it once it has ended or has to wait. Hold its origin's lock.
+
+        `earlier` are the calls before it in the model's reply. A write waits for the writes among them to succeed.
+        """
         if task := self._in_flight.get(action.id):
             return await asyncio.shield(task)
         activity = activity or Activity()
@@ -99,6 +103,9 @@ class Executor:
             return await self._see_through(await self._ledger.get(action.id), activity, was_sent=True)
         due_since = time.monotonic()
         try:
+            action = await self._follow(action, earlier)
+            if action.state != "approved" or action.is_held_back:
+                return action
             is_up = await self._servers.ready(action.tool, RESTART_SECONDS) or self._servers.all_up
             if not ((is_up or action.tool in self._servers.held) and await self._definitions.confirm(action)):
                 return await self._give_up(action)
@@ -122,6 +129,20 @@ class Executor:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _follow(self, action: Action, earlier: Earlier) -> Action:
+        """Hold a write back, release it or end it, by what became of the earlier writes. May raise `Paused`."""
+        writes = [each for each in earlier if each is None or (each.writes and self._writes(each.tool))]
+        blockers = blockers_of(action, writes if self._writes(action.tool) else [])
+        blocking = {blocker.action_id for blocker in blockers}
+        ahead = [each for each in writes if each and each.id in blocking]
+        if any(each.state in ("approved", "running") and not (each.is_held or each.is_held_back) for each in ahead):
+            raise TryLater(f"The call before {action.ref} is about to start")
+        if blockers and sum(each.is_held for each in ahead) == len(blockers) and not action.is_held_back:
+            raise Paused  # only the pause is in its way, and `resume` starts them all in order
+        if is_up_to_date(action, blockers):
+            return action
+        return await self._ledger.change(action, partial(follow_earlier_writes, blockers=blockers))
 
     @asynccontextmanager
     async def _rechecked(self, action: Action) -> AsyncIterator[Recheck]:

@@ -39,6 +39,13 @@ def outcome_text(action: Action) -> str:
             return "Not run. This tool is on trial: its calls are recorded for people to grade, and never carried out."
         case "handed_over":
             report = "Approved, and handed over to its caller."
+        case "denied" if action.was_skipped:
+            return (
+                "Not run. An earlier call of the same reply did not succeed, and this one may depend on it. "
+                "Read that call's result, and make this call again only if it is still right."
+            )
+        case "expired" if action.expired_held_back:
+            return "Not run. It waited behind an earlier call of the same reply, and the requester did not continue it."
         case "expired" if action.went_unclaimed:
             return "Not run. It was approved, but nobody claimed it within an hour."
         case "expired" if action.was_held:

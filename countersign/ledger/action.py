@@ -6,6 +6,7 @@ from textwrap import shorten
 from typing import Any, Literal
 
 from countersign.ledger.bypass import BrokenGlass, Grant
+from countersign.ledger.held_back import HeldBack
 from countersign.ledger.part import Part
 from countersign.ledger.remark import Remark
 from countersign.ledger.review import Review, Vote
@@ -52,6 +53,7 @@ class Notice(Part):
         "glass_broken",
         "glass_reminder",
         "unjustified",
+        "held_back",
     ]
     gate: str = ""
     level: int = 0
@@ -168,6 +170,7 @@ class Action(Part):
     has_siblings: bool = False  # its turn raised other requests
     was_held: bool = False  # by a pause
     was_ever_held: bool = False  # `was_held` ends when a caller is released, or a gate is gained
+    held_back: HeldBack | None = None  # behind an earlier write of the same reply
     was_paged: bool = False
     has_no_admin: bool = False  # to say whether it ran, when we last looked
     is_erased: bool = False  # by a purge
@@ -219,9 +222,9 @@ class Action(Part):
 
     @property
     def has_waited(self) -> bool:
-        """For people, or for a pause, so Slack shows it. Not so if grants satisfied all its gates from the start."""
+        """Whether it has waited for people, a pause or an earlier write. Slack shows only such calls."""
         was_asked = bool(self.stage) or any(not review.grant for review in self.reviews)
-        return was_asked or self.was_held or self.was_ever_held
+        return was_asked or self.was_held or self.was_ever_held or bool(self.held_back and self.held_back.number)
 
     @property
     def unjudged_glass(self) -> list[BrokenGlass]:
@@ -252,12 +255,32 @@ class Action(Part):
 
     @property
     def can_be_withdrawn(self) -> bool:
-        """For long enough to be worth a button."""
-        return self.state == "pending" or (self.state == "approved" and (self.was_held or self.is_run_by_caller))
+        """Whether it stays unsent for long enough to be worth a Withdraw button."""
+        is_unclaimed = self.state == "approved" and self.is_run_by_caller
+        return self.state == "pending" or self.is_held or self.is_held_back or is_unclaimed
 
     @property
     def went_unclaimed(self) -> bool:
-        return self.state == "expired" and not self.was_held and all(review.satisfied for review in self.reviews)
+        was_free = not (self.was_held or self.expired_held_back)
+        return self.state == "expired" and was_free and all(review.satisfied for review in self.reviews)
+
+    @property
+    def is_held_back(self) -> bool:
+        """Whether it waits behind an earlier write of its reply."""
+        return self.state == "approved" and bool(self.held_back and self.held_back.is_waiting)
+
+    @property
+    def needs_continue(self) -> bool:
+        return self.is_held_back and bool(self.held_back and self.held_back.needs_continue)
+
+    @property
+    def expired_held_back(self) -> bool:
+        return self.state == "expired" and bool(self.held_back and self.held_back.is_waiting)
+
+    @property
+    def was_skipped(self) -> bool:
+        """Whether it was ended unsent because an earlier write of its reply did not succeed."""
+        return bool(self.held_back and self.held_back.was_skipped)
 
     @property
     def is_held(self) -> bool:

@@ -24,6 +24,7 @@ from countersign.ledger.rules.recipients import (
     undecided,
 )
 from countersign.ledger.rules.successors import follow_successors
+from countersign.ledger.rules.write_order import run_held_back_clock
 from countersign.text.i18n import say
 
 DIRECTORY_RETRY = timedelta(seconds=15)  # while the directory is out of reach
@@ -56,6 +57,8 @@ def bring_up_to_date(change: Change, roster: Roster | None) -> None:
         times += [change.now + STRANDED_RETRY for review in _asked(action) if review.stranded]
         times += [change.now + RECHECK_RETRY for review in action.active_reviews() if review.stage is None]
         action.due_at = min(times)
+    elif action.is_held_back:
+        run_held_back_clock(change)
     elif action.is_held:
         run_held_clock(change)
     elif action.state == "unknown":

@@ -18,7 +18,7 @@ def claim(change: Change, revision: int, writes: bool, recheck: Recheck | None) 
 
 def may_start(change: Change, revision: int, recheck: Recheck | None) -> bool:
     action = change.action
-    if action.state != "approved" or action.revision != revision:
+    if action.state != "approved" or action.revision != revision or action.is_held_back:
         raise TryLater(f"{action.ref} changed while it was being claimed", 0)
     if recheck:
         reconsider(change, recheck)

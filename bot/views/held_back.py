@@ -1,0 +1,52 @@
+"""What people read about a write that waits behind an earlier write of the same reply, and its Continue button."""
+
+from bot.views.blocks import Block, button, plain
+from bot.views.button_value import ButtonValue
+from bot.views.mrkdwn import mention, moment
+from countersign.ledger.action import Action, ref_of
+from countersign.ledger.held_back import Blocker
+from countersign.ledger.rules.write_order import expires_at
+from countersign.text.i18n import say
+
+MOST_NAMED = 5
+
+
+def standing(action: Action) -> str:
+    """Why the call has not started, what would start it, and when it expires."""
+    held, who = action.held_back, mention(action.requester)
+    assert held
+    blockers = sorted(held.blockers, key=lambda each: each.fate == "waiting")
+    reasons = [*map(_reason, blockers[:MOST_NAMED]), *["…"] * (len(blockers) > MOST_NAMED)]
+    if held.needs_continue:
+        outlook = say("This starts only if {who} presses Continue.", who=who)
+    else:
+        outlook = say("This starts once the earlier calls have succeeded, or if {who} presses Continue.", who=who)
+    why = " ".join(reasons) or say("The calls before this one have now run.")
+    return f"✋ {why} {outlook} " + say("Expires {when}.", when=moment(expires_at(held)))
+
+
+def continue_button(action: Action) -> list[Block]:
+    """It asks for confirmation, since it appears on a line that had other buttons a moment before."""
+    if not (action.held_back and action.is_held_back):
+        return []
+    label, value = say("Continue"), f"{ButtonValue.of(action)}#{action.held_back.number}"
+    question = say(
+        "Start {ref} without the earlier calls? Check first that it does not depend on them.", ref=action.ref
+    )
+    confirm = {"title": plain(label), "text": plain(question), "confirm": plain(label), "deny": plain(say("Cancel"))}
+    return [button(label, "continue", value) | {"confirm": confirm}]
+
+
+def _reason(blocker: Blocker) -> str:
+    if blocker.action_id is None:
+        return say("An earlier call was not valid, and did not run.")
+    ref = ref_of(blocker.action_id)
+    match blocker.fate:
+        case "waiting":
+            return say("The earlier call {ref} has not run yet.", ref=ref)
+        case "failed":
+            return say("The earlier call {ref} failed.", ref=ref)
+        case "unknown":
+            return say("Nobody knows yet whether the earlier call {ref} ran.", ref=ref)
+        case "not_run":
+            return say("The earlier call {ref} did not run.", ref=ref)

@@ -1,0 +1,108 @@
+"""A write starts only once every earlier write of the same reply has succeeded, or its requester presses Continue."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from countersign.ledger.action import Action, Notice, ref_of
+from countersign.ledger.change import Change, Refused
+from countersign.ledger.held_back import Blocker, Fate, HeldBack
+from countersign.ledger.origin import origin_of
+from countersign.ledger.people import Actor
+from countersign.ledger.rules.eligibility import authority_of_requester
+from countersign.ledger.rules.hold import LAPSES_AFTER, REMINDERS
+from countersign.text.i18n import say
+
+Earlier = Sequence[Action | None]  # the writes before a call, in order. None: refused before it was stored
+
+_FATES: dict[str, Fate] = {
+    "pending": "waiting",
+    "approved": "waiting",
+    "running": "waiting",
+    "failed": "failed",
+    "unknown": "unknown",
+}
+
+
+def blockers_of(action: Action, earlier: Earlier) -> list[Blocker]:
+    """The earlier writes that have not succeeded, less those that the requester has waived in their present state."""
+    found = [Blocker(action_id=None, fate="not_run")] if any(each is None for each in earlier) else []
+    found += [
+        Blocker(action_id=each.id, fate=_FATES.get(each.state, "not_run"))
+        for each in earlier
+        if each and each.state != "done"
+    ]
+    return [each for each in found if not (action.held_back and each in action.held_back.waived)]
+
+
+def is_up_to_date(action: Action, blockers: list[Blocker]) -> bool:
+    """Whether `follow_earlier_writes` would change nothing."""
+    return blockers == (action.held_back.blockers if action.held_back and action.is_held_back else [])
+
+
+def follow_earlier_writes(change: Change, blockers: list[Blocker]) -> None:
+    """Hold an approved write back, release it, or end it, according to what became of the writes before it."""
+    action = change.action
+    if action.state != "approved":
+        return
+    held = action.held_back or HeldBack(since=change.now)
+    blockers = [each for each in blockers if each not in held.waived]  # Continue may have just won a race
+    if is_up_to_date(action, blockers):
+        return
+    news = [each for each in blockers if not (held.is_waiting and each in held.blockers)]
+    has_gone_wrong = any(each.fate != "waiting" for each in news)
+    action.held_back, held.blockers = held, blockers
+    if has_gone_wrong and not action.reviews:
+        held.is_waiting, held.was_skipped = False, True
+        why = say("An earlier call of the same reply did not succeed, so this one was not started.")
+        change.move("denied", text=why, earlier=_named(blockers))
+    elif blockers or held.needs_continue:
+        if has_gone_wrong or not held.is_waiting:
+            held.since, held.reminders = change.now, 0
+        if has_gone_wrong:
+            held.needs_continue = True
+            action.notices.append(Notice(kind="held_back", people=[]))
+        held.number += bool(news)
+        held.is_waiting, action.was_held = True, False  # a pause that is still on holds it again when it is released
+        change.record("held_back", earlier=_named(blockers), needs_continue=held.needs_continue)
+    else:
+        held.is_waiting = False
+        change.record("released")
+
+
+def continue_anyway(change: Change, actor: Actor, number: int) -> None:
+    """Continue: the requester lets this one call start. `number` is that of the hold which they were shown."""
+    action, held = change.action, change.action.held_back
+    if not actor.person.is_member or (authority := authority_of_requester(action, actor)) is None:
+        raise Refused(say("Only the person who asked can continue {ref}.", ref=action.ref))
+    if not held or not action.is_held_back:
+        raise Refused(say("{ref} no longer waits for Continue. Nothing changed.", ref=action.ref))
+    if number != held.number:
+        raise Refused(say("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
+    held.waived += held.blockers
+    held.is_waiting = held.needs_continue = False
+    change.record("continued", actor.id, authority.role, earlier=_named(held.blockers))
+    change.jobs.append(origin_of(action).wake_up)
+
+
+def run_held_back_clock(change: Change) -> None:
+    """Remind the requester of a call that waits for Continue, and expire it at its deadline."""
+    action, held = change.action, change.action.held_back
+    assert held
+    if expires_at(held) <= change.now:
+        action.due_at = None
+        change.move("expired", held_back=True)
+        return
+    reminders = [held.since + span for span in REMINDERS] if held.needs_continue else []
+    if (due := sum(at <= change.now for at in reminders)) > held.reminders:
+        held.reminders = due
+        action.notices.append(Notice(kind="held_back", people=[]))
+        change.record("reminded")
+    action.due_at = [*reminders, expires_at(held)][due]
+
+
+def expires_at(held: HeldBack) -> datetime:
+    return held.since + LAPSES_AFTER
+
+
+def _named(blockers: list[Blocker]) -> dict[str, str]:
+    return {ref_of(each.action_id) if each.action_id else "invalid": each.fate for each in blockers}
