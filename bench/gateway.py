@@ -109,9 +109,12 @@ def gated(number):
 
 
 async def click_to_answer(cluster, through):
+    async def ignore(*progress):
+        """Asking for progress gets the long hold."""
+
     times = []
     for number in range(CLICKS):
-        held = asyncio.create_task(through.call_tool("issue_refund", gated(number)))
+        held = asyncio.create_task(through.call_tool("issue_refund", gated(number), progress_callback=ignore))
         card = await cluster.card(f"N{number}")
         await asyncio.sleep(0.2)
         started = time.perf_counter()

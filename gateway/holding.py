@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 LONG_SECONDS = 45.0  # under the 60 s after which several MCP clients give up
 SHORT_SECONDS = 2.0  # OpenAI Agents asks for no progress, and gives up after 5 s
+SURELY_HEARD_SECONDS = 4.0
 NAMING_SECONDS = 0.5  # on top of a hold, for Slack to say who is being asked
 
 
@@ -13,6 +14,7 @@ class Hold:
     seconds: float
     started: float
     is_short: bool = False  # the caller may give up within seconds, so even slow lookups must not delay its answer
+    may_be_abandoned: bool = False  # the caller may give up sooner, and leave its connection open
 
     @classmethod
     def begin(cls, configured: float | None, wants_progress: bool, is_a_wait: bool) -> "Hold":
@@ -20,7 +22,7 @@ class Hold:
         if configured is not None:
             return cls(configured, time.monotonic())
         if wants_progress or is_a_wait:
-            return cls(LONG_SECONDS, time.monotonic())
+            return cls(LONG_SECONDS, time.monotonic(), may_be_abandoned=not wants_progress)
         return cls(SHORT_SECONDS, time.monotonic(), is_short=True)
 
     @property
@@ -30,3 +32,8 @@ class Hold:
     @property
     def left(self) -> float:
         return max(0, self.seconds - self.elapsed)
+
+    @property
+    def is_surely_heard(self) -> bool:
+        """Whether an answer sent now counts as collected. If not, the same call again still gets that answer."""
+        return not self.may_be_abandoned or self.elapsed < SURELY_HEARD_SECONDS

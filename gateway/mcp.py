@@ -142,7 +142,8 @@ class McpGateway:
         is_earlier = is_joined or call.tool == WAIT
         source = source_note(action, await requests.started_at(action), is_joined) if is_earlier else ""
         result = as_result(action, whole, None if call.tool == WAIT else self._tools.specs.get(action.tool), source)
-        call.on_answered = partial(requests.note_collected, action)
+        if hold.is_surely_heard:
+            call.on_answered = partial(requests.note_collected, action)
         return result
 
     async def _hold(self, bearer: Bearer, call: ToolCall, action: Action, hold: Hold) -> Action:

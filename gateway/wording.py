@@ -63,7 +63,9 @@ def source_note(action: Action, started_at: datetime | None, is_joined: bool) ->
     else:
         when = f"{'ran' if action.state == 'done' else 'was tried'} at {_exact_time(started_at)}"
     if is_joined:
-        return f"Note: this call started nothing new. This is the answer to the same call, {action.ref}, which {when}."
+        note = f"Note: this call started nothing new. This is the answer to the same call, {action.ref}, which {when}."
+        again = " Only if it is meant to run a second time, make the call again in a minute."
+        return note + again if action.state == "done" else note
     return f"Note: this is the answer to {action.ref}, which {when}."
 
 

@@ -154,6 +154,18 @@ async def test_with_no_progress_and_no_setting_the_first_answer_comes_in_3_s_and
         assert (await held).structuredContent["amount"] == 60_000
 
 
+async def test_the_answer_to_a_wait_that_its_client_may_have_given_up_on_is_kept(gateway, monkeypatch):
+    monkeypatch.setattr("gateway.holding.SURELY_HEARD_SECONDS", 0)
+    monkeypatch.setattr("gateway.holding.SHORT_SECONDS", 0.3)
+    await call(gateway, token=CI)
+    await gateway.click(MINA, await next_card(gateway), "Approve")
+    await call(gateway, "countersign_wait", {"id": "A-1001"}, token=CI)
+    monkeypatch.setattr("gateway.holding.SHORT_SECONDS", 2)
+    gateway.clock.skip(timedelta(minutes=5))
+    assert "the same call, A-1001, which ran" in text_of(await call(gateway, token=CI))
+    assert len(await gateway.sql("SELECT FROM actions")) == 1
+
+
 async def test_a_slow_lookup_does_not_delay_the_first_answer_and_its_call_runs_once(world, monkeypatch):
     monkeypatch.setattr("gateway.holding.SHORT_SECONDS", 0.1)
     rules = """tools: {echo: {facts: {slow: {tool: sleep, args: {until: '"go"'}}}, show: [slow]}}"""
