@@ -6,7 +6,7 @@ services:
     env_file: .env
     environment:
       DATABASE_URL: postgresql://countersign:${POSTGRES_PASSWORD:?}@postgres/countersign
-      HOST: 0.0.0.0
+      HOST: 0.0.0.0 # so /metrics is closed until .env has a METRICS_TOKEN
       PORT: "3000"
       COUNTERSIGN_CONFIG: /config
     volumes:

@@ -29,6 +29,7 @@ MCP_PROXY = Path(sys.prefix) / "mcp-proxy/bin/mcp-proxy"
 CLICKS, HELD = 40, 1000
 BURSTS, CALLS_EACH = 5, 6
 # A client for each caller, since the same call of one client would join the one in flight, and not run.
+METRICS_TOKEN = "made-up"
 TOKENS = [f"{CI}-{number}" for number in range(16)]
 UNGATED = {
     "read": ("get_order", {"order_id": "C005"}),
@@ -140,7 +141,7 @@ async def held_callers(cluster, replica):
             await answer.read()
 
     async def count():
-        async with http.get(f"{replica.url}/metrics") as answer:
+        async with http.get(f"{replica.url}/metrics", headers={"Authorization": f"Bearer {METRICS_TOKEN}"}) as answer:
             return float(re.search(r"^countersign_held_callers (\S+)", await answer.text(), re.MULTILINE)[1])
 
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http:
@@ -178,6 +179,7 @@ async def main(rounds):
         clients |= {f"caller{number}": {"token": token} for number, token in enumerate(TOKENS)}
         agent = {"mcp_servers": {"company": company.server}, "clients": clients}
         cluster = await stack.enter_async_context(running_cluster(folder, url, POLICY, **agent))
+        cluster.replicas.environment["METRICS_TOKEN"] = METRICS_TOKEN
         (replica,) = await cluster.start()
         proxy = stack.enter_context(mcp_proxy(company.url))
         urls = {"direct": company.url, "mcp-proxy": proxy, "countersign": f"{replica.url}/mcp"}
