@@ -11,6 +11,7 @@ A channel is never covered by another channel, even one with the same members, s
 """
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from string import ascii_lowercase
@@ -18,6 +19,8 @@ from string import ascii_lowercase
 from sandbox.directory import Channel, Directory
 
 MODEL, PAGER, LOG = "a model", "PagerDuty", "the log"
+
+_MADE_MARKER = re.compile(r"zq[a-j]{5}")  # letters only, so that no masking rule takes it for a number or a key
 
 Audience = str | Callable[[], Iterable[str]]  # a function is called when leaks are looked for
 
@@ -37,6 +40,8 @@ class Readers:
     def __init__(self, directory: Directory) -> None:
         self._directory = directory
         self._audiences: dict[str, list[Audience]] = {}
+        self._spellings: dict[str, str] = {}  # of each marker that was given as a text: as it is, and inside JSON
+        self._count = 0
         self._sightings: dict[Sighting, None] = {}
 
     def private(self, *audience: Audience, text: str = "") -> str:
@@ -44,9 +49,11 @@ class Readers:
 
         `text` is used as the marker if given. Giving the same text again widens its audience.
         """
-        # Letters only, so that no masking rule takes it for a number or a key.
-        marker = text or "zq" + "".join(ascii_lowercase[int(digit)] for digit in f"{len(self._audiences):05}")
+        self._count += 1
+        marker = text or "zq" + "".join(ascii_lowercase[int(digit)] for digit in f"{self._count:05}")
         self._audiences.setdefault(marker, []).extend(audience)
+        if text:
+            self._spellings |= {text: text, _as_text([text])[2:-2]: text}
         return marker
 
     def show(self, reader: str, surface: str, *content: object) -> None:
@@ -54,10 +61,11 @@ class Readers:
         if not self._audiences:
             return
         text = "\n".join(map(_as_text, content))
-        for marker in self._audiences:
-            if marker in text or _as_text([marker])[2:-2] in text:
-                joined = (each for each in self._directory.channels.values() if reader in each.members)
-                self._sightings[Sighting(marker, reader, surface, frozenset(map(name_of, joined)))] = None
+        found = {*_MADE_MARKER.findall(text), *(marker for each, marker in self._spellings.items() if each in text)}
+        joined = frozenset(name_of(each) for each in self._directory.channels.values() if reader in each.members)
+        for marker in sorted(found):
+            if marker in self._audiences:
+                self._sightings[Sighting(marker, reader, surface, joined)] = None
 
     def show_mail(self, addresses: Iterable[str], *content: object) -> None:
         owners = {person.email: person.id for person in self._directory.people.values()}

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench.chaos import sabotage
+from bench.chaos import private_texts, sabotage
 from bench.chaos.evidence import Evidence
 from bench.chaos.faults import Faults
 from bench.chaos.other_agents import AGENT
@@ -32,6 +32,7 @@ async def play(cluster, postgres, evidence, policy, options):
     program = (sabotage.__name__, "run", options.without) if options.without else (hurried.__name__, "run")
     faults = Faults(cluster, postgres, (sys.executable, "-m", *program))
     cluster.slack.retry_delays = (0, 1, 2, 4, 8, 16, 32)
+    private_texts.watch_the_model(cluster)
     await faults.start_replicas()
     scenes = enumerate(deal(options.seed, options.requests), start=1)
 
@@ -76,7 +77,7 @@ async def judge(cluster, stories, faults, evidence):
     malformed = [
         each for each in [*cluster.slack.refusals, *cluster.bedrock.complaints] if "expired_trigger_id" not in each
     ]
-    has_held = not malformed
+    has_held = private_texts.stayed_private(cluster) and not malformed
     for charge, is_guilty in CHARGES.items():
         guilty = [story for story in stories if is_guilty(story, calls[story.ticket], events[story.ticket])]
         has_held &= not guilty

@@ -1,8 +1,10 @@
 """The ways by which a request comes. A plot is the same whichever it is."""
 
+import re
 from typing import Protocol
 
 from bench.chaos.other_agents import RunsItItself, ThroughHttp, ThroughMcp
+from bench.chaos.private_texts import requesters_words
 from sandbox.surfaces import Message
 
 
@@ -32,7 +34,8 @@ class InSlack:
 
     @property
     def answers(self):
-        return [message.plain for message in self.messages if message.plain.startswith(("Result", "Sorry", "Stopped"))]
+        texts = (re.sub(r"^For @.*\n", "", message.plain) for message in self.messages)  # as in a channel
+        return [text for text in texts if text.startswith(("Result", "Sorry", "Stopped"))]
 
     @property
     def messages(self):
@@ -40,7 +43,8 @@ class InSlack:
         return [message for message in thread if message.user == self._slack.bot_user_id and not message.visible_to]
 
     async def ask(self, order, amount, reason, dice):
-        self._dm = await self._slack.send_dm(self._requester, f"{self._verb} {amount} {order} {reason}")
+        words = requesters_words(self._slack, self._requester)
+        self._dm = await self._send(f"{self._verb} {amount} {order} {reason}\n{words}")
         if dice.random() < 0.1:
             await self._slack.redeliver(self._dm, everywhere=True)
 
@@ -48,9 +52,26 @@ class InSlack:
         line = next((message for message in self.messages if "Withdraw" in message.buttons), None)
         return bool(line) and await self._slack.click(self._requester, line, "Withdraw")
 
+    async def _send(self, text):
+        return await self._slack.send_dm(self._requester, text)
+
+
+class ByMention(InSlack):
+    """A mention in a channel that guests read. Its requester makes no other request, so their whole DM is about it."""
+
+    @property
+    def messages(self):
+        both = [*self._slack.messages(self._requester), *self._slack.messages("#support", self._dm)] if self._dm else []
+        return [message for message in both if message.user == self._slack.bot_user_id and not message.visible_to]
+
+    async def _send(self, text):
+        return await self._slack.send_in("#support", self._requester, f"@Countersign {text}")
+
 
 def callers_for(plot):
     """A caller that runs the tool itself has a tool of its own, whose daily total is apart from the others'."""
+    if plot.is_by_mention:
+        return [ByMention]
     if plot.is_stopped:
         return [InSlack]
     if plot.shares == "grant":  # which is for one conversation, or one client

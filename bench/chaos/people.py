@@ -13,6 +13,7 @@ from itertools import count
 from bench.chaos.callers import Caller, InSlack, callers_for
 from bench.chaos.plots import Plot, ticket_in
 from bench.chaos.policy import FOR_ON_CALL, FOR_TWO, NOTICE_OF_A_FREEZE, URGENT, WAIVABLE
+from bench.chaos.private_texts import approvers_words
 from sandbox.directory import Group
 from sandbox.schedules import Schedule
 from sandbox.surfaces import Message, buttons_in
@@ -276,7 +277,8 @@ class People:
             form = slack.modals.get(user)
             if not form or "submit" not in form.raw or re.search(r"A-\d+", str(form.raw))[0] not in card.plain:
                 return False  # refused, or a form that an earlier try opened late
-            if await slack.submit_view(form, {"Amount": str(word.amount)} if button == "Edit" else {"Reason": "no"}):
+            values = {"Amount": str(word.amount)} if button == "Edit" else {"Reason": approvers_words(slack)}
+            if await slack.submit_view(form, values):
                 return False
         word.acked_at = time.time()
         return True

@@ -22,6 +22,7 @@ class Plot:
     shares: str = ""  # what those have in common: "order", "customer", "requester", or the first one's "grant"
     reasons: tuple[str, ...] = ("torn", "slowly")  # they set the bank's pace
     is_stopped: bool = False  # by each requester, as soon as Stop is offered
+    is_by_mention: bool = False  # in a channel
     mode: str = ""  # of autonomy. Its requests are then for a tool of their own, and are made one after another
     grades: tuple[str, str] = GRADES  # two people press these at once, if a card asks
 
@@ -34,6 +35,8 @@ PLOTS = [
     Plot("two approvers", 6, USUAL, (["first Approve", "second Approve"],)),
     Plot("edited", 6, USUAL, (["first Edit"], ["second Approve"])),
     Plot("rejected", 5, USUAL, (["first Reject"], ["second Approve"])),
+    Plot("rejected, in a channel", 5, USUAL, (["first Reject"],), is_by_mention=True),
+    Plot("approve or reject, in a channel", 3, USUAL, (["first Approve", "second Reject"],), is_by_mention=True),
     Plot("withdrawn", 4, USUAL, (["requester Withdraw"], APPROVE)),
     Plot("approve or reject", 5, USUAL, (["first Approve", "second Reject"],)),
     Plot("approve or edit", 5, USUAL, (["first Approve", "second Edit"],)),

@@ -37,6 +37,7 @@ _RULES = f"{{{_ORDER}, totals: {{{_WEEK}}}}}"
 POLICY = _with_gates(
     BANK_POLICY.replace("{timeout_seconds: 60}", f"{_RULES}, pay: {_RULES}")
     .replace("[issue_refund]", "[issue_refund, pay]")
+    .replace("admins:", 'channels: ["#support"]\nadmins:')
     .replace("roles:\n", 'roles:\n  sre: ["@sre"]\n  oncall: ["pagerduty:PSCHED1"]\n'),
     _gate("two", f"amount > {FOR_TWO - 100} and amount < 1000", "approvals_required: 2"),
     _gate("bulk", f"amount == {GRANTABLE}", f"replaces: [usual], grant: {{calls: {GRANT_CALLS}, same: [order_id]}}"),

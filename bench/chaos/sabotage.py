@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 from uuid import uuid4
 
+from bot.views import in_channel
 from countersign.calls import executor, intake, lookups
 from countersign.conversations import turns
 from countersign.ledger import store
@@ -75,7 +76,12 @@ def waive_any_gate():
     admit.route = reconsider.route = lambda verdict, *standing: route(replace(verdict, deciding=()), *standing)
 
 
+def answer_in_the_channel():
+    in_channel.is_private = lambda action: False
+
+
 SAFEGUARDS = {
+    "readers": answer_in_the_channel,
     "at-most-once": send_again_after_a_crash,
     "roles": give_everyone_the_role,
     "late-ack": ack_before_storing,

@@ -35,6 +35,7 @@ class Bedrock:
         self.delay = delay  # seconds before each answer
         self.requests = 0
         self.last_request = None
+        self.on_request = lambda body: None
         self.usage = Counter()
         self.complaints = []
         self.failures = deque()
@@ -66,6 +67,7 @@ class Bedrock:
     async def _converse(self, request):
         self.last_request = body = await request.json()
         self.requests += 1
+        self.on_request(body)
         if found := list(complaints_about(body)):
             self.complaints += found
             return _error("ValidationException", " ".join(found))
