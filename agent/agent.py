@@ -17,7 +17,7 @@ from agent.messages import is_fixed
 from agent.middleware.chain import Chain
 from agent.tracing import keep_idle_spans_on_the_loop
 from countersign.calls.activity import Activity
-from countersign.conversations import turns
+from countersign.conversations import attachments, turns
 from countersign.conversations.attachments import FileSource
 from countersign.conversations.stop_watch import StopWatch
 from countersign.conversations.turns import Turn
@@ -118,7 +118,8 @@ class Agent:
                     await self._ledger.change(action, note_siblings)
             for action in requests:
                 if lacks_files(action, turn.attachments):
-                    await self._ledger.change(action, partial(add_files, in_conversation=turn.attachments))
+                    ids = [file.id for file in await attachments.of_requester(self._database, action)]
+                    await self._ledger.change(action, partial(add_files, in_conversation=ids, waiting=requests))
             waiting = " ".join(str(action.id) for action in context.actions.values() if action.state in OPEN)
             for follower in turn.followers:
                 await outbox.tell(self._database, turn.conversation, f"held:{follower}", waiting, "held")

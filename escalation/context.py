@@ -6,15 +6,17 @@ from contextlib import suppress
 from zoneinfo import ZoneInfo
 
 from countersign.conversations import trace, turns
+from countersign.conversations.thread import load_thread
 from countersign.db.database import Session
 from countersign.db.job import TryLater
-from countersign.ledger import store
+from countersign.ledger import audience, store
 from countersign.ledger.action import Action
 from countersign.ledger.people import Directory, Person
 from countersign.ledger.remark import in_order
 from countersign.masking.detector import Detector
 from countersign.masking.vault import Vault
 from countersign.policy.model.escalation import ContextKind, EscalationLevel
+from countersign.policy.model.policy import Policy
 from countersign.settings.agent_file import Guards
 from countersign.settings.clients import PERSONAL
 from countersign.text.i18n import say
@@ -52,17 +54,21 @@ class LevelContext:
         self._database = database
         self._directory = directory
 
-    async def sections_for(self, action: Action, level: EscalationLevel, reader: str) -> list[tuple[str, str]]:
+    async def sections_for(
+        self, policy: Policy, action: Action, level: EscalationLevel, reader: str
+    ) -> list[tuple[str, str]]:
         person = (await self._people([reader])).get(reader, Person(reader))
-        return await self.sections(action, level, person.timezone)
+        return await self.sections(policy, action, level, person.timezone)
 
-    async def sections(self, action: Action, level: EscalationLevel, zone: str) -> list[tuple[str, str]]:
+    async def sections(
+        self, policy: Policy, action: Action, level: EscalationLevel, zone: str
+    ) -> list[tuple[str, str]]:
         """Titles and texts, masked with the tokens that the conversation uses. Times are on the zone's clock."""
         stored = await turns.load_vault(self._database, action.conversation) if action.conversation else []
         vault = Vault(self.detector, stored, action.asker["email"])
         actions = await store.related_to(self._database, action)
         kinds = dict.fromkeys(level.context_to_include)
-        unmasked = [await self._section(kind, action, actions, vault, zone) for kind in kinds]
+        unmasked = [await self._section(policy, kind, action, actions, vault, zone) for kind in kinds]
         if action.remarks and ("inquiry" in kinds or "full_conversation" in kinds):
             unmasked.append((say("Questions and notes"), _remarks(action)))
         sections = []
@@ -76,8 +82,10 @@ class LevelContext:
         return sections
 
     async def _section(
-        self, kind: ContextKind, action: Action, actions: list[Action], vault: Vault, zone: str
+        self, policy: Policy, kind: ContextKind, action: Action, actions: list[Action], vault: Vault, zone: str
     ) -> tuple[str, str]:
+        hidden = {each.ref for each in actions if not audience.may_show(policy, each, action)}
+        actions = [each for each in actions if each.ref not in hidden]
         match kind:
             case "inquiry" if action.caller:
                 asked = say("{who} asked from outside Slack, so there is no message.", who=who_asks(action))
@@ -98,21 +106,39 @@ class LevelContext:
             case "attempted_actions":
                 return say("What the agent has tried"), "\n".join(call_line(each, vault.mask) for each in actions)
             case "full_conversation":
-                exchanges = await turns.transcript(self._database, action.conversation) if action.conversation else []
                 lines = [
                     f"{speaker}: {text}"
-                    for asked, answer in exchanges
+                    for asked, answer in await self._exchanges(policy, action)
                     for speaker, text in ((action.asker_name, asked), (say("Agent"), answer))
                     if text
                 ]
                 return say("The conversation"), "\n".join(lines)
             case "system_logs":
                 steps = await trace.trace_of(self._database, action, whole_conversation=True)
+                steps = [step for step in steps if step.detail.get("action") not in hidden]
                 title = say("This request's steps") if action.caller else say("This conversation's steps")
                 return f"{title} ({zone})", await self._lines(action, steps, zone)
             case "full_audit_trail":
                 events = await store.events_of(self._database, action.id)
                 return f"{say('Audit trail')} ({zone})", await self._lines(action, list(map(as_step, events)), zone)
+
+    async def _exchanges(self, policy: Policy, action: Action) -> list[tuple[str, str]]:
+        """The messages and answers that this request's readers may see.
+
+        Once the model has read something that they may not, all its later answers are left out.
+        """
+        if not action.conversation:
+            return []
+        transcript = await turns.transcript(self._database, action.conversation)
+        thread = await load_thread(self._database, action.conversation)
+        private = audience.private_turns(policy, thread, action)
+        knows_more_from = audience.model_knows_more_from(policy, thread, action)
+        exchanges, knows_more = [], False
+        for turn, (asked, answer) in transcript.items():
+            knows_more = knows_more or turn in knows_more_from or turn in private
+            if turn not in private:
+                exchanges.append((asked, "" if knows_more else answer))
+        return exchanges
 
     async def _lines(self, action: Action, steps: list[trace.TraceEntry], zone: str) -> str:
         names = {user: person.name for user, person in (await self._people(people_named(steps))).items() if person.name}

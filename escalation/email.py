@@ -56,7 +56,9 @@ class Mailer:
                 return
             readers = await self._readers(attempts, notice, level)
             zones = {reader.timezone for reader in readers}
-            sections = {zone: await self._level_context.sections(action, level, zone) for zone in zones}
+            sections = {
+                zone: await self._level_context.sections(self._ledger.policy, action, level, zone) for zone in zones
+            }
             await asyncio.gather(
                 *(self._mail(attempts, server, notice, sections[reader.timezone], reader) for reader in readers)
             )

@@ -10,19 +10,20 @@ from langchain_core.messages import ToolMessage
 from langgraph.types import Command, interrupt
 
 from agent.approvers_words import pass_on_words
-from agent.context import CallTool, Middleware, context_of
+from agent.context import CallTool, Middleware, TurnContext, context_of
 from agent.evidence import ConversationEvidence
 from agent.failures import ending_of
 from agent.judge import Judge
 from agent.messages import asked_in, call_key, key_of, tool_answer
-from agent.middleware.my_requests import MY_REQUESTS
 from agent.middleware.replay import entry_for
 from countersign.calls.executor import Executor
 from countersign.calls.intake import Intake
 from countersign.calls.outcome_text import fault_text, outcome_text
 from countersign.calls.proposal import InvalidArguments, Proposal, UnknownTool
 from countersign.conversations.lead_up import lead_up
+from countersign.conversations.thread import MY_REQUESTS, load_thread
 from countersign.ledger.action import NOT_SENT, OPEN
+from countersign.ledger.audience import Thread, ThreadMessage
 from countersign.ledger.rules.cut_off import deny_as_cut_off
 from countersign.ledger.rules.write_order import Earlier
 from countersign.ledger.stop import withdraw_if_unsent
@@ -88,8 +89,9 @@ class ApprovalMiddleware(Middleware):
 
     async def _proposal(self, request: ToolCallRequest) -> Proposal:
         context, message, tool = context_of(request), asked_in(request), request.tool_call["name"]
-        earlier = await lead_up(context.ledger.database, context.turn, tool)
-        for quoted in (*earlier, context.turn.text):
+        thread = await _thread_so_far(context)
+        earlier = await lead_up(context.ledger.database, context.turn, tool, thread)
+        for quoted in (*earlier.values(), context.turn.text):
             await context.vault.search_ahead(quoted)
         return Proposal(
             tool,
@@ -99,6 +101,7 @@ class ApprovalMiddleware(Middleware):
             request=context.turn.text,
             reason=message.text,
             lead_up=earlier,
+            thread=thread,
             conversation=context.turn.conversation,
             turn=context.turn.id,
             attachments=context.turn.attachments,
@@ -106,3 +109,14 @@ class ApprovalMiddleware(Middleware):
             journal=entry_for(message),
             evidence=ConversationEvidence(context, request.state["messages"], self._intake.tools, self._judge),
         )
+
+
+async def _thread_so_far(context: TurnContext) -> Thread:
+    """The conversation up to this call. A first turn that has never paused is all in memory, so it costs no query."""
+    turn = context.turn
+    thread = Thread([ThreadMessage(turn.id)], list(context.actions.values()))
+    if not turn.is_first or turn.has_paused:
+        thread = await load_thread(context.ledger.database, turn.conversation)
+    if any(step["detail"].get("tool") == MY_REQUESTS for step in context.steps):  # these steps are not stored yet
+        return Thread([*thread.messages, ThreadMessage(turn.id, has_listed_requests=True)], thread.calls)
+    return thread

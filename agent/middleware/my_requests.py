@@ -12,7 +12,7 @@ from langgraph.types import Command
 
 from agent.context import CallModel, CallTool, Middleware, TurnContext, context_of
 from agent.messages import tool_answer
-from agent.offer.names import MY_REQUESTS
+from countersign.conversations.thread import MY_REQUESTS
 from countersign.ledger import inbox, pause
 from countersign.ledger.action import Action
 from countersign.ledger.conversation_ids import is_public

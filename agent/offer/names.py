@@ -6,7 +6,6 @@ from hashlib import sha256
 from typing import Any
 
 LONGEST = 64
-MY_REQUESTS = "my_requests"  # the built-in tool
 TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 ARGUMENT_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 

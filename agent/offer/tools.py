@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from agent.offer.names import MY_REQUESTS, TOOL_NAME, aliases_for, with_keys_renamed
+from agent.offer.names import TOOL_NAME, aliases_for, with_keys_renamed
 from agent.offer.schemas import adapt
+from countersign.conversations.thread import MY_REQUESTS
 from countersign.policy.arguments import Schema, why_broken
 from countersign.policy.tool_spec import ToolSpec
 

@@ -28,12 +28,12 @@ from countersign.ledger.people import is_person, people_in
 from countersign.ledger.rules.recipients import reroute
 from countersign.ledger.sent_messages import Batch, Post
 from countersign.masking.detector import Detector
-from countersign.policy.model.policy import Autonomy, EscalationLevel
+from countersign.policy.model.policy import Autonomy, EscalationLevel, Policy
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 from countersign.tools.protocol import Tools, schema_of
 
-ContextFor = Callable[[Action, EscalationLevel, str], Awaitable[list[tuple[str, str]]]]  # for this reader
+ContextFor = Callable[[Policy, Action, EscalationLevel, str], Awaitable[list[tuple[str, str]]]]  # for this reader
 Follow = Callable[[Action, set[str]], Awaitable[None]]  # with those whose screens may show it
 Place = tuple[str, str | None]  # a channel or a person, and a thread there
 
@@ -202,7 +202,7 @@ class Deliveries:
                 card = batch.posts.get(f"card:{user}")
                 if user not in action.places or not card or not card.ts or batch.is_settled(f"{key}:0"):
                     continue
-                parts = context_messages(await self._context_for(action, level, user))
+                parts = context_messages(await self._context_for(self._ledger.policy, action, level, user))
                 for left, (text, blocks) in zip(reversed(range(len(parts))), parts, strict=True):
                     await self._sender.deliver(batch, [Message(f"{key}:{left}", user, text, blocks, card.ts)])
                     if batch.delays:
@@ -251,14 +251,17 @@ class Deliveries:
         return [(admin.id, None) for admin in admins] or [(policy.approval_channel, None)]
 
     async def _addressed_parts(self, audience: str, outgoing: Outgoing) -> list[tuple[str, str, list[Block]]]:
-        """Each with its audience. Once the model has seen a `dm` gate's request, its answers stay out of a channel."""
+        """The messages that make up an outbox entry, each with its audience.
+
+        Once the model has read a `dm` gate's request or an approver's words, its answers go by DM and not to a channel.
+        """
         parts, speaker = await self._parts(outgoing), speaker_in(audience)
         if not speaker:
             return [(audience, *part) for part in parts]
         if outgoing.key.startswith(outbox.APPROVERS_WORDS):  # they are not masked
             return [(speaker, *part) for part in parts]
         is_answer = outgoing.key.startswith("answer:")
-        if is_answer and any(map(in_channel.is_confidential, await store.of_conversation(self._database, audience))):
+        if is_answer and any(map(in_channel.is_private, await store.of_conversation(self._database, audience))):
             return [*((speaker, *part) for part in parts), (audience, *in_channel.answered_by_dm(speaker))]
         return [(audience, text, in_channel.addressed(speaker, blocks)) for text, blocks in parts]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.views import autonomy, broken_glass, diffs, facts, files, grants, held_back, remarks, status
+from bot.views import autonomy, broken_glass, diffs, facts, files, grants, held_back, readers, remarks, status
 from bot.views.arguments import argument_blocks
 from bot.views.blocks import Block, actions, button, context, header, quoted, rich, rich_text, section, spans
 from bot.views.button_value import ButtonValue
@@ -28,7 +28,7 @@ def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> t
     blocks = [
         header(reveal_invisible(action.shown.title or action.tool)),
         context(f"*{action.ref}* · `{escape(action.tool)}` · {_asked_by(action)}"),
-        *_their_request(action),
+        *_their_request(action, say("Their request")),
         *_quote(say("The caller's reason") if action.caller else say("The agent's reason"), action.reason),
         *autonomy.confidence_line(action),
         {"type": "divider"},
@@ -91,7 +91,7 @@ def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
     blocks = [status.title_line(action), *([context(_asked_by(action))] if action.caller else [])]
     if action.proposed is not None:
         blocks += shown_arguments(action, schema)[0]
-    blocks += remarks.on_a_card(action)
+    blocks += [*_what_the_card_shows(action), *remarks.on_a_card(action)]
     blocks += (
         [*facts.why_again(action), section(status.status_text(action))]
         if action.state == "pending"
@@ -202,10 +202,22 @@ def _asked_by(action: Action) -> str:
     return say("asked by {who} through {client}, {when}", who=who, client=mention(A_CLIENT + caller.client), when=when)
 
 
-def _their_request(action: Action) -> list[Block]:
+def _what_the_card_shows(action: Action) -> list[Block]:
+    """For the requester: the words that their card quotes, the files that it offers, and what it leaves off."""
+    if action.caller or not action.places:
+        return []
+    return [
+        *_their_request(action, say("The card quotes you")),
+        *_quote(say("The card quotes the agent"), action.reason),
+        *files.for_the_requester(action),
+        *readers.withheld_line(action),
+    ]
+
+
+def _their_request(action: Action, label: str) -> list[Block]:
     """Each message has room of its own, so that a long one does not push out the last."""
     messages = [*(excerpt(text, LEAD_UP_LIMIT) for text in action.lead_up), excerpt(action.request, QUOTE_LIMIT)]
-    return [quoted(say("Their request"), text)] if (text := "\n".join(messages).strip()) else []
+    return [quoted(label, text)] if (text := "\n".join(messages).strip()) else []
 
 
 def _quote(label: str, text: str) -> list[Block]:

@@ -15,6 +15,12 @@ def line(action: Action) -> list[Block]:
     return [section(text, beside=each) for each in open_button(action)]
 
 
+def for_the_requester(action: Action) -> list[Block]:
+    """The button sends them the very files that an approver would get."""
+    text = "📎 " + say("Files of yours that the card offers: {count}", count=action.files_to_open)
+    return [section(text, beside=each) for each in open_button(action)]
+
+
 def open_button(action: Action) -> list[Block]:
     return [button(say("Open files"), "open_files", str(ButtonValue.of(action)))] if action.files_to_open else []
 

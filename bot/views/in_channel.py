@@ -18,6 +18,11 @@ def is_confidential(action: Action) -> bool:
     return any(review.gate.channel == DM for review in [*action.reviews, *action.graders])
 
 
+def is_private(action: Action) -> bool:
+    """Whether the model has been told something of this call that a channel may not read, and so could repeat it."""
+    return is_confidential(action) or bool(action.approvers_words)
+
+
 def standing(action: Action) -> str:
     """Of a `dm` gate's request, not even the tool, the deciders or the decision."""
     if is_confidential(action):

@@ -7,6 +7,7 @@ from bot.views.button_value import ButtonValue
 from bot.views.card import ROOM_ON_A_CARD, is_shortened, shown_arguments, shown_to_approvers
 from bot.views.edit_form import form_blocks
 from bot.views.mrkdwn import escape
+from bot.views.readers import model_hint, who_reads
 from bot.views.status import title_line
 from countersign.ledger.action import Action
 from countersign.policy.arguments import Schema
@@ -31,21 +32,28 @@ def edit_modal(action: Action, schema: Schema, button_value: ButtonValue, counts
 
 
 def reject_modal(action: Action, button_value: ButtonValue) -> Block:
-    blocks = [title_line(action), _words(say("Reason"), say("The requester and the agent will read this."))]
+    blocks = [title_line(action), _words(say("Reason"), model_hint(action)), who_reads(action)]
     return modal(say("Reject {ref}", ref=action.ref), blocks, "reject", str(button_value), say("Reject"), say("Cancel"))
 
 
 def respond_modal(action: Action, button_value: ButtonValue) -> Block:
-    answer = _words(say("Answer"), say("The tool will not run. Answer in its place, or point the agent to another."))
+    hint = say("The tool will not run. Answer in its place, or point the agent to another.")
+    blocks = [title_line(action), _words(say("Answer"), f"{hint} {model_hint(action)}"), who_reads(action)]
     title = say("Respond to {ref}", ref=action.ref)
-    return modal(title, [title_line(action), answer], "respond", str(button_value), say("Send"), say("Cancel"))
+    return modal(title, blocks, "respond", str(button_value), say("Send"), say("Cancel"))
 
 
 def break_glass_modal(action: Action, schema: Schema, button_value: ButtonValue, gates: list[str]) -> Block:
     others = [each.gate.name for each in action.reviews if not each.satisfied and each.gate.name not in gates]
     effect = say("It still waits for: {gates}", gates=escape(titles_of(others))) if others else say("It runs at once.")
     reason = _words(say("Reason"), say("Its approvers and the admins hear at once, and someone judges it afterwards."))
-    blocks = [title_line(action), *shown_arguments(action, schema)[0], section(f"🚨 {effect}"), reason]
+    blocks = [
+        title_line(action),
+        *shown_arguments(action, schema)[0],
+        section(f"🚨 {effect}"),
+        reason,
+        who_reads(action),
+    ]
     return modal(say("Break glass"), blocks, "break_glass", str(button_value), say("Break glass"), say("Cancel"))
 
 

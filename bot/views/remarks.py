@@ -4,6 +4,7 @@ from bot.views import status
 from bot.views.blocks import Block, actions, button, context, modal, plain, rich, rich_text, section, spans
 from bot.views.button_value import ButtonValue
 from bot.views.mrkdwn import excerpt, mention, without_mentions
+from bot.views.readers import who_reads
 from countersign.ledger.action import Action
 from countersign.ledger.remark import Remark, in_order
 from countersign.ledger.rules.remarks import LONGEST_REMARK, question_of
@@ -77,17 +78,22 @@ def ask_modal(action: Action, metadata: str) -> Block:
         reader = say("{who} is a program, so it goes to the people who own it.", who=mention(action.requester))
     effect = context(f"{reader} " + say("It decides nothing, and the deadline stays."))
     return _form(
-        say("Ask about {ref}", ref=action.ref), "ask", metadata, say("Question"), [status.title_line(action), effect]
+        action,
+        say("Ask about {ref}", ref=action.ref),
+        "ask",
+        metadata,
+        say("Question"),
+        [status.title_line(action), effect],
     )
 
 
 def answer_modal(action: Action, question: Remark, metadata: str) -> Block:
     lead = [status.title_line(action), rich_text(*_quote(question))]
-    return _form(say("Answer"), "answer", metadata, say("Answer"), lead)
+    return _form(action, say("Answer"), "answer", metadata, say("Answer"), lead)
 
 
 def note_modal(action: Action, metadata: str) -> Block:
-    return _form(say("Add a note"), "add_note", metadata, say("Note"), [status.title_line(action)])
+    return _form(action, say("Add a note"), "add_note", metadata, say("Note"), [status.title_line(action)])
 
 
 def reading_modal(action: Action) -> Block:
@@ -95,11 +101,11 @@ def reading_modal(action: Action) -> Block:
     return modal(say("Questions and notes"), [status.title_line(action), *blocks], close=say("Close"))
 
 
-def _form(title: str, callback_id: str, metadata: str, label: str, lead: list[Block]) -> Block:
+def _form(action: Action, title: str, callback_id: str, metadata: str, label: str, lead: list[Block]) -> Block:
     element = {"type": "plain_text_input", "action_id": WORDS, "multiline": True, "max_length": LONGEST_REMARK}
     hint = plain(say("Everyone who sees the card will read this as you write it. The agent will not."))
     words = {"type": "input", "block_id": WORDS, "label": plain(label), "hint": hint, "element": element}
-    return modal(title, [*lead, words], callback_id, metadata, say("Send"), say("Cancel"))
+    return modal(title, [*lead, words, who_reads(action)], callback_id, metadata, say("Send"), say("Cancel"))
 
 
 def _button_for(button_value: ButtonValue, question: Remark) -> Block:

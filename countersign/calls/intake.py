@@ -10,7 +10,7 @@ from countersign.calls.counting import counting
 from countersign.calls.lookups import Lookups
 from countersign.calls.proposal import InvalidArguments, Proposal, UnknownTool
 from countersign.db.database import Session
-from countersign.ledger import definitions, store, totals
+from countersign.ledger import audience, definitions, store, totals
 from countersign.ledger.action import Action, conceal
 from countersign.ledger.change import Change, Refused
 from countersign.ledger.ledger import Ledger
@@ -59,6 +59,7 @@ class Intake:
             action.created_at = ledger.clock.now()  # under the lock, so that this is the order in which calls counted
             change = Change(action.model_copy(deep=True), policy, action.created_at, journal=proposal.journal)
             admit(change, call, verdict, proposal.failures, server, bool(is_in_sample), is_in_doubt)
+            audience.withhold(policy, proposal.thread, change.action, list(proposal.lead_up))
             if evidence and self._may_get_a_card(change.action):
                 change.action.unsupported = evidence.grounding(action).unsupported
             if await ledger.commit(change, session):
@@ -198,7 +199,7 @@ class Intake:
             created_at=self._ledger.clock.now(),
         )
         secrets = [arguments.get(name) for name in policy.rules_for(action.tool).secret]
-        quotes = [conceal(text, secrets) for text in (*proposal.lead_up, proposal.request, proposal.reason)]
+        quotes = [conceal(text, secrets) for text in (*proposal.lead_up.values(), proposal.request, proposal.reason)]
         if proposal.evidence:
             quotes = [proposal.evidence.quote(text, action) for text in quotes]
         *action.lead_up, action.request, action.reason = (text[:LONGEST_QUOTE] for text in quotes)

@@ -1,10 +1,11 @@
 """A call as its origin submits it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from countersign.ledger.action import Action, Caller
+from countersign.ledger.audience import Thread
 from countersign.ledger.journal import JournalEntry
 from countersign.ledger.people import Actor
 from countersign.policy.argument_messages import ArgumentProblem
@@ -31,7 +32,8 @@ class Proposal:
     call_key: str
     request: str = ""  # the requester's words
     reason: str = ""  # the agent's
-    lead_up: Sequence[str] = ()  # the requester's earlier messages, if the request took several
+    lead_up: Mapping[int, str] = field(default_factory=dict)  # the requester's earlier messages, by turn
+    thread: Thread = field(default_factory=Thread)  # which says who may read those
 
     caller: Caller | None = None  # for a call from outside Slack
     may_run_it: bool = False  # and whether that caller can run a tool itself

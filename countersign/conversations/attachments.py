@@ -1,6 +1,7 @@
 """The files that came with people's messages. Only what names them is stored: their bytes stay in Slack."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal, Protocol
 
 from countersign.db.database import Session
@@ -59,11 +60,18 @@ class FileSource(Protocol):
 
 
 async def behind(session: Session, action: Action) -> list[Attachment]:
-    """Those that its card counts. What its requester attached after it was decided is none of its approvers' affair."""
+    """The files that a request's card offers. None that were attached after it was decided is among them."""
+    files = await of_requester(session, action, until=action.outcome.at if action.outcome else None)
+    withheld = {*action.withheld.files, *action.withheld.later_files}
+    return [file for file in files[: action.files_counted] if file.id not in withheld]
+
+
+async def of_requester(session: Session, action: Action, until: datetime | None = None) -> list[Attachment]:
+    """All the files that its requester has attached in its conversation, oldest first."""
     rows = await session.rows(
         """SELECT files FROM turns
            WHERE conversation = %(id)s AND requester = %(who)s AND received_at <= coalesce(%(end)s, received_at)
            ORDER BY id""",
-        {"id": action.conversation, "who": action.requester, "end": action.outcome and action.outcome.at},
+        {"id": action.conversation, "who": action.requester, "end": until},
     )
-    return [Attachment(**file) for row in rows for file in row["files"]][: action.files_to_open]
+    return [Attachment(**file) for row in rows for file in row["files"]]

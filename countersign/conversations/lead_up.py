@@ -2,16 +2,15 @@
 
 from countersign.conversations.turns import Turn
 from countersign.db.database import Session
-from countersign.ledger import store
-from countersign.ledger.action import Action
+from countersign.ledger.audience import Thread
 
 MOST_MESSAGES = 4
 
 
-async def lead_up(session: Session, turn: Turn, tool: str) -> list[str]:
-    """What the requester wrote since their last request was met, oldest first. It is not masked yet."""
+async def lead_up(session: Session, turn: Turn, tool: str, thread: Thread) -> dict[int, str]:
+    """What the requester wrote since their last request was met, by turn and oldest first. It is not masked yet."""
     if turn.is_first:
-        return []
+        return {}
     # A message that the bot answered in its own words was blocked or failed, and led to nothing.
     rows = await session.rows(
         """SELECT turns.id, turns.text FROM turns JOIN outbox ON audience = conversation AND key = 'answer:' || turns.id
@@ -19,15 +18,14 @@ async def lead_up(session: Session, turn: Turn, tool: str) -> list[str]:
            ORDER BY ts DESC LIMIT %(most)s""",
         {"id": turn.conversation, "who": turn.requester, "most": MOST_MESSAGES},
     )
-    found = await store.read(session, "WHERE turn = ANY(%(turns)s)", {"turns": [row["id"] for row in rows]})
-    calls = [each for each in found if isinstance(each, Action)]
+    calls = thread.calls
     met = {call.turn for call in calls if call.state == "done" and (call.tool == tool or call.reviews)}
-    messages: list[str] = []
+    messages: dict[int, str] = {}
     for row in rows:
         if row["id"] in met:
             break
         text = row["text"]
         for call in calls:  # a summary may have taken them out of the thread
             text = call.conceal(text)
-        messages.insert(0, text)
+        messages = {row["id"]: text} | messages
     return messages

@@ -212,15 +212,15 @@ async def end_turn(
     )
 
 
-async def transcript(session: Session, conversation: str) -> list[tuple[str, str]]:
-    """Each message that was taken up, with its answer, unmasked. Unlike the checkpoint, this is never summarized."""
+async def transcript(session: Session, conversation: str) -> dict[int, tuple[str, str]]:
+    """Each message that was taken up, with its answer, by turn. It is neither masked nor ever summarized."""
     rows = await session.rows(
-        """SELECT turns.text AS asked, coalesce(outbox.text, '') AS answer
+        """SELECT turns.id, turns.text AS asked, coalesce(outbox.text, '') AS answer
            FROM turns LEFT JOIN outbox ON audience = conversation AND key = 'answer:' || turns.id
            WHERE conversation = %(id)s AND state <> 'held' ORDER BY ts""",
         {"id": conversation},
     )
-    return [(row["asked"], row["answer"]) for row in rows]
+    return {row["id"]: (row["asked"], row["answer"]) for row in rows}
 
 
 async def load_vault(session: Session, conversation: str) -> list[dict[str, Any]]:

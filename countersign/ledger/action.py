@@ -75,6 +75,14 @@ class Presentation(Part):
     secret: list[str] = []
 
 
+class Withheld(Part):
+    """What is kept off the card because it concerns a request with other readers. See `audience.py`."""
+
+    has_words: bool = False  # earlier messages, or the agent's reason
+    files: list[str] = []  # the ids of those among `attachments`
+    later_files: list[str] = []  # and of those that came while it waited, which `later_attachments` leaves out
+
+
 class MovedPin(Part):
     name: str
     was: Any
@@ -140,6 +148,7 @@ class Action(Part):
     reason: str = ""  # the agent's
     attachments: int = 0  # the requester's files in the conversation, when the call was made
     later_attachments: int = 0  # those that came while it waited, which no condition counts
+    withheld: Withheld = Withheld()
     definition: str = ""  # the digest of the tool that this revision is a call of
     facts: dict[str, Any] = {}
     first_facts: dict[str, Any] | None = None  # those of the first verdict, once they have been fetched again
@@ -210,7 +219,12 @@ class Action(Part):
 
     @property
     def files_to_open(self) -> int:
-        return self.attachments + self.later_attachments
+        return self.attachments - len(self.withheld.files) + self.later_attachments
+
+    @property
+    def files_counted(self) -> int:
+        """How many of the conversation's files it has either offered or withheld."""
+        return self.attachments + self.later_attachments + len(self.withheld.later_files)
 
     @property
     def grants_used(self) -> list[str]:

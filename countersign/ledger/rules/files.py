@@ -1,7 +1,10 @@
 """The requester's files, as a request's approvers get them. None of this changes a verdict."""
 
+from collections.abc import Sequence
+
 from countersign.db.job import job
 from countersign.ledger.action import Action
+from countersign.ledger.audience import takes_later_files
 from countersign.ledger.change import Change, Refused
 from countersign.ledger.people import Actor
 from countersign.ledger.rules.eligibility import may_see
@@ -9,15 +12,24 @@ from countersign.text.i18n import say
 
 
 def lacks_files(action: Action, in_conversation: int) -> bool:
-    return action.state == "pending" and in_conversation > action.files_to_open
+    return action.state == "pending" and in_conversation > action.files_counted
 
 
-def add_files(change: Change, in_conversation: int) -> None:
-    """Those that came while it waits, as when an approver has asked for a photo."""
+def add_files(change: Change, in_conversation: Sequence[str], waiting: Sequence[Action]) -> None:
+    """Offer the files that came while it waits, as when an approver has asked for a photo.
+
+    `in_conversation` has the ids of all the requester's files there, and `waiting` the turn's pending requests.
+    """
     action = change.action
-    if lacks_files(action, in_conversation):
-        change.record("files_added", action.requester, "requester", count=in_conversation - action.files_to_open)
-        action.later_attachments = in_conversation - action.attachments
+    if not lacks_files(action, len(in_conversation)):
+        return
+    new = in_conversation[action.files_counted :]
+    if takes_later_files(change.policy, action, waiting):
+        change.record("files_added", action.requester, "requester", count=len(new))
+        action.later_attachments += len(new)
+    else:
+        action.withheld.later_files += new
+        change.jobs.append(job("show", action.id))
 
 
 def open_files(change: Change, actor: Actor) -> None:

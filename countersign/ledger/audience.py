@@ -1,0 +1,121 @@
+"""What a request may carry from the rest of its thread to its own readers.
+
+A requester's words and files belong to the first request that they led to. A later request may show them only if its
+card goes to the same channel, or by DM to the same people. The model has read the whole thread, so once the thread
+holds anything that a card's readers may not see, nothing that a model wrote goes on that card.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from countersign.ledger.action import Action, Withheld
+from countersign.ledger.people import is_person
+from countersign.policy.model.field_types import DM
+from countersign.policy.model.policy import Policy
+
+
+@dataclass(frozen=True)
+class ThreadMessage:
+    turn: int
+    files: Sequence[str] = ()  # their ids
+    has_listed_requests: bool = False  # in its turn, the model was given requests of other threads
+    is_unreadable: bool = False  # the row of one of its calls is, so who may see that call is not known
+
+
+@dataclass(frozen=True)
+class Thread:
+    messages: Sequence[ThreadMessage] = ()  # the requester's, oldest first
+    calls: Sequence[Action] = ()
+
+
+def may_show(policy: Policy, other: Action, on: Action) -> bool:
+    """Whether the readers of the request `on` may be shown the call `other`, and what led to it."""
+    if other.id == on.id:
+        return True
+    if not (other.reviews or other.graders or other.places):  # it had no card
+        return other.tool == on.tool or not is_confidential(policy, other)
+    reviews = [*on.reviews, *on.graders]
+    if not (reviews or on.places):  # it may get a card later, and there is no telling where
+        return False
+    people = {holder for review in reviews if review.gate.channel == DM for holder in review.holders}
+    channels = {policy.channel_of(review.gate) for review in reviews} - {DM} | _channels_with_a_card(on)
+    asked = [*(review for review in other.reviews if review.stage or review.grant), *other.graders]
+    their_people = {"requester", *(holder for review in asked for holder in review.holders)}
+    their_channels = _channels_with_a_card(other) | {policy.channel_of(each.gate) for each in asked if each.grant}
+    return people <= their_people and channels <= their_channels
+
+
+def is_confidential(policy: Policy, action: Action) -> bool:
+    """Whether it met a `channel: dm` gate, or was denied and is of a tool that has one."""
+    gates = [review.gate for review in [*action.reviews, *action.graders]]
+    if action.state == "denied" and not gates:
+        gates = list(policy.gates_for(action.tool))
+    return any(gate.channel == DM for gate in gates)
+
+
+def private_turns(policy: Policy, thread: Thread, action: Action) -> set[int]:
+    """The turns before the action's own whose words and files its readers may not see.
+
+    A message that raised no request belongs to the next one that did. If it follows a confidential request, it
+    belongs to that one as well, since it may be about it.
+    """
+    private, unclaimed = set[int](), list[int]()
+    follows_a_secret = False
+    for message in _before(thread, action):
+        requests = [call for call in thread.calls if call.turn == message.turn and _has_an_audience(policy, call)]
+        if not requests and not message.is_unreadable:
+            unclaimed.append(message.turn)
+            private.update([message.turn] if follows_a_secret else [])
+            continue
+        hidden = [request for request in requests if not may_show(policy, request, action)]
+        if len(hidden) == len(requests):
+            private.update([*unclaimed, message.turn])
+        unclaimed = []
+        follows_a_secret = any(is_confidential(policy, request) for request in hidden)
+    return private
+
+
+def model_knows_more_from(policy: Policy, thread: Thread, action: Action) -> list[int]:
+    """The turns, in order, in which the model read something that the action's readers may not see."""
+    turns = {call.turn for call in thread.calls if not may_show(policy, call, action)}
+    return [
+        each.turn for each in thread.messages if each.turn in turns or each.has_listed_requests or each.is_unreadable
+    ]
+
+
+def withhold(policy: Policy, thread: Thread, action: Action, quoted_turns: Sequence[int]) -> None:
+    """Take from a newly judged action whatever its readers may not see. `quoted_turns` are those of its `lead_up`."""
+    private = private_turns(policy, thread, action)
+    lead_up = [text for turn, text in zip(quoted_turns, action.lead_up, strict=True) if turn not in private]
+    model_knows_more = bool(model_knows_more_from(policy, thread, action))
+    action.withheld = Withheld(
+        has_words=lead_up != action.lead_up or (model_knows_more and bool(action.reason)),
+        files=[file for message in thread.messages if message.turn in private for file in message.files],
+    )
+    action.lead_up = lead_up
+    if model_knows_more:
+        action.reason = ""
+        action.confidence = action.confidence and action.confidence.model_copy(update={"summary": ""})
+
+
+def takes_later_files(policy: Policy, action: Action, waiting: Iterable[Action]) -> bool:
+    """Whether a file that arrives while several requests of one message wait may go on this one's card.
+
+    The file is taken to be for those about which an approver has asked, or else for any of them.
+    """
+    waiting = list(waiting)
+    questioned = [each for each in waiting if any(remark.kind == "question" for remark in each.remarks)]
+    return all(may_show(policy, each, action) for each in questioned or waiting)
+
+
+def _before(thread: Thread, action: Action) -> Sequence[ThreadMessage]:
+    turns = [message.turn for message in thread.messages]
+    return thread.messages[: turns.index(action.turn)] if action.turn in turns else thread.messages
+
+
+def _has_an_audience(policy: Policy, call: Action) -> bool:
+    return bool(call.reviews or call.graders or call.places) or is_confidential(policy, call)
+
+
+def _channels_with_a_card(action: Action) -> set[str]:
+    return {place for place in action.places if not is_person(place)}
