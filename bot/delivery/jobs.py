@@ -29,6 +29,7 @@ from countersign.ledger.rules.recipients import reroute
 from countersign.ledger.sent_messages import Batch, Post
 from countersign.masking.detector import Detector
 from countersign.policy.model.policy import Autonomy, EscalationLevel, Policy
+from countersign.policy.unattended import runs_unasked_by_glob
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 from countersign.tools.protocol import Tools, schema_of
@@ -112,7 +113,8 @@ class Deliveries:
         subject = f"definition:{definition_id}"
         async with self._locks.hold(subject):
             held = await definitions.by_id(self._database, definition_id)
-            await self._show_admins(subject, *definition_card(held), is_moot=not held.is_present)
+            card = definition_card(held, runs_unasked_by_glob(self._ledger.policy, held.tool))
+            await self._show_admins(subject, *card, is_moot=not held.is_present)
 
     async def _send_outgoing(self, audience: str, outgoing: Outgoing, batch: Batch) -> None:
         for index, (readers, text, blocks) in enumerate(await self._addressed_parts(audience, outgoing)):

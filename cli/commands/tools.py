@@ -1,4 +1,4 @@
-"""`countersign tools`: the new and changed tools that `on_tool_change: hold` keeps back."""
+"""`countersign tools`: the new and changed tools that wait for an admin to accept them."""
 
 import getpass
 from datetime import UTC, datetime

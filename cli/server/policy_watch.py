@@ -65,6 +65,7 @@ class PolicyWatch:
 
     async def _adopt(self, policy: Policy) -> None:
         await self._ledger.adopt(policy)
+        self._servers.index()  # with no wait between, so that a wider glob never offers a tool that must be held
         log.info("policy_in_force", policy=policy.digest)
         for warning in missing_channels(policy, self._settings):
             log.warning("channel_not_set_up", detail=warning)

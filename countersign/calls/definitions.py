@@ -1,12 +1,14 @@
-"""Holds the tools that the servers list against those on record, and keeps back what awaits an admin's Accept."""
+"""Compares the tools that the servers list with those on record, and keeps back those that an admin must accept."""
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 
 from countersign.ledger import definitions
 from countersign.ledger.action import Action
 from countersign.ledger.change import SYSTEM, Refused
+from countersign.ledger.definitions import Definition
 from countersign.ledger.ledger import Ledger
 from countersign.policy.tool_spec import ToolSpec
 from countersign.tools.servers import ToolServers
@@ -17,7 +19,8 @@ class DefinitionWatch:
         self._ledger = ledger
         self._servers = servers
         self._noted: dict[str, set[str]] = {}  # by server: the digests that this replica last saw there
-        self._accepted: set[str] = set()
+        self._histories: dict[tuple[str, str], list[Definition]] = {}  # by server and the tool's own name
+        self._released: set[str] = set()  # the digests whose hold this replica has ended
         self._looking = asyncio.Lock()
 
     async def start(self) -> None:
@@ -26,12 +29,17 @@ class DefinitionWatch:
         await self.look()
 
     async def look(self) -> None:
-        """Each replica reports only changes of its own view, so two that see different versions do not take turns."""
+        """Record what has changed, and bring the holds in line with the policy and with what admins have accepted.
+
+        Each replica reports only changes of its own view, so two that see different versions do not take turns.
+        """
         async with self._looking:
             specs = list(self._servers.declared.values())
             await self._note(specs)
-            if doubtful := {spec.digest for spec in specs} - self._accepted:
-                await self._learn_of_acceptances(doubtful)
+            if doubtful := [spec for spec in specs if not (self._may_offer(spec) and self._is_accepted(spec))]:
+                await self._read_histories(doubtful)
+                for spec in doubtful:
+                    await self._settle(spec)
             if {spec.name for spec in specs if not self._may_offer(spec)} != self._servers.held.keys():
                 self._servers.index()
 
@@ -47,23 +55,49 @@ class DefinitionWatch:
         return True
 
     def _may_offer(self, spec: ToolSpec) -> bool:
-        return self._ledger.policy.on_tool_change != "hold" or spec.run_by_caller or spec.digest in self._accepted
+        return not definitions.why_held(self._ledger.policy, spec, self._history(spec))
+
+    def _history(self, spec: ToolSpec) -> list[Definition]:
+        return self._histories.get((spec.server, spec.own_name), [])
+
+    def _on_record(self, spec: ToolSpec) -> Definition | None:
+        return next((each for each in self._history(spec) if each.digest == spec.digest), None)
+
+    def _is_accepted(self, spec: ToolSpec) -> bool:
+        return bool((recorded := self._on_record(spec)) and recorded.accepted_at)
 
     async def _note(self, specs: list[ToolSpec]) -> None:
-        by_server = defaultdict(list)
+        by_server = defaultdict[str, list[ToolSpec]](
+            list, {name: [] for name in filter(self._servers.is_up, self._servers.names)}
+        )
         for spec in specs:
             by_server[spec.server].append(spec)
         for server, listed in by_server.items():
-            noted = self._noted.get(server, set())
-            if changed := [spec for spec in listed if spec.digest not in noted]:
+            changed = [spec for spec in listed if spec.digest not in self._noted.get(server, ())]
+            if changed or server not in self._noted:
                 await definitions.note(self._ledger, server, changed)
+                await self._read_histories(changed)
             self._noted[server] = {spec.digest for spec in listed}
 
-    async def _learn_of_acceptances(self, digests: set[str]) -> None:
-        ledger = self._ledger
-        for each in await definitions.by_digests(ledger.database, digests):
-            if each.accepted_at:
-                self._accepted.add(each.digest)
-            elif each.is_present and ledger.policy.on_tool_change != "hold":
-                with suppress(Refused):  # another replica was first
-                    await definitions.accept(ledger.database, each.id, SYSTEM, "", ledger.clock.now())
+    async def _read_histories(self, specs: Collection[ToolSpec]) -> None:
+        found = defaultdict(list)
+        for each in await definitions.of_tools(self._ledger.database, specs):
+            found[each.server, each.own_name].append(each)
+        self._histories |= found
+
+    async def _settle(self, spec: ToolSpec) -> None:
+        """Make the record agree with this replica's policy.
+
+        A hold is ended only once, so between two replicas with different policies, the one that holds prevails.
+        """
+        ledger, recorded = self._ledger, self._on_record(spec)
+        if not (recorded and recorded.is_present):
+            return
+        if not self._may_offer(spec):
+            self._released.discard(spec.digest)
+            if recorded.accepted_at:
+                await definitions.put_on_hold(ledger, spec)
+        elif not recorded.accepted_at and spec.digest not in self._released:
+            with suppress(Refused):  # another replica was first
+                await definitions.accept(ledger.database, recorded.id, SYSTEM, "", ledger.clock.now())
+            self._released.add(spec.digest)

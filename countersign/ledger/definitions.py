@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, LiteralString
+from typing import Any, Literal, LiteralString
 
 from psycopg.types.json import Json
 
@@ -16,7 +16,9 @@ from countersign.ledger.change import SYSTEM, Refused
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS
 from countersign.ledger.rules.redefine import differences
+from countersign.policy.model.policy import Policy
 from countersign.policy.tool_spec import ToolSpec
+from countersign.policy.unattended import runs_unasked_by_glob
 from countersign.text.i18n import say
 
 LONGEST_NEWS = 8000  # characters
@@ -33,7 +35,17 @@ class Definition:
     sighting: int
     accepted_by: str | None
     accepted_at: datetime | None
+    is_unreviewed: bool  # it came after its server was first seen, and no admin has accepted it
     is_present: bool
+
+    @property
+    def own_name(self) -> str:
+        return str(self.definition["name"])
+
+    def vouches_for(self, spec: ToolSpec) -> bool:
+        """Whether another version of this tool counts as known. A reader does not vouch for a version that writes."""
+        only_read = self.definition["annotations"].get("readOnlyHint")
+        return bool(self.accepted_at) and not self.is_unreviewed and (spec.read_only or not only_read)
 
     @property
     def headline(self) -> str:
@@ -53,31 +65,75 @@ class Definition:
         )
 
 
+def why_held(policy: Policy, spec: ToolSpec, history: Sequence[Definition]) -> Literal["", "on_tool_change", "glob"]:
+    """Why a tool must wait for an admin, or "" if it need not. `history` is every definition that it has had."""
+    if spec.run_by_caller:  # `caller_tools` are the operator's own words
+        return ""
+    if policy.on_tool_change == "hold" and not any(each.accepted_at for each in history if each.digest == spec.digest):
+        return "on_tool_change"
+    is_known = any(each.vouches_for(spec) for each in history)
+    return "glob" if not is_known and runs_unasked_by_glob(policy, spec.name) else ""
+
+
 async def note(ledger: Ledger, server: str, specs: Sequence[ToolSpec]) -> None:
-    """Record those that are not as they were last seen. The first sight of a server is accepted, and is no news."""
-    now, holds = ledger.clock.now(), ledger.policy.on_tool_change == "hold"
+    """Record the tools that differ from when they were last seen, and tell the admins.
+
+    A server's first listing, even an empty one, is accepted with no news.
+    """
     async with ledger.database.exclusively("definitions") as session:
-        known = await _select(session, "WHERE server = %(server)s", {"server": server})
+        first_sight = "INSERT INTO listed_servers VALUES (%(server)s) ON CONFLICT DO NOTHING RETURNING name"
+        is_news = not await session.rows(first_sight, {"server": server}) and bool(server)
+        known = await of_tools(session, specs)
         present = {each.digest for each in known if each.is_present}
         if not (unseen := [spec for spec in specs if spec.digest not in present]):
             return
-        is_news = bool(server and known)  # `caller_tools` are the operator's own words
-        accepted = {each.definition["name"]: each.definition for each in known if each.accepted_at}
-        rows = [
-            {"digest": spec.digest, "name": spec.own_name, "tool": spec.name, "definition": spec.definition}
-            | {"before": accepted.get(spec.own_name)}
-            for spec in unseen
-        ]
-        by, at = (None, None) if holds and is_news else (SYSTEM, now)
+        rows = []
+        for spec in unseen:
+            history = [each for each in known if each.own_name == spec.own_name]
+            is_held = is_news and bool(why_held(ledger.policy, spec, history))
+            rows.append(
+                {"digest": spec.digest, "name": spec.own_name, "tool": spec.name, "definition": spec.definition}
+                | {"before": _baseline(ledger.policy, spec, history), "is_held": is_held}
+            )
         await session.rows(
-            """INSERT INTO definitions (digest, server, name, tool, definition, before, accepted_by, accepted_at)
-               SELECT digest, %(server)s, name, tool, definition, before, %(by)s, %(at)s
-               FROM json_to_recordset(%(rows)s) AS seen(digest text, name text, tool text, definition json, before json)
+            """INSERT INTO definitions
+                   (digest, server, name, tool, definition, before, accepted_by, accepted_at, is_unreviewed)
+               SELECT digest, %(server)s, name, tool, definition, before, CASE WHEN NOT is_held THEN %(by)s END,
+                      CASE WHEN NOT is_held THEN %(now)s END, %(is_news)s
+               FROM json_to_recordset(%(rows)s)
+                   AS seen(digest text, name text, tool text, definition json, before json, is_held boolean)
                ON CONFLICT (digest) DO UPDATE SET sighting = DEFAULT, tool = excluded.tool, before = excluded.before""",
-            {"server": server, "by": by, "at": at, "rows": Json(rows)},
+            {"server": server, "by": SYSTEM, "now": ledger.clock.now(), "is_news": is_news, "rows": Json(rows)},
         )
         if is_news:
             await _announce(ledger, session, server, unseen)
+
+
+async def put_on_hold(ledger: Ledger, spec: ToolSpec) -> None:
+    """Ask the admins about a tool that was offered with only a notice, and that a glob would now let run unasked."""
+    async with ledger.database.exclusively("definitions") as session:
+        history = await of_tools(session, [spec])
+        offered = next((each for each in history if each.digest == spec.digest and each.accepted_at), None)
+        if not (offered and why_held(ledger.policy, spec, history)):  # another replica or an admin was first
+            return
+        before = _baseline(ledger.policy, spec, history)
+        await session.rows(
+            """UPDATE definitions SET accepted_by = NULL, accepted_at = NULL, tool = %(tool)s, before = %(before)s
+               WHERE id = %(id)s""",
+            {"id": offered.id, "tool": spec.name, "before": Json(before) if before else None},
+        )
+        await ledger.record(session, "tool_held", **_named(offered) | {"tool": spec.name})
+        await session.enqueue(job("define", offered.id))
+        # Its card may be an old one, and an updated card notifies nobody.
+        news = say("{tool} is now on hold, since a glob in the policy would let it run with no card.", tool=spec.name)
+        await outbox.tell(session, ADMINS, f"tool held:{offered.id}:{offered.accepted_at}", news)
+
+
+def _baseline(policy: Policy, spec: ToolSpec, history: Sequence[Definition]) -> dict[str, Any] | None:
+    """The definition to show a change against. For a tool that a glob lets run, only one that was reviewed will do."""
+    needs_review = runs_unasked_by_glob(policy, spec.name) and not any(each.vouches_for(spec) for each in history)
+    accepted = [each for each in history if each.accepted_at and not (needs_review and each.is_unreviewed)]
+    return accepted[-1].definition if accepted else None
 
 
 async def accept(database: Database, which: int, by: str, role: str, now: datetime) -> None:
@@ -88,13 +144,16 @@ async def accept(database: Database, which: int, by: str, role: str, now: dateti
         if not held.is_present:
             raise Refused(say("{tool} has changed again since. Nothing was accepted.", tool=held.tool))
         await session.write(
-            """WITH accepted AS (UPDATE definitions SET accepted_by = %(by)s, accepted_at = %(now)s WHERE id = %(id)s),
+            """WITH accepted AS (
+                   UPDATE definitions SET accepted_by = %(by)s, accepted_at = %(now)s, is_unreviewed = %(by_itself)s
+                   WHERE id = %(id)s),
                audited AS (
                    INSERT INTO events (at, kind, actor, role, policy, detail)
                    SELECT %(now)s, 'tool_accepted', %(by)s, %(role)s, policy, %(detail)s FROM events
                    WHERE action IS NULL AND kind = 'policy_adopted' ORDER BY id DESC LIMIT 1)
                SELECT enqueue(%(jobs)s)""",
-            {"id": which, "by": by, "role": role, "now": now, "detail": Json(_named(held))},
+            {"id": which, "by": by, "role": role, "now": now, "detail": Json(_named(held))}
+            | {"by_itself": by == SYSTEM},
             [job("define", which)],
         )
 
@@ -107,6 +166,12 @@ async def by_id(session: Session, which: int) -> Definition:
 
 async def by_digests(session: Session, digests: Collection[str]) -> list[Definition]:
     return await _select(session, "WHERE digest = ANY(%(digests)s::text[])", {"digests": list(digests)})
+
+
+async def of_tools(session: Session, specs: Collection[ToolSpec]) -> list[Definition]:
+    """Every definition that these tools have had."""
+    where = "WHERE (server, name) IN (SELECT * FROM unnest(%(servers)s::text[], %(names)s::text[]))"
+    return await _select(session, where, {"servers": [s.server for s in specs], "names": [s.own_name for s in specs]})
 
 
 async def on_hold(session: Session) -> list[Definition]:
@@ -132,7 +197,7 @@ async def _announce(ledger: Ledger, session: Session, server: str, specs: Sequen
         kind = "tool_changed" if each.before else "tool_added"
         await ledger.record(session, kind, **_named(each), held=not each.accepted_at, difference=each.difference)
     names = {spec.own_name for spec in specs}
-    cards = [each for each in known if not each.accepted_at and each.definition["name"] in names]
+    cards = [each for each in known if not each.accepted_at and each.own_name in names]
     await session.enqueue(*(job("define", each.id) for each in cards))
     if offered := [each for each in news if each.accepted_at]:
         text = "\n\n".join(f"{each.headline}\n{each.difference}" for each in offered)
@@ -144,7 +209,7 @@ async def _announce(ledger: Ledger, session: Session, server: str, specs: Sequen
 async def _select(session: Session, where: LiteralString, parameters: Parameters) -> list[Definition]:
     """In the order in which they were last seen."""
     rows = await session.rows(
-        f"""SELECT id, digest, server, tool, definition, before, sighting, accepted_by, accepted_at,
+        f"""SELECT id, digest, server, tool, definition, before, sighting, accepted_by, accepted_at, is_unreviewed,
                    NOT EXISTS (SELECT FROM definitions later WHERE (later.server, later.name) = (seen.server, seen.name)
                                AND later.sighting > seen.sighting) AS is_present
             FROM definitions seen {where} ORDER BY sighting""",
