@@ -12,9 +12,8 @@ from slack_bolt.async_app import AsyncApp
 from agent.slow_calls import slow_model_calls
 from bot.listeners.over_http import answer_slack
 from cli.server.health import Health
-from cli.server.metrics import scrape
+from cli.server.metrics import scrape, why_metrics_need_a_token
 from countersign.settings.environment import Settings
-from countersign.settings.metrics import why_metrics_need_a_token
 from gateway.app import Gateway
 
 

@@ -11,9 +11,18 @@ from countersign.db.job import QUEUES
 from countersign.ledger.action import A_CLIENT, WAITS_FOR_PEOPLE
 from countersign.ledger.ledger import Ledger
 from countersign.records import gauges
+from countersign.settings.environment import Settings
+from countersign.settings.network import is_loopback
 from escalation.sweep import Sweep
 
 WINDOW = timedelta(hours=1)
+
+
+def why_metrics_need_a_token(settings: Settings, has_gateway: bool) -> str:
+    """The reason that others may reach the port, or "" if there is none."""
+    if has_gateway:
+        return "other agents use this port"
+    return "" if is_loopback(settings.host) else "HOST is not a loopback address"
 
 
 async def scrape(ledger: Ledger, sweep: Sweep) -> bytes:

@@ -5,8 +5,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import SecretStr
 
+from cli.server.metrics import why_metrics_need_a_token
 from countersign.settings.environment import Settings
-from countersign.settings.metrics import why_metrics_need_a_token
 from tests.harness.world import MINA
 
 

@@ -14,6 +14,7 @@ from cli.commands.doctor.models import examine_model
 from cli.commands.doctor.slack import examine_slack
 from cli.resources import logins_for, try_each
 from cli.server.logs import secrets_pattern, set_up_logs
+from cli.server.metrics import why_metrics_need_a_token
 from countersign.policy.lint.against_tools import misfits
 from countersign.policy.load import load_policy
 from countersign.policy.model.policy import Policy
@@ -21,7 +22,6 @@ from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import AgentConfig, load_agent
 from countersign.settings.environment import Settings
 from countersign.settings.errors import ConfigError, UsageError
-from countersign.settings.metrics import why_metrics_need_a_token
 from countersign.text.plurals import counted
 from countersign.tools.servers import ToolServers
 from escalation.channels import MailServer, NotSetUp, routing_key, routing_references, sends_mail
