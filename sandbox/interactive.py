@@ -13,7 +13,7 @@ from sandbox.delivery import NO_ANSWER, Delivery
 from sandbox.directory import APP_ID, BOT_USER_ID, TEAM_ID
 from sandbox.files import File
 from sandbox.mrkdwn import Json
-from sandbox.surfaces import Message, View, buttons_in, new_id, with_ids
+from sandbox.surfaces import SUBMIT, Message, Position, View, button_at, buttons_in, new_id, with_ids
 from sandbox.workspace import Trigger, Workspace, thread_ts_of
 
 
@@ -162,6 +162,13 @@ class InteractiveWorkspace(Workspace):
         if label not in where.buttons:
             raise LookupError(f"There is no {label!r} button in {where}")
         return await self.press(user, where, buttons_in(where.blocks)[where.buttons.index(label)], socket)
+
+    async def click_at(self, user: str, where: Message | View, position: Position) -> bool:
+        """Press whichever button is at that position now, as a pointer that has not moved does. False if none is."""
+        if position == SUBMIT:
+            return isinstance(where, View) and "submit" in where.raw and not await self.submit_view(where, {})
+        button = button_at(where.blocks, position)
+        return button is not None and await self.press(user, where, button)
 
     async def press(self, user: str, where: Message | View, button: Json, socket: int | None = None) -> bool:
         if (where.user if isinstance(where, View) else where.visible_to) not in (None, user):

@@ -10,6 +10,9 @@ from sandbox.files import File
 from sandbox.mrkdwn import Json
 from sandbox.reader import Reader, plain, walk
 
+Position = tuple[int, int]  # of a button: its block's index, and its own within the block
+SUBMIT: Position = (-1, 0)  # a modal's submit button, which is below the blocks
+
 
 def new_id(prefix: str) -> str:
     return prefix + secrets.token_hex(6).upper()
@@ -38,6 +41,22 @@ def buttons_in(blocks: list[Json]) -> list[Json]:
         for control in _controls(block)
         if control["type"] == "button"
     ]
+
+
+def button_at(blocks: list[Json], position: Position) -> Json | None:
+    row, column = position
+    return next(iter(buttons_in(blocks[row : row + 1])[column:]), None)
+
+
+def position_of(surface: "Message | View", label: str) -> Position:
+    """Where the first button with this label is."""
+    for row, block in enumerate(surface.blocks):
+        for column, button in enumerate(buttons_in([block])):
+            if button["text"]["text"] == label:
+                return row, column
+    if isinstance(surface, View) and surface.raw.get("submit", {}).get("text") == label:
+        return SUBMIT
+    raise LookupError(f"There is no {label!r} button in {surface}")
 
 
 @dataclass(eq=False, repr=False)

@@ -10,6 +10,7 @@ import structlog
 from slack_bolt.async_app import AsyncAck
 
 from bot.slack.api import SlackApi, SlackRefused
+from bot.views.blocks import Block
 from bot.views.button_value import Garbled
 from bot.views.edit_form import first_input
 from bot.views.modals import message_modal
@@ -87,7 +88,23 @@ async def whisper(api: SlackApi, body: Payload, text: str) -> None:
                     reader = {"channel": channel, "user": body["user"]["id"], "thread_ts": where.get("thread_ts")}
                     await api.call("chat_postEphemeral", text=without_mentions(text), **reader)
                     return
-            await api.call("views_open", trigger_id=body["trigger_id"], view=message_modal(without_mentions(text)))
+            await show_modal(api, body, message_modal(without_mentions(text)))
+
+
+async def show_modal(api: SlackApi, body: Payload, view: Block) -> None:
+    """Answer a click with a modal. If the click was in a modal, the new one takes its place."""
+    if view_id := clicked_modal(body):
+        await api.call("views_update", view_id=view_id, view=view)
+    else:
+        await api.call("views_open", trigger_id=body["trigger_id"], view=view)
+
+
+def clicked_modal(body: Payload) -> str | None:
+    """The id of the modal that a click was in. None for a click in a message or on Home."""
+    match body:
+        case {"view": {"type": "modal", "id": str(view_id)}}:
+            return view_id
+    return None
 
 
 def _form_error(view: Payload, text: str) -> Answer:

@@ -1,5 +1,6 @@
 """The buttons of a card, and the forms that they open: find out who it is, and hand their word to the ledger."""
 
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,7 +8,17 @@ from functools import partial
 
 from slack_bolt.async_app import AsyncApp
 
-from bot.listeners.acknowledge import Answer, Payload, button_listener, form_listener, typed_into
+from bot.listeners.acknowledge import (
+    OUTAGES,
+    Answer,
+    Payload,
+    button_listener,
+    clicked_modal,
+    form_listener,
+    show_modal,
+    typed_into,
+)
+from bot.listeners.open_request import listen_for_open
 from bot.listeners.refusals import on_record
 from bot.slack.api import SlackApi
 from bot.views import modals
@@ -18,8 +29,8 @@ from bot.views.edit_form import read_form
 from bot.views.mrkdwn import without_mentions
 from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.intake import Intake
-from countersign.db.job import TryLater, job
-from countersign.ledger import definitions, screens, store
+from countersign.db.job import TryLater
+from countersign.ledger import definitions, store
 from countersign.ledger.action import Action
 from countersign.ledger.change import Refused
 from countersign.ledger.delegation import identify_with_delegations, person_and_action
@@ -66,6 +77,7 @@ class Buttons:
         self._tracker = tracker
 
     def register(self, app: AsyncApp) -> None:
+        listen_for_open(app, self._api, self._ledger, self._intake.tools)
         recorded = partial(on_record, self._ledger)
         app.action("approve")(button_listener(self._api, recorded(self._approve)))  # Bolt tries them in order
         at_once: dict[str, Callable[[ButtonClick], Transition]] = {
@@ -89,6 +101,9 @@ class Buttons:
         for name, on_submit in forms.items():
             app.action(name)(button_listener(self._api, recorded(partial(self._open_form, name))))
             app.view(name)(form_listener(recorded(partial(self._submit, on_submit))))
+        app.action(re.compile("^read_(next|back)$"))(
+            button_listener(self._api, recorded(partial(self._open_form, "read_first")))
+        )
         app.action("break_glass")(button_listener(self._api, recorded(self._ask_why)))
         app.view("break_glass")(form_listener(recorded(partial(self._submit, self._break_glass))))
         app.action("continue")(button_listener(self._api, recorded(self._continue)))
@@ -102,9 +117,6 @@ class Buttons:
     async def _read_click(self, body: Payload, value: str) -> ButtonClick:
         button_value = ButtonValue.read(value)
         actor, action = await person_and_action(self._ledger, body["user"]["id"], button_value.action_id)
-        if button_value.is_brief and "actions" in body:  # on Home or in `pending`, and not in a form opened there
-            now = self._ledger.clock.now()
-            await screens.note_click(self._ledger.database, actor.id, action.id, body.get("response_url"), now)
         return ButtonClick(action, actor, button_value, body)
 
     async def _decide(self, transition_for: Callable[[ButtonClick], Transition], body: Payload, value: str) -> None:
@@ -132,20 +144,14 @@ class Buttons:
         await self._apply(click, partial(decide.escalate_now, decision=click.decision, roster=roster))
 
     async def _apply(self, click: ButtonClick, transition: Transition) -> None:
-        try:
-            await self._ledger.change(click.action, transition)
-        finally:
-            await self._redraw_home(click)
+        """Make the change. A modal that was clicked in loses its buttons, so a second click decides nothing more."""
+        action = await self._ledger.change(click.action, transition)
+        if clicked_modal(click.body):
+            with suppress(*OUTAGES):  # the decision stands
+                await show_modal(self._api, click.body, modals.recorded_modal(action))
 
     async def _submit(self, handle: Callable[[ButtonClick], Awaitable[Answer]], body: Payload, value: str) -> Answer:
-        click = await self._read_click(body, value)
-        answer = await handle(click)
-        await self._redraw_home(click)
-        return answer
-
-    async def _redraw_home(self, click: ButtonClick) -> None:
-        if click.button_value.is_brief:
-            await self._ledger.database.enqueue(job("home", click.actor.id, 0))
+        return await handle(await self._read_click(body, value))
 
     async def _open_form(self, name: str, body: Payload, value: str) -> None:
         click = await self._read_click(body, value)
@@ -153,7 +159,10 @@ class Buttons:
         decide.authorize(action, click.decision, "approve" if name == "read_first" else name)
         view: Block | None
         if name == "read_first":
-            view = modals.reading_modal(action, self._schema(action), button_value)
+            if not (view := modals.reading_modal(action, self._schema(action), button_value)):
+                raise Refused(
+                    say("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref)
+                )
         elif name != "edit":
             view = (
                 modals.reject_modal(action, button_value)
@@ -164,9 +173,10 @@ class Buttons:
             view = modals.edit_modal(action, self._schema(action), button_value, self._saw_all(click))
         else:
             raise Refused(say("The tool's server is down, so I cannot make the form. Try again later."))
-        await self._api.call("views_open", trigger_id=body["trigger_id"], view=view)
+        await show_modal(self._api, body, view)
 
     async def _read_on(self, click: ButtonClick) -> Answer:
+        """Approve from the last page. A form that an earlier release opened is also submitted to turn its page."""
         decide.authorize(click.action, click.decision, "approve")
         onward = replace(click.button_value, page=click.button_value.page + 1)
         if following := modals.reading_modal(click.action, self._schema(click.action), onward):
@@ -199,7 +209,7 @@ class Buttons:
         passed = break_glass.breakable(self._ledger.policy, action, click.actor, button_value.revision)
         gates = [review.gate.name for review, _ in passed]
         view = modals.break_glass_modal(action, self._schema(action), button_value, gates)
-        await self._api.call("views_open", trigger_id=body["trigger_id"], view=view)
+        await show_modal(self._api, body, view)
 
     async def _break_glass(self, click: ButtonClick) -> Answer:
         actor, revision, reason = click.actor, click.button_value.revision, click.words
@@ -215,7 +225,7 @@ class Buttons:
                 theirs.append((action, self._schema(action)))
         if not theirs:
             raise Refused(say("None of these requests is waiting for your approval."))
-        await self._api.call("views_open", trigger_id=body["trigger_id"], view=modals.approve_all_modal(theirs))
+        await show_modal(self._api, body, modals.approve_all_modal(theirs))
 
     async def _approve_all(self, body: Payload, button_values: str) -> Answer:
         """Just those that the form showed, as they were then."""

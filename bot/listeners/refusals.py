@@ -11,7 +11,7 @@ from countersign.ledger.refusals import recording_refusal
 T = TypeVar("T")
 Handler = Callable[[Payload, str], Awaitable[T]]
 
-_OTHER_WAYS_TO = {"read_first": "approve", "approve_all": "approve"}
+_OTHER_WAYS_TO = dict.fromkeys(("read_first", "read_next", "read_back", "approve_all"), "approve")
 
 
 def on_record(ledger: Ledger, handle: Handler[T]) -> Handler[T]:

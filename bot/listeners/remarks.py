@@ -4,13 +4,11 @@ from functools import partial
 
 from slack_bolt.async_app import AsyncApp
 
-from bot.listeners.acknowledge import Answer, Payload, button_listener, form_listener, typed_into
+from bot.listeners.acknowledge import Answer, Payload, button_listener, form_listener, show_modal, typed_into
 from bot.listeners.refusals import on_record
 from bot.slack.api import SlackApi
 from bot.views import remarks as views
 from bot.views.button_value import ButtonValue, read_number
-from countersign.db.job import job
-from countersign.ledger import screens
 from countersign.ledger.change import Refused
 from countersign.ledger.delegation import person_and_action
 from countersign.ledger.ledger import Ledger, Transition
@@ -33,9 +31,6 @@ class Remarks:
     async def _open_form(self, name: str, body: Payload, value: str) -> None:
         button_value, question = _read(value)
         actor, action = await person_and_action(self._ledger, body["user"]["id"], button_value.action_id)
-        if button_value.is_brief:  # so that Home or `pending` follows what comes of it
-            now = self._ledger.clock.now()
-            await screens.note_click(self._ledger.database, actor.id, action.id, body.get("response_url"), now)
         if name == "ask":
             remarks.may_ask(action, actor)
             view = views.ask_modal(action, value)
@@ -45,7 +40,7 @@ class Remarks:
         else:
             remarks.may_explain(action, actor)
             view = views.note_modal(action, value)
-        await self._api.call("views_open", trigger_id=body["trigger_id"], view=view)
+        await show_modal(self._api, body, view)
 
     async def _submit(self, name: str, body: Payload, value: str) -> Answer:
         button_value, question = _read(value)
@@ -57,8 +52,6 @@ class Remarks:
             "add_note": partial(remarks.add_note, actor=actor, text=text),
         }
         await self._ledger.change(action, transitions[name])
-        if button_value.is_brief:
-            await self._ledger.database.enqueue(job("home", actor.id, 0))
         return None
 
     async def _read_all(self, body: Payload, value: str) -> None:
@@ -67,7 +60,7 @@ class Remarks:
             raise Refused(say("Only its requester, its approvers or an admin can read all of {ref}.", ref=action.ref))
         if action.is_erased:
             raise Refused(say("What was said about {ref} has been erased.", ref=action.ref))
-        await self._api.call("views_open", trigger_id=body["trigger_id"], view=views.reading_modal(action))
+        await show_modal(self._api, body, views.reading_modal(action))
 
 
 def _read(value: str) -> tuple[ButtonValue, int]:

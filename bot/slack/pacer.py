@@ -23,7 +23,7 @@ POSTS_A_MINUTE_TO_A_CHANNEL = 60
 USUAL_A_MINUTE = 50
 A_MINUTE = {
     POST: 300,
-    **dict.fromkeys(("chat_postEphemeral", "users_info", "views_open", "views_publish"), 100),
+    **dict.fromkeys(("chat_postEphemeral", "users_info", "views_open", "views_publish", "views_update"), 100),
     **dict.fromkeys(("usergroups_list", "users_list"), 20),
 }
 # A 429 does not say which limit was met. It is the workspace's when it comes from many channels that were quiet.

@@ -30,7 +30,7 @@ class ButtonValue:
     revision: int
     stage: int
     height: int = 0
-    is_brief: int = 0  # drawn on Home or in a list, with less room for arguments than a card has
+    is_brief: int = 0  # drawn in a list, so a click only opens the request
     page: int = 0  # of the reading form
     granting: int = 0  # the number, from 1, of the review whose later calls it allows
 

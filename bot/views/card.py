@@ -7,6 +7,7 @@ from bot.views.arguments import argument_blocks
 from bot.views.blocks import Block, actions, button, context, header, quoted, rich, rich_text, section, spans
 from bot.views.button_value import ButtonValue
 from bot.views.mrkdwn import escape, excerpt, mention, moment, without_mentions
+from bot.views.open_request import open_request_button
 from countersign.ledger.action import A_CLIENT, Action
 from countersign.ledger.review import Review
 from countersign.ledger.rules.break_glass import offered_gates
@@ -60,7 +61,7 @@ def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> t
 
 
 def compact_card(action: Action, schema: Schema) -> list[Block]:
-    """The card in short, for a list. It still shows the arguments, since it can approve them."""
+    """The card in short, for a list. Its only button opens the request."""
     fact_lines, facts_are_shortened = facts.shown(action, is_brief=True)
     argument_lines, arguments_are_shortened = shown_to_approvers(action, schema, is_brief=True)
     notice = [say("Shortened to fit.")] * (facts_are_shortened and not arguments_are_shortened)  # or they have said it
@@ -69,7 +70,6 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
         "⚠️ " + without_mentions(say("Could not be checked: {reason}", reason=excerpt(retold(doubt), 200)))
         for doubt in doubts
     ]
-    must_read_first = _has_more_to_read(action, arguments_are_shortened, is_brief=True)
     standing = [status.status_text(action), *broken_glass.standing(action)]
     return [
         status.title_line(action),
@@ -77,7 +77,7 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
         *fact_lines,
         *(facts.why_again(action) if action.state == "pending" else broken_glass.reason(action)),
         context("\n".join([*notice, _asked_by(action), *warning, *standing])),
-        actions(*buttons(action, ButtonValue.of(action, is_brief=True), must_read_first), *files.open_button(action)),
+        actions(open_request_button(action)),
     ]
 
 

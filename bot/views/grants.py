@@ -7,8 +7,10 @@ from bot.views import status
 from bot.views.blocks import Block, button, section
 from bot.views.button_value import ButtonValue
 from bot.views.mrkdwn import excerpt, mention, moment, without_mentions
+from bot.views.open_request import open_request_button
 from countersign.ledger.action import Action, ref_of
 from countersign.ledger.bypass import Grant
+from countersign.ledger.review import Review
 from countersign.ledger.rules.give_grant import offers_grant, shown_scope
 from countersign.text.i18n import say
 
@@ -17,20 +19,27 @@ MOST_USES_NAMED = 100
 
 
 def offers(action: Action, must_read_first: bool) -> list[Block]:
-    """The button stands beside what it would allow."""
+    """Each grant on offer, beside its button.
+
+    Where several gates take grants, an offer that is taken makes way for the next, so each button opens a form first.
+    """
     blocks, active = [], action.active_reviews() if action.state == "pending" else []
+    opens_form = must_read_first or sum(bool(review.gate.grant) for review in action.reviews) > 1
     for number, review in enumerate(action.reviews, 1):
         if (terms := review.gate.grant) and offers_grant(review) and any(review is each for each in active):
-            scope = _scope(action, terms.calls, shown_scope(action, review))
-            text = say(
-                "Or approve this, and for {minutes:g} minutes allow {scope}.", minutes=terms.minutes, scope=scope
-            )
-            if review.gate.approvals_required > 1:
-                text += " " + say("Each approver must choose this.")
             value = str(replace(ButtonValue.of(action), granting=number))
             label = say("Allow for {minutes:g} min", minutes=terms.minutes)
-            blocks.append(section(text, button(label, "read_first" if must_read_first else "approve", value)))
+            allow = button(label, "read_first" if opens_form else "approve", value)
+            blocks.append(section(offer_text(action, review), allow))
     return blocks[:MOST_ON_A_CARD]
+
+
+def offer_text(action: Action, review: Review) -> str:
+    if not (terms := review.gate.grant):
+        return ""
+    scope = _scope(action, terms.calls, shown_scope(action, review))
+    text = say("Or approve this, and for {minutes:g} minutes allow {scope}.", minutes=terms.minutes, scope=scope)
+    return f"{text} {say('Each approver must choose this.')}" if review.gate.approvals_required > 1 else text
 
 
 def given(action: Action) -> list[Block]:
@@ -43,7 +52,11 @@ def standing(action: Action, grant: Grant, is_brief: bool = False) -> Block:
     refs = ", ".join(map(ref_of, grant.uses[-MOST_USES_NAMED:]))
     lines = [f"*{status.headline(action)}*"] * is_brief
     lines += ["🎟️ " + say("{people} allowed {scope}.", people=people, scope=scope), _ending(grant)]
-    revoke = button(say("Revoke"), "revoke", str(ButtonValue.of(action, is_brief)), "danger")
+    revoke = (
+        open_request_button(action)
+        if is_brief
+        else button(say("Revoke"), "revoke", str(ButtonValue.of(action)), "danger")
+    )
     return section("\n".join([*lines, f"{used} ({refs})" if refs else used]), None if grant.ending else revoke)
 
 

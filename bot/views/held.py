@@ -3,6 +3,7 @@
 from bot.views import in_channel, remarks, status
 from bot.views.blocks import Block, actions, button, section
 from bot.views.button_value import ButtonValue
+from bot.views.open_request import open_request_button
 from countersign.conversations.edits import DELETED, EDITED
 from countersign.ledger.action import OPEN, Action
 from countersign.ledger.conversation_ids import is_public
@@ -19,7 +20,9 @@ def held_reply(key: str, requests: list[Action]) -> tuple[str, list[Block]]:
     for action in waiting[:MOST_REQUESTS]:
         in_full = f"{status.headline(action)}\n{status.status_text(action)}"
         blocks.append(section(in_channel.standing(action) if is_public(action.conversation) else in_full))
-        if action.can_be_withdrawn:
+        if action.can_be_withdrawn and len(requests) > 1:  # one that ends makes way for the next
+            blocks.append(actions(open_request_button(action)))
+        elif action.can_be_withdrawn:
             value = ButtonValue.of(action)
             answer = remarks.answer_button(action, value)  # what they wrote may have been meant as one
             blocks.append(actions(*answer, button(say("Withdraw"), "withdraw", str(value))))

@@ -2,8 +2,8 @@
 
 from bot.views import card, grants, status
 from bot.views.blocks import Block, actions, button, context, header, section
-from bot.views.button_value import ButtonValue
 from bot.views.mrkdwn import mention
+from bot.views.open_request import open_request_button
 from countersign.ledger.action import Action
 from countersign.ledger.grants import Given
 from countersign.ledger.inbox import MOST_COUNTED, Page
@@ -38,8 +38,8 @@ def own_blocks(own: Page) -> list[Block]:
     blocks = [header(say("Your requests ({count})", count=own.count))]
     for action in own.actions:
         blocks += _line(action)
-        if row := card.requesters_buttons(action, ButtonValue.of(action, is_brief=True)):
-            blocks.append(actions(*row))
+        if action.can_be_withdrawn:
+            blocks.append(actions(open_request_button(action)))
     if older := own.count - len(own.actions):
         blocks.append(context(say("Older ones, each in its own thread: {count}", count=older)))
     return blocks if own.count else [*blocks, context(say("You have no open requests. DM me to ask for something."))]

@@ -1,8 +1,10 @@
 """The forms that a card's buttons open."""
 
-from bot.views import diffs, facts
+from dataclasses import replace
+
+from bot.views import card, diffs, facts, grants
 from bot.views.arguments import in_full, paged
-from bot.views.blocks import Block, context, modal, plain, quoted, rich_text, section
+from bot.views.blocks import Block, actions, button, context, modal, plain, quoted, rich_text, section
 from bot.views.button_value import ButtonValue
 from bot.views.card import ROOM_ON_A_CARD, is_shortened, shown_arguments, shown_to_approvers
 from bot.views.edit_form import form_blocks
@@ -16,6 +18,18 @@ from countersign.text.titles import titles_of
 
 WORDS = "words"  # the block and action id of a reason or an answer
 MOST_AT_ONCE = 15  # each takes up to 6 of a form's 100 blocks
+
+
+def request_modal(action: Action, schema: Schema, sees_card: bool, is_own: bool) -> Block:
+    """One request with its buttons: the approvers' card, or else the requester's status line. It is never redrawn."""
+    blocks = (card.full_card if sees_card else card.status_line)(action, schema)[1]
+    if sees_card and is_own and (row := card.requesters_buttons(action, ButtonValue.of(action))):
+        blocks.append(actions(*row))
+    return modal(action.ref, blocks, close=say("Close"))
+
+
+def recorded_modal(action: Action) -> Block:
+    return modal(action.ref, [title_line(action), section(say("Your decision is recorded."))], close=say("Close"))
 
 
 def edit_modal(action: Action, schema: Schema, button_value: ButtonValue, counts_as_approval: bool) -> Block:
@@ -58,7 +72,10 @@ def break_glass_modal(action: Action, schema: Schema, button_value: ButtonValue,
 
 
 def reading_modal(action: Action, schema: Schema, button_value: ButtonValue) -> Block | None:
-    """One page of the arguments and the facts in full. None past the last."""
+    """One page of the arguments and the facts in full. None past the last.
+
+    Next is in the body and Approve is the last page's submit button, so a double click on Next cannot approve.
+    """
     others = diffs.other_arguments(action, action.arguments)
     shown = action.shown
     fields = in_full(schema, others, secret=shown.secret, code=shown.code) if others or not shown.diffs else []
@@ -66,10 +83,15 @@ def reading_modal(action: Action, schema: Schema, button_value: ButtonValue) -> 
     if button_value.page >= len(pages):
         return None
     blocks = [title_line(action), *pages[button_value.page]]
+    page, is_last = button_value.page, button_value.page == len(pages) - 1
     if len(pages) > 1:
-        blocks.append(context(say("Page {page} of {pages}", page=button_value.page + 1, pages=len(pages))))
-    last = say("Approve and allow") if button_value.granting else say("Approve")
-    submit = last if button_value.page == len(pages) - 1 else say("Next")
+        row = [] if is_last else [button(say("Next"), "read_next", str(replace(button_value, page=page + 1)))]
+        row += [button(say("Back"), "read_back", str(replace(button_value, page=page - 1)))] if page else []
+        blocks += [context(say("Page {page} of {pages}", page=page + 1, pages=len(pages))), actions(*row)]
+    submit = say("Approve") if is_last else None
+    if is_last and (offered := action.reviews[button_value.granting - 1 : button_value.granting]):
+        blocks.append(section(grants.offer_text(action, offered[0])))
+        submit = say("Approve and allow")
     return modal(say("Approve {ref}", ref=action.ref), blocks, "read_first", str(button_value), submit, say("Cancel"))
 
 

@@ -3,7 +3,7 @@
 from countersign.tools.protocol import meta_for
 from tests.harness.scripted_model import refund
 from tests.harness.world import ALEX, FELIX, JIWOO, MINA, PAT, THEO, with_gate
-from tests.stories.test_home import home_of
+from tests.stories.test_home import home_of, opened
 from tests.stories.test_waiting import command, save
 
 GLASS = "break_glass: {by: [sre], review_by: [team_lead], within_hours: 24}"
@@ -30,7 +30,7 @@ async def test_it_runs_at_once_and_is_judged_afterwards(world):
 
     (card,) = world.cards(THEO)
     assert card.buttons == ["Justified", "Not justified"] and "Checkout is down" in card.plain
-    assert "Justified" in (await home_of(world, THEO)).buttons
+    assert "Justified" in (await opened(world, THEO, await home_of(world, THEO))).buttons
     for user, why in ((JIWOO, "someone else must judge it"), (PAT, "waiting for: Team lead")):
         await world.click(user, world.cards()[-1], "Justified")
         assert why in world.whispered(user)[-1]

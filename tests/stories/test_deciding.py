@@ -105,11 +105,12 @@ async def test_parallel_calls_are_decided_one_by_one_in_any_order(running):
     await running.ask(refund(60_000, "C002"), call("get_order", order_id="C001"), refund(70_000, "C003"), refund(1000))
     first, second = sorted(running.cards(), key=lambda card: "70,000" in card.plain)
     await running.click(MINA, second, "Approve")
-    assert running.company.refunds == [1000, 70_000]
+    assert running.company.refunds == [] and "Approved by" in second.plain
     assert len(running.model.seen) == 1
 
     await running.fill(MINA, first, "Reject", {"Reason": "no"})
-    assert running.company.refunds == [1000, 70_000]
+    await running.click(JIWOO, next(each for each in running.slack.messages(JIWOO) if each.buttons), "Continue")
+    assert running.company.refunds == [70_000]
     assert ["rejected" in result for result in running.model.last_results] == [True, False, False, False]
 
 
@@ -195,8 +196,7 @@ async def test_approving_a_shortened_call_shows_all_of_it_first(running):
 
 
 async def test_a_request_outlives_a_restart_and_no_policy_edit_releases_it(running):
-    await running.ask(refund(60_000), refund(70_000))
-    first, second = running.cards()
+    first, second = await running.request(refund(60_000)), await running.request(refund(70_000))
     await running.restart(POLICY.replace("amount > 50000,", "amount > 99999999,"))
     await running.fill(MINA, first, "Reject", {"Reason": "no"})
     assert not running.company.writes and second.buttons

@@ -73,7 +73,8 @@ async def test_an_approver_opens_the_files_from_the_card_and_a_bystander_cannot(
     await running.skip(hours=4)
     await running.slack.open_home(THEO)
     await running.settle()
-    await running.click(THEO, running.slack.homes[THEO], "Open files")
+    await running.click(THEO, running.slack.homes[THEO], "Open")
+    await running.click(THEO, running.slack.modals[THEO], "Open files")
     assert len(received(running, THEO)) == 2
 
 

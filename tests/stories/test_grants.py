@@ -9,7 +9,7 @@ from countersign.records.statistics import figures_since
 from tests.harness.gateway import GATEWAY_POLICY, HELPDESK, api, next_card, start_gateway
 from tests.harness.scripted_model import refund
 from tests.harness.world import ALEX, DANA, FELIX, JIWOO, MINA, PAT, with_gate
-from tests.stories.test_home import home_of
+from tests.stories.test_home import home_of, opened
 from tests.stories.test_waiting import command, save
 
 TERMS = "grant: {minutes: 30, calls: 2, same: [order_id]}"
@@ -80,7 +80,7 @@ async def test_once_it_has_ended_not_even_a_call_that_it_let_through_starts(worl
         case "revoke":
             await world.click(ALEX, card, "Revoke")
             assert "Only its requester, its approvers or an admin" in world.whispered(ALEX)[0]
-            await world.click(MINA, await home_of(world, MINA), "Revoke")
+            await world.click(MINA, await opened(world, MINA, await home_of(world, MINA)), "Revoke")
         case "time":
             await world.skip(minutes=31)
         case "gate":

@@ -13,6 +13,12 @@ async def home_of(world, user):
     return world.slack.homes[user]
 
 
+async def opened(world, user, listed):
+    """The modal of the first request in a list."""
+    await world.click(user, listed, "Open")
+    return world.slack.modals[user]
+
+
 def refs_in(text):
     return re.findall(r"A-\d+", text)
 
@@ -30,9 +36,10 @@ async def test_home_shows_each_person_their_own_and_its_buttons_work(running):
     own = await home_of(running, JIWOO)
     assert refs_in(own.plain) == ["A-1001"] and "Waiting for @Yuna Seo" in own.plain and "Due" in own.plain
 
+    own = await opened(running, JIWOO, own)
     home = await home_of(running, MINA)
     assert "60,000" in home.plain
-    assert await running.fill(MINA, home, "Edit", {"Amount": "55000"}) == {}
+    assert await running.fill(MINA, await opened(running, MINA, home), "Edit", {"Amount": "55000"}) == {}
     assert running.company.refunds == [55_000] and waiting_on(running.slack.homes[MINA]) == []
     assert "A-1001" in (await home_of(running, MINA)).plain.partition("Recent decisions")[2]
 
@@ -71,7 +78,7 @@ async def test_the_fullest_home_still_fits(world):
 async def test_pending_lists_what_waits_and_status_tells_its_history_to_those_it_concerns(running):
     await running.ask()
     await running.skip(hours=4)
-    await running.click(THEO, await running.slack.command(THEO, "pending"), "Approve")
+    await running.click(THEO, await opened(running, THEO, await running.slack.command(THEO, "pending")), "Approve")
     for user in (JIWOO, MINA, PAT):
         history = (await running.slack.command(user, " Status a-1001")).plain
         assert re.search(

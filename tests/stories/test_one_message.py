@@ -5,6 +5,7 @@ import pytest
 from tests.harness.cluster import Bank
 from tests.harness.scripted_model import refund
 from tests.harness.world import JIWOO, MINA, PAT, POLICY
+from tests.stories.test_home import opened
 
 
 @pytest.mark.parametrize("how", ["approve all", "resume", "unasked"])
@@ -36,6 +37,8 @@ async def test_a_call_that_waits_behind_another_says_so_and_can_be_cancelled(wor
     await world.slack.command(JIWOO, "cancel A-1002")
     (bank.folder / "until-go").touch()
     await world.settle()
+    assert [call["order_id"] for call in bank.calls] == ["A"]
+    await world.click(JIWOO, next(each for each in world.slack.messages(JIWOO) if each.buttons), "Continue")
     assert [call["order_id"] for call in bank.calls] == ["A", "C"]
 
 
@@ -45,13 +48,14 @@ async def test_the_replies_that_offer_withdraw_follow_their_requests_to_the_end(
     await running.slack.edit_message(dm, "never mind")
     await running.settle()
     held, edited = running.slack.messages(JIWOO, dm)[-2:]
-    assert held.buttons == edited.buttons == ["Withdraw", "Withdraw"]
+    assert held.buttons == edited.buttons == ["Open", "Open"]
 
-    await running.click(JIWOO, held, "Withdraw")
-    assert held.buttons == edited.buttons == ["Withdraw"] and "A-1001" not in held.plain
+    await running.click(JIWOO, await opened(running, JIWOO, held), "Withdraw")
+    assert held.buttons == edited.buttons == ["Open"] and "A-1001" not in held.plain
 
     await running.sql("DELETE FROM posts WHERE starts_with(subject, 'outbox:')")  # as the release left it
     await running.click(MINA, next(card for card in running.cards() if card.buttons), "Approve")
+    await running.click(JIWOO, await opened(running, JIWOO, held), "Continue")
     assert held.plain == "Your message waited for a request, which is settled now."
     assert edited.plain == "I had already read that message, so your edit changes nothing."
     assert not any(message.buttons for message in running.slack.messages(JIWOO, dm))

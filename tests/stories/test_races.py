@@ -34,8 +34,12 @@ def waiting(world):
 async def test_of_eight_refunds_in_one_message_only_the_first_passes_a_running_total(world):
     await world.start(RUNNING_TOTAL)
     await world.ask(*[refund(45_000, "C005")] * 8)
-    assert world.company.refunds == [45_000] and len(waiting(world)) == 7
+    assert world.company.refunds == [45_000] and waiting(world)
     assert all("order.refunded = 45,000" in card.plain for card in waiting(world))
+    # One that was stored before the first had run waits in line. Let out of line, it meets the gate too.
+    for line in [each for each in world.slack.messages(JIWOO) if "Continue" in each.buttons]:
+        await world.click(JIWOO, line, "Continue")
+    assert world.company.refunds == [45_000] and len(waiting(world)) == 7
 
 
 async def test_so_it_is_between_people_and_across_replicas(world):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness.scripted_model import refund
 from tests.harness.world import MINA, with_gate
-from tests.stories.test_home import home_of
+from tests.stories.test_home import home_of, opened
 
 END = "the-hidden-end"
 LONG, MIDDLING = "word " * 400 + END, "word " * 100 + END  # too long for any card, and for a list alone
@@ -18,11 +18,14 @@ def showing(note):
 
 async def read_to_the_end(world):
     """The pages of the open form. Nothing is approved until the last is submitted."""
-    pages = []
-    while not pages or ("Page" in pages[-1] and f"Page {len(pages)} of {len(pages)}" not in pages[-1]):
-        assert (await world.action()).state == "pending"
-        pages.append((await world.slack.modal(MINA)).plain)
-        assert await world.slack.submit(MINA) == {}
+    form = await world.slack.modal(MINA)
+    pages = [form.plain]
+    while "Next" in form.buttons:
+        assert "submit" not in form.raw
+        await world.click(MINA, form, "Next")
+        pages.append(form.plain)
+    assert (await world.action()).state == "pending"
+    assert await world.slack.submit(MINA) == {}
     await world.settle()
     return pages
 
@@ -39,13 +42,14 @@ async def test_approve_shows_a_shortened_fact_first(world, note):
     assert world.company.refunds == [70_000]
 
 
-async def test_a_fact_that_fits_the_card_is_read_first_on_home_alone(world):
+async def test_a_fact_that_fits_the_card_is_shortened_on_home_and_whole_once_opened(world):
     await world.start(showing(MIDDLING))
     await world.request(refund(70_000))
     home = await home_of(world, MINA)
     assert END not in home.plain and "Shortened to fit" in home.plain
-    await world.click(MINA, home, "Approve")
-    assert END in (await read_to_the_end(world))[0]
+    request = await opened(world, MINA, home)
+    assert END in request.plain
+    await world.click(MINA, request, "Approve")
 
     card = await world.request(refund(80_000))
     assert END in card.plain

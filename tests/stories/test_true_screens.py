@@ -7,7 +7,7 @@ from countersign.records.purge import purge
 from sandbox.stand_in.replies import Outcome, Voice
 from tests.harness.scripted_model import call, refund
 from tests.harness.world import ALEX, BASE_POLICY, JIWOO, MINA, PAT, POLICY, YUNA, with_gate, with_levels
-from tests.stories.test_home import home_of, refs_in, waiting_on
+from tests.stories.test_home import home_of, opened, refs_in, waiting_on
 
 TWO_PEOPLE = "condition: amount > 50000, approvers: [cs_agent, cs_lead], approvals_required: 2"
 FACTS = "tools: {issue_refund: {facts: {order: {tool: get_order, args: {order_id: order_id}}}, show: [order.total]}}"
@@ -46,7 +46,7 @@ async def test_approve_edit_and_reject_come_first_and_one_of_two_approvals_shows
     assert (await world.request()).buttons[:3] == ["Approve", "Edit", "Reject"]
     await home_of(world, MINA)
     listed = await world.slack.command(MINA, "pending")
-    await world.click(MINA, listed, "Approve")
+    await world.click(MINA, await opened(world, MINA, listed), "Approve")
     assert all("so far by @Mina Park" in text for text in (listed.plain, recent_on(world.slack.homes[MINA])))
 
 
@@ -74,12 +74,12 @@ async def test_home_keeps_its_page_until_that_is_empty_and_follows_what_others_d
     await running.click(MINA, await home_of(running, MINA), "Less urgent")
     homes = running.slack.homes
     first, second = waiting_on(homes[MINA])
-    await running.fill(MINA, homes[MINA], "Reject", {"Reason": "no"})
+    await running.fill(MINA, await opened(running, MINA, homes[MINA]), "Reject", {"Reason": "no"})
     assert waiting_on(homes[MINA]) == [second] and refs_in(recent_on(homes[MINA])) == [first]
 
     await running.click(YUNA, next(card for card in running.cards() if second in card.plain), "Approve")
     assert "Waiting for you (7)" in homes[MINA].plain and len(waiting_on(homes[MINA])) == 7
-    await running.fill(MINA, homes[MINA], "Approve all…", {})
+    await running.fill(MINA, await opened(running, MINA, homes[MINA]), "Approve all…", {})
     assert "Waiting for you (0)" in homes[MINA].plain and recent_on(homes[MINA]).count("Done") == 5
 
 
@@ -90,7 +90,7 @@ async def test_home_counts_and_lists_what_a_pause_holds(running):
     await running.slack.command(PAT, "pause")
     await running.settle()
     assert "paused" in homes[JIWOO].plain
-    await running.fill(MINA, await home_of(running, MINA), "Approve all…", {})
+    await running.fill(MINA, await opened(running, MINA, await home_of(running, MINA)), "Approve all…", {})
     assert "Your requests (7)" in homes[JIWOO].plain and "thread: 2" in homes[JIWOO].plain
     assert "Waiting for you (0)" in homes[MINA].plain and len(refs_in(recent_on(homes[MINA]))) == 5
 
@@ -103,12 +103,12 @@ async def test_pending_shows_what_came_of_a_click_or_a_form(running):
     for amount in (60_000, 70_000, 80_000):
         await running.ask(refund(amount, "C003"))
     listed = await running.slack.command(MINA, "pending")
-    await running.click(MINA, listed, "Approve")
+    await running.click(MINA, await opened(running, MINA, listed), "Approve")
     assert "Approved by @Mina Park" in listed.plain and "Done" in listed.plain and "for you (2)" in listed.plain
-    await running.fill(MINA, listed, "Reject", {"Reason": "no"})
+    await running.fill(MINA, await opened(running, MINA, listed), "Reject", {"Reason": "no"})
     assert "Rejected by @Mina Park" in listed.plain and "for you (1)" in listed.plain
     own = await running.slack.command(JIWOO, "pending")
-    await running.click(JIWOO, own, "Withdraw")
+    await running.click(JIWOO, await opened(running, JIWOO, own), "Withdraw")
     assert "Withdrawn by" in own.plain and "Your requests (0)" in own.plain
 
 
