@@ -37,6 +37,7 @@ def pgbouncer(url, settings):
         )
         file.flush()
         # It refuses to be root, and the embedded Postgres, as root, lets only its own user at the socket.
+        Path(behind["host"]).parent.chmod(0o711)  # the tests' own temporary folder
         user = ["--user", Path(behind["host"]).owner().replace("root", "nobody")] if os.geteuid() == 0 else []
         with subprocess.Popen([program, "--quiet", *user, file.name]) as process:
             try:
