@@ -169,6 +169,7 @@ async def world(company_server, database_url, mcp_forks, tmp_path, monkeypatch):
     """Not started yet, so that a story can choose its policy."""
     from cli.server.logs import set_up_logs
     from sandbox.slack import Sandbox
+    from tests.harness.checkpoints import send_checkpoints_only_on_request
     from tests.harness.readers import watch_logs
     from tests.harness.world import World
 
@@ -181,6 +182,7 @@ async def world(company_server, database_url, mcp_forks, tmp_path, monkeypatch):
     await slack.start()
     (folder := tmp_path / "world").mkdir()  # or it would reload a policy.yaml that the test writes for another use
     world = World(slack, company_server, database_url, folder, mcp_forks)
+    send_checkpoints_only_on_request(world, monkeypatch)
     yield world
     await world.stop()
     await slack.stop()

@@ -295,6 +295,31 @@ async def test_the_admins_get_a_checkpoint_a_day_and_one_for_a_new_key(world, mo
     assert await verify(None, messages) and await verify(None, keys=[PUBLIC])
 
 
+async def test_with_no_key_the_daily_checkpoint_still_shows_a_chain_made_anew(world, owner, monkeypatch, capsys):
+    monkeypatch.setenv("DATABASE_URL", world.database_url)
+    world.clock.skip(timedelta(hours=25 - datetime.now(UTC).hour))
+    world.settings["audit_signing_key"] = None
+    await world.start()
+    await world.start()
+    for hours, sent in [(0, 1), (2, 1), (24, 2)]:
+        await world.ask(refund(1000, "C003"))
+        world.clock.skip(timedelta(hours=hours))
+        await seal(world)
+        assert len(messages := world.said(PAT)) == sent
+    assert all("unsigned" in each and "this key" not in each for each in messages)
+    assert await verify(None, messages)
+
+    with owner.transaction():
+        owner.execute(
+            """SET LOCAL session_replication_role = replica; DELETE FROM seals; DELETE FROM seal_checkpoints;
+               UPDATE events SET at = at + '1 second' WHERE action = 1002; INSERT INTO unsealed SELECT id FROM events"""
+        )
+    await seal(world)
+    assert await verify(None)
+    assert not await verify(None, messages)
+    assert "rewritten from its first event" in capsys.readouterr().out
+
+
 def test_the_key_is_taken_as_people_make_it(monkeypatch):
     formats = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     Path("key.pem").write_text(pem := signing_key(KEY).private_bytes(*formats).decode())

@@ -1,4 +1,4 @@
-"""Chains the events that have committed, and signs a checkpoint each hour."""
+"""Chains the events that have committed, and sends the admins a checkpoint each day."""
 
 import secrets
 from collections.abc import AsyncIterator, Sequence
@@ -59,7 +59,7 @@ class Sealer:
     async def look(self) -> None:
         for _ in range(BATCHES_A_LOOK):
             if await self._seal_a_batch() < BATCH:
-                return await self._sign_if_due()
+                return await self._issue_checkpoint_if_due()
         return None
 
     async def catch_up(self) -> None:
@@ -109,16 +109,19 @@ class Sealer:
         async with self.turn() as turn:
             return len(await self.seal(turn, await turn.rows(WAITING, {"most": BATCH})))
 
-    async def _sign_if_due(self) -> None:
-        """Each key keeps its own time, so replicas that differ during a rotation do not answer each other."""
-        if not self._key:
-            return
-        key, now = public_half(self._key), self._clock.now().astimezone(UTC)
+    async def _issue_checkpoint_if_due(self) -> None:
+        """Store and send each day's first checkpoint. With a key, also store one in each hour that has new events.
+
+        Each key keeps its own time, and so does having none, so replicas that differ do not answer each other.
+        """
+        key, now = public_half(self._key) if self._key else "", self._clock.now().astimezone(UTC)
         last = await self._database.rows(
             "SELECT at, line FROM seal_checkpoints WHERE key = %(key)s ORDER BY at DESC LIMIT 1", {"key": key}
         )
         is_new_day = not last or last[0]["at"].astimezone(UTC).date() < now.date()
-        if not is_new_day and now - last[0]["at"] < SIGN_EVERY:
+        if not is_new_day and (not key or now - last[0]["at"] < SIGN_EVERY):
+            return
+        if not last and not await self._database.rows("SELECT FROM seals LIMIT 1"):
             return
         async with self.turn() as turn:
             checkpoint = await self.checkpoint(turn)
@@ -135,11 +138,11 @@ class Sealer:
                 await outbox.tell(turn, ADMINS, f"checkpoint:{now.date()}:{key}", _news(checkpoint, not last))
 
 
-def _news(checkpoint: Checkpoint, has_new_key: bool) -> str:
+def _news(checkpoint: Checkpoint, is_first: bool) -> str:
     text = say(
         "Today's checkpoint of the record. Keep it: `countersign verify --checkpoint` shows with it whether "
         "anything up to now is later changed or removed."
     )
-    if has_new_key:
+    if is_first and checkpoint.key:
         text += " " + say("It is the first that this key has signed.")
     return f"{text}\n`{checkpoint.line}`"
