@@ -9,7 +9,7 @@ from slack_sdk.errors import SlackApiError
 
 from bot.slack.api import SlackRefused
 from countersign.db.job import TryLater
-from countersign.db.migrate import NewerSchema
+from countersign.db.migrate import WrongSchema
 from countersign.db.pooler import SharedSessions
 from countersign.ledger.store import Unreadable
 from countersign.settings.errors import UsageError
@@ -35,7 +35,7 @@ def explained() -> Iterator[None]:
             "DATABASE_URL leads to a pooler in transaction mode, where locks exclude nobody. "
             "Put the pooler in session mode, or give the address of Postgres itself."
         ) from None
-    except NewerSchema as error:
+    except WrongSchema as error:
         raise UsageError(str(error)) from None
     except Unreadable as error:
         raise UsageError(f"{error} Mend its row in the table `actions`.") from None

@@ -269,6 +269,17 @@ def verify(
 
 
 @commands.command()
+def migrate(config: Folder = DEFAULT_FOLDER) -> None:
+    """Bring the database up to this release, as `run` does when it starts.
+
+    Back up first. It changes nothing while a replica of an older release is alive.
+    """
+    from cli.commands.migrate import migrate
+
+    asyncio.run(migrate())
+
+
+@commands.command()
 def restored(config: Folder = DEFAULT_FOLDER) -> None:
     """Make a database that came from a backup safe to start on.
 

@@ -21,6 +21,7 @@ from countersign.db.budget import Budget
 from countersign.db.clock import Clock
 from countersign.db.database import Database
 from countersign.db.locks import Locks
+from countersign.db.migrate import OnWait
 from countersign.ledger.ledger import Ledger
 from countersign.settings.environment import Settings
 from countersign.tools.oauth.store import LoginStore
@@ -68,19 +69,21 @@ class Core:
     level_context: LevelContext
 
 
-async def connect(setup: Setup, stack: AsyncExitStack) -> Outside:
+async def connect(setup: Setup, stack: AsyncExitStack, on_older_replica: OnWait) -> Outside:
     settings, config = setup.settings, setup.agent.config
     http = await stack.enter_async_context(aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)))
     assert settings.slack_bot_token
     api = SlackApi(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, http)
     workspace = await Workspace.of(api)
+    database = Database(setup.database_url, Budget(settings.database_connections))
+    await database.migrate(on_older_replica)  # after the token is tried, since there is no going back
 
     logins = setup.logins or LoginStore(setup.database_url, settings)
     servers = ToolServers(config.mcp_servers, config.caller_tools, logins)
     stack.push_async_callback(servers.stop)
     servers_started = asyncio.create_task(servers.start())
 
-    database = await stack.enter_async_context(Database(setup.database_url, Budget(settings.database_connections)))
+    await stack.enter_async_context(database)
     api.pacer.database = database
     await set_up_langgraph(database, has_model=bool(setup.agent.models[0]))
     locks = Locks(database)

@@ -31,6 +31,7 @@ from cli.server.http import serve_web
 from cli.server.parts import Core, Outside, Setup, build_core, connect
 from cli.server.policy_watch import PolicyWatch
 from cli.server.ticks import Work, ticking
+from cli.server.upgrade import UpgradeWait
 from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.grants import cover_waiting_calls, end_changed_grants
@@ -90,7 +91,9 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
     # Bedrock's calls and the saver's serializing share this pool, and its default size is a handful.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
     async with AsyncExitStack() as stack:
-        outside = await connect(setup, stack)
+        upgrade_wait = UpgradeWait(setup.settings)
+        stack.push_async_callback(upgrade_wait.close)
+        outside = await connect(setup, stack, upgrade_wait.found_older_replica)
         core = build_core(setup, outside, stack)
         agent = CurrentAgent(setup.agent, outside, core)
         stack.push_async_callback(agent.working.stop)
@@ -109,6 +112,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         gateway = Gateway(core.ledger, outside.locks, core.intake, core.executor, setup.settings.allowed_hosts)
         health = Health(core.ledger, outside.locks, workers, watchers.sweep)
         await stack.enter_async_context(outside.database.listener.running())
+        await upgrade_wait.close()
         url = await _take_requests(setup.settings, app, gateway, health, stack)
         log.info("ready", url=url, tools=len(outside.servers.specs))
         yield Replica(

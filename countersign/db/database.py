@@ -21,7 +21,7 @@ from countersign.db.gathering import Gathering
 from countersign.db.job import QUEUES, Job
 from countersign.db.listener import Listener
 from countersign.db.liveness import LIVENESS, Connection
-from countersign.db.migrate import migrate
+from countersign.db.migrate import OnWait, migrate, require_current_schema
 from countersign.db.pool import Pool
 from countersign.db.pooler import demand_own_sessions
 
@@ -109,16 +109,20 @@ class Database(Session):
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def __aenter__(self) -> "Database":
-        async with await self.connect() as connection:
-            async with await self.connect() as other:
-                await demand_own_sessions(connection, other)
-            await migrate(connection)
+        """Open the pools. Raises `WrongSchema` if the database is not of this release."""
+        async with self._own_session() as connection:
+            await require_current_schema(connection)
         await asyncio.gather(*(pool.open(wait=True) for pool in self._pools))
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._errands.close()
         await asyncio.gather(*(pool.close() for pool in self._pools))
+
+    async def migrate(self, on_wait: OnWait | None = None) -> list[str]:
+        """Apply the missing migrations once no older replica is alive, and return their names."""
+        async with self._own_session() as connection:
+            return await migrate(connection, on_wait)
 
     async def drain(self) -> None:
         await asyncio.gather(*(pool.drain() for pool in self._pools))
@@ -173,6 +177,13 @@ class Database(Session):
             raise psycopg.OperationalError("Postgres ended a transaction that had stalled") from error
         for call in transaction.afterwards:
             call()
+
+    @asynccontextmanager
+    async def _own_session(self) -> AsyncIterator[Connection]:
+        async with await self.connect() as connection:
+            async with await self.connect() as other:
+                await demand_own_sessions(connection, other)
+            yield connection
 
     def _on_commit(self, call: Callable[[], None]) -> None:
         call()

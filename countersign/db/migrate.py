@@ -1,31 +1,76 @@
-"""Schema migrations: each script in `migrations/` runs once, in order, however many replicas start together."""
+"""Schema migrations: each script in `migrations/` runs once, in order, and never under a running replica."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from importlib.resources import files
 
 from procrastinate.schema import SchemaManager
 from psycopg import AsyncConnection
 from psycopg.rows import DictRow
 
+from countersign.db.replicas import is_any_replica_alive
 
-class NewerSchema(Exception):
+JOB_QUEUE = "procrastinate-3.10"  # the first migration
+LOOK_EVERY = 0.5  # seconds, for older replicas
+
+OnWait = Callable[[], Awaitable[None]]
+
+
+class WrongSchema(Exception):
+    """The database's schema is not this release's. The message says what to do."""
+
+
+class NewerSchema(WrongSchema):
     """The database has been migrated by a later release than this one."""
 
 
-async def migrate(connection: AsyncConnection[DictRow]) -> None:
-    await lock_schema(connection)
-    await connection.execute("CREATE TABLE IF NOT EXISTS migrations (name text PRIMARY KEY)")
-    applied = {row["name"] async for row in await connection.execute("SELECT name FROM migrations")}
-    ours = sorted(files("countersign.db").joinpath("migrations").iterdir(), key=lambda file: file.name)
-    scripts = {"procrastinate-3.10": SchemaManager.get_schema().replace("%%", "%")}
-    scripts |= {file.name: file.read_text(encoding="utf-8") for file in ours if file.name.endswith(".sql")}
-    if unknown := applied - scripts.keys():
-        raise NewerSchema(f"The database has migration {min(unknown)}, from a later release. Upgrade Countersign.")
-    for name, script in scripts.items():
-        if name not in applied:
-            async with connection.transaction():
-                await connection.execute(script.encode())
-                await connection.execute("INSERT INTO migrations VALUES (%s)", [name])
+class OlderSchema(WrongSchema):
+    """The database lacks some of this release's migrations."""
+
+
+class NoSchema(WrongSchema):
+    """The database has never been migrated."""
+
+
+async def require_current_schema(connection: AsyncConnection[DictRow]) -> None:
+    """Raise `WrongSchema` unless the database has exactly this release's migrations. Changes nothing."""
+    missing = await _missing(connection)
+    if JOB_QUEUE in missing:
+        raise NoSchema(
+            "This database holds no record yet. `countersign run` or `countersign migrate` sets it up. "
+            "If you meant another, check DATABASE_URL and COUNTERSIGN_DATA."
+        )
+    if missing:
+        raise OlderSchema(
+            f"The database is of an older release: it lacks migration {next(iter(missing))}. Nothing was changed. "
+            "Use the release that the bot runs. Or, to upgrade: back up, stop the old replicas, and run "
+            "`countersign migrate`."
+        )
+
+
+async def migrate(connection: AsyncConnection[DictRow], on_wait: OnWait | None = None) -> list[str]:
+    """Apply the missing migrations, and return their names.
+
+    While any is missing, every live replica is of an older release, so this waits until there is none. `on_wait` is
+    called each time that one is found, and may raise to give up.
+    """
+    while True:
+        await lock_schema(connection)
+        missing = await _missing(connection)
+        if not missing or JOB_QUEUE in missing or not await is_any_replica_alive(connection):
+            break
+        # An older replica needs this lock to restart, and so do its commands.
+        await connection.execute("SELECT pg_advisory_unlock(hashtextextended('migrations', 0))")
+        if on_wait:
+            await on_wait()
+        await asyncio.sleep(LOOK_EVERY)
+    if JOB_QUEUE in missing:
+        await connection.execute("CREATE TABLE IF NOT EXISTS migrations (name text PRIMARY KEY)")
+    for name, script in missing.items():
+        async with connection.transaction():
+            await connection.execute(script.encode())
+            await connection.execute("INSERT INTO migrations VALUES (%s)", [name])
+    return list(missing)
 
 
 async def lock_schema(connection: AsyncConnection[DictRow]) -> None:
@@ -33,3 +78,19 @@ async def lock_schema(connection: AsyncConnection[DictRow]) -> None:
     take = "SELECT WHERE pg_try_advisory_lock(hashtextextended('migrations', 0))"
     while not (await connection.execute(take)).rowcount:
         await asyncio.sleep(0.1)
+
+
+def scripts() -> dict[str, str]:
+    """This release's migrations by name, in order."""
+    ours = sorted(files("countersign.db").joinpath("migrations").iterdir(), key=lambda file: file.name)
+    first = {JOB_QUEUE: SchemaManager.get_schema().replace("%%", "%")}
+    return first | {file.name: file.read_text(encoding="utf-8") for file in ours if file.name.endswith(".sql")}
+
+
+async def _missing(connection: AsyncConnection[DictRow]) -> dict[str, str]:
+    applied, known = set[str](), scripts()
+    if (await connection.execute("SELECT WHERE to_regclass('migrations') IS NOT NULL")).rowcount:
+        applied = {row["name"] async for row in await connection.execute("SELECT name FROM migrations")}
+    if unknown := applied - known.keys():
+        raise NewerSchema(f"The database has migration {min(unknown)}, from a later release. Upgrade Countersign.")
+    return {name: script for name, script in known.items() if name not in applied}

@@ -90,6 +90,7 @@ async def test_a_reopened_request_is_timed_without_the_pause_that_held_it(world)
 async def test_what_the_release_stored_is_counted(postgres, tmp_path):
     restore_database(url := postgres.create())
     (tmp_path / "policy.yaml").write_text(read("policy.yaml"))
+    await Database(url).migrate()
     async with Database(url, size=2) as database:
         oversight = await oversight_since(database, load_policy(tmp_path / "policy.yaml"), EVER)
     gates = {gate.name: gate.fates for gate in oversight.gates}

@@ -23,7 +23,7 @@ class Postgres:
         self.backends = KeptBackends()
         self._connection = psycopg.connect(url, autocommit=True)
         self._run("ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()")
-        asyncio.run(self._migrate())
+        asyncio.run(Database(url).migrate())
 
     def create(self):
         """A database with nothing in it, not even tables."""
@@ -39,10 +39,6 @@ class Postgres:
     def close(self):
         self.backends.close()
         self._connection.close()
-
-    async def _migrate(self):
-        async with Database(self.url):
-            pass
 
     def _run(self, *statements):
         for statement in statements:

@@ -31,6 +31,7 @@ async def test_replicas_that_start_together_migrate_once(postgres):
     url = postgres.create()
 
     async def start():
+        await Database(url).migrate()
         async with Database(url) as database:
             return await database.rows("SELECT name FROM migrations ORDER BY name")
 
@@ -40,7 +41,10 @@ async def test_replicas_that_start_together_migrate_once(postgres):
 
 async def test_a_database_from_a_later_release_is_left_alone(postgres):
     database_url = postgres.create()
+    await Database(database_url).migrate()
     async with Database(database_url) as database:
         await database.rows("INSERT INTO migrations VALUES ('9999_future.sql')")
     with pytest.raises(NewerSchema, match="Upgrade"):
         await Database(database_url).__aenter__()
+    with pytest.raises(NewerSchema, match="Upgrade"):
+        await Database(database_url).migrate()

@@ -173,6 +173,7 @@ def test_the_commands_read_every_request_and_event(database_url, countersign):
         events = Counter(connection.execute("SELECT 'A-' || action, kind, actor FROM events").fetchall())
     assert set(states.values()) == STATES
 
+    assert countersign("migrate")[-1] == "The database is up to date."
     assert {line.split()[0]: line.split()[3] for line in countersign("requests --limit 1000")[1:]} == states
     audit = map(json.loads, countersign("audit"))
     assert Counter((each["action"] or None, each["kind"], each["actor"]) for each in audit) == events

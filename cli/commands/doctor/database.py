@@ -1,5 +1,7 @@
 """The doctor's check of Postgres. It makes no table."""
 
+from contextlib import suppress
+
 import psycopg
 
 from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, warned
@@ -7,10 +9,14 @@ from cli.errors import explained
 from cli.resources import database_of
 from countersign.db.budget import FOR_A_COMMAND, Budget
 from countersign.db.database import Database, Transaction
+from countersign.db.liveness import Connection
+from countersign.db.migrate import NoSchema, OlderSchema, require_current_schema
 from countersign.db.pooler import demand_own_sessions
 from countersign.settings.environment import FEWEST_CONNECTIONS, Settings
 from countersign.settings.errors import UsageError
 from countersign.text.plurals import counted
+
+BEHIND = "It is of an older release. Back it up: `countersign run` migrates it once the old replicas have stopped."
 
 # Each limit on this user's connections, and how many of it others take up now.
 _LIMITS = """
@@ -37,13 +43,25 @@ async def examine_database(settings: Settings) -> Diagnosis:
                     "SELECT WHERE has_schema_privilege(current_schema(), 'CREATE')"
                 )
                 limits = await Transaction(one).rows(_LIMITS)
+                is_behind = await _is_behind(one)
     except (UsageError, psycopg.Error) as error:
         return failed("Database", str(error))
     if not may_create:
         return failed("Database", "Its user cannot create tables. Grant it CREATE on the schema.")
+    if is_behind:
+        return warned("Database", BEHIND)
     tightest = min(limits, key=lambda limit: limit["most"] - limit["taken"])
     where = "" if settings.database_url else f"embedded, in {settings.countersign_data}\n"
     return _sum_up(Budget(settings.database_connections), where, **tightest)
+
+
+async def _is_behind(connection: Connection) -> bool:
+    try:
+        with suppress(NoSchema):  # the first start sets it up
+            await require_current_schema(connection)
+    except OlderSchema:
+        return True
+    return False
 
 
 def _sum_up(budget: Budget, where: str, name: str, most: int, taken: int) -> Diagnosis:
