@@ -1,19 +1,25 @@
 """What the conversation says for or against one call."""
 
 import json
+import re
 from collections.abc import Sequence
+from functools import cached_property
 
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCall, ToolMessage
 from pydantic import BaseModel, Field
 
 from agent.context import TurnContext
 from agent.judge import Judge, as_script
 from countersign.db.database import storable
 from countersign.ledger.action import Action, conceal
+from countersign.masking.credentials import is_random
+from countersign.masking.redaction import HIDDEN, Redaction, map_texts
 from countersign.policy.arguments import with_defaults
 from countersign.policy.autonomy.confidence import Opinion
 from countersign.policy.autonomy.grounding import Grounding, ground
 from countersign.tools.protocol import Tools
+
+_LONG_WORD = re.compile(r"(?<![\[\w])[\w+/-]{16,}", re.ASCII)  # and no token of the vault
 
 QUESTION = """\
 A workplace assistant proposes a tool call. Judge it against the conversation, as a careful approver would. Be \
@@ -34,13 +40,42 @@ class ConversationEvidence:
         self._judge = judge
 
     def quote(self, text: str, action: Action) -> str:
-        """No secret of any call in the thread, and only such personal data as the card shows anyway."""
+        """The text for a card: without any call's secrets, or personal data and codes that the card does not show."""
         vault, rules = self._context.vault, self._context.ledger.policy.rules_for
-        calls = [call for message in self._messages if isinstance(message, AIMessage) for call in message.tool_calls]
-        secrets = [call["args"].get(name) for call in calls for name in rules(call["name"]).secret]
         hidden = rules(action.tool).secret
         on_the_card = json.dumps({name: value for name, value in action.arguments.items() if name not in hidden})
-        return vault.reveal(vault.mask(conceal(text, secrets))[0], lambda entry: entry.value in on_the_card)
+        text = self._without_codes_from_results(self._without_secrets(text), on_the_card)
+        return vault.reveal(vault.mask(text)[0], lambda entry: entry.value in on_the_card)
+
+    @cached_property
+    def _calls(self) -> list[ToolCall]:
+        return [call for message in self._messages if isinstance(message, AIMessage) for call in message.tool_calls]
+
+    @cached_property
+    def _redaction(self) -> Redaction:
+        return Redaction([call["args"] for call in self._calls])
+
+    def _without_secrets(self, text: str) -> str:
+        """Without the secret arguments and the credentials of any call in the thread."""
+        rules = self._context.ledger.policy.rules_for
+        secrets = [call["args"].get(name) for call in self._calls for name in rules(call["name"]).secret]
+        return self._redaction.conceal(conceal(text, secrets))
+
+    def _without_codes_from_results(self, text: str, on_the_card: str) -> str:
+        """The model may repeat a key that a tool gave it, and such a key need not be of a known format."""
+        rules = self._context.ledger.policy.rules_for
+        shared = {call["id"] for call in self._calls if rules(call["name"]).show_result}
+        results = [
+            each.text for each in self._messages if isinstance(each, ToolMessage) and each.tool_call_id not in shared
+        ]
+
+        def hidden(match: re.Match[str]) -> str:
+            word = match[0]
+            is_a_code = is_random(word) or not word.replace("_", "").replace("-", "").isalpha()
+            is_private = is_a_code and word not in on_the_card and any(word in result for result in results)
+            return HIDDEN if is_private else word
+
+        return _LONG_WORD.sub(hidden, text)
 
     def grounding(self, action: Action) -> Grounding:
         # The agent's own words prove nothing, and neither does an error that repeats what the agent sent.
@@ -60,9 +95,12 @@ class ConversationEvidence:
     async def opinion(self, action: Action) -> Opinion | None:
         if not self._judge:
             return None
-        arguments, _ = self._context.vault.mask(json.dumps(action.arguments, ensure_ascii=False))
+        arguments, _ = self._context.vault.mask(
+            json.dumps(action.without_secrets(action.arguments), ensure_ascii=False)
+        )
         call = {"tool": action.tool, "description": self._specs[action.tool].description, "arguments": arguments}
         material = {"conversation": as_script(self._messages), "proposed_call": call}
+        material = map_texts(material, self._without_secrets)
         answer = await self._judge.ask(self._context, "confidence", QUESTION, material, Assessment)
         if answer is None:
             return None

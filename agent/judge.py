@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from agent.context import TurnContext
 from agent.messages import tokens_of
+from countersign.masking.redaction import Redaction, hide_credentials, map_texts
 
 Answer = TypeVar("Answer", bound=BaseModel)
 
@@ -37,7 +38,7 @@ class Judge:
         fields = {name: field.description for name, field in shape.model_fields.items()}
         prompt = [
             SystemMessage(FRAME.format(question=question, shape=json.dumps(fields))),
-            HumanMessage(json.dumps(material, ensure_ascii=False)),
+            HumanMessage(json.dumps(_without_credentials(material), ensure_ascii=False)),
         ]
         started = time.monotonic()
         try:
@@ -48,6 +49,12 @@ class Judge:
         except Exception as error:
             context.note("judge_unavailable", started, purpose=purpose, error=type(error).__name__)
             return None
+
+
+def _without_credentials(material: Any) -> Any:
+    """Hidden where they stand, and wherever else the material repeats them."""
+    redaction = Redaction(material)
+    return map_texts(redaction.shown, lambda text: hide_credentials(redaction.conceal(text)))
 
 
 def as_script(messages: Sequence[AnyMessage], room: int | None = LONGEST_EVIDENCE) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from countersign.ledger.action import HIDDEN, conceal
+from countersign.masking.redaction import map_texts, redaction_of
 from countersign.policy.verdict import Call, Finding
 from countersign.settings.clients import PERSONAL
 
@@ -24,7 +25,8 @@ class Wording:
         return printable(f"{self.call.tool} {self.values(self.call.arguments)}".strip())
 
     def values(self, named: Mapping[str, Any]) -> str:
-        return ", ".join(f"{name}={self._value(name, value)}" for name, value in named.items())
+        shown = redaction_of(dict(self.call.arguments)).hide_alike(dict(named))
+        return ", ".join(f"{name}={self._value(name, value)}" for name, value in shown.items())
 
     def finding(self, finding: Finding) -> str:
         """Whether the gate applies, and on what grounds."""
@@ -37,22 +39,16 @@ class Wording:
 
     def text(self, text: str) -> str:
         """Printable text with the secrets taken out, for what may repeat one, such as a tool's error."""
+        text = redaction_of(dict(self.call.arguments)).conceal(text)
         return printable(conceal(text, [self.call.arguments.get(name) for name in self.secret]))
 
     def _value(self, name: str, value: Any) -> str:
         reads_secret = any(secret == name or secret in re.split(r'[.\[\]"]', name) for secret in self.secret)
         if reads_secret or (self.secret and name == "args"):
             return HIDDEN
-        written = self.text(json.dumps(self._concealed(value), ensure_ascii=False))
+        # Hidden first, since JSON escapes a secret into something that is no longer recognised.
+        written = self.text(json.dumps(map_texts(value, self.text), ensure_ascii=False))
         return written if len(written) <= LONGEST_VALUE else written[:LONGEST_VALUE] + "…"
-
-    def _concealed(self, value: Any) -> Any:
-        """A value with its secrets hidden, before JSON escapes them into something that is no longer recognised."""
-        if isinstance(value, dict):
-            return {key: self._concealed(member) for key, member in value.items()}
-        if isinstance(value, list):
-            return [self._concealed(member) for member in value]
-        return self.text(value) if isinstance(value, str) else value
 
 
 def through(client: str) -> str:

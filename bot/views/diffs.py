@@ -13,9 +13,9 @@ _MOST_ON_A_CARD = 4
 
 
 def other_arguments(action: Action, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Those that no diff stands for."""
+    """Those that no diff stands for, as people may read them."""
     drawn = {name for names in action.shown.diffs.values() for name in names}
-    return {name: value for name, value in arguments.items() if name not in drawn}
+    return {name: value for name, value in action.without_secrets(arguments).items() if name not in drawn}
 
 
 def shown(action: Action, room: int) -> tuple[list[Block], bool]:

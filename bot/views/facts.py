@@ -82,7 +82,7 @@ def _moves(action: Action) -> list[tuple[str, str, str]]:
     def text(pin: MovedPin, value: object) -> str:
         if value is None:
             return "—" if pin.may_be_absent else say("unknown")
-        return action.conceal(status.literal(value))
+        return action.conceal_secret_arguments(status.literal(value))
 
     # Two diffs side by side would help nobody, and the new one is drawn already.
     diffs = {pin.name.partition(".")[0] for pin in action.moved_pins if pin.now is not None} & action.shown.diffs.keys()

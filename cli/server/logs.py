@@ -9,6 +9,7 @@ from typing import Any
 import structlog
 
 from countersign.masking.detector import Detector
+from countersign.masking.redaction import hide_credentials
 from countersign.masking.vault import Vault
 from countersign.settings.agent_file import Guards
 
@@ -26,7 +27,7 @@ def set_up_logs(level: int = logging.INFO, guards: Guards | None = None) -> None
     secrets, detector = secrets_pattern(), Detector(guards or Guards())
 
     def cleaned(text: str) -> str:
-        return Vault(detector).mask(secrets.sub("[secret]", text))[0]
+        return Vault(detector).mask(hide_credentials(secrets.sub("[secret]", text)))[0]
 
     def without_secrets(_: object, __: str, event: Any) -> Any:
         return {key: cleaned(value) if _may_quote(key, value) else value for key, value in event.items()}

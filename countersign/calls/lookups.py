@@ -62,7 +62,7 @@ class Lookups:
             try:
                 answer = await self.tools.look_up(tool, arguments, meta, self.policy.rules_for(tool).timeout_seconds)
             except CannotEvaluate as reason:
-                answer = reason
+                answer = reason if self.policy.rules_for(tool).show_result else type(reason)(reason.cause)
             self._answers[question] = answer
         if isinstance(answer := self._answers[question], CannotEvaluate):
             raise answer

@@ -10,6 +10,8 @@ from countersign.ledger.held_back import HeldBack
 from countersign.ledger.part import Part
 from countersign.ledger.remark import Remark
 from countersign.ledger.review import Review, Vote
+from countersign.masking.redaction import HIDDEN as HIDDEN
+from countersign.masking.redaction import Redaction, hide_credentials, redaction_of
 from countersign.policy.autonomy.confidence import Confidence
 from countersign.policy.model.policy import EscalationLevel
 from countersign.policy.model.tools import Mode
@@ -31,7 +33,6 @@ State = Literal[
     "handed_over",  # to a caller that runs the tool, and will not say how it went
 ]
 A_CLIENT = "client:"  # how the id of a requester begins that is no person
-HIDDEN = "[hidden]"
 WAITS_FOR_PEOPLE = ("pending", "unknown")
 NOT_SENT = ("pending", "approved")
 OPEN = ("pending", "approved", "running", "unknown")
@@ -95,6 +96,7 @@ class Outcome(Part):
     by: str = ""
     on_behalf_of: str = ""
     text: str = ""  # the tool's answer, or a person's reason, or why it was denied
+    cause: str = ""  # why a call failed or is unknown, in the bot's own words and with none of the tool's
 
     @property
     def told(self) -> str:
@@ -185,7 +187,9 @@ class Action(Part):
     is_erased: bool = False  # by a purge
     approved_at: datetime | None = None
     outcome: Outcome | None = None
-    shows_result: bool = False  # the tool's answer may go on the card
+    shows_result: bool = False  # unused: release 0.2.0 set it for most tools, whatever the policy said
+    shares_result: bool = False  # its tool had `show_result: true` when it answered
+    is_redacted: bool = False  # it was saved with credentials hidden in all that it shows
 
     @property
     def ref(self) -> str:
@@ -216,6 +220,24 @@ class Action(Part):
         """What the person who rejected it, cancelled it or responded to it wrote for the requester."""
         is_turned_down = self.state in ("rejected", "answered", "withdrawn")
         return self.outcome.text if is_turned_down and self.outcome and self.outcome.by != self.requester else ""
+
+    @property
+    def has_private_result(self) -> bool:
+        """Whether its outcome may hold the tool's answer or error, which only the requester may read."""
+        is_from_the_tool = self.outcome and not self.outcome.by and self.state in ("done", "failed", "unknown")
+        return bool(is_from_the_tool) and not self.shares_result
+
+    @property
+    def shared_ending(self) -> str:
+        """Why it ended as it did, for anyone who may see its card. Empty for a call that is done."""
+        if not self.outcome or self.state == "done":
+            return ""
+        return self.conceal(retold_if_ours(self.outcome.cause) if self.has_private_result else self.outcome.told)
+
+    @property
+    def redaction(self) -> Redaction:
+        """The credentials in its arguments, and in those that an edit replaced."""
+        return redaction_of([self.arguments, self.proposed]) if self.proposed else redaction_of(self.arguments)
 
     @property
     def files_to_open(self) -> int:
@@ -331,10 +353,15 @@ class Action(Part):
         return None
 
     def without_secrets(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return {name: HIDDEN if name in self.shown.secret else value for name, value in arguments.items()}
+        """Arguments as people may read them: without `secret` ones, and without credentials inside the others."""
+        shown = redaction_of(arguments).shown
+        return {name: HIDDEN if name in self.shown.secret else value for name, value in shown.items()}
 
     def conceal(self, text: str) -> str:
-        """For text that may repeat a secret argument, such as the tool's error."""
+        """The text without this call's secrets and credentials, and without anything that looks like a credential."""
+        return hide_credentials(self.redaction.conceal(self.conceal_secret_arguments(text)))
+
+    def conceal_secret_arguments(self, text: str) -> str:
         return conceal(text, [self.arguments.get(name) for name in self.shown.secret])
 
 

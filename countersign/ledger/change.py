@@ -11,9 +11,12 @@ from countersign.ledger.action import OPEN, WAITS_FOR_PEOPLE, Action, Grade, Out
 from countersign.ledger.journal import JournalEntry
 from countersign.ledger.origin import origin_of
 from countersign.ledger.people import Roster
+from countersign.masking.redaction import redaction_of
 from countersign.policy.model.policy import Policy
 
 SYSTEM = "system"
+QUOTES_A_TOOL = ("failed", "unknown")  # the kinds of event whose text may come from a tool
+IS_SHAREABLE = "is_shareable"  # in their evidence: the text was stored as a card may show it
 EVIDENCE = "@evidence"  # a key of `content`, which no name of a pin can be
 
 
@@ -30,14 +33,25 @@ class Event:
 
     @property
     def said(self) -> dict[str, Any]:
-        """Its content, less the evidence, which is for the bundle and would drown a line."""
-        return {key: value for key, value in (self.content or {}).items() if key != EVIDENCE}
+        return readable_content(self.kind, self.content)
 
     def as_line(self) -> str:
         who = f"{self.actor} ({self.role})" if self.role else self.actor
         facts = self.detail | self.said
         said = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in facts.items()]
         return " ".join([f"{self.at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC", self.kind, "by", who, *said])
+
+
+def readable_content(kind: str, content: Mapping[str, Any] | None) -> dict[str, Any]:
+    """An event's content for a line of text: without its evidence, which is for the bundle.
+
+    A sealed event cannot be changed, so credentials and tools' errors that release 0.2.0 stored are left out here.
+    """
+    said = dict(content or {})
+    evidence = said.pop(EVIDENCE, {})
+    if kind in QUOTES_A_TOOL and not evidence.get(IS_SHAREABLE):
+        said.pop("text", None)
+    return {key: redaction_of(value).shown for key, value in said.items()}
 
 
 class Refused(Exception):
@@ -70,17 +84,25 @@ class Change:
         """The first word stands."""
         self.action.grade = self.action.grade or Grade(was_right=was_right, at=self.now, by=by)
 
-    def move(self, state: State, actor: str = SYSTEM, role: str = "", text: str = "", **detail: Any) -> None:
-        """The schema refuses a move that the state table lacks."""
+    def move(
+        self, state: State, actor: str = SYSTEM, role: str = "", text: str = "", cause: str = "", **detail: Any
+    ) -> None:
+        """Change the state, and record it. The schema refuses a move that the state table lacks.
+
+        Where `text` may be a tool's, `cause` is what people other than the requester are told in its place.
+        """
         action, was = self.action, self.action.state
-        action.state, text = state, action.conceal(text)
+        action.state, text = state, action.conceal_secret_arguments(text)
         if state == "approved":
             action.approved_at = self.now
         if state not in OPEN or state == "unknown":
             by = "" if actor == SYSTEM else actor
-            action.outcome = Outcome(at=self.now, by=by, on_behalf_of=detail.get("on_behalf_of", ""), text=text)
+            action.outcome = Outcome(
+                at=self.now, by=by, on_behalf_of=detail.get("on_behalf_of", ""), text=text, cause=cause
+            )
+        shared = action.redaction.conceal(cause if action.has_private_result else text)
         # A tool's answer can be long, and the action already holds it.
-        self.record(state, actor, role, {"text": text} if text and state != "done" else None, **detail)
+        self.record(state, actor, role, {"text": shared} if shared and state != "done" else None, **detail)
         if was in WAITS_FOR_PEOPLE or state in ("withdrawn", "expired"):
             self.jobs.append(origin_of(action).wake_up)
         if was == "pending" and action.was_paged:

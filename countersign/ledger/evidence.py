@@ -14,8 +14,9 @@ from pydantic_core import to_jsonable_python
 
 from countersign.db.database import storable
 from countersign.ledger.action import HIDDEN, Action, conceal
-from countersign.ledger.change import EVIDENCE, SYSTEM, Change, Event
+from countersign.ledger.change import EVIDENCE, IS_SHAREABLE, QUOTES_A_TOOL, SYSTEM, Change, Event
 from countersign.ledger.people import Directory
+from countersign.ledger.redact import redact
 from countersign.ledger.review import Review
 
 LONGEST_RESULT = 10_000  # characters
@@ -25,6 +26,8 @@ KEYS_THAT_NAME_PEOPLE = ("on_behalf_of", "to", "user", "added", "removed", "vote
 
 def attach_evidence(change: Change, directory: Directory) -> None:
     if not change.action.is_erased:  # no later purge would come back for it
+        if any(event.kind in ("proposed", *DECISIONS) for event in change.events):
+            redact(change.action)
         change.events = [_with_evidence(change, event, directory) for event in change.events]
 
 
@@ -52,6 +55,9 @@ def _with_evidence(change: Change, event: Event, directory: Directory) -> Event:
         evidence["card"] = _card(change.as_shown or action)
     elif event.kind == "done" and event.actor == SYSTEM:
         evidence["result"] = _result(action)
+    if event.content and "text" in event.content:
+        event = replace(event, content=event.content | {"text": action.redaction.conceal(event.content["text"])})
+        evidence |= {IS_SHAREABLE: True} if event.kind in QUOTES_A_TOOL else {}
     return replace(event, content=(event.content or {}) | {EVIDENCE: evidence}) if evidence else event
 
 
@@ -105,9 +111,9 @@ def _gate(action: Action, review: Review) -> dict[str, Any]:
 def _result(action: Action) -> dict[str, Any]:
     """An answer that may not go on the card can be the very thing that a gate protects, so it is not exported."""
     text = action.outcome.text if action.outcome else ""
-    if not action.shows_result:
+    if not action.shares_result:
         return {"characters": len(text), "withheld": True}
-    text = recordable(action, text)
+    text = recordable(action, action.conceal(text))
     of_the_whole = {"sha256": sha256(text.encode()).hexdigest()} if len(text) > LONGEST_RESULT else {}
     return {"characters": len(text), "text": text[:LONGEST_RESULT], **of_the_whole}
 

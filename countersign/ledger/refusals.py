@@ -54,7 +54,7 @@ async def recording_refusal(ledger: Ledger, user: str, action_id: int, tried: st
 async def _record(ledger: Ledger, user: str, action_id: int, tried: str, reason: str) -> None:
     if not (action := await store.by_id(ledger.database, action_id)):
         return
-    now, text = ledger.clock.now(), recordable(action, reason)[:LONGEST_REASON]
+    now, text = ledger.clock.now(), recordable(action, action.conceal(reason))[:LONGEST_REASON]
     content = None if action.is_erased else Json({"text": text, EVIDENCE: names_in(user, {}, ledger.directory)})
     await ledger.database.rows(
         _RECORD,

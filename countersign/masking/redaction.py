@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -36,12 +36,14 @@ class _Found:
 class Redaction:
     """A JSON value with its credentials hidden. Treat `shown` as read-only, since it is cached."""
 
-    def __init__(self, value: Any) -> None:
-        text = "\n".join(_texts(value))
+    def __init__(self, value: Any, beside: str = "") -> None:
+        """`beside` is text that goes with the value, and may read its variables or run it."""
+        self._text = text = "\n".join([*_texts(value), beside])
         self._may_be_code = bool(_DECODES.search(text) and _EXECUTES.search(text))
         self._variables = {
             read[2] for read in _VARIABLE.finditer(text) if not read[1] or is_an_operand(text, read.start())
         }
+        self._real = value
         self._found: list[_Found] = []
         self.shown = self._hide(value, (), "", "")
         self._index = _indexed({each.value for each in self._found if len(each.value) >= SHORTEST} - {HIDDEN})
@@ -55,9 +57,20 @@ class Redaction:
         found = [(at, value) for at, value in _occurrences(text, self._index) if not only_random or is_random(value)]
         return _replaced(text, [Span(at, at + len(value)) for at, value in found])
 
-    def restore(self, edited: Any) -> Any:
+    def hide_alike(self, other: Any) -> Any:
+        """Another value, such as a diff of these arguments, with its credentials hidden as cautiously as theirs."""
+        return Redaction(other, beside=self._text if self._variables or self._may_be_code else "").shown
+
+    def restore(self, edited: dict[str, Any]) -> dict[str, Any]:
         """An edited copy of `shown`, with each placeholder's credential back. Raises `CannotRestore`."""
-        restored = self._restore(edited, (), "")
+        if all(each.value == HIDDEN for each in self._found):
+            return edited
+        # A field that was not touched needs no guess at which placeholder is which.
+        same = {name for name, value in edited.items() if name in self.shown and repr(value) == repr(self.shown[name])}
+        restored = {
+            name: self._real[name] if name in same else self._restore(value, (name,), _record(edited))
+            for name, value in edited.items()
+        }
         typed, on_show = ("\n".join(_texts(each)) for each in (edited, redaction_of(restored).shown))
         if len(_occurrences(on_show, self._index)) > len(_occurrences(typed, self._index)):
             raise CannotRestore
@@ -120,6 +133,15 @@ def _redaction_of_json(text: str) -> Redaction:
 def hide_credentials(text: str) -> str:
     """A text that is not an argument, without whatever in it looks like a credential."""
     return _replaced(text, find(text))
+
+
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of a JSON value, with each text in it changed."""
+    if isinstance(value, dict):
+        return {name: map_texts(each, change) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_texts(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def is_redaction_of(shown: Any, real: Any) -> bool:

@@ -34,6 +34,10 @@ _ORDERINGS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": ope
 class CannotEvaluate(Exception):
     """An expression has no value for this call. The reason is shown on cards, so it holds names and never values."""
 
+    def __init__(self, reason: str, cause: str = "") -> None:
+        super().__init__(reason)
+        self.cause = cause or reason  # for a card, where the reason quotes a tool's error
+
 
 def kind_of(value: Any) -> str:
     """A value's type, in the words that messages use."""

@@ -6,6 +6,8 @@ from typing import Any
 
 from countersign.db.database import Database
 from countersign.ledger.action import ref_of
+from countersign.ledger.change import readable_content
+from countersign.masking.redaction import redaction_of
 
 # Arguments come from the events, where secrets are already hidden. An edit or a changed pin voids earlier votes.
 _EVENTS = """
@@ -38,6 +40,7 @@ async def audit_trail(database: Database, since: datetime) -> AsyncGenerator[dic
                 "at": row["at"].astimezone(since.tzinfo).isoformat(),
                 "action": row["action"] and ref_of(row["action"]),
                 "approvers": row["approvers"] or [],
-                "text": (row["content"] or {}).get("text"),
+                "text": readable_content(row["kind"], row["content"]).get("text"),
+                "arguments": redaction_of(row["arguments"]).shown,
             }
             yield {field: row[field] for field in FIELDS}

@@ -25,21 +25,16 @@ def may_start(change: Change, revision: int, recheck: Recheck | None) -> bool:
     return action.state == "approved"
 
 
-def finish(change: Change, state: State, text: str, result: str | None = None) -> None:
-    """An answer that comes after the call was declared unknown still settles it."""
+def finish(change: Change, state: State, text: str, result: str | None = None, cause: str = "") -> None:
+    """Store how a call ended. An answer that comes after the call was declared unknown still settles it.
+
+    `text` is for the requester. `cause` is the part of it that is the bot's own, which anyone with a card may read.
+    """
     was = change.action.state
     if was == "running" or (was == "unknown" and state != "unknown"):
-        change.move(state, text=text)
+        change.action.shares_result = bool(change.policy.rules_for(change.action.tool).show_result)
+        change.move(state, text=text, cause=cause)
         change.result = result
-        change.action.shows_result = state == "done" and _may_show_result(change)
     elif state not in (was, "unknown"):  # a person has said the opposite
         change.record("late_answer", outcome=state)
         change.action.notices.append(Notice(kind="late_answer", reason=state))
-
-
-def _may_show_result(change: Change) -> bool:
-    """A write answers with a receipt. A read, or a caller's own tool, may answer with just what its gate protects."""
-    action, rules = change.action, change.policy.rules_for(change.action.tool)
-    if rules.show_result is not None:
-        return rules.show_result
-    return action.writes and not (action.is_run_by_caller or action.shown.secret or rules.secret)

@@ -18,10 +18,10 @@ class NoSuchFile(CannotEvaluate):
     """A lookup failed because its file does not exist. To a diff, and to nothing else, that is an empty text."""
 
 
-def failure_of_lookup(reason: str, arguments: Mapping[str, Any]) -> CannotEvaluate:
+def failure_of_lookup(reason: str, arguments: Mapping[str, Any], cause: str = "") -> CannotEvaluate:
     """An error may repeat the path, so a path with those very words in it proves nothing."""
     is_missing = _NO_SUCH_FILE.search(reason) and not _NO_SUCH_FILE.search(str(arguments))
-    return NoSuchFile(reason) if is_missing else CannotEvaluate(reason)
+    return NoSuchFile(reason, cause) if is_missing else CannotEvaluate(reason, cause)
 
 
 def text_of_answer(answer: Any) -> Any:

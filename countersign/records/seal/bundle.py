@@ -14,7 +14,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from pydantic import TypeAdapter
 
-from countersign.ledger.action import HIDDEN
+from countersign.masking.redaction import HIDDEN, redaction_of
 from countersign.records.bundle_page import BundlePage
 from countersign.records.seal.chain import SEALED_FIELDS, Entry, Record, Request
 from countersign.records.seal.checkpoint import Checkpoint
@@ -87,7 +87,8 @@ def _event_line(entry: Entry) -> dict[str, Any]:
 
 
 def _request_line(request: Request) -> dict[str, Any]:
-    arguments = {name: HIDDEN if name in request.secret else value for name, value in request.arguments.items()}
+    shown = redaction_of(request.arguments).shown
+    arguments = {name: HIDDEN if name in request.secret else value for name, value in shown.items()}
     return vars(request) | {"arguments": arguments}
 
 

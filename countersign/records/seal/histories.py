@@ -8,7 +8,8 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from countersign.ledger.action import HIDDEN, parse_ref, ref_of
+from countersign.ledger.action import parse_ref, ref_of
+from countersign.masking.redaction import HIDDEN, is_redaction_of
 from countersign.records.seal.chain import Entry, Record, Request
 
 SETS_ARGUMENTS = {"proposed", "edited", "defaults_added"}
@@ -99,7 +100,7 @@ def _disagreements(request: Request, history: list[Step], hides_secrets: bool) -
     if ending and request.ended_by not in (None, ending.actor):
         yield f"it was ended by {request.ended_by}, and in event {ending.event} by {ending.actor}"
     yield from _of_votes(request, history)
-    yield from _of_arguments(request, history, request.secret if hides_secrets else [])
+    yield from _of_arguments(request, history, hides_secrets)
 
 
 def _of_votes(request: Request, history: list[Step]) -> Iterator[str]:
@@ -114,7 +115,7 @@ def _of_votes(request: Request, history: list[Step]) -> Iterator[str]:
             yield f"it lacks the approval of event {step.event}"
 
 
-def _of_arguments(request: Request, history: list[Step], hidden: list[str]) -> Iterator[str]:
+def _of_arguments(request: Request, history: list[Step], is_bundle: bool) -> Iterator[str]:
     last = next(step for step in reversed(history) if step.kind in SETS_ARGUMENTS)
     was_purged = any(step.kind == "purged" for step in history)
     if request.is_erased and not was_purged:
@@ -127,7 +128,11 @@ def _of_arguments(request: Request, history: list[Step], hidden: list[str]) -> I
             yield f"its arguments are not those of event {last.event}"
             return
         for name, value in recorded.items():
-            if value != stored[name] and value != HIDDEN and not (name in hidden and stored[name] == HIDDEN):
+            # A bundle hides the credentials in its requests, also those that an older event holds in full.
+            is_hidden_in_bundle = is_bundle and (
+                (name in request.secret and stored[name] == HIDDEN) or is_redaction_of(stored[name], value)
+            )
+            if not (value == HIDDEN or is_redaction_of(value, stored[name]) or is_hidden_in_bundle):
                 yield f"its argument `{name}` is not that of event {last.event}"
 
 

@@ -1,0 +1,37 @@
+"""Takes credentials out of the texts and facts that an action shows. Its arguments and pins keep their real values."""
+
+from functools import partial
+from typing import Any
+
+from countersign.ledger.action import Action
+from countersign.masking.redaction import Redaction, hide_credentials, map_texts
+
+
+def redact(action: Action) -> None:
+    """Run before each save, and on reading a row that was saved without it. Running it again changes nothing."""
+    redaction, shown = action.redaction, action.shown
+    shown.title = hide_credentials(redaction.conceal(shown.title, only_random=True))
+    shown.link = shown.link if redaction.conceal(shown.link, only_random=True) == shown.link else ""
+    shown.facts = _facts(shown.facts, redaction)
+    *action.lead_up, action.request, action.reason = (
+        hide_credentials(redaction.conceal(text)) for text in (*action.lead_up, action.request, action.reason)
+    )
+    for review in (*action.reviews, *action.graders):
+        review.seen, review.unchecked = _facts(review.seen, redaction), action.conceal(review.unchecked)
+    for pin in action.moved_pins:
+        pin.was, pin.now = (_facts({pin.name: value}, redaction)[pin.name] for value in (pin.was, pin.now))
+    for remark in action.remarks:
+        remark.text = redaction.conceal(remark.text)
+    for glass in action.broken_glass:
+        glass.reason = redaction.conceal(glass.reason)
+    for notice in action.notices:
+        notice.reason = redaction.conceal(notice.reason, only_random=notice.kind != "glass_broken")
+    for grant in action.grants:
+        grant.same = _facts(grant.same, redaction)
+
+
+def _facts(facts: dict[str, Any], redaction: Redaction) -> dict[str, Any]:
+    """A requester cannot blank out a fact such as "frozen" by calling that word a password."""
+    return (
+        dict(map_texts(redaction.hide_alike(facts), partial(redaction.conceal, only_random=True))) if facts else facts
+    )
