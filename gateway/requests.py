@@ -16,7 +16,7 @@ from countersign.calls.executor import Executor
 from countersign.calls.followers import Ending
 from countersign.calls.intake import Intake
 from countersign.calls.outcome_text import outcome_text
-from countersign.calls.proposal import Proposal
+from countersign.calls.proposal import InvalidArguments, Proposal
 from countersign.db.database import storable
 from countersign.db.locks import Locks
 from countersign.ledger import answers, store
@@ -24,7 +24,7 @@ from countersign.ledger.action import NOT_SENT, OPEN, Action, State, parse_ref
 from countersign.ledger.change import Change
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import execute
-from countersign.policy.arguments import with_defaults
+from countersign.policy.arguments import unfit_values, with_defaults
 from countersign.tools.results import fit
 from gateway.bearers import Bearer, Bearers
 from gateway.errors import TurnedAway
@@ -85,6 +85,7 @@ class Requests:
         self, bearer: Bearer, tool: str, arguments: dict[str, Any], hold_seconds: float
     ) -> Submission:
         """MCP has no idempotency key, so the call itself is its key."""
+        _check_values(arguments)
         spec = self._intake.tools.specs.get(tool)
         fingerprint = _digest(
             bearer.scope, bearer.requester.id, tool, with_defaults(spec.schema if spec else {}, arguments)
@@ -105,6 +106,7 @@ class Requests:
         self, bearer: Bearer, key: str, tool: str, arguments: dict[str, Any], reason: str, editable: bool
     ) -> tuple[Action, bool]:
         """The action of this idempotency key, and whether it is new."""
+        _check_values(arguments)
         call_key, fingerprint = (
             "key" + _digest(bearer.scope, key),
             _digest(bearer.requester.id, tool, arguments, editable),
@@ -226,6 +228,12 @@ def is_waiting(action: Action) -> bool:
     if action.is_run_by_caller and action.state in ("approved", "running"):
         return action.is_held
     return action.state in OPEN
+
+
+def _check_values(arguments: dict[str, Any]) -> None:
+    """Refuse unfit values before a digest is made, in which a long number would pass for its rounded neighbour."""
+    if problems := unfit_values(arguments):
+        raise InvalidArguments(problems)
 
 
 def _digest(*parts: object) -> str:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
-from decimal import Decimal
+from decimal import Context as DecimalContext
+from decimal import Decimal, localcontext
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +16,7 @@ from countersign.policy.expression_nodes import children, dotted
 from countersign.policy.moment import bind_to_moment
 from countersign.policy.strict_operators import CannotEvaluate, Names, composed, kind_of, look_up, make_strict
 from countersign.text import patterns
+from countersign.text.exact_json import LONGEST_INTEGER, PRECISION, read_number, spelled_out
 
 __all__ = [
     "CannotEvaluate",
@@ -31,8 +33,10 @@ __all__ = [
 # In the module and not on each rule, since a match between constants is worked out while parsing.
 comparison.re = patterns
 
+_ARITHMETIC = DecimalContext(prec=PRECISION)
+
 # One for all, since it takes as long to make as an expression to parse. Each evaluation starts it afresh, per thread.
-_CONTEXT = Context(resolver=look_up, default_timezone="utc")
+_CONTEXT = Context(resolver=look_up, default_timezone="utc", decimal_context=_ARITHMETIC)
 
 # What an expression that does not parse may look like outside its strings, and what its writer needs to know.
 _TRAPS = [
@@ -48,7 +52,7 @@ _TRAPS = [
 
 
 def evaluate(expression: str, names: Names) -> Any:
-    """The value of an expression, as plain JSON-like data."""
+    """The value of an expression, as plain JSON-like data. A number that no float holds is a `LongNumber`."""
     rule = _parse(expression)
     return _run(rule.evaluate, names)
 
@@ -65,7 +69,7 @@ def seen(expression: str, names: Names) -> dict[str, Any]:
     values = {}
     for node in _reads(expression):
         try:
-            values[dotted(node)] = _run(node.evaluate, names)
+            values[dotted(node)] = spelled_out(_run(node.evaluate, names))
         except CannotEvaluate:
             continue
     return values
@@ -141,7 +145,8 @@ def _parse(expression: str) -> Any:
     if not expression.strip():
         raise CannotEvaluate("The expression is blank.")
     try:
-        rule = Rule(composed(expression), _CONTEXT)
+        with localcontext(_ARITHMETIC):
+            rule = Rule(composed(expression), _CONTEXT)
         make_strict(rule.statement.expression)
         bind_to_moment(rule.statement.expression)
     except patterns.Unfinished as why:
@@ -165,7 +170,7 @@ def _syntax_fault(error: Exception) -> str:
 
 def _run(evaluator: Callable[[Names], Any], names: Names) -> Any:
     try:
-        with patterns.one_budget():
+        with patterns.one_budget(), localcontext(_ARITHMETIC):
             return _plain(evaluator(names))
     except CannotEvaluate:
         raise
@@ -183,7 +188,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Decimal):
         if not value.is_finite():
             raise CannotEvaluate("the result is not a finite number")
-        return int(value) if value == value.to_integral_value() and value.adjusted() < 300 else float(value)
+        is_whole = value == value.to_integral_value() and value.adjusted() < LONGEST_INTEGER
+        return int(value) if is_whole else read_number(str(value))
     if isinstance(value, Mapping):
         return {_plain(key): _plain(member) for key, member in value.items()}
     if isinstance(value, tuple | list | set):

@@ -10,6 +10,7 @@ from countersign.policy.model.policy import ToolRules
 from countersign.policy.model.tools import Fact
 from countersign.policy.moment import Moment
 from countersign.policy.parsers.diff import NoSuchFile, read_diff, text_of_answer
+from countersign.text.exact_json import is_same, spelled_out
 from countersign.text.i18n import say
 from countersign.text.patterns import Budget, one_budget
 
@@ -38,7 +39,7 @@ async def gather_facts(
                 raise CannotEvaluate(say("PagerDuty cannot say whether the requester is on call."))
             if fact.tool:
                 with one_budget(budget):
-                    values = {key: evaluate(text, names) for key, text in fact.args.items()}
+                    values = {key: _argument(text, names) for key, text in fact.args.items()}
                 facts[name] = await look_up(fact.tool, values)
             elif fact.expr:
                 with one_budget(budget):
@@ -67,6 +68,14 @@ def _rests_on_lookups(expression: str, rules: ToolRules) -> bool:
     """Whether an expression reads only what tools answered, and so nothing that the caller chose."""
     facts = [rules.facts.get(name) for name in names_in(expression)]
     return all(fact and (fact.tool or (fact.expr and _rests_on_lookups(fact.expr, rules))) for fact in facts)
+
+
+def _argument(expression: str, names: Mapping[str, Any]) -> Any:
+    """The value of a lookup's argument. If it were rounded on its way, the answer would be about something else."""
+    value = evaluate(expression, names)
+    if not is_same(value, sent := spelled_out(value)):
+        raise CannotEvaluate(say("`{name}` has too many digits to be passed on exactly", name=expression))
+    return sent
 
 
 def _text(expression: str, names: Mapping[str, Any]) -> str:
@@ -107,7 +116,7 @@ def values_of(expressions: list[str], names: Mapping[str, Any]) -> dict[str, Any
     values: dict[str, Any] = {}
     for expression in expressions:
         try:
-            values[expression] = evaluate(expression, names)
+            values[expression] = spelled_out(evaluate(expression, names))
         except CannotEvaluate:
             values[expression] = None
     return values

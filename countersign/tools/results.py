@@ -1,6 +1,7 @@
 """An MCP result as text for the model and as data for facts."""
 
 import json
+import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,6 +10,8 @@ from typing import Any, Self
 from mcp import types
 from pydantic import ModelWrapValidatorHandler, model_validator
 from pydantic_core import from_json
+
+from countersign.text.exact_json import map_numbers, may_be_rounded, read_json
 
 MAX_RESULT_BYTES = 100_000
 # How the official SDKs report that a handler finished, and that what it returned was malformed.
@@ -54,6 +57,25 @@ def read_result(result: types.CallToolResult) -> ToolResult:
         both = _side_by_side(text, json.dumps(_without_nul(data), ensure_ascii=False))
         return ToolResult(both, result.isError, _without_nul(data), result)
     return ToolResult(fit(text), result.isError, _without_nul(data), result)
+
+
+def as_fact(result: ToolResult) -> Any:
+    """A lookup's answer, with its numbers as the server wrote them.
+
+    `data` has been through floats, so it is read again from the text that repeats it. Where there is no such text, a
+    number that may have been rounded becomes NaN, by which no condition is decided.
+    """
+    if result.data is None:
+        return result.text
+    texts = [_in_words(block) for block in result.whole.content] if result.whole else []
+    with suppress(ValueError, RecursionError):
+        for text in texts if result.whole and result.whole.structuredContent is not None else ["\n".join(texts)]:
+            rounded = _without_nul(_parsed(text))
+            if rounded == result.data:
+                return _without_nul(read_json(text))
+            if result.data == {"result": rounded} and not isinstance(rounded, str):
+                return {"result": _without_nul(read_json(text))}
+    return map_numbers(result.data, lambda number: math.nan if may_be_rounded(number) else number)
 
 
 def _repeats(blocks: list[str], data: dict[str, Any]) -> bool:

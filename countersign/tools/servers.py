@@ -22,7 +22,7 @@ from countersign.tools.catalog import Catalog, why_left_out, with_prefix
 from countersign.tools.connection import Connection
 from countersign.tools.http_client import BadStatus
 from countersign.tools.oauth.store import LoginStore
-from countersign.tools.results import TakenResult, ToolResult, fit, read_result
+from countersign.tools.results import TakenResult, ToolResult, as_fact, fit, read_result
 from countersign.tools.supervisor import Supervisor
 
 log = structlog.get_logger()
@@ -208,7 +208,7 @@ class ToolServers:
             raise CannotEvaluate(str(error)) from None
         if result.is_error:
             raise failure_of_lookup(f"{tool} failed: {result.text[:200]}", arguments)
-        return result.text if result.data is None else result.data
+        return as_fact(result)
 
     def index(self) -> None:
         servers = self._servers.values()
