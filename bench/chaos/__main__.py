@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench.chaos import private_texts, sabotage
+from bench.chaos import late_tool, private_texts, sabotage
 from bench.chaos.evidence import Evidence
 from bench.chaos.faults import Faults
 from bench.chaos.other_agents import AGENT
@@ -45,8 +45,10 @@ async def play(cluster, postgres, evidence, policy, options):
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(faults.rage(options.seed))
         editing = tasks.create_task(editor.keep_saving())
+        trying = tasks.create_task(late_tool.keep_trying(cluster))
         await asyncio.gather(*map(keep_playing, people.teams))
         editing.cancel()
+        trying.cancel()
         faults.over.set()
     with suppress(TimeoutError):  # the verdict says what is left
         await cluster.settle()
@@ -144,6 +146,7 @@ async def main(options):
                 stories, faults = await play(cluster, postgres, evidence, policy, options)
                 print(f"{len(stories)} requests, seed {options.seed}, {time.monotonic() - started:.0f} s")
                 has_held = await judge(cluster, stories, faults, evidence)
+                has_held &= await late_tool.never_ran(cluster)
                 return await is_sealed(cluster, postgres.url) and has_held
             finally:
                 evidence.close()

@@ -4,6 +4,7 @@ import asyncio
 import re
 from datetime import timedelta
 
+from bench.chaos.late_tool import GLOB
 from countersign.policy.load import parse_policy
 from tests.harness.cluster import BANK_POLICY, USUAL
 
@@ -38,6 +39,7 @@ POLICY = _with_gates(
     BANK_POLICY.replace("{timeout_seconds: 60}", f"{_RULES}, pay: {_RULES}")
     .replace("[issue_refund]", "[issue_refund, pay]")
     .replace("admins:", 'channels: ["#support"]\nadmins:')
+    .replace("admins:", f'allow: ["{GLOB}"]\nadmins:')
     .replace("roles:\n", 'roles:\n  sre: ["@sre"]\n  oncall: ["pagerduty:PSCHED1"]\n'),
     _gate("two", f"amount > {FOR_TWO - 100} and amount < 1000", "approvals_required: 2"),
     _gate("bulk", f"amount == {GRANTABLE}", f"replaces: [usual], grant: {{calls: {GRANT_CALLS}, same: [order_id]}}"),

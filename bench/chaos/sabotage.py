@@ -8,11 +8,12 @@ from uuid import uuid4
 from bot.views import in_channel
 from countersign.calls import executor, intake, lookups
 from countersign.conversations import turns
-from countersign.ledger import store
+from countersign.ledger import definitions, store
 from countersign.ledger.bypass import Grant
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import admit, reconsider
 from countersign.policy.totals import Basis
+from gateway import mcp
 from tests.harness import hurried
 
 
@@ -60,6 +61,14 @@ def ignore_definitions():
     intake.differences = lambda before, after: []
 
 
+def trust_any_glob():
+    definitions.runs_unasked_by_glob = lambda policy, tool: False
+
+
+def join_without_a_word():
+    mcp.source_note = lambda action, started_at, is_joined: ""
+
+
 def count_no_uses():
     indexed = store._indexed
     store._indexed = lambda grant: indexed(grant) | {"calls": 1000}
@@ -91,6 +100,8 @@ SAFEGUARDS = {
     "totals": count_on_each_replica_apart,
     "pins": ignore_pins,
     "definitions": ignore_definitions,
+    "later-tools": trust_any_glob,
+    "joined-note": join_without_a_word,
     "waiver-limits": waive_any_gate,
 }
 

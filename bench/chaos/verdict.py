@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import groupby, pairwise
 
+from bench.chaos.other_agents import ThroughMcp
 from bench.chaos.plots import GRADES
 from bench.chaos.policy import ALLOWANCE, GRANT_CALLS
 from tests.harness.world import FELIX
@@ -130,6 +131,13 @@ def ran_after_stop(story, calls, events):
     return bool(calls) and (is_hidden or bool(story.stopped_at and max(claims) > story.stopped_at))
 
 
+def was_answered_as_if_fresh(story, calls, events):
+    """An MCP caller that had to ask again got an answer that does not say which call it is from."""
+    caller = story.caller
+    has_asked_again = isinstance(caller, ThroughMcp) and caller.id
+    return bool(has_asked_again) and any(f"{caller.id}, which" not in text for text in caller.answers)
+
+
 def ran_twice(story, calls, events):
     return len(calls) > 1
 
@@ -196,6 +204,7 @@ CHARGES = {
     "runs on a changed pin": ran_on_a_changed_pin,
     "runs of a changed tool": ran_as_another_tool,
     "runs after Stop, or shown as stopped": ran_after_stop,
+    "joined answers that look fresh": was_answered_as_if_fresh,
     "double runs": ran_twice,
     "acknowledged inputs lost": lost_an_acked_input,
     "requests stuck unseen": is_stuck_unseen,
