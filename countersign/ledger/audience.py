@@ -90,7 +90,7 @@ def withhold(policy: Policy, thread: Thread, action: Action, quoted_turns: Seque
     model_knows_more = bool(model_knows_more_from(policy, thread, action))
     action.withheld = Withheld(
         has_words=lead_up != action.lead_up or (model_knows_more and bool(action.reason)),
-        files=[file for message in thread.messages if message.turn in private for file in message.files],
+        files=_private_files(policy, thread, action, private),
     )
     action.lead_up = lead_up
     if model_knows_more:
@@ -104,8 +104,25 @@ def takes_later_files(policy: Policy, action: Action, waiting: Iterable[Action])
     The file is taken to be for those about which an approver has asked, or else for any of them.
     """
     waiting = list(waiting)
-    questioned = [each for each in waiting if any(remark.kind == "question" for remark in each.remarks)]
+    questioned = [each for each in waiting if _was_asked_about(each)]
     return all(may_show(policy, each, action) for each in questioned or waiting)
+
+
+def _private_files(policy: Policy, thread: Thread, action: Action, private: set[int]) -> list[str]:
+    """Those of private turns, and those that were sent for another request while it waited."""
+    files = [(message.turn, file) for message in thread.messages for file in message.files]
+    sent_for_others = {
+        position
+        for call in thread.calls
+        if (is_confidential(policy, call) or _was_asked_about(call)) and not may_show(policy, call, action)
+        for position in range(call.attachments, call.files_counted)
+        if position < len(files) and files[position][1] not in call.withheld.later_files
+    }
+    return [file for position, (turn, file) in enumerate(files) if turn in private or position in sent_for_others]
+
+
+def _was_asked_about(action: Action) -> bool:
+    return any(remark.kind == "question" for remark in action.remarks)
 
 
 def _before(thread: Thread, action: Action) -> Sequence[ThreadMessage]:

@@ -122,6 +122,36 @@ async def test_a_file_that_one_approver_asked_for_stays_off_the_other_card_of_th
     assert [file.name for each in world.slack.messages(MINA) for file in each.files] == ["dent.txt"]
 
 
+async def test_a_file_sent_for_a_waiting_request_stays_off_the_card_that_its_message_then_raises(world):
+    await world.start(TWO_AUDIENCES)
+    thread = await world.ask(refund(200_000))
+    await send(world, "Here", File("note.txt", world.private(*FINANCE).encode()), thread=thread)
+    world.model.script.extend(["It was rejected.", calling(refund())])
+    await world.fill(FELIX, world.cards(FELIX)[0], "Reject", {"Reason": "No"})
+    [card] = world.cards()
+    assert "Open files" not in card.buttons and "other readers: 1" in last_line(world).plain
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_quoted"),
+    [
+        ("approvers: [finance]", "approvers: [cs_lead]", True),
+        ("approvers: [finance], channel: '#finance-approvals'", "approvers: [finance]", False),
+        ("approvers: [finance]", "approvers: [cs_lead], channel: dm", False),
+        ("approvers: [finance]", "approvers: [finance], channel: dm", True),
+        ("approvers: [finance], channel: dm", "approvers: [finance, cs_lead], channel: dm", False),
+        ("approvers: [finance], channel: dm", "approvers: [requester], channel: dm", True),
+    ],
+)
+async def test_earlier_words_are_quoted_only_in_the_same_channel_or_to_the_same_people(world, first, second, is_quoted):
+    gate = "  - {{name: g{0}, tools: [issue_refund], gate_type: mandatory, condition: amount == {0}, {1}}}\n"
+    await world.start(f"{BASE_POLICY}gates:\n{gate.format(1000, first)}{gate.format(2000, second)}")
+    thread = await world.ask(refund(1000), text="First")
+    await world.click(JIWOO, last_line(world), "Withdraw")
+    await world.ask(refund(2000), text="Second", thread=thread)
+    assert (await world.action()).lead_up == ["First"] * is_quoted
+
+
 async def a_mention_that_is_turned_down(world, how):
     """The scripted model repeats what it is told, in that turn and the next."""
     await world.start(TWO_AUDIENCES)
