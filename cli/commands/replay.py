@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,8 @@ from countersign.policy.load import load_policy, parse_stored_policy
 from countersign.policy.model.policy import Policy
 from countersign.policy.recorded_facts import NEVER_RECORDED, recorded_answers
 from countersign.policy.recorded_roles import roles_today
-from countersign.policy.verdict import Call, Verdict, counts_earlier_calls, evaluate, is_offered
+from countersign.policy.totals import Purged
+from countersign.policy.verdict import Call, Verdict, evaluate, is_offered
 from countersign.records import recorded_calls
 from countersign.records.recorded_calls import RecordedCall
 from countersign.records.replayed_totals import ReplayedTotals
@@ -55,9 +55,7 @@ class _Tally:
 async def _print_changes(database: Database, policy: Policy, clients: Mapping[str, list[str]], since: datetime) -> None:
     tally, versions = _Tally(), {policy.digest: policy}
     totals = ReplayedTotals(database, policy)
-    async with aclosing(
-        recorded_calls.calls_since(database, since, cache(partial(counts_earlier_calls, policy)), totals)
-    ) as calls:
+    async with aclosing(recorded_calls.calls_since(database, since, totals)) as calls:
         async for recorded in calls:
             action = recorded.action
             if action.is_erased:
@@ -112,11 +110,16 @@ async def _as_seen_today(then: Policy, today: Policy, recorded: RecordedCall, re
     rules, moment = today.rules_for(action.tool), today.moment(action.created_at)
     files = action.attachments
     facts = await gather_facts(rules, arguments, requester, look_up, moment=moment, attachments=files)
-    return Call(action.tool, arguments, requester, facts, recorded.earlier, moment=moment, attachments=files)
+    return Call(action.tool, arguments, requester, facts, moment=moment, attachments=files)
 
 
 def _rests_on_the_unrecorded(verdict: Verdict, call: Call) -> bool:
-    doubts = [earlier.doubt(name) for name, earlier in call.totals_in_doubt().items()]
+    """Whether a gate lacks a fact of this call, or one that a total needed of an earlier call."""
+    totals = [total for standings in call.standings().values() for total in standings]
+    doubts = [
+        doubt for it in totals if it.unplaced.count or it.known.unsummed.keys() & call.facts for doubt in it.doubts()
+    ]
+    doubts += [str(total) for total in call.totals.values() if isinstance(total, Purged)]
     return any(finding.error.endswith((NEVER_RECORDED, *doubts)) for finding in verdict.deciding)
 
 

@@ -10,7 +10,8 @@ from countersign.policy.facts import gather_facts
 from countersign.policy.load import parse_stored_policy
 from countersign.policy.model.policy import Policy, ToolRules
 from countersign.policy.recorded_facts import recorded_answers
-from countersign.policy.totals import ERASED, Basis, Entry, Sum, facts_behind
+from countersign.policy.sums import Sum
+from countersign.policy.totals import ERASED, Basis, Entry, facts_behind
 from countersign.policy.verdict import Call
 
 
@@ -23,16 +24,16 @@ class RecordedEntries:
         self, session: Session, basis: Basis, action: Action, arguments: Mapping[str, Any], facts: Mapping[str, Any]
     ) -> Entry:
         if action.is_erased:
-            return Entry(ERASED, Sum(1))
+            return {ERASED: Sum(1)}
         moment = self._policy.moment(action.created_at)
         call = Call(action.tool, arguments, action.asker, moment=moment, attachments=action.attachments)
-        if basis.per:
+        if needed := facts_behind(self._policy.rules_for(action.tool), basis.per, basis.summed):
             then = await self._version(session, action.policy)
             answers = recorded_answers(then or self._policy, replace(call, facts=facts if then else {}))
-            rules = ToolRules.model_construct(facts=facts_behind(self._policy.rules_for(action.tool), basis.per))
+            rules = ToolRules.model_construct(facts=needed)
             found = await gather_facts(rules, arguments, action.asker, answers, None, moment, action.attachments)
             call = replace(call, facts=found)
-        return basis.entry(arguments, call.names())
+        return basis.entry(call.values, call.names())
 
     async def _version(self, session: Session, digest: str) -> Policy | None:
         """None if this release does not read it. There is then no knowing what its facts meant."""

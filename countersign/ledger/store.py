@@ -9,7 +9,7 @@ from psycopg.types.json import Json
 from pydantic import ValidationError
 
 from countersign.db.database import Parameters, Session
-from countersign.ledger.action import OPEN, Action
+from countersign.ledger.action import Action
 from countersign.ledger.bypass import Grant
 from countersign.ledger.change import Change, Event
 from countersign.ledger.waits import waits_of
@@ -18,7 +18,6 @@ from countersign.policy.ladder import DAY
 MOST_OPEN_REQUESTS = 200
 MOST_OPEN_OF_A_CLIENT = 2000
 MOST_RELATED = 20
-COUNTED = [*OPEN, "done", "handed_over"]  # the states that `last_24h` counts
 COLUMNS = {
     *("id", "conversation", "turn", "call_key", "requester", "tool", "arguments"),
     *("state", "revision", "version", "policy", "created_at", "due_at", "writes"),
@@ -270,19 +269,6 @@ async def open_requests(session: Session, requester: str) -> int:
         {"requester": requester},
     )
     return int(row["count"])
-
-
-async def earlier_calls(session: Session, action: Action, now: datetime, in_line: bool) -> list[dict[str, Any]]:
-    """The arguments of the other calls that `last_24h` counts. `in_line` leaves out later ones not yet sent."""
-    rows = await session.rows(
-        """SELECT arguments FROM actions
-           WHERE requester = %(requester)s AND tool = %(tool)s AND created_at > %(since)s AND id <> %(id)s
-             AND state = ANY(%(counted)s)
-             AND NOT (%(in_line)s AND created_at > %(created_at)s AND state IN ('pending', 'approved'))""",
-        {"requester": action.requester, "tool": action.tool, "since": now - DAY, "id": action.id}
-        | {"counted": COUNTED, "in_line": in_line, "created_at": action.created_at},
-    )
-    return [row["arguments"] for row in rows]
 
 
 async def unsettled_behind(session: Session, lookup: str) -> int | None:

@@ -1,52 +1,50 @@
-"""The index behind the policy's `totals`.
+"""The index behind every total, `last_24h` included. `running_sums` adds it up.
 
 A trigger gives each call an entry under every basis of its tool, and keeps the entry's time in step with the call's
 state. The key and the numbers take the policy to work out, so they are filed here: with the call, by a replica that
 knows the basis, or else later, from the record. No sum is given while an entry in its window is unfiled.
 """
 
+import json
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from decimal import Decimal
+from hashlib import sha256
 
 from psycopg.types.json import Json
 
-from countersign.db.database import Database, Session, storable
-from countersign.ledger import store
+from countersign.db.database import Database, Session
+from countersign.ledger import running_sums, store
 from countersign.ledger.action import Action
 from countersign.ledger.recorded_entries import RecordedEntries
 from countersign.policy.ladder import DAY
 from countersign.policy.model.policy import Policy
-from countersign.policy.totals import ERASED, UNPLACED, Basis, Entry, Sum, all_bases, own_bases
+from countersign.policy.totals import ERASED, UNPLACED, Basis, Entry, all_bases, own_bases
 from countersign.policy.verdict import Call
 
 BATCH = 200
 
-# One statement, so that an entry which is filed meanwhile is seen either as unfiled or in its sum.
-_SUMS = """
-    WITH counted AS (
-        SELECT key, numbers FROM total_entries
-        WHERE basis = ANY(%(bases)s) AND key = ANY(%(keys)s) AND counts_from > %(since)s AND action <> %(id)s
-          AND (counts_from < 'infinity' OR key = %(unplaced)s OR place < coalesce(
-               (SELECT place FROM total_entries WHERE %(in_line)s AND action = %(id)s AND basis = ANY(%(bases)s)),
-               place + 1))
-    )
-    SELECT key, NULL AS name, count(*)::numeric AS number FROM counted GROUP BY key
-    UNION ALL
-    SELECT counted.key, each.key, sum(each.value::numeric) FROM counted, jsonb_each_text(numbers) each GROUP BY 1, 2
-    UNION ALL
-    SELECT NULL, NULL, NULL
-    WHERE (SELECT count(*) FROM total_bases WHERE basis = ANY(%(bases)s) AND is_filled) < cardinality(%(bases)s)
-       OR (SELECT count(*) FROM total_entries
-           WHERE basis = ANY(%(bases)s) AND key IS NULL AND counts_from > %(since)s) > 0"""
-# An entry that gets a key goes to the back of that key's line. A lookup that fails does not take a known key away.
+# A call that is filed anew goes to the back of its keys' lines. A lookup that fails takes nothing known away.
 _FILE = """
-    UPDATE total_entries entry SET key = filed.key, numbers = filed.numbers::jsonb, place = filed.place
-    FROM (SELECT *, nextval('places_in_line') AS place FROM json_to_recordset(%(entries)s)
-          AS given(action bigint, basis text, revision integer, key text, numbers json)) filed
-    WHERE entry.action = ANY(%(ids)s)
-      AND (entry.action, entry.basis, entry.revision) = (filed.action, filed.basis, filed.revision)
-      AND (entry.key IS NULL OR filed.key NOT IN (entry.key, %(unplaced)s))"""
+    WITH filed AS (
+        SELECT *, nextval('places_in_line') AS place FROM json_to_recordset(%(entries)s)
+        AS given(action bigint, basis text, revision integer, digest text, is_known boolean, parts jsonb)
+    ), first_parts AS (
+        UPDATE total_entries entry
+        SET key = parts -> 0 ->> 'key', numbers = parts -> 0 -> 'numbers', place = filed.place, filed_as = digest
+        FROM filed WHERE entry.action = ANY(%(ids)s) AND entry.part = 0
+          AND (entry.action, entry.basis, entry.revision) = (filed.action, filed.basis, filed.revision)
+          AND (entry.key IS NULL OR filed_as <> digest AND (is_known OR entry.key = %(unplaced)s))
+        RETURNING entry.action, entry.basis, entry.revision, entry.counts_from, entry.place, parts
+    ), surplus AS (
+        DELETE FROM total_entries entry USING first_parts
+        WHERE entry.action = ANY(%(ids)s) AND (entry.action, entry.basis) = (first_parts.action, first_parts.basis)
+          AND entry.part >= jsonb_array_length(parts)
+    )
+    INSERT INTO total_entries (action, basis, part, revision, counts_from, place, key, numbers)
+    SELECT action, basis, part, revision, counts_from, place, parts -> part ->> 'key', parts -> part -> 'numbers'
+    FROM first_parts, generate_series(1, jsonb_array_length(parts) - 1) part
+    ON CONFLICT (action, basis, part) DO UPDATE
+    SET key = excluded.key, numbers = excluded.numbers, place = excluded.place"""
 _FILL = """
     WITH entered AS (
         INSERT INTO total_entries (action, basis, revision, counts_from)
@@ -67,39 +65,40 @@ _RETIRE = """
         DELETE FROM total_bases WHERE basis <> ALL(%(bases)s) AND retired_at < %(long_ago)s RETURNING basis
     ), emptied AS (
         DELETE FROM total_entries WHERE basis = ANY(ARRAY(SELECT basis FROM dropped))
+    ), unsummed AS (
+        DELETE FROM total_sums WHERE basis = ANY(ARRAY(SELECT basis FROM dropped))
+    ), unlogged AS (
+        DELETE FROM total_changes WHERE basis = ANY(ARRAY(SELECT basis FROM dropped))
     )
     UPDATE total_bases SET retired_at = CASE WHEN basis <> ALL(%(bases)s) THEN coalesce(retired_at, %(now)s) END
     WHERE basis NOT IN (SELECT basis FROM dropped)"""
-
-
-class Behind(Exception):
-    """Some calls in a total's window are not filed yet. Leave its lock, `catch_up`, and count again."""
-
-
-async def sums(
-    session: Session, bases: Sequence[Basis], key: str, action: Action, now: datetime, in_line: bool
-) -> dict[str, Sum]:
-    """Those of the other calls that bear on this key. `in_line` leaves out the ones behind it that are not yet sent."""
-    wanted = {"bases": [basis.digest for basis in bases], "keys": [key, UNPLACED, ERASED], "unplaced": UNPLACED}
-    found: dict[str, Sum] = {}
-    for row in await session.rows(_SUMS, wanted | {"since": now - bases[0].span, "id": action.id, "in_line": in_line}):
-        if row["key"] is None:
-            raise Behind
-        part = Sum(int(row["number"])) if row["name"] is None else Sum(0, {row["name"]: Decimal(row["number"])})
-        found[row["key"]] = found.get(row["key"], Sum()) + part
-    return found
+# A key is a digest of an argument, and would confirm a guess at it.
+_ERASE = f"""
+    UPDATE total_entries entry SET key = %(erased)s, filed_as = NULL,
+        numbers = jsonb_build_object('count', (part = 0)::int::text)
+    FROM actions WHERE id = entry.action AND key <> %(erased)s
+      AND CASE WHEN length(arguments::text) = 2 THEN {store.READABLE_RECORD} ->> 'is_erased' = 'true' END"""
+# One statement, so that the stored sums go together with the changes that they lack.
+_FORGET = """
+    WITH unsummed AS (DELETE FROM total_sums), unlogged AS (DELETE FROM total_changes)
+    DELETE FROM total_entries entry USING total_bases
+    WHERE entry.basis = total_bases.basis AND counts_from <= %(now)s - span"""
 
 
 async def file(session: Session, policy: Policy, action: Action, call: Call) -> None:
     """File a stored call as it was just judged. Hold the locks of its keys."""
     if bases := own_bases(policy, action.tool):
-        await _file(session, [(action, basis, basis.entry(call.arguments, call.names())) for basis in bases])
+        await _file(session, [(action, basis, basis.entry(call.values, call.names())) for basis in bases])
 
 
 async def prepare(database: Database, policy: Policy, now: datetime) -> None:
-    """Before a policy takes effect, so that no call has to wait while the record is read."""
-    bases = all_bases(policy)
-    await database.rows(_RETIRE, {"bases": [basis.digest for basis in bases], "now": now, "long_ago": now - DAY})
+    """Index the calls that a policy's totals count before it takes effect, so that no call waits for that.
+
+    A tool that only a glob names is indexed at its first call.
+    """
+    bases = all_bases(policy, [row["tool"] for row in await database.rows("SELECT DISTINCT tool FROM total_bases")])
+    async with database.exclusively(running_sums.LOCK) as session:
+        await session.rows(_RETIRE, {"bases": [basis.digest for basis in bases], "now": now, "long_ago": now - DAY})
     await catch_up(database, policy, bases, now)
 
 
@@ -113,13 +112,14 @@ async def catch_up(database: Database, policy: Policy, bases: Collection[Basis],
         await database.rows("VACUUM ANALYZE total_entries")
 
 
-async def forget_the_past(session: Session, now: datetime) -> None:
-    """For a purge: the entries that no total counts any longer."""
-    await session.rows(
-        """DELETE FROM total_entries entry USING total_bases
-           WHERE entry.basis = total_bases.basis AND counts_from <= %(now)s - span""",
-        {"now": now},
-    )
+async def forget_the_past(database: Database, now: datetime) -> None:
+    """For a purge: empty the entries of erased calls, and delete those that no total counts any longer.
+
+    Stored sums are deleted too, and made again as they are read.
+    """
+    async with database.exclusively(running_sums.LOCK) as session:
+        await session.rows(_ERASE, {"erased": ERASED})
+        await session.rows(_FORGET, {"now": now})
 
 
 async def _add(database: Database, basis: Basis, now: datetime) -> None:
@@ -156,10 +156,14 @@ def _bare(outline: Action) -> Action:
 
 
 async def _file(session: Session, filed: Sequence[tuple[Action, Basis, Entry]]) -> None:
-    entries = [
-        {"action": action.id, "basis": basis.digest, "revision": action.revision, "key": entry.key}
-        | {"numbers": {storable(name): str(number) for name, number in entry.adds.numbers.items()}}
-        for action, basis, entry in filed
-    ]
+    entries = []
+    for action, basis, entry in filed:
+        parts = [{"key": key, "numbers": running_sums.to_stored(adds)} for key, adds in entry.items()]
+        is_known = UNPLACED not in entry and not any(adds.unsummed for adds in entry.values())
+        digest = sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+        entries.append(
+            {"action": action.id, "basis": basis.digest, "revision": action.revision}
+            | {"digest": digest, "is_known": is_known, "parts": parts}
+        )
     ids = [action.id for action, _, _ in filed]
     await session.rows(_FILE, {"entries": Json(entries), "ids": ids, "unplaced": UNPLACED})

@@ -1,49 +1,36 @@
-"""Totals: which calls count together, and what they come to. The ledger and `replay` each supply the earlier calls."""
+"""Totals: which calls count together, and what each adds. The ledger and `replay` each supply the earlier calls."""
 
 import json
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from decimal import Decimal
 from hashlib import sha256
 from typing import Any
 
-from countersign.policy.expressions import CannotEvaluate, evaluate, names_in
+from rule_engine import ast  # type: ignore[import-untyped]
+
+from countersign.policy.expressions import CannotEvaluate, evaluate, names_in, syntax_tree
 from countersign.policy.model.policy import Fact, Policy, ToolRules
+from countersign.policy.model.tools import Total
+from countersign.policy.sums import COUNT, Standing, Sum
 from countersign.text.i18n import say
 from countersign.text.loose import loosely
 
+LAST_24H = "last_24h"  # the built-in total
+MOST_KEYS = 200  # of one call in one total. Each takes a lock
+
 # The keys that are no digest of a value of `per`.
 EVERYONE = "everyone"  # the total has no `per`
-UNPLACED = "unplaced"  # its `per` has no value for this call, which may so belong with any other
-ERASED = "erased"  # a purge took the call's arguments before it was counted
+UNPLACED = "unplaced"  # its `per` has no value for this call
+ERASED = "erased"  # a purge took the call's arguments
+
+Entry = Mapping[str, Sum]  # what one call adds to a total, by key
+Values = Mapping[str, Any]  # a call's arguments and facts
+Sums = Mapping[tuple[str, bool], Sum]  # of the other calls in a window, by key and by whether they still wait
 
 
-@dataclass(frozen=True)
-class Sum:
-    count: int = 0
-    numbers: Mapping[str, Decimal] = field(default_factory=dict)  # by argument
-
-    @classmethod
-    def of(cls, arguments: Mapping[str, Any]) -> "Sum":
-        """In decimals, so that 0.1 and 0.2 are not over a limit of 0.3."""
-        return cls(1, {name: Decimal(str(value)) for name, value in arguments.items() if type(value) in (int, float)})
-
-    def __add__(self, other: "Sum") -> "Sum":
-        names = {**self.numbers, **other.numbers}
-        numbers = {name: self.numbers.get(name, Decimal()) + other.numbers.get(name, Decimal()) for name in names}
-        return Sum(self.count + other.count, numbers)
-
-    def __neg__(self) -> "Sum":
-        return Sum(-self.count, {name: -number for name, number in self.numbers.items()})
-
-
-@dataclass(frozen=True)
-class Entry:
-    """What one call adds to a total, and to whose."""
-
-    key: str
-    adds: Sum
+class Purged(CannotEvaluate):
+    """A total cannot be counted, because a purge has erased calls in its window."""
 
 
 @dataclass(frozen=True)
@@ -54,58 +41,82 @@ class Basis:
     tool: str
     per: str | None
     span: timedelta
+    summed: tuple[str, ...]  # the arguments and facts whose sums the policy reads
 
-    def key(self, names: Mapping[str, Any]) -> str:
-        """Raises `CannotEvaluate`."""
+    def keys(self, names: Mapping[str, Any]) -> list[str]:
+        """The call's key, or one for each item of a batch. Raises `CannotEvaluate`."""
         if self.per is None:
-            return EVERYONE
-        if (value := evaluate(self.per, names)) is None:
+            return [EVERYONE]
+        value = evaluate(self.per, names)
+        is_batch = isinstance(value, list) and not isinstance(syntax_tree(self.per), ast.ArrayExpression)
+        items = value if is_batch else [value]
+        if not items or None in items:
             raise CannotEvaluate(say("`{per}` has no value", per=self.per))
-        return _digest(loosely(value))
+        keys = [_digest(loosely(item)) for item in items]
+        if len(set(keys)) > MOST_KEYS:
+            raise CannotEvaluate(say("`{per}` has over {count} different values", per=self.per, count=MOST_KEYS))
+        return keys
 
-    def entry(self, arguments: Mapping[str, Any], names: Mapping[str, Any]) -> Entry:
-        adds = Sum.of(arguments)
+    def shares(self, keys: Sequence[str], values: Values) -> Entry:
+        """What a call adds under each key. A list as long as `keys` is dealt out; other values count whole for each."""
+        summed = {name: values.get(name) for name in self.summed}
+        dealt = {name: it for name, it in summed.items() if isinstance(it, list) and len(it) == len(keys)}
+        whole = Sum.of({name: value for name, value in summed.items() if name not in dealt})
+        shares = dict.fromkeys(keys, replace(whole, count=0))
+        for index, key in enumerate(keys):
+            shares[key] += Sum.of({name: items[index] for name, items in dealt.items()})
+        return shares
+
+    def entry(self, values: Values, names: Mapping[str, Any]) -> Entry:
         try:
-            return Entry(self.key(names), adds)
-        except CannotEvaluate:  # it may raise anybody's total, and must lower nobody's
-            return Entry(UNPLACED, Sum(1, {name: max(number, Decimal()) for name, number in adds.numbers.items()}))
+            return self.shares(self.keys(names), values)
+        except CannotEvaluate:
+            return self.shares([UNPLACED], values)
 
 
 @dataclass(frozen=True)
-class Earlier:
-    """The other calls that one total counts beside a call."""
+class RunningTotal:
+    """One total as a call finds it: the call's keys, and the other calls under each."""
 
-    same: Sum = Sum()
-    unplaced: Sum = Sum()
-    secret: Collection[str] = ()  # the arguments that it has no sum of
+    name: str
+    basis: Basis
+    keys: Sequence[str]
+    others: Mapping[str, Sum]
+    unplaced: Sum = field(default_factory=Sum)  # calls that ran with no known key
     imagined: Mapping[str, Any] = field(default_factory=dict)  # figures that a test puts in place of the real ones
 
-    def figures(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """What a condition sees: the most that the total can be, this call included."""
-        whole = self.same + self.unplaced + Sum.of(arguments)
-        sums = {name: _plain(number) for name, number in whole.numbers.items() if name not in self.secret}
-        return {**sums, "count": whole.count, **self.imagined}
-
-    def doubt(self, name: str) -> str:
-        count = self.unplaced.count
-        return say(
-            "`{name}` may be too high: it includes calls that could be anybody's ({count})", name=name, count=count
-        )
+    def standings(self, values: Values) -> list[Standing]:
+        """The total under each of the call's keys, with the call added."""
+        failed_facts = {name: it for name in self.basis.summed if isinstance(it := values.get(name), CannotEvaluate)}
+        given = {**failed_facts, **self.imagined}
+        return [
+            Standing(self.name, self.basis.summed, self.others[key] + share, self.unplaced, given)
+            for key, share in self.basis.shares(self.keys, values).items()
+        ]
 
 
-Totals = Mapping[str, Earlier | CannotEvaluate]  # by name
+Totals = Mapping[str, RunningTotal | CannotEvaluate]  # by name
+
+
+def totals_of(policy: Policy, tool: str) -> Mapping[str, Total]:
+    """The totals that count a tool's calls: the policy's own, and `last_24h` if anything reads it."""
+    if LAST_24H not in policy.names_read(tool):
+        return policy.totals_for(tool)
+    return {**policy.totals_for(tool), LAST_24H: Total.model_construct(per="requester.id", hours=24.0, tools=[tool])}
 
 
 def basis_of(policy: Policy, tool: str, name: str) -> Basis:
-    total = policy.totals_for(tool)[name]
-    facts = facts_behind(policy.rules_for(tool), total.per or "")
+    total, rules = totals_of(policy, tool)[name], policy.rules_for(tool)
+    read = {figure for each in total.tools for figure in policy.names_read(each).get(name, ())}
+    summed = tuple(sorted(read - {COUNT} - secrets_of(policy, tool, name)))
+    facts = facts_behind(rules, total.per, summed)
     meaning = [total.per, {called: fact.model_dump(exclude_defaults=True) for called, fact in facts.items()}]
-    return Basis(_digest([tool, total.hours, meaning]), tool, total.per, timedelta(hours=total.hours))
+    return Basis(_digest([tool, total.hours, meaning, summed]), tool, total.per, timedelta(hours=total.hours), summed)
 
 
-def facts_behind(rules: ToolRules, per: str) -> dict[str, Fact]:
-    """Those that `per` reads, directly or through others, in their order."""
-    needed = set(names_in(per))
+def facts_behind(rules: ToolRules, per: str | None, summed: Collection[str]) -> dict[str, Fact]:
+    """The facts that a total sums or that its `per` reads, directly or through others, in their order."""
+    needed = {*names_in(per or ""), *summed}
     for name, fact in reversed(rules.facts.items()):
         if name in needed:
             needed.update(*map(names_in, [fact.expr or "", *fact.args.values(), *fact.texts.values()]))
@@ -113,56 +124,68 @@ def facts_behind(rules: ToolRules, per: str) -> dict[str, Fact]:
 
 
 def bases_of(policy: Policy, tool: str, name: str) -> list[Basis]:
-    """One for each tool that this total of `tool` counts."""
-    return [basis_of(policy, counted, name) for counted in policy.totals_for(tool)[name].tools]
+    """One basis for each tool that this total of `tool` counts."""
+    return [basis_of(policy, counted, name) for counted in totals_of(policy, tool)[name].tools]
 
 
 def own_bases(policy: Policy, tool: str) -> set[Basis]:
-    """Those under which a call of this tool has an entry."""
-    return {basis_of(policy, tool, name) for name in policy.totals_for(tool)}
+    """The bases under which a call of this tool has an entry."""
+    return {basis_of(policy, tool, name) for name in totals_of(policy, tool)}
 
 
-def all_bases(policy: Policy) -> set[Basis]:
-    declared = [(tool, name) for tool, rules in policy.tools.items() for name in rules.totals]
-    return {basis for tool, name in declared for basis in bases_of(policy, tool, name)}
+def all_bases(policy: Policy, more_tools: Collection[str] = ()) -> set[Basis]:
+    """The bases of `more_tools`, and of every tool that the policy names other than by a glob."""
+    tools = {*more_tools, *policy.named_tools}
+    return {basis for tool in tools for basis in own_bases(policy, tool)}
 
 
-def keys_of(policy: Policy, tool: str, names: Mapping[str, Any]) -> dict[str, str | CannotEvaluate]:
-    """Under which key each total counts a call, or why there is no telling."""
-    keys: dict[str, str | CannotEvaluate] = {}
-    for name in policy.totals_for(tool):
+def keys_of(policy: Policy, tool: str, names: Mapping[str, Any]) -> dict[str, list[str] | CannotEvaluate]:
+    """Under which keys each total counts a call, or why there is no telling."""
+    keys: dict[str, list[str] | CannotEvaluate] = {}
+    for name in totals_of(policy, tool):
         try:
-            keys[name] = basis_of(policy, tool, name).key(names)
+            keys[name] = basis_of(policy, tool, name).keys(names)
         except CannotEvaluate as reason:
             keys[name] = reason
     return keys
 
 
 def secrets_of(policy: Policy, tool: str, name: str) -> set[str]:
-    return {secret for counted in policy.totals_for(tool)[name].tools for secret in policy.rules_for(counted).secret}
+    """The arguments that a total has no sum of. `last_24h` holds only the requester's own calls, and sums any."""
+    tools = [] if name == LAST_24H else policy.totals_for(tool)[name].tools
+    return {secret for counted in tools for secret in policy.rules_for(counted).secret}
 
 
-def earlier_of(policy: Policy, tool: str, name: str, key: str, sums: Mapping[str, Sum]) -> Earlier | CannotEvaluate:
-    """`sums` are those of the other calls in the total's window, by key."""
-    if erased := sums.get(ERASED, Sum()).count:
-        return CannotEvaluate(say("a purge erased calls that `{name}` would count ({count})", name=name, count=erased))
-    return Earlier(sums.get(key, Sum()), sums.get(UNPLACED, Sum()), secrets_of(policy, tool, name))
+def running_total(
+    policy: Policy, tool: str, name: str, keys: Sequence[str], sums: Sums
+) -> RunningTotal | CannotEvaluate:
+    """A total from the sums of the other calls in its window.
+
+    What is unknown about a call, its key or its amount, concerns other calls only once it has started. Until then
+    it may be withdrawn, and it is counted again as it starts.
+    """
+    if erased := sums.get((ERASED, False), Sum()).count:
+        return Purged(say("a purge erased calls that `{name}` would count ({count})", name=name, count=erased))
+    others = {key: sums.get((key, False), Sum()) + replace(sums.get((key, True), Sum()), unsummed={}) for key in keys}
+    return RunningTotal(name, basis_of(policy, tool, name), keys, others, sums.get((UNPLACED, False), Sum()))
 
 
 def imagined_totals(
-    policy: Policy, tool: str, names: Mapping[str, Any], given: Mapping[str, Any], earlier: Sum
+    policy: Policy, tool: str, names: Mapping[str, Any], given: Mapping[str, Any], earlier: Sequence[Values] = ()
 ) -> Totals:
-    """For a test or `explain`, which read no database. A total whose figures are given needs no value of `per`."""
-    return {
-        name: key
-        if isinstance(key, CannotEvaluate) and name not in given
-        else Earlier(earlier, secret=secrets_of(policy, tool, name), imagined=given.get(name, {}))
-        for name, key in keys_of(policy, tool, names).items()
-    }
+    """Totals with no database behind them. Each of `earlier` counts whole under each of the call's keys.
 
-
-def _plain(number: Decimal) -> float:
-    return int(number) if number.is_finite() and number == number.to_integral_value() else float(number)
+    A total whose figures are `given` needs no value of `per`.
+    """
+    totals: dict[str, RunningTotal | CannotEvaluate] = {}
+    for name, found in keys_of(policy, tool, names).items():
+        if isinstance(found, CannotEvaluate) and name not in given:
+            totals[name] = found
+            continue
+        basis, keys = basis_of(policy, tool, name), [EVERYONE] if isinstance(found, CannotEvaluate) else found
+        others = sum((basis.shares([EVERYONE], values)[EVERYONE] for values in earlier), Sum())
+        totals[name] = RunningTotal(name, basis, keys, dict.fromkeys(keys, others), imagined=given.get(name, {}))
+    return totals
 
 
 def _digest(value: Any) -> str:

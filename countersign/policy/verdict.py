@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from typing import Any, Literal
 
 from countersign.policy.built_in_names import built_in_values
-from countersign.policy.expressions import CannotEvaluate, holds, seen
+from countersign.policy.expressions import CannotEvaluate, holds, names_in, nodes_in, seen
 from countersign.policy.model.policy import ApprovalGate, Policy
 from countersign.policy.moment import Moment
-from countersign.policy.totals import Earlier, Sum, Totals
+from countersign.policy.sums import EXACT, UNBOUNDED, Standing, amount_of, highest
+from countersign.policy.totals import LAST_24H, RunningTotal, Totals, imagined_totals, totals_of
 from countersign.text.i18n import say
 from countersign.text.patterns import one_budget
 from countersign.text.titles import title_of
@@ -24,23 +26,27 @@ class Call:
     arguments: Mapping[str, Any]
     requester: Mapping[str, Any]  # id, email, roles and, for a call from outside Slack, client
     facts: Mapping[str, Any] = field(default_factory=dict)
-    earlier: Sequence[Mapping[str, Any]] = ()  # the arguments of the other calls that `last_24h` counts
-    imagined_24h: Mapping[str, Any] = field(default_factory=dict)  # figures that a test puts in place of the tally's
     moment: Moment | None = None  # when it is judged
     totals: Totals = field(default_factory=dict)
     attachments: int = 0  # the requester's files in the conversation
 
+    @property
+    def values(self) -> dict[str, Any]:
+        """Its arguments and facts, which are what a total can sum."""
+        return {**self.arguments, **self.facts}
+
     def names(self) -> dict[str, Any]:
         return {
-            **self.arguments,
-            **self.facts,
-            **{name: it.figures(self.arguments) if isinstance(it, Earlier) else it for name, it in self.totals.items()},
+            **self.values,
+            LAST_24H: {},  # until it is counted, so that no argument can stand in for it
+            **self.totals,
+            **{name: highest(standings).figures() for name, standings in self.standings().items()},
             **built_in_values(self.arguments, self.requester, self.moment, self.attachments),
-            "last_24h": {**tally([*self.earlier, self.arguments]), **self.imagined_24h},
         }
 
-    def totals_in_doubt(self) -> dict[str, Earlier]:
-        return {name: it for name, it in self.totals.items() if isinstance(it, Earlier) and it.unplaced.count}
+    def standings(self) -> dict[str, list[Standing]]:
+        """Where each total that can be counted stands, under each of the call's keys."""
+        return {name: it.standings(self.values) for name, it in self.totals.items() if isinstance(it, RunningTotal)}
 
 
 @dataclass(frozen=True)
@@ -79,9 +85,11 @@ def evaluate(policy: Policy, call: Call) -> Verdict:
     if not is_offered(policy, call.tool, call.requester["roles"]):
         return Verdict("deny", message=say("The policy does not offer this tool to this person."))
 
+    if LAST_24H in totals_of(policy, call.tool) and LAST_24H not in call.totals:  # a caller with no ledger
+        alone = imagined_totals(policy, call.tool, call.names(), {})[LAST_24H]
+        call = replace(call, totals={**call.totals, LAST_24H: alone})
     names = call.names()
-    findings = _examine_all(policy.gates_for(call.tool), names)
-    findings = _with_doubts(findings, call)
+    findings = _examine_all(policy.gates_for(call.tool), names, call.standings())
     findings = [_with_unsure_roles(finding, names) for finding in findings]
     applying = [finding for finding in findings if finding.matched is not False]
     replaced = {name: finding.gate.name for finding in applying if finding.matched for name in finding.gate.replaces}
@@ -103,22 +111,6 @@ def is_offered(policy: Policy, tool: str, roles: Collection[str]) -> bool:
 
 def may_talk(policy: Policy, roles: Collection[str]) -> bool:
     return not policy.users or not set(policy.users).isdisjoint(roles)
-
-
-def counts_earlier_calls(policy: Policy, tool: str) -> bool:
-    rules = policy.rules_for(tool)
-    of_gates = [text for gate in policy.gates_for(tool) for text in (gate.condition, gate.approvers_from)]
-    return any("last_24h" in text for text in [*of_gates, *rules.show, *rules.pin, rules.title, rules.link] if text)
-
-
-def tally(calls: Sequence[Mapping[str, Any]]) -> dict[str, float]:
-    """The value of `last_24h`: how many calls, and the sum of each numeric argument."""
-    sums: dict[str, float] = {}
-    for arguments in calls:
-        for name, value in arguments.items():
-            if isinstance(value, int | float) and not isinstance(value, bool):
-                sums[name] = sums.get(name, 0) + value
-    return sums | {"count": len(calls)}
 
 
 def reviewing_gate(policy: Policy, gate: ApprovalGate) -> ApprovalGate:
@@ -153,23 +145,50 @@ def _admins_gate(policy: Policy, name: str) -> ApprovalGate:
 
 
 @one_budget()
-def _examine_all(gates: Sequence[ApprovalGate], names: Mapping[str, Any]) -> list[Finding]:
+def _examine_all(
+    gates: Sequence[ApprovalGate], names: Mapping[str, Any], totals: Mapping[str, Sequence[Standing]]
+) -> list[Finding]:
     # `deny` gates go first: other gates' slow patterns must not turn a refusal into a question.
-    denials = {gate.name: _examine(gate, names) for gate in gates if gate.gate_type == "deny"}
-    return [denials.get(gate.name) or _examine(gate, names) for gate in gates]
+    denials = {gate.name: _examine_each_key(gate, names, totals) for gate in gates if gate.gate_type == "deny"}
+    return [denials.get(gate.name) or _examine_each_key(gate, names, totals) for gate in gates]
 
 
-def _with_doubts(findings: list[Finding], call: Call) -> list[Finding]:
-    """A gate cannot be evaluated if it matters whether the calls that could be anybody's belong in a total."""
-    if not (doubted := call.totals_in_doubt()):
-        return findings
-    at_least = {name: replace(earlier, unplaced=Sum()) for name, earlier in doubted.items()}
-    without = _examine_all([each.gate for each in findings], replace(call, totals={**call.totals, **at_least}).names())
-    why = "; ".join(earlier.doubt(name) for name, earlier in doubted.items())
-    return [
-        finding if finding.error or finding.matched == other.matched else replace(finding, matched=None, error=why)
-        for finding, other in zip(findings, without, strict=True)
-    ]
+def _examine_each_key(
+    gate: ApprovalGate, names: Mapping[str, Any], totals: Mapping[str, Sequence[Standing]]
+) -> Finding:
+    """Examine a gate under each key of a batch. It matches if it does for any, but replaces others only if for all."""
+    read = {name: totals[name] for name in totals if name in names_in(gate.condition or "")}
+    usual = {name: highest(standings) for name, standings in read.items()}
+    cases = [usual | {name: each} for name, standings in read.items() if len(standings) > 1 for each in standings]
+    findings = [_examine_in_doubt(gate, names, case) for case in cases or [usual]]
+    matches = [finding for finding in findings if finding.matched]
+    if matches and gate.replaces and len(matches) < len(findings):
+        return replace(matches[0], matched=None, error=say("it holds for only a part of this batch"))
+    return next(iter([*matches, *(finding for finding in findings if finding.error), *findings]))
+
+
+def _examine_in_doubt(gate: ApprovalGate, names: Mapping[str, Any], totals: Mapping[str, Standing]) -> Finding:
+    """Examine a gate whose totals may be higher than is known. It cannot be evaluated if that could matter.
+
+    It is tried with the least and the most that they can be, and at each number in between that the condition names.
+    """
+    if not totals:
+        return _examine(gate, names)
+    finding = _examine(gate, {**names, **{name: total.figures() for name, total in totals.items()}})
+    if not any(total.doubts() for total in totals.values()):
+        return finding
+    named = [*(getattr(node, "value", None) for node in nodes_in(gate.condition or "")), *finding.seen.values()]
+    limits = {limit for limit in map(amount_of, named) if limit is not None}
+    outcomes = {
+        _examine(gate, {**names, **{name: total.nearest_to(trial) for name, total in totals.items()}}).matched
+        for trial in {Decimal(), UNBOUNDED, *limits, *map(EXACT.next_plus, limits)}
+    }
+    if finding.error:
+        return replace(finding, matched=True, error="") if outcomes == {True} else finding
+    if outcomes == {finding.matched}:
+        return finding
+    why = "; ".join(doubt for total in totals.values() for doubt in total.doubts())
+    return replace(finding, matched=None, error=why)
 
 
 def _with_unsure_roles(finding: Finding, names: Mapping[str, Any]) -> Finding:

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.load import parse_policy
+from countersign.policy.totals import imagined_totals
 from countersign.policy.verdict import Call, evaluate, fallback_gate, reviewing_gate
 from tests.harness.world import SAMPLE_POLICY
 
@@ -15,7 +17,9 @@ STAFF = {"id": "U1", "email": "a@example.com", "roles": []}
 
 def refund(amount, days=3, earlier=()):
     order = CannotEvaluate("the shop is down") if days is None else {"days_since_delivery": days}
-    return Call("issue_refund", {"amount": amount}, STAFF, {"order": order}, [{"amount": each} for each in earlier])
+    call = Call("issue_refund", {"amount": amount}, STAFF, {"order": order})
+    totals = imagined_totals(SAMPLE, call.tool, call.names(), {}, [{"amount": each} for each in earlier])
+    return replace(call, totals=totals)
 
 
 def policy_of(gates):

@@ -2,6 +2,9 @@
 
 import asyncio
 from datetime import timedelta
+from uuid import uuid4
+
+import pytest
 
 from cli.commands.replay import replay
 from countersign.ledger.totals import forget_the_past
@@ -31,6 +34,32 @@ tools:
   issue_credit: {{totals: {{week: {{per: email, {BOTH}}}}}}}
 gates:
 {LIMIT.replace("[issue_refund]", "[issue_refund, issue_credit]")}"""
+ANY = {"schema": {"type": "object"}}
+PAYING = {"caller_tools": {"pay": ANY, "pay_all": ANY}}
+DAILY = f"""{BASE_POLICY}
+gates:
+  - {{name: daily, tools: ["pay*"], condition: last_24h.amount >= 100, {ASK}}}
+"""
+BATCHES = f"""{BASE_POLICY}
+tools:
+  pay: {{totals: {{week: {{per: to, hours: 168, tools: [pay_all]}}}}}}
+  pay_all: {{facts: {{to: {{expr: "[row.to for row in rows]"}}, amount: {{expr: "[row.amount for row in rows]"}}}}}}
+gates:
+  - {{name: weekly, tools: [pay, pay_all], condition: week.amount > 100, {ASK}}}
+"""
+
+
+@pytest.fixture(autouse=True)
+def fold_often(monkeypatch):
+    """So that these few calls go through the stored sums."""
+    monkeypatch.setattr("countersign.ledger.running_sums.FOLD_AFTER", 1)
+
+
+async def pay(world, tool="pay", **arguments):
+    """Make a client's call. Returns what the gate saw, or None if nobody was asked."""
+    await api(world, "POST", body={"tool": tool, "arguments": arguments}, key=uuid4().hex)
+    await world.settle()
+    return next((review.seen for review in (await world.action()).reviews), None)
 
 
 def odd(amount, order):
@@ -66,9 +95,53 @@ async def test_refunds_and_credits_at_once_on_two_replicas_are_counted_one_after
     assert len(await world.sql("SELECT FROM actions WHERE state IN ('approved', 'done')")) == 3
 
 
+@pytest.mark.parametrize(
+    ("amounts", "seen"),
+    [([-5000, 4000], 4000), ([1, "5000"], 5001), ([19.99, 64.10, 15.91], 100), ([1, None], None), ([1, "5,000"], None)],
+)
+async def test_the_last_of_these_amounts_goes_to_a_person(world, amounts, seen):
+    await start_gateway(world, DAILY, **PAYING)
+    *ran, last = [await pay(world, amount=amount) for amount in amounts]
+    assert ran == [None] * len(ran) and last.get("last_24h.amount") == seen
+    assert ("cannot be summed" in world.cards()[-1].plain) == (seen is None)
+
+
+async def test_a_batch_counts_for_each_of_its_customers_until_it_is_rejected(world, monkeypatch, capsys):
+    await start_gateway(world, BATCHES, **PAYING)
+
+    def rows(*pairs):
+        return [{"to": to, "amount": amount} for to, amount in pairs]
+
+    assert await pay(world, "pay_all", rows=rows(("ann", 60), ("bob", 70), ("ann", -60))) is None
+    assert await pay(world, "pay_all", rows=rows(("cat", 90), ("bob", 31))) == {"week.amount": 101}
+    (batch,) = waiting(world)
+    assert await pay(world, to="cat", amount=11) == {"week.amount": 101}
+    await world.fill(FELIX, batch, "Reject", {"Reason": "no"})
+    assert await pay(world, to="bob", amount=30) is None
+    assert await pay(world, to="Ann", amount=41) == {"week.amount": 101}
+
+    await world.stop()
+    monkeypatch.setenv("DATABASE_URL", world.database_url)
+    await replay(world.policy_file.parent, "1d")
+    assert ": 5. Would change: 0." in capsys.readouterr().out
+
+
+async def test_a_refund_with_a_mistyped_order_concerns_nobody_else(world):
+    await world.start(WEEKLY.replace(WEEK, f"{WEEK}, show: [week.amount]"))
+    mistyped = await world.request(refund(99_000, "C950"))
+    await world.ask(refund(2_000, "C003"), user=ALEX)
+    other = await world.request(odd(3_000, "C005"), user=YUNA)
+    assert world.company.refunds == [2_000] and "anybody" not in other.plain
+    assert (await world.action()).shown.facts == {"week.amount": 3_000}
+
+    await world.fill(FELIX, mistyped, "Edit", {"Order": "C005", "Amount": "90000"})
+    assert "week.amount = 100,001" in (await world.request(refund(7_001, "C005"), user=OMAR)).plain
+
+
 async def test_another_customer_does_not_wait_for_this_ones_count(world):
     await world.start(WEEKLY)
-    key = basis_of(world.ledger.policy, "issue_refund", "week").key({"order": {"customer_email": "grace@example.net"}})
+    basis = basis_of(world.ledger.policy, "issue_refund", "week")
+    (key,) = basis.keys({"order": {"customer_email": "grace@example.net"}})
     async with world.ledger.database.exclusively(f"total issue_refund {key}"):
         world.model.script.append(calling(refund(1, "C005")))
         await world.slack.send_dm(JIWOO, "Refund C005")
@@ -129,7 +202,7 @@ async def test_a_total_is_added_over_many_calls_and_one_that_cannot_be_read(worl
     await world.sql("UPDATE actions SET record = '[]' WHERE id = 1001")
     await world.ledger.adopt(parse_policy(WEEKLY))
     card = await world.request(refund(1, "C005"), user=ALEX)
-    assert "week.amount = 100,001" in card.plain and "could be anybody's (1)" in card.plain
+    assert "could be anybody's (1)" in card.plain and (await world.action()).reviews[0].seen == {"week.amount": 80_001}
 
 
 async def test_calls_whose_customer_was_never_recorded_go_to_a_person_only_if_they_matter(world):
@@ -143,14 +216,18 @@ async def test_calls_whose_customer_was_never_recorded_go_to_a_person_only_if_th
     assert (await world.action()).state == "denied"
 
 
-async def test_a_purge_lowers_no_total(world):
+async def test_a_purge_keeps_nothing_of_a_call_and_lowers_no_total(world):
     await world.start(WEEKLY)
     await world.ask(refund(90_000, "C005"))
     await world.skip(days=2)
     database, now = world.ledger.database, world.clock.now()
     assert await purge(database, now - timedelta(days=1), now) == 1
     await forget_the_past(database, now)
-    assert "week.amount = 110,000" in (await world.request(refund(20_000, "C005"))).plain
+    assert await world.sql("SELECT key, numbers, filed_as FROM total_entries") == [
+        {"key": "erased", "numbers": {"count": "1"}, "filed_as": None}
+    ]
+    assert not await world.sql("SELECT key FROM total_sums UNION SELECT key FROM total_changes")
+    assert "a purge erased calls" in (await world.request(refund(20_000, "C005"))).plain
 
     await world.ledger.adopt(parse_policy(WEEKLY.replace("hours: 168", "hours: 100")))
     assert "a purge erased calls" in (await world.request(refund(1, "C003"), user=ALEX)).plain

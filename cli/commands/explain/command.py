@@ -1,7 +1,7 @@
 """`countersign explain`: what the policy would do with one call, and why."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from cli.commands.explain.account import account_of
 from cli.commands.explain.arguments import pairs, read_arguments, split_at_names
 from cli.commands.explain.facts import facts_of
 from cli.commands.explain.requester import NOBODY_IN_PARTICULAR, client_of, requester_of
-from cli.commands.explain.totals import total_lines, with_totals
+from cli.commands.explain.totals import sums_a_fact, total_lines, with_totals
 from cli.formatting import Wording, through
 from cli.resources import connected_tools, existing
 from countersign.ledger.action import A_CLIENT, Caller
@@ -56,8 +56,10 @@ async def explain(folder: Path, question: Question) -> None:
         if is_offered(policy, spec.name, requester["roles"]):
             bare = Call(spec.name, arguments, requester, moment=moment, attachments=files)
             facts = await facts_of(policy, servers, bare, given)
-    call = Call(spec.name, arguments, requester, facts, earlier, moment=moment, attachments=files)
-    call = with_totals(policy, spec, call, given)
+            if sums_a_fact(policy, spec.name):
+                earlier = [it | await facts_of(policy, servers, replace(bare, arguments=it), {}) for it in earlier]
+    call = Call(spec.name, arguments, requester, facts, moment=moment, attachments=files)
+    call = with_totals(policy, spec, call, given, earlier)
     wording = Wording(call, policy.rules_for(spec.name).secret)
 
     print(f"Call: {wording.call_line()}")

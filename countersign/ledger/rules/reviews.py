@@ -79,12 +79,10 @@ def refresh_presentation(change: Change, call: Call) -> None:
     action.facts = {name: value for name, value in call.facts.items() if not isinstance(value, CannotEvaluate)}
     action.pinned = values_of(list(dict.fromkeys([*action.pinned, *rules.pins])), call.names())
     change.has_fresh_pins = True
-    earlier = [action.without_secrets(dict(arguments)) for arguments in call.earlier]
-    names = replace(call, arguments=action.without_secrets(action.arguments), earlier=earlier).names()
+    names = replace(call, arguments=action.without_secrets(action.arguments)).names()
     action.shown.title = title_for(rules.title, names)
     action.shown.link = link_for(rules.link, names)
     action.shown.facts = values_of(list(rules.show), names)
-    action.shown.facts |= {name: earlier.doubt(name) for name, earlier in call.totals_in_doubt().items()}
     action.shown.code = [name for name in action.arguments if name in rules.parsed_names]
     action.shown.diffs = {
         name: [side for side in sides if side in action.arguments and side not in rules.facts]

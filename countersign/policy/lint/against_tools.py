@@ -30,6 +30,7 @@ from countersign.policy.model.field_types import is_glob
 from countersign.policy.model.policy import ApprovalGate, Fact, Policy
 from countersign.policy.moment import DURING
 from countersign.policy.tool_spec import ToolSpec
+from countersign.policy.totals import LAST_24H
 from countersign.settings.clients import PERSONAL
 from countersign.settings.errors import Problem, did_you_mean
 from countersign.settings.yaml_document import KeyPath
@@ -78,6 +79,9 @@ class ToolCheck:
 
         for tool in policy.tools:
             self._check_name(("tools", tool), tool, self.errors)
+        self._summed: dict[str, StaticType] = {}
+        self._facts = {tool: self._check_facts(tool) for tool in specs}  # first, since a total sums other tools' facts
+        self._summed = {tool: totals.summable(self._arguments[tool], self._facts[tool]) for tool in specs}
         self._scopes = {tool: self._check_tool(tool) for tool in specs}
         for index, pattern in enumerate(policy.allow):
             self._check_name(("allow", index), pattern, self.warnings if is_glob(pattern) else self.errors)
@@ -102,6 +106,20 @@ class ToolCheck:
             fault = f"`{pattern}` matches no tool." if is_glob(pattern) else f"No server has a tool `{pattern}`."
             found.append(self._policy.problem_at(path, fault + did_you_mean(pattern, self._specs)))
 
+    def _check_facts(self, tool: str) -> dict[str, StaticType]:
+        """Check a tool's facts, and return their types."""
+        arguments, facts = self._arguments[tool], dict[str, StaticType]()
+        for name, fact in self._policy.rules_for(tool).facts.items():
+            path = ("tools", tool, "facts", name)
+            if name in arguments.fields:
+                self._error(path, f"`{name}` is an argument of `{tool}`. Give the fact another name.")
+            facts[name] = self._check_fact(path, tool, fact, Record(self._names(tool) | facts, arguments.is_closed))
+        return facts
+
+    def _names(self, tool: str) -> dict[str, StaticType]:
+        """What a tool's expressions see before its facts and totals."""
+        return {**self._arguments[tool].fields, "args": self._arguments[tool], **self._built_in}
+
     def _check_tool(self, tool: str) -> StaticType:
         """Check a tool's rules, and return what its expressions see."""
         path, rules, arguments = ("tools", tool), self._policy.rules_for(tool), self._arguments[tool]
@@ -114,16 +132,9 @@ class ToolCheck:
                 (*path, "autonomy"), f"This does nothing: `{tool}` is a caller's tool, and clients earn no autonomy."
             )
 
-        known = {**arguments.fields, "args": arguments, **self._built_in}
-        for name, fact in rules.facts.items():
-            if name in arguments.fields:
-                self._error((*path, "facts", name), f"`{name}` is an argument of `{tool}`. Give the fact another name.")
-            known[name] = self._check_fact((*path, "facts", name), tool, fact, Record(known, arguments.is_closed))
+        known = self._names(tool) | self._facts[tool]
         known |= self._check_totals(tool, Record(dict(known), arguments.is_closed))
-        sums = {
-            name: plain(NUMBER) for name, static_type in arguments.fields.items() if static_type.kind in (NUMBER, None)
-        }
-        known["last_24h"] = Record({"count": plain(NUMBER), **sums}, arguments.is_closed)
+        known[LAST_24H] = totals.type_of(self._policy, tool, LAST_24H, self._summed)
         scope = Record(known, arguments.is_closed)
 
         for key, expressions in (("show", rules.show), ("pin", rules.pin)):
@@ -151,7 +162,7 @@ class ToolCheck:
             for message in self._clashes((tool,), paths_in(total.per or "")) or faults:
                 advice = f" The total counts `{tool}` too: give it that fact, or a total `{name}` with its own `per`."
                 self._error((*path, "per"), message + (advice if path[1] != tool else ""))
-            types[name] = totals.type_of(self._policy, tool, name, self._arguments)
+            types[name] = totals.type_of(self._policy, tool, name, self._summed)
         return types
 
     def _check_argument(self, path: KeyPath, tool: str, name: str) -> None:
@@ -213,13 +224,10 @@ class ToolCheck:
     def _find_clashes(self, tools: Sequence[str], paths: Paths) -> list[str]:
         clashes = []
         for tool in tools:
-            fields = self._arguments[tool].fields
             for name in sorted({read[0] for read in paths if _could_mean_an_argument(read, self._arguments[tool])}):
                 advice = f'For the argument, write args["{name}"].'
                 clashes.append(f"`{name}` is built in, and also an argument of `{tool}`. {advice}")
-            if ("last_24h", "count") in paths and fields.get("count", ANYTHING).kind == NUMBER:
-                clashes.append(f"`last_24h.count` could be the number of calls, or the sum of `count` in `{tool}`.")
-            clashes += filter(None, (totals.unsound_sum(self._policy, tool, read, self._arguments) for read in paths))
+            clashes += filter(None, (totals.unsound_sum(self._policy, tool, read, self._summed) for read in paths))
         return list(dict.fromkeys(clashes))
 
     def _check_gate(self, path: KeyPath, gate: ApprovalGate) -> None:
@@ -277,7 +285,7 @@ def _could_mean_an_argument(read: tuple[str, ...], arguments: StaticType) -> boo
 
 
 def _ways_to(argument: str) -> list[tuple[str, ...]]:
-    return [("args",), ("args", argument), ("last_24h", argument)]
+    return [("args",), ("args", argument), (LAST_24H, argument)]
 
 
 def _only_for(tools: list[str], key: str, message: str) -> str:

@@ -18,8 +18,8 @@ from countersign.policy.model.policy import Policy, PolicyTest
 from countersign.policy.moment import DURING, Moment
 from countersign.policy.times import zone_for
 from countersign.policy.tool_spec import ToolSpec
-from countersign.policy.totals import Sum, imagined_totals
-from countersign.policy.verdict import Call, Finding, Verdict, evaluate, tally
+from countersign.policy.totals import LAST_24H, imagined_totals
+from countersign.policy.verdict import Call, Finding, Verdict, evaluate
 from countersign.settings.clients import PERSONAL
 from countersign.settings.errors import Problem, did_you_mean
 
@@ -55,8 +55,9 @@ def _mistakes(
         _moment(policy, test)
     except ValueError as why:
         yield ("at",), str(why)
-    tallies = ["last_24h", *policy.totals_for(test.tool)]
-    known = [*policy.rules_for(test.tool).facts, "requester", *tallies]
+    totals = [LAST_24H, *policy.totals_for(test.tool)]
+    facts = policy.rules_for(test.tool).facts
+    known = [*facts, "requester", *totals]
     for name, value in test.facts.items():
         if name == DURING:
             yield ("facts", name), "To say when it is asked, give the test an `at`, as in `at: 2026-12-24T17:00`."
@@ -65,7 +66,7 @@ def _mistakes(
                 yield ("facts", name), "Give the number of files as a whole number: `attachments: {count: 2}`."
         elif name not in known:
             yield ("facts", name), f"`{test.tool}` has no fact `{name}`.{did_you_mean(name, known)}"
-        elif name in ("requester", *tallies) and not isinstance(value, dict):
+        elif name in ("requester", *totals) and not isinstance(value, dict):
             yield ("facts", name), f"`{name}` must be made of `key: value` entries."
         elif name == "requester":
             yield from _unknown(name, value, ["id", "email", "roles", "client"])
@@ -75,8 +76,8 @@ def _mistakes(
             for role in _roles(value):
                 if role not in policy.roles:
                     yield ("facts", name), f"Unknown role `{role}`.{did_you_mean(role, policy.roles)}"
-        elif name in tallies and spec:
-            yield from _unknown(name, value, [*tally([test.args]), *spec.schema.get("properties", {})])
+        elif name in totals and spec:
+            yield from _unknown(name, value, ["count", *test.args, *spec.schema.get("properties", {}), *facts])
 
 
 def _unknown(name: str, given: dict[str, Any], known: list[str]) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -113,8 +114,7 @@ def _is_a_count(value: object) -> bool:
 
 async def _call(policy: Policy, test: PolicyTest, spec: ToolSpec | None, clients: Clients) -> Call:
     rules, given = policy.rules_for(test.tool), dict(test.facts)
-    imagined_24h = given.pop("last_24h", {})
-    figures = {name: given.pop(name) for name in policy.totals_for(test.tool) if name in given}
+    figures = {name: given.pop(name) for name in (LAST_24H, *policy.totals_for(test.tool)) if name in given}
     requester = _requester(policy, test.tool, given.pop("requester", {}), clients)
 
     async def look_up(tool: str, _: dict[str, Any]) -> Any:
@@ -124,8 +124,8 @@ async def _call(policy: Policy, test: PolicyTest, spec: ToolSpec | None, clients
     arguments = with_defaults(spec.schema, test.args) if spec else test.args
     moment, files = _moment(policy, test), given.pop(ATTACHMENTS, {"count": 0})["count"]
     facts = await gather_facts(rules, arguments, requester, look_up, given=given, moment=moment, attachments=files)
-    call = Call(test.tool, arguments, requester, facts, imagined_24h=imagined_24h, moment=moment, attachments=files)
-    return replace(call, totals=imagined_totals(policy, test.tool, call.names(), figures, Sum()))
+    call = Call(test.tool, arguments, requester, facts, moment=moment, attachments=files)
+    return replace(call, totals=imagined_totals(policy, test.tool, call.names(), figures))
 
 
 def _as_expected(test: PolicyTest, verdict: Verdict) -> bool:

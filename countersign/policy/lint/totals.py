@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from countersign.policy.lint.static_types import NUMBER, Record, StaticType, plain
+from countersign.policy.lint.static_types import LIST, NUMBER, TEXT, Record, StaticType, plain
 from countersign.policy.model.policy import Policy
-from countersign.policy.totals import secrets_of
+from countersign.policy.totals import LAST_24H, secrets_of
 from countersign.settings.yaml_document import KeyPath
 
 
@@ -41,26 +41,41 @@ def path_of(policy: Policy, tool: str, name: str) -> KeyPath:
     return "tools", next(owners), "totals", name
 
 
-def type_of(policy: Policy, tool: str, name: str, arguments: Mapping[str, StaticType]) -> StaticType:
-    """`arguments` are those of each known tool."""
-    counted = [arguments[each] for each in policy.totals_for(tool)[name].tools if each in arguments]
-    numbers = [field for each in counted for field, type_ in each.fields.items() if type_.kind in (NUMBER, None)]
-    return Record(dict.fromkeys(["count", *numbers], plain(NUMBER)), all(each.is_closed for each in counted))
+def summable(arguments: StaticType, facts: Mapping[str, StaticType]) -> StaticType:
+    """What a total can sum of one tool: numbers, lists of them, and facts that are text."""
+
+    def holds(type_: StaticType, *kinds: str | None) -> bool:
+        return (type_.item if type_.kind == LIST else type_).kind in kinds
+
+    fields = {name: type_ for name, type_ in arguments.fields.items() if holds(type_, NUMBER, None)}
+    fields |= {name: type_ for name, type_ in facts.items() if holds(type_, NUMBER, TEXT, None)}
+    return Record(fields, arguments.is_closed)
 
 
-def unsound_sum(policy: Policy, tool: str, path: tuple[str, ...], arguments: Mapping[str, StaticType]) -> str | None:
+def type_of(policy: Policy, tool: str, name: str, summed: Mapping[str, StaticType]) -> StaticType:
+    """The type of a total. `summed` has what is `summable` of each known tool."""
+    counted = [summed[each] for each in _tools_of(policy, tool, name) if each in summed]
+    figures = ["count", *(field for each in counted for field in each.fields)]
+    return Record(dict.fromkeys(figures, plain(NUMBER)), all(each.is_closed for each in counted))
+
+
+def _tools_of(policy: Policy, tool: str, name: str) -> list[str]:
+    return [tool] if name == LAST_24H else policy.totals_for(tool)[name].tools
+
+
+def unsound_sum(policy: Policy, tool: str, path: tuple[str, ...], summed: Mapping[str, StaticType]) -> str | None:
     """Why an expression of this tool must not read a path such as `week.amount`."""
-    if len(path) < 2 or path[0] not in policy.totals_for(tool):
+    if len(path) < 2 or path[0] not in (LAST_24H, *policy.totals_for(tool)):
         return None
     name, field = path[:2]
     if field in secrets_of(policy, tool, name):
         return f"`{name}` has no sum of `{field}`, which is `secret`."
-    types = {each: arguments[each].at([field]) for each in policy.totals_for(tool)[name].tools if each in arguments}
+    types = {each: summed[each].at([field]) for each in _tools_of(policy, tool, name) if each in summed}
     if field == "count":
         clash = next((each for each, type_ in types.items() if type_ and type_.kind == NUMBER), None)
         return clash and f"`{name}.count` could be the number of calls, or the sum of `count` in `{clash}`."
-    lacking = [each for each, type_ in types.items() if type_ is None or type_.kind not in (NUMBER, None)]
+    lacking = [each for each, type_ in types.items() if type_ is None]
     if lacking and len(lacking) < len(types):  # if all lack it, the type check has a better guess at what was meant
-        advice = "Take it out of the total's `tools`, or give it a total of its own."
+        advice = f"Give it a fact `{field}`, or take it out of the total's `tools`."
         return f"`{name}.{field}` would leave out `{lacking[0]}`, which has no number `{field}`. {advice}"
     return None

@@ -1,14 +1,16 @@
 """The top level of `policy.yaml`: who may use which tool, and who must agree first."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import cached_property
 from hashlib import sha256
+from string import Formatter
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator
 
+from countersign.policy.expressions import paths_in
 from countersign.policy.model.calendars import Calendar
 from countersign.policy.model.escalation import EscalationLevel, EscalationPolicy, EscalationTrigger
 from countersign.policy.model.field_types import Channel, RoleMember, Title, ToolName, ToolPattern, is_glob, schedule_of
@@ -165,6 +167,29 @@ class Policy(Section):
                     found.setdefault(tool, {}).setdefault(name, whole)
                 found[owner][name] = whole
         return found
+
+    @cached_property
+    def named_tools(self) -> set[str]:
+        """The tools that its rules, totals or gates name exactly."""
+        of_gates = {tool for gate in self.gates for tool in gate.tools}
+        return {tool for tool in {*self.tools, *self._totals_by_tool, *of_gates} if not is_glob(tool)}
+
+    @cached_property
+    def _names_by_tool(self) -> dict[str, dict[str, set[str]]]:
+        return {}
+
+    def names_read(self, tool: str) -> Mapping[str, Set[str]]:
+        """The names that a tool's gates and cards read, each with the fields read of it: {"week": {"amount"}}."""
+        if (read := self._names_by_tool.get(tool)) is None:
+            rules, read = self.rules_for(tool), {}
+            texts = [text for gate in self.gates_for(tool) for text in (gate.condition, gate.approvers_from)]
+            texts += [field for text in (rules.title, rules.link) for _, field, _, _ in Formatter().parse(text or "")]
+            for expression in filter(None, [*texts, *rules.show, *rules.pin]):
+                for name, *fields in paths_in(expression):
+                    read.setdefault(name, set()).update(fields[:1])
+            if len(self._names_by_tool) < _MAX_REMEMBERED_TOOLS:
+                self._names_by_tool[tool] = read
+        return read
 
     @cached_property
     def _gates_by_tool(self) -> dict[str, tuple[ApprovalGate, ...]]:

@@ -62,7 +62,9 @@ class Total(Section):
     """A running count and sum of calls, over every requester and origin."""
 
     per: Expression | None = Field(
-        default=None, description="Calls count together if this has the same value for them. Without it, all do."
+        default=None,
+        description="Calls count together if this has the same value for them. Without it, all do."
+        " If it gives a list, each item counts under its own value.",
     )
     hours: float = Field(gt=0, le=24 * 366 * 10, description="For how long a call counts once it has started.")
     tools: Many[ToolName] = Field(
@@ -137,7 +139,9 @@ class ToolRules(Section):
         default={}, description="Values that the bot finds for itself, top to bottom."
     )
     totals: dict[Annotated[str, AfterValidator(_total_name)], Total] = Field(
-        default={}, description="Running totals, by name. Conditions see `NAME.count`, and each number's sum."
+        default={},
+        description="Running totals, by name. Conditions see `NAME.count`, and the sum of any argument or fact"
+        " that is a number or a list of numbers: `NAME.amount`.",
     )
     show: Many[Expression] = Field(
         default=[], description="Expressions over facts that approvers see beside the arguments."
