@@ -48,6 +48,13 @@ def _remarks(action: Action) -> str:
     return "\n".join(lines)
 
 
+def _shared(answer: str, turn: int, actions: list[Action]) -> str:
+    """The agent's answer, unless the model had by then read a result that only the requester may see."""
+    if answer and any(each.has_private_result and (each.turn or 0) <= turn for each in actions):
+        return say("(Left out, since it may repeat a tool's result.)")
+    return answer
+
+
 class LevelContext:
     def __init__(self, database: Session, directory: Directory, guards: Guards) -> None:
         self.detector = Detector(guards)

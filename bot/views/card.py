@@ -95,7 +95,7 @@ def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
     blocks += (
         [*facts.why_again(action), section(status.status_text(action))]
         if action.state == "pending"
-        else _ending(action)
+        else _ending(action, is_where_they_asked=not action.caller)
     )
     blocks += map(context, broken_glass.standing(action)[-MOST_REVIEWS:])
     if row := requesters_buttons(action, ButtonValue.of(action)):
@@ -142,8 +142,8 @@ def shown_arguments(
     marks = dict.fromkeys(action.unsupported, say("not found in the conversation"))
     blocks, are_shortened = argument_blocks(
         schema,
-        action.arguments,
-        before=action.proposed,
+        action.without_secrets(action.arguments),
+        before=action.proposed and action.without_secrets(action.proposed),
         secret=action.shown.secret,
         code=action.shown.code,
         marks=marks,
@@ -278,9 +278,13 @@ def _progress(action: Action, review: Review) -> Block:
     return context("\n".join([*lines, "⏰ " + status.deadline(review)]))
 
 
-def _ending(action: Action) -> list[Block]:
+def _ending(action: Action, is_where_they_asked: bool = False) -> list[Block]:
+    """How it ended, and why. A tool's error is shown only where the requester asked, unless the policy shares it."""
     blocks = [section(status.status_text(action))]
     if action.outcome and action.state not in ("done", "approved", "running"):
         label = say("Answer") if action.state == "answered" else say("Reason")
-        blocks += [quoted(label, excerpt(action.outcome.told, 1500))] if action.outcome.text else []
+        why = action.conceal(action.outcome.told) if is_where_they_asked else action.shared_ending
+        blocks += [quoted(label, excerpt(why, 1500))] if why else []
+        if action.has_private_result and action.outcome.text != action.outcome.cause and not is_where_they_asked:
+            blocks.append(context(say("The tool's own message went only to where the request was made.")))
     return blocks

@@ -9,6 +9,7 @@ from bot.views.arguments import argument_blocks, labels
 from bot.views.blocks import Block, context, plain
 from bot.views.edit_inputs import ABSENT, Input, Unreadable, input_for, token
 from bot.views.mrkdwn import shorten
+from countersign.masking.redaction import HIDDEN, CannotRestore, redaction_of
 from countersign.policy.arguments import Schema, declared, resolved, validate
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
@@ -29,7 +30,7 @@ class _Field:
 def form_blocks(
     schema: Schema, arguments: dict[str, Any], *, locked: Collection[str] = (), secret: Collection[str] = ()
 ) -> list[Block]:
-    fields, left_out = _fields(schema, arguments, locked, secret)
+    fields, left_out = _fields(schema, redaction_of(arguments).shown, locked, secret)
     blocks = [block for field in fields for block in field.blocks]
     if left_out:
         blocks.append(context(say("Arguments that do not fit this form and stay as they are: {count}", count=left_out)))
@@ -45,9 +46,10 @@ def read_form(
     secret: Collection[str] = (),
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """The edited arguments, and errors by block id. In a form without inputs, errors go under ""."""
-    fields, _ = _fields(schema, arguments, locked, secret)
-    edited = dict(arguments)
-    unreadable = {}
+    redaction = redaction_of(arguments)
+    fields, _ = _fields(schema, redaction.shown, locked, secret)
+    edited = dict(redaction.shown)
+    unreadable, touched = {}, []
     for field in fields:
         state = state_values.get(_block_id(field.name), {}).get("value")
         if field.input is None or state is None or field.input.untouched(state):
@@ -58,7 +60,17 @@ def read_form(
             unreadable[field.name] = str(error)
             continue
         edited[field.name] = _cleared(field.input, field.required) if value is ABSENT else value
+        touched.append(field.name)
     edited = {name: value for name, value in edited.items() if value is not ABSENT}
+    try:
+        edited = redaction.restore(edited)
+    except CannotRestore:
+        why = say(
+            "Each [hidden] stands for a credential, and must stay right after the word that it followed. "
+            "Put it back, remove it, or type a new value. Nothing was changed."
+        )
+        with_one = [name for name in touched if HIDDEN in json.dumps(edited.get(name))]
+        edited, unreadable = dict(arguments), unreadable | dict.fromkeys(with_one or touched, why)
 
     found = [(each.name, each.message) for each in validate(schema, edited) if each.name not in unreadable]
     inputs = [field.name for field in fields if field.input]

@@ -169,7 +169,7 @@ class Executor:
         ledger, why = self._ledger, say("Not run. The tool's server is down.")
         async with ledger.database.exclusively(f"giving up {action.ref}") as session:
             action = await ledger.change(action, self._claim(action, None), session)
-            return await ledger.change(action, partial(execute.finish, state="failed", text=why), session)
+            return await ledger.change(action, partial(execute.finish, state="failed", text=why, cause=why), session)
 
     async def _hold(self, action: Action) -> Action:
         """Under the pause's own lock, or a `resume` that is just ending would leave the call with nobody to wake it."""
@@ -196,7 +196,8 @@ class Executor:
                 async with nullcontext() if action.writes else activity.unless_stopped():
                     state, result = await self._send(call, was_sent, overdue)
             except Stopped:
-                state, result = "failed", ToolResult(say("It only reads, so after Stop I did not wait for its answer."))
+                why = say("It only reads, so after Stop I did not wait for its answer.")
+                state, result = "failed", ToolResult.of_the_bot(why)
         action = await self._store(action, state, result)
         if action.state == state != "unknown":
             self.followers.tell(action.id, Ending(action, result.whole))
@@ -219,7 +220,7 @@ class Executor:
         whole = (
             result.whole.model_dump_json(by_alias=True, exclude_none=True) if action.caller and result.whole else None
         )
-        finish = partial(execute.finish, state=state, text=storable(result.text), result=whole)
+        finish = partial(execute.finish, state=state, text=storable(result.text), result=whole, cause=result.cause)
         tries_left = TRIES_TO_STORE
         while True:
             try:
@@ -237,7 +238,7 @@ class Executor:
         """Only a call that is harmless to repeat is sent a second time. A try that timed out goes into `overdue`."""
         action = call.action
         timeout = self._ledger.policy.rules_for(action.tool).timeout_seconds
-        trouble = say("The bot stopped while the call was running.")
+        trouble = ToolResult.of_the_bot(say("The bot stopped while the call was running."))
         if not was_sent:
             await self._servers.ready(action.tool, RESTART_SECONDS)  # it may have been found dead during the claim
         for is_repeat in (True,) if was_sent else (False, True):
@@ -258,22 +259,24 @@ class Executor:
                 )
             except _TakenOver:
                 log.warning("call_taken_over", action=action.ref)
-                return "unknown", ToolResult(trouble)  # which changes nothing of what is stored
+                return "unknown", trouble  # which changes nothing of what is stored
             except NotSent as error:
                 if not is_repeat:
-                    return "failed", ToolResult(say("Not run. {reason}", reason=error))
+                    return "failed", ToolResult.of_the_bot(say("Not run. {reason}", reason=error))
             except NoAnswer as error:
-                trouble = str(error)
+                trouble = ToolResult(str(error), cause=error.cause)
                 overdue += [(error.late_answer, is_repeat)] if error.late_answer else []
             else:
                 if result.is_error and is_repeat and self._writes(action.tool):
                     # "Already refunded" is an error too, so it says nothing of the first try.
                     again = say("Sent again, it answered: {answer}", answer=result.text)
-                    return "unknown", ToolResult(f"{trouble} {again}")
+                    cause = "Sent again, it answered with an error."
+                    return "unknown", ToolResult(f"{trouble.text} {again}", cause=f"{trouble.cause} {cause}")
                 if result.may_have_run and self._writes(action.tool):
-                    return "unknown", ToolResult(result.text)
+                    cause = "The server answered with an error that may have come after the tool had run."
+                    return "unknown", ToolResult(result.text, cause=cause)
                 return "failed" if result.is_error else "done", result
-        return "unknown" if self._writes(action.tool) else "failed", ToolResult(trouble)
+        return "unknown" if self._writes(action.tool) else "failed", trouble
 
     async def _last_check(self, call: CallInFlight, is_repeat: bool) -> None:
         """A replica that froze after its claim may wake when people have already said that the call did not run."""

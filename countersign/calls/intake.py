@@ -202,7 +202,7 @@ class Intake:
         quotes = [conceal(text, secrets) for text in (*proposal.lead_up.values(), proposal.request, proposal.reason)]
         if proposal.evidence:
             quotes = [proposal.evidence.quote(text, action) for text in quotes]
-        *action.lead_up, action.request, action.reason = (text[:LONGEST_QUOTE] for text in quotes)
+        *action.lead_up, action.request, action.reason = (action.conceal(text)[:LONGEST_QUOTE] for text in quotes)
         return action
 
     def _moment(self, policy: Policy) -> Moment:

@@ -29,6 +29,12 @@ class ToolResult:
     data: Any = None
     whole: types.CallToolResult | None = field(default=None, compare=False, repr=False)  # for the gateway
     may_have_run: bool = False  # it is an error, but not the tool's own word that it failed
+    cause: str = ""  # what the bot itself has to say of a failure, with none of the tool's words
+
+    @classmethod
+    def of_the_bot(cls, text: str) -> Self:
+        """An ending that the bot reports itself, since the tool gave no answer."""
+        return cls(text, cause=text)
 
 
 class TakenResult(types.CallToolResult):

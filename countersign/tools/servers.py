@@ -44,8 +44,9 @@ class NotSent(Exception):
 class NoAnswer(Exception):
     """The call may have reached the server, and may have run."""
 
-    def __init__(self, reason: str, late_answer: LateAnswer | None = None) -> None:
+    def __init__(self, reason: str, late_answer: LateAnswer | None = None, cause: str = "") -> None:
         super().__init__(reason)
+        self.cause = cause or reason  # the reason without the server's own words
         self.late_answer = late_answer  # after a timeout: goes on waiting, and raises `NoAnswer` in its turn
 
 
@@ -204,10 +205,12 @@ class ToolServers:
                     raise
                 await self.ready(tool, RESTART_SECONDS)
                 result = await ask()
-        except (NotSent, NoAnswer) as error:
+        except NotSent as error:
             raise CannotEvaluate(str(error)) from None
+        except NoAnswer as error:
+            raise CannotEvaluate(str(error), error.cause) from None
         if result.is_error:
-            raise failure_of_lookup(f"{tool} failed: {result.text[:200]}", arguments)
+            raise failure_of_lookup(f"{tool} failed: {result.text[:200]}", arguments, f"{tool} answered with an error")
         return as_fact(result)
 
     def index(self) -> None:
@@ -274,7 +277,8 @@ async def _result_of(tool: str, answer: Awaitable[types.CallToolResult]) -> Tool
         if code in REJECTIONS:
             # A server also uses these codes for a malformed result, and for an error that its handler met halfway.
             return ToolResult(message, is_error=True, may_have_run=BadStatus.behind(error) is None)
-        raise NoAnswer(f"The server of {tool} answered with error {code}: {message}") from error
+        cause = f"The server of {tool} answered with error {code}."
+        raise NoAnswer(f"The server of {tool} answered with error {code}: {message}", cause=cause) from error
     except ConnectionError as error:
         raise NoAnswer(f"The connection was lost before {tool} answered.") from error
     except ValueError as error:
