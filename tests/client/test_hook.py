@@ -94,7 +94,6 @@ async def test_a_hook_whose_host_has_gone_withdraws(served, programs, connect):
         b"\xff{",
         b"[" * 10_000,
         b'{"tool_name": "Bash", "tool_input": "ls"}',
-        b'{"tool_name": "Bash", "tool_input": {"n": NaN}}',
         b'{"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_input": {}}',
     ],
     ids=lambda stdin: repr(stdin[:50]),

@@ -1,0 +1,107 @@
+"""The ways in that the values oracle sends calls through. A new way in is one more function in `WAYS`.
+
+Each takes the oracle and a `Drawn`, makes that call as Jiwoo, and returns a `Sent`. It leaves any card to the oracle.
+"""
+
+import json
+import re
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from decimal import Decimal
+
+import aiohttp
+
+from tests.harness.fake_bedrock import Bedrock
+from tests.harness.gateway import CI, api
+from tests.harness.world import MINA
+from tests.oracles.drawn_values import Drawn
+
+AS_JIWOO = {"Countersign-Requester": "jiwoo@example.com", "Content-Type": "application/json"}
+TO_BE_EDITED = "to be edited"  # a `note` for which the oracle's policy asks Mina
+
+
+@dataclass(frozen=True)
+class Sent:
+    call: Drawn  # as it was written, where a way cannot say all that was drawn
+    refusal: str = ""  # what its writer was told
+
+
+class VerbatimBedrock(Bedrock):
+    """Answers with arguments exactly as a test wrote them."""
+
+    PLACE = "the arguments go here"
+
+    def will_call(self, call):
+        self.script.append([(call.tool, self.PLACE)])
+        self._text = call.text
+
+    async def _converse(self, request):
+        answer = await super()._converse(request)
+        answer.text = answer.text.replace(json.dumps(self.PLACE), self._text)
+        return answer
+
+
+async def by_dm(oracle, call):
+    oracle.world.clock.skip(timedelta(seconds=3))  # one person may write 30 messages a minute
+    oracle.bedrock.will_call(call)
+    await oracle.world.say("Please do it.")
+    last = oracle.bedrock.last_request["messages"][-1]["content"][-1]
+    told = last["toolResult"]["content"][0]["text"] if "toolResult" in last else ""
+    return Sent(call, told if told.startswith("Not run") else "")
+
+
+async def by_v1(oracle, call):
+    body = f'{{"tool": "{call.tool}", "arguments": {call.text}}}'
+    status, answer = await api(oracle.world, "POST", data=body.encode(), headers=AS_JIWOO)
+    assert status in (201, 422), answer
+    return Sent(call, answer["message"] if status == 422 else "")
+
+
+async def by_mcp(oracle, call):
+    call = replace(call, arguments=(*call.arguments, ("note", f'"call {oracle.calls}"')))  # or an equal one is joined
+    params = f'{{"name": "{call.tool}", "arguments": {call.text}}}'
+    body = f'{{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {params}}}'
+    headers = AS_JIWOO | {"Authorization": f"Bearer {CI}", "Accept": "application/json"}
+    url = f"{oracle.world.replicas[0].url}/mcp"
+    async with aiohttp.request("POST", url, data=body.encode(), headers=headers) as answer:
+        told = (await answer.json())["result"]["content"][0]["text"]
+    return Sent(call, told if told.startswith("Not run.") else "")
+
+
+async def by_edit(oracle, call):
+    """Mina types the arguments into the form of a call that has next to none."""
+    world = oracle.world
+    first = {"note": f'"{TO_BE_EDITED}"'} | ({"amount": "0"} if "amount" in dict(call.arguments) else {})
+    await by_v1(oracle, Drawn(call.tool, tuple(first.items())))
+    await world.settle()
+    assert await world.slack.click(MINA, world.cards()[-1], "Edit")
+    blocks = {block["block_id"]: block for block in (await world.slack.modal(MINA)).input_blocks}
+    typed, written = {}, first
+    for name, value in dict(call.arguments).items():
+        if text := _as_typed(blocks[f"argument:{name}"], value):
+            typed[f"argument:{name}"], written[name] = text, value
+    errors = await world.slack.submit(MINA, typed)
+    if errors:
+        world.slack.close_modal(MINA)
+        await api(world, "DELETE", f"/{(await world.action()).ref}", headers=AS_JIWOO)
+    refusal = " ".join(f"{label.lower()}: {error}" for label, error in errors.items())
+    return Sent(replace(call, arguments=tuple(written.items())), refusal)
+
+
+def _as_typed(block, value):
+    """What a person types for a JSON value. Nothing, where the field cannot say it."""
+    hint = block.get("hint", {}).get("text", "")
+    if "JSON" in hint:
+        text = value
+    elif "per line" in hint:
+        text = "\n".join(json.loads(value))
+    elif value.startswith('"'):
+        text = json.loads(value)
+    elif re.fullmatch(r"[-\d.]+[eE]-?\d{1,3}", value):  # the field takes no exponent
+        text = format(Decimal(value), "f")
+    else:
+        text = "" if value == "null" else value
+    return text if len(text) <= 3000 else ""
+
+
+WAYS = {"dm": by_dm, "edit": by_edit, "mcp": by_mcp, "v1": by_v1}

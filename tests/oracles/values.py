@@ -1,0 +1,170 @@
+"""The values oracle: a tool gets exactly what was written, judged and shown, or the call is refused by name.
+
+It also adds up what the tool got, in fractions, and holds each limit to that sum. It shares no code with the product's
+reading or counting of values.
+"""
+
+import json
+import re
+from collections import Counter, defaultdict
+from contextlib import AsyncExitStack, asynccontextmanager
+from decimal import Decimal
+from fractions import Fraction
+
+from agent.models import load_model
+from tests.harness.fake_bedrock import bedrock_model
+from tests.harness.gateway import CI, start_gateway
+from tests.harness.world import BASE_POLICY, FELIX, MINA
+from tests.oracles.recording_server import Recorder
+from tests.oracles.value_ways import TO_BE_EDITED, WAYS, VerbatimBedrock
+
+LIMIT = 100
+# Each kind of limit: its tool's entry under `tools` in the policy, and the figure that must stay within LIMIT.
+LIMITS = {
+    "last_24h": ("{}", "last_24h.amount"),
+    "total": ("{totals: {week: {hours: 168}}}", "week.amount"),
+}
+PAYMENT = {"type": "object", "properties": {"amount": {"type": ["number", "string", "null"]}}}
+
+
+class Violation(AssertionError):
+    """The promise is broken, as opposed to the test."""
+
+
+def exact(text):
+    """JSON with decimals for numbers, and objects as sorted pairs. Two readings are equal only if their values are."""
+
+    def number(numeral):
+        return "number", Decimal(numeral) if len(numeral.partition("e")[2]) < 10 else numeral
+
+    def members(pairs):
+        return "object", sorted(pairs, key=lambda pair: pair[0])
+
+    return json.loads(text, parse_int=number, parse_float=number, parse_constant=number, object_pairs_hook=members)
+
+
+@asynccontextmanager
+async def values_oracle(world, folder, schemas=None, limited=None, over_stdio=False):
+    """Start the bot. Each call of a tool in `schemas` gets a card. `limited` gives other tools a kind of limit."""
+    schemas, limited, recorder, scripted = schemas or {}, limited or {}, Recorder(folder), world.model
+    note = {"note": {"type": "string", "default": "none"}}
+    tools = schemas | dict.fromkeys(limited, PAYMENT)
+    recorder.offer({name: schema | {"properties": schema["properties"] | note} for name, schema in tools.items()})
+    async with AsyncExitStack() as stack:
+        server = recorder.over_stdio if over_stdio else await stack.enter_async_context(recorder.over_http())
+        bedrock = await stack.enter_async_context(VerbatimBedrock())
+        world.model = load_model(bedrock_model(bedrock.url))
+        stack.callback(setattr, world, "model", scripted)
+        stack.push_async_callback(world.stop)
+        client = {"token": CI, "owner": "senior", "names_requester": True, "hold_seconds": 0.01}
+        await start_gateway(
+            world,
+            _policy(schemas, limited),
+            mcp_servers={"recorder": server},
+            clients={"ci": client},
+            caller_tools={},
+        )
+        yield Oracle(world, recorder, bedrock, limited)
+        assert not bedrock.complaints
+
+
+def _policy(schemas, limited):
+    def gate(name, tools, condition, role):
+        terms = f"gate_type: mandatory, condition: '{condition}', approvers: [{role}]"
+        return f"  - {{name: {name}, tools: [{', '.join(tools)}], {terms}}}\n" if tools else ""
+
+    rules = ", ".join(f"{tool}: {LIMITS[kind][0]}" for tool, kind in limited.items())
+    return (
+        f"{BASE_POLICY}tools: {{{rules}}}\ngates:\n"
+        + gate("look", schemas, "args != null", "cs_lead")
+        + gate("edited", limited, f'note == "{TO_BE_EDITED}"', "cs_lead")
+        + "".join(
+            gate(f"limit_{tool}", [tool], f"{LIMITS[kind][1]} > {LIMIT}", "finance") for tool, kind in limited.items()
+        )
+    )
+
+
+class Oracle:
+    def __init__(self, world, recorder, bedrock, limited):
+        self.world, self.bedrock, self._recorder, self._limited = world, bedrock, recorder, limited
+        self.calls = 0
+        self.outcomes = Counter()
+        self._paid = defaultdict(list)  # the amounts that each tool got
+
+    async def send(self, way, call):
+        """Make a call, approve it wherever it waits, and check what came of it. Raises `Violation`."""
+        self.calls += 1
+        before = len(self._received())
+        sent = await WAYS[way](self, call)
+        await self.world.settle()
+        story = f"By {way}, {call.tool} with {sent.call.text[:300]}"
+        if sent.refusal:
+            _require(call.hard and f"{call.hard}: " in sent.refusal, f"{story} was wrongly refused: {sent.refusal}")
+            _require(len(self._received()) == before, f"{story} was refused, and ran.")
+            self.outcomes["refused"] += 1
+            return
+        action = await self._approved()
+        _require(len(received := self._received()[before:]) == 1, f"{story} ran {len(received)} times.")
+        got, written = received[0], exact(sent.call.text)[1]
+        default = [] if "note" in dict(written) else [("note", "none")]
+        expected = "object", sorted(written + default, key=lambda pair: pair[0])
+        _require(got == expected, f"{story} was changed on its way: {got}")
+        _require(got == exact(json.dumps(action.arguments)), f"{story} is recorded as {action.arguments}")
+        if review := action.review("look"):
+            _require(got == exact(json.dumps(review.seen["args"])), f"{story} was judged as {review.seen}")
+        if action.reviews:
+            self._check_card(story, got)
+        if call.tool in self._limited:
+            self._check_limit(story, call.tool, dict(got[1])["amount"], bool(action.review(f"limit_{call.tool}")))
+        self.outcomes["ran"] += 1
+
+    def _received(self):
+        calls = [exact(message) for message in self._recorder.messages if b'"tools/call"' in message]
+        return [dict(dict(message[1])["params"][1])["arguments"] for message in calls]
+
+    async def _approved(self):
+        for _ in range(2):
+            if (action := await self.world.action()).state == "pending":
+                approver = FELIX if action.active_reviews()[0].gate.name.startswith("limit") else MINA
+                await self.world.click(approver, self.world.cards()[-1], "Approve")
+        return await self.world.action()
+
+    def _check_card(self, story, got):
+        blocks = [block for block in self.world.cards()[-1].blocks if block["type"] == "rich_text"]
+        texts = [
+            "".join(span.get("text", "") for part in each["elements"] for span in part["elements"]) for each in blocks
+        ]
+        shown = next(text for text in texts if "Note  " in text)
+        numerals = re.findall(r"-?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?", shown)
+        numbers = {Decimal(numeral.replace(",", "")) for numeral in numerals}
+        for leaf in _leaves(got):
+            _require(leaf in (shown if isinstance(leaf, str) else numbers), f"{story} was shown as {shown}")
+
+    def _check_limit(self, story, tool, amount, was_asked):
+        """Nothing lowers the sum, and text counts as the number that a tool would read in it."""
+        self._paid[tool].append(amount)
+        paid = self._paid[tool]
+        total = sum(max(Fraction(each[1] if isinstance(each, tuple) else each or 0), 0) for each in paid)
+        _require(was_asked or total <= LIMIT, f"{story} passed the limit unasked, at {paid}")
+        is_plain = all(isinstance(each, tuple) and each[1] >= 0 for each in paid)
+        _require(not (was_asked and is_plain and total <= LIMIT), f"{story} was held under the limit, at {paid}")
+        self.outcomes["held" if was_asked else "within"] += 1
+
+
+def _leaves(value):
+    """The numbers and texts in what `exact` gives."""
+    match value:
+        case tuple(("number", number)):
+            yield number
+        case tuple(("object", pairs)):
+            yield from _leaves([member for _, member in pairs])
+        case list():
+            for member in value:
+                yield from _leaves(member)
+        case str():
+            yield value
+
+
+def _require(holds, message):
+    if not holds:
+        raise Violation(message)
