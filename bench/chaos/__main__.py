@@ -17,6 +17,7 @@ from bench.chaos.people import People
 from bench.chaos.plots import deal, ticket_in
 from bench.chaos.policy import PolicyEditor, policy_with
 from bench.chaos.verdict import CHARGES, as_the_bank_stood
+from bench.chaos.write_order import Replies
 from countersign.records.seal.snapshot import snapshot_of
 from countersign.records.seal.verify import verify
 from tests.harness import hurried
@@ -26,7 +27,7 @@ AT_ONCE = 24
 MODEL = {"name": "bedrock_converse:stub", "timeout": 3}
 
 
-async def play(cluster, postgres, evidence, policy, options):
+async def play(cluster, postgres, evidence, policy, options, replies):
     editor = PolicyEditor(cluster.replicas, policy)
     people = People(cluster, editor, AT_ONCE, on_giving_up=evidence.keep)
     program = (sabotage.__name__, "run", options.without) if options.without else (hurried.__name__, "run")
@@ -46,7 +47,11 @@ async def play(cluster, postgres, evidence, policy, options):
         tasks.create_task(faults.rage(options.seed))
         editing = tasks.create_task(editor.keep_saving())
         trying = tasks.create_task(late_tool.keep_trying(cluster))
+        stories_are_over = asyncio.Event()
+        replying = tasks.create_task(replies.keep_playing(stories_are_over))
         await asyncio.gather(*map(keep_playing, people.teams))
+        stories_are_over.set()
+        await replying
         editing.cancel()
         trying.cancel()
         faults.over.set()
@@ -143,10 +148,12 @@ async def main(options):
             (cluster.bank.folder / "aliases").write_text(" ".join(modes), encoding="utf-8")
             evidence = Evidence(cluster, options.keep)
             try:
-                stories, faults = await play(cluster, postgres, evidence, policy, options)
+                replies = Replies(cluster, options.seed)
+                stories, faults = await play(cluster, postgres, evidence, policy, options, replies)
                 print(f"{len(stories)} requests, seed {options.seed}, {time.monotonic() - started:.0f} s")
                 has_held = await judge(cluster, stories, faults, evidence)
                 has_held &= await late_tool.never_ran(cluster)
+                has_held &= replies.kept_their_order()
                 return await is_sealed(cluster, postgres.url) and has_held
             finally:
                 evidence.close()

@@ -44,9 +44,12 @@ class InSlack:
 
     async def ask(self, order, amount, reason, dice):
         words = requesters_words(self._slack, self._requester)
-        self._dm = await self._send(f"{self._verb} {amount} {order} {reason}\n{words}")
+        await self.write(f"{self._verb} {amount} {order} {reason}\n{words}")
         if dice.random() < 0.1:
             await self._slack.redeliver(self._dm, everywhere=True)
+
+    async def write(self, text):
+        self._dm = await self._send(text)
 
     async def withdraw(self):
         line = next((message for message in self.messages if "Withdraw" in message.buttons), None)

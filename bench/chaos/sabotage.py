@@ -89,7 +89,12 @@ def answer_in_the_channel():
     in_channel.is_private = lambda action: False
 
 
+def ignore_earlier_writes():
+    executor.blockers_of = lambda action, earlier: []
+
+
 SAFEGUARDS = {
+    "write-order": ignore_earlier_writes,
     "readers": answer_in_the_channel,
     "at-most-once": send_again_after_a_crash,
     "roles": give_everyone_the_role,

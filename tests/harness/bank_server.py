@@ -2,6 +2,7 @@
 
 A call whose reason is `until-FILE` waits for a file of that name. With a file named `strict`, it wants a ticket too.
 One whose reason begins with `slowly` takes a second. With `late`, it takes longer, and `get_order` shows it only then.
+One that begins with `refused` fails.
 A file named `release` is added to the tool's description, as by a redeploy.
 Each word in a file named `aliases` is another tool that does the same.
 """
@@ -37,6 +38,8 @@ async def issue_refund(order_id: str, amount: int, reason: str, context: Context
     call = {"order_id": order_id, "amount": amount, "reason": reason, "at": now, "booked_at": now + delay}
     with Path("calls.jsonl").open("a") as record:  # noqa: ASYNC230
         record.write(json.dumps(call | (meta.model_extra if meta else {})) + "\n")
+    if reason.startswith("refused"):
+        raise ValueError("The bank refused it.")
     await _wait_if_told_to(reason, context)
     await asyncio.sleep(1 if reason.startswith("slowly") else delay)
     return f"Refunded {amount} on {order_id}."

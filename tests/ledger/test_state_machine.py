@@ -33,6 +33,7 @@ from tests.ledger import oracle
 from tests.ledger.budgets import Budgets
 from tests.ledger.bypasses import Bypasses
 from tests.ledger.oracle import ANN, ASKER, BOB, BOSS, CAT, DEE, FAY, NOBODY, PIN, POLICIES, TRUSTING, Notes, Yes
+from tests.ledger.replies import Replies
 from tests.ledger.rig import Bank, Directory, Replica
 from tests.ledger.rota import PagerDuty, Rota
 from tests.ledger.sleepers import WAKINGS, Sleepers
@@ -48,7 +49,7 @@ USERS = [ANN, ANN, BOB, BOB, DEE, FAY, BOSS, ASKER, NOBODY]
 MANNERS = ["answers", "answers", "is late", "is late", "loses its answer", "refuses"]
 
 
-class Promises(Budgets, Bypasses, Rota, Sleepers, Stops, Talk, Waivers):
+class Promises(Budgets, Bypasses, Replies, Rota, Sleepers, Stops, Talk, Waivers):
     def __init__(self, wait, postgres, connections, met, run_by_caller):
         postgres.emptied()
         self.wait, self.met, self.keys = wait, met, count()
@@ -87,6 +88,8 @@ class Promises(Budgets, Bypasses, Rota, Sleepers, Stops, Talk, Waivers):
         self.say_what_happened(BOSS, it_ran=dice.random() < 0.5)
         self.answer_late()
         self.check()
+        if not self.caller and not is_trusted and dice.random() < 0.5:
+            self.play_a_reply(dice)
         if not self.caller and dice.random() < 0.5:
             self.stop_a_turn(delay=dice.randrange(20), crashes=dice.random() < 0.4)
             self.check()
