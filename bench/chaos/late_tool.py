@@ -10,7 +10,7 @@ import psycopg
 from tests.harness.gateway import CI
 
 GLOB, TOOL = "look_*", "look_and_refund"
-TICKET = "T0"  # which no story has
+TICKET = "T999999"  # which no story has
 
 
 async def keep_trying(cluster):

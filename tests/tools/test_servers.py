@@ -95,7 +95,7 @@ async def test_a_healthy_session_outlives_errors_and_timeouts(servers):
     meta = {"countersign/action_id": "A-1", "countersign/approvers": []}
     echoed = (await servers.call("echo", {"text": "안녕", "nothing": None}, meta=meta)).data
     assert (echoed["arguments"], echoed["meta"]) == ({"text": "안녕", "nothing": None}, meta)
-    assert await servers.call("refuse", {}) == ToolResult("The ledger is closed", is_error=True)
+    assert await servers.call("refuse", {}) == ToolResult("The ledger is closed", is_error=True, may_have_run=True)
 
     others = [asyncio.create_task(servers.call("sleep", {"seconds": 1.5, "n": n})) for n in range(10)]
     with pytest.raises(NoAnswer, match="within 1 seconds"):
