@@ -12,6 +12,7 @@ from countersign.db.database import Parameters, Session
 from countersign.ledger.action import Action
 from countersign.ledger.bypass import Grant
 from countersign.ledger.change import Change, Event
+from countersign.ledger.redact import redact
 from countersign.ledger.waits import waits_of
 from countersign.policy.ladder import DAY
 
@@ -101,6 +102,8 @@ class Unreadable(Exception):
 async def save(session: Session, change: Change) -> bool:
     """False if someone else changed the action first. Then nothing is written."""
     action = change.action
+    redact(action)
+    action.is_redacted = True
     row = {column: getattr(action, column) for column in COLUMNS} | {
         "arguments": Json(action.arguments),
         "record": _record(action),
@@ -169,7 +172,10 @@ def as_action(row: Mapping[str, Any]) -> Action:
 
 def _read(row: Mapping[str, Any]) -> Action | Unreadable:
     try:
-        return Action.model_validate({**row["record"], **row})
+        action = Action.model_validate({**row["record"], **row})
+        if not action.is_redacted:
+            redact(action)
+        return action
     except Exception as error:
         return Unreadable(row, error)
 

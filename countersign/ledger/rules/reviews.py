@@ -7,6 +7,7 @@ from typing import Any
 
 from countersign.ledger.action import MovedPin, Presentation
 from countersign.ledger.change import Change
+from countersign.ledger.redact import redact
 from countersign.ledger.review import Review
 from countersign.policy.expressions import CannotEvaluate, evaluate, names_in, seen
 from countersign.policy.facts import values_of
@@ -89,6 +90,7 @@ def refresh_presentation(change: Change, call: Call) -> None:
         for name, sides in rules.shown_diffs.items()
         if action.shown.facts[name]
     }
+    redact(action)  # now, since an edit compares these facts with the stored ones
 
 
 def shareable_values(change: Change, values: Mapping[str, Any]) -> dict[str, Any]:

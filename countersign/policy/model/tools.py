@@ -152,9 +152,9 @@ class ToolRules(Section):
     locked: Many[ArgumentName] = Field(default=[], description="Arguments that Edit cannot change.")
     secret: Many[ArgumentName] = Field(default=[], description="Arguments that are hidden and locked.")
     show_result: bool | None = Field(
-        default=None,
-        description="Whether a finished card shows the tool's answer. Without it, only for a server's tool that writes"
-        " and has no `secret`.",
+        default=False,
+        description="Whether cards, escalations and the record show the tool's answer or error. Without it, that goes"
+        " only to where the requester asked.",
     )
     users: Many[Text] = Field(default=[], description="The roles that may use this tool.")
     idempotent: bool | None = Field(
