@@ -48,13 +48,6 @@ def _remarks(action: Action) -> str:
     return "\n".join(lines)
 
 
-def _shared(answer: str, turn: int, actions: list[Action]) -> str:
-    """The agent's answer, unless the model had by then read a result that only the requester may see."""
-    if answer and any(each.has_private_result and (each.turn or 0) <= turn for each in actions):
-        return say("(Left out, since it may repeat a tool's result.)")
-    return answer
-
-
 class LevelContext:
     def __init__(self, database: Session, directory: Directory, guards: Guards) -> None:
         self.detector = Detector(guards)
@@ -140,9 +133,13 @@ class LevelContext:
         thread = await load_thread(self._database, action.conversation)
         private = audience.private_turns(policy, thread, action)
         knows_more_from = audience.model_knows_more_from(policy, thread, action)
+        calls = await store.of_conversation(self._database, action.conversation)
+        first_result = min((each.turn for each in calls if each.turn and each.has_private_result), default=None)
         exchanges, knows_more = [], False
         for turn, (asked, answer) in transcript.items():
             knows_more = knows_more or turn in knows_more_from or turn in private
+            if answer and first_result is not None and turn >= first_result:
+                answer = say("(Left out, since it may repeat a tool's result.)")
             if turn not in private:
                 exchanges.append((asked, "" if knows_more else answer))
         return exchanges
