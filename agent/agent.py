@@ -54,6 +54,7 @@ class Agent:
         self._graph = create_agent(model, middleware=[Chain(middleware)], context_schema=TurnContext)
         self._detector = Detector(guards)
         self._revealed_kinds = guards.reveal
+        self._shows_pictures = guards.shows_pictures
         self._ledger = ledger
         self._database = ledger.database
         self._locks = locks
@@ -103,7 +104,7 @@ class Agent:
             has_begun = any(earlier.id == message_id for earlier in stored)
         news: Any = None
         if not has_begun:
-            news = {"messages": [await opening_message(context, message_id)]}
+            news = {"messages": [await opening_message(context, message_id, self._shows_pictures)]}
         try:
             state = await graph.ainvoke(news, config, context=context, durability="exit")
         except Exception:

@@ -44,7 +44,7 @@ def middleware_for(
         OutputGuard(judge, guards.banned_topics, tools),  # the judge sees what the model was told
         ExactValues(),  # above the step that gives each call an id of its own
         ModelErrors(tools, patience),  # only the model's own failures become an apology
-        Pictures(guards.show_pictures),  # below all that store, judge or log a message
+        Pictures(guards.shows_pictures),  # below all that store, judge or log a message
         Adapting(),  # next to the model, so that nothing else meets an adapted name
         ApprovalMiddleware(intake, executor, judge),  # last, so that nothing can change or repeat a judged call
     ]

@@ -1,4 +1,4 @@
-"""Shows the model the thread's latest images and PDFs. Their bytes join the request here, past the checkpoint."""
+"""Shows the model the thread's latest images and scanned PDFs. Their bytes are added here, past the checkpoint."""
 
 from base64 import b64encode
 from collections.abc import Mapping
@@ -57,8 +57,12 @@ class Pictures(Middleware):
 
     async def _fetch(self, context: TurnContext, file: Attachment, profile: Mapping[str, Any]) -> Content:
         is_pdf, taken = file.mimetype == PDF, [content for content in context.pictures.values() if content]
+        if not self._are_allowed:
+            raise NotRead(
+                say("Pictures cannot be masked, so the model is not shown them. Approvers can still open it.")
+            )
         # A model that LangChain does not know gets a try.
-        if not self._are_allowed or not profile.get("pdf_inputs" if is_pdf else "image_inputs", not profile):
+        if not profile.get("pdf_inputs" if is_pdf else "image_inputs", not profile):
             raise NotRead(say("The model here is not shown this kind of file. Approvers can still open it."))
         no_room = say(
             "The model sees the latest {count} pictures and PDFs, up to {size} MB. Approvers can still open it.",

@@ -1,10 +1,11 @@
 """Finds personal data in text. The patterns use ASCII boundaries, so a Korean particle after a value hides nothing."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from countersign.masking.cells import Finding, Table, personal_cells
 from countersign.masking.phones import phones_in
 from countersign.masking.surroundings import CURRENCY, END, SAYS_ORDER, START, before, digits_of
 from countersign.settings.agent_file import Guards
@@ -56,13 +57,18 @@ class Detector:
             "phone": partial(_phones, guards.phone_regions),
         }
         self._finders = [built_in[kind] for kind in built_in if kind in guards.mask]
+        self._masks_cards = "card" in guards.mask
         self._patterns = {kind: patterns.Pattern(pattern) for kind, pattern in guards.mask_patterns.items()}
 
-    def find(self, text: str) -> list[Found]:
-        """The personal data in a text, in order and never overlapping: the earlier wins, then the longer."""
+    def find(self, text: str, tables: Sequence[Table] = ()) -> list[Found]:
+        """The personal data in a text, in order and never overlapping: the earlier wins, then the longer.
+
+        `tables` are those that the text spells out. A cell of theirs that is personal is found wherever it appears.
+        """
         plain = text.translate(_PLAIN) if _ODD_CHARACTER.search(text) else text
         plain = _JSON_ESCAPE.sub(lambda escape: "\n" * len(escape[0]), plain)  # or \n would join the value after it
         found = [each for finder in self._finders for each in finder(plain)]
+        found += self._cells(text, tables)
         try:
             found += self._own_kinds(text)
         except patterns.Unfinished:
@@ -72,6 +78,16 @@ class Detector:
             if not kept or kept[-1].end <= each.start:
                 kept.append(each)
         return kept
+
+    def _cells(self, text: str, tables: Sequence[Table]) -> Iterator[Found]:
+        personal = dict(each for table in tables for each in personal_cells(table, self._at_end, self._masks_cards))
+        for cell, (kind, identity) in personal.items():
+            for match in re.finditer(rf"(?<![0-9]){re.escape(cell)}(?![0-9])", text):
+                yield Found(*match.span(), kind, identity)
+
+    def _at_end(self, text: str) -> Finding | None:
+        found = (each for finder in self._finders for each in finder(text) if each.end == len(text))
+        return next(((each.kind, each.identity) for each in found), None)
 
     @patterns.one_budget()
     def _own_kinds(self, text: str) -> list[Found]:

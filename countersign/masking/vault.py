@@ -3,10 +3,11 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from countersign.masking.cells import Table
 from countersign.masking.detector import Detector, Found
 
 LONG_TEXT = 4000  # characters
@@ -49,10 +50,13 @@ class Vault:
     def dump(self) -> list[dict[str, Any]]:
         return [vars(entry) for entry in self._entries.values()]
 
-    async def search_ahead(self, text: str) -> None:
-        """For `mask`. A long text that is full of digits takes seconds, which the event loop cannot spare."""
-        if len(text) > LONG_TEXT and text not in self._searched:
-            self._searched[text] = await asyncio.to_thread(self._detector.find, text)
+    async def search_ahead(self, text: str, tables: Sequence[Table] = ()) -> None:
+        """Search a text for `mask`, in a thread: a long one that is full of digits takes seconds.
+
+        Give the tables that it spells out, so that their cells are judged by their headings.
+        """
+        if tables or (len(text) > LONG_TEXT and text not in self._searched):
+            self._searched[text] = await asyncio.to_thread(self._detector.find, text, tables)
 
     def mask(self, text: str, is_own: bool = False) -> tuple[str, Counter[str]]:
         """The text with tokens in it, and how many of each kind."""

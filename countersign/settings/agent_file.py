@@ -153,12 +153,18 @@ class Guards(Section):
     mask_patterns: dict[str, Annotated[str, AfterValidator(_regular_expression)]] = Field(
         default={}, description="More kinds, each with its regular expression."
     )
-    show_pictures: bool = Field(
-        default=True, description="Whether the model gets images and PDFs. They are not masked."
+    show_pictures: bool | None = Field(
+        default=None,
+        description="Whether the model gets images and scanned PDFs, which cannot be masked. "
+        "If unset, only when nothing is masked.",
     )
     reveal: Many[Text] = Field(default=[], description="The kinds of other people's data that a reply may show.")
     banned_topics: Many[Text] = Field(default=[], description="What the agent does not discuss.")
     tool_calls_per_turn: Count = Field(default=10, description="The most tool calls that one message can lead to.")
+
+    @property
+    def shows_pictures(self) -> bool:
+        return not (self.mask or self.mask_patterns) if self.show_pictures is None else self.show_pictures
 
     @field_validator("reveal")
     @classmethod

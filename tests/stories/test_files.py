@@ -15,6 +15,8 @@ from cli.commands.replay import _print_changes
 from countersign.policy.load import parse_policy
 from countersign.records.purge import purge
 from sandbox.files import File
+from sandbox.readers import MODEL
+from tests.harness.documents import SCAN, docx, paragraph, pdf, table, xlsx
 from tests.harness.fake_bedrock import Bedrock, bedrock_model
 from tests.harness.scripted_model import calling, refund
 from tests.harness.world import BASE_POLICY, FELIX, JIWOO, MINA, PAT, POLICY, THEO, with_gate
@@ -24,6 +26,14 @@ NEEDS_A_PHOTO = f"""{BASE_POLICY}gates:
   - {{name: no_photo, tools: [issue_refund], gate_type: deny, condition: attachments.count == 0, message: Add a photo.}}
   - {{name: refunds, tools: [issue_refund], gate_type: mandatory, approvers: [cs_lead]}}
 """
+
+
+SCANNED = pdf(SCAN)
+
+
+@pytest.fixture
+async def seeing(world):
+    return await world.start(guards={"show_pictures": True})
 
 
 def photo(name="damage.png", **details):
@@ -78,30 +88,30 @@ async def test_an_approver_opens_the_files_from_the_card_and_a_bystander_cannot(
     assert len(received(running, THEO)) == 2
 
 
-async def test_a_file_sent_while_it_waits_joins_the_card_and_one_sent_after_the_end_does_not(running):
-    dm = await running.ask()
-    [card] = running.cards()
+async def test_a_file_sent_while_it_waits_joins_the_card_and_one_sent_after_the_end_does_not(seeing):
+    dm = await seeing.ask()
+    [card] = seeing.cards()
     assert "Open files" not in card.buttons
-    await attach(running, photo("asked-for.png"), text="", thread=dm)
+    await attach(seeing, photo("asked-for.png"), text="", thread=dm)
     assert "Files from the requester: 1 (1 added since it was asked)" in card.plain
-    await running.click(MINA, card, "Approve")
-    assert (await running.action()).state == "done"
-    assert len(shown(running)) == 1
+    await seeing.click(MINA, card, "Approve")
+    assert (await seeing.action()).state == "done"
+    assert len(shown(seeing)) == 1
 
-    await attach(running, photo("private.png"), thread=dm)
-    await running.click(MINA, card, "Open files")
-    assert received(running, MINA) == [("asked-for.png", PIXELS)]
+    await attach(seeing, photo("private.png"), thread=dm)
+    await seeing.click(MINA, card, "Open files")
+    assert received(seeing, MINA) == [("asked-for.png", PIXELS)]
 
 
-async def test_the_model_sees_pictures_in_later_turns_too_and_no_table_or_log_holds_them(running, capfd, caplog):
-    dm = await attach(running, photo(), text="")
-    await attach(running, File("receipt.pdf", b"%PDF made up"), thread=dm)
+async def test_the_model_sees_pictures_in_later_turns_too_and_no_table_or_log_holds_them(seeing, capfd, caplog):
+    dm = await attach(seeing, photo(), text="")
+    await attach(seeing, File("receipt.pdf", SCANNED), thread=dm)
     encoded = b64encode(PIXELS).decode()
-    assert shown(running) == [("image/png", encoded), ("application/pdf", b64encode(b"%PDF made up").decode())]
-    assert sum("is not masked" in text for text in running.said()) == 1
-    assert not running.model.complaints
+    assert shown(seeing) == [("image/png", encoded), ("application/pdf", b64encode(SCANNED).decode())]
+    assert sum("is not masked" in text for text in seeing.said()) == 1
+    assert not seeing.model.complaints
 
-    kept = repr([await running.sql(f"SELECT * FROM {table}") for table in ("checkpoint_blobs", "checkpoints", "turns")])
+    kept = repr([await seeing.sql(f"SELECT * FROM {table}") for table in ("checkpoint_blobs", "checkpoints", "turns")])
     everything = kept + "".join(capfd.readouterr()) + caplog.text
     assert "damage.png" in kept
     assert encoded not in everything
@@ -111,8 +121,8 @@ async def test_the_model_sees_pictures_in_later_turns_too_and_no_table_or_log_ho
 async def test_bedrock_gets_them_in_its_own_form(world):
     async with Bedrock() as bedrock:
         scripted, world.model = world.model, load_model(bedrock_model(bedrock.url))
-        await world.start()
-        await attach(world, photo(), File("영수증 (1).pdf", b"%PDF"), File("영수증 (1).pdf", b"%PDF"))
+        await world.start(guards={"mask": []})
+        await attach(world, photo(), File("영수증 (1).pdf", SCANNED), File("영수증 (1).pdf", SCANNED))
         _, image, *documents = bedrock.last_request["messages"][0]["content"]
     world.model = scripted  # whose complaints the fixture reads
     assert image == {"image": {"format": "png", "source": {"bytes": b64encode(PIXELS).decode()}}}
@@ -127,55 +137,84 @@ async def test_text_files_are_masked_however_they_were_saved(running):
     assert "010-2345" not in running.model.everything_seen
 
 
-async def test_each_file_that_the_model_does_not_get_is_named_with_the_reason(running):
+async def test_each_file_that_the_model_does_not_get_is_named_with_the_reason(seeing):
     large = b"x" * 4_600_000
     await attach(
-        running,
+        seeing,
         File("long.txt", b"word " * 9000),
-        File("claim.docx", b"PK"),
+        File("claim.hwp", b"PK"),
         photo("gone.png", deleted=True),
-        File("scan.pdf", large),
+        File("scan.pdf", SCANNED + b"\n%" + large),
         File("phone.jpg", large, preview=b"smaller"),
         File("drawing.svg", b"<svg/>"),
     )
-    assert shown(running) == [("image/jpeg", b64encode(b"smaller").decode())]
-    assert sorted(text.removesuffix(" Approvers can still open it.") for text in unread(running)) == [
-        "claim.docx. I read text, pictures and PDFs.",
+    assert shown(seeing) == [("image/jpeg", b64encode(b"smaller").decode())]
+    assert sorted(text.removesuffix(" Approvers can still open it.") for text in unread(seeing)) == [
+        "claim.hwp. I read text, PDF, xlsx and docx files.",
         "drawing.svg. The model sees PNG, JPEG, GIF and WebP pictures.",
         "gone.png. It has been deleted, or I may no longer see it.",
         "long.txt. I read 40,000 characters of files in one message.",
         "scan.pdf. It is larger than 4.5 MB.",
     ]
-    assert "You cannot see scan.pdf" in running.model.seen[-1][-1].text
+    assert "You cannot see scan.pdf" in seeing.model.seen[-1][-1].text
 
-    await attach(running, *(photo(f"{number}.png") for number in range(6)))
-    assert len(shown(running)) == 5
-    assert unread(running)[-1].startswith("0.png. The model sees the latest 5")
+    await attach(seeing, *(photo(f"{number}.png") for number in range(6)))
+    assert len(shown(seeing)) == 5
+    assert unread(seeing)[-1].startswith("0.png. The model sees the latest 5")
 
 
-async def test_a_model_that_cannot_see_still_answers(running):
-    running.model.script += [ValueError("This model does not support images."), "Which order?"]
+async def test_a_model_that_cannot_see_still_answers(seeing):
+    seeing.model.script += [ValueError("This model does not support images."), "Which order?"]
+    await attach(seeing, photo())
+    assert unread(seeing) == ["damage.png. The model did not take it. Approvers can still open it."]
+    assert seeing.said()[-1] == "Which order?"
+
+    seeing.model.profile = {"image_inputs": False}
+    await attach(seeing, photo())
+    assert "is not shown this kind of file" in unread(seeing)[-1]
+    assert len(seeing.model.seen) == 3
+    assert not shown(seeing)
+
+
+async def test_by_default_no_picture_reaches_the_model(running):
     await attach(running, photo())
-    assert unread(running) == ["damage.png. The model did not take it. Approvers can still open it."]
-    assert running.said()[-1] == "Which order?"
+    assert not running.slack.calls["files.info"]
+    await attach(running, File("scan.pdf", SCANNED), File("locked.pdf", pdf("a", locked=True)), File("cut.docx", b"PK"))
+    assert not any(isinstance(each.content, list) for request in running.model.seen for each in request)
+    assert [text.split(".")[2].strip() for text in unread(running)] == [
+        "Pictures cannot be masked, so the model is not shown them",
+        "It is a scan or a picture, with no text to read",
+        "It has a password, or is in an old Office format",
+        "It is damaged, or is not the kind of file that its name says",
+    ]
 
-    running.model.profile = {"image_inputs": False}
-    await attach(running, photo())
-    assert "is not shown this kind of file" in unread(running)[-1]
-    assert len(running.model.seen) == 3
-    assert not shown(running)
 
-
-async def test_pictures_can_be_kept_from_the_model(world):
-    await world.start(guards={"show_pictures": False})
-    await attach(world, photo())
-    assert not shown(world)
-    assert not world.slack.calls["files.info"]
+async def test_documents_reach_the_model_as_masked_text_and_the_tool_gets_the_real_value(running):
+    private = ["minji@example.org", "010-2345-6789", "1034567891", "4111111111111110", "2125550123", "1045678912"]
+    email, phone, number, card, in_word, in_csv = (running.private(JIWOO, "#approvals", text=each) for each in private)
+    note = running.private(JIWOO, MODEL)
+    sheet = [["이름", "연락처", "결제수단", "금액"], ["김민지", int(number), float(card), (60000, "#,##0")]]
+    running.model.script.append(calling(refund(reason="call [MASKED_PHONE_2]")))
+    await attach(
+        running,
+        File("receipt.pdf", pdf(f"영수증 {email}\n연락처 {phone}", SCAN)),
+        File("list.xlsx", xlsx(환불=sheet)),
+        File("claim.docx", docx(paragraph(note) + table(["Phone", "Amount"], [in_word, "5000"]))),
+        File("saved.csv", f"이름;연락처\n김민지;{in_csv}".encode()),
+    )
+    seen = running.model.seen[0][-1].text
+    assert "영수증 [MASKED_EMAIL_1]\n연락처 [MASKED_PHONE_1]\n[Page 2]\n[A picture" in seen
+    assert "| 김민지 | [MASKED_PHONE_2] | [MASKED_CARD_1] | 60,000 |" in seen
+    assert f"{note}\n| Phone | Amount |\n| [MASKED_PHONE_3] | 5000 |" in seen
+    assert "김민지;[MASKED_PHONE_4]" in seen
+    assert "I read receipt.pdf, but not the pages that are pictures: 2." in running.said()
+    assert not shown(running) and not running.leaks()
+    assert (await running.action()).arguments["reason"] == f"call {number}"
 
 
 async def test_an_app_without_the_scopes_says_so_and_carries_on(world):
     world.slack.scopes -= {"files:read", "files:write"}
-    await world.start()
+    await world.start(guards={"show_pictures": True})
     await request_with(world, photo(), File("notes.txt", b"hello"))
     assert len([text for text in unread(world) if "no permission for files" in text]) == 2
     await world.click(MINA, world.cards()[0], "Open files")
@@ -195,7 +234,7 @@ async def test_the_approver_gets_what_is_left_and_hears_of_the_rest(running):
     ]
 
 
-async def test_no_request_goes_to_an_address_that_is_not_slacks(running):
+async def test_no_request_goes_to_an_address_that_is_not_slacks(seeing):
     visits = []
 
     async def note(request):
@@ -206,8 +245,8 @@ async def test_no_request_goes_to_an_address_that_is_not_slacks(running):
     app.router.add_get("/", note)
     async with TestServer(app) as other:
         address = str(other.make_url("/"))
-        await attach(running, photo(overrides={"url_private": address}), photo(moved_to=address))
-    assert unread(running) == ["damage.png. It is kept outside Slack."] * 2
+        await attach(seeing, photo(overrides={"url_private": address}), photo(moved_to=address))
+    assert unread(seeing) == ["damage.png. It is kept outside Slack."] * 2
     assert not visits
 
 

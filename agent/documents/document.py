@@ -1,0 +1,47 @@
+"""A document as text, and the ways in which reading one fails."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+Format = Literal["pdf", "xlsx", "docx"]
+Fault = Literal["too_long", "too_heavy", "unpacks_too_large", "encrypted", "scanned", "broken"]
+
+PICTURE = "[A picture, which you cannot see]"
+
+
+class Unreadable(Exception):
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault)
+        self.fault = fault
+
+
+@dataclass(repr=False)
+class Document:
+    """It is read whole or not at all: adding more than `room` characters raises `Unreadable`."""
+
+    room: int
+    lines: list[str] = field(default_factory=list)
+    tables: list[list[list[str]]] = field(default_factory=list)  # the cells again, so that masking can see headings
+    scanned_pages: list[int] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
+
+    def add(self, line: str) -> None:
+        self.room -= len(line) + 1
+        if self.room < -1:
+            raise Unreadable("too_long")
+        self.lines.append(line)
+
+    def add_table(self, rows: Iterable[Iterable[str]]) -> None:
+        """A line for each row that is not empty, with `|` between its cells."""
+        self.tables.append(table := [])
+        for row in rows:
+            cells = [" ".join(cell.split()) for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                self.add("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
+                table.append(cells)
