@@ -200,7 +200,7 @@ async def test_with_no_model_the_clients_are_checked_and_aws_is_left_alone(clini
     clinic.says("FAILED Client unset", "not set")
     clinic.says("warning Client orphan", "Nobody is in its owner role")
     clinic.says("warning Gateway", "for this machine alone")
-    clinic.says("warning Metrics", "Set METRICS_TOKEN")
+    clinic.says("ok Metrics", "Set METRICS_TOKEN")
 
     clinic.set("HOST", "0.0.0.0")
     await clinic.visit()

@@ -95,7 +95,7 @@ def _metrics(settings: Settings, agent: AgentConfig) -> Diagnosis:
     if settings.metrics_token:
         return passed("Metrics", "/metrics asks for METRICS_TOKEN")
     if why := why_metrics_need_a_token(settings, agent.admits_other_agents):
-        return warned("Metrics", f"/metrics is closed, because {why}. Set METRICS_TOKEN to open it.")
+        return passed("Metrics", f"/metrics is closed, because {why}. Set METRICS_TOKEN to open it.")
     return passed("Metrics", "/metrics is open to this machine alone")
 
 
