@@ -33,10 +33,12 @@ tools:
       order: {tool: get_order, args: {order_id: order_id}}      # each value in `args` is an expression
       left: {expr: order.total - order.refunded}
     show: [order.total, left, order.days_since_delivery]        # what approvers see beside the arguments
+    show_result: true                 # the finished card shows the tool's receipt
     pin: [left]                       # if this changes before the call runs, people are asked again
     locked: [order_id]                # Edit cannot change it
   assign_asset:
     title: "Give {asset_id} to {holder.name}"
+    show_result: true
     facts:
       holder: {tool: get_employee, args: {emp_id: emp_id}}
   get_sales_report:
@@ -50,6 +52,7 @@ tools:
     autonomy: {mode: supervised, max_mode: confidence_gated, auto_approve_threshold: 0.95, advisory_threshold: 0.80}
   deploy:
     title: "Deploy {service} to {environment}"
+    show_result: true
     timeout_seconds: 1800             # how long its caller has to say how it went
 
 # A call must satisfy every gate that matches it, but for those that another one `replaces`.

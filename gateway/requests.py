@@ -119,7 +119,11 @@ class Requests:
                     tool, arguments, bearer.requester, call_key, reason=storable(reason), caller=caller, may_run_it=True
                 )
             )
-        if not action.caller or action.caller.fingerprint != fingerprint:
+        if action.is_erased:  # nothing is left of its arguments to compare, and the answer says so
+            is_same_call = (action.requester, action.tool) == (bearer.requester.id, tool)
+        else:
+            is_same_call = bool(action.caller and action.caller.fingerprint == fingerprint)
+        if not is_same_call:
             raise TurnedAway(
                 "key_reused", f"This Idempotency-Key belongs to another call, {action.ref}. Use a new one."
             )

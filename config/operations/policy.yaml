@@ -20,14 +20,16 @@ calendars:
 
 allow: [get_order, list_services, read_file]
 tools:
-  restart_service: {title: "Restart {service} in {cluster}"}
-  deploy_service: {title: "Deploy {service} {version}"}
+  restart_service: {title: "Restart {service} in {cluster}", show_result: true}
+  deploy_service: {title: "Deploy {service} {version}", show_result: true}
   issue_refund:
     title: "Refund {amount:,} KRW to {order.customer}"
+    show_result: true
     facts: {order: {tool: get_order, args: {order_id: order_id}}}
     totals: {week: {per: order.customer_id, hours: 168, tools: [issue_refund, issue_credit]}}    # whoever asks
   issue_credit:
     title: "Credit {amount:,} KRW to {order.customer}"
+    show_result: true
     facts: {order: {tool: get_order, args: {order_id: order_id}}}
   run_sql: {title: Run SQL, facts: {statement: {sql: query, dialect: postgres}}, show: [statement.tables]}
   run_command:

@@ -34,7 +34,6 @@ _FINISHED_CALLS = """
     WHERE id > %(after)s AND conversation IS NULL AND state <> ALL(%(open)s) AND due_at IS NULL
       AND (SELECT max(at) < %(before)s AND bool_or(content IS NOT NULL) FROM events WHERE action = actions.id)
     ORDER BY id LIMIT %(batch)s FOR NO KEY UPDATE"""
-# An answer keeps its row, which says whether the same call, made again, is a retry.
 _ERASE_CALLS = """
     WITH answered AS (UPDATE answers SET result = NULL WHERE action = ANY(%(ids)s))
     UPDATE events SET content = NULL WHERE content IS NOT NULL AND action = ANY(%(ids)s)"""
@@ -76,6 +75,7 @@ async def purge_calls_of_clients(
 
 async def _erase(session: Session, conversation: str, now: datetime) -> None:
     await session.rows(_ERASE, {"id": conversation})
+    await session.rows("SELECT erase_digests_of_messages(%(id)s)", {"id": conversation})
     await _leave_husks(session, await store.of_conversation(session, conversation), now, conversation=conversation)
 
 
@@ -84,6 +84,7 @@ async def _leave_husks(session: Session, actions: list[Action], now: datetime, *
         await store.overwrite(session, _husk(action))
         if action.grants:  # a scope is a digest of arguments, which can be guessed at
             await session.rows("DELETE FROM grants WHERE action = %(id)s", {"id": action.id})
+    await session.rows("SELECT erase_digests(%(ids)s::bigint[])", {"ids": [action.id for action in actions]})
     await session.rows(_RECORD, {"now": now, "detail": Json(detail | {"actions": [action.ref for action in actions]})})
 
 
@@ -91,8 +92,8 @@ def _husk(action: Action) -> Action:
     """Built from what may stay, so that a field added later is erased unless someone says otherwise."""
     kept = {*store.COLUMNS, "verdict", "gates", "mode", "routing", "grade", "edited_by", "approved_at", "stage"}
     kept.add("earlier_editors")
-    # With these, a retry still finds the call. Not `claim`, whose retry would be handed the emptied arguments to run.
-    kept_of_caller = {"client", "owner", "fingerprint", "runs_it", "claimed_at"}
+    # Not `fingerprint`, a digest of the arguments. Nor `claim`, whose retry would be handed emptied arguments to run.
+    kept_of_caller = {"client", "owner", "runs_it", "claimed_at"}
     outcome, caller = action.outcome, action.caller
     return Action(
         **action.model_dump(include=kept - {"arguments"}),

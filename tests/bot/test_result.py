@@ -15,7 +15,9 @@ SECRET = 'h"unter2'
 def drawn(answer):
     text = answer if isinstance(answer, str) else json.dumps(answer)
     outcome, shown = Outcome(at=datetime.now(UTC), text=text), Presentation(secret=["pin"])
-    action = Action.model_construct(arguments={"pin": SECRET}, shown=shown, outcome=outcome, shows_result=True)
+    action = Action.model_construct(
+        arguments={"pin": SECRET}, shown=shown, outcome=outcome, state="done", shares_result=True
+    )
     blocks = result.shown(action, Detector(Guards()))
     assert problems(blocks) == []
     return json.dumps(blocks, ensure_ascii=False)

@@ -11,6 +11,7 @@ from tests.stories.test_home import home_of, opened, refs_in, waiting_on
 
 TWO_PEOPLE = "condition: amount > 50000, approvers: [cs_agent, cs_lead], approvals_required: 2"
 FACTS = "tools: {issue_refund: {facts: {order: {tool: get_order, args: {order_id: order_id}}}, show: [order.total]}}"
+FACTS = FACTS.replace("show:", "show_result: true, show:")
 
 
 def recent_on(home):
@@ -38,7 +39,7 @@ async def test_a_card_follows_each_edit_and_names_every_editor(world):
     later = world.clock.now() + timedelta(days=2)
     assert await purge(world.ledger.database, later, later) == 1
     erased = await world.action()
-    assert (erased.shows_result, erased.outcome.text, erased.editors) == (False, "", [MINA, YUNA])
+    assert (erased.shares_result, erased.outcome.text, erased.editors) == (False, "", [MINA, YUNA])
 
 
 async def test_approve_edit_and_reject_come_first_and_one_of_two_approvals_shows_in_lists(world):
