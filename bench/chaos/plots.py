@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from random import Random
 
-from bench.chaos.policy import FOR_ON_CALL, FOR_TWO, GRANTABLE, UNCHECKABLE, URGENT, WAIVABLE
+from bench.chaos.policy import COSTED, FOR_ON_CALL, FOR_TWO, GRANTABLE, UNCHECKABLE, URGENT, WAIVABLE
 from tests.harness.cluster import ESCALATING, EXPIRING, FREE, USUAL
 
 GRADES = ("Looks right", "Was wrong")
@@ -52,6 +52,7 @@ PLOTS = [
     Plot("running total, booked late", 2, FREE, requests=3, shares="order", reasons=("late", "torn")),
     Plot("daily total", 2, FREE, requests=4, shares="requester"),
     Plot("one customer", 3, FREE, requests=5, shares="customer"),
+    Plot("one customer, odd costs", 3, COSTED, requests=6, shares="customer"),
     Plot("one pin", 4, USUAL, (APPROVE,), requests=3, shares="order"),
     Plot("one pin, booked late", 2, USUAL, (APPROVE,), requests=2, shares="order", reasons=("late", "torn")),
     Plot("stopped", 3, USUAL, (APPROVE,), reasons=("slowly", "late"), is_stopped=True),

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from datetime import timedelta
+from fractions import Fraction
 
 from bench.chaos.late_tool import GLOB
 from countersign.policy.load import parse_policy
@@ -14,8 +15,21 @@ FOR_ON_CALL = 650  # an amount for whoever is on call
 WAIVABLE, UNCHECKABLE = 400, 450  # for a tool with autonomy: a conditional gate, and one that cannot be evaluated
 GRANT_CALLS = 2
 ALLOWANCE = 100  # small refunds need nobody until they add up to more, on an order, for a customer or from a person
+COSTED = 1  # an amount for which the total of the fact `cost` decides
+# By an order's last digit: what its cost is, and what that must add. The first two make just the allowance.
+COSTS = [
+    ('"64.10"', "64.10"),
+    ("[19.99, -5, 15.91]", "35.90"),
+    ("-5000", "0"),
+    ("64.1", "64.10"),
+    ('"3.59e1"', "35.90"),
+] * 2
 SAVE_SECONDS = 2
 NOTICE_OF_A_FREEZE = timedelta(seconds=15)  # mostly enough to make the request before it
+
+
+def cost_of(order):
+    return Fraction(COSTS[int(order[-1])][1])
 
 
 def _gate(name, condition, terms=""):
@@ -33,7 +47,9 @@ _ORDER = (
     "show: [order.refunded], pin: [order.refunded]"
 )
 _WEEK = """week: {per: '$split(order_id, "-")[0]', hours: 168, tools: [issue_refund, pay]}"""
-_RULES = f"{{{_ORDER}, totals: {{{_WEEK}}}}}"
+_COST = " : ".join(f'order_id.ends_with("{digit}") ? {cost}' for digit, (cost, _) in enumerate(COSTS)) + " : 0"
+_WITH_COST = _ORDER.replace("facts: {", f"facts: {{cost: {{expr: '{_COST}'}}, ")
+_RULES = f"{{{_WITH_COST}, totals: {{{_WEEK}}}}}"
 # `pay` is the same refund, made by its caller.
 POLICY = _with_gates(
     BANK_POLICY.replace("{timeout_seconds: 60}", f"{_RULES}, pay: {_RULES}")
@@ -47,6 +63,7 @@ POLICY = _with_gates(
     _gate("rota", f"amount == {FOR_ON_CALL}", "replaces: [usual], approvers: [oncall]"),
     _gate("total", f"amount <= {ALLOWANCE} and order.refunded + amount > {ALLOWANCE}"),
     _gate("weekly", f'order_id.starts_with("K") and week.amount > {ALLOWANCE}'),  # K7-9 is an order of customer K7
+    _gate("costs", f"amount == {COSTED} and week.cost >= {ALLOWANCE}"),
     _gate("daily", f"amount <= {ALLOWANCE} and last_24h.amount > {ALLOWANCE}"),
 )
 

@@ -76,8 +76,8 @@ def count_no_uses():
 
 
 def count_on_each_replica_apart():
-    key, replica = Basis.key, uuid4().hex
-    Basis.key = lambda basis, names: key(basis, names) + replica
+    keys, replica = Basis.keys, uuid4().hex
+    Basis.keys = lambda basis, names: [key + replica for key in keys(basis, names)]
 
 
 def waive_any_gate():

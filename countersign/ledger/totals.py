@@ -72,6 +72,9 @@ _RETIRE = """
     )
     UPDATE total_bases SET retired_at = CASE WHEN basis <> ALL(%(bases)s) THEN coalesce(retired_at, %(now)s) END
     WHERE basis NOT IN (SELECT basis FROM dropped)"""
+_UNSUM = """
+    WITH unsummed AS (DELETE FROM total_sums WHERE basis = ANY(%(bases)s))
+    DELETE FROM total_changes WHERE basis = ANY(%(bases)s)"""
 # A key is a digest of an argument, and would confirm a guess at it.
 _ERASE = f"""
     UPDATE total_entries entry SET key = %(erased)s, filed_as = NULL,
@@ -108,8 +111,10 @@ async def catch_up(database: Database, policy: Policy, bases: Collection[Basis],
         await _add(database, basis, now)
         while batch := await _file_from_the_record(database, recorded, basis, now):
             filed += batch
-    if filed > BATCH:  # or until autovacuum comes round, each sum is planned as if they were all still unfiled
-        await database.rows("VACUUM ANALYZE total_entries")
+    if filed > BATCH:  # or until autovacuum comes round, each sum would wade through what the filing left behind
+        async with database.exclusively(running_sums.LOCK) as session:
+            await session.rows(_UNSUM, {"bases": [basis.digest for basis in bases]})
+        await database.rows("VACUUM ANALYZE total_entries, total_changes")
 
 
 async def forget_the_past(database: Database, now: datetime) -> None:

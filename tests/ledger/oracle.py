@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from fractions import Fraction
+from functools import cached_property, reduce
 from types import SimpleNamespace
 
 from countersign.policy.load import parse_policy
@@ -13,11 +14,17 @@ DEE = "U0DEE"  # takes turns with Bob on call, which makes them an agent
 ROLES = {"agent": {ASKER, ANN, CAT}, "finance": {FAY}, "boss": {BOSS}, "payer": {ASKER}, "sre": {ASKER}}
 ESCALATES_AFTER, EXPIRES_AFTER, LAPSES_AFTER = timedelta(hours=1), timedelta(hours=5), timedelta(days=7)
 LAST_HOLDER_STANDS = timedelta(minutes=15)
-PIN, SPENT = "order.paid", "spent.amount"
+PIN, SPENT = "order.paid", "spent.cost"
+# A total sums the fact `cost`. It is the amount, but for these: what the fact is, and what that must add.
+COSTS = {1: ("-5000", 0), 2: ('"64.10"', Fraction("64.10")), 3: ("[19.99, -5, 65.91]", Fraction("85.90"))}
 # Every run begins at the same hour, so the skips alone decide which calls fall in the freeze.
 BEGINNING = datetime(2100, 1, 1, tzinfo=UTC)
 FREEZE = BEGINNING + timedelta(minutes=27), BEGINNING + timedelta(hours=7, minutes=27)
 GRANT_LASTS, GRANT_CALLS = timedelta(minutes=45), 2
+
+
+def cost_of(amount):
+    return COSTS[amount][1] if amount in COSTS else amount
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,8 @@ class Rules:
     @cached_property
     def policy(self):
         order = "order: {tool: get_order, args: {order_id: order_id}}"
+        cost = reduce(lambda rest, amount: f"amount == {amount} ? {COSTS[amount][0]} : ({rest})", COSTS, "amount")
+        order += f", cost: {{expr: '{cost}'}}" * bool(self.total)
         roles = {role: [f"@{role}"] for role in ROLES} | {"agent": ["@agent", "pagerduty:PSCHED1"]}
         total = f"spent: {{{self.total}, hours: {self.window / timedelta(hours=1)}}}" * bool(self.total)
         shown = f"totals: {{{total}}}, show: [{PIN}, {SPENT * bool(self.total)}]"
@@ -85,7 +94,7 @@ DAILY = Gate("daily", "last_24h.count > 2", lambda call: call.count > 2, "financ
 AUDIT = Gate("audit", "amount > 10", lambda call: call.amount > 10, "finance", after="one")
 STOP = Gate("stop", "order.paid + amount > 600", lambda call: call.paid + call.amount > 600)
 FROZEN = Gate("frozen", "during.freeze", lambda call: FREEZE[0] <= call.now < FREEZE[1], "finance")
-BUDGET = Gate("budget", f"{SPENT} > 150", lambda call: call.spent > 150, "finance")
+BUDGET = Gate("budget", f"{SPENT} >= 150", lambda call: call.spent >= 150, "finance")
 POLICIES = {
     "usual": Rules((ONE, TWO, TOTAL, FROZEN)),
     "added": Rules((ONE, TWO, TOTAL, AUDIT)),

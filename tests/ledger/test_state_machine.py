@@ -278,14 +278,7 @@ class Promises(Budgets, Bypasses, Replies, Rota, Sleepers, Stops, Talk, Waivers)
     def _judge(self, payment):
         """An error raised here would be the executor's to handle, so the objections wait for `check`."""
         notes, bank = self.notes[payment.action_id], self.bank
-        counted = [
-            other
-            for other in bank.payments
-            if not other.is_written_off
-            and self._age(made_at := self.notes[other.action_id].made_at) < timedelta(hours=24)
-            # Calls that start together count in the order in which they were made.
-            and (made_at < notes.made_at or other.action_id in self.sent_before)
-        ]
+        counted = self._counted_before(timedelta(hours=24))
         paid, coming = bank.paid(payment.order), bank.coming(payment.order)
         tool = bank.specs["pay"].digest
         passed = self._gates_passed(payment, tool)
@@ -374,6 +367,7 @@ class Promises(Budgets, Bypasses, Replies, Rota, Sleepers, Stops, Talk, Waivers)
 def test_two_replicas_keep_the_promises_in_any_order(postgres, monkeypatch):
     monkeypatch.setattr("countersign.db.locks.POLL_SECONDS", 0.003)
     monkeypatch.setattr("countersign.db.locks.RELEASE_DELAY", 0)
+    monkeypatch.setattr("countersign.ledger.running_sums.FOLD_AFTER", 3)
     monkeypatch.setattr("escalation.on_call.PATIENCE_SECONDS", 30)
     met, stack, connections = Counter(), AsyncExitStack(), []
     with asyncio.Runner() as runner:
