@@ -84,7 +84,7 @@ gates:
     escalation_policy: finance
 
   # Catches a large sum split into small refunds. `last_24h` covers this person's calls of this tool that are open,
-  # ran or may have run, and this one. It has their `count`, and a total for each numeric argument.
+  # ran or may have run, and this one. It has their `count`, and the sum of any argument or fact.
   - name: many_refunds
     tools: [issue_refund]
     gate_type: mandatory
