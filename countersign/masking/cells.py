@@ -29,7 +29,7 @@ def personal_cells(table: Table, find_in: FindIn, masks_cards: bool) -> Iterator
     headings: dict[int, Label] = {}
     for row in table:
         beside: Label | None = None
-        is_text = not any(cell.strip()[:1].isdigit() and len(digits_of(cell)) > 4 for cell in row)
+        is_header = _may_be_a_header(row)
         for column, cell in enumerate(map(str.strip, row)):
             if _NUMBER.fullmatch(cell):
                 label = headings.get(column) or beside
@@ -37,16 +37,24 @@ def personal_cells(table: Table, find_in: FindIn, masks_cards: bool) -> Iterator
                     yield cell, found
             said = _label_of(cell)
             beside = said if said != "other" else None
-            # A cell that says "see order" must not unmask the rest of its column, so only a row with no number can.
-            if said and (said != "other" or (is_text and column not in headings)):
+            # Only a header turns masking off for a column. A title, or a cell that says "see order", does not.
+            if said and (said != "other" or (is_header and column not in headings)):
                 headings[column] = said
 
 
+def _may_be_a_header(row: Sequence[str]) -> bool:
+    filled = [cell.strip() for cell in row if cell.strip()]
+    return len(filled) > 1 and not any(cell[0].isdigit() and len(digits_of(cell)) > 4 for cell in filled)
+
+
 def _label_of(cell: str) -> Label | None:
+    """The last telling word decides: a "sales phone" is a phone, and a "phone price" is not."""
     if len(cell) > LONGEST_HEADING:
         return None
-    labels = (label for label, words in _LABELS.items() if re.search(words, cell, re.I))
-    return next(labels, "other" if _SAYS_REFERENCE.search(cell) else None)
+    said = {word.end(): label for label, words in _LABELS.items() for word in re.finditer(words, cell, re.I)}
+    if said:
+        return said[max(said)]
+    return "other" if _SAYS_REFERENCE.search(cell) else None
 
 
 def _personal(cell: str, label: Label | None, find_in: FindIn, masks_cards: bool) -> Finding | None:

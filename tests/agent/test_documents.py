@@ -124,6 +124,8 @@ async def test_a_file_that_takes_too_long_is_given_up(monkeypatch):
         ("전화", "223456789", "phone"),
         ("Phone", "2125550123", "phone"),
         ("Mobile", "821023456789", "phone"),
+        ("Sales phone", "2125550123", "phone"),
+        ("Phone price", "21234567", None),
         ("고객", "1023456789", "phone"),
         ("", "2125550123", "phone"),
         ("Card", "4111111111111111", "card"),
@@ -141,7 +143,7 @@ async def test_a_file_that_takes_too_long_is_given_up(monkeypatch):
     ],
 )
 def test_a_number_in_a_table_is_judged_by_its_heading(heading, cell, kind):
-    rows = [["A title"], ["Name", heading], ["Kim", "n/a"], ["Lee", cell]]
+    rows = [["", "Order report"], ["Name", heading], ["Kim", "n/a"], ["Lee", cell]]
     text = "\n".join(" | ".join(row) for row in rows)
     found = Detector(Guards()).find(text, [rows])
     assert [(each.kind, text[each.start : each.end]) for each in found] == [(kind, cell)] * bool(kind)

@@ -41,21 +41,15 @@ async def processes(tmp_path, slack, bedrock, company_server):
 
 @pytest.fixture
 def data():
-    """A folder for an embedded Postgres, which no other run on the machine can hold up.
-
-    Root's Postgres runs as another user, and each new run of pytest shuts other users out of every `tmp_path`.
-    `pg_ctl` then waits in silence for a minute, under a lock that the library shares with the whole machine
-    unless it finds a folder of its own in XDG_RUNTIME_DIR.
-    """
+    """A folder for an embedded Postgres, with a path that is short enough for its socket."""
     with TemporaryDirectory() as folder:
-        Path(folder, "python_PostgresServer").mkdir()
         yield Path(folder)
 
 
 async def test_a_request_outlives_its_process_and_a_thread_outlives_a_model_error(
     data, processes, slack, bedrock, company_server, replica_forks
 ):
-    processes.environment |= {"COUNTERSIGN_DATA": data, "XDG_RUNTIME_DIR": data}
+    processes.environment |= {"COUNTERSIGN_DATA": data}
     first = await processes.start()
     thread = await slack.send_dm(JIWOO, "refund 60000 C002\nrefund 1000 C003")
     card = await slack.wait_for("#approvals", "C002")

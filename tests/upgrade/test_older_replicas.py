@@ -7,6 +7,7 @@ import aiohttp
 import psycopg
 import pytest
 
+from cli.commands.doctor.database import examine_database
 from cli.commands.migrate import migrate
 from cli.resources import open_database
 from countersign.db import migrate as migrations
@@ -14,6 +15,7 @@ from countersign.db.budget import Budget
 from countersign.db.database import Database
 from countersign.db.locks import Locks
 from countersign.db.replicas import is_any_replica_alive
+from countersign.settings.environment import Settings
 from countersign.settings.errors import UsageError
 from tests.harness.company_server import free_port
 from tests.harness.world import MINA, World
@@ -45,6 +47,7 @@ async def test_commands_change_nothing_and_a_new_replica_waits_for_the_old(world
     with pytest.raises(UsageError, match=f"lacks migration {NEXT}.*`countersign migrate`"):
         async with open_database():
             pass
+    assert "older release" in (await examine_database(Settings())).detail
     monkeypatch.setattr("cli.commands.migrate.PATIENCE_SECONDS", 0)
     with pytest.raises(UsageError, match="Stop every old replica"):
         await migrate()
