@@ -51,7 +51,7 @@ async def test_a_request_outlives_its_process_and_a_thread_outlives_a_model_erro
 ):
     processes.environment |= {"COUNTERSIGN_DATA": data}
     first = await processes.start()
-    thread = await slack.send_dm(JIWOO, "refund 60000 C002\nrefund 1000 C003")
+    thread = await slack.send_dm(JIWOO, "refund 1000 C003\nrefund 60000 C002")
     card = await slack.wait_for("#approvals", "C002")
     await slack.until(lambda: company_server.refunds == [1000])
     assert await first.terminate() == 0
