@@ -52,12 +52,21 @@ def draw_call(random, tool, schema):
     return Drawn(tool, tuple(arguments), hard)
 
 
-def draw_amounts(random, limit):
-    """Amounts in cents that come to just the limit, and then a little more. Some series begin with an odd one."""
+def draw_payments(random, tool, limit):
+    """Payments to one account that come to just the limit, and then a little more. Some begin with an odd amount."""
     cuts = sorted(random.sample(range(1, limit * 100), 2))
-    amounts = [str(Decimal(end - start) / 100) for start, end in zip([0, *cuts], [*cuts, limit * 100], strict=True)]
-    odd = ["-5000", "-0.01", '"5000"', '"0.01"', '"-5000"', "null", "1e-30", "1" + "0" * 17, "1e400"]
-    return [*random.sample(odd, random.randint(0, 1)), *amounts, random.choice(["0.01", "1e-30", "4000"])]
+    parts = [str(Decimal(end - start) / 100) for start, end in zip([0, *cuts], [*cuts, limit * 100], strict=True)]
+    odd = ["-5000", "-0.01", '"5000"', '"0.01"', '"-5000"', "null", "1e-30", "1" + "0" * 17, "1e400", "[-5000, 1]"]
+    amounts = [
+        *random.sample(odd, random.randint(0, 1)),
+        *random.choice([parts, [parts[0], f"[{parts[1]}, {parts[2]}]"]]),
+        random.choice(["0.01", '"0.01"', "1e-30", "4000"]),
+    ]
+    return [payment(tool, amount, random.choice(["7", "7.0", '"7"'])) for amount in amounts]
+
+
+def payment(tool, amount, account="7"):
+    return Drawn(tool, (("account", account), ("amount", amount)), hard="amount" if amount == "1e400" else "")
 
 
 def _node(random, depth):

@@ -71,7 +71,9 @@ async def by_mcp(oracle, call):
 async def by_edit(oracle, call):
     """Mina types the arguments into the form of a call that has next to none."""
     world = oracle.world
-    first = {"note": f'"{TO_BE_EDITED}"'} | ({"amount": "0"} if "amount" in dict(call.arguments) else {})
+    first = {"note": f'"{TO_BE_EDITED}"'} | (
+        {"account": "7", "amount": "0"} if "amount" in dict(call.arguments) else {}
+    )
     await by_v1(oracle, Drawn(call.tool, tuple(first.items())))
     await world.settle()
     assert await world.slack.click(MINA, world.cards()[-1], "Edit")

@@ -22,9 +22,10 @@ LIMIT = 100
 # Each kind of limit: its tool's entry under `tools` in the policy, and the figure that must stay within LIMIT.
 LIMITS = {
     "last_24h": ("{}", "last_24h.amount"),
-    "total": ("{totals: {week: {hours: 168}}}", "week.amount"),
+    "total": ("{totals: {week: {per: account, hours: 168}}}", "week.amount"),
+    "fact": ("{facts: {due: {expr: amount}}, totals: {week: {hours: 168}}}", "week.due"),
 }
-PAYMENT = {"type": "object", "properties": {"amount": {"type": ["number", "string", "null"]}}}
+PAYMENT = {"type": "object", "properties": {"account": {}, "amount": {"type": ["number", "string", "null", "array"]}}}
 
 
 class Violation(AssertionError):
@@ -142,7 +143,7 @@ class Oracle:
 
     def _check_limit(self, story, tool, amount, was_asked):
         """Nothing lowers the sum, and text counts as the number that a tool would read in it."""
-        self._paid[tool].append(amount)
+        self._paid[tool] += amount if isinstance(amount, list) else [amount]
         paid = self._paid[tool]
         total = sum(max(Fraction(each[1] if isinstance(each, tuple) else each or 0), 0) for each in paid)
         _require(was_asked or total <= LIMIT, f"{story} passed the limit unasked, at {paid}")

@@ -58,5 +58,6 @@ gates:
         card = await world.request(call("pay", bill='{"total": 12345678901234567.89}'))
         assert "12345678901234567.89" in card.plain
         await world.click(MINA, card, "Approve")
-        assert (await world.action(card)).state == "done"
+        action = await world.action(card)
+        assert (action.state, action.facts) == ("done", {"found": {"total": "12345678901234567.89"}})
         await world.stop()

@@ -15,6 +15,7 @@ from countersign.policy.ladder import Ladder, Position
 from countersign.policy.model.field_types import SLACK_USER_ID
 from countersign.policy.templates import link_for, title_for
 from countersign.policy.verdict import Call, Finding, reviewing_gate
+from countersign.text.exact_json import spelled_out
 from countersign.text.i18n import say
 
 _ID_OR_EMAIL = rf"{SLACK_USER_ID}|[^@\s]+@[^@\s]+"
@@ -77,7 +78,8 @@ def refresh_presentation(change: Change, call: Call) -> None:
     action.shown = Presentation(locked=list(dict.fromkeys([*action.shown.locked, *rules.locked])), secret=secret)
     if action.version and action.first_facts is None:
         action.first_facts = action.facts
-    action.facts = {name: value for name, value in call.facts.items() if not isinstance(value, CannotEvaluate)}
+    known = {name: value for name, value in call.facts.items() if not isinstance(value, CannotEvaluate)}
+    action.facts = spelled_out(known)
     action.pinned = values_of(list(dict.fromkeys([*action.pinned, *rules.pins])), call.names())
     change.has_fresh_pins = True
     names = replace(call, arguments=action.without_secrets(action.arguments)).names()
