@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCal
 from pydantic import BaseModel, Field
 
 from agent.context import TurnContext
-from agent.judge import Judge, as_script
+from agent.judge import Judge, as_script, secret_arguments
 from countersign.db.database import storable
 from countersign.ledger.action import Action, conceal
 from countersign.masking.credentials import is_random
@@ -57,9 +57,7 @@ class ConversationEvidence:
 
     def _without_secrets(self, text: str) -> str:
         """Without the secret arguments and the credentials of any call in the thread."""
-        rules = self._context.ledger.policy.rules_for
-        secrets = [call["args"].get(name) for call in self._calls for name in rules(call["name"]).secret]
-        return self._redaction.conceal(conceal(text, secrets))
+        return self._redaction.conceal(conceal(text, secret_arguments(self._context, self._messages)))
 
     def _without_codes_from_results(self, text: str, on_the_card: str) -> str:
         """The model may repeat a key that a tool gave it, and such a key need not be of a known format."""

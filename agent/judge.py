@@ -57,6 +57,12 @@ def _without_credentials(material: Any) -> Any:
     return map_texts(redaction.shown, lambda text: hide_credentials(redaction.conceal(text)))
 
 
+def secret_arguments(context: TurnContext, messages: Sequence[AnyMessage]) -> list[object]:
+    """The values of the `secret` arguments of every call in a conversation."""
+    calls = [call for message in messages if isinstance(message, AIMessage) for call in message.tool_calls]
+    return [call["args"].get(name) for call in calls for name in context.ledger.policy.rules_for(call["name"]).secret]
+
+
 def as_script(messages: Sequence[AnyMessage], room: int | None = LONGEST_EVIDENCE) -> list[dict[str, Any]]:
     """A conversation as plain data for another model to read. If it is too long, the latest part."""
     script: list[dict[str, Any]] = []

@@ -1,15 +1,18 @@
 """The output guard: what may reach the requester."""
 
 import time
+from functools import partial
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from pydantic import BaseModel, Field
 
 from agent.context import CallModel, Middleware, TurnContext
-from agent.judge import Judge, as_script
+from agent.judge import Judge, as_script, secret_arguments
 from agent.messages import fixed_reply, is_fixed, reply_in
 from agent.middleware.limits import what_ran
+from countersign.ledger.action import conceal
+from countersign.masking.redaction import map_texts
 from countersign.text.i18n import say
 from countersign.tools.protocol import Tools
 
@@ -42,6 +45,7 @@ class OutputGuard(Middleware):
         if self._judge:
             conversation = [{"instructions": request.system_prompt}, *as_script(request.messages)]
             material = {"banned_topics": self._banned_topics, "conversation": conversation, "answer": text}
+            material = map_texts(material, partial(conceal, secret=secret_arguments(context, request.messages)))
             check = await self._judge.ask(context, "output_guard", CHECKING, material, Check)
         is_named = any(topic.casefold() in text.casefold() for topic in self._banned_topics)
         is_banned = bool(self._banned_topics) and (check.banned if check else is_named)

@@ -1,6 +1,7 @@
 """The approver's card and the requester's status line, drawn from an action and nothing else."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from bot.views import autonomy, broken_glass, diffs, facts, files, grants, held_back, readers, remarks, status
 from bot.views.arguments import argument_blocks
@@ -127,27 +128,32 @@ def shown_to_approvers(action: Action, schema: Schema, is_brief: bool = False) -
     half = (ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD) // 2
     others = diffs.other_arguments(action, action.arguments)
     proposed = action.proposed and diffs.other_arguments(action, action.proposed)
-    rest = action.model_copy(update={"arguments": others, "proposed": proposed})
-    [fields, *notes], are_shortened = shown_arguments(rest, schema, is_brief, room=half)
+    [fields, *notes], are_shortened = _fields(action, schema, others, proposed, half)
     drawn, is_cut = diffs.shown(action, half)
     if fields["type"] != "rich_text":  # none of them fitted
         return [rich_text(*drawn), fields, *notes], True
     return [rich_text(*(fields["elements"] if others or proposed else []), *drawn), *notes], are_shortened or is_cut
 
 
-def shown_arguments(
-    action: Action, schema: Schema, is_brief: bool = False, room: int | None = None
-) -> tuple[list[Block], bool]:
+def shown_arguments(action: Action, schema: Schema, is_brief: bool = False) -> tuple[list[Block], bool]:
     """The arguments as the card has them, and whether any had to be shortened."""
+    proposed = action.proposed and action.without_secrets(action.proposed)
+    room = ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD
+    return _fields(action, schema, action.without_secrets(action.arguments), proposed, room)
+
+
+def _fields(
+    action: Action, schema: Schema, arguments: dict[str, Any], proposed: dict[str, Any] | None, room: int
+) -> tuple[list[Block], bool]:
     marks = dict.fromkeys(action.unsupported, say("not found in the conversation"))
     blocks, are_shortened = argument_blocks(
         schema,
-        action.without_secrets(action.arguments),
-        before=action.proposed and action.without_secrets(action.proposed),
+        arguments,
+        before=proposed,
         secret=action.shown.secret,
         code=action.shown.code,
         marks=marks,
-        budget=room or (ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD),
+        budget=room,
     )
     if action.edited_by:
         blocks.append(context("✏️ " + say("Edited by {who}", who=status.mentions(action.editors))))

@@ -30,6 +30,7 @@ tools:
     title: "Refund {{amount}} on {{order_id}}"
     facts: {{order: {{tool: get_order, args: {{order_id: order_id}}}}}}
     show: [order.refunded]
+    show_result: true
 gates:
   - name: large
     tools: [issue_refund]
@@ -107,7 +108,7 @@ async def test_the_bundle_alone_says_who_allowed_it_knowing_what_under_which_rul
 
 
 async def test_the_page_has_no_secret_and_after_a_purge_still_says_who_and_by_which_rule(world, tmp_path, monkeypatch):
-    await world.start(POLICY.replace("    show:", "    secret: [reason]\n    show_result: true\n    show:"))
+    await world.start(POLICY.replace("    show:", "    secret: [reason]\n    show:"))
     card = await world.request(refund(reason="hunter2"), text="Refund the zebra. The code is hunter2")
     await world.click(FELIX, card, "Approve")
     await world.fill(DANA, card, "Edit", {"Amount": "55000"})

@@ -16,7 +16,7 @@ from tests.cli.test_records import exported, tables_holding
 from tests.harness.gateway import GATEWAY_POLICY, api, next_card, start_gateway
 from tests.harness.made_up_keys import github_token, noise, stripe_key
 from tests.harness.scripted_model import ScriptedJudge, call, calling, refund
-from tests.harness.world import BASE_POLICY, JIWOO, MINA, POLICY, THEO
+from tests.harness.world import BASE_POLICY, JIWOO, MINA, POLICY, THEO, with_gate
 from tests.stories.test_home import home_of
 
 KEY, PASSWORD = stripe_key(), "hunter" + "2222"
@@ -169,3 +169,19 @@ async def test_a_row_of_the_last_release_shows_neither_its_result_nor_its_key_on
     await world.ledger.database.write("SELECT enqueue(%(jobs)s)", {}, [job("show", 1001)])
     await world.settle()
     assert "Drawn again" in card.plain and SHOWN in card.plain and "Result" not in card.plain
+
+
+async def test_no_judge_gets_a_secret_argument(world):
+    world.judge = ScriptedJudge()
+    await world.start(POLICY + "tools: {issue_refund: {secret: [reason], autonomy: {mode: supervised}}}")
+    await world.click(MINA, await world.request(refund(reason="plain words")), "Approve")
+    assert "banned_topics" in str(world.judge.seen) and "plain words" not in str(world.judge.seen)
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+async def test_a_lookups_error_is_quoted_only_with_show_result(world, is_shared):
+    facts = "issue_refund: {facts: {order: {tool: get_order, args: {order_id: order_id}}}}"
+    rules = f"tools: {{{facts}, get_order: {{show_result: {is_shared}}}}}"
+    await world.start(with_gate("condition: order.total > 1, approvers: [cs_lead]", rules))
+    doubt = (await world.request(refund(order_id="C999"))).plain.partition("Could not be checked")[2]
+    assert ("C999" in doubt, "get_order answered with an error" in doubt) == (is_shared, not is_shared)
