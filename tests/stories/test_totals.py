@@ -7,6 +7,7 @@ from uuid import uuid4
 import pytest
 
 from cli.commands.replay import replay
+from countersign.ledger.rules.decide import Decision
 from countersign.ledger.totals import forget_the_past
 from countersign.policy.load import parse_policy
 from countersign.policy.totals import basis_of
@@ -104,6 +105,28 @@ async def test_the_last_of_these_amounts_goes_to_a_person(world, amounts, seen):
     *ran, last = [await pay(world, amount=amount) for amount in amounts]
     assert ran == [None] * len(ran) and last.get("last_24h.amount") == seen
     assert ("cannot be summed" in world.cards()[-1].plain) == (seen is None)
+
+
+async def test_calls_recorded_with_no_entry_count_by_the_same_rules(world):
+    """As after an upgrade, which empties the index."""
+    await start_gateway(world, DAILY.replace("last_24h.amount >= 100", "amount == null"), **PAYING)
+    for amount in (-5000, "19.99", 64.10):
+        assert await pay(world, amount=amount) is None
+    assert not await world.sql("SELECT FROM total_entries")
+    await world.ledger.adopt(parse_policy(DAILY))
+    assert await pay(world, amount=15.91) == {"last_24h.amount": 100}
+
+
+async def test_an_edited_batch_leaves_the_totals_of_those_struck_from_it(world):
+    await start_gateway(world, BATCHES, **PAYING)
+    rows = [{"to": "ann", "amount": 200}, {"to": "bob", "amount": 90}, {"to": "cat", "amount": 90}]
+    await api(world, "POST", body={"tool": "pay_all", "arguments": {"rows": rows}, "editable": True}, key="batch")
+    await world.settle()
+    batch = await world.action()
+    decision = Decision(await world.ledger.identify(FELIX), batch.revision, batch.stage)
+    edited = {"rows": [{"to": "cat", "amount": 5}, {"to": "ann", "amount": 50}]}
+    await world.replica.intake.edit(batch, decision, edited, saw_all=True)
+    assert [await pay(world, to=to, amount=51) for to in ("bob", "cat", "ann")] == [None, None, {"week.amount": 101}]
 
 
 async def test_a_batch_counts_for_each_of_its_customers_until_it_is_rejected(world, monkeypatch, capsys):
