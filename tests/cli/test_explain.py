@@ -134,6 +134,14 @@ def test_it_imagines_a_total(explain):
     assert "(saw week.amount=1000)" in explain("issue_refund amount=5 --fact week.amount=1,000")
 
 
+def test_it_sums_a_fact_of_each_earlier_call(explain):
+    facts = "tools: {issue_refund: {facts: {parts: {expr: '[amount, amount / 10, -99]'}}}}"
+    policy = with_gate("condition: last_24h.parts > 9, approvers: [cs_lead]", facts)
+    assert "(saw last_24h.parts=12.1)" in explain("issue_refund amount=5 --earlier amount=6", policy)
+    assert "`last_24h.parts` cannot be summed" in explain("issue_refund amount=5 --earlier reason=late")
+    assert "(saw last_24h.parts=3)" in explain("issue_refund amount=5 --fact last_24h.parts=3")
+
+
 def test_it_tells_what_a_parser_made_of_an_argument(explain):
     facts = "tools: {issue_refund: {facts: {statement: {sql: reason, dialect: postgres}, script: {shell: reason}}}}\n"
     policy = with_gate("approvers: [cs_lead], condition: not statement.read_only", facts)

@@ -125,7 +125,7 @@ async def test_an_edited_batch_leaves_the_totals_of_those_struck_from_it(world):
     batch = await world.action()
     decision = Decision(await world.ledger.identify(FELIX), batch.revision, batch.stage)
     edited = {"rows": [{"to": "cat", "amount": 5}, {"to": "ann", "amount": 50}]}
-    await world.replica.intake.edit(batch, decision, edited, saw_all=True)
+    await world.replicas[0].intake.edit(batch, decision, edited, saw_all=True)
     assert [await pay(world, to=to, amount=51) for to in ("bob", "cat", "ann")] == [None, None, {"week.amount": 101}]
 
 
