@@ -1,6 +1,5 @@
-"""Values as a lenient server may read them: "c002 " for "C002", or "7" and 7.0 for 7."""
+"""Values as a lenient server may read them: "c002 " for "C002", or "7" for 7."""
 
-from decimal import Decimal
 from typing import Any
 from unicodedata import normalize
 
@@ -10,6 +9,4 @@ def loosely(value: Any) -> Any:
         return {name: loosely(member) for name, member in value.items() if member is not None}
     if isinstance(value, list):
         return [loosely(member) for member in value]
-    if type(value) is float and value.is_integer():
-        value = int(Decimal(repr(value)))
     return normalize("NFKC", str(value)).strip().casefold()
