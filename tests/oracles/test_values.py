@@ -1,0 +1,129 @@
+"""The values oracle on drawn calls, and with each safeguard taken away. VALUES_SEED and VALUES_CALLS vary the draw."""
+
+import json
+import os
+from decimal import Context, Decimal
+from random import Random
+
+import pytest
+
+from countersign.policy.sums import amount_of
+from countersign.text.exact_json import map_numbers
+from countersign.tools.servers import ToolServers
+from tests.oracles.drawn_values import (
+    HARD_FRACTIONS,
+    HARD_INTEGERS,
+    TWICE,
+    Drawn,
+    draw_call,
+    draw_payments,
+    draw_schema,
+    payment,
+)
+from tests.oracles.value_ways import WAYS
+from tests.oracles.values import LIMIT, LIMITS, Violation, values_oracle
+
+SEED, CALLS = os.environ.get("VALUES_SEED", "0"), int(os.environ.get("VALUES_CALLS", "16"))
+PLAIN = {"plain": {"type": "object", "properties": {"alpha": {"type": "number"}, "bravo": {}}}}
+LONG = Drawn("plain", (("alpha", "1.123456789012345678"),), hard="alpha")
+REPEATED = Drawn("plain", (("bravo", TWICE),), hard="bravo")
+ORDINARY = Drawn("plain", (("alpha", "0.30000000000000004"),))
+
+
+@pytest.mark.parametrize("transport", ["http", "stdio"])
+async def test_a_tool_gets_what_was_written_judged_and_shown(world, tmp_path, transport):
+    random = Random(SEED + transport)
+    schemas = {f"drawn_{number}": draw_schema(random) for number in range(6)}
+    async with values_oracle(world, tmp_path, schemas, over_stdio=transport == "stdio") as oracle:
+        for way in [*WAYS] * (CALLS // len(WAYS)):
+            await oracle.send(way, draw_call(random, *random.choice([*schemas.items()])))
+    assert oracle.outcomes["ran"] >= CALLS / 3
+
+
+@pytest.mark.parametrize("way", WAYS)
+async def test_each_hard_value_arrives_whole_or_is_refused_by_name(world, tmp_path, way):
+    """The form gets fewer, since each costs a card. It reads them as the others do."""
+    values = [*HARD_FRACTIONS, *HARD_INTEGERS, TWICE]
+    async with values_oracle(world, tmp_path, PLAIN) as oracle:
+        for value in values[::4] if way == "edit" else values:
+            await oracle.send(way, Drawn("plain", (("bravo", f"[{value}]"),), hard="bravo"))
+        await oracle.send(way, Drawn("plain", (("alpha", "1"), ("alpha", "5000")), hard="alpha"))
+        await oracle.send(way, ORDINARY)
+    assert oracle.outcomes["refused"] and oracle.outcomes["ran"]
+
+
+async def test_an_independent_sum_agrees_with_every_limit(world, tmp_path):
+    random = Random(SEED)
+    limited = {f"pay_{kind}_{number}": kind for kind in LIMITS for number in range(max(1, CALLS // 16))}
+    async with values_oracle(world, tmp_path, limited=limited) as oracle:
+        for tool in limited:
+            for call in draw_payments(random, tool, LIMIT):
+                await oracle.send(random.choice([*WAYS]), call)
+    assert oracle.outcomes["held"] and oracle.outcomes["within"]
+
+
+def _rounded(value):
+    return map_numbers(value, lambda number: round(number, 2))
+
+
+def _sending_rounded(call=ToolServers.call):
+    return lambda self, tool, arguments, **options: call(self, tool, _rounded(arguments), **options)
+
+
+# What is replaced, by what, a way in, a call that shows it, and the oracle's complaint.
+SAFEGUARDS = [
+    ("gateway.tool_call.read_json", json.loads, "mcp", LONG, "was changed"),
+    ("gateway.http.read_json", json.loads, "v1", LONG, "was changed"),
+    ("agent.models.read_json", json.loads, "dm", LONG, "was changed"),
+    ("bot.views.edit_inputs.read_number", float, "edit", LONG, "was changed"),
+    ("bot.views.edit_inputs.read_json", json.loads, "edit", REPEATED, "was changed"),
+    ("countersign.text.exact_json._members", dict, "v1", REPEATED, "was changed"),
+    ("countersign.tools.servers.ToolServers.call", _sending_rounded(), "v1", ORDINARY, "was changed"),
+    (
+        "countersign.policy.verdict.seen",
+        lambda _, names: {"args": _rounded(names["args"])},
+        "v1",
+        ORDINARY,
+        "was judged",
+    ),
+    ("bot.views.arguments.number_text", lambda _, number: f"{number:,.2f}", "v1", ORDINARY, "was shown"),
+    ("agent.middleware.exact_values.may_be_rounded", lambda _: True, "dm", ORDINARY, "wrongly refused"),
+]
+
+
+async def test_it_fails_with_each_safeguard_of_values_taken_away(world, tmp_path, monkeypatch):
+    async with values_oracle(world, tmp_path, PLAIN) as oracle:
+        for target, stand_in, way, call, complaint in SAFEGUARDS:
+            with monkeypatch.context() as patch, pytest.raises(Violation, match=complaint):
+                patch.setattr(target, stand_in)
+                await oracle.send(way, call)
+
+
+def _with_sign(value):
+    return Decimal(str(value))
+
+
+def _without_text(value):
+    return Decimal() if isinstance(value, str) else amount_of(value)
+
+
+# What is replaced, by what, the kind of limit, and the payments of which the last then passes it: amount and account.
+SAFEGUARDS_OF_SUMS = [
+    ("countersign.policy.sums.amount_of", _with_sign, "total", [["-5000"], ["4000"]]),
+    ("countersign.policy.sums.amount_of", _without_text, "last_24h", [["1"], ['"5000"']]),
+    ("countersign.policy.sums.EXACT", Context(prec=28), "last_24h", [["100"], ["1e-30"]]),
+    ("countersign.policy.sums._plain", float, "fact", [["100"], ["1e-30"]]),
+    ("countersign.policy.sums._members", lambda it: it[:1] if isinstance(it, list) else [it], "total", [["[1, 500]"]]),
+    ("countersign.policy.totals.loosely", repr, "total", [["60", "7"], ["60", '"7"']]),
+]
+
+
+async def test_it_fails_with_each_safeguard_of_sums_taken_away(world, tmp_path, monkeypatch):
+    limited = {f"pay_{number}": kind for number, (_, _, kind, _) in enumerate(SAFEGUARDS_OF_SUMS)}
+    async with values_oracle(world, tmp_path, limited=limited) as oracle:
+        for tool, (target, stand_in, _, payments) in zip(limited, SAFEGUARDS_OF_SUMS, strict=True):
+            with monkeypatch.context() as patch, pytest.raises(Violation, match="passed the limit unasked"):
+                patch.setattr(target, stand_in)
+                for each in payments:
+                    await oracle.send("v1", payment(tool, *each))
+                pytest.fail(f"It saw nothing wrong without {target}.")
