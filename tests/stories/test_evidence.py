@@ -17,7 +17,7 @@ from tests.harness.world import ALEX, FELIX, JIWOO, MINA, SORA, with_gate
 ORDER = "facts: {order: {tool: get_order, args: {order_id: order_id}}}"
 SHOWING = with_gate(
     "approvers: [cs_lead], condition: amount > 50000",
-    f"tools: {{issue_refund: {{{ORDER}, show: [order.refunded], title: 'Refund {{amount}}'}}}}",
+    f"tools: {{issue_refund: {{{ORDER}, show: [order.refunded], show_result: true, title: 'Refund {{amount}}'}}}}",
 )
 
 
