@@ -1,37 +1,33 @@
-"""Leaves work in every state, and saves what a kill -9 would leave of it. `release.py` runs this.
+"""The work that each release is given, up to the moment at which it is killed.
 
-It runs in the release's Python, so every import below is the release's own, not today's.
+A release's `make.py` runs this in that release's Python, so `tests` and `sandbox` below are the release's own.
 """
 
 import asyncio
-import json
-import logging
-import re
-import socket
 import sqlite3
-import subprocess
-import sys
-import tempfile
 from contextlib import closing, contextmanager
-from pathlib import Path
 
-from approvals.database import embedded_postgres
-from cli.logs import set_up_logs
-from tests.company import Company
-from tests.scripted import call, calling, refund
-from tests.world import FELIX, HANA, JIWOO, MINA, OMAR, PAT, YUNA, World
+from recording import save
 
-from sandbox.slack import Sandbox
+try:
+    from tests.harness.scripted_model import call, calling, refund
+    from tests.harness.world import FELIX, HANA, JIWOO, MINA, OMAR, PAT, YUNA
+except ImportError:  # 7ee83f2 kept them elsewhere
+    from tests.scripted import call, calling, refund
+    from tests.world import FELIX, HANA, JIWOO, MINA, OMAR, PAT, YUNA
 
 AGENT = {"system_prompt": "You help the staff of Example Co."}  # a track record holds only under its own prompt
 PERSONAL = "kim@example.com 고객에게 60,000원 환불해 주세요. 전화는 010-2345-6789"
-MESSAGE_FIELDS = ("channel", "ts", "thread_ts", "user", "visible_to", "text", "blocks", "metadata")
 
 
 class Scenario:
+    """Leaves requests that were made by DM in every state. A later release's scenario adds to it."""
+
     def __init__(self, world):
         self.world, self.slack = world, world.slack
         self.threads = {}  # by the names that the test knows them by
+        self.index = {"agent": AGENT}  # what else the test needs to know
+        self.files = {}  # further files of the fixture, as bytes
 
     async def ask(self, name, *calls, text=None):
         """The card that follows in #approvals, if one does."""
@@ -61,6 +57,23 @@ class Scenario:
             connection.execute("BEGIN IMMEDIATE")
             yield
 
+    async def review_track_records(self):
+        await self.world.replicas[0].tracker.review()
+
+    async def settled_work(self):
+        await self.ended_requests()
+        await self.track_record()
+        await self.pending_requests()
+        await self.unknown_call()
+
+    async def play(self, fixture):
+        """Do all the work, and save it in the folder `fixture` while some is still in hand."""
+        await self.settled_work()
+        async with await self.world.ledger.database.connect() as row_holder:
+            await self.work_in_hand(row_holder)
+            assert not self.slack.refusals and not self.world.model.complaints
+            await save(self, fixture)
+
     async def ended_requests(self):
         world = self.world
         done = await self.ask("done", refund(order_id="C002", reason="for [MASKED_EMAIL_1]"), text=PERSONAL)
@@ -80,7 +93,7 @@ class Scenario:
             await world.ask(*[assignment] * 10, text="Give LT-001 to 24010104", user=OMAR)
         for card in [card for card in world.cards() if "Looks right" in card.buttons]:
             await world.click(MINA, card, "Looks right")
-        await world.replicas[0].standings.review()
+        await self.review_track_records()
         await self.ask("shadowed", assignment)
 
     async def pending_requests(self):
@@ -144,91 +157,3 @@ class Scenario:
         await self.job_is_queued("show")
         await self.begin("answer queued", "The release wrote this answer.")
         await self.job_is_queued("speak")
-
-    async def save(self, folder):
-        world, slack = self.world, self.slack
-        (programs,) = await world.sql("SELECT setting FROM pg_config WHERE name = 'BINDIR'")
-        actions = await world.sql("SELECT conversation, 'A-' || id AS ref, state FROM actions ORDER BY id")
-        threads = [
-            {"name": name, "user": dm.user, "ts": dm.ts}
-            | {"requests": {row["ref"]: row["state"] for row in actions if row["conversation"].endswith(dm.ts)}}
-            for name, dm in self.threads.items()
-        ]
-        # Nothing below awaits, so the replica and the sandbox stand still, and all the files show one moment.
-        messages = [message for history in slack.histories.values() for message in history.by_ts.values()]
-        files = {
-            "database.sql": dump(Path(programs["setting"], "pg_dump"), world.database_url),
-            "index.json": as_json(made_at=world.clock.now().isoformat(), agent=AGENT, threads=threads),
-            "slack.json": as_json(
-                messages=[{key: value for key in MESSAGE_FIELDS if (value := vars(each)[key])} for each in messages],
-                forms=[{"user": user, "view": view.raw} for user, view in slack.modals.items()],
-                alerts=[page.body["dedup_key"] for page in slack.pages],
-            ),
-            "company.json": as_json(
-                **{table: world.company.sql(f"SELECT * FROM {table}") for table in ("orders", "trips", "calls")}
-            ),
-        }
-        for name, text in files.items():
-            refuse_traces_of_this_machine(name, text)
-        for name, text in files.items():
-            (folder / name).write_text(text, encoding="utf-8")
-
-
-def dump(pg_dump, database_url):
-    """Plain statements, with none of psql's own commands, so that any client can restore it."""
-    command = [pg_dump, "--inserts", "--no-owner", "--no-privileges", "--encoding=UTF8", database_url]
-    script = subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout
-    script = re.sub(r"^(\\(un)?restrict .*|--\n-- .*\n--)\n+", "", script, flags=re.MULTILINE)
-    heading = "-- Written by tests/upgrade/scenario.py: do not edit. All the data is made up.\n"
-    return heading + re.sub(r";\n\n+", ";\n", script)
-
-
-def as_json(**parts):
-    """With each item of a list on one line."""
-
-    def lines(part):
-        if not isinstance(part, list):
-            return json.dumps(part, ensure_ascii=False)
-        return "[\n" + ",\n".join(json.dumps(item, ensure_ascii=False) for item in part) + "\n]"
-
-    return "{\n" + ",\n".join(f'"{name}": {lines(part)}' for name, part in parts.items()) + "\n}\n"
-
-
-def refuse_traces_of_this_machine(name, text):
-    for trace in (str(Path.cwd()), f"{tempfile.gettempdir()}/", f"//{socket.gethostname()}", "127.0.0.1"):
-        if trace in text or trace.encode().hex() in text:
-            raise ValueError(f"{name} would hold {trace}, which must not be committed.")
-
-
-async def play(fixture, scratch, database_url, company):
-    slack = Sandbox()
-    await slack.start()
-    world = World(slack, company, database_url, scratch)
-    await world.start((fixture / "policy.yaml").read_text(encoding="utf-8"), **AGENT)
-    try:
-        scenario = Scenario(world)
-        await scenario.ended_requests()
-        await scenario.track_record()
-        await scenario.pending_requests()
-        await scenario.unknown_call()
-        async with await world.ledger.database.connect() as row_holder:
-            await scenario.work_in_hand(row_holder)
-            assert not slack.refusals and not world.model.complaints
-            await scenario.save(fixture)
-    finally:
-        await world.stop()  # which gives the calls that hang 25 s
-        await slack.stop()
-
-
-def main():
-    set_up_logs(logging.ERROR)
-    with tempfile.TemporaryDirectory() as scratch, embedded_postgres(Path(scratch)) as database_url:
-        company = Company(Path(scratch))
-        try:
-            asyncio.run(play(Path(sys.argv[1]), Path(scratch), database_url, company))
-        finally:
-            company.kill()
-
-
-if __name__ == "__main__":
-    main()

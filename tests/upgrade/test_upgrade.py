@@ -1,4 +1,4 @@
-"""Today's code takes over from a release that was killed with work in every state. `scenario.py` says what it left."""
+"""Today's code takes over from each release, killed with work in every state. `scenario.py` says what it left."""
 
 import json
 import re
@@ -7,43 +7,40 @@ from zipfile import ZipFile
 
 import psycopg
 import pytest
+from ruamel.yaml import YAML
 
-from cli.main import app
-from cli.server.logs import set_up_logs
 from tests.harness.scripted_model import call, refund
-from tests.harness.world import ALEX, DANA, FELIX, JIWOO, MINA, PAT, SORA, THEO
-from tests.upgrade.leftovers import Leftovers, read, restore_database
+from tests.harness.world import ALEX, DANA, FELIX, HANA, JIWOO, MINA, PAT, SORA, THEO
+from tests.upgrade.leftovers import read
 
 FINANCE = "#finance-approvals"
 STATES = {"pending", "approved", "running", "unknown", "done", "failed"}
 STATES |= {"rejected", "answered", "withdrawn", "expired", "denied", "shadowed"}
+ANSWERED_ON_START = ("answer queued", "cut off before the model", "cut off after a call")
 
 
 @pytest.fixture
-def database_url(postgres):
-    restore_database(url := postgres.create())
-    return url
-
-
-@pytest.fixture
-async def old(world):
-    """What the release left, with today's replica started on it. The agent is still paused."""
-    old = Leftovers(world)
-    await world.start(read("policy.yaml"), **old.agent)
-    await world.settle()
-    return old
-
-
-async def resume(world):
-    assert "resumed the agent" in (await world.slack.command(PAT, "resume")).plain
-    await world.settle()
+def database_url(old_database):
+    return old_database
 
 
 def refunded(order_id, amount=60_000, reason="damaged"):
     return [refund(amount, order_id, reason)["args"]]
 
 
-async def test_work_that_was_in_hand_is_finished_and_nothing_is_sent_twice(world, old):
+def subject_of(message, old):
+    """The name of the thread that a message is in, or whose request it names. Otherwise its text."""
+    for name, thread in old.threads.items():
+        if message.thread_ts == thread["ts"] or any(ref in message.plain for ref in thread["requests"]):
+            return name
+    return message.plain
+
+
+async def test_work_that_was_in_hand_is_finished_and_nothing_is_sent_twice(world, old, release):
+    await world.skip(seconds=1)
+    new = Counter(subject_of(message, old) for message in old.new_messages())
+    # A card and its requester's line; a question under a card and the approver's own copy; and three answers.
+    assert new == {"card queued": 2, "running": 2} | dict.fromkeys(ANSWERED_ON_START, 1)
     assert old.said("answer queued") == ["The release wrote this answer."]
     assert old.said("cut off before the model") == ["Heard: Please see to this (cut off before the model)"]
     (answer,) = old.said("cut off after a call")
@@ -54,12 +51,14 @@ async def test_work_that_was_in_hand_is_finished_and_nothing_is_sent_twice(world
 
     await world.click(MINA, old.card("running"), "It ran")
     await world.click(MINA, old.card("card queued"), "Approve")
-    await old.press(PAT, "unknown", "It ran", where=PAT)
+    unknown = ["unknown"] if release == "7ee83f2" else []  # 632b522 took the tool's late answer
+    for name in unknown:
+        await old.press(PAT, name, "It ran", where=PAT)
     await world.settle()
     assert old.received("approved") == old.received("card queued") == []
-    await resume(world)
+    await old.resume()
 
-    for name in ("running", "unknown"):
+    for name in ("running", *unknown):
         assert "confirmed that the call ran" in old.answers(name)[0]
     for name in ("approved", "card queued"):
         assert "refund_id" in old.answers(name)[0] and "Done" in old.card(name).plain
@@ -67,12 +66,13 @@ async def test_work_that_was_in_hand_is_finished_and_nothing_is_sent_twice(world
     assert old.received("running") == refunded("C018")
     assert old.received("cut off after a call") == refunded("C019", 1000)
     assert old.received("card queued") == refunded("C020")
+    assert old.approvers("approved") == [(MINA, None)]
     assert old.received("unknown") == [{"trip_id": "T001"}]
     assert not any("Working on it" in text for name in old.threads for text in old.said(name))
 
 
 async def test_pending_requests_are_decided_by_the_buttons_that_the_release_posted(world, old):
-    await resume(world)
+    await old.resume()
     before = len(world.company.writes)
     world.company.sql("UPDATE orders SET refunded = 1 WHERE order_id = 'C012'")
     assert await world.slack.submit(MINA, {"Amount": "51000"}) == {}  # the form that she had open
@@ -125,12 +125,17 @@ async def test_pending_requests_are_decided_by_the_buttons_that_the_release_post
     assert old.answers("with a held message")[1] == "Heard: Any news?"
     assert "C015" in old.answers("parallel")[0] and "C016" in old.answers("parallel")[0]
     assert "for kim@example.com" in old.answers("masked")[0] and "kim@" not in world.model.everything_seen
+    voted_before = {"half a quorum": FELIX, "edited": FELIX, "second of two gates": MINA}
+    for name, first in voted_before.items():
+        assert old.approvers(name) == [(first, None), (DANA, None)], name
+    assert old.approvers("delegated") == [(ALEX, HANA)]
+    assert all(each in old.card("edited").plain for each in ("60,000", "55,000", "@Felix Jung"))
     assert "@Alex Rivera (for @Hana Lee)" in old.card("delegated").plain
     assert [page.body["dedup_key"] for page in world.slack.pages if page.action == "resolve"] == old.alerts
 
 
 async def test_threads_track_records_and_deadlines_carry_on(world, old):
-    await resume(world)
+    await old.resume()
     thread = old.threads["done"]["ts"]
     await world.ask(refund(1000, "C001", "call [MASKED_PHONE_1]"), text="1,000원 더요", thread=thread)
     assert world.company.writes[-1]["reason"] == "call 010-2345-6789"
@@ -151,27 +156,12 @@ async def test_threads_track_records_and_deadlines_carry_on(world, old):
     assert old.received("ignored") == refunded("C002")
 
 
-@pytest.fixture
-def countersign(database_url, tmp_path, monkeypatch, capfd):
-    """Runs a command and gives its lines. In this process, since a new one spends seconds on imports."""
-    monkeypatch.setenv("DATABASE_URL", database_url)
-    monkeypatch.chdir(tmp_path)
-
-    def run(arguments):
-        monkeypatch.setattr("sys.argv", ["countersign", *arguments.split()])
-        with pytest.raises(SystemExit, match=r"^0$"):
-            app()
-        return capfd.readouterr().out.splitlines()
-
-    yield run
-    set_up_logs()  # which the commands turn down
-
-
-def test_the_commands_read_every_request_and_event(database_url, countersign):
+def test_the_commands_read_every_request_and_event(database_url, countersign, release):
     with psycopg.connect(database_url) as connection:  # before anything has migrated it
         states = dict(connection.execute("SELECT 'A-' || id, state FROM actions").fetchall())
         events = Counter(connection.execute("SELECT 'A-' || action, kind, actor FROM events").fetchall())
-    assert set(states.values()) == STATES
+        sealed = 0 if release == "7ee83f2" else connection.execute("SELECT count(*) FROM seals").fetchone()[0]
+    assert set(states.values()) == STATES | ({"handed_over"} if release != "7ee83f2" else set())
 
     assert countersign("migrate")[-1] == "The database is up to date."
     assert {line.split()[0]: line.split()[3] for line in countersign("requests --limit 1000")[1:]} == states
@@ -180,24 +170,30 @@ def test_the_commands_read_every_request_and_event(database_url, countersign):
     for state, ref in {state: ref for ref, state in states.items()}.items():
         heading, *history = countersign(f"requests {ref}")
         assert heading.split()[:2] == [ref, state] and "proposed" in str(history)
-    trace = " ".join(countersign("requests A-1001 --trace")).split()
+    (done,) = (
+        each["requests"] for each in json.loads(read("index.json", release))["threads"] if each["name"] == "done"
+    )
+    trace = " ".join(countersign("requests --trace", *done)).split()
     assert {"received", "masked", "paused", "voted", "done", "answered"} <= set(trace)
 
-    assert f"within 10 s: {events.total()}." in countersign("verify")[1]
+    assert sealed == events.total() or f"within 10 s: {events.total() - sealed}." in countersign("verify")[1]
     countersign("audit --bundle record.zip")
     with ZipFile("record.zip") as bundle:
         page = bundle.read("record.html").decode()
     assert dict(re.findall(r'<summary><b>(A-\d+)</b>.*?class="state" title="(\w+)"', page)) == states
-    assert "Not recorded at the time." in page and "is not as Countersign writes it" not in page
+    assert ("Not recorded at the time." in page or sealed) and "is not as Countersign writes it" not in page
     for command in ("verify", "verify record.zip"):
-        assert f"sealed as they then stood: {events.total()}." in countersign(command)[1]
+        verdict, since = countersign(command)[:2]
+        assert f"Sealed events: {events.total():,}." in verdict
+        assert sealed or f"sealed as they then stood: {events.total()}." in since
     countersign("purge --older-than 30d")
     assert "with purged content: 0." not in countersign("verify")[0]
 
 
-async def test_a_new_total_counts_the_calls_that_the_release_recorded(world):
-    total = "    totals: {ever: {per: order.order_id, hours: 80000}}\n    show: [ever.amount]"
-    await world.start(read("policy.yaml").replace("    show: [left]", total), **Leftovers(world).agent)
-    await world.settle()
-    await world.ask(refund(51_000, "C018"))
-    assert (await world.action()).shown.facts == {"ever.amount": 60_000 + 51_000}
+async def test_a_new_total_counts_the_calls_that_the_release_recorded(world, left):
+    policy = YAML(typ="safe").load(left.policy)
+    rules = policy["tools"]["issue_refund"]
+    rules["totals"] = rules.get("totals", {}) | {"ever": {"per": "order.order_id", "hours": 100}}
+    rules["show"] = ["ever.amount"]
+    await left.start(json.dumps(policy))
+    assert f"{60_000 + 51_000:,}" in (await world.request(refund(51_000, "C018"))).plain
