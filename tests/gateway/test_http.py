@@ -101,7 +101,7 @@ async def test_a_claim_with_no_result_is_unknown_until_one_comes(gateway):
     assert await refusal(gateway, "POST", ONE + "/claim", key="k") == (409, "already_claimed")
     assert (await api(gateway, "POST", ONE + "/result", {"ok": False, "text": "Rolled back"}))[1]["state"] == "failed"
     await gateway.settle()
-    assert not card.buttons and "Rolled back" in card.plain
+    assert not card.buttons and "Failed" in card.plain and "Rolled back" not in card.plain
 
 
 async def test_an_approval_that_nobody_claims_lapses_even_if_the_sweep_is_late(gateway):
