@@ -51,14 +51,14 @@ async def test_work_that_was_in_hand_is_finished_and_nothing_is_sent_twice(world
 
     await world.click(MINA, old.card("running"), "It ran")
     await world.click(MINA, old.card("card queued"), "Approve")
-    unknown = ["unknown"] if release == "7ee83f2" else []  # 632b522 took the tool's late answer
-    for name in unknown:
-        await old.press(PAT, name, "It ran", where=PAT)
+    # 632b522 took the late answer of "unknown", and asks approvers where 7ee83f2 asked admins.
+    unknown, asked, where = ("unknown", PAT, PAT) if release == "7ee83f2" else ("never answered", MINA, "#approvals")
+    await old.press(asked, unknown, "It ran", where)
     await world.settle()
     assert old.received("approved") == old.received("card queued") == []
     await old.resume()
 
-    for name in ("running", *unknown):
+    for name in ("running", unknown):
         assert "confirmed that the call ran" in old.answers(name)[0]
     for name in ("approved", "card queued"):
         assert "refund_id" in old.answers(name)[0] and "Done" in old.card(name).plain

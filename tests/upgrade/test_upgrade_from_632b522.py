@@ -79,7 +79,8 @@ async def test_other_agents_collect_what_they_asked_for_once(world, old):
     assert (await api(world, "GET", f"/{old.ref('personal')}", token=CI))[0] == 404
 
     async with mcp_session(world, HELPDESK) as session:
-        assert "refund_id" in str(await session.call_tool("issue_refund", refunded("C112")[0]))
+        uncollected = await session.call_tool("issue_refund", refunded("C112")[0])
+        assert uncollected.structuredContent["order_id"] == "C112"  # the whole answer, as its server gave it
         assert old.ref("mcp") in str(await session.call_tool("issue_refund", refunded("C113")[0]))
         for name in ("mcp", "v1", "personal"):
             await old.press(MINA, name, "Approve")
@@ -154,7 +155,8 @@ async def test_broken_glass_and_spot_checks_are_still_judged(world, old):
     assert old.tracker.closed == [73] and old.tracker.grants == {"refresh": 1}
 
     told = len(world.said(THEO))
-    await world.skip(minutes=30)
+    for minutes in (30, 1):
+        await world.skip(minutes=minutes)
     (reminder,) = world.said(THEO)[told:]  # that it is overdue: the release had sent the one at half time
     assert old.ref("glass overdue") in reminder
     overdue = [card for card in world.cards(PAT) if "Justified" in card.buttons]

@@ -135,6 +135,19 @@ class FullScenario(Scenario):
             await self.ask(name, call("close_ticket", number=number), text=f"Close ticket {number}")
         await world.click(MINA, world.cards()[-2], "Looks right")
 
+    async def unknown_call(self):
+        """This release takes a late answer, so only a server that dies leaves a call unknown."""
+        await super().unknown_call()
+        company = self.world.company
+        card = await self.ask("never answered", call("approve_business_trip", trip_id="T002"))
+        with self.company_stalled():
+            await self.slack.click(MINA, card, "Approve")
+            await self.reach("unknown")
+            company.kill()
+        await asyncio.to_thread(company.start)
+        await self.world.settle()
+        await self.ask("read", call("get_order", order_id="C002"))  # which waits for the server to be back
+
     async def grants_and_totals(self):
         world = self.world
         for name in ("granted", "revoked", "grant runs out"):
