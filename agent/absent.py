@@ -1,10 +1,10 @@
 """What answers a DM when `agent.yaml` names no model."""
 
-from agent.messages import reply_id_in
 from countersign.calls.executor import Executor
 from countersign.conversations import turns
 from countersign.db.locks import Locks
 from countersign.ledger.action import OPEN, Action
+from countersign.ledger.conversation_ids import reply_id_in
 from countersign.ledger.ledger import Ledger
 from countersign.text.i18n import say
 

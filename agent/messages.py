@@ -21,11 +21,6 @@ def key_of(message: AIMessage, call: ToolCall) -> str:
     return storable(f"{message.id}/{call['id']}")
 
 
-def reply_id_in(key: str) -> str:
-    """The id of the model's message that a call key belongs to."""
-    return key.partition("/")[0]
-
-
 def this_turn(messages: Sequence[AnyMessage]) -> Sequence[AnyMessage]:
     """The user's latest message and all that has followed it."""
     return messages[max(index for index, message in enumerate(messages) if isinstance(message, HumanMessage)) :]

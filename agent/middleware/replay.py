@@ -10,8 +10,8 @@ from langchain_core.messages import AIMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from agent.context import CallModel, Middleware, TurnContext
-from agent.messages import reply_id_in
 from countersign.conversations import turns
+from countersign.ledger.conversation_ids import reply_id_in
 from countersign.ledger.journal import JournalEntry
 
 _SERIALIZER = JsonPlusSerializer()

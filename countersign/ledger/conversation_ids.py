@@ -1,7 +1,6 @@
 """A conversation's id says where it is held: "D123:ts" in a DM, and "C123/U456:ts" in a channel.
 
-Several people can share a channel's thread, so each has a conversation of their own in it. A replica that knows only
-DMs takes "C123/U456" for the channel, and so can post nothing there.
+Several people can share a channel's thread, so each has a conversation of their own in it.
 """
 
 
@@ -23,3 +22,8 @@ def speaker_in(conversation: str) -> str:
 def is_public(conversation: str | None) -> bool:
     """Whether others can read its thread."""
     return bool(conversation and speaker_in(conversation))
+
+
+def reply_id_in(call_key: str) -> str:
+    """Return the id of the model's message that the key of a conversation's call belongs to."""
+    return call_key.partition("/")[0]

@@ -29,8 +29,9 @@ class ForkServer:
         """It imports the modules when it is first asked for a fork, so an unused server costs nothing."""
         with socket.create_server(self.address, family=socket.AF_UNIX) as listener:
             command = [sys.executable, "-P", __file__, "serve", str(listener.fileno()), *modules]
+            env = {name: value for name, value in os.environ.items() if name == "PYTHONPATH"}
             server = subprocess.Popen(
-                command, env={}, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], start_new_session=True
+                command, env=env, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], start_new_session=True
             )
         with server:  # which ends when its stdin closes
             yield

@@ -3,11 +3,12 @@
 import re
 from contextlib import AsyncExitStack
 from datetime import timedelta
-from importlib.resources import files
 
 from ruamel.yaml import YAML
 
 from cli.commands.demo.workspace import sandbox_settings
+from cli.commands.samples import folder_of
+from cli.options import Sample
 from cli.server.agent_watch import LoadedAgent
 from cli.server.parts import Setup
 from cli.server.replica import start_replica
@@ -22,11 +23,13 @@ JIWOO, ALEX, YUNA, OMAR, MINA, DANA = "U0JIWOO", "U0ALEX", "U0YUNA", "U0OMAR", "
 FELIX, CARLA, SORA, THEO, HANA, PAT = "U0FELIX", "U0CARLA", "U0SORA", "U0THEO", "U0HANA", "U0PLATFORM1"
 GUEST, OUTSIDER = "U0GUEST", "U0OUTSIDE"
 
-SAMPLE_POLICY = files("config").joinpath("policy.yaml").read_text(encoding="utf-8")
+SAMPLE_POLICY = folder_of(Sample.support).joinpath("policy.yaml").read_text(encoding="utf-8")
 # What that policy needs of the sample agent.yaml.
 SAMPLE_CALLERS = {
     key: value
-    for key, value in YAML(typ="safe").load(files("config").joinpath("agent.yaml").read_text(encoding="utf-8")).items()
+    for key, value in YAML(typ="safe")
+    .load(folder_of(Sample.support).joinpath("agent.yaml").read_text(encoding="utf-8"))
+    .items()
     if key in ("caller_tools", "personal_tokens")
 }
 BASE_POLICY = """

@@ -33,7 +33,9 @@ class Budgets:
             return
         waiting = [(action.arguments["order_id"], action.arguments["amount"]) for action in self._actions(*NOT_SENT)]
         sent = {action.id for action in self._actions("running", "unknown", "done")}
-        counted = waiting + [(it.order, it.amount) for it in self._sent_within(self.rules.window) if it.action_id in sent]
+        counted = waiting + [
+            (it.order, it.amount) for it in self._sent_within(self.rules.window) if it.action_id in sent
+        ]
         for key in {self.rules.key(action.arguments["order_id"]) for action in made}:
             total = sum(cost_of(amount) for order, amount in counted if self.rules.key(order) == key)
             for action in sorted(made, key=lambda it: (-it.shown.facts[SPENT], -cost_of(it.arguments["amount"]) < 0)):

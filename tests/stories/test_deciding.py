@@ -176,11 +176,11 @@ async def test_a_message_in_a_paused_thread_is_held_and_blocks_no_other(running)
     assert [text[:6] for text in running.said(JIWOO, dm)[-2:]] == ["Result", "Heard:"]
 
 
-async def test_a_tools_error_goes_on_the_card_and_to_the_model(running):
+async def test_a_tools_error_goes_to_the_model_and_the_card_says_only_that_it_failed(running):
     card = await running.request(refund(300_000, "C002"))
     await running.click(MINA, card, "Approve")
     assert (await running.action()).state == "failed"
-    assert "Failed" in card.plain and "240,000" in card.plain
+    assert "Failed" in card.plain and "240,000" not in card.plain
     assert "240,000" in running.model.last_results[0]
 
 

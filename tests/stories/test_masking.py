@@ -112,10 +112,10 @@ async def test_an_error_that_quotes_personal_data_is_masked_in_the_log(running, 
 async def test_a_long_message_is_searched_off_the_event_loop(world, monkeypatch):
     find, searched_in = Detector.find, []
 
-    def noted(detector, text):
+    def noted(detector, text, *tables):
         if len(text) > LONG_TEXT:
             searched_in.append(threading.current_thread())
-        return find(detector, text)
+        return find(detector, text, *tables)
 
     monkeypatch.setattr(Detector, "find", noted)
     await world.start()

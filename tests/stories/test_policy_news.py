@@ -45,7 +45,7 @@ class Copy:
     """A replica's watch on its own copy of the file. It looks only when the test says."""
 
     def __init__(self, world, file):
-        self.file, self.servers = file, SimpleNamespace(specs=PING, declared=PING, all_up=True)
+        self.file, self.servers = file, SimpleNamespace(specs=PING, declared=PING, all_up=True, index=lambda: None)
         file.parent.mkdir(exist_ok=True)
         file.write_text(GOOD)
         ledger = Ledger(world.ledger.database, world.ledger.directory, world.clock)

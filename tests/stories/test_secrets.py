@@ -91,6 +91,7 @@ async def test_a_key_in_a_command_reaches_its_caller_and_nobody_else(world, tmp_
 
     await world.sql("ALTER TABLE actions DISABLE TRIGGER USER")
     await world.sql("UPDATE actions SET arguments = replace(arguments::text, 'hunter', 'x; reboot; ')::json")
+    await world.sql("ALTER TABLE actions ENABLE TRIGGER USER")  # the next story gets this database
     assert not await verify(None)
 
 

@@ -75,7 +75,7 @@ async def test_with_no_admin_to_be_found_any_member_can_say_what_happened(world)
 
 
 async def test_an_error_from_a_second_try_does_not_prove_that_the_first_failed(world):
-    await start(world, BASE_POLICY + GATED + "tools: {crash: {idempotent: true}}")
+    await start(world, BASE_POLICY + GATED + "tools: {crash: {idempotent: true, show_result: true}}")
     card = await world.request(call("crash", once=True))
     await world.click(MINA, card, "Approve")
     assert card.buttons == ["It ran", "It did not run"] and "Already done" in card.plain
