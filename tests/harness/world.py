@@ -23,15 +23,14 @@ JIWOO, ALEX, YUNA, OMAR, MINA, DANA = "U0JIWOO", "U0ALEX", "U0YUNA", "U0OMAR", "
 FELIX, CARLA, SORA, THEO, HANA, PAT = "U0FELIX", "U0CARLA", "U0SORA", "U0THEO", "U0HANA", "U0PLATFORM1"
 GUEST, OUTSIDER = "U0GUEST", "U0OUTSIDE"
 
-SAMPLE_POLICY = folder_of(Sample.support).joinpath("policy.yaml").read_text(encoding="utf-8")
+SAMPLE_POLICY = (folder_of(Sample.support) / "policy.yaml").read_text(encoding="utf-8")
 # What that policy needs of the sample agent.yaml.
 SAMPLE_CALLERS = {
     key: value
-    for key, value in YAML(typ="safe")
-    .load(folder_of(Sample.support).joinpath("agent.yaml").read_text(encoding="utf-8"))
-    .items()
+    for key, value in YAML(typ="safe").load(folder_of(Sample.support) / "agent.yaml").items()
     if key in ("caller_tools", "personal_tokens")
 }
+
 BASE_POLICY = """
 version: 1
 approval_channel: "#approvals"
