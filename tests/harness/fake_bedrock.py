@@ -1,7 +1,7 @@
 """Bedrock's Converse API on loopback: strict about its input, and answering by a small rule.
 
 Each line of a message like "refund 60000 C002" becomes a call of `issue_refund`, and "credit_7 …" one of
-`issue_credit_7`. Anything else is repeated back.
+`issue_credit_7`. Anything else is repeated back. `bedrock_prefix.py` has its rules for thinking and caching.
 """
 
 import asyncio
@@ -16,6 +16,7 @@ from aiohttp import web
 from jsonschema import Draft202012Validator
 
 from countersign.settings.agent_file import ModelSpec
+from tests.harness import bedrock_prefix
 
 STATUSES = {
     "ValidationException": 400,
@@ -26,17 +27,21 @@ STATUSES = {
     "InternalServerException": 500,
     "ServiceUnavailableException": 503,
 }
+NO_CACHING = "You invoked an unsupported model or your request did not allow prompt caching."
 REFUND = re.compile(r"^(refund|credit_\d+) (\d+) (\S+)(?: (.+))?$", re.MULTILINE)
 
 
 class Bedrock:
-    def __init__(self, delay=0):
+    def __init__(self, delay=0, thinks=False):
         self.url = ""
+        self.thinks = thinks  # whether each answer begins with a thinking block
+        self.account = "first"  # thinking blocks are bound to it too, which no request shows
+        self.cache = bedrock_prefix.PromptCache()
         self.delay = delay  # seconds before each answer
         self.requests = 0
         self.last_request = None
         self.on_request = lambda body: None
-        self.usage = Counter()
+        self.usage = Counter()  # Bedrock's counts, and "billedInputTokens": all input, in full-price tokens
         self.complaints = []
         self.failures = deque()
         self.script = deque()  # for each of the next answers, its calls: (tool, arguments)
@@ -68,7 +73,15 @@ class Bedrock:
         self.last_request = body = await request.json()
         self.requests += 1
         self.on_request(body)
-        if found := list(complaints_about(body)):
+        model, blocks = request.match_info["model"], bedrock_prefix.blocks_of(body)
+        if any(block.ttl for block in blocks) and self.cache.shortest_for(model) is None:
+            self.complaints.append(NO_CACHING)
+            return _error("AccessDeniedException", NO_CACHING)
+        if found := [
+            *complaints_about(body),
+            *bedrock_prefix.complaints_about_thinking(blocks, self.account),
+            *bedrock_prefix.complaints_about_points(blocks, model),
+        ]:
             self.complaints += found
             return _error("ValidationException", " ".join(found))
         if self.disliked and self.disliked in json.dumps(body.get("toolConfig")):
@@ -83,9 +96,12 @@ class Bedrock:
         await asyncio.sleep(self.delay)
 
         content = _calls(self.script.popleft()) if self.script else _answer(body["messages"][-1])
-        read, written = len(await request.read()) // 4, len(json.dumps(content)) // 4
-        usage = {"inputTokens": read, "outputTokens": written, "totalTokens": read + written}
-        self.usage.update(usage)
+        if self.thinks:
+            content = [bedrock_prefix.thinking_after(blocks, self.account), *content]
+        usage, price = self.cache.bill(blocks, model)
+        usage["outputTokens"] = len(json.dumps(content)) // 4
+        usage["totalTokens"] = sum(usage.values())
+        self.usage.update(usage, billedInputTokens=price)
         message = {"role": "assistant", "content": content}
         usual = "tool_use" if _blocks(message, "toolUse") else "end_turn"
         return web.json_response(
