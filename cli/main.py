@@ -199,14 +199,12 @@ def doctor(config: Folder = DEFAULT_FOLDER) -> None:
 @commands.command()
 def manifest(
     config: Folder = DEFAULT_FOLDER,
-    name: Annotated[str, typer.Option(help="The bot's name in Slack.")] = "Countersign",
+    name: Annotated[str, typer.Option(help="The app's name. The bot's @name is made from it.")] = "Countersign",
     url: Annotated[str | None, typer.Option(help="The bot's public address, for HTTP instead of Socket Mode.")] = None,
 ) -> None:
     """Print the manifest to create the Slack app from."""
     from bot.manifest import manifest
 
-    if url and not url.lower().startswith("https://"):
-        raise UsageError("Slack sends events only to an https:// address. Write --url https://bot.example.com.")
     print(json.dumps(manifest(name, url), indent=2, ensure_ascii=False))
 
 

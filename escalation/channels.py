@@ -16,6 +16,13 @@ from countersign.settings.network import is_loopback
 SMTP_TIMEOUT_SECONDS = 15
 DEFAULT_ROUTING_KEY = "${PAGERDUTY_ROUTING_KEY}"
 
+# Exchange Online's replies when passwords are turned off. A wrong password is 5.7.139 too, in other words.
+_NO_PASSWORDS = re.compile(
+    r"5\.7\.30\s+Basic authentication"
+    r"|5\.7\.139\b.*(is disabled|security defaults|did not meet the criteria)",
+    re.IGNORECASE | re.DOTALL,
+)
+
 
 class NotSetUp(Exception):
     """A setting is missing or malformed. The message gives the fix, and never the value."""
@@ -65,6 +72,18 @@ class MailServer:
             start_tls=False if self.is_tls else must_encrypt or None,
             timeout=SMTP_TIMEOUT_SECONDS,
         )
+
+
+def microsoft_365_advice(error: Exception) -> str | None:
+    """Return the cause and the way round it, if this is Microsoft 365 refusing to take any password."""
+    if not (isinstance(error, aiosmtplib.SMTPResponseException) and _NO_PASSWORDS.search(error.message)):
+        return None
+    return (
+        "Microsoft 365 does not take a password for SMTP from this account. "
+        "Set SMTP_URL to your domain's MX host with no user, as in `smtp://example-com.mail.protection.outlook.com:25`. "
+        "That needs port 25, and an Exchange connector for this machine's IP address unless Direct Send is allowed. "
+        "Or use a mail service that takes a password, such as Azure Communication Services or Amazon SES."
+    )
 
 
 def is_address(text: str) -> bool:

@@ -22,7 +22,7 @@ from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 from countersign.text.titles import title_of
 from escalation.attempts import SLACK_TIMEOUT_SECONDS, Attempts, LinkTo, Undeliverable, best_link, unique_name
-from escalation.channels import MailServer, NotSetUp, is_address
+from escalation.channels import MailServer, NotSetUp, is_address, microsoft_365_advice
 from escalation.context import LevelContext, who_asks
 
 CONNECTIONS_AT_ONCE = 8
@@ -123,9 +123,11 @@ class Mailer:
 
 
 def _meaning_of(error: Exception) -> TryLater | Undeliverable:
-    """The server's own words are left out, since they repeat the address."""
+    """Say why a mail failed, and whether to try again. The server's words are left out: they repeat the address."""
     if isinstance(error, aiosmtplib.SMTPRecipientsRefused):
         error = error.recipients[0]
+    if advice := microsoft_365_advice(error):
+        return Undeliverable(advice)
     if isinstance(error, aiosmtplib.SMTPResponseException):
         if error.code < 500:
             return TryLater(f"The mail server answered {error.code}.")

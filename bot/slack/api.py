@@ -29,9 +29,10 @@ PASSING = {
 class SlackRefused(Exception):
     """Slack said no, and would say so again."""
 
-    def __init__(self, error: str) -> None:
+    def __init__(self, error: str, answer: dict[str, Any] | None = None) -> None:
         super().__init__(error)
         self.error = error
+        self.answer = answer or {}  # it may quote what was sent, so it is for no log
 
 
 class SlackUnreachable(TryLater):
@@ -119,4 +120,4 @@ class SlackApi:
             return RateLimited(method, seconds)
         if not error or error in PASSING:
             return TryLater(f"Slack's {method}: {error or status}")
-        return SlackRefused(error)
+        return SlackRefused(error, response.data)

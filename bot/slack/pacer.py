@@ -24,7 +24,9 @@ USUAL_A_MINUTE = 50
 A_MINUTE = {
     POST: 300,
     **dict.fromkeys(("chat_postEphemeral", "users_info", "views_open", "views_publish", "views_update"), 100),
-    **dict.fromkeys(("usergroups_list", "users_list"), 20),
+    **dict.fromkeys(("files_completeUploadExternal", "files_getUploadURLExternal", "files_info"), 100),
+    "conversations_members": 100,
+    **dict.fromkeys(("usergroups_list", "users_conversations", "users_list"), 20),
 }
 # A 429 does not say which limit was met. It is the workspace's when it comes from many channels that were quiet.
 QUIET_CHANNELS_HELD, QUIET_SECONDS = 5, 5

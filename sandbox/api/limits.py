@@ -9,9 +9,12 @@ A_MINUTE = {
     **dict.fromkeys(("chat.postEphemeral", "conversations.members", "users.info"), 100),
     **dict.fromkeys(("views.open", "views.publish", "views.push", "views.update"), 100),
     **dict.fromkeys(("conversations.list", "usergroups.list", "usergroups.users.list", "users.list"), 20),
+    "users.conversations": 20,
+    **dict.fromkeys(("files.completeUploadExternal", "files.getUploadURLExternal", "files.info"), 100),
 }
 USUAL_A_MINUTE = 50
-UNLIMITED = ("auth.test", "apps.connections.open", "response_url")
+# Slack gives no usable figure for these. apps.connections.open is Tier 1: one a minute, with bursts of unstated size.
+UNLIMITED = ("blocks.validate", "auth.test", "apps.connections.open", "response_url")
 POSTS_AT_ONCE = 3  # to one channel, which then takes one a second
 
 

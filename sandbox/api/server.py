@@ -8,7 +8,7 @@ from functools import partial
 
 from aiohttp import web
 
-from sandbox.api import chat, conversations, files, users, views
+from sandbox.api import blocks, chat, conversations, files, users, views
 from sandbox.api.checks import Refusal, SlackError, need_scope
 from sandbox.api.limits import RateLimits
 from sandbox.delivery import Delivery
@@ -93,6 +93,8 @@ class WebApi:
         return response
 
     def _call(self, name: str, request: web.Request, arguments: Json) -> Json:
+        if name == "blocks.validate":  # it needs no token
+            return blocks.validate(arguments)
         token = request.headers.get("Authorization", "").removeprefix("Bearer ") or arguments.get("token")
         if token not in (self.workspace.bot_token, self.workspace.app_token):
             raise SlackError("invalid_auth" if token else "not_authed")
@@ -116,7 +118,7 @@ async def _arguments(request: web.Request) -> Json:
     try:
         is_json = request.content_type == "application/json" and await request.read()
         arguments: Json = {**request.query, **(await request.json() if is_json else await request.post())}
-        for name in ("blocks", "view", "metadata", "files"):
+        for name in ("blocks", "message", "view", "metadata", "files"):
             if isinstance(arguments.get(name), str):
                 arguments[name] = json.loads(arguments[name])
     except (ValueError, TypeError) as error:

@@ -9,6 +9,7 @@ import pytest
 from aiosmtpd.smtp import SMTP, AuthResult
 from pydantic import SecretStr
 
+from cli.commands.doctor.command import _mail as examine_mail
 from countersign.policy.load import parse_policy
 from countersign.settings.environment import Settings
 from escalation.channels import MailServer, missing_channels
@@ -21,6 +22,8 @@ POLICY = with_levels(
 
 
 class Inbox:
+    login_refusal = None
+
     def __init__(self):
         self.mail, self.tries, self.refusals = defaultdict(list), Counter(), defaultdict(list)
 
@@ -38,6 +41,8 @@ class Inbox:
 @pytest.fixture
 async def inbox(world):
     def authenticate(server, session, envelope, mechanism, given):
+        if inbox.login_refusal:
+            return AuthResult(success=False, handled=False, message=inbox.login_refusal)
         return AuthResult(success=(given.login, given.password) == (b"bot@example.com", b"p/ss#1"), handled=False)
 
     def connection():
@@ -81,6 +86,29 @@ async def test_a_refusal_is_reported_and_a_closed_request_is_not_mailed(world, i
     assert not inbox.mail and inbox.tries["felix@example.com"] == 1
     (failure,) = await world.details("notification_failed")
     assert (failure["channel"], failure["level"]) == ("email", 1) and "@" not in str(failure)
+
+
+UNSUCCESSFUL = "535 5.7.139 Authentication unsuccessful, "
+
+
+async def test_microsoft_365s_refusal_of_passwords_is_named_to_the_doctor_and_the_admins(world, inbox):
+    settings = Settings(smtp_url=world.settings["smtp_url"], smtp_from="bot@example.com")
+    for inbox.login_refusal, is_named in [
+        (UNSUCCESSFUL + "the user credentials were incorrect.", False),
+        ("535 5.7.8 Username and Password not accepted.", False),
+        (UNSUCCESSFUL + "basic authentication is disabled.", True),
+        (UNSUCCESSFUL + "SmtpClientAuthentication is disabled for the Tenant.", True),
+        (UNSUCCESSFUL + "user is locked by your organization's security defaults policy.", True),
+        (UNSUCCESSFUL + "the request did not meet the criteria to be authenticated successfully.", True),
+        ("550 5.7.30 Basic authentication is not supported for Client Submission.", True),
+    ]:
+        diagnosis = await examine_mail(settings, parse_policy(POLICY))
+        assert (diagnosis.state, "MX host" in diagnosis.detail) == ("FAILED", is_named), inbox.login_refusal
+    await world.start(POLICY)
+    await world.request()
+    await world.skip(hours=1)
+    notice = await world.slack.wait_for(PAT, "Microsoft 365 does not take a password")
+    assert diagnosis.detail in notice.text and not inbox.mail
 
 
 async def test_mail_goes_out_while_slack_is_down(world, inbox):

@@ -24,7 +24,7 @@ from countersign.settings.environment import Settings
 from countersign.settings.errors import ConfigError, UsageError
 from countersign.text.plurals import counted
 from countersign.tools.servers import ToolServers
-from escalation.channels import MailServer, NotSetUp, routing_key, routing_references, sends_mail
+from escalation.channels import MailServer, NotSetUp, microsoft_365_advice, routing_key, routing_references, sends_mail
 
 
 async def doctor(folder: Path, settings: Settings) -> bool:
@@ -109,6 +109,8 @@ async def _mail(settings: Settings, policy: Policy) -> Diagnosis:
     except NotSetUp as fix:
         return failed("SMTP", str(fix)) if settings.smtp_url else warned("SMTP", f"Mail will be skipped. {fix}")
     except (aiosmtplib.SMTPException, OSError) as error:
+        if advice := microsoft_365_advice(error):
+            return failed("SMTP", advice)
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             return failed("SMTP", "Its certificate is not trusted. If a private CA signed it, set EXTRA_CA_CERTS.")
         return failed("SMTP", f"{type(error).__name__}. Check the host, port, user and password in SMTP_URL.")
