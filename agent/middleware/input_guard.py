@@ -1,5 +1,6 @@
-"""The input guard: what may reach the model. It is not what keeps a call from running."""
+"""The input guard: which messages the agent acts on. It is no security boundary: the policy's gates are."""
 
+import asyncio
 import time
 from typing import Any
 
@@ -9,6 +10,7 @@ from langgraph.types import Command
 from pydantic import BaseModel, Field
 
 from agent.context import CallModel, Middleware, TurnContext
+from agent.files import pictures_of
 from agent.judge import Judge
 from agent.messages import fixed_reply
 from agent.middleware.injection_rules import broken_rule
@@ -25,7 +27,11 @@ class Screening(BaseModel):
 
 
 class InputGuard(Middleware):
-    """Rules first, then the judge, once for each message from the user."""
+    """Screens each message from the user once: by the rules, and then by the judge while the model is already at work.
+
+    The model's reply is held here until the message has passed. Calls, cards, the answer and the stored thread all
+    come from that reply, so none of them can come before the verdict, even across a Stop or a crash.
+    """
 
     def __init__(self, judge: Judge | None) -> None:
         self._judge = judge
@@ -36,16 +42,30 @@ class InputGuard(Middleware):
         context, message = request.runtime.context, request.messages[-1]
         if not isinstance(message, HumanMessage):
             return await handler(request)
-        started, by = time.monotonic(), "rules"
-        is_blocked = bool(rule := broken_rule(message.text))
+        rule = broken_rule(message.text)
+        # Pictures get no head start: they reach the model unmasked, and the requester is told so as they are sent.
+        if rule or not self._judge or pictures_of(message):
+            return await handler(request) if await self._passes(context, message, rule) else _refusal_of(message)
+        reply = asyncio.ensure_future(handler(request))
+        try:
+            return await reply if await self._passes(context, message, rule) else _refusal_of(message)
+        finally:
+            reply.cancel()
+            await asyncio.gather(reply, return_exceptions=True)  # nothing of this turn outlives its lock
+
+    async def _passes(self, context: TurnContext, message: HumanMessage, rule: str | None) -> bool:
+        """Whether the message may be acted on. `rule` is the one that it breaks, if any. The verdict is logged."""
+        started, is_blocked, by = time.monotonic(), bool(rule), rule or "rules"
         if self._judge and not is_blocked:
             screening = await self._judge.ask(context, "input_guard", SCREENING, {"message": message.text}, Screening)
             if screening:
                 is_blocked, by = screening.block, "judge"
-        context.note("input_guard", started, verdict="blocked" if is_blocked else "passed", by=rule or by)
-        if not is_blocked:
-            return await handler(request)
-        # The message is struck from the thread, or the model would read it on the next turn.
-        struck = HumanMessage("(A message was blocked here.)", id=message.id)
-        refusal = say("I can't act on that message. Tell me in plain words what you need done.")
-        return ExtendedModelResponse(fixed_reply(refusal), Command(update={"messages": [struck]}))
+        context.note("input_guard", started, verdict="blocked" if is_blocked else "passed", by=by)
+        return not is_blocked
+
+
+def _refusal_of(message: HumanMessage) -> ExtendedModelResponse[Any]:
+    """A fixed refusal. The message is struck from the thread, or the model would read it on the next turn."""
+    struck = HumanMessage("(A message was blocked here.)", id=message.id)
+    refusal = say("I can't act on that message. Tell me in plain words what you need done.")
+    return ExtendedModelResponse(fixed_reply(refusal), Command(update={"messages": [struck]}))
