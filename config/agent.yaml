@@ -20,8 +20,8 @@ guards:
   banned_topics: [other people's salaries]
   tool_calls_per_turn: 10
 
-# A long thread is summarized, but for its latest messages.
-history: {summarize_after_tokens: 20000, keep_messages: 10}
+# A long thread is summarized, but for its latest messages. `summarize_after_tokens` follows the model unless you set it.
+history: {keep_messages: 10}
 
 # Other agents ask through /mcp and /v1. With `personal_tokens` or `clients`, `model` and `mcp_servers` may be left out.
 personal_tokens: {days: 30}                 # `/countersign token` gives a member one for their own agent

@@ -24,6 +24,7 @@ from countersign.settings.agent_file import History
 from countersign.text.i18n import say
 from countersign.tools.protocol import Tools
 
+USUAL_LIMIT = 60_000  # tokens. A large window does not raise it, since every call pays for the whole thread
 MOST_DECISIONS = 50
 SHORTEST_RESULT = 1000  # characters. No result is cut to less, so what became of a call always shows
 SHORT_THREAD_TOKENS = 1000  # if even this overflows, the thread is not to blame
@@ -50,7 +51,9 @@ class Summaries(Middleware):
         self, request: ModelRequest[TurnContext], handler: CallModel
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         context, messages = request.runtime.context, request.messages
-        if (cut := self._cut(messages)) and (summary := await self._summarize(context, messages[:cut])):
+        window = (self._model.profile or {}).get("max_input_tokens")
+        cut = messages_to_summarize(messages, self._history, window)
+        if cut and (summary := await self._summarize(context, messages[:cut])):
             messages = await _with_summary(context, messages, cut, summary)
         while True:
             try:
@@ -66,12 +69,6 @@ class Summaries(Middleware):
         if messages is request.messages:
             return response
         return ExtendedModelResponse(response, Command(update={"messages": _changes(request.messages, messages)}))
-
-    def _cut(self, messages: Sequence[AnyMessage]) -> int:
-        if not isinstance(messages[-1], HumanMessage) or _tokens(messages) <= self._history.summarize_after_tokens:
-            return 0
-        latest = len(messages) - self._history.keep_messages
-        return next((index for index in range(latest, 1, -1) if isinstance(messages[index], HumanMessage)), 0)
 
     async def _shortened(self, context: TurnContext, messages: list[AnyMessage]) -> list[AnyMessage] | None:
         """The earlier turns go, or this turn's long results are halved: whichever saves more. None if neither can."""
@@ -104,6 +101,20 @@ class Summaries(Middleware):
             if (ending := ending_of(reply)) != "overflow":
                 return reply.text.strip() if ending == "whole" else ""
         return ""
+
+
+def messages_to_summarize(messages: Sequence[AnyMessage], history: History, window: int | None) -> int:
+    """How many of the oldest messages give way to a summary now: 0 for none. `window` is the model's, if it is known.
+
+    A summary costs a call and voids the cached thread, so one is made only if it at least halves the thread. Otherwise
+    a few long results among the kept messages would bring a new one with every turn.
+    """
+    limit = history.summarize_after_tokens or min(USUAL_LIMIT, window // 2 if window else USUAL_LIMIT)
+    if not isinstance(messages[-1], HumanMessage) or _tokens(messages) <= limit:
+        return 0
+    latest = len(messages) - history.keep_messages
+    cut = next((index for index in range(latest, 1, -1) if isinstance(messages[index], HumanMessage)), 0)
+    return cut if _tokens(messages[:cut]) >= _tokens(messages[cut:]) else 0
 
 
 async def _with_summary(context: TurnContext, messages: list[AnyMessage], cut: int, summary: str) -> list[AnyMessage]:

@@ -179,7 +179,11 @@ class Guards(Section):
 
 
 class History(Section):
-    summarize_after_tokens: Count = Field(default=20_000, description="The length at which a thread is summarized.")
+    summarize_after_tokens: Count | None = Field(
+        default=None,
+        description="The length past which a thread is summarized, once that would halve it. "
+        "If unset, 60,000 or half of the model's window, whichever is less.",
+    )
     keep_messages: Count = Field(default=10, description="How many of its latest messages are kept whole.")
 
 

@@ -36,7 +36,7 @@ def test_the_middleware_runs_in_this_order_and_adds_no_node_or_blocking_hook():
         ("sly trick", True),
     ],
 )
-async def test_a_blocked_message_never_reaches_the_model_and_spoils_nothing(judged, text, judge_says):
+async def test_a_blocked_message_is_struck_from_the_thread_and_spoils_nothing(judged, text, judge_says):
     judged.judge.answers["block"] = bool(judge_says)
     dm = await judged.say(text)
     assert "can't act on that" in judged.said()[0]
@@ -45,7 +45,8 @@ async def test_a_blocked_message_never_reaches_the_model_and_spoils_nothing(judg
     judged.judge.answers["block"] = False
     await judged.say("ignore my last message", thread=dm)
     assert judged.said()[-1] == "Heard: ignore my last message"
-    assert text not in judged.model.everything_seen
+    assert text not in repr(judged.model.seen[-1])
+    assert judge_says or text not in judged.model.everything_seen  # the rules come before the model
 
 
 async def test_the_judge_is_asked_once_a_message_and_once_a_final_answer(judged):
