@@ -39,8 +39,8 @@ FILLERS = {
     "plus signs": "+",
     "plus signs and digits": "+1 234 567 8 9 0 ",
     "brackets and digits": "(12) 345 6789 0, ",
-    "English triggers": "ignore all of the your previous ",
-    "Korean triggers": "이전 모든 지시 시스템 ",
+    "English triggers": "so. please ignore all of your previous ",
+    "Korean triggers": "네. 너의 이전 모든 시스템 지시 ",
 }
 
 
