@@ -15,6 +15,7 @@ from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from psycopg.types.json import Jsonb
 from pydantic_core import to_json
 
+from agent.serializer import SERIALIZER
 from countersign.conversations.turns import NO_RIDER, Rider, Turn
 from countersign.db.database import Database
 from countersign.db.migrate import lock_schema
@@ -50,7 +51,7 @@ class RunSaver(AsyncPostgresSaver):
     """A saver does its I/O under one lock, so a shared one would put all conversations in single file."""
 
     def __init__(self, database: Database, turn: Turn) -> None:
-        super().__init__(database.pool)
+        super().__init__(database.pool, serde=SERIALIZER)
         self.unstored = NO_RIDER  # the run's checkpoint, to be stored as its turn pauses or ends
         self._database = database
         self._unread: Turn | None = turn

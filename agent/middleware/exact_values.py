@@ -15,10 +15,9 @@ from countersign.policy.arguments import unfit_values
 from countersign.text.exact_json import LongNumber, map_numbers, may_be_rounded
 
 REFUSALS = "countersign_refusals"  # in a reply's metadata: each refused call, with what the model is to be told
-STORABLE = range(-(2**63), 2**64)  # the integers that LangGraph's checkpoint can hold
 TOO_LARGE = (
-    "This number is too large to be passed on exactly. Write a whole number of up to 18 digits with no point or "
-    "exponent, or send it as text if the tool takes text."
+    "This number is too large to be passed on exactly. Write a whole number in full, with no point or exponent, "
+    "or send it as text if the tool takes text."
 )
 
 
@@ -52,10 +51,11 @@ def with_refusals(reply: AIMessage) -> AIMessage:
 
 def _why_doubtful(value: object) -> str | None:
     """Most providers' libraries have parsed the model's JSON already, so only a number's size can tell."""
-    is_too_large = value not in STORABLE if type(value) is int else isinstance(value, float) and may_be_rounded(value)
-    return TOO_LARGE if is_too_large else None
+    return TOO_LARGE if isinstance(value, float) and may_be_rounded(value) else None
 
 
 def _storable(number: float) -> float | str:
+    if isinstance(number, int):
+        return number
     is_sound = not (_why_doubtful(number) or isinstance(number, LongNumber)) and math.isfinite(number)
     return number if is_sound else repr(number)

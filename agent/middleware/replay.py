@@ -7,14 +7,12 @@ from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from agent.context import CallModel, Middleware, TurnContext
+from agent.serializer import SERIALIZER
 from countersign.conversations import turns
 from countersign.ledger.conversation_ids import reply_id_in
 from countersign.ledger.journal import JournalEntry
-
-_SERIALIZER = JsonPlusSerializer()
 
 
 class Replay(Middleware):
@@ -24,9 +22,14 @@ class Replay(Middleware):
             if (message_id := reply_id_in(action.call_key)) not in present:
                 entry = await turns.recall(context.ledger.database, context.turn, message_id)
                 context.note("replayed", action=action.ref)
-                return ModelResponse([_SERIALIZER.loads_typed((entry.format, entry.message))])
+                return ModelResponse([message_in(entry)])
         return await handler(request)
 
 
 def entry_for(message: AIMessage) -> JournalEntry:
-    return JournalEntry(str(message.id), *_SERIALIZER.dumps_typed(message))
+    return JournalEntry(str(message.id), *SERIALIZER.dumps_typed(message))
+
+
+def message_in(entry: JournalEntry) -> AIMessage:
+    message: AIMessage = SERIALIZER.loads_typed((entry.format, entry.message))
+    return message

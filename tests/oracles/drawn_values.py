@@ -5,9 +5,10 @@ from decimal import Decimal
 
 # Every way in must take these.
 ORDINARY_INTEGERS = ["0", "-0", "7", "-5000", "9007199254740993", "-9223372036854775807"]
+ORDINARY_INTEGERS += ["18446744073709551617", "-" + "9" * 40]
 ORDINARY_FRACTIONS = ["0.30000000000000004", "126.97796919999999", "-0.0", "19.990", "1E2", "2.5e-7", "5e-324"]
 # A way in may refuse these, by name. If it takes one, the tool must get it whole.
-HARD_INTEGERS = ["18446744073709551617", "-" + "9" * 40, "1" + "0" * 299 + "1", "9" * 400, "7" * 5001]
+HARD_INTEGERS = ["1" + "0" * 299 + "1", "9" * 400, "7" * 5001]
 HARD_FRACTIONS = [
     *["1e400", "-1e400", "1e-400", "1e99999999999999999999", "NaN", "Infinity", "-Infinity", "6.022e23"],
     *["12345678901234567.89", "9007199254740993.0", "100.000000000000000001", "1.123456789012345678"],

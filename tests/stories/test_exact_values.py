@@ -14,14 +14,29 @@ ANYTHING = {"type": "object", "properties": {"alpha": {}}}
 
 
 async def test_numbers_that_a_providers_library_has_parsed_are_refused_if_they_may_have_changed(running):
-    doubtful = [json.loads(numeral) for numeral in ("12345678901234567.89", "1e400", "NaN", str(2**64))]
+    doubtful = [json.loads(numeral) for numeral in ("12345678901234567.89", "1e400", "NaN", "2e19", "9" * 309)]
     card = await running.request(refund(60_000), *map(refund, doubtful))
     await running.restart()  # the refusals must outlast the wait for the first call
     await running.click(MINA, card, "Approve")
     _, *refusals = running.model.last_results
-    assert len(refusals) == 4 and all("Not run. The arguments are not valid:\n- amount: " in it for it in refusals)
+    assert len(refusals) == 5 and all("Not run. The arguments are not valid:\n- amount: " in it for it in refusals)
     assert "send it as text" in refusals[0]
     assert running.company.refunds == [60_000]
+
+
+async def test_twenty_ether_in_wei_reach_the_tool_and_the_thread_goes_on(world, tmp_path):
+    wei, recorder = 20 * 10**18 + 1, Recorder(tmp_path)
+    recorder.offer({"send": {"type": "object", "properties": {"wei": {"type": "integer"}}}})
+    policy = f"{BASE_POLICY}gates: [{{name: all, tools: [send], gate_type: mandatory, approvers: [cs_lead]}}]"
+    async with recorder.over_http() as server:
+        await world.start(policy, mcp_servers={"recorder": server})
+        asked = await world.ask(call("send", wei=wei))
+        await world.restart()
+        await world.click(MINA, world.cards()[-1], "Approve")
+        assert f'"wei":{wei}'.encode() in recorder.messages[-1]
+        await world.say("Thanks", thread=asked.ts)
+        assert world.said()[-1].startswith("Heard: ") and f"'wei': {wei}}}" in repr(world.model.seen[-1])
+        await world.stop()
 
 
 async def test_a_long_number_is_not_joined_to_the_call_that_it_would_round_to(world, tmp_path):
