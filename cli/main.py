@@ -187,13 +187,19 @@ def init(
 
 
 @commands.command()
-def doctor(config: Folder = DEFAULT_FOLDER) -> None:
+def doctor(
+    config: Folder = DEFAULT_FOLDER,
+    rehearse: Annotated[
+        str | None,
+        typer.Option(metavar="@PERSON", help="Also try the views in Slack, and send this person a harmless card."),
+    ] = None,
+) -> None:
     """Check Slack, the database, the tools, the models and the clients."""
     from cli.commands.doctor.command import doctor
     from cli.resources import existing
     from countersign.settings.environment import load_settings
 
-    raise typer.Exit(0 if asyncio.run(doctor(existing(config), load_settings())) else 1)
+    raise typer.Exit(0 if asyncio.run(doctor(existing(config), load_settings(), rehearse)) else 1)
 
 
 @commands.command()

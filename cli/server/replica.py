@@ -20,6 +20,7 @@ from bot.listeners.commands import Commands
 from bot.listeners.files import listen_for_files
 from bot.listeners.home import Home
 from bot.listeners.messages import Messages
+from bot.listeners.rehearsal import listen_for_rehearsal
 from bot.listeners.remarks import Remarks
 from bot.listeners.stop import listen_for_stop
 from bot.slack.socket_mode import open_socket
@@ -207,6 +208,7 @@ def _slack_app(settings: Settings, outside: Outside, core: Core, home: Home) -> 
     Commands(ledger, outside.servers).register(app)
     home.register(app)
     listen_for_files(app, api, ledger)
+    listen_for_rehearsal(app, api)
     return app
 
 

@@ -1,4 +1,4 @@
-"""`countersign doctor`: checks all that the bot depends on. It posts nothing, mails nobody and pages nobody."""
+"""`countersign doctor`: checks all that the bot depends on. Only with --rehearse does it send anything."""
 
 import logging
 from collections.abc import AsyncIterator
@@ -11,6 +11,7 @@ from cli.commands.doctor.clients import examine_clients
 from cli.commands.doctor.database import examine_database
 from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, skipped, warned
 from cli.commands.doctor.models import examine_model
+from cli.commands.doctor.rehearsal import rehearse
 from cli.commands.doctor.slack import examine_slack
 from cli.resources import logins_for, try_each
 from cli.server.logs import secrets_pattern, set_up_logs
@@ -22,23 +23,24 @@ from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import AgentConfig, load_agent
 from countersign.settings.environment import Settings
 from countersign.settings.errors import ConfigError, UsageError
+from countersign.text.i18n import set_language
 from countersign.text.plurals import counted
 from countersign.tools.servers import ToolServers
 from escalation.channels import MailServer, NotSetUp, microsoft_365_advice, routing_key, routing_references, sends_mail
 
 
-async def doctor(folder: Path, settings: Settings) -> bool:
+async def doctor(folder: Path, settings: Settings, rehearse_with: str | None = None) -> bool:
     """Run every check, printing each result as it comes. True if none failed."""
     set_up_logs(logging.CRITICAL)
     failures = 0
-    async for diagnosis in _examine(folder, settings):
+    async for diagnosis in _examine(folder, settings, rehearse_with):
         print(secrets_pattern().sub("[secret]", str(diagnosis)), flush=True)  # an error may quote what was sent
         failures += diagnosis.state == "FAILED"
     print(f"\nChecks that failed: {failures}." if failures else "\nReady for `countersign run`.")
     return not failures
 
 
-async def _examine(folder: Path, settings: Settings) -> AsyncIterator[Diagnosis]:
+async def _examine(folder: Path, settings: Settings, rehearse_with: str | None) -> AsyncIterator[Diagnosis]:
     policy = agent = None
     try:
         policy = load_policy(folder / "policy.yaml")
@@ -66,6 +68,10 @@ async def _examine(folder: Path, settings: Settings) -> AsyncIterator[Diagnosis]
     if policy:
         yield await _mail(settings, policy)
         yield _pager(settings, policy)
+    if rehearse_with is not None:
+        set_language(policy.language if policy else "en")
+        async for diagnosis in rehearse(settings, rehearse_with):
+            yield diagnosis
 
 
 async def _servers(

@@ -1,0 +1,171 @@
+"""One of each kind of view, drawn from a made-up request, for `doctor --rehearse` to put before Slack."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from bot.views import autonomy, card, held, history, home, in_channel, modals, notices, remarks
+from bot.views.blocks import Block, section
+from bot.views.button_value import ButtonValue
+from bot.views.definition import definition_card
+from bot.views.markdown import answer_messages
+from bot.views.working import working_sign
+from countersign.calls.activity import Activity, CallInFlight
+from countersign.calls.autonomy import Promotion
+from countersign.ledger.action import Action, Notice, Outcome, Presentation
+from countersign.ledger.change import Event
+from countersign.ledger.definitions import Definition
+from countersign.ledger.inbox import Page
+from countersign.ledger.remark import Remark
+from countersign.ledger.review import Review
+from countersign.policy.arguments import Schema
+from countersign.policy.ladder import Ladder, Position
+from countersign.policy.model.policy import ApprovalGate
+from countersign.policy.model.tools import Autonomy
+
+# An argument for each kind of input that the Edit form has.
+SCHEMA: Schema = {
+    "type": "object",
+    "required": ["amount"],
+    "properties": {
+        "amount": {"type": "number"},
+        "reason": {"type": "string", "description": "Made up"},
+        "method": {"enum": ["card", "points"]},
+        "tell": {"type": "array", "items": {"enum": ["mail", "text"]}},
+        "due": {"type": "string", "format": "date"},
+        "orders": {"type": "array", "items": {"type": "string"}},
+        "extra": {"type": "object"},
+    },
+}
+ARGUMENTS: dict[str, Any] = {
+    "amount": 19.99,
+    "reason": "배송 지연 <3 days> & *no* reply",
+    "method": "card",
+    "tell": ["mail"],
+    "due": "2030-01-31",
+    "orders": ["C001", "C002"],
+    "extra": {"gift": True},
+}
+ANSWER = """# Refunds :tada:
+
+**굵게**, *slanted*, ~~struck~~, `code`, [a link](https://example.com/a) and https://example.com/Refunds_(2026).
+
+> 3*15000 + 2*4000 = 53000
+
+1. First
+   - Nested
+
+---
+
+```sql
+SELECT 1;
+```
+"""
+TABLE = "Open orders:\n\n| Order | 금액 | Note |\n|:--|--:|:-:|\n| **C001** | 15,000 | |\n| C002 | 4 | `late` |\n"
+
+
+def sample_request(user: str) -> Action:
+    """Make up a request that waits for this person. It is never stored, and no stored request has its id."""
+    now = datetime.now(UTC)
+    gate = ApprovalGate.model_validate(
+        {
+            "name": "rehearsal",
+            "tools": ["made_up_refund"],
+            "gate_type": "mandatory",
+            "condition": "amount > 10",
+            "approvers": ["requester"],
+            "expire_hours": 1,
+            "grant": {},
+        }
+    )
+    return Action(
+        id=0,
+        conversation="D0:0",
+        call_key="rehearsal",
+        requester=user,
+        tool="made_up_refund",
+        arguments=ARGUMENTS,
+        state="pending",
+        policy="",
+        created_at=now,
+        asker={"id": user, "email": "", "roles": []},
+        asker_name="Made up",
+        request="Made up: refund 19.99",
+        shown=Presentation(title="Made-up refund", link="https://example.com/orders/C001", facts={"paid": 40}),
+        reviews=[Review(ladder=Ladder(gate=gate), position=Position(now, now), asked=[user], stage=0)],
+    )
+
+
+def sample_messages(user: str) -> dict[str, list[Block]]:
+    """Draw each kind of message in the language in force, by a name for the doctor's report."""
+    waiting, asked = sample_request(user), _with_question(user)
+    now = waiting.created_at
+    rejected = waiting.model_copy(update={"state": "rejected", "outcome": Outcome(at=now, by=user, text="Made up")})
+    activity = Activity()
+    activity.calls[0] = CallInFlight(waiting, done=1, total=4, message="Made up")
+    evidence = {"right": 99, "out_of": 100, "accuracy": 0.95}
+    promotion = Promotion(0, waiting.tool, "supervised", "autonomous", evidence, "open", "", None)
+    tool = {
+        "server": "made_up",
+        "name": waiting.tool,
+        "description": "Made up",
+        "inputSchema": SCHEMA,
+        "annotations": {},
+    }
+    definition = Definition(0, "", "made_up", waiting.tool, tool, None, 0, None, None, True, True)
+    return {
+        "card": card.full_card(asked, SCHEMA)[1],
+        "card with a diff": card.full_card(_with_diff(waiting), SCHEMA)[1],
+        "decided card": card.full_card(rejected, SCHEMA)[1],
+        "status line": card.status_line(waiting, SCHEMA)[1],
+        "status line in a channel": in_channel.status_line(waiting)[1],
+        "reminder": [section(notices.notice_text(waiting, Notice(kind="reminder", people=[user])))],
+        "escalation's context": notices.context_messages([("Made up", "one\ntwo")])[0][1],
+        "question": remarks.question_message(asked, asked.remarks[0])[1],
+        "reply to a held message": held.held_reply("", [waiting])[1],
+        "history": history.timeline([Event(now, "proposed", "pending", user, "", "", {})]),
+        "sign of work": working_sign(0, activity, 0, is_private=True)[1],
+        "promotion card": autonomy.promotion_card(promotion, Autonomy())[1],
+        "new tool's card": definition_card(definition)[1],
+        **_answer("answer", ANSWER),
+        **_answer("answer with a table", TABLE),
+    }
+
+
+def sample_views(user: str) -> dict[str, Block]:
+    """Draw Home and each kind of modal in the language in force, by a name for the doctor's report."""
+    action, asked = sample_request(user), _with_question(user)
+    value = ButtonValue.of(action)
+    lists = [*card.compact_card(action, SCHEMA), *home.own_blocks(Page([action], 1)), *home.recent_blocks([action])]
+    return {
+        "Home": {"type": "home", "blocks": [*lists, home.paging(7, 20)]},
+        "opened request": modals.request_modal(action, SCHEMA, sees_card=True, is_own=True),
+        "Edit form": modals.edit_modal(action, SCHEMA, value, counts_as_approval=True),
+        "Reject form": modals.reject_modal(action, value),
+        "Respond form": modals.respond_modal(action, value),
+        "Break glass form": modals.break_glass_modal(action, SCHEMA, value, ["rehearsal"]),
+        "reading form": modals.reading_modal(_with_diff(action), SCHEMA, value) or {},
+        "Approve all form": modals.approve_all_modal([(action, SCHEMA)]),
+        "Ask form": remarks.ask_modal(action, str(value)),
+        "list of questions": remarks.reading_modal(asked),
+        "receipt": modals.recorded_modal(action),
+    }
+
+
+def _answer(name: str, markdown: str) -> dict[str, list[Block]]:
+    messages = enumerate(answer_messages(markdown), 1)
+    return {name if number == 1 else f"{name}, part {number}": blocks for number, (_, blocks) in messages}
+
+
+def _with_question(user: str) -> Action:
+    action = sample_request(user)
+    action.remarks.append(Remark(kind="question", number=1, text="Why?", at=action.created_at, by=user, name="Made up"))
+    return action
+
+
+def _with_diff(action: Action) -> Action:
+    shown = Presentation(
+        facts={"change": {"text": "-old\n+new", "is_new": False, "added": 1, "removed": 1}},
+        diffs={"change": ["extra"]},
+        code=["reason"],
+    )
+    return action.model_copy(update={"shown": shown})
