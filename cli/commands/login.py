@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from threading import Thread
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from aiohttp import web
 
@@ -19,7 +19,8 @@ from countersign.settings.environment import load_settings
 from countersign.settings.errors import UsageError, did_you_mean
 from countersign.text.plurals import counted
 from countersign.tools.http_client import NoToken
-from countersign.tools.oauth.grants import Browser, in_a_browser
+from countersign.tools.oauth.grants import PendingLogin, begin_login, finish_login
+from countersign.tools.oauth.login import Login
 from countersign.tools.oauth.store import SET_THE_KEY, LoginStore, key_of, make_key_file
 from countersign.tools.servers import ToolServers
 
@@ -36,12 +37,14 @@ async def login(folder: Path, name: str, port: int, opens_browser: bool) -> None
             make_key_file(settings.countersign_data)
         logins = LoginStore(database.url, settings)
         try:
-            async with _Redirect(opens_browser).listening(port) as browser:
-                got = await in_a_browser(server, browser)
+            redirect = _Redirect(opens_browser)
+            async with redirect.listening(port) as redirect_uri:
+                pending = await begin_login(server, redirect_uri, await _earlier(logins, name))
+                got = await finish_login(pending, await redirect.answer_to(pending))
             async with logins.lock(name):
                 await logins.save(name, got)
         except NoToken as problem:
-            raise UsageError(f"The server {name}: {problem}") from None
+            raise UsageError(f"The server {name}: {printable(str(problem))}") from None
         where = "at DATABASE_URL" if settings.database_url else f"in {settings.countersign_data}"
         print(f"The login is stored in the database {where}. Running replicas take it up by themselves.")
         if got.tokens.expires_in and not got.tokens.refresh_token:
@@ -67,6 +70,12 @@ def _server(agent: AgentConfig, name: str) -> McpServer:
     return server
 
 
+async def _earlier(logins: LoginStore, name: str) -> Login | None:
+    with suppress(NoToken):  # one that is under a lost key is simply replaced
+        return await logins.read(name)
+    return None
+
+
 async def _count_tools(name: str, server: McpServer, logins: LoginStore) -> int:
     servers = ToolServers({name: server}, logins=logins)
     try:
@@ -83,12 +92,13 @@ class _Redirect:
 
     def __init__(self, opens_browser: bool) -> None:
         self._opens_browser = opens_browser
-        self._state: str | None = None
+        self._pending: PendingLogin | None = None
         self._answer: asyncio.Future[Mapping[str, str]] = asyncio.Future()
         self._typed = b""
 
     @asynccontextmanager
-    async def listening(self, port: int) -> AsyncIterator[Browser]:
+    async def listening(self, port: int) -> AsyncIterator[str]:
+        """Listen on loopback, and yield the redirect address."""
         app = web.Application()
         app.router.add_get("/callback", self._on_visit)
         runner = web.AppRunner(app, access_log=None)
@@ -99,32 +109,33 @@ class _Redirect:
             except OSError as error:
                 why = os.strerror(error.errno or 0)
                 raise UsageError(f"Port {port} cannot be used ({why}). Choose another with --port.") from None
-            yield Browser(f"http://127.0.0.1:{runner.addresses[0][1]}/callback", self._show, self._code_and_state)
+            yield f"http://127.0.0.1:{runner.addresses[0][1]}/callback"
         finally:
             await runner.cleanup()
 
-    async def _show(self, url: str) -> None:
-        self._state = dict(parse_qsl(urlsplit(url).query))["state"]
+    async def answer_to(self, pending: PendingLogin) -> Mapping[str, str]:
+        """Send the person to the login's address, and return the query that their browser comes back with."""
+        self._pending = pending
+        self._show(pending.address)
+        return await self._wait()
+
+    def _show(self, url: str) -> None:
         print(f"Open this address, and log in as the account that the agent is to act as:\n\n  {url}\n")
         print("On another machine, the browser ends on a page that does not load. Paste its address here.", flush=True)
         if self._opens_browser:
             Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
-    async def _code_and_state(self) -> tuple[str, str | None]:
+    async def _wait(self) -> Mapping[str, str]:
         loop = asyncio.get_running_loop()
         with suppress(OSError, ValueError):  # there is no terminal or pipe
             loop.add_reader(sys.stdin, self._on_typing)
         try:
-            answer = await asyncio.wait_for(self._answer, WAIT_SECONDS)
+            return await asyncio.wait_for(self._answer, WAIT_SECONDS)
         except TimeoutError:
             raise UsageError(f"Nobody logged in within {WAIT_SECONDS // 60} minutes. Run this again.") from None
         finally:
             with suppress(OSError, ValueError):
                 loop.remove_reader(sys.stdin)
-        if "code" not in answer:
-            why = ": ".join(answer[key] for key in ("error", "error_description") if key in answer)
-            raise UsageError(f"The login was refused ({printable(why[:300])}). Nothing has changed.")
-        return answer["code"], answer["state"]
 
     async def _on_visit(self, request: web.Request) -> web.Response:
         if not self._take(request.query):
@@ -141,8 +152,7 @@ class _Redirect:
 
     def _take(self, answer: Mapping[str, str]) -> bool:
         """A stray visit, or one from an earlier try, must not end this one."""
-        is_ours = self._state is not None and answer.get("state") == self._state
-        if is_ours and ("code" in answer or "error" in answer) and not self._answer.done():
+        if self._pending and self._pending.is_answered_by(answer) and not self._answer.done():
             self._answer.set_result(answer)
             return True
         return False

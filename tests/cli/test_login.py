@@ -42,7 +42,7 @@ async def test_from_init_through_a_refusal_and_a_login_to_check(hosted, tmp_path
     refused = asyncio.create_task(login(tmp_path, "tracker", 0, opens_browser=False))
     asked = (await address_shown(capsys)).params
     assert (await visit(f"{asked['redirect_uri']}?code=stale&state=earlier")).status_code == 400
-    await visit(f"{asked['redirect_uri']}?error=access_denied&state={asked['state']}")
+    await visit(f"{asked['redirect_uri']}?error=access_denied&state={asked['state']}&iss={hosted.iss}")
     with pytest.raises(UsageError, match=r"refused \(access_denied\)"):
         await refused
 
@@ -69,6 +69,22 @@ async def test_from_another_machine_the_last_address_is_pasted(hosted, tmp_path,
         await granted
     said = capsys.readouterr().out
     assert said.count("That is not it") == 1 and "Logged in" in said
+
+
+@pytest.mark.parametrize("is_pasted", [False, True])
+async def test_an_answer_from_another_issuer_is_not_used(hosted, tmp_path, capsys, monkeypatch, is_pasted):
+    hosted.iss = "http://127.0.0.1:1/\x1b[2J"
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as stdin, os.fdopen(writing, "w") as keyboard:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        mixed_up = asyncio.create_task(login(tmp_path, "tracker", 0, opens_browser=False))
+        async with httpx.AsyncClient(follow_redirects=not is_pasted) as browser:
+            last = await browser.get(await address_shown(capsys))
+        if is_pasted:
+            print(last.headers["location"], file=keyboard, flush=True)
+        with pytest.raises(UsageError, match=r"but the answer is from 'http://127\.0\.0\.1:1/") as raised:
+            await mixed_up
+    assert hosted.forms == [] and "\x1b" not in str(raised.value)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """A hosted MCP server and, on another port, its authorization server. Both are the MCP SDK's own.
 
 A refresh token works once, and using it again ends the login, as with Auth0 or Okta. The SDK has no client credentials,
-so that grant is added here.
+so that grant is added here. So are two rules of OpenID providers: a loopback redirect is for a native client only, and
+the answer to the browser names its issuer (RFC 9207).
 """
 
 import asyncio
@@ -35,6 +36,8 @@ class Hosted:
         self.grants, self.closed, self.forms = Counter(), [], []
         self.lifetime, self.rotates, self.trouble, self.metadata = 3600, True, None, {}
         self.refuses_all, self.release = False, asyncio.Event()
+        self.iss = f"{issuer}/"  # what the browser is told, and the issuer as the metadata spells it
+        self.registrations, self.pages = [], {}  # `pages` replaces the answer at a path, on either port
 
     async def get_client(self, client_id):
         return self.clients.get(client_id)
@@ -48,7 +51,7 @@ class Hosted:
         self.codes[code] = AuthorizationCode(
             code=code, expires_at=time.time() + 60, client_id=client.client_id, **asked
         )
-        return construct_redirect_uri(str(params.redirect_uri), code=code, state=params.state)
+        return construct_redirect_uri(str(params.redirect_uri), code=code, state=params.state, iss=self.iss)
 
     async def load_authorization_code(self, client, code):
         return self.codes.pop(code, None)
@@ -82,6 +85,10 @@ class Hosted:
             self.refresh[refresh] = RefreshToken(token=refresh, client_id=client_id, scopes=scopes)
         return OAuthToken(access_token=access, refresh_token=refresh, expires_in=self.lifetime)
 
+    def described(self):
+        usual = build_metadata(AnyHttpUrl(self.issuer), None, REGISTRATION, RevocationOptions()).model_dump(mode="json")
+        return usual | {"authorization_response_iss_parameter_supported": True} | self.metadata
+
     def authority(self):
         issuer = AnyHttpUrl(self.issuer)
         sdk = Starlette(routes=create_auth_routes(self, issuer, client_registration_options=REGISTRATION))
@@ -90,9 +97,15 @@ class Hosted:
             request = Request(scope, receive)
             assert "x-team" not in request.headers
             body, answer = await request.body(), sdk
-            if request.url.path == "/.well-known/oauth-authorization-server":
-                usual = build_metadata(issuer, None, REGISTRATION, RevocationOptions()).model_dump(mode="json")
-                answer = JSONResponse(usual | self.metadata)
+            if request.url.path in self.pages:
+                answer = self.pages[request.url.path]
+            elif request.url.path == "/.well-known/oauth-authorization-server":
+                answer = JSONResponse(self.described())
+            elif request.url.path == "/register":
+                self.registrations.append(wishes := await request.json())
+                is_plain = any(uri.startswith("http://") for uri in wishes["redirect_uris"])
+                if is_plain and wishes.get("application_type", "web") != "native":
+                    answer = JSONResponse({"error": "invalid_redirect_uri"}, 400)
             elif request.url.path == "/token":
                 self.forms.append(form := dict(await request.form()))
                 is_machine = form["grant_type"] == "client_credentials"
@@ -129,7 +142,12 @@ class Hosted:
                 await self.release.wait()
             return "Closed."
 
-        return server.streamable_http_app()
+        sdk = server.streamable_http_app()
+
+        async def app(scope, receive, send):
+            await self.pages.get(scope.get("path"), sdk)(scope, receive, send)
+
+        return app
 
 
 async def visit(url):

@@ -16,7 +16,7 @@ from countersign.settings.agent_file import McpServer
 from countersign.settings.environment import Settings
 from countersign.tools.http_client import NoToken
 from countersign.tools.oauth import bearer, exchange
-from countersign.tools.oauth.grants import Browser, in_a_browser
+from countersign.tools.oauth.grants import begin_login, finish_login
 from countersign.tools.oauth.store import LoginStore
 from countersign.tools.servers import NotSent, ToolServers
 from tests.harness.hosted_server import MACHINE, hosted_server
@@ -58,17 +58,15 @@ async def replica(server, logins=None):
         await servers.stop()
 
 
+async def agree(pending):
+    """The query that a browser comes back with."""
+    async with httpx.AsyncClient() as browser:
+        return dict(parse_qsl(urlsplit((await browser.get(pending.address)).headers["location"]).query))
+
+
 async def log_in(server, logins):
-    answer = {}
-
-    async def show(url):
-        async with httpx.AsyncClient() as browser:
-            answer.update(parse_qsl(urlsplit((await browser.get(url)).headers["location"]).query))
-
-    async def code_and_state():
-        return answer["code"], answer["state"]
-
-    await logins.save("tracker", await in_a_browser(server, Browser(CALLBACK, show, code_and_state)))
+    pending = await begin_login(server, CALLBACK)
+    await logins.save("tracker", await finish_login(pending, await agree(pending)))
 
 
 async def close(servers, number, **options):

@@ -11,6 +11,7 @@ import structlog
 from countersign.settings.agent_file import McpServer
 from countersign.tools.http_client import NoToken
 from countersign.tools.oauth import grants
+from countersign.tools.oauth.discovery import has_left_issuer
 from countersign.tools.oauth.exchange import Refused
 from countersign.tools.oauth.login import Login
 from countersign.tools.oauth.store import LoginStore
@@ -20,6 +21,7 @@ log = structlog.get_logger()
 
 AFTER_AN_OUTAGE_SECONDS = 2.0  # before the authorization server is asked again
 AFTER_A_REFUSAL_SECONDS = 30.0
+OTHER_ISSUER = "Its login is from another authorization server than the one it has now."
 
 
 class Bearer(httpx.Auth):
@@ -79,6 +81,8 @@ class Bearer(httpx.Auth):
     async def _shared(self, refused: str | None) -> Login:
         if _serves(login := await self._stored(), refused):
             return login
+        if not self._quiet.seconds_left and await has_left_issuer(self._settings, login):
+            raise self._needs_login(OTHER_ISSUER)
         assert self._logins
         async with self._logins.lock(self._name):
             if _serves(login := await self._stored(), refused):  # another replica came first
@@ -104,6 +108,8 @@ class Bearer(httpx.Auth):
             raise self._needs_login("It needs a login.")
         if login.url != self._settings.url or self._oauth.client_id not in (None, login.client.client_id):
             raise self._needs_login("Its login was for another `url` or `client_id`.")
+        if self._oauth.issuer and not login.authority.is_named_by(self._oauth.issuer):
+            raise self._needs_login(OTHER_ISSUER)
         return login
 
     async def _ask(self, old: Login | None) -> Login:

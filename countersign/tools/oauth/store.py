@@ -14,6 +14,7 @@ from typing import LiteralString
 import psycopg
 from cryptography.fernet import Fernet, InvalidToken
 from psycopg.rows import DictRow
+from pydantic import ValidationError
 
 from countersign.db.database import Database
 from countersign.db.liveness import Connection, end_when_idle, severed_if_silent
@@ -85,6 +86,8 @@ class LoginStore:
             raise NoToken("Its login is stored, but OAUTH_ENCRYPTION_KEY is not set here. Set it as for the login.")
         try:
             return Login.model_validate_json(_cipher(key).decrypt(row["sealed"]))
+        except ValidationError:  # it names no issuer, so there is nowhere that its tokens may be renewed
+            return None
         except InvalidToken:
             raise NoToken(
                 "Its login was stored under another OAUTH_ENCRYPTION_KEY. Set that one, or `countersign login` again."
