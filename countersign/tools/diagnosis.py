@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 import httpx
+import httpx2
 from mcp import McpError, types
 
 from countersign.settings.agent_file import McpServer
@@ -42,11 +43,11 @@ def explain(error: BaseException, settings: McpServer) -> str:
     return f"Its process ended. Run {settings.command} by hand to see why."
 
 
-def in_the_way(error: httpx.HTTPError) -> str | None:
+def in_the_way(error: httpx.HTTPError | httpx2.HTTPError) -> str | None:
     match error:
-        case httpx.ConnectError() if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        case httpx.ConnectError() | httpx2.ConnectError() if "CERTIFICATE_VERIFY_FAILED" in str(error):
             return "Its certificate is not trusted. If a private CA signed it, set EXTRA_CA_CERTS."
-        case httpx.ProxyError():
+        case httpx.ProxyError() | httpx2.ProxyError():
             return "The proxy refused to connect to it. Check HTTPS_PROXY, or add its host to NO_PROXY."
     return None
 
