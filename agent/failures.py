@@ -20,6 +20,8 @@ _REASONS: dict[Ending, str] = {
 _ENDINGS = {reason: ending for ending, reasons in _REASONS.items() for reason in reasons.split()}
 # LangChain knows the other wordings.
 _OVERFLOW = re.compile(r"exceeds? (the )?(available )?context|maximum context length|too many total text bytes", re.I)
+# Some providers answer 400 to these, and some clients raise a ValueError.
+_BUSY = re.compile(r"throttl|rate.?limit|quota|too many requests|overloaded|unavailable|timed out|try again", re.I)
 
 
 def ending_of(reply: AIMessage) -> Ending:
@@ -38,6 +40,16 @@ def is_overflow(error: Exception) -> bool:
 
 def blames_a_tool(error: Exception) -> bool:
     return not is_overflow(error) and bool(re.search("tool|function|schema", _complaint_in(error), re.IGNORECASE))
+
+
+def may_blame_pictures(error: Exception) -> bool:
+    """Whether the provider objects to the request itself, as opposed to being busy, down or out of room."""
+    complaint = _complaint_in(error)
+    return (bool(complaint) or _status_of(error) == 415) and not is_overflow(error) and not _BUSY.search(complaint)
+
+
+def blames_citations(error: Exception) -> bool:
+    return "citation" in _complaint_in(error).lower()
 
 
 def is_timeout(error: Exception) -> bool:

@@ -2,14 +2,16 @@
 
 from base64 import b64encode
 from collections.abc import Mapping
+from itertools import groupby
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
-from langchain_core.messages import AnyMessage
+from langchain_core.messages import AIMessage, AnyMessage
 
 from agent.context import CallModel, Middleware, TurnContext
-from agent.failures import is_timeout
+from agent.failures import blames_citations, may_blame_pictures
 from agent.files import PDF, NotRead, pictures_of, tell_unread
+from agent.messages import reply_in
 from countersign.conversations.attachments import MEGABYTE, Attachment, Content, Unavailable
 from countersign.ledger import outbox
 from countersign.text.i18n import say
@@ -22,7 +24,7 @@ MOST_BYTES = 12 * MEGABYTE  # together, before base64 adds a third
 
 
 class Pictures(Middleware):
-    """A model that fails on them is asked again without, so that no file can break a thread."""
+    """A model that refuses them is asked again without, so that no file can break a thread."""
 
     def __init__(self, are_allowed: bool) -> None:
         self._are_allowed = are_allowed
@@ -44,9 +46,9 @@ class Pictures(Middleware):
         warning = say("Pictures and PDFs go to the model as they are. Personal data in them is not masked.")
         await outbox.tell(context.ledger.database, context.turn.conversation, "pictures are not masked", warning)
         try:
-            return await handler(_showing(request, context.pictures))
+            return await _ask_with(context.pictures, request, handler)
         except Exception as error:
-            if is_timeout(error):
+            if not may_blame_pictures(error):
                 raise
             context.note("pictures_refused", error=type(error).__name__)  # its text may quote the request
         response = await handler(_showing(request, {}))
@@ -84,24 +86,53 @@ class Pictures(Middleware):
         return content
 
 
-def _showing(request: ModelRequest[TurnContext], contents: Mapping[str, Content | None]) -> ModelRequest[TurnContext]:
-    return request.override(messages=[_with_pictures(message, contents) for message in request.messages])
+async def _ask_with(
+    contents: Mapping[str, Content | None], request: ModelRequest[TurnContext], handler: CallModel
+) -> ModelResponse[Any]:
+    """Claude on Bedrock sees a PDF's pages only if citations are on. A model that has none is asked again without."""
+    try:
+        response = await handler(_showing(request, contents, cites=True))
+    except Exception as error:
+        if not blames_citations(error):
+            raise
+        return await handler(_showing(request, contents))
+    return ModelResponse([_without_citations(reply_in(response))])
 
 
-def _with_pictures(message: AnyMessage, contents: Mapping[str, Content | None]) -> AnyMessage:
+def _without_citations(reply: AIMessage) -> AIMessage:
+    """Join the pieces of a cited text. Citations quote the PDF unmasked, and it may drop out of the thread."""
+    if not any(isinstance(block, dict) and block.get("citations") for block in reply.content):
+        return reply
+    content: list[Any] = []
+    for is_text, run in groupby(reply.content, lambda block: isinstance(block, str) or block.get("type") == "text"):
+        blocks = list(run)
+        content += [{"type": "text", "text": str(AIMessage(blocks).text)}] if is_text else blocks
+    return reply.model_copy(update={"content": content})
+
+
+def _showing(
+    request: ModelRequest[TurnContext], contents: Mapping[str, Content | None], cites: bool = False
+) -> ModelRequest[TurnContext]:
+    return request.override(messages=[_with_pictures(message, contents, cites) for message in request.messages])
+
+
+def _with_pictures(message: AnyMessage, contents: Mapping[str, Content | None], cites: bool) -> AnyMessage:
     if not (files := pictures_of(message)):
         return message
     text, blocks = str(message.text), list[dict[str, Any]]()
     for file in files:
         if content := contents.get(file.id):
-            blocks.append(_block(content, f"{message.id}-{len(blocks) + 1}"))
+            blocks.append(_block(content, f"{message.id}-{len(blocks) + 1}", cites))
         else:
             text += f"\n[You cannot see {file.name}, and the user has been told why. Do not guess what it shows.]"
     # Plain text where it will do, since a model that cannot see may take no list of blocks either.
     return message.model_copy(update={"content": [{"type": "text", "text": text}, *blocks] if blocks else text})
 
 
-def _block(content: Content, name: str) -> dict[str, Any]:
+def _block(content: Content, name: str, cites: bool) -> dict[str, Any]:
     """Bedrock wants each document to have a name of its own, with no dot. Other providers want a file name."""
     block = {"type": "image", "base64": b64encode(content.data).decode(), "mime_type": content.mimetype}
-    return block | {"type": "file", "name": name, "filename": f"{name}.pdf"} if content.mimetype == PDF else block
+    if content.mimetype != PDF:
+        return block
+    citations = {"citations": {"enabled": True}} if cites else {}
+    return {**block, "type": "file", "name": name, "filename": f"{name}.pdf", **citations}

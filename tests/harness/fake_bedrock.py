@@ -20,6 +20,7 @@ from tests.harness import bedrock_prefix
 
 STATUSES = {
     "ValidationException": 400,
+    "ServiceQuotaExceededException": 400,
     "AccessDeniedException": 403,
     "ModelTimeoutException": 408,
     "ModelErrorException": 424,
@@ -46,6 +47,7 @@ class Bedrock:
         self.failures = deque()
         self.script = deque()  # for each of the next answers, its calls: (tool, arguments)
         self.stop_reasons = deque()  # for each of the next answers, in place of the usual one
+        self.takes_citations = True
         self.window = None  # the most bytes that the messages of a request may have
         self.disliked = None  # a text that no tool may hold, as if by a rule that nobody has written down
 
@@ -86,6 +88,8 @@ class Bedrock:
             return _error("ValidationException", " ".join(found))
         if self.disliked and self.disliked in json.dumps(body.get("toolConfig")):
             return _error("ValidationException", "The model returned the following errors: invalid tool schema.")
+        if not self.takes_citations and any(map(_cites, body["messages"])):
+            return _error("ValidationException", "This model doesn't support citations.")
         if self.window and len(json.dumps(body["messages"])) > self.window:
             return _error("ValidationException", "Input is too long for requested model.")
         failure = self.failures.popleft() if self.failures else None
@@ -169,12 +173,29 @@ def _about_schema(text):
 def _answer(message):
     if results := _blocks(message, "toolResult"):
         return [{"text": "Result:\n```\n" + "\n".join(map(_text_of, results)) + "\n```"}]
+    if _cites(message):  # or the model has only a PDF's text layer, which a scan lacks
+        return _about_a_scan()
     text = _text_of(message)
     calls = _calls(
         (f"issue_{what}", {"order_id": order_id, "amount": int(amount), "reason": reason or "damaged"})
         for what, amount, order_id, reason in REFUND.findall(text)
     )
     return [{"text": "The customer is owed this." if calls else f"Heard: {text}"}, *calls]
+
+
+def _cites(message):
+    return any(document.get("citations", {}).get("enabled") for document in _blocks(message, "document"))
+
+
+def _about_a_scan():
+    """An answer with citations comes in pieces, some of them only a space."""
+    page = {"documentPage": {"documentIndex": 0, "start": 1, "end": 2}}
+
+    def cited(text):
+        citation = {"title": "scan", "sourceContent": [{"text": "Made-up receipt"}], "location": page}
+        return {"citationsContent": {"content": [{"text": text}], "citations": [citation]}}
+
+    return [{"text": "The scan says: "}, cited("60,000 won"), {"text": " "}, cited("for order C002"), {"text": "."}]
 
 
 def _calls(calls):
