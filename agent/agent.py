@@ -13,10 +13,12 @@ from langchain_core.runnables import RunnableConfig
 from agent.checkpoints import INTERRUPT, LATEST_CHECKPOINT, RunSaver
 from agent.context import Middleware, TurnContext
 from agent.files import opening_message
+from agent.giving_up import MOST_TRIES, GivingUp, failures_after, is_outage, opening_id
 from agent.messages import is_fixed
 from agent.middleware.chain import Chain
 from agent.tracing import keep_idle_spans_on_the_loop
 from countersign.calls.activity import Activity
+from countersign.calls.executor import Executor
 from countersign.conversations import attachments, turns
 from countersign.conversations.attachments import FileSource
 from countersign.conversations.stop_watch import StopWatch
@@ -24,7 +26,6 @@ from countersign.conversations.turns import Turn
 from countersign.db.database import storable
 from countersign.db.locks import Locks
 from countersign.ledger import outbox
-from countersign.ledger.action import OPEN
 from countersign.ledger.conversation_ids import is_public
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules.files import add_files, lacks_files
@@ -34,6 +35,9 @@ from countersign.masking.vault import Vault
 from countersign.policy.verdict import may_talk
 from countersign.settings.agent_file import Guards
 from countersign.text.i18n import say
+from countersign.tools.protocol import Tools
+
+log = structlog.get_logger()
 
 ShowWorking = Callable[[Turn, Activity], AbstractAsyncContextManager[None]]
 
@@ -49,9 +53,12 @@ class Agent:
         working: ShowWorking,
         stops: StopWatch,
         files: FileSource,
+        executor: Executor,
+        tools: Tools,
     ) -> None:
         keep_idle_spans_on_the_loop()
         self._graph = create_agent(model, middleware=[Chain(middleware)], context_schema=TurnContext)
+        self._giving_up = GivingUp(self._graph, ledger, executor, tools)
         self._detector = Detector(guards)
         self._revealed_kinds = guards.reveal
         self._shows_pictures = guards.shows_pictures
@@ -73,7 +80,9 @@ class Agent:
                     self._stops.watching(turn.id, activity.stop),
                 ):
                     async with self._working(turn, activity):
-                        has_ended = await self._take(turn, activity)
+                        has_ended = await self._try(turn, activity)
+                if has_ended is None:
+                    continue  # to give up, with the turn's calls as the ledger now has them
                 # A message that arrives from now on brings its own job.
                 if not has_ended or not turn.followers:
                     return
@@ -83,7 +92,32 @@ class Agent:
         vault = Vault(self._detector, turn.vault, "")
         return vault.for_requester(vault.mask(storable(text))[0], self._revealed_kinds)
 
-    async def _take(self, turn: Turn, activity: Activity) -> bool:
+    def _masked_for_thread(self, turn: Turn, text: str) -> str:
+        if is_public(turn.conversation):
+            return Vault(self._detector, turn.vault, "").mask(storable(text))[0]
+        return self._masked_for_requester(turn, text)
+
+    async def _try(self, turn: Turn, activity: Activity) -> bool | None:
+        """Like `_take`, but counts its failures. It raises them for the job to retry, and gives None for the last."""
+        if turn.failures >= MOST_TRIES:
+            return await self._giving_up.wind_up(turn, activity, partial(self._masked_for_thread, turn))
+        steps: list[dict[str, Any]] = []
+        try:
+            has_ended = await self._take(turn, activity, steps)
+        except Exception as error:
+            if is_outage(error):
+                raise
+            failures = failures_after(turn.failures, any(each["step"] == "model_call" for each in steps))
+            await turns.note_failures(self._database, turn, failures)
+            if failures < MOST_TRIES:
+                raise
+            log.exception("turn_given_up", turn=turn.id)
+            return None
+        if turn.failures and not has_ended:
+            await turns.note_failures(self._database, turn, 0)
+        return has_ended
+
+    async def _take(self, turn: Turn, activity: Activity, steps: list[dict[str, Any]]) -> bool:
         """True if the turn ended, and False if it waits for people."""
         requester = await self._ledger.identify(turn.requester)
         if not turn.actions and not (requester.person.is_member and may_talk(self._ledger.policy, requester.roles)):
@@ -93,11 +127,11 @@ class Agent:
 
         vault = Vault(self._detector, turn.vault, requester.person.email)
         by_key = {action.call_key: action for action in turn.actions}
-        context = TurnContext(self._ledger, turn, requester, vault, by_key, activity, self._files)
+        context = TurnContext(self._ledger, turn, requester, vault, by_key, activity, self._files, steps=steps)
         saver = RunSaver(self._database, turn)
         graph = self._graph.copy({"checkpointer": saver})
         config: RunnableConfig = {"configurable": {"thread_id": turn.conversation}}
-        message_id = f"turn-{turn.id}"
+        message_id = opening_id(turn.id)
         has_begun = turn.has_paused
         if not turn.is_new and not has_begun:
             stored = (await graph.aget_state(config)).values.get("messages", [])
@@ -121,9 +155,7 @@ class Agent:
                 if lacks_files(action, turn.attachments):
                     ids = [file.id for file in await attachments.of_requester(self._database, action)]
                     await self._ledger.change(action, partial(add_files, in_conversation=ids, waiting=requests))
-            waiting = " ".join(str(action.id) for action in context.actions.values() if action.state in OPEN)
-            for follower in turn.followers:
-                await outbox.tell(self._database, turn.conversation, f"held:{follower}", waiting, "held")
+            await turns.tell_followers(self._database, turn, context.actions.values())
             return False
         reply = state["messages"][-1]
         text = reply.text if is_public(turn.conversation) else vault.for_requester(reply.text, self._revealed_kinds)

@@ -2,7 +2,6 @@
 
 import time
 from contextlib import nullcontext
-from itertools import takewhile
 from typing import Any
 
 from langchain.agents.middleware import ToolCallRequest
@@ -14,8 +13,9 @@ from agent.context import CallTool, Middleware, TurnContext, context_of
 from agent.evidence import ConversationEvidence
 from agent.failures import ending_of
 from agent.judge import Judge
-from agent.messages import asked_in, call_key, key_of, tool_answer
+from agent.messages import asked_in, call_key, tool_answer
 from agent.middleware.replay import entry_for
+from agent.write_order import earlier_writes, only_reads
 from countersign.calls.executor import Executor
 from countersign.calls.intake import Intake
 from countersign.calls.outcome_text import fault_text, outcome_text
@@ -25,7 +25,6 @@ from countersign.conversations.thread import MY_REQUESTS, load_thread
 from countersign.ledger.action import NOT_SENT, OPEN
 from countersign.ledger.audience import Thread, ThreadMessage
 from countersign.ledger.rules.cut_off import deny_as_cut_off
-from countersign.ledger.rules.write_order import Earlier
 from countersign.ledger.stop import withdraw_if_unsent
 from countersign.ledger.store import Stopped
 
@@ -44,9 +43,9 @@ class ApprovalMiddleware(Middleware):
                 return tool_answer(request, "Not run. Your reply was cut off, so this call may be incomplete.")
             context.actions[key] = await context.ledger.change(context.actions[key], deny_as_cut_off)
         # LangGraph starts a message's calls in order, and then lets them race. Only those that read may.
-        only_reads = self._only_reads(tool)
+        is_read = only_reads(tool, self._intake.tools)
         try:
-            async with nullcontext() if only_reads else context.submitting:  # a stored call keeps its place too
+            async with nullcontext() if is_read else context.submitting:  # a stored call keeps its place too
                 if is_new:
                     context.actions[key] = await self._intake.submit(await self._proposal(request))
         except Stopped:
@@ -60,8 +59,8 @@ class ApprovalMiddleware(Middleware):
         if context.activity.is_stopped and action.state in NOT_SENT:
             context.actions[key] = action = await context.ledger.change(action.id, withdraw_if_unsent)
         if action.state in ("approved", "running"):
-            async with nullcontext() if only_reads else context.running:
-                earlier = self._earlier_writes(request)
+            async with nullcontext() if is_read else context.running:
+                earlier = earlier_writes(asked_in(request), key, context.actions, self._intake.tools)
                 context.actions[key] = action = await self._executor.run(action, context.activity, earlier)
         if action.state in OPEN:
             if is_new or action.state != found_as.state:
@@ -72,20 +71,6 @@ class ApprovalMiddleware(Middleware):
         await pass_on_words(context, action)
         context.note("tool_call", started, tool=tool, action=action.ref, outcome=action.state)
         return tool_answer(request, outcome_text(action), succeeded=action.state in ("done", "answered"))
-
-    def _only_reads(self, tool: str | None) -> bool:
-        spec = self._intake.tools.specs.get(tool or "")
-        return tool == MY_REQUESTS or bool(spec and spec.read_only)
-
-    def _earlier_writes(self, request: ToolCallRequest) -> Earlier:
-        """The writes before this call in the model's reply. One that could not be parsed has no place, and counts."""
-        message, actions = asked_in(request), context_of(request).actions
-        before = takewhile(lambda call: call["id"] != request.tool_call["id"], message.tool_calls)
-        unparsed = [None for call in message.invalid_tool_calls if not self._only_reads(call["name"])]
-        return [
-            *unparsed,
-            *(actions.get(key_of(message, call)) for call in before if not self._only_reads(call["name"])),
-        ]
 
     async def _proposal(self, request: ToolCallRequest) -> Proposal:
         context, message, tool = context_of(request), asked_in(request), request.tool_call["name"]

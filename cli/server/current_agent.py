@@ -44,4 +44,5 @@ class CurrentAgent:
 
         middleware = middleware_for(loaded.config, model, judge, core.intake, core.executor)
         guards = loaded.config.guards
-        return Agent(model, middleware, guards, core.ledger, locks, self.working.during, self.stops, files)
+        working, tools = self.working.during, core.intake.tools
+        return Agent(model, middleware, guards, core.ledger, locks, working, self.stops, files, core.executor, tools)

@@ -1,6 +1,6 @@
 """What people wrote to the bot, one turn a message."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, LiteralString
@@ -10,8 +10,8 @@ from psycopg.types.json import Json
 from countersign.conversations.attachments import Attachment
 from countersign.db.database import Parameters, Session, storable
 from countersign.db.job import job
-from countersign.ledger import store
-from countersign.ledger.action import Action
+from countersign.ledger import outbox, store
+from countersign.ledger.action import OPEN, Action
 from countersign.ledger.journal import JournalEntry
 from countersign.ledger.outbox import Kind
 from countersign.text.i18n import say
@@ -30,6 +30,7 @@ class Turn:
     is_new: bool  # False if an earlier job began it
     has_paused: bool  # and so is in the checkpoint
     is_stopped: bool  # by its requester
+    failures: int  # tries in a row that failed, outages aside
     followers: list[int]  # the turns held behind it
     working_ts: str | None
     vault: list[dict[str, Any]]
@@ -135,7 +136,7 @@ async def begin_turn(
     """
     rows = await session.rows(
         f"""WITH waiting AS (
-               SELECT id, requester, text, files, state, is_stopped, cardinality(steps) > 0 AS has_paused,
+               SELECT id, requester, text, files, state, is_stopped, failures, cardinality(steps) > 0 AS has_paused,
                       ctid AS row_version
                FROM turns
                WHERE conversation = %(id)s AND state <> 'closed' ORDER BY state <> 'open', ts
@@ -170,6 +171,7 @@ async def begin_turn(
         is_new=row["state"] == "held",
         files=[Attachment(**file) for file in row["files"]],
         attachments=row["attachments"],
+        failures=row["failures"],
         actions=[store.as_action(each) for each in row["actions"] or ()],
         checkpoint=row if row["checkpoint_id"] else None,
         **{name: row[name] for name in as_stored},
@@ -190,6 +192,18 @@ async def pause_turn(session: Session, turn: Turn, steps: list[dict[str, Any]], 
             SELECT""",
         {"turn": turn.id, "steps": Json(steps), **rider.parameters},
     )
+
+
+async def tell_followers(session: Session, turn: Turn, actions: Iterable[Action]) -> None:
+    """Tell each message that is held behind a turn which calls it waits for."""
+    waiting = " ".join(str(action.id) for action in actions if action.state in OPEN)
+    for follower in turn.followers:
+        await outbox.tell(session, turn.conversation, f"held:{follower}", waiting, "held")
+
+
+async def note_failures(session: Session, turn: Turn, failures: int) -> None:
+    """Hold the conversation's lock."""
+    await session.rows("UPDATE turns SET failures = %(count)s WHERE id = %(id)s", {"id": turn.id, "count": failures})
 
 
 async def end_turn(

@@ -1,0 +1,171 @@
+"""Ends a turn that keeps failing, without the model or any middleware, since one of them is what fails.
+
+Its calls are in the ledger, so they are seen through first: one that waits for people still runs if it is approved.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+import structlog
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, RemoveMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.graph.state import CompiledStateGraph
+
+from agent.checkpoints import RunSaver
+from agent.failures import ending_of
+from agent.middleware.replay import message_in
+from agent.write_order import earlier_writes
+from countersign.calls.activity import Activity
+from countersign.calls.executor import Executor
+from countersign.conversations import turns
+from countersign.conversations.turns import NO_RIDER, Rider, Turn
+from countersign.db.job import TryLater
+from countersign.ledger import outbox
+from countersign.ledger.action import OPEN, Action
+from countersign.ledger.conversation_ids import reply_id_in
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.origin import ADMINS
+from countersign.ledger.rules.cannot_start import deny_as_unable_to_start
+from countersign.ledger.rules.cut_off import deny_as_cut_off
+from countersign.ledger.stop import withdraw_if_unsent
+from countersign.text.i18n import say
+from countersign.tools.protocol import Tools
+
+log = structlog.get_logger()
+
+MOST_TRIES = 3
+MOST_TRIES_TO_START = 3  # further ones, for an approved call that itself fails before it is sent
+PROGRAM_LIMIT_EXCEEDED = "54"  # a class of SQLSTATE
+
+
+def opening_id(turn: int) -> str:
+    """The id of a turn's own message in the checkpoint."""
+    return f"turn-{turn}"
+
+
+def is_outage(error: Exception) -> bool:
+    """Whether Postgres or Slack is away or busy, which waiting cures. A value too large for Postgres is no outage."""
+    if isinstance(error, psycopg.OperationalError):
+        return not (error.sqlstate or "").startswith(PROGRAM_LIMIT_EXCEEDED)
+    return isinstance(error, TryLater)
+
+
+def failures_after(earlier: int, asked_the_model: bool) -> int:
+    """The count after one more failed try. A retry that paid for the model in vain is the last."""
+    return max(earlier + 1, MOST_TRIES) if earlier and asked_the_model else earlier + 1
+
+
+class GivingUp:
+    def __init__(
+        self, graph: CompiledStateGraph[Any, Any, Any, Any], ledger: Ledger, executor: Executor, tools: Tools
+    ) -> None:
+        self._graph = graph
+        self._ledger = ledger
+        self._database = ledger.database
+        self._executor = executor
+        self._tools = tools
+
+    async def wind_up(self, turn: Turn, activity: Activity, mask: Callable[[str], str]) -> bool:
+        """True if the turn ended, and False if a call of it still waits. Hold the conversation's lock."""
+        key = f"gave_up:{turn.id}"
+        for_admins = say("I gave up on turn {turn}, which kept failing. The log has the error.", turn=turn.id)
+        await outbox.tell(self._database, ADMINS, key, for_admins)
+        actions = {action.call_key: action for action in sorted(turn.actions, key=lambda action: action.id)}
+        for call_key, action in actions.items():
+            actions[call_key] = await self._see_through(turn, action, actions, activity)
+        calls = list(actions.values())
+        account = _account(calls, lambda action: _title(action, mask))
+        if any(action.state in OPEN for action in calls):
+            await outbox.tell(self._database, turn.conversation, key, account)
+            await turns.tell_followers(self._database, turn, calls)
+            return False
+        rider = await self._mended_thread(turn, _account(calls, lambda action: action.tool))
+        if rider is NO_RIDER:
+            account += "\n" + say("I have also lost my memory of this thread, so repeat whatever I need to know.")
+        step = {"at": self._ledger.clock.now().isoformat(), "step": "gave_up", "detail": {"failures": turn.failures}}
+        await turns.end_turn(self._database, turn, "notice", account, [step], rider)
+        return True
+
+    async def _see_through(self, turn: Turn, action: Action, actions: dict[str, Action], activity: Activity) -> Action:
+        if activity.is_stopped:
+            action = await self._ledger.change(action.id, withdraw_if_unsent)
+        if action.state not in ("approved", "running"):
+            return action
+        try:
+            reply = message_in(await turns.recall(self._database, turn, reply_id_in(action.call_key)))
+            if ending_of(reply) != "whole":  # only an older release stored such a reply with its calls
+                action = await self._ledger.change(action, deny_as_cut_off)
+            earlier = earlier_writes(reply, action.call_key, actions, self._tools)
+            return await self._executor.run(action, activity, earlier)
+        except Exception as error:
+            if is_outage(error):
+                raise
+            await turns.note_failures(self._database, turn, turn.failures + 1)
+            if turn.failures + 1 < MOST_TRIES + MOST_TRIES_TO_START:
+                raise
+            log.exception("call_cannot_start", action=action.ref)
+            if (action := await self._ledger.change(action.id, deny_as_unable_to_start)).state == "running":
+                raise  # it may have been sent, so only the executor can say what became of it
+            return action
+
+    async def _mended_thread(self, turn: Turn, account: str) -> Rider:
+        """The checkpoint with this turn cut down to its message and the account, so that no call lacks its result.
+
+        A thread that cannot be read or written would fail every later turn too. It is deleted, and gives `NO_RIDER`.
+        """
+        saver = RunSaver(self._database, turn)
+        graph = self._graph.copy({"checkpointer": saver})
+        config: RunnableConfig = {"configurable": {"thread_id": turn.conversation}}
+        try:
+            stored = (await graph.aget_state(config)).values.get("messages", [])
+            messages = [RemoveMessage(REMOVE_ALL_MESSAGES), *_up_to_opening(stored, turn), AIMessage(account)]
+            await graph.aupdate_state(config, {"messages": messages}, as_node="model")
+        except Exception as error:
+            if is_outage(error):
+                raise
+            log.exception("thread_forgotten")
+            await saver.adelete_thread(turn.conversation)
+            return NO_RIDER
+        return saver.unstored
+
+
+def _up_to_opening(stored: list[AnyMessage], turn: Turn) -> list[AnyMessage]:
+    """The turn's own message stays only if something followed it, since only then has it passed the input guard."""
+    start = next((index for index, each in enumerate(stored) if each.id == opening_id(turn.id)), len(stored))
+    if stored[start + 1 :]:
+        return stored[: start + 1]
+    return [*stored[:start], HumanMessage("(A message was lost here to an error.)", id=opening_id(turn.id))]
+
+
+def _title(action: Action, mask: Callable[[str], str]) -> str:
+    with suppress(Exception):  # masking may be the very thing that fails
+        return mask(action.title)
+    return action.tool
+
+
+def _account(actions: list[Action], name_of: Callable[[Action], str]) -> str:
+    """What ran and what did not. It quotes no tool, so it may stand in a channel and in the model's thread."""
+    lines = [say("Sorry, something keeps going wrong on my side, so I gave up on that message. The admins know.")]
+    listed = [action for action in actions if action.writes or action.state != "done"]
+    lines += [f"• {action.ref} · {name_of(action)}: {_fate_of(action)}" for action in listed]
+    if not listed:
+        return "\n".join([*lines, say("Nothing was changed. Send it again, or try a new thread.")])
+    return "\n".join([*lines, say("Nothing else was changed. Ask again only for what is missing.")])
+
+
+def _fate_of(action: Action) -> str:
+    match action.state:
+        case "done":
+            return say("It ran.")
+        case "failed":
+            return say("It failed.")
+        case "pending":
+            return say("It still waits for approval, and runs if it is approved.")
+        case "approved":
+            return say("It is approved, and still waits to start.")
+        case "running" | "unknown":
+            return say("It was sent, and it is not yet known whether it ran.")
+    return say("It did not run.")

@@ -1,0 +1,24 @@
+"""Which calls of a model's reply must have succeeded before a later one starts."""
+
+from collections.abc import Mapping
+from itertools import takewhile
+
+from langchain_core.messages import AIMessage
+
+from agent.messages import key_of
+from countersign.conversations.thread import MY_REQUESTS
+from countersign.ledger.action import Action
+from countersign.ledger.rules.write_order import Earlier
+from countersign.tools.protocol import Tools
+
+
+def only_reads(tool: str | None, tools: Tools) -> bool:
+    spec = tools.specs.get(tool or "")
+    return tool == MY_REQUESTS or bool(spec and spec.read_only)
+
+
+def earlier_writes(reply: AIMessage, key: str, actions: Mapping[str, Action], tools: Tools) -> Earlier:
+    """The writes before the call with this key. One that could not be parsed has no place, and counts."""
+    before = takewhile(lambda call: key_of(reply, call) != key, reply.tool_calls)
+    unparsed = [None for call in reply.invalid_tool_calls if not only_reads(call["name"], tools)]
+    return [*unparsed, *(actions.get(key_of(reply, call)) for call in before if not only_reads(call["name"], tools))]
