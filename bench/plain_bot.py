@@ -43,7 +43,8 @@ def wire(agent):
 
     @app.event("message")
     async def on_message(event, client):
-        await advance(client, f"{event['channel']}:{event['ts']}", {"messages": [("user", event["text"])]})
+        thread = f"{event['channel']}:{event.get('thread_ts', event['ts'])}"
+        await advance(client, thread, {"messages": [("user", event["text"])]})
 
     @app.action("ok")
     async def on_approve(ack, body, client):

@@ -46,6 +46,7 @@ class Bedrock:
         self.complaints = []
         self.failures = deque()
         self.script = deque()  # for each of the next answers, its calls: (tool, arguments)
+        self.answer = lambda body: _answer(body["messages"][-1])  # the content of an answer that is not scripted
         self.stop_reasons = deque()  # for each of the next answers, in place of the usual one
         self.takes_citations = True
         self.window = None  # the most bytes that the messages of a request may have
@@ -99,7 +100,7 @@ class Bedrock:
             return _error(failure, "The test asked for this.")
         await asyncio.sleep(self.delay)
 
-        content = _calls(self.script.popleft()) if self.script else _answer(body["messages"][-1])
+        content = _calls(self.script.popleft()) if self.script else self.answer(body)
         if self.thinks:
             content = [bedrock_prefix.thinking_after(blocks, self.account), *content]
         usage, price = self.cache.bill(blocks, model)
