@@ -11,6 +11,7 @@ from sandbox.mrkdwn import Json
 Rule = Callable[[Any, str], Iterator[str]]
 
 MESSAGE_CHARACTERS = 13_200  # Undocumented; where people report msg_blocks_too_long.
+TABLE_CHARACTERS = 10_000  # Reported, over all of its cells.
 VIEW_BYTES = 250_000
 
 
@@ -31,6 +32,11 @@ def _string(most: int | None = None, least: int = 1, pattern: str | None = None)
 def _boolean(value: Any, at: str) -> Iterator[str]:
     if not isinstance(value, bool):
         yield f"{at}: must be true or false"
+
+
+def _number(value: Any, at: str) -> Iterator[str]:
+    if type(value) not in (int, float):
+        yield f"{at}: must be a number"
 
 
 def _integer(least: int = 0, most: int = 2**53) -> Rule:
@@ -147,7 +153,7 @@ _SPAN = _typed(
     usergroup=_Object({"usergroup_id": _ID}, _STYLED),
     channel=_Object({"channel_id": _ID}, _STYLED),
     broadcast=_Object({"range": _string(pattern="here|channel|everyone")}, _STYLED),
-    emoji=_Object({"name": _string()}, {"unicode": _string()}),
+    emoji=_Object({"name": _string(pattern=r"[\w+'-]+(::skin-tone-[2-6])?")}, {"unicode": _string()}),
     date=_Object({"timestamp": _integer(), "format": _string()}, _STYLED | {"fallback": _string(), "url": _string()}),
 )
 _BORDER = {"border": _integer(0, 1)}
@@ -176,12 +182,19 @@ _LAYOUT = {
     "actions": _Object({"elements": _list(_BUTTON, 25)}, _NAMED),
     "rich_text": _Object({"elements": _list(_RICH_TEXT)}, _NAMED),
 }
+_CELL = _typed(
+    raw_text=_Object({"text": _string()}),
+    raw_number=_Object({"value": _number, "text": _string()}),
+    rich_text=_LAYOUT["rich_text"],
+)
+_COLUMN = _Object(optional={"align": _string(pattern="left|center|right"), "is_wrapped": _boolean})
+_TABLE = _Object({"rows": _list(_list(_CELL, 20), 100)}, _NAMED | {"column_settings": _list(_COLUMN, 20, least=0)})
 _INPUT_BLOCK = _Object(
     {"label": _plain(2000), "element": _INPUT},
     _NAMED | {"hint": _plain(2000), "optional": _boolean, "dispatch_action": _boolean},
 )
 _SURFACES = {
-    "message": _list(_typed(**_LAYOUT), 50, least=0),
+    "message": _list(_typed(**_LAYOUT, table=_TABLE), 50, least=0),
     "home": _list(_typed(**_LAYOUT), 100, least=0),
     "modal": _list(_typed(**_LAYOUT, input=_INPUT_BLOCK), 100, least=0),
 }
@@ -203,6 +216,8 @@ def problems(blocks: Any, surface: str = "message") -> list[str]:
     found = list(_repeats([block.get("block_id") for block in blocks], "/blocks", "block_id"))
     for index, block in enumerate(blocks):
         found += _contradictions(block, f"/blocks/{index}")
+    if sum(block["type"] == "table" for block in blocks) > 1:
+        found.append("/blocks: only_one_table_allowed")
     if surface == "message" and (size := _characters(blocks)) > MESSAGE_CHARACTERS:
         found.append(f"/blocks: hold {size} characters of text, and the limit is {MESSAGE_CHARACTERS} in all")
     return found
@@ -224,6 +239,8 @@ def view_problems(view: Any) -> list[str]:
 def _contradictions(block: Json, at: str) -> Iterator[str]:
     if block["type"] == "section" and not block.keys() & {"text", "fields"}:
         yield f"{at}: a section needs text or fields"
+    if block["type"] == "table" and (size := _characters(block)) > TABLE_CHARACTERS:
+        yield f"{at}: has {size} characters, and the limit is {TABLE_CHARACTERS} in a table"
     if block["type"] == "actions":
         yield from _repeats([button.get("action_id") for button in block["elements"]], at, "action_id")
     if options := (element := block.get("element", {})).get("options"):

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+from rich.emoji import Emoji
+
 from sandbox import mrkdwn
 from sandbox.directory import HOME_ZONE, Directory
 from sandbox.mrkdwn import Json
@@ -19,6 +21,7 @@ _EMOJI = {
     "information_source": "ℹ️", "leftwards_arrow_with_hook": "↩️", "lock": "🔒", "memo": "📝", "no_entry": "⛔",
     "no_entry_sign": "🚫", "pencil2": "✏️", "question": "❓", "rotating_light": "🚨", "speech_balloon": "💬",
     "thought_balloon": "💭", "warning": "⚠️", "white_check_mark": "✅", "x": "❌",
+    "large_green_circle": "🟢", "large_orange_circle": "🟠", "large_yellow_circle": "🟡",
 }  # fmt: skip
 _RICH_TEXT = {"rich_text_section": "paragraph", "rich_text_quote": "quote", "rich_text_preformatted": "preformatted"}
 
@@ -34,7 +37,8 @@ class Reader:
         return self.blocks(blocks) if blocks else self._mrkdwn(text, link_names, link_urls=True)
 
     def blocks(self, blocks: list[Json]) -> list[Json]:
-        return [self._block(block) for block in blocks]
+        """The nodes of some blocks. Slack draws a table last, wherever it stands among them."""
+        return [self._block(block) for block in sorted(blocks, key=lambda block: block["type"] == "table")]
 
     def _block(self, block: Json) -> Json:
         children: list[Json] = []
@@ -54,10 +58,23 @@ class Reader:
                 children = [self._button(block, element) for element in block["elements"]]
             case "rich_text":
                 children = [self._rich_text(element) for element in block["elements"]]
+            case "table":
+                children = [self._row(row, block.get("column_settings") or []) for row in block["rows"]]
             case "input":
                 children = [self._text(block[key]) for key in ("label", "hint") if key in block]
                 return {"kind": "input", "children": children, "block": block}
         return {"kind": block["type"], "children": children}
+
+    def _row(self, row: list[Json], columns: list[Json]) -> Json:
+        cells = []
+        for index, cell in enumerate(row):
+            if cell["type"] == "rich_text":
+                children = [self._rich_text(element) for element in cell["elements"]]
+            else:
+                children = [{"kind": "paragraph", "children": [{"kind": "text", "text": cell["text"]}]}]
+            align = columns[index].get("align") if index < len(columns) else None
+            cells.append({"kind": "cell", "children": children, "align": align})
+        return {"kind": "row", "children": cells}
 
     def _button(self, block: Json, button: Json) -> Json:
         node = {"kind": "button", "label": _with_emoji(button["text"]["text"]), "block_id": block.get("block_id")}
@@ -107,7 +124,8 @@ class Reader:
                 channel = self.directory.channels.get(element["channel_id"])
                 return {"kind": "mention", "text": f"#{channel.name if channel else element['channel_id']}"}
             case "emoji":
-                return {"kind": "text", "text": _with_emoji(f":{element['name']}:")}
+                name = element["name"].partition("::")[0]  # drawn without its skin tone
+                return {"kind": "text", "text": _EMOJI.get(name) or Emoji.replace(f":{name}:")}
             case "date":
                 return {"kind": "text", "text": self._date(element)}
         return {"kind": "text", "text": element["text"]}

@@ -3,7 +3,10 @@
 import { el } from "./dom.js";
 import { act, whileBusy } from "./server.js";
 
-const TAGS = { divider: "hr", quote: "blockquote", preformatted: "pre", bullet: "ul", ordered: "ol", item: "li" };
+const TAGS = {
+  divider: "hr", quote: "blockquote", preformatted: "pre", bullet: "ul", ordered: "ol", item: "li",
+  table: "table", row: "tr", cell: "td",
+};
 const STYLE_TAGS = { code: "code", bold: "strong", italic: "em", strike: "s" };
 const SAFE_URL = /^(https?|mailto|tel):/i;
 
@@ -13,6 +16,7 @@ export function draw(node, source) {
   const children = node.children.map((child) => draw(child, source));
   const element = el(`${TAGS[node.kind] ?? "div"}.${node.kind}`, {}, children);
   if (node.indent) element.style.setProperty("--indent", node.indent);
+  if (node.align) element.style.textAlign = node.align;
   if (node.offset) element.start = node.offset + 1;
   return element;
 }
