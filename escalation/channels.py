@@ -80,8 +80,8 @@ def microsoft_365_advice(error: Exception) -> str | None:
         return None
     return (
         "Microsoft 365 does not take a password for SMTP from this account. "
-        "Set SMTP_URL to your domain's MX host with no user, as in smtp://example-com.mail.protection.outlook.com:25. "
-        "That needs port 25, and an Exchange connector for this machine's IP address unless Direct Send is allowed. "
+        "Set SMTP_URL to your domain's MX host, on port 25 and with no user. "
+        "That needs an Exchange connector for this machine's IP address unless Direct Send is allowed. "
         "Or use a mail service that takes a password, such as Azure Communication Services or Amazon SES."
     )
 
