@@ -49,11 +49,15 @@ class TurnContext:
         masked, kinds = self.vault.mask(text, is_own=source == "message")
         if kinds:
             self.note("masked", source=source, **kinds)
+        await self.store_vault()
+        return masked
+
+    async def store_vault(self) -> None:
+        """Store the vault, if it has gained a token."""
         async with self._saving:
             if self.vault.has_news:
                 self.vault.has_news = False
                 await turns.save_vault(self.ledger.database, self.turn.conversation, self.vault.dump())
-        return masked
 
     def note(self, step: str, /, since: float | None = None, **detail: Any) -> None:
         """One line in the log and one step in the turn's trace. `since` is a `time.monotonic()`. Pass no content."""
@@ -61,8 +65,8 @@ class TurnContext:
             detail["tool"] = storable(detail["tool"])[:64]
         if since is not None:
             detail["ms"] = round((time.monotonic() - since) * 1000, 1)
-        for direction in ("input", "output") if step == "model_call" else ():
-            TOKENS.labels(detail["model"], direction).inc(detail[f"{direction}_tokens"])
+        for direction in ("input", "output", "cache_read", "cache_write") if step == "model_call" else ():
+            TOKENS.labels(detail["model"], direction).inc(detail.get(f"{direction}_tokens", 0))
         log.info(step, **{"conversation": self.turn.conversation, "turn": self.turn.id} | detail)
         self.steps.append({"at": self.ledger.clock.now().isoformat(), "step": step, "detail": detail})
 

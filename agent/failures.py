@@ -52,6 +52,16 @@ def blames_citations(error: Exception) -> bool:
     return "citation" in _complaint_in(error).lower()
 
 
+def blames_thinking(error: Exception) -> bool:
+    return not is_overflow(error) and bool(re.search("thinking|reasoning|signature", _complaint_in(error), re.I))
+
+
+def blames_caching(error: Exception) -> bool:
+    """Bedrock answers 403 where a model or an account may not cache, and 400 to a misplaced cache point."""
+    is_refusal = _status_of(error) == 403 or bool(_complaint_in(error))
+    return is_refusal and bool(re.search("prompt caching|cache.?point|cache_control", str(error), re.I))
+
+
 def is_timeout(error: Exception) -> bool:
     return isinstance(error, TimeoutError | ReadTimeoutError | ModelTimeoutError) or _status_of(error) == 408
 

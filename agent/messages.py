@@ -8,6 +8,8 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCal
 
 from countersign.db.database import storable
 
+_WRITES_BY_LIFETIME = ("ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
+
 
 def asked_in(request: ToolCallRequest) -> AIMessage:
     return next(message for message in reversed(request.state["messages"]) if isinstance(message, AIMessage))
@@ -46,9 +48,18 @@ def reply_in(response: ModelResponse[Any]) -> AIMessage:
     return message
 
 
+def with_metadata(reply: AIMessage, key: str, value: object) -> AIMessage:
+    """A copy with one more entry in its metadata, which is stored with the thread and never sent to a model."""
+    return reply.model_copy(update={"response_metadata": reply.response_metadata | {key: value}})
+
+
 def tokens_of(message: AIMessage) -> dict[str, int]:
-    usage = message.usage_metadata
-    return {
-        "input_tokens": usage["input_tokens"] if usage else 0,
-        "output_tokens": usage["output_tokens"] if usage else 0,
-    }
+    """A call's tokens by price. Those read from the provider's cache or written to it are not in `input_tokens`."""
+    if not (usage := message.usage_metadata):
+        return {"input_tokens": 0, "output_tokens": 0}
+    details: dict[str, Any] = dict(usage.get("input_token_details", {}))
+    read = details.get("cache_read") or 0
+    # Where a provider counts writes by lifetime, LangChain may or may not give their sum as well.
+    written = details.get("cache_creation") or sum(details.get(key) or 0 for key in _WRITES_BY_LIFETIME)
+    counts = {"input_tokens": usage["input_tokens"] - read - written, "output_tokens": usage["output_tokens"]}
+    return counts | ({"cache_read_tokens": read, "cache_write_tokens": written} if read or written else {})

@@ -6,6 +6,7 @@ from agent.context import Middleware
 from agent.judge import TIMEOUT_SECONDS, Judge
 from agent.middleware.adapting import Adapting
 from agent.middleware.approval import ApprovalMiddleware
+from agent.middleware.caching import Caching
 from agent.middleware.exact_values import ExactValues
 from agent.middleware.input_guard import InputGuard
 from agent.middleware.limits import TurnLimits
@@ -18,6 +19,7 @@ from agent.middleware.prompt import Prompt
 from agent.middleware.replay import Replay
 from agent.middleware.stopping import Stopping
 from agent.middleware.summaries import Summaries
+from agent.middleware.thinking import Thinking
 from agent.models import patience_with
 from countersign.calls.executor import Executor
 from countersign.calls.intake import Intake
@@ -45,6 +47,8 @@ def middleware_for(
         ExactValues(),  # above the step that gives each call an id of its own
         ModelErrors(tools, patience),  # only the model's own failures become an apology
         Pictures(guards.shows_pictures),  # below all that store, judge or log a message
-        Adapting(),  # next to the model, so that nothing else meets an adapted name
+        Adapting(),  # low, so that nothing that judges or stores a call meets an adapted name
+        Thinking(config.model.name),  # below all that change what the model reads
+        Caching(),  # its marks move with each request, and are no part of what thinking is bound to
         ApprovalMiddleware(intake, executor, judge),  # last, so that nothing can change or repeat a judged call
     ]

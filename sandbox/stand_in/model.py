@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from uuid import uuid4
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput, ModelProfile
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolCall, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
@@ -24,7 +24,8 @@ ASKS_STATUS = pattern(
 )
 DICTATION = pattern(r"^call +([\w-]+)([\s\S]*)")
 FORWARDING = pattern(r"(?m)^(?:.*:\n)?> ")  # the heading and the marks around a forwarded message
-TODAY = pattern(r"Today is \w+, (\d{4}-\d\d-\d\d)")  # in the bot's instructions
+CONTEXT_LINE = pattern(r"\A\[Context: It is .*\]\n")  # that the bot puts at the head of a message
+TODAY = pattern(r"It is \w+, (\d{4}-\d\d-\d\d)")
 A_WORD = pattern(r"[가-힣]|\b(?!KRW)[a-z]{3,}\b")
 
 
@@ -40,8 +41,8 @@ class Turn:
     def __init__(self, messages: list[BaseMessage], offered: list[str]) -> None:
         thread = [_typed(message) for message in messages if isinstance(message, HumanMessage)]
         last_words = next((text for text in reversed(thread) if A_WORD.search(text)), "")
-        instructions = " ".join(message.text for message in messages if isinstance(message, SystemMessage))
-        emails, days = EMAIL.findall(instructions), TODAY.findall(instructions)
+        context = "".join(line for message in messages for line in CONTEXT_LINE.findall(message.text))
+        emails, days = EMAIL.findall(context), TODAY.findall(context)
         self.today = date.fromisoformat(days[-1]) if days else None
         self.thread = thread
         self.voice = self.voice_type(korean=bool(HANGUL.search(last_words)))
@@ -165,9 +166,13 @@ class StandInModel(BaseChatModel):
         return self._generate(messages, **kwargs)
 
 
+def without_context(text: str) -> str:
+    return CONTEXT_LINE.sub("", text)
+
+
 def _typed(message: BaseMessage) -> str:
     """Without its files, in whose names and rows the rules would find amounts."""
-    words = FORWARDING.sub("", message.text).partition("\n\n[Attached file ")[0]
+    words = FORWARDING.sub("", without_context(message.text)).partition("\n\n[Attached file ")[0]
     return "" if words.startswith("📎 ") else words
 
 
@@ -181,7 +186,8 @@ def _outcomes(messages: list[BaseMessage]) -> list[Outcome]:
         elif isinstance(message, AIMessage):
             calls |= {call["id"]: call for call in message.tool_calls}
         elif isinstance(message, ToolMessage) and (call := calls.get(message.tool_call_id)):
-            outcomes.append(Outcome(call["name"], call["args"], message.text, failed=message.status == "error"))
+            result = without_context(message.text)
+            outcomes.append(Outcome(call["name"], call["args"], result, failed=message.status == "error"))
     return outcomes
 
 

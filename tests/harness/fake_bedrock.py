@@ -16,6 +16,7 @@ from aiohttp import web
 from jsonschema import Draft202012Validator
 
 from countersign.settings.agent_file import ModelSpec
+from sandbox.stand_in.model import without_context
 from tests.harness import bedrock_prefix
 
 STATUSES = {
@@ -33,7 +34,7 @@ REFUND = re.compile(r"^(refund|credit_\d+) (\d+) (\S+)(?: (.+))?$", re.MULTILINE
 
 
 class Bedrock:
-    def __init__(self, delay=0, thinks=False):
+    def __init__(self, delay=0, thinks=True):
         self.url = ""
         self.thinks = thinks  # whether each answer begins with a thinking block
         self.account = "first"  # thinking blocks are bound to it too, which no request shows
@@ -212,7 +213,9 @@ def _ids(message, kind):
 
 
 def _text_of(message):
-    return "\n".join([*_blocks(message, "text"), *map(json.dumps, _blocks(message, "json"))])
+    """Without the bot's context lines, of which two messages that the client has joined may hold one each."""
+    text = "\n".join([*_blocks(message, "text"), *map(json.dumps, _blocks(message, "json"))])
+    return "".join(map(without_context, text.splitlines(keepends=True)))
 
 
 def _error(name, message):

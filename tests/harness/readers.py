@@ -28,7 +28,7 @@ def watch_logs(readers):
 
 def read_prompts(readers, *models):
     for model in models:
-        for messages in getattr(model, "seen", ()):
+        for messages in getattr(model, "sent", ()):
             readers.show(MODEL, "a prompt", [[each.content, getattr(each, "tool_calls", [])] for each in messages])
 
 

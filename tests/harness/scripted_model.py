@@ -10,6 +10,8 @@ from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from pydantic import Field
 
+from sandbox.stand_in.model import without_context
+
 RANDOM_ID = re.compile(r"(id='|'id': ')(?:[a-z]+_)?[0-9a-f-]{32,36}'")
 
 
@@ -30,7 +32,8 @@ class ScriptedModel(BaseChatModel):
     """Plays its script: messages, exceptions, or events to wait for. Past the end, it repeats what it was told."""
 
     script: deque = Field(default_factory=deque)
-    seen: list = Field(default_factory=list)
+    sent: list = Field(default_factory=list)  # each request's messages
+    seen: list = Field(default_factory=list)  # the same without their context lines, which hold the time
     offered: list = Field(default_factory=list)
     complaints: list = Field(default_factory=list)
 
@@ -46,7 +49,8 @@ class ScriptedModel(BaseChatModel):
         raise AssertionError("The bot calls its model asynchronously.")
 
     async def _agenerate(self, messages, *_, **__):
-        self.seen.append(messages)
+        self.sent.append(messages)
+        self.seen.append(messages := [without_context_line(message) for message in messages])
         self.complaints += bedrock_complaints(messages)
         while self.script and isinstance(self.script[0], asyncio.Event):
             await self.script.popleft().wait()
@@ -63,7 +67,15 @@ class ScriptedModel(BaseChatModel):
     @property
     def everything_seen(self):
         """Less the random ids of messages and calls, in which a search for a few digits would now and then hit."""
-        return RANDOM_ID.sub(r"\1'", repr(self.seen))
+        return RANDOM_ID.sub(r"\1'", repr(self.sent))
+
+
+def without_context_line(message):
+    if isinstance(content := message.content, str):
+        content = without_context(content)
+    elif content and message.type == "human":
+        content = [content[0] | {"text": without_context(content[0]["text"])}, *content[1:]]
+    return message.model_copy(update={"content": content})
 
 
 def trailing_results(messages):
@@ -101,6 +113,7 @@ class ScriptedJudge(ScriptedModel):
     answers: dict = Field(default_factory=dict)
 
     async def _agenerate(self, messages, *_, **__):
+        self.sent.append(messages)
         self.seen.append(messages)
         if isinstance(failure := self.answers.get("failure"), Exception):
             raise failure

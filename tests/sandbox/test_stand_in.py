@@ -16,17 +16,16 @@ from sandbox.stand_in import SUGGESTIONS, StandInModel, replies
 TOOLS = ["issue_refund", "request_business_trip", "approve_business_trip", "assign_asset", "get_order", "get_asset"]
 TOOLS += ["get_employee", "search_employee", "list_team_members", "list_projects"]
 REFUNDED = json.dumps({"refund_id": "R002", "order_id": "C002", "amount": 40000, "reason": "x", "left": 200000})
+CONTEXT = "[Context: It is Tuesday, 2026-12-29T09:30+09:00 (Asia/Seoul). The user is Jiwoo ([MASKED_EMAIL_1]).]\n"
 
 
 class Thread:
     def __init__(self, tools=TOOLS, model=StandInModel):
         self.model = model().bind_tools([{"type": "function", "function": {"name": name}} for name in tools])
-        self.messages = [
-            SystemMessage("You are talking to Jiwoo Han ([MASKED_EMAIL_1]). Today is Tuesday, 2026-12-29.")
-        ]
+        self.messages = [SystemMessage("You help the staff.")]
 
     def say(self, text):
-        return self._next([HumanMessage(text)])
+        return self._next([HumanMessage(CONTEXT + text)])
 
     def answer(self, *texts, status="success"):
         pairs = zip(self.messages[-1].tool_calls, texts, strict=True)

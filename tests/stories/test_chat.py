@@ -22,9 +22,9 @@ async def test_a_dm_is_answered_in_its_thread_in_slacks_formatting(running):
 
 async def test_the_model_is_told_who_asks_and_their_date(running):
     await running.say("hello", ALEX)
-    system = running.model.seen[0][0].text
-    assert "Alex Rivera" in system
-    assert f"{running.clock.now().astimezone(ZoneInfo('America/Los_Angeles')):%Y-%m-%d}" in system
+    line = running.model.sent[0][-1].text
+    assert "Alex Rivera" in line
+    assert f"{running.clock.now().astimezone(ZoneInfo('America/Los_Angeles')):%Y-%m-%d}" in line
 
 
 async def test_a_thread_is_one_conversation_and_a_new_dm_another(running):

@@ -32,7 +32,7 @@ async def bedrock(world):
 
 
 def offered(bedrock):
-    return {tool["toolSpec"]["name"] for tool in bedrock.last_request["toolConfig"]["tools"]}
+    return {tool["toolSpec"]["name"] for tool in bedrock.last_request["toolConfig"]["tools"] if "toolSpec" in tool}
 
 
 async def test_an_odd_tool_keeps_its_own_names_everywhere_but_before_the_model(world, bedrock):
