@@ -1,17 +1,20 @@
 """What MCP's authorization spec asks of a client, and what is said of a server that breaks it."""
 
 import logging
+import ssl
 import traceback
 
 import httpx
 import pytest
+import trustme
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 from mcp.shared.auth import OAuthClientInformationFull
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse
 
 from countersign.settings.agent_file import McpServer
 from countersign.tools.http_client import NoToken
 from countersign.tools.oauth.grants import PendingLogin, begin_login, finish_login, refreshed, with_client_credentials
-from countersign.tools.oauth.transport import require_https
 from tests.harness.hosted_server import MACHINE, hosted_server
 from tests.tools.test_oauth import CALLBACK, agree, close, entry, hosted, log_in, logins, replica, skip  # noqa: F401
 
@@ -161,7 +164,20 @@ async def test_each_bad_answer_is_explained_without_a_secret(hosted, caplog):
         assert other.forms == []
 
 
-def test_a_server_with_https_has_nothing_sent_without_it():
-    require_https("https://login.example.com/token", "https://example.com/mcp")
-    with pytest.raises(NoToken, match="without https"):
-        require_https("http://login.example.com/token", "https://example.com/mcp")
+async def test_with_https_a_private_ca_is_named_and_nothing_goes_out_in_the_clear(hosted, tmp_path, monkeypatch):
+    async def describe(request):
+        return web.json_response({"resource": server.url, "authorization_servers": [hosted.issuer]})
+
+    ca, context, app = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), web.Application()
+    ca.issue_cert("127.0.0.1").configure_cert(context)
+    ca.cert_pem.write_to_path(tmp_path / "ca.pem")
+    app.router.add_get(OF_THE_RESOURCE, describe)
+    await (secure := TestServer(app)).start_server(ssl=context)
+    async with secure:
+        server = McpServer(url=str(secure.make_url("/mcp")), oauth=MACHINE | {"issuer": hosted.issuer})
+        with pytest.raises(NoToken, match="set EXTRA_CA_CERTS"):
+            await with_client_credentials(server)
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        with pytest.raises(NoToken, match="without https"):
+            await with_client_credentials(server)
+    assert hosted.forms == []

@@ -65,7 +65,7 @@ async def request_token(registration: Registration, grant_type: str, **form: Any
                 raise NoToken(
                     "Its authorization server gave no usable token. Check its `oauth` in agent.yaml."
                 ) from None
-    return Login(**dict(registration) | {"tokens": tokens, "obtained_at": asked_at})
+    return Login.model_validate(dict(registration) | {"tokens": tokens, "obtained_at": asked_at})
 
 
 def _unless_refused(response: httpx2.Response, what: str) -> httpx2.Response:
