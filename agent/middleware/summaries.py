@@ -14,6 +14,7 @@ from langgraph.types import Command
 
 from agent.context import CallModel, Middleware, TurnContext
 from agent.failures import ending_of, is_overflow
+from agent.files import pictures_of
 from agent.judge import as_script
 from agent.messages import fixed_reply, this_turn, tokens_of
 from agent.middleware.limits import what_ran
@@ -124,7 +125,7 @@ async def _with_summary(context: TurnContext, messages: list[AnyMessage], cut: i
 
 
 def _why_it_overflows(messages: Sequence[AnyMessage]) -> str:
-    if _tokens(messages) > SHORT_THREAD_TOKENS:
+    if _tokens(messages) > SHORT_THREAD_TOKENS or any(map(pictures_of, messages)):
         return say("This is more than the model can read at once, even shortened. Ask for less at a time.")
     return say("My tools and instructions leave the model no room to read this. Ask an admin to offer me fewer tools.")
 
