@@ -17,6 +17,7 @@ from sandbox.mrkdwn import Json
 from sandbox.workspace import Workspace
 
 MOST_SOCKETS = 10
+LARGEST_FRAME = 20_480  # bytes, from the app
 NO_ANSWER = "The app did not answer. Try again."
 
 
@@ -50,6 +51,10 @@ class Delivery:
         try:
             async for frame in socket:
                 if frame.type is aiohttp.WSMsgType.TEXT:
+                    if (size := len(frame.data.encode())) > LARGEST_FRAME:
+                        self.workspace.refusals.append(f"Socket Mode: a frame of {size} bytes, over {LARGEST_FRAME}")
+                        await socket.close(code=aiohttp.WSCloseCode.MESSAGE_TOO_BIG)
+                        break
                     answer = frame.json()
                     if (ack := self._acks.get(answer.get("envelope_id"))) and not ack.done():
                         ack.set_result(answer.get("payload") or {})

@@ -13,6 +13,7 @@ class File:
     preview: bytes = field(default=b"", repr=False)  # the JPEG that Slack makes of a picture
     overrides: Json = field(default_factory=dict)  # what Slack says of it, in place of the usual
     moved_to: str = ""  # where its address redirects
+    is_stub: bool = False  # a message names it by id alone, as in Slack Connect
     # Slack gives it these.
     id: str = ""
     url: str = ""
@@ -22,6 +23,10 @@ class File:
     @property
     def mimetype(self) -> str:
         return mimetypes.guess_type(self.name)[0] or "application/octet-stream"
+
+    def in_a_message(self) -> Json:
+        stub = {"id": self.id, "mode": "file_access", "file_access": "check_file_info", "created": 0, "user": ""}
+        return stub if self.is_stub else self.wire()
 
     def wire(self) -> Json:
         file = {"id": self.id, "name": self.name, "mimetype": self.mimetype, "size": len(self.data)}

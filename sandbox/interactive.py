@@ -4,6 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
 from typing import Any
 
 from sandbox import blockkit, forms, mrkdwn
@@ -40,10 +41,20 @@ class InteractiveWorkspace(Workspace):
         self, user: str, text: str, thread: Message | str | None = None, files: Sequence[File] = ()
     ) -> Message:
         """Type to the bot. It returns after the first attempt at delivery; `acked` follows the retries too."""
-        message = self.post(self.dm(user), user, mrkdwn.encode(text), thread_ts_of(thread), files=list(files))
+        return await self.send_raw(user, mrkdwn.encode(text), thread, files=list(files))
+
+    async def send_raw(self, user: str, text: str, thread: Message | str | None = None, **details: Any) -> Message:
+        """Send a DM whose text is already in Slack's encoding. `details` are fields of `Message`."""
+        message = self.post(self.dm(user), user, text, thread_ts_of(thread), **details)
         message.event = _callback(message.wire() | _in_dm(message.channel, message.ts))
         await self._announce(message.event, message)
         return message
+
+    async def paste(
+        self, user: str, text: str, rows: Sequence[Sequence[str]], thread: Message | str | None = None
+    ) -> Message:
+        """Paste spreadsheet cells into a DM. They travel in an attachment, and not in the text."""
+        return await self.send_raw(user, mrkdwn.encode(text), thread, attachments=[_pasted(rows)])
 
     async def send_in(
         self, where: str, user: str, text: str, thread: Message | str | None = None, files: Sequence[File] = ()
@@ -59,13 +70,18 @@ class InteractiveWorkspace(Workspace):
         """Share a message with the bot, by DM."""
         shared = {"is_share": True, "is_msg_unfurl": True, "channel_id": original.channel, "ts": original.ts}
         shared |= {"author_id": original.user, "author_name": self.people[original.user].name, "text": original.text}
-        message = self.post(self.dm(user), user, self._encode(comment), attachments=[shared])
-        message.event = _callback(message.wire() | _in_dm(message.channel, message.ts))
-        await self._announce(message.event, message)
-        return message
+        if original.blocks:
+            source = {"team": TEAM_ID, "channel": original.channel, "ts": original.ts}
+            shared["message_blocks"] = [source | {"message": {"blocks": original.blocks}}]
+        if original.files:
+            shared["files"] = [file.in_a_message() for file in original.files]
+        return await self.send_raw(user, self._encode(comment), attachments=[shared])
 
-    async def edit_message(self, message: Message, text: str) -> bool:
+    async def edit_message(self, message: Message, text: str, rows: Sequence[Sequence[str]] = ()) -> bool:
+        """`rows` take the place of the cells that were pasted into it."""
         before = message.wire()
+        if rows:
+            message.attachments = [_pasted(rows)]
         message.rewrite(self._encode(text), [])
         message.edited_ts = self.next_ts()
         self.changed(message)
@@ -184,14 +200,22 @@ class InteractiveWorkspace(Workspace):
         return await self.delivery.send(payload, socket=socket) is not None
 
     async def command(self, user: str, text: str) -> Message | None:
-        """Type `/countersign text` in the DM. The result is the answer that came with the ack, if one came."""
+        """Type `/countersign text` in the DM. The result is the answer, from the ack or through the response URL."""
         text, channel = mrkdwn.encode(text), self.dm(user)
         for person in self.people.values():
             named = f"@(?:{re.escape(person.name)}|{re.escape(person.handle)})"
             text = re.sub(rf"(?<![\w<]){named}\b", f"<@{person.id}|{person.handle}>", text, flags=re.IGNORECASE)
         typed = {"command": "/countersign", "text": text, "user_id": user, "channel_id": channel.id, "team_id": TEAM_ID}
-        if not (ack := await self.delivery.send(typed)):
+        unposted = Message(self.reader(user), channel.id, self.next_ts(), user, text)
+        self.triggers[trigger_id := new_id("trigger")] = trigger = Trigger(user, unposted)
+        typed |= {"trigger_id": trigger_id, "response_url": f"{self.url}/respond/{trigger_id}"}
+        if (ack := await self.delivery.send(typed)) is None:
             return None
+        if not ack:
+            with suppress(TimeoutError):
+                await self.until(lambda: trigger.responses, self.ack_timeout)
+            later = (each for each in self.messages(user) if each.visible_to == user and each.ts > unposted.ts)
+            return next(later, None)
         if found := blockkit.problems(ack.get("blocks", [])):
             self.refusals.append(f"/countersign {text}: {found}")
         blocks = with_ids(ack.get("blocks", []))
@@ -256,6 +280,12 @@ class InteractiveWorkspace(Workspace):
             # Slack does not keep ephemeral messages, so it cannot send one back.
             **({} if message.visible_to else {"message": message.wire()}),
         }
+
+
+def _pasted(rows: Sequence[Sequence[str]]) -> Json:
+    """An empty cell is null."""
+    cells = [[{"type": "raw_text", "text": cell} if cell else None for cell in row] for row in rows]
+    return {"id": 1, "fallback": "[no preview available]", "blocks": [{"type": "table", "rows": cells}]}
 
 
 def _in_dm(channel: str, ts: str) -> Json:

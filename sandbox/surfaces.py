@@ -71,7 +71,8 @@ class Message:
     metadata: Json | None = None
     visible_to: str | None = None  # The one person who sees an ephemeral message.
     files: list[File] = field(default_factory=list)
-    attachments: list[Json] = field(default_factory=list)  # Forwarded messages, and previews of links.
+    attachments: list[Json] = field(default_factory=list)  # Forwarded messages, pasted cells, previews of links.
+    through_app: str | None = None  # The id of an app that sent it in a person's name.
     link_names: bool = False
     may_unfurl: bool = True
     edited: bool = False
@@ -139,8 +140,10 @@ class Message:
             message["bot_id"] = f"B{author.id[1:]}"
         else:
             message["team"] = author.team_id
+        if self.through_app:
+            message |= {"app_id": self.through_app, "bot_id": f"B{self.through_app[1:]}"}
         if self.files:
-            message |= {"subtype": "file_share", "files": [file.wire() for file in self.files]}
+            message |= {"subtype": "file_share", "files": [file.in_a_message() for file in self.files]}
         if self.edited_ts:
             message["edited"] = {"user": self.user, "ts": self.edited_ts}
         if self.metadata:

@@ -100,6 +100,7 @@ class _Command(BaseModel):
     command: str
     user_id: Id
     text: str | None = None
+    response_url: str | None = None
 
 
 class _Challenge(BaseModel):

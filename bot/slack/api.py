@@ -83,7 +83,13 @@ class SlackApi:
 
     async def replace(self, response_url: str, text: str, blocks: list[dict[str, Any]]) -> None:
         """The only way to change a message that one person alone sees. Slack allows it five times a click."""
-        message = {"text": text, "blocks": blocks, "replace_original": True}
+        await self._post_to(response_url, {"text": text, "blocks": blocks, "replace_original": True})
+
+    async def respond(self, response_url: str, text: str, blocks: list[dict[str, Any]]) -> None:
+        """Answer a command after its ack. Only the person who typed it sees the answer."""
+        await self._post_to(response_url, {"text": text, "blocks": blocks, "response_type": "ephemeral"})
+
+    async def _post_to(self, response_url: str, message: dict[str, Any]) -> None:
         try:
             async with self._session.post(response_url, json=message, proxy=slack_proxy(response_url)) as answer:
                 body = await answer.read()

@@ -1,22 +1,28 @@
 """The Socket Mode connection."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
-from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
-from slack_bolt.async_app import AsyncApp
+from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
+from slack_sdk.socket_mode.async_client import AsyncBaseSocketModeClient
+from slack_sdk.socket_mode.request import SocketModeRequest
+from slack_sdk.socket_mode.response import SocketModeResponse
 
-from bot.slack.api import slack_proxy
+from bot.slack.api import SlackApi, slack_proxy
+from bot.slack.large_answers import send_rest, split_answer
 
 PING_SECONDS = 3
 GOODBYE_SECONDS = 1
 
 
 @asynccontextmanager
-async def open_socket(app: AsyncApp, app_token: str) -> AsyncIterator[SocketModeClient]:
-    client = AsyncSocketModeHandler(app, app_token, ping_interval=PING_SECONDS).client
+async def open_socket(app: AsyncApp, api: SlackApi, app_token: str) -> AsyncIterator[SocketModeClient]:
+    client = SocketModeClient(app_token, logger=app.logger, web_client=app.client, ping_interval=PING_SECONDS)
+    client.socket_mode_request_listeners.append(partial(_answer, app, api))
     forgetting = asyncio.create_task(_forget_addresses(client))
     try:
         # Asked here because connecting retries a bad token for ever, and says little.
@@ -27,6 +33,19 @@ async def open_socket(app: AsyncApp, app_token: str) -> AsyncIterator[SocketMode
     finally:
         forgetting.cancel()
         await _close(client)
+
+
+async def _answer(app: AsyncApp, api: SlackApi, client: AsyncBaseSocketModeClient, request: SocketModeRequest) -> None:
+    """Run the listener and send its ack. Every ack passes here, so none can be too large for the socket."""
+    response = await app.async_dispatch(AsyncBoltRequest(mode="socket_mode", body=request.payload))
+    if response.status != 200:
+        return
+    is_json = response.headers["content-type"][0].startswith("application/json")
+    answer = json.loads(response.body) if is_json else {"text": response.body} if response.body else None
+    in_the_ack, rest = split_answer(request.envelope_id, answer)
+    await client.send_socket_mode_response(SocketModeResponse(request.envelope_id, in_the_ack))
+    if rest:
+        await send_rest(api, request.payload, rest)
 
 
 async def _close(client: SocketModeClient) -> None:

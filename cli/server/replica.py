@@ -23,6 +23,7 @@ from bot.listeners.messages import Messages
 from bot.listeners.rehearsal import listen_for_rehearsal
 from bot.listeners.remarks import Remarks
 from bot.listeners.stop import listen_for_stop
+from bot.slack.api import SlackApi
 from bot.slack.socket_mode import open_socket
 from cli.server import memory, outage_news
 from cli.server.agent_watch import AgentWatch
@@ -114,7 +115,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         health = Health(core.ledger, outside.locks, workers, watchers.sweep)
         await stack.enter_async_context(outside.database.listener.running())
         await upgrade_wait.close()
-        url = await _take_requests(setup.settings, app, gateway, health, stack)
+        url = await _take_requests(setup.settings, app, outside.api, gateway, health, stack)
         log.info("ready", url=url, tools=len(outside.servers.specs))
         yield Replica(
             url=url,
@@ -213,12 +214,12 @@ def _slack_app(settings: Settings, outside: Outside, core: Core, home: Home) -> 
 
 
 async def _take_requests(
-    settings: Settings, app: AsyncApp, gateway: Gateway, health: Health, stack: AsyncExitStack
+    settings: Settings, app: AsyncApp, api: SlackApi, gateway: Gateway, health: Health, stack: AsyncExitStack
 ) -> str:
     """Open the port and, in Socket Mode, the socket. The result is the port's address."""
     app_token = settings.slack_app_token
     await stack.enter_async_context(gateway.running())
     url = await stack.enter_async_context(serve_web(settings, health, app if app_token is None else None, gateway))
     if app_token:
-        health.socket = await stack.enter_async_context(open_socket(app, app_token.get_secret_value()))
+        health.socket = await stack.enter_async_context(open_socket(app, api, app_token.get_secret_value()))
     return url
