@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from zoneinfo import ZoneInfo
 
-from countersign.conversations import trace, turns
+from countersign.conversations import mentions, trace, turns
 from countersign.conversations.thread import load_thread
 from countersign.db.database import Session
 from countersign.db.job import TryLater
@@ -141,6 +141,7 @@ class LevelContext:
             if answer and first_result is not None and turn >= first_result:
                 answer = say("(Left out, since it may repeat a tool's result.)")
             if turn not in private:
+                asked = await mentions.named(self._directory, asked, action.requester)
                 exchanges.append((asked, "" if knows_more else answer))
         return exchanges
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from countersign.text.tables import cells_of, row_line
+
 Format = Literal["pdf", "xlsx", "docx"]
 Fault = Literal["too_long", "too_heavy", "unpacks_too_large", "encrypted", "scanned", "broken"]
 
@@ -39,9 +41,6 @@ class Document:
         """A line for each row that is not empty, with `|` between its cells."""
         self.tables.append(table := [])
         for row in rows:
-            cells = [" ".join(cell.split()) for cell in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                self.add("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
+            if cells := cells_of(row):
+                self.add(row_line(cells))
                 table.append(cells)

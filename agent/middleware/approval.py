@@ -21,6 +21,7 @@ from countersign.calls.intake import Intake
 from countersign.calls.outcome_text import fault_text, outcome_text
 from countersign.calls.proposal import InvalidArguments, Proposal, UnknownTool
 from countersign.conversations.lead_up import lead_up
+from countersign.conversations.mentions import named
 from countersign.conversations.thread import MY_REQUESTS, load_thread
 from countersign.ledger.action import NOT_SENT, OPEN
 from countersign.ledger.audience import Thread, ThreadMessage
@@ -76,14 +77,17 @@ class ApprovalMiddleware(Middleware):
         context, message, tool = context_of(request), asked_in(request), request.tool_call["name"]
         thread = await _thread_so_far(context)
         earlier = await lead_up(context.ledger.database, context.turn, tool, thread)
-        for quoted in (*earlier.values(), context.turn.text):
+        directory, writer = context.ledger.directory, context.turn.requester
+        earlier = {turn: await named(directory, text, writer) for turn, text in earlier.items()}
+        words = await named(directory, context.turn.text, writer)
+        for quoted in (*earlier.values(), words):
             await context.vault.search_ahead(quoted)
         return Proposal(
             tool,
             request.tool_call["args"],
             context.requester,
             call_key(request),
-            request=context.turn.text,
+            request=words,
             reason=message.text,
             lead_up=earlier,
             thread=thread,

@@ -55,7 +55,7 @@ class FileCopies:
         for file in files:
             try:
                 content = await self._files.download(file.id, LARGEST_COPY)
-                copies[file] = await self._files.upload(file.name, content.data)
+                copies[file] = await self._files.upload((await self._files.describe(file)).name, content.data)
             except Unavailable as failure:
                 failures[file] = failure
         try:

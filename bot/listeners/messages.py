@@ -6,16 +6,17 @@ from contextlib import suppress
 from slack_bolt.async_app import AsyncApp
 
 from bot.listeners.acknowledge import OUTAGES, Payload
+from bot.listeners.message_text import read_message, without_previews
 from bot.slack.api import SlackApi
 from bot.slack.directory import SlackDirectory
 from bot.slack.files import attachments_in
-from bot.views.mrkdwn import decode
-from countersign.conversations import edits, turns
+from countersign.conversations import edits, through_apps, turns
+from countersign.ledger import outbox
 from countersign.ledger.conversation_ids import conversation_id
 from countersign.ledger.ledger import Ledger
 from countersign.text.i18n import say
 
-TYPED_BY_A_PERSON = (None, "file_share", "thread_broadcast")
+TYPED_BY_A_PERSON = (None, "file_share", "thread_broadcast", "me_message")
 SLACK_ITSELF = ("USLACKBOT", "USLACK")  # their messages carry no `bot_id`
 
 
@@ -56,23 +57,24 @@ class Messages:
         conversation = _conversation(event["channel"], before)
         if not after or after.get("subtype") == "tombstone":  # which is left of a message that has replies
             await edits.delete(self._ledger.database, conversation, before["ts"])
-        elif after.get("edited") and after.get("text") != before.get("text"):  # a preview changes only `attachments`
+        elif after.get("edited") and self._text_of(without_previews(after)) != self._text_of(without_previews(before)):
             await edits.edit(self._ledger.database, conversation, before["ts"], self._text_of(after))
 
     async def _receive(self, conversation: str, message: Payload) -> None:
-        await turns.receive(
-            self._ledger.database,
-            conversation,
-            message["ts"],
-            message["user"],
-            self._text_of(message),
-            self._ledger.clock.now(),
-            attachments_in(message),
-        )
+        database, now, ts, user = self._ledger.database, self._ledger.clock.now(), message["ts"], message["user"]
+        is_from_app = bool(message.get("bot_id") or message.get("app_id"))
+        if is_from_app and not (
+            (await self._directory.person(user)).is_member and await through_apps.admit(database, user, ts, now)
+        ):
+            return  # in silence, since a bot might answer whatever is said to it
+        read = read_message(message, self._mention)
+        await turns.receive(database, conversation, ts, user, read.text, now, attachments_in(message), is_from_app)
+        if read.unread:
+            notice = say("I could not read these in your message: {parts}.", parts=", ".join(read.unread))
+            await outbox.tell(database, conversation, f"unread:{ts}", notice)
 
     def _text_of(self, message: Payload) -> str:
-        typed = decode(self._mention.sub("", message.get("text") or ""))
-        return "\n\n".join(filter(None, [typed, *map(_forwarded, message.get("attachments") or [])]))
+        return read_message(message, self._mention).text
 
     async def _point_to_dm(self, mention: Payload) -> None:
         reader = {"channel": mention["channel"], "user": mention["user"], "thread_ts": mention.get("thread_ts")}
@@ -82,8 +84,8 @@ class Messages:
 
 
 def _is_typed(message: Payload) -> bool:
-    is_a_persons = message.get("user") not in (None, *SLACK_ITSELF) and not message.get("bot_id")
-    return is_a_persons and message.get("subtype") in TYPED_BY_A_PERSON
+    """Whether it has a writer, and is no system message. The writer may still be a bot's user."""
+    return message.get("user") not in (None, *SLACK_ITSELF) and message.get("subtype") in TYPED_BY_A_PERSON
 
 
 def _is_dm(channel: str) -> bool:
@@ -93,13 +95,3 @@ def _is_dm(channel: str) -> bool:
 def _conversation(channel: str, message: Payload) -> str:
     speaker = None if _is_dm(channel) else message["user"]
     return conversation_id(channel, message.get("thread_ts") or message["ts"], speaker)
-
-
-def _forwarded(attachment: Payload) -> str:
-    """The message that it holds, as a quotation. Nothing for the preview of a web page."""
-    text = decode("\n".join(filter(None, map(attachment.get, ("pretext", "title", "text"))))).strip()
-    if not text or not (attachment.get("is_share") or attachment.get("is_msg_unfurl")):
-        return ""
-    author = " ".join((attachment.get("author_name") or attachment.get("author_subname") or "").split())
-    heading = say("Forwarded from {author}:", author=author) if author else say("Forwarded:")
-    return "\n".join([heading, *(f"> {line}" for line in text.splitlines())])

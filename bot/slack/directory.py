@@ -61,6 +61,13 @@ class SlackDirectory:
     async def groups(self) -> Mapping[str, Collection[str]]:
         return await self._remembered("groups", FOR_DECIDING, self._fetch_groups)
 
+    async def group_handle(self, group: str) -> str:
+        return (await self._remembered("handles", FOR_ASKING, self._fetch_handles, or_stale=True)).get(group, "")
+
+    async def channel_name(self, channel: str, reader: str) -> str:
+        name, members = await self._remembered(f"channel:{channel}", FOR_DECIDING, self._fetch_channel)
+        return name if members is None or reader in members else ""
+
     async def on_call(self, schedule: str) -> Collection[str] | None:
         return await self._on_call(schedule) if self._on_call else None
 
@@ -161,12 +168,28 @@ class SlackDirectory:
         )
 
     async def _fetch_groups(self, _: str) -> dict[str, list[str]]:
+        return {f"@{group['handle'].lower()}": group.get("users") or [] for group in await self._list_groups()}
+
+    async def _fetch_handles(self, _: str) -> dict[str, str]:
+        return {group["id"]: group["handle"] for group in await self._list_groups()}
+
+    async def _list_groups(self) -> list[dict[str, Any]]:
         try:
             answer = await self._api.call("usergroups_list", include_users=True, team_id=self._workspace.team_id)
         except SlackRefused as refusal:
             log.warning("slack_refused", error=refusal.error, fix="User groups need a paid plan and usergroups:read.")
-            return {}
-        return {f"@{group['handle'].lower()}": group.get("users") or [] for group in answer["usergroups"]}
+            return []
+        return list(answer["usergroups"])
+
+    async def _fetch_channel(self, key: str) -> tuple[str, set[str] | None]:
+        """Its name, and its members if it is private."""
+        channel = key.removeprefix("channel:")
+        try:
+            found = (await self._api.call("conversations_info", channel=channel))["channel"]
+            members = self._api.pages("conversations_members", "members", channel=channel)
+            return found.get("name", ""), {user async for user in members} if found.get("is_private") else None
+        except SlackRefused:
+            return "", None
 
     async def _fetch_channels(self, _: str) -> dict[str, str]:
         """The bot's own. Those of a large workspace are too many to list within the rate limit."""

@@ -24,12 +24,12 @@ _TROUBLES: dict[str, Trouble] = {"file_not_found": "gone", "file_deleted": "gone
 
 
 def attachments_in(message: Mapping[str, Any]) -> list[Attachment]:
-    """Slack leaves out all but the id of a file that it is still checking."""
-    return [
-        Attachment(file["id"], storable(file.get("name") or file["id"])[:LONGEST_NAME], file.get("mimetype") or "")
-        for file in message.get("files") or []
-        if file.get("id")
-    ]
+    """A message's files. Some come as an id alone, as in Slack Connect, and `describe` completes those."""
+    return [_attachment(file) for file in message.get("files") or [] if file.get("id")]
+
+
+def _attachment(file: Mapping[str, Any]) -> Attachment:
+    return Attachment(file["id"], storable(file.get("name") or file["id"])[:LONGEST_NAME], file.get("mimetype") or "")
 
 
 def is_slacks(url: URL, api_url: URL) -> bool:
@@ -42,6 +42,12 @@ class SlackFiles:
     def __init__(self, api: SlackApi, session: aiohttp.ClientSession) -> None:
         self._api = api
         self._session = session
+
+    async def describe(self, file: Attachment) -> Attachment:
+        if not file.is_stub:
+            return file
+        with _failures_as_unavailable():
+            return _attachment((await self._api.call("files_info", file=file.id))["file"])
 
     async def download(self, file_id: str, limit: int, picture_types: tuple[str, ...] = ()) -> Content:
         with _failures_as_unavailable():

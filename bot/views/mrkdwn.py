@@ -12,17 +12,23 @@ _LINKABLE = re.compile(r":(?=//)|(?<=[\w-])\.(?=[^\W\d_]{2})")  # Slack links a 
 MENTION = r"<@(\w+)(?:\|[^>]*)?>"  # as Slack sends one
 
 
-def decode(slack_text: str) -> str:
-    """An incoming message as its writer typed it."""
-    return _TOKEN.sub(_typed, slack_text).replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+def decode(slack_text: str, keeps_ids: bool = False) -> str:
+    """An incoming message as its writer typed it.
+
+    With `keeps_ids`, a person, or a channel or group that has no label, stays as `<@U1>` to be given its name later.
+    """
+    text = _TOKEN.sub(lambda token: _typed(token, keeps_ids), slack_text)
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
-def _typed(token: re.Match[str]) -> str:
+def _typed(token: re.Match[str], keeps_ids: bool) -> str:
     target, label = token.groups()
+    if keeps_ids and (target.startswith("@") or (target.startswith(("#", "!subteam^")) and not label)):
+        return f"<{target}>"
     if target.startswith("tel:"):  # the label is what was typed, which may be an order number
         return label or target.removeprefix("tel:")
     if target.startswith("@"):
-        return target
+        return f"@{label}" if label else target
     if target.startswith("#"):
         return f"#{label}" if label else target
     if target.startswith("!"):

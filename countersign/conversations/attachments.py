@@ -21,6 +21,11 @@ class Attachment:
     name: str
     mimetype: str
 
+    @property
+    def is_stub(self) -> bool:
+        """Whether its message gave only its id."""
+        return self.name == self.id and not self.mimetype
+
 
 @dataclass(frozen=True, repr=False)
 class Content:
@@ -55,6 +60,9 @@ class Unavailable(Exception):
 
 
 class FileSource(Protocol):
+    async def describe(self, file: Attachment) -> Attachment:
+        """The file with its name and type, which are looked up if it is a stub. Raises `Unavailable`."""
+
     async def download(self, file_id: str, limit: int, picture_types: tuple[str, ...] = ()) -> Content:
         """Raises `Unavailable`. A picture that is over `limit` bytes, or not of `picture_types`, comes as a preview."""
 

@@ -52,7 +52,14 @@ NO_RIDER = Rider()
 
 
 async def receive(
-    session: Session, conversation: str, ts: str, user: str, text: str, now: datetime, files: Sequence[Attachment]
+    session: Session,
+    conversation: str,
+    ts: str,
+    user: str,
+    text: str,
+    now: datetime,
+    files: Sequence[Attachment],
+    is_from_app: bool = False,
 ) -> None:
     """Store a message together with the job that answers it. A second delivery does nothing."""
     notice = ""
@@ -60,14 +67,17 @@ async def receive(
         text, notice = "", say("I can read {limit:,} characters in one message. Send less.", limit=LONGEST_MESSAGE)
     text = storable(text).strip()
     if not text and not notice:  # a turn with no text is closed, so the names stand in for it
-        text = " ".join(f"📎 {file.name}" for file in files)
+        text = " ".join("📎" if file.is_stub else f"📎 {file.name}" for file in files)
     if not text and not notice:
         notice = say("That message has no text that I can read.")
-    if not await _store_turn(session, conversation, ts, user, now, text, notice, files if text else ()) and text:
-        await _turn_away(session, conversation, ts, user, now)
+    is_stored = await _store_turn(
+        session, conversation, ts, user, now, text, notice, files if text else (), is_from_app
+    )
+    if text and not is_stored:
+        await _turn_away(session, conversation, ts, user, now, is_from_app)
 
 
-async def _turn_away(session: Session, conversation: str, ts: str, user: str, now: datetime) -> None:
+async def _turn_away(session: Session, conversation: str, ts: str, user: str, now: datetime, is_from_app: bool) -> None:
     """A message past the limit is stored without its text. Its writer is told once a minute, in whichever thread."""
     notice = say(
         "I take {limit} messages a minute, so I skip this one and any more that are over. "
@@ -76,8 +86,9 @@ async def _turn_away(session: Session, conversation: str, ts: str, user: str, no
     )
     await session.write(
         """WITH stored AS (
-               INSERT INTO turns (conversation, ts, requester, text, state, received_at)
-               VALUES (%(conversation)s, %(ts)s, %(user)s, '', 'closed', %(now)s) ON CONFLICT DO NOTHING RETURNING id
+               INSERT INTO turns (conversation, ts, requester, text, state, received_at, is_from_app)
+               VALUES (%(conversation)s, %(ts)s, %(user)s, '', 'closed', %(now)s, %(is_from_app)s)
+               ON CONFLICT DO NOTHING RETURNING id
            ), noticed AS (
                INSERT INTO outbox (audience, key, kind, text)
                SELECT %(conversation)s, 'limit:' || id, 'notice', %(notice)s FROM stored WHERE NOT EXISTS (
@@ -87,7 +98,7 @@ async def _turn_away(session: Session, conversation: str, ts: str, user: str, no
            )
            SELECT enqueue(%(jobs)s) FROM noticed""",
         {"conversation": conversation, "ts": ts, "user": user, "now": now, "notice": notice}
-        | {"since": now - timedelta(minutes=1)},
+        | {"since": now - timedelta(minutes=1), "is_from_app": is_from_app},
         [job("speak", conversation)],
     )
 
@@ -101,6 +112,7 @@ async def _store_turn(
     text: str,
     notice: str,
     files: Sequence[Attachment],
+    is_from_app: bool,
 ) -> bool:
     """False if it is stored already, or if it has text and its writer is past the limit."""
     follow_up = [job(task, conversation) for task, is_due in (("speak", notice), ("advance", text)) if is_due]
@@ -109,8 +121,8 @@ async def _store_turn(
                INSERT INTO conversations (id, requester, created_at) VALUES (%(conversation)s, %(user)s, %(now)s)
                ON CONFLICT DO NOTHING
            ), stored AS (
-               INSERT INTO turns (conversation, ts, requester, text, state, received_at, files)
-               SELECT %(conversation)s, %(ts)s, %(user)s, %(text)s::text, %(state)s, %(now)s, %(files)s
+               INSERT INTO turns (conversation, ts, requester, text, state, received_at, files, is_from_app)
+               SELECT %(conversation)s, %(ts)s, %(user)s, %(text)s::text, %(state)s, %(now)s, %(files)s, %(is_from_app)s
                WHERE %(text)s = '' OR %(limit)s > (
                    SELECT count(*) FROM turns WHERE requester = %(user)s AND received_at > %(since)s AND text <> '')
                ON CONFLICT DO NOTHING RETURNING id
@@ -120,7 +132,7 @@ async def _store_turn(
            )
            SELECT enqueue(%(jobs)s) FROM stored""",
         {"conversation": conversation, "ts": ts, "user": user, "text": text, "now": now, "notice": notice}
-        | {"files": Json([asdict(file) for file in files])}
+        | {"files": Json([asdict(file) for file in files]), "is_from_app": is_from_app}
         | {"state": "held" if text else "closed", "limit": MESSAGES_A_MINUTE, "since": now - timedelta(minutes=1)},
         follow_up,
     )

@@ -32,6 +32,12 @@ class Directory(Protocol):
     async def groups(self) -> Mapping[str, Collection[str]]:
         """User ids by "@handle", as of a minute ago at most."""
 
+    async def group_handle(self, group: str) -> str:
+        """The handle of the group with this id, without its "@". Empty if it is unknown."""
+
+    async def channel_name(self, channel: str, reader: str) -> str:
+        """The name of the channel with this id. Empty if it is unknown, or private and `reader` is not in it."""
+
     async def on_call(self, schedule: str) -> Collection[str] | None:
         """Emails, as of a minute ago at most. While PagerDuty is out of reach, the last known, and later None."""
 

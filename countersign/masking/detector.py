@@ -10,6 +10,7 @@ from countersign.masking.phones import phones_in
 from countersign.masking.surroundings import CURRENCY, END, SAYS_ORDER, START, before, digits_of
 from countersign.settings.agent_file import Guards
 from countersign.text import patterns
+from countersign.text.tables import tables_in
 
 UNCHECKED = "unchecked"  # the kind of a whole text on which one of `mask_patterns` ran out of time
 
@@ -63,12 +64,13 @@ class Detector:
     def find(self, text: str, tables: Sequence[Table] = ()) -> list[Found]:
         """The personal data in a text, in order and never overlapping: the earlier wins, then the longer.
 
-        `tables` are those that the text spells out. A cell of theirs that is personal is found wherever it appears.
+        A table's cell that is personal, given its heading, is found wherever it appears. Tables with `|` between their
+        cells are recognized. Pass any others that the text spells out as `tables`.
         """
         plain = text.translate(_PLAIN) if _ODD_CHARACTER.search(text) else text
         plain = _JSON_ESCAPE.sub(lambda escape: "\n" * len(escape[0]), plain)  # or \n would join the value after it
         found = [each for finder in self._finders for each in finder(plain)]
-        found += self._cells(text, tables)
+        found += self._cells(text, [*tables, *tables_in(text)])
         try:
             found += self._own_kinds(text)
         except patterns.Unfinished:
@@ -81,9 +83,12 @@ class Detector:
 
     def _cells(self, text: str, tables: Sequence[Table]) -> Iterator[Found]:
         personal = dict(each for table in tables for each in personal_cells(table, self._at_end, self._masks_cards))
-        for cell, (kind, identity) in personal.items():
-            for match in re.finditer(rf"(?<![0-9]){re.escape(cell)}(?![0-9])", text):
-                yield Found(*match.span(), kind, identity)
+        lengths = set(map(len, personal))
+        for number in re.finditer(r"(?<![0-9])[0-9(+]", text) if personal else ():  # one pass, however many cells
+            start = number.start()
+            for end in (start + length for length in lengths if start + length <= len(text)):
+                if (finding := personal.get(text[start:end])) and not "0" <= text[end : end + 1] <= "9":
+                    yield Found(start, end, *finding)
 
     def _at_end(self, text: str) -> Finding | None:
         found = (each for finder in self._finders for each in finder(text) if each.end == len(text))

@@ -39,7 +39,8 @@ async def test_bots_edits_and_redelivered_events_start_nothing(running):
     dm = await running.say("hello")
     assert await slack.redeliver(dm)
     assert await slack.edit_message(dm, "hello again")
-    from_a_bot = dm.event["event"] | {"ts": slack.next_ts(), "bot_id": "B0OTHER"}
+    slack.add_person("U0OTHERBOT", "Other", is_bot=True)
+    from_a_bot = dm.event["event"] | {"ts": slack.next_ts(), "bot_id": "B0OTHER", "user": "U0OTHERBOT"}
     assert await slack.send_event(from_a_bot)
     assert await slack.send_event(dm.event["event"] | {"ts": slack.next_ts(), "user": "USLACKBOT"})
     await running.settle()
