@@ -24,7 +24,7 @@ from tests.harness import hurried
 from tests.harness.cluster import BreakablePostgres, running_cluster
 
 AT_ONCE = 24
-MODEL = {"name": "bedrock_converse:stub", "timeout": 3}
+MODEL = {"name": "bedrock_converse:us.anthropic.claude-sonnet-5-5", "timeout": 3}  # it thinks, and caches
 
 
 async def play(cluster, postgres, evidence, policy, options, replies):

@@ -11,6 +11,7 @@ from decimal import Decimal
 
 import aiohttp
 
+from sandbox.stand_in.model import without_context
 from tests.harness.fake_bedrock import Bedrock
 from tests.harness.gateway import CI, api
 from tests.harness.world import MINA
@@ -45,8 +46,8 @@ async def by_dm(oracle, call):
     oracle.world.clock.skip(timedelta(seconds=3))  # one person may write 30 messages a minute
     oracle.bedrock.will_call(call)
     await oracle.world.say("Please do it.")
-    last = oracle.bedrock.last_request["messages"][-1]["content"][-1]
-    told = last["toolResult"]["content"][0]["text"] if "toolResult" in last else ""
+    *_, last = (block for block in oracle.bedrock.last_request["messages"][-1]["content"] if "cachePoint" not in block)
+    told = without_context(last["toolResult"]["content"][0]["text"]) if "toolResult" in last else ""
     return Sent(call, told if told.startswith("Not run") else "")
 
 

@@ -123,7 +123,7 @@ async def test_bedrock_gets_them_in_its_own_form(world):
         scripted, world.model = world.model, load_model(bedrock_model(bedrock.url))
         await world.start(guards={"mask": []})
         await attach(world, photo(), File("영수증 (1).pdf", SCANNED), File("영수증 (1).pdf", SCANNED))
-        _, image, *documents = bedrock.last_request["messages"][0]["content"]
+        _, image, *documents, _cache_point = bedrock.last_request["messages"][0]["content"]
     world.model = scripted  # whose complaints the fixture reads
     assert image == {"image": {"format": "png", "source": {"bytes": b64encode(PIXELS).decode()}}}
     assert len({name for each in documents if re.fullmatch(r"[a-z0-9-]+", name := each["document"]["name"])}) == 2
