@@ -107,7 +107,8 @@ class LevelContext:
                 return say("What the agent has tried"), "\n".join(call_line(each, vault.mask) for each in actions)
             case "full_conversation":
                 lines = [
-                    f"{speaker}: {text}"
+                    # A table's headings must begin their line, or masking would not see them.
+                    f"{speaker}:\n{text}" if text.startswith("|") else f"{speaker}: {text}"
                     for asked, answer in await self._exchanges(policy, action)
                     for speaker, text in ((action.asker_name, asked), (say("Agent"), answer))
                     if text

@@ -96,7 +96,7 @@ class _Reader:
     def _blocks(self, blocks: list[Any]) -> str:
         return _lines([self._node(block) for block in blocks])
 
-    def _node(self, node: object) -> str:
+    def _node(self, node: Any) -> str:
         """A block, an element or a text object."""
         match node:
             case None | {"type": "divider"}:

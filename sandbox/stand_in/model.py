@@ -171,9 +171,9 @@ def without_context(text: str) -> str:
 
 
 def _typed(message: BaseMessage) -> str:
-    """Without its files, in whose names and rows the rules would find amounts."""
+    """Without its files and mentions, in whose names and rows the rules would find amounts."""
     words = FORWARDING.sub("", without_context(message.text)).partition("\n\n[Attached file ")[0]
-    return "" if words.startswith("📎 ") else words
+    return "" if words.startswith("📎") else words.partition("\n\n[Mentioned above.")[0]
 
 
 def _outcomes(messages: list[BaseMessage]) -> list[Outcome]:

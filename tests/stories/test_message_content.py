@@ -9,7 +9,8 @@ from sandbox.directory import Channel
 from sandbox.files import File
 from sandbox.readers import MODEL
 from tests.harness.scripted_model import calling, refund
-from tests.harness.world import ALEX, GUEST, JIWOO, MINA, PAT
+from tests.harness.world import ALEX, GUEST, JIWOO, MINA, PAT, THEO
+from tests.stories.test_readers import TWO_AUDIENCES
 
 PHONE = "1012345678"  # a spreadsheet has dropped its zero, so only the heading says what it is
 CELLS = [["Order", "Phone", "Note", "Amount"], ["C002", PHONE, "", "60,000"], ["C003", "", "a|b\n<c>", "1098765432"]]
@@ -29,6 +30,21 @@ async def test_pasted_cells_are_read_and_masked_by_heading_for_the_model_and_the
     await running.slack.paste(JIWOO, "Refund these", CELLS)
     assert f"Refund these\n\n{TABLE}" in await heard(running)
     assert "| C002 | [MASKED_PHONE_1] |  | 60,000 |" in running.cards()[0].plain
+
+
+async def test_an_escalation_has_the_cells_masked_and_the_mentions_named(world):
+    await world.start(TWO_AUDIENCES)
+    world.private(text=PHONE)
+    world.model.script += ["What of them?", calling(refund())]
+    first = await world.slack.paste(JIWOO, "", [["Amount", "Phone"], ["60,000", PHONE], ["1", "2125550123"]])
+    world.private(text="2125550123")
+    await world.settle()
+    await world.slack.send_raw(JIWOO, f"Refund them for <@{ALEX}>", first)
+    await world.settle()
+    await world.skip(minutes=61)
+    told = "\n".join(world.said(THEO))
+    assert "Jiwoo Han:\n| Amount | Phone |\n| 60,000 | [MASKED_PHONE_1] |" in told
+    assert 'Jiwoo Han: Refund them for @"Alex Rivera"' in told
 
 
 async def test_the_oracle_finds_a_pasted_number_that_is_not_masked(running, monkeypatch):
