@@ -7,7 +7,7 @@ from mcp import types
 
 from countersign.calls.outcome_text import edit_note, outcome_text
 from countersign.ledger.action import Action
-from countersign.policy.arguments import resolved
+from countersign.policy.arguments import clients_accept, resolved
 from countersign.policy.tool_spec import ToolSpec
 
 NOTE = "countersign_note"
@@ -30,18 +30,18 @@ def as_result(
         is_success = action.state in ("done", "answered") and not schema
         text = f"{outcome_text(action)}\n\n{source}" if source else outcome_text(action)
         return types.CallToolResult(content=[_text(text)], isError=not is_success)
-    if not (note := " ".join(filter(None, [source, edit_note(action) if action.proposed is not None else ""]))):
-        return whole
-
-    noted = whole.model_copy(update={"content": [_text(note), *whole.content]})
-    if whole.structuredContent is None:
-        return noted
-    # Given both, some clients show their model `structuredContent` alone.
-    if NOTE not in whole.structuredContent and (not schema or _has_room_for_a_note(schema)):
-        return noted.model_copy(update={"structuredContent": {NOTE: note} | whole.structuredContent})
-    content = noted.content
+    note = " ".join(filter(None, [source, edit_note(action) if action.proposed is not None else ""]))
+    data, content = whole.structuredContent, [_text(note)] * bool(note) + whole.content
+    as_text = [] if data is None else [_text(json.dumps(data, ensure_ascii=False))]
     if not whole.content:
-        content = [*content, _text(json.dumps(whole.structuredContent, ensure_ascii=False))]
+        content += as_text
+    if schema and not whole.isError and (data is None or not clients_accept(schema, data)):
+        content += as_text if whole.content else []  # a client would throw away a success that breaks the schema
+    elif not note or data is None:
+        return whole.model_copy(update={"content": content})
+    elif NOTE not in data and (not schema or _has_room_for_a_note(schema)):
+        # Given both, some clients show their model `structuredContent` alone.
+        return whole.model_copy(update={"content": content, "structuredContent": {NOTE: note} | data})
     if not whole.isError:
         content = [
             _text(f"{action.ref} ran and succeeded. Do not repeat it. It is flagged only so that you read this."),

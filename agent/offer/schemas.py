@@ -16,7 +16,7 @@ _HOLD_A_LIST = {"allOf", "anyOf", "oneOf", "prefixItems"}
 _HOLD_BY_NAME = {"properties", "dependentSchemas", "patternProperties"}
 _HOLD_VALUES = {"default", "const", "enum", "examples"}
 _DROPPED = {"$schema", "$id", "id", "$anchor", "$defs", "definitions", "$dynamicRef", "$recursiveRef", "dependencies"}
-_NOT_AT_THE_ROOT = {"$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const"}
+_NOT_AT_THE_ROOT = {"nullable", "$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const"}
 
 
 def adapt(schema: Schema) -> tuple[Schema, dict[str, str]]:
@@ -90,12 +90,13 @@ class _Rewriter:
     def rewrite(self, node: Any) -> Any:
         if not isinstance(node, dict):
             return node
-        return {
+        rewritten = {
             keyword: self._value_of(keyword, value)
             for keyword, value in _in_todays_draft(node).items()
             # A model that reads `"default": null` sends null, which few such schemas allow.
             if keyword not in _DROPPED and (keyword, value) != ("default", None)
         }
+        return _or_null(rewritten) if rewritten.pop("nullable", None) is True else rewritten
 
     def _value_of(self, keyword: str, value: Any) -> Any:
         if keyword in _HOLD_ONE:
@@ -127,6 +128,14 @@ class _Rewriter:
             self._places[reference] = place
             self.definitions[place] = self.rewrite(target_of(self._schema, reference) or {})
         return f"#/$defs/{self._places[reference]}"
+
+
+def _or_null(node: Schema) -> Schema:
+    """OpenAPI's `nullable: true`, in JSON Schema's own words."""
+    if isinstance(node.get("type"), str) and node.keys().isdisjoint({*_NOT_AT_THE_ROOT, "if"}):
+        return node | {"type": list(dict.fromkeys([node["type"], "null"]))}
+    notes = {keyword: node[keyword] for keyword in ("title", "description", "default") if keyword in node}
+    return notes | {"anyOf": [{key: part for key, part in node.items() if key not in notes}, {"type": "null"}]}
 
 
 def _in_todays_draft(node: Schema) -> Schema:

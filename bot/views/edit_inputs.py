@@ -102,6 +102,7 @@ class Input:
 def input_for(schema: Schema, name: str, node: Schema, value: Any) -> Input | None:
     """The friendliest input that holds this value exactly, or None if it is too long for any."""
     node, nullable = _without_null(schema, node)
+    nullable = nullable or node.get("nullable") is True
     items = resolved(schema, node.get("items")) if node.get("type") == "array" else {}
     choices = _choices(node) or _choices(items)
     kind = _kind(node, items)
@@ -200,7 +201,7 @@ def _picked(state: Block) -> list[str]:
 def _number(text: str, is_whole: bool) -> float:
     if not _NUMBER.fullmatch(text):
         raise Unreadable(say("Must be a number, such as 90000 or 90,000."))
-    if is_whole and "." in text:  # "120.000" may be meant as thousands
+    if is_whole and "." in text and not text.endswith((".0", ".00")):  # "120.000" may be meant as thousands
         raise Unreadable(say("Must be a whole number, such as 90000 or 90,000."))
     return read_number(text.replace(",", ""))
 

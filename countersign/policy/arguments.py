@@ -6,21 +6,18 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import deepcopy
-from datetime import datetime
-from fractions import Fraction
-from functools import lru_cache
-from importlib import import_module
+from decimal import Decimal
+from functools import lru_cache, reduce
+from operator import getitem
 from typing import Any
 
-from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator, FormatChecker, SchemaError
-from jsonschema.exceptions import UnknownType, ValidationError
-from jsonschema.protocols import Validator
-from jsonschema.validators import extend, validator_for
+from jsonschema.exceptions import SchemaError, UnknownType
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from countersign.policy.argument_messages import ArgumentProblem, explain_error
+from countersign.policy.schema_validator import validator_of
 from countersign.text import patterns, schema_patterns
 from countersign.text.exact_json import LongNumber, Repeated
 from countersign.text.i18n import say
@@ -30,11 +27,7 @@ Schema = dict[str, Any]
 MAX_BYTES = 200_000
 MAX_DEPTH = 20
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")  # Postgres refuses these
-_FORMATS = FormatChecker(["date"])
-
-# jsonschema has no hook for its regular expressions, and a keyword that is overridden reverts under a `$schema`.
-for _module in ("_format", "_keywords", "_legacy_keywords", "_utils"):
-    vars(import_module(f"jsonschema.{_module}"))["re"] = schema_patterns
+_BROKEN = (SchemaError, UnknownType, Unresolvable, re.error, RecursionError, TypeError, AttributeError)
 
 
 def resolved(schema: Schema, node: object) -> Schema:
@@ -78,7 +71,39 @@ def _declared(schema_json: str) -> dict[str, Schema]:
 
 @patterns.one_budget()
 def with_defaults(schema: Schema, arguments: dict[str, Any]) -> dict[str, Any]:
-    """A default that the schema would refuse, alone or beside these arguments, is not a value to send."""
+    """The arguments as they are judged, shown and sent: with defaults, and with 30 for 30.0 where an integer is due."""
+    return _with_integers(schema, _filled(schema, arguments))
+
+
+def _with_integers(schema: Schema, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Turn each whole float into an int where the schema asks for an integer. Many servers refuse 30.0 there."""
+    with suppress(*_BROKEN, patterns.Unfinished, OverflowError, ValueError):
+        if not _holds_a_whole_float(arguments):
+            return arguments
+        changed = deepcopy(arguments)
+        errors = list(validator_of(json.dumps(schema), "strict_integers").iter_errors(arguments))
+        while errors:
+            error: Any = errors.pop()
+            errors += error.context
+            if error.validator == "type" and "integer" in error.validator_value and _is_whole_float(error.instance):
+                *path, last = error.absolute_path
+                reduce(getitem, path, changed)[last] = int(Decimal(repr(error.instance)))  # 1e23 as it was written
+        return changed
+    return arguments
+
+
+def _is_whole_float(value: object) -> bool:
+    return type(value) is float and value.is_integer()
+
+
+def _holds_a_whole_float(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_holds_a_whole_float, value.values() if isinstance(value, dict) else value))
+    return _is_whole_float(value)
+
+
+def _filled(schema: Schema, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Add the schema's defaults, except one that it would refuse, alone or beside these arguments."""
     absent = {name: node for name, node in declared(schema).items() if name not in arguments}
     defaults = {name: deepcopy(node["default"]) for name, node in absent.items() if "default" in node}
     if not defaults or not validate(schema, arguments | defaults):
@@ -94,7 +119,7 @@ def with_defaults(schema: Schema, arguments: dict[str, Any]) -> dict[str, Any]:
 def why_broken(schema: Schema) -> str:
     """What keeps every call from being checked against this schema. Empty if nothing does."""
     try:
-        _validator(json.dumps(schema))
+        validator_of(json.dumps(schema))
     except SchemaError as error:
         return f"at {'/'.join(map(str, error.path)) or 'its root'}, {error.message[:200]}"
     except (RecursionError, TypeError, AttributeError, OverflowError):
@@ -112,10 +137,10 @@ def validate(schema: Schema, arguments: dict[str, Any]) -> list[ArgumentProblem]
     if found := unfit_values(arguments):
         return found
     try:
-        for error in _validator(json.dumps(schema)).iter_errors(arguments):
+        for error in validator_of(json.dumps(schema)).iter_errors(arguments):
             found += explain_error(error)
         found += [ArgumentProblem(name, say("The tool has no such argument.")) for name in _unknown(schema, arguments)]
-    except (SchemaError, UnknownType, Unresolvable, re.error, RecursionError, TypeError, AttributeError):
+    except _BROKEN:
         return [ArgumentProblem("", say("The tool's schema is broken, so its arguments cannot be checked."))]
     except patterns.Unfinished:
         why = say("A pattern in the tool's schema ran out of time, so these arguments cannot be checked.")
@@ -123,6 +148,14 @@ def validate(schema: Schema, arguments: dict[str, Any]) -> list[ArgumentProblem]
     except OverflowError:
         return [ArgumentProblem("", say("A number is too large to be checked."))]
     return list(dict.fromkeys(found))
+
+
+@patterns.one_budget()
+def clients_accept(schema: Schema, value: object) -> bool:
+    """Whether a value fits a schema as an MCP client's validator reads it. False if that cannot be told."""
+    with suppress(*_BROKEN, patterns.Unfinished, OverflowError, ValueError):
+        return validator_of(json.dumps(schema), "standard").is_valid(value)  # type: ignore[arg-type]
+    return False
 
 
 def _shapes(schema: Schema) -> Iterator[Schema]:
@@ -150,41 +183,6 @@ def target_of(schema: Schema, reference: str) -> object:
         return Registry().with_resource("", DRAFT202012.create_resource(schema)).resolver().lookup(reference).contents
     except (Unresolvable, ValueError, TypeError, AttributeError):
         return None
-
-
-@lru_cache(maxsize=1024)
-def _validator(schema_json: str) -> Validator:
-    schema = json.loads(schema_json)
-    dialect = validator_for(schema, default=Draft202012Validator)
-    try:
-        dialect.check_schema(schema)
-    except SchemaError:
-        if "$schema" in schema or not (older := _older_dialect(schema)):
-            raise
-        dialect = older
-    in_decimals: type[Validator] = extend(dialect, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
-    # jsonschema's default registry downloads a remote $ref; an empty one cannot.
-    return in_decimals(schema, registry=Registry(), format_checker=_FORMATS)
-
-
-def _multiple_of(validator: Validator, step: float, value: Any, _: Schema) -> Iterator[ValidationError]:
-    """Check `multipleOf` in decimals. In floats, 19.99 is no multiple of 0.01."""
-    if validator.is_type(value, "number") and (not math.isfinite(step) or Fraction(str(value)) % Fraction(str(step))):
-        yield ValidationError("multipleOf")
-
-
-def _older_dialect(schema: Schema) -> Any:
-    """Schemas made from OpenAPI or by older libraries seldom name their draft."""
-    for dialect in (Draft7Validator, Draft4Validator):
-        with suppress(SchemaError):
-            dialect.check_schema(schema)
-            return dialect
-    return None
-
-
-@_FORMATS.checks("date-time", raises=ValueError)
-def _is_date_time(value: object) -> bool:
-    return not isinstance(value, str) or (":" in value and bool(datetime.fromisoformat(value.upper())))
 
 
 def unfit_values(

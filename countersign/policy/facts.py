@@ -1,7 +1,9 @@
 """Facts: what the bot looks up about a call by itself, so that no gate rests on the model's word."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from countersign.policy.built_in_names import built_in_values
@@ -10,7 +12,7 @@ from countersign.policy.model.policy import ToolRules
 from countersign.policy.model.tools import Fact
 from countersign.policy.moment import Moment
 from countersign.policy.parsers.diff import NoSuchFile, read_diff, text_of_answer
-from countersign.text.exact_json import is_same, spelled_out
+from countersign.text.exact_json import Repeated, is_same, map_numbers, spelled_out
 from countersign.text.i18n import say
 from countersign.text.patterns import Budget, one_budget
 
@@ -112,11 +114,24 @@ def _parsed(fact: Fact, text: str) -> dict[str, Any]:
 
 @one_budget()
 def values_of(expressions: list[str], names: Mapping[str, Any]) -> dict[str, Any]:
-    """The value of each expression of `show` or `pin`. One that cannot be evaluated is None."""
+    """The value of each expression of `show` or `pin`. One that cannot be evaluated is None.
+
+    NaN and Infinity are given as text, as stored facts hold them, so a value with one is the same as itself.
+    """
     values: dict[str, Any] = {}
     for expression in expressions:
+        values[expression] = None
         try:
             values[expression] = spelled_out(evaluate(expression, names))
         except CannotEvaluate:
-            values[expression] = None
+            read = {name: names[name] for name in names_in(expression) if name in names}
+            if (as_text := map_numbers(read, _finite_or_text)) != read:
+                with suppress(CannotEvaluate):
+                    values[expression] = spelled_out(evaluate(expression, {**names, **as_text}))
     return values
+
+
+def _finite_or_text(number: float) -> Any:
+    """A key that was given twice stays unreadable, since nothing would show that its values had changed."""
+    is_finite = not isinstance(number, float) or math.isfinite(number)
+    return number if is_finite or isinstance(number, Repeated) else spelled_out(number)

@@ -22,6 +22,7 @@ class ToolSpec:
     run_by_caller: bool = False  # it has no server: whoever asks runs it, once that is approved
     listing: dict[str, Any] | None = field(default=None, repr=False)  # as its server gave it
     listed_as: str = ""  # if not under `name`: without its server's prefix, or as a glob of `caller_tools`
+    flaw: str = ""  # why its server's listing of it cannot be read. Such a tool is never offered
 
     @property
     def own_name(self) -> str:

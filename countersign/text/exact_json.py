@@ -37,6 +37,17 @@ class Repeated(float):
     """The value of a key that an object has twice. It is NaN, so no condition can be decided by it."""
 
 
+class Rounded(float):
+    """A number that another library may have rounded. It is NaN to conditions, and is shown and pinned as `~1e+16`."""
+
+    near: float
+
+    def __new__(cls, near: float) -> Self:
+        number = super().__new__(cls, "nan")
+        number.near = near
+        return number
+
+
 def read_json(text: str | bytes) -> Any:
     """Like `json.loads`, but marks long numbers and repeated keys. Raises `ValueError` or `RecursionError`."""
     return json.loads(text, parse_int=read_number, parse_float=read_number, object_pairs_hook=_members)
@@ -74,6 +85,8 @@ def spelled_out(value: Any) -> Any:
     """
 
     def spell(number: float) -> float | str:
+        if isinstance(number, Rounded):
+            return f"~{number.near!r}"
         if isinstance(number, LongNumber):
             return float(number) if len(number.text) >= PRECISION and math.isfinite(number) else number.text
         return repr(number) if isinstance(number, float) and not math.isfinite(number) else number

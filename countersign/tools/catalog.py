@@ -38,14 +38,21 @@ def with_prefix(spec: ToolSpec, prefix: str) -> ToolSpec:
     return replace(spec, name=prefix + spec.name, listed_as=spec.name) if prefix else spec
 
 
-def why_left_out(spec: ToolSpec, listed: Sequence[ToolSpec], caller_tools: Collection[str]) -> str:
-    """Empty if it can be called. A name that two claim goes to neither, so no call can run on the wrong one."""
+def why_left_out(spec: ToolSpec, namesakes: Sequence[ToolSpec], caller_tools: Collection[str]) -> str:
+    """Why a tool cannot be called, or empty if it can. `namesakes` are all the listed tools of its name.
+
+    A name that two claim goes to neither, so no call can run on the wrong one.
+    """
+    if spec.flaw:
+        return spec.flaw
     if not (spec.name.strip() and spec.name.isprintable()) or is_glob(spec.name):
         return "a policy could not name it. Rename it with visible characters, and no *, ? or [."
     if (spec.listing or {}).get("execution", {}).get("taskSupport") == "required":
         return "it runs only as an MCP task, and Countersign makes plain calls."
     if spec.name in caller_tools:
         return "`caller_tools` has that name too. Rename that one, or give the server a `prefix`."
-    if len(owners := [other.server for other in listed if other.name == spec.name]) > 1:
+    if len(owners := list(dict.fromkeys(other.server for other in namesakes))) > 1:
         return f"it is offered by {' and '.join(owners)}. Give one of them a `prefix` in agent.yaml."
+    if len(namesakes) > 1:
+        return "its server lists it more than once, with different definitions. Rename or remove one."
     return ""

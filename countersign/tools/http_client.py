@@ -11,8 +11,11 @@ from uuid import uuid4
 
 import anyio
 import httpx
+from httpx_sse import EventSource
 from mcp import McpError, types
+from pydantic_core import to_json
 
+from countersign.tools.messages import read_message
 from countersign.tools.pace import Quiet, retry_after
 
 REFUSED_AT_THE_DOOR = (401, 403, 429)
@@ -74,8 +77,27 @@ class _ReadToTheEnd(httpx.AsyncByteStream):
             await self._stream.aclose()
 
 
+class _MendedEvents(httpx.AsyncByteStream):
+    """The events of a response, with each answer in the form that the SDK takes."""
+
+    def __init__(self, response: httpx.Response) -> None:
+        self._response = response
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for event in EventSource(self._response).aiter_sse():
+            data = event.data.encode()
+            with suppress(ValueError, RecursionError):
+                data = to_json(read_message(data))
+            fields = {"event": event.event, "id": event.id, "retry": event.retry}
+            head = "".join(f"{name}: {value}\n" for name, value in fields.items() if value not in (None, ""))
+            yield head.encode() + b"data: " + data.replace(b"\n", b"\ndata: ") + b"\n\n"
+
+    async def aclose(self) -> None:
+        await self._response.aclose()
+
+
 class CallByCallClient(httpx.AsyncClient):
-    """Turns the bad status of an MCP request into a JSON-RPC error for that request alone."""
+    """Mends malformed answers, and turns a bad status into a JSON-RPC error for that request alone."""
 
     quiet: Quiet | None = None
 
@@ -89,6 +111,8 @@ class CallByCallClient(httpx.AsyncClient):
         status, wait = response.status_code, None
         if status == 200 and request.method == "POST" and isinstance(response.stream, httpx.AsyncByteStream):
             response.stream = _ReadToTheEnd(response.stream)
+        if status == 200 and options.get("stream"):
+            return await _mended(request, response)
         if status in (429, 503):
             wait = retry_after(response.headers.get("Retry-After", ""), datetime.now(UTC))
             if wait and self.quiet:
@@ -120,6 +144,26 @@ def _mcp_request(request: httpx.Request) -> dict[str, Any] | None:
             case {"jsonrpc": _, "id": _, "method": _} as message:
                 return dict(message)
     return None
+
+
+async def _mended(request: httpx.Request, response: httpx.Response) -> httpx.Response:
+    """A response with status 200, in the form that the SDK takes."""
+    headers = response.headers.copy()
+    for outdated in ("Content-Encoding", "Content-Length"):
+        headers.pop(outdated, None)
+    if headers.get("Content-Type", "").startswith("text/event-stream"):
+        return httpx.Response(200, headers=headers, stream=_MendedEvents(response), request=request)
+    if not (message := _mcp_request(request)):
+        return response
+    try:
+        answer = to_json(read_message(await response.aread(), message["id"]))
+    except (ValueError, RecursionError, httpx.HTTPError):
+        if message["method"] != "tools/call":
+            return response
+        await response.aclose()
+        return _answer(request, message, BadStatus(200).as_error())  # or the call would wait out its timeout
+    headers["Content-Type"] = "application/json"
+    return httpx.Response(200, headers=headers, content=answer, request=request)
 
 
 async def _error_in(response: httpx.Response) -> Any:

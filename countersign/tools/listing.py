@@ -1,11 +1,13 @@
 """The tools that one server lists, and how it is asked for them."""
 
 import asyncio
+import json
 import time
 from collections.abc import Callable
 from typing import Any
 
 from mcp import McpError, types
+from pydantic import BaseModel, ValidationError
 
 from countersign.policy.tool_spec import ToolSpec
 from countersign.tools.connection import Connection
@@ -14,6 +16,10 @@ from countersign.tools.http_client import BadStatus
 LIST_SECONDS = 60.0
 LIST_EVERY = 600.0  # many servers never announce a change of their tools
 AFTER_A_429_SECONDS = 60.0
+SOON_AGAIN_SECONDS = 60.0  # after a listing that was cut short
+MOST_PAGES = 200
+MOST_IDLE_PAGES = 20  # in a row, with no new tool
+PAGING_SECONDS = 30.0  # no further page is asked for after this long
 GATHER_SECONDS = 0.05  # the longest that a listing waits for the one before it, while more calls join
 
 
@@ -22,6 +28,7 @@ class Listing:
 
     def __init__(self, server: str, on_change: Callable[[], None]) -> None:
         self.tools: list[ToolSpec] = []
+        self.cut_short = ""  # why some of its pages are missing
         self.due_at = 0.0
         self._server = server
         self._on_change = on_change
@@ -50,13 +57,15 @@ class Listing:
         asked_at = time.monotonic()
         self.due_at = asked_at + LIST_EVERY
         async with asyncio.timeout(LIST_SECONDS):
-            listed = await _every_page(connection)
+            listed, cut_short = await _every_page(connection)
         connection.heard_at = time.monotonic()
         if asked_at < self._asked_at:  # a later listing has overtaken it
             return
-        if listed != self._as_sent:
-            self.tools = [_spec(types.Tool.model_validate(tool), self._server) for tool in listed]
-            self._as_sent = listed
+        if cut_short:  # which may pass
+            self.due_at = min(self.due_at, time.monotonic() + SOON_AGAIN_SECONDS)
+        if (listed, cut_short) != (self._as_sent, self.cut_short):
+            self.tools = [_spec(tool, place, self._server) for place, tool in enumerate(listed, 1)]
+            self._as_sent, self.cut_short = listed, cut_short
             self._on_change()
         self._asked_at = asked_at
 
@@ -71,21 +80,51 @@ class Listing:
             await self.read(connection)
 
 
-class _Page(types.PaginatedResult):
-    tools: list[Any]  # read only if they have changed
+class _Page(BaseModel):
+    tools: list[Any] | None  # read only if they have changed. Go writes an empty list as null
+    nextCursor: Any = None
 
 
-async def _every_page(connection: Connection) -> list[Any]:
-    tools, cursor = [], None
+async def _every_page(connection: Connection) -> tuple[list[Any], str]:
+    """The listed tools, with exact repeats dropped, and why the list was cut short if it was."""
+    tools: dict[str, Any] = {}
+    cursors: list[str | None] = [None]
+    idle_pages, deadline = 0, time.monotonic() + PAGING_SECONDS
     while True:
-        request = types.ListToolsRequest(params=types.PaginatedRequestParams(cursor=cursor))
-        page = await connection.ask(connection.session.send_request(types.ClientRequest(request), _Page))
-        tools += page.tools
-        if not (cursor := page.nextCursor):
-            return tools
+        request = types.ListToolsRequest(params=types.PaginatedRequestParams(cursor=cursors[-1]))
+        try:
+            page = await connection.ask(connection.session.send_request(types.ClientRequest(request), _Page))
+        except (McpError, ValidationError) as error:
+            if len(cursors) == 1 or BadStatus.behind(error):
+                raise
+            why = f"page {len(cursors)} could not be read"
+            break
+        known = len(tools)
+        tools |= {json.dumps(tool, sort_keys=True): tool for tool in page.tools or []}
+        idle_pages = idle_pages + 1 if len(tools) == known else 0
+        if not page.nextCursor:
+            return list(tools.values()), ""
+        if str(page.nextCursor) in cursors:
+            why = "it repeats a cursor"
+            break
+        if len(cursors) >= MOST_PAGES or idle_pages >= MOST_IDLE_PAGES or time.monotonic() > deadline:
+            why = "it does not end"
+            break
+        cursors.append(str(page.nextCursor))
+    return list(tools.values()), f"Its list of tools is cut short, since {why}. Mend the paging of its `tools/list`."
 
 
-def _spec(tool: types.Tool, server: str) -> ToolSpec:
+def _spec(listed: Any, place: int, server: str) -> ToolSpec:
+    """One entry of the list. One that cannot be read gets a `flaw`, and is called by its place if it has no name."""
+    if not (isinstance(listed, dict) and isinstance(listed.get("name"), str)):
+        return ToolSpec(f"#{place}", "", {}, server, flaw="that entry of the server's list has no name.")
+    try:
+        tool = types.Tool.model_validate(listed)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        field = ".".join(map(str, fault["loc"]))
+        flaw = f"its `{field}` is not as MCP requires ({fault['msg']}). Mend that in the server."
+        return ToolSpec(listed["name"], "", {}, server, flaw=flaw)
     hints = tool.annotations or types.ToolAnnotations()
     return ToolSpec(
         name=tool.name,

@@ -1,19 +1,20 @@
 """An MCP result as text for the model and as data for facts."""
 
 import json
-import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from mcp import types
-from pydantic import ModelWrapValidatorHandler, model_validator
+from pydantic import ModelWrapValidatorHandler, TypeAdapter, ValidationError, model_validator
 from pydantic_core import from_json
 
-from countersign.text.exact_json import map_numbers, may_be_rounded, read_json
+from countersign.text.exact_json import Rounded, map_numbers, may_be_rounded, read_json
 
 MAX_RESULT_BYTES = 100_000
+_BLOCK: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock)
+_FLAG = TypeAdapter(bool)
 # How the official SDKs report that a handler finished, and that what it returned was malformed.
 _BAD_OUTPUT = re.compile(
     r"(MCP error -\d+: )?(Output validation error|Invalid structured content for tool|Invalid tools/call result"
@@ -38,15 +39,71 @@ class ToolResult:
 
 
 class TakenResult(types.CallToolResult):
-    """It empties the message that it is read from, which the session keeps, however large, until the next arrives."""
+    """Whatever can be read of a call's result.
+
+    It empties the message that it is read from, which the session keeps, however large, until the next arrives.
+    """
 
     @model_validator(mode="wrap")
     @classmethod
     def _take(cls, sent: dict[str, Any], read: ModelWrapValidatorHandler[Self]) -> Self:
         try:
-            return read(sent)
+            return read(_well_formed(sent))
         finally:
             sent.clear()
+
+
+def _well_formed(sent: dict[str, Any]) -> dict[str, Any]:
+    """A result in MCP's form. Raises `ValueError` if it says that the call has not ended.
+
+    Data is never turned into plain JSON text, since `as_fact` trusts such text to have the server's own digits.
+    """
+    others = {key: value for key, value in sent.items() if value is not None}
+    content, data, flag, meta = (others.pop(key, None) for key in ("content", "structuredContent", "isError", "_meta"))
+    if content is None and data is None:
+        match others:
+            case {"task": {"taskId": _}} | {"resultType": "input_required" | "task"}:
+                raise ValueError("The call has not ended.")
+        data, flag, others = others or None, bool(others.get("error")) if flag is None else flag, {}
+    blocks = [_block(each) for each in (content if isinstance(content, list) else [content]) if each is not None]
+    try:
+        is_error = _FLAG.validate_python(flag or False)
+    except ValidationError:  # such as the error itself, in place of the flag
+        is_error, blocks = True, [*blocks, _block({"isError": flag})]
+    return others | {
+        "content": blocks,
+        "structuredContent": data if data is None or isinstance(data, dict) else {"result": data},
+        "isError": is_error,
+        "_meta": meta if isinstance(meta, dict) else None,
+    }
+
+
+def _block(sent: Any) -> types.ContentBlock:
+    """A content block as it is, or without its faulty notes, or else as text."""
+    if isinstance(sent, dict):
+        with suppress(ValidationError):
+            return _BLOCK.validate_python(sent)
+        sent = {key: value for key, value in sent.items() if value is not None and key not in ("annotations", "_meta")}
+        with suppress(ValidationError):
+            return _BLOCK.validate_python(sent)
+    match sent:
+        case str(text) | {"text": str(text)} | {"resource": {"text": str(text)}}:
+            pass
+        case {"type": "text", **rest} if not rest:
+            text = ""
+        case _:
+            text = f"(content in an unknown form: {json.dumps(_without_bytes(sent), ensure_ascii=False)})"
+    return types.TextContent(type="text", text=text)
+
+
+def _without_bytes(block: Any) -> Any:
+    """A block without the Base64 of its file, which would only fill the model's context."""
+    if not isinstance(block, dict):
+        return block
+    is_media = "mimeType" in block or block.get("type") in ("image", "audio", "video")
+    return {
+        key: _without_bytes(part) for key, part in block.items() if key != "blob" and not (is_media and key == "data")
+    }
 
 
 def read_result(result: types.CallToolResult) -> ToolResult:
@@ -69,7 +126,7 @@ def as_fact(result: ToolResult) -> Any:
     """A lookup's answer, with its numbers as the server wrote them.
 
     `data` has been through floats, so it is read again from the text that repeats it. Where there is no such text, a
-    number that may have been rounded becomes NaN, by which no condition is decided.
+    number that may have been rounded becomes `Rounded`, by which no condition is decided.
     """
     if result.data is None:
         return result.text
@@ -81,7 +138,7 @@ def as_fact(result: ToolResult) -> Any:
                 return _without_nul(read_json(text))
             if result.data == {"result": rounded} and not isinstance(rounded, str):
                 return {"result": _without_nul(read_json(text))}
-    return map_numbers(result.data, lambda number: math.nan if may_be_rounded(number) else number)
+    return map_numbers(result.data, lambda number: Rounded(number) if may_be_rounded(number) else number)
 
 
 def _repeats(blocks: list[str], data: dict[str, Any]) -> bool:

@@ -217,13 +217,16 @@ class ToolServers:
         servers = self._servers.values()
         listed = [with_prefix(spec, each.settings.prefix) for each in servers for spec in each.listing.tools]
         usable: dict[str, ToolSpec] = {}
-        reasons: dict[str, list[str]] = {}
+        reasons = {each.name: [each.listing.cut_short] for each in servers if each.listing.cut_short}
+        by_name: dict[str, list[ToolSpec]] = {}
         for spec in listed:
-            if why := why_left_out(spec, listed, self._run_by_callers):
+            by_name.setdefault(spec.name, []).append(spec)
+        for spec in listed:
+            if why := why_left_out(spec, by_name[spec.name], self._run_by_callers):
                 reasons.setdefault(spec.server, []).append(f"The tool {spec.name!r} is left out: {why}")
             else:
                 usable[spec.name] = spec
-        left_out = {server: " ".join(sentences) for server, sentences in reasons.items()}
+        left_out = {server: " ".join(dict.fromkeys(sentences)) for server, sentences in reasons.items()}
         for server, problem in left_out.items() - self._left_out.items():
             log.warning("mcp_tools_left_out", server=server, problem=problem)
         self._left_out, claimed = left_out, frozenset(spec.name for spec in listed)

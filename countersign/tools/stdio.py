@@ -4,7 +4,6 @@ The library's own transport copies all that it has of a line whenever more arriv
 kind of message, and keeps it until the next. For a large result that is seconds, and several times its size.
 """
 
-import json
 import os
 import shutil
 import sys
@@ -21,10 +20,10 @@ from mcp.client.session import MessageHandlerFnT
 from mcp.client.stdio import get_default_environment
 from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.shared.message import SessionMessage
-from pydantic_core import from_json
 
 from countersign.settings.agent_file import McpServer
 from countersign.settings.network import network_variables
+from countersign.tools.messages import read_message
 
 log = structlog.get_logger()
 
@@ -93,14 +92,4 @@ async def _write(session: ObjectReceiveStream[SessionMessage], stdin: ByteSendSt
 
 
 def _message_in(line: bytes) -> SessionMessage:
-    try:
-        data = from_json(line)
-    except ValueError:
-        data = from_json(_mended(line))
-    return SessionMessage(types.JSONRPCMessage.model_validate(data))
-
-
-def _mended(line: bytes) -> str:
-    """With U+FFFD for a bad byte, and for the half of an emoji that JavaScript leaves where it cuts a text short."""
-    unescaped = json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False)
-    return unescaped.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return SessionMessage(types.JSONRPCMessage.model_validate(read_message(line)))

@@ -7,6 +7,7 @@ from decimal import Decimal
 ORDINARY_INTEGERS = ["0", "-0", "7", "-5000", "9007199254740993", "-9223372036854775807"]
 ORDINARY_INTEGERS += ["18446744073709551617", "-" + "9" * 40]
 ORDINARY_FRACTIONS = ["0.30000000000000004", "126.97796919999999", "-0.0", "19.990", "1E2", "2.5e-7", "5e-324"]
+WHOLE_FRACTIONS = ["30.0", "-0.0", "3e1", "1.20E3"]  # which an integer takes, and gets without the point
 # A way in may refuse these, by name. If it takes one, the tool must get it whole.
 HARD_INTEGERS = ["1" + "0" * 299 + "1", "9" * 400, "7" * 5001]
 HARD_FRACTIONS = [
@@ -20,6 +21,8 @@ NUMBER = {"type": "number"}
 LEAVES = [
     NUMBER,
     {"type": "integer"},
+    {"type": "integer", "nullable": True},
+    {"type": "number", "multipleOf": 0.01},
     {"type": "string"},
     {"type": ["number", "null"]},
     {"anyOf": [NUMBER, {"type": "string"}]},  # as pydantic describes a Decimal
@@ -88,12 +91,16 @@ def _value(random, node, is_hard):
         return "{" + ", ".join(members) + "}"
     if kind == "string":
         return random.choice(TEXTS)
+    if "multipleOf" in node:
+        return random.choice(["19.99", "0.07", str(Decimal(random.randint(-(10**12), 10**12)) / 100)])
     if is_hard:
         return random.choice(HARD_INTEGERS + HARD_FRACTIONS * (kind != "integer") + [TWICE] * 4 * (not node))
     choices = [random.choice(ORDINARY_INTEGERS), str(random.randint(-(10**15), 10**15))]
-    if kind != "integer":
+    if kind == "integer":
+        choices += random.sample(WHOLE_FRACTIONS, 2)
+    else:
         cents = Decimal(random.randint(-(10**14), 10**14)) / 100
         choices += [random.choice(ORDINARY_FRACTIONS), repr(random.uniform(-180, 180)), str(cents)]
-    choices += ["null"] * 2 * (not node or kind == ["number", "null"])
+    choices += ["null"] * 2 * (not node or "nullable" in node or kind == ["number", "null"])
     choices += [random.choice(TEXTS)] * 2 * (kind is None) + ["true", "false"] * (not node)
     return random.choice(choices)

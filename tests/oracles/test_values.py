@@ -24,7 +24,9 @@ from tests.oracles.value_ways import WAYS
 from tests.oracles.values import LIMIT, LIMITS, Violation, values_oracle
 
 SEED, CALLS = os.environ.get("VALUES_SEED", "0"), int(os.environ.get("VALUES_CALLS", "16"))
-PLAIN = {"plain": {"type": "object", "properties": {"alpha": {"type": "number"}, "bravo": {}}}}
+COUNTS = {"type": "array", "items": {"type": "integer", "nullable": True}}
+PLAIN = {"plain": {"type": "object", "properties": {"alpha": {"type": "number"}, "bravo": {}, "charlie": COUNTS}}}
+WHOLE = Drawn("plain", (("charlie", "[30.0, null, 3e1]"),))
 LONG = Drawn("plain", (("alpha", "1.123456789012345678"),), hard="alpha")
 REPEATED = Drawn("plain", (("bravo", TWICE),), hard="bravo")
 ORDINARY = Drawn("plain", (("alpha", "0.30000000000000004"),))
@@ -49,6 +51,7 @@ async def test_each_hard_value_arrives_whole_or_is_refused_by_name(world, tmp_pa
             await oracle.send(way, Drawn("plain", (("bravo", f"[{value}]"),), hard="bravo"))
         await oracle.send(way, Drawn("plain", (("alpha", "1"), ("alpha", "5000")), hard="alpha"))
         await oracle.send(way, ORDINARY)
+        await oracle.send(way, WHOLE)
     assert oracle.outcomes["refused"] and oracle.outcomes["ran"]
 
 
@@ -73,6 +76,7 @@ def _sending_rounded(call=ToolServers.call):
 # What is replaced, by what, a way in, a call that shows it, and the oracle's complaint.
 SAFEGUARDS = [
     ("gateway.tool_call.read_json", json.loads, "mcp", LONG, "was changed"),
+    ("countersign.policy.arguments._is_whole_float", lambda _: False, "v1", WHOLE, "kept a point"),
     ("gateway.http.read_json", json.loads, "v1", LONG, "was changed"),
     ("agent.models.read_json", json.loads, "dm", LONG, "was changed"),
     ("bot.views.edit_inputs.read_number", float, "edit", LONG, "was changed"),

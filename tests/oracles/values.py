@@ -65,7 +65,7 @@ async def values_oracle(world, folder, schemas=None, limited=None, over_stdio=Fa
             clients={"ci": client},
             caller_tools={},
         )
-        yield Oracle(world, recorder, bedrock, limited)
+        yield Oracle(world, recorder, bedrock, limited, tools)
         assert not bedrock.complaints
 
 
@@ -86,7 +86,8 @@ def _policy(schemas, limited):
 
 
 class Oracle:
-    def __init__(self, world, recorder, bedrock, limited):
+    def __init__(self, world, recorder, bedrock, limited, schemas):
+        self._schemas = schemas
         self.world, self.bedrock, self._recorder, self._limited = world, bedrock, recorder, limited
         self.calls = 0
         self.outcomes = Counter()
@@ -111,6 +112,9 @@ class Oracle:
         expected = "object", sorted(written + default, key=lambda pair: pair[0])
         _require(got == expected, f"{story} was changed on its way: {got}")
         _require(got == exact(json.dumps(action.arguments)), f"{story} is recorded as {action.arguments}")
+        last = json.loads(next(each for each in reversed(self._recorder.messages) if b'"tools/call"' in each))
+        for arguments in (last["params"]["arguments"], action.arguments):
+            _require(_has_integers(self._schemas[call.tool], arguments), f"{story} kept a point: {arguments}")
         if review := action.review("look"):
             _require(got == exact(json.dumps(review.seen["args"])), f"{story} was judged as {review.seen}")
         if action.reviews:
@@ -150,6 +154,15 @@ class Oracle:
         is_plain = all(isinstance(each, tuple) and each[1] >= 0 for each in paid)
         _require(not (was_asked and is_plain and total <= LIMIT), f"{story} was held under the limit, at {paid}")
         self.outcomes["held" if was_asked else "within"] += 1
+
+
+def _has_integers(node, value):
+    """Whether no number has a point or an exponent where the schema asks for an integer."""
+    if isinstance(value, dict):
+        return all(_has_integers(node.get("properties", {}).get(key, {}), part) for key, part in value.items())
+    if isinstance(value, list):
+        return all(_has_integers(node.get("items", {}), part) for part in value)
+    return not (node.get("type") == "integer" and isinstance(value, float))
 
 
 def _leaves(value):

@@ -87,6 +87,21 @@ BY_NAME = {"patternProperties": {NESTED: {}}}
         ({"$schema": DRAFT_7, "properties": {"a": {"$ref": "#"}}, "pattern": NESTED}, {"a": SENTENCE}),
         ({"propertyNames": {"pattern": NESTED}}, {SENTENCE: 1}),
         (BY_NAME, {SENTENCE: 1}),
+        ({"properties": {"const": {"$schema": DRAFT_7, "pattern": NESTED}}}, {"const": SENTENCE}),
+        (
+            {"properties": {"a": {"$ref": "#/x/const"}}, "x": {"const": {"$schema": DRAFT_7, "pattern": NESTED}}},
+            {"a": SENTENCE},
+        ),
+        (
+            {
+                "$id": "urn:made-up",
+                "$dynamicAnchor": "meta",
+                "$ref": "https://json-schema.org/draft/2020-12/schema",
+                "properties": {"title": {"pattern": NESTED}},
+            },
+            {"not": {"title": SENTENCE}},
+        ),
+        ({"unevaluatedProperties": False, "$ref": "#/$defs/a", "$defs": {"a": BY_NAME}}, {SENTENCE: 1}),
         ({"additionalProperties": False} | BY_NAME, {SENTENCE: 1}),
         ({"unevaluatedProperties": False} | BY_NAME, {SENTENCE: 1}),
         ({"$schema": DRAFT_2019, "unevaluatedProperties": False} | BY_NAME, {SENTENCE: 1}),

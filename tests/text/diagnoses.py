@@ -19,7 +19,7 @@ SOURCES = [
 # What only the commands print, and lists of words.
 NOT_FOR_SLACK = {"warnings.py", "lint/patterns.py", "environment.py", "network.py", "sql_words.py", "grounding.py"}
 NOT_FOR_SLACK |= {"expression_nodes.py", "recorded_facts.py", "oauth/login.py", "oauth/grants.py", "results.py"}
-NOT_FOR_SLACK |= {"catalog.py", "connection.py", "diff.py", "moment.py", "signing_key.py"}
+NOT_FOR_SLACK |= {"catalog.py", "listing.py", "connection.py", "diff.py", "moment.py", "signing_key.py"}
 # Pieces that the catalog has within whole sentences, and strings that no person reads.
 PIECES = {
     "{}: this would get round the gate `{}`",

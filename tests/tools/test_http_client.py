@@ -68,7 +68,8 @@ def asking(method):
 
 
 async def test_an_answer_that_arrived_is_read_though_the_stream_was_then_cut():
-    cut = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\na\r\ndata: {}\n\n\r\n"
+    cut = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n"
+    cut += b"Transfer-Encoding: chunked\r\n\r\na\r\ndata: {}\n\n\r\n"
     async with (
         answering(cut) as url,
         http_client.http_client() as http,
@@ -77,6 +78,6 @@ async def test_an_answer_that_arrived_is_read_though_the_stream_was_then_cut():
         with pytest.raises(httpx.TransportError):  # by the time this one is cut, so is the first
             await http.post(url, json=asking("ping"))
         chunks = response.aiter_bytes()
-        assert await anext(chunks) == b"data: {}\n\n"
+        assert await anext(chunks) == b"event: message\ndata: {}\n\n"
         with pytest.raises(httpx.TransportError):
             await anext(chunks)
