@@ -48,6 +48,8 @@ class Listening:
             task.add_done_callback(lambda _: self._settled.set())
             try:
                 await self._settled.wait()
+                if task.done():
+                    task.result()  # an error shows now, and not after someone has clicked in vain
                 yield
             finally:
                 task.cancel()
