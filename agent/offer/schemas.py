@@ -23,6 +23,7 @@ def adapt(schema: Schema) -> tuple[Schema, dict[str, str]]:
     """The schema to show, and the alias of each argument or field that has one."""
     rewriter = _Rewriter(schema)
     root = rewriter.rewrite(_flattened(schema, schema, ()))
+    root.pop("title", None)  # such as "get_orderArguments": the tool has a name and a description of its own
     shown = {"properties": {}} | root | {"type": "object"}
     return shown | ({"$defs": rewriter.definitions} if rewriter.definitions else {}), rewriter.aliases
 
@@ -114,6 +115,8 @@ class _Rewriter:
         return self._moved(value) if keyword == "$ref" else value
 
     def _named(self, name: str, node: Any) -> tuple[str, Any]:
+        if isinstance(node, dict) and node.get("title") == name.replace("_", " ").title():
+            del node["title"]  # pydantic makes one from every name, and each call to the model would pay for it
         if name in self.aliases and isinstance(node, dict):
             node = node | {"description": f"This is `{name}`. {node.get('description', '')}".strip()}
         return self.aliases.get(name, name), node

@@ -23,6 +23,12 @@ def offer_of(schema):
     return offer, offer.shown["a.tool"]["function"]
 
 
+def test_titles_that_say_nothing_new_are_left_out():
+    schema = form(order_id=TEXT | {"title": "Order Id"}, amt=NUMBER | {"title": "Amount in won"}, title=TEXT)
+    _, shown = offer_of(schema | {"title": "refundArguments"})
+    assert shown["parameters"] == form(order_id=TEXT, amt=NUMBER | {"title": "Amount in won"}, title=TEXT)
+
+
 def test_an_alias_follows_from_its_name_alone():
     assert aliases_for(["files.read", "files_read", "files/read"], TOOL_NAME) == {
         "files.read": "files_read_601e4eb6",
