@@ -44,6 +44,7 @@ chaos: dev
 
 bench: dev .venv/mcp-proxy/installed
 	$(BIN)/python -m bench.speed $(ARGS)
+	$(BIN)/python -m bench.cost
 	$(BIN)/python -m bench.gateway
 	$(BIN)/python -m bench.burst
 

@@ -36,7 +36,7 @@ def middleware_for(
     judge = Judge(judge_model, judge_timeout or TIMEOUT_SECONDS) if judge_model else None
     return [
         Replay(),  # a message that already has actions is not judged or paid for again
-        InputGuard(judge),  # a blocked message reaches nothing below, not even a summary
+        InputGuard(judge),  # holds back whatever those below make of a message, until it has passed
         Stopping(),  # below the guard, or a Stop would leave a message in the thread unscreened
         Summaries(config.history, model, patience, tools),  # after an overflow, all below are tried again
         Masking(tools),  # all below see a call's real values, and all above its masked result
