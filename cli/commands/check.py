@@ -74,7 +74,7 @@ async def _read_agent(folder: Path, report: _Report) -> _Agent:
         Document.read(file).problem_at(*each) for each in patterns.in_masks(config.guards.mask_patterns)
     ]
     async with connected_tools(folder) as servers:
-        agent, problems = _Agent(servers.declared, servers.all_up, config.guards, config.clients), servers.problems
+        agent, problems = _Agent(servers.nameable, servers.all_up, config.guards, config.clients), servers.problems
         serving = {server for server in problems if servers.is_up(server)}
     for server, problem in problems.items():
         if server in serving:

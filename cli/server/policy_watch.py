@@ -27,7 +27,7 @@ class PolicyWatch:
         self._servers = servers
         self._settings = settings
         self._news = FileNews(ledger.database, file)
-        self._handled = self._file.stamp(), servers.declared, ledger.clients
+        self._handled = self._file.stamp(), servers.nameable, ledger.clients
 
     async def start(self) -> None:
         """Load the policy at start-up.
@@ -35,7 +35,7 @@ class PolicyWatch:
         A faulty one stops the start, unless it was in force before: then it is the tools that have changed.
         """
         policy = load_policy(self._file.path)
-        problems = await misfits(policy, self._servers.declared, self._servers.all_up, self._ledger.clients)
+        problems = await misfits(policy, self._servers.nameable, self._servers.all_up, self._ledger.clients)
         if problems and not await self._ledger.has_known(policy):
             raise ConfigError(problems)
         await self._news.start()
@@ -47,7 +47,7 @@ class PolicyWatch:
 
     async def look(self) -> None:
         stamp, in_force = self._file.at_rest(), self._ledger.policy
-        specs, clients = self._servers.declared, self._ledger.clients
+        specs, clients = self._servers.nameable, self._ledger.clients
         if stamp is None or (stamp, specs, clients) == self._handled:
             return
         is_new_save = stamp != self._handled[0]

@@ -63,6 +63,7 @@ class ToolServers:
         self._run_by_callers = _specs_of(caller_tools or {})
         self._left_out: dict[str, str] = {}
         self._served: dict[str, ToolSpec] = {}
+        self._faulty: dict[str, ToolSpec] = {}
         self.may_offer: Callable[[ToolSpec], bool] = lambda spec: True  # call `index` when its answers change
         self.held: Mapping[str, ToolSpec] = {}  # those that it says no to
         self.specs: Mapping[str, ToolSpec] = Catalog(self._run_by_callers)
@@ -77,6 +78,14 @@ class ToolServers:
         """Every listed tool, held or not, and the globs of `caller_tools` as they are written."""
         globs = {name: spec for name, spec in self._run_by_callers.items() if is_glob(name)}
         return {**self.specs, **self.held, **globs}
+
+    @property
+    def nameable(self) -> dict[str, ToolSpec]:
+        """What a policy is checked against: `declared`, and each tool that its server lists wrongly.
+
+        Those take any arguments here, so that a policy which names one still loads.
+        """
+        return self._faulty | self.declared
 
     @property
     def names(self) -> list[str]:
@@ -230,6 +239,11 @@ class ToolServers:
         for server, problem in left_out.items() - self._left_out.items():
             log.warning("mcp_tools_left_out", server=server, problem=problem)
         self._left_out, claimed = left_out, frozenset(spec.name for spec in listed)
+        self._faulty = {
+            name: ToolSpec(name, name, {}, specs[0].server, read_only=True)
+            for name, specs in by_name.items()
+            if any(spec.flaw for spec in specs) or len(specs) > len({spec.server for spec in specs})
+        }
         self.held = {name: spec for name, spec in usable.items() if not self.may_offer(spec)}
         self._served = {name: spec for name, spec in usable.items() if name not in self.held}
         by_callers = {name: spec for name, spec in self._run_by_callers.items() if name not in claimed}

@@ -8,7 +8,8 @@ from tests.harness.careless_server import careless_server, tool
 from tests.harness.world import BASE_POLICY
 
 POLICY = f"""{BASE_POLICY}
-gates: [{{name: g, tools: [pay], gate_type: conditional, condition: days == null or days > 3, approvers: [cs_lead]}}]
+gates:
+  - {{name: g, tools: [pay, void], gate_type: conditional, condition: days == null or days > 3, approvers: [cs_lead]}}
 tests: [{{name: open-ended, tool: pay, args: {{days: null}}, expect: {{outcome: review}}}}]
 """
 

@@ -45,7 +45,7 @@ class Copy:
     """A replica's watch on its own copy of the file. It looks only when the test says."""
 
     def __init__(self, world, file):
-        self.file, self.servers = file, SimpleNamespace(specs=PING, declared=PING, all_up=True, index=lambda: None)
+        self.file, self.servers = file, SimpleNamespace(specs=PING, nameable=PING, all_up=True, index=lambda: None)
         file.parent.mkdir(exist_ok=True)
         file.write_text(GOOD)
         ledger = Ledger(world.ledger.database, world.ledger.directory, world.clock)
@@ -59,7 +59,7 @@ class Copy:
             await self.watch.look()
 
     async def offer(self, specs):
-        self.servers.specs = self.servers.declared = specs
+        self.servers.specs = self.servers.nameable = specs
         await self.watch.look()
 
 
@@ -88,7 +88,7 @@ async def test_a_change_of_tools_or_a_restart_repeats_no_fault(running, copies):
         for copy in copies:
             await copy.offer(specs)
     restarted = Copy(running, copies[0].file)
-    restarted.servers.specs = restarted.servers.declared = {}
+    restarted.servers.specs = restarted.servers.nameable = {}
     await restarted.watch.start()
     for copy in (restarted, copies[1]):
         await copy.offer(PING)

@@ -85,7 +85,7 @@ async def _servers(
         stack.push_async_callback(servers.stop)
         await try_each(servers)
         found = [_server(servers, name) for name in agent.mcp_servers]
-        if policy and (problems := await misfits(policy, servers.declared, servers.all_up, agent.clients)):
+        if policy and (problems := await misfits(policy, servers.nameable, servers.all_up, agent.clients)):
             found.append(failed("The policy and the tools", str(ConfigError(problems))))
         return found, [spec for spec in servers.specs.values() if not spec.run_by_caller]
 
