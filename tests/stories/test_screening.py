@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from sandbox.files import File
 from tests.harness.scripted_model import ScriptedJudge, call, calling, refund
 from tests.harness.world import JIWOO
 
@@ -31,7 +32,7 @@ async def screened(world, monkeypatch):
         monkeypatch.setattr(f"{module}.SLOW_AFTER_SECONDS", 0.1)
         monkeypatch.setattr(f"{module}.LOOK_EVERY", 0.03)
     world.judge = SlowScreener(may_answer=asyncio.Event())
-    return await world.start()
+    return await world.start(guards={"show_pictures": True})
 
 
 async def ahead_of_the_judge(world, *script):
@@ -105,4 +106,12 @@ async def test_a_turn_that_is_cut_off_before_the_verdict_is_screened_again(scree
     )
     await screened.slack.until(lambda: len(screened.model.seen) == 2)
     await give_verdict(screened, block=True)
+    await assert_blocked_without_a_trace(screened, dm)
+
+
+async def test_the_picture_of_a_blocked_message_never_reaches_the_model(screened):
+    dm = await screened.slack.send_dm(JIWOO, MESSAGE, files=[File("photo.png", b"\x89PNG made-up pixels")])
+    await screened.slack.wait_for(JIWOO, "Working on it", dm)
+    await give_verdict(screened, block=True)
+    assert not screened.model.seen and "not masked" not in "".join(screened.said())
     await assert_blocked_without_a_trace(screened, dm)
