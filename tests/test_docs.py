@@ -30,7 +30,7 @@ def leads_somewhere(page, link):
 
 @each_page
 def test_relative_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)(.+?)\)", prose(page))
+    links = re.findall(r"\]\((?!https?:)(.+?)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
     assert [link for link in links if not leads_somewhere(page, link)] == []
 
 
