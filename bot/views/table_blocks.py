@@ -47,6 +47,7 @@ def _cell(elements: Cell) -> Block:
 
 def _labelled_lines(heading: list[Cell], rows: list[list[Cell]]) -> Iterator[Block]:
     """A `heading: value` line for each cell. Past the first row, empty cells are left out."""
-    for index, row in enumerate(rows or [[[] for _ in heading]]):
+    blank: list[Cell] = [[] for _ in heading]
+    for index, row in enumerate(rows or [blank]):
         lines = [[*label, *spans(": "), *cell] for label, cell in zip(heading, row, strict=True) if cell or not index]
         yield rich("section", [element for line in lines for element in (*spans("\n"), *line)][1:])
