@@ -149,7 +149,7 @@ class Agent:
             await turns.pause_turn(self._database, turn, context.steps, saver.unstored)
             requests = [action for action in context.actions.values() if action.state == "pending"]
             for action in requests if len(requests) > 1 else ():
-                if not action.has_siblings:
+                if not action.delivery.has_siblings:
                     await self._ledger.change(action, note_siblings)
             for action in requests:
                 if lacks_files(action, turn.attachments):

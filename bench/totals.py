@@ -76,7 +76,7 @@ async def ledger_with(calls, span):
                 started = time.perf_counter()
                 action = await intake.submit(proposal)
                 times.append(1000 * (time.perf_counter() - started))
-            return times, max(action.shown.facts.values(), default=0)
+            return times, max(action.assessment.shown.facts.values(), default=0)
 
         async with Database(url) as database:
             async with await database.connect() as connection:

@@ -28,7 +28,7 @@ LONGEST_SECTION = 27_000
 
 def who_asks(action: Action) -> str:
     """The requester's name, with the client that they came through."""
-    name = action.asker_name or action.requester
+    name = action.request.asker_name or action.requester
     if not action.caller:
         return name
     if not action.is_from_a_person:
@@ -40,7 +40,7 @@ def who_asks(action: Action) -> str:
 
 def _remarks(action: Action) -> str:
     lines = []
-    for remark in in_order(action.remarks):
+    for remark in in_order(action.approval.remarks):
         text = "\n    ".join(remark.text.splitlines())  # so that no line of it can pass for someone else's
         lines.append(f"{remark.label} · {remark.name}: {text}")
         if remark in action.open_questions:
@@ -65,11 +65,11 @@ class LevelContext:
     ) -> list[tuple[str, str]]:
         """Titles and texts, masked with the tokens that the conversation uses. Times are on the zone's clock."""
         stored = await turns.load_vault(self._database, action.conversation) if action.conversation else []
-        vault = Vault(self.detector, stored, action.asker["email"])
+        vault = Vault(self.detector, stored, action.request.asker["email"])
         actions = await store.related_to(self._database, action)
         kinds = dict.fromkeys(level.context_to_include)
         unmasked = [await self._section(policy, kind, action, actions, vault, zone) for kind in kinds]
-        if action.remarks and ("inquiry" in kinds or "full_conversation" in kinds):
+        if action.approval.remarks and ("inquiry" in kinds or "full_conversation" in kinds):
             unmasked.append((say("Questions and notes"), _remarks(action)))
         sections = []
         for title, text in unmasked:
@@ -91,18 +91,18 @@ class LevelContext:
                 asked = say("{who} asked from outside Slack, so there is no message.", who=who_asks(action))
                 return say("Their request"), f"{asked}\n{call_line(action, vault.mask)}"
             case "agent_reasoning" if action.caller:
-                return say("The caller's reason"), action.reason or say("The caller gave no reason.")
+                return say("The caller's reason"), action.request.reason or say("The caller gave no reason.")
             case "attempted_actions" if action.caller:
                 calls = [call_line(each, vault.mask) for each in actions]
                 return say("Their recent calls through this client"), "\n".join(calls)
             case "full_conversation" if action.caller:
                 unseen = say("The caller's own conversation is not seen here. Its recent calls gave these reasons:")
-                reasons = [f"{each.ref} {each.tool}: {each.reason or say('(none given)')}" for each in actions]
+                reasons = [f"{each.ref} {each.tool}: {each.request.reason or say('(none given)')}" for each in actions]
                 return say("The conversation"), "\n".join([unseen, *reasons])
             case "inquiry":
-                return say("Their request"), "\n".join([*action.lead_up, action.request])
+                return say("Their request"), "\n".join([*action.request.lead_up, action.request.words])
             case "agent_reasoning":
-                return say("The agent's reason"), action.reason
+                return say("The agent's reason"), action.request.reason
             case "attempted_actions":
                 return say("What the agent has tried"), "\n".join(call_line(each, vault.mask) for each in actions)
             case "full_conversation":
@@ -110,7 +110,7 @@ class LevelContext:
                     # A table's headings must begin their line, or masking would not see them.
                     f"{speaker}:\n{text}" if text.startswith("|") else f"{speaker}: {text}"
                     for asked, answer in await self._exchanges(policy, action)
-                    for speaker, text in ((action.asker_name, asked), (say("Agent"), answer))
+                    for speaker, text in ((action.request.asker_name, asked), (say("Agent"), answer))
                     if text
                 ]
                 return say("The conversation"), "\n".join(lines)
@@ -148,8 +148,8 @@ class LevelContext:
 
     async def _lines(self, action: Action, steps: list[trace.TraceEntry], zone: str) -> str:
         names = {user: person.name for user, person in (await self._people(people_named(steps))).items() if person.name}
-        if action.asker_name:
-            names.setdefault(action.requester, action.asker_name)
+        if action.request.asker_name:
+            names.setdefault(action.requester, action.request.asker_name)
         return "\n".join(map(Reader(ZoneInfo(zone), names).line, steps))
 
     async def _people(self, users: Iterable[str]) -> dict[str, Person]:

@@ -45,7 +45,7 @@ class Mailer:
         subject = f"{ref_of(action_id)}:mail:{notice_index}"
         async with self._locks.hold(subject):
             attempts = await Attempts.begin(self._ledger, action_id, "email", subject)
-            action, notice = attempts.action, attempts.action.notices[notice_index]
+            action, notice = attempts.action, attempts.action.delivery.notices[notice_index]
             level = action.level_of(notice)
             if action.state != "pending" or not level or notice.people == []:
                 return
@@ -84,7 +84,10 @@ class Mailer:
         if not all(map(is_address, entries)):
             attempts.batch.delays.append(TryLater("Slack has not said who else is in the role."))
         review = attempts.action.review(notice.gate)
-        not_asked = {attempts.action.asker.get("email"), *(vote.email for vote in (review.votes if review else ()))}
+        not_asked = {
+            attempts.action.request.asker.get("email"),
+            *(vote.email for vote in (review.votes if review else ())),
+        }
         return [Person("", email=each) for each in dict.fromkeys(entries) if is_address(each) and each not in not_asked]
 
     async def _mail(

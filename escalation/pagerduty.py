@@ -37,7 +37,7 @@ class Pager:
         async with self._locks.hold(subject):
             attempts = await Attempts.begin(self._ledger, action_id, "pagerduty", subject)
             if attempts.action.state == "pending":
-                notices = enumerate(attempts.action.notices)
+                notices = enumerate(attempts.action.delivery.notices)
                 await asyncio.gather(*(self._trigger(attempts, index, notice) for index, notice in notices))
             else:
                 await self._resolve(attempts)
@@ -50,7 +50,7 @@ class Pager:
             return
         # An empty level is passed over, unless it is the last: then the page is all that can reach anyone.
         was_passed_over = notice.people == [] and any(
-            later.gate == notice.gate and later.level > notice.level for later in action.notices
+            later.gate == notice.gate and later.level > notice.level for later in action.delivery.notices
         )
         if was_passed_over or attempts.batch.is_settled(key):
             return
@@ -85,7 +85,7 @@ class Pager:
         """Each alert is resolved after its latest trigger: an earlier release sent them all under one key."""
         latest = {
             (post.channel, post.digest): (f"resolve:{index}{post.digest}", notice)
-            for index, notice in enumerate(attempts.action.notices)
+            for index, notice in enumerate(attempts.action.delivery.notices)
             if (post := attempts.batch.posts.get(f"trigger:{index}")) and may_have_arrived(post)
         }
         for (route, suffix), (key, notice) in latest.items():

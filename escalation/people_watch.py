@@ -86,5 +86,5 @@ class PeopleWatch:
 
 def _people_of(action: Action) -> set[str]:
     if action.state != "pending":
-        return set(action.places)
+        return set(action.delivery.places)
     return {user for review in action.active_reviews() for user in review.deciders}

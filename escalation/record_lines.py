@@ -40,7 +40,7 @@ def call_line(action: Action, mask: Callable[[str], tuple[str, object]]) -> str:
     """The call and what became of it. It is masked before it is cut, since half a value would not be recognized."""
     arguments, _ = mask(json.dumps(action.without_secrets(action.arguments), ensure_ascii=False))
     why, _ = mask(action.shared_ending)
-    was_approved = action.approvers and action.approved_at and action.state != "approved"
+    was_approved = action.approvers and action.approval.approved_at and action.state != "approved"
     states = ", ".join(map(word_for, ["approved", action.state] if was_approved else [action.state]))
     return f"{action.ref} {action.tool} {arguments[:400]}: {states}. {why[:300]}".strip()
 

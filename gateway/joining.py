@@ -20,7 +20,7 @@ def joins(earlier: Action, collected_at: datetime | None, hold_seconds: float, n
     if earlier.state == "rejected" and age < KEPT_AFTER_A_REJECTION:
         return True
     if collected_at is None:
-        return earlier.writes or bool(earlier.reviews) or age < KEPT_FOR_A_READ
+        return earlier.writes or bool(earlier.approval.reviews) or age < KEPT_FOR_A_READ
     outlasted_the_hold = (earlier.outcome.at - earlier.created_at).total_seconds() > hold_seconds
     had_to_wait = earlier.has_waited or outlasted_the_hold
     return had_to_wait and now - collected_at < KEPT_AFTER_A_WAIT

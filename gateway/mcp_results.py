@@ -30,7 +30,7 @@ def as_result(
         is_success = action.state in ("done", "answered") and not schema
         text = f"{outcome_text(action)}\n\n{source}" if source else outcome_text(action)
         return types.CallToolResult(content=[_text(text)], isError=not is_success)
-    note = " ".join(filter(None, [source, edit_note(action) if action.proposed is not None else ""]))
+    note = " ".join(filter(None, [source, edit_note(action) if action.approval.proposed is not None else ""]))
     data, content = whole.structuredContent, [_text(note)] * bool(note) + whole.content
     as_text = [] if data is None else [_text(json.dumps(data, ensure_ascii=False))]
     if not whole.content:

@@ -143,7 +143,7 @@ class Requests:
         return await self._executor.followers.follow(action, min(seconds, QUICK_SECONDS))
 
     async def wait(self, bearer: Bearer, action: Action, seconds: float) -> Action:
-        had_to_wait = action.state in ("pending", "unknown") or action.was_held
+        had_to_wait = action.state in ("pending", "unknown") or action.execution.was_held
         action = await self._watch.hold(action, is_waiting, seconds)
         if had_to_wait and not is_waiting(action):
             await self._bearers.confirm(bearer)
@@ -189,7 +189,7 @@ class Requests:
             was, outcome = change.action.state, change.action.outcome
             if was not in (*OPEN, state) and not (outcome and outcome.by):
                 raise TurnedAway("already_reported", f"{action.ref} is {was} already, and takes no other result.")
-            if not any(notice.kind == "late_answer" for notice in change.action.notices):
+            if not any(notice.kind == "late_answer" for notice in change.action.delivery.notices):
                 execute.finish(change, state, fit(storable(text)))
 
         return await self._ledger.change(action, finish)

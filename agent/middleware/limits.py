@@ -57,7 +57,7 @@ class TurnLimits(Middleware):
         arguments = with_defaults(spec.schema, arguments) if spec else arguments
         for action in context.actions.values():
             was_refused = action.state in REFUSED_BY_PEOPLE and action.arguments == arguments
-            if action.tool == tool and (was_refused or action.proposed == arguments):
+            if action.tool == tool and (was_refused or action.approval.proposed == arguments):
                 return action
         return None
 

@@ -70,9 +70,9 @@ async def _described(context: TurnContext, action: Action) -> dict[str, Any]:
     described: dict[str, Any] = {"id": action.ref, "what": action.title, "state": action.state}
     if action.state == "pending":
         described |= await _deciders(context, action) | _deadlines(context, action)
-    elif action.held_back and action.is_held_back:
+    elif action.execution.held_back and action.is_held_back:
         waits_for = "the requester's Continue" if action.needs_continue else "an earlier call of the same reply"
-        described |= {"waiting_for": waits_for, "expires": _local(context, expires_at(action.held_back))}
+        described |= {"waiting_for": waits_for, "expires": _local(context, expires_at(action.execution.held_back))}
     elif action.is_held:
         described |= {"held_by_pause": True, "expires": _local(context, lapses_at(action))}
     elif action.state == "approved" and action.is_run_by_caller:

@@ -146,7 +146,7 @@ def _changes(before: Sequence[AnyMessage], after: Sequence[AnyMessage]) -> list[
 async def _decisions(context: TurnContext) -> str:
     """From the ledger, since a model's summary cannot be trusted to keep them."""
     actions = await store.of_conversation(context.ledger.database, context.turn.conversation)
-    decided = [action for action in actions if action.reviews or action.state == "denied"]
+    decided = [action for action in actions if action.approval.reviews or action.state == "denied"]
     lines = [f"- {one_line(action, context.vault.mask)}" for action in decided[-MOST_DECISIONS:]]
     if len(decided) > MOST_DECISIONS:
         lines.insert(0, f"- ({len(decided) - MOST_DECISIONS} earlier ones are left out.)")

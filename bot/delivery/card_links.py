@@ -12,9 +12,9 @@ async def link_to_card(
 ) -> tuple[str, bool]:
     """A URL, and whether it is a card's. It is built here, so that it needs no answer from Slack."""
     posted = (await sent_messages.load(database, action.ref)).posts
-    channels = [place for place in action.places if not is_person(place)]
+    channels = [place for place in action.delivery.places if not is_person(place)]
     # A reader's own copy opens even if they are not in the channel.
-    for place in [user] if user in action.places else [*channels, *reversed(action.places)]:
+    for place in [user] if user in action.delivery.places else [*channels, *reversed(action.delivery.places)]:
         if (post := posted.get(f"card:{place}")) and post.ts:
             return f"{workspace.url.rstrip('/')}/archives/{post.channel}/p{post.ts.replace('.', '')}", True
     return f"{workspace.url.rstrip('/')}/app_redirect?channel={workspace.bot_user_id}", False

@@ -73,9 +73,9 @@ class Deliveries:
             await self._sender.deliver(batch, list(remark_messages(action, requester, batch.posts)))
             await self._send_context(action, batch)
             await self._tell_of_ending(action, requester, batch)
-            for place in action.places:
+            for place in action.delivery.places:
                 post = batch.posts.get(f"card:{place}")
-                if post and post.error and place not in action.unreachable and _needs_a_card(action):
+                if post and post.error and place not in action.delivery.unreachable and _needs_a_card(action):
                     await self._ledger.change(action.id, partial(reroute, place=place, error=post.error))
             if watchers := showing.watchers & {*screens.concerned_by(action), *(place for place, _ in requester)}:
                 await self._follow(action, watchers)
@@ -156,7 +156,7 @@ class Deliveries:
         a_card = partial(
             Message, urgency=urgency.of_a_new_card(action), update_urgency=urgency.of_a_cards_update(action)
         )
-        for place in action.places:
+        for place in action.delivery.places:
             yield a_card(f"card:{place}", place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
         text, blocks = card.status_line(action, schema)
         is_moot = not action.has_waited and action.state not in ("unknown", "shadowed")
@@ -173,7 +173,7 @@ class Deliveries:
         """Those of people who have no say any more, with all that is under them. Whoever returns gets a new one."""
         for key, post in list(batch.posts.items()):
             kind, _, user = key.partition(":")
-            if kind != "card" or not is_person(user) or user in action.places:
+            if kind != "card" or not is_person(user) or user in action.delivery.places:
                 continue
             in_their_dm = [each.key for each in batch.posts.values() if each.channel == post.channel]
             context = [each for each in in_their_dm if each.startswith("brief:")]
@@ -183,7 +183,7 @@ class Deliveries:
                 await batch.forget([key, *context])
 
     def _notices(self, action: Action, requester: list[Place], posted: dict[str, Post]) -> Iterator[Message]:
-        for index, notice in enumerate(action.notices):
+        for index, notice in enumerate(action.delivery.notices):
             # The sweep finds its people once the directory is back. It never returns to an action that has ended.
             if (notice.people is None and action.due_at) or not _is_current(action, notice):
                 continue
@@ -195,14 +195,14 @@ class Deliveries:
 
     async def _send_context(self, action: Action, batch: Batch) -> None:
         """A level's context goes under its people's own cards, and nowhere else."""
-        for notice in action.notices:
+        for notice in action.delivery.notices:
             level = action.level_of(notice)
             if not level or not level.context_to_include or action.state != "pending":
                 continue
             for user in notice.people or []:
                 key = f"brief:{level.level}:{'+'.join(level.context_to_include)}:{user}"  # gates may share a ladder
                 card = batch.posts.get(f"card:{user}")
-                if user not in action.places or not card or not card.ts or batch.is_settled(f"{key}:0"):
+                if user not in action.delivery.places or not card or not card.ts or batch.is_settled(f"{key}:0"):
                     continue
                 parts = context_messages(await self._context_for(self._ledger.policy, action, level, user))
                 for left, (text, blocks) in zip(reversed(range(len(parts))), parts, strict=True):
@@ -230,11 +230,17 @@ class Deliveries:
         if (not people and notice.kind != "unknown") or (level and "slack" not in level.notification_channels):
             return []
         review = action.review(notice.gate)
-        channels = [place for place in action.places if not is_person(place) and place not in action.unreachable]
+        channels = [
+            place
+            for place in action.delivery.places
+            if not is_person(place) and place not in action.delivery.unreachable
+        ]
         if review:
             own = self._ledger.policy.channel_of(review.gate)
-            channels = [] if own == "dm" or own in action.unreachable else [own] if own in channels else channels
-        own_copies = [user for user in people if user in action.places] if notice.by_dm or not channels else []
+            channels = (
+                [] if own == "dm" or own in action.delivery.unreachable else [own] if own in channels else channels
+            )
+        own_copies = [user for user in people if user in action.delivery.places] if notice.by_dm or not channels else []
         shown = [posted.get(f"card:{place}") for place in [*channels[:1], *own_copies]]
         return [(post.channel, post.ts) for post in shown if post and post.ts and not post.error]
 
@@ -282,7 +288,7 @@ class Deliveries:
 def _needs_a_card(action: Action) -> bool:
     """A request that closed before its card went out needs none. A notice of what ran does."""
     return action.waits_for_people or (
-        not action.reviews and action.state in ("done", "failed", "shadowed", "handed_over")
+        not action.approval.reviews and action.state in ("done", "failed", "shadowed", "handed_over")
     )
 
 

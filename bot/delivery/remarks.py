@@ -11,7 +11,7 @@ from countersign.ledger.sent_messages import Post
 def remark_messages(
     action: Action, requester: Sequence[tuple[str, str | None]], posted: Mapping[str, Post]
 ) -> Iterator[Message]:
-    for remark in action.remarks:
+    for remark in action.approval.remarks:
         # With its time, since a replica of the last release drops the remarks, and the numbers then begin again.
         name = f"{remark.kind}-{remark.number}-{remark.at.timestamp():.0f}"
         if remark.kind == "question":
@@ -21,6 +21,6 @@ def remark_messages(
                 yield Message(f"{name}:{place}", place, text, blocks, thread_ts, is_live=True, is_moot=is_moot)
         for place in remark.told_at:
             card = posted.get(f"card:{place}")
-            if place in action.places and card and card.ts and not card.error:
+            if place in action.delivery.places and card and card.ts and not card.error:
                 # Keyed as a notice, so that it is deleted when that copy is closed.
                 yield Message(f"notice:{name}:{card.channel}", card.channel, *news_message(action, remark), card.ts)

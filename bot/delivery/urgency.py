@@ -5,13 +5,13 @@ from countersign.ledger.action import Action, Notice
 
 
 def of_a_new_card(action: Action) -> Urgency:
-    is_pressing = action.height > 0 or action.broken_glass or action.state == "unknown"
+    is_pressing = action.height > 0 or action.approval.broken_glass or action.state == "unknown"
     return Urgency.URGENT if is_pressing else Urgency.USUAL
 
 
 def of_a_cards_update(action: Action) -> Urgency:
     """Whoever has clicked is looking at the card. Other cards that have closed still show buttons."""
-    has_votes = any(review.votes for review in action.reviews)
+    has_votes = any(review.votes for review in action.approval.reviews)
     if has_votes or action.editors or (action.outcome and action.outcome.by):
         return Urgency.URGENT
     return Urgency.COSMETIC if action.state == "pending" else Urgency.USUAL

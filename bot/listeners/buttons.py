@@ -138,7 +138,7 @@ class Buttons:
 
     async def _escalate(self, body: Payload, value: str) -> None:
         click = await self._read_click(body, value)
-        roster = await self._ledger.roster_of(click.action, click.action.reviews, self._ledger.policy)
+        roster = await self._ledger.roster_of(click.action, click.action.approval.reviews, self._ledger.policy)
         if roster is None:
             raise TryLater("Slack has not said who is at the levels above.")
         await self._apply(click, partial(decide.escalate_now, decision=click.decision, roster=roster))
@@ -185,7 +185,7 @@ class Buttons:
         return None
 
     async def _edit(self, click: ButtonClick) -> Answer:
-        action, view, shown = click.action, click.body["view"], click.action.shown
+        action, view, shown = click.action, click.body["view"], click.action.assessment.shown
         decide.authorize(action, click.decision, "edit")
         arguments, errors = read_form(
             self._schema(action), action.arguments, view["state"]["values"], locked=shown.locked, secret=shown.secret
@@ -195,7 +195,7 @@ class Buttons:
         if errors:
             return {"response_action": "errors", "errors": errors}
         edited = await self._intake.edit(action, click.decision, arguments, self._saw_all(click))
-        if edited.revision > action.revision and edited.moved_pins:
+        if edited.revision > action.revision and edited.assessment.moved_pins:
             return {"response_action": "update", "view": modals.unapproved_edit_modal(edited)}
         return None
 

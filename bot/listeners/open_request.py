@@ -61,4 +61,4 @@ def _is_asked(policy: Policy, action: Action, actor: Actor) -> bool:
     """Whether they are to decide it, or to say whether it ran. Only then does a requester see the approvers' card."""
     if action.state == "unknown" and authority_to_confirm(policy, action, actor):
         return True
-    return any(authority_in(review, actor, action.requester) for review in action.reviews if review.stage)
+    return any(authority_in(review, actor, action.requester) for review in action.approval.reviews if review.stage)

@@ -11,18 +11,18 @@ from countersign.text.retelling import word_for
 
 
 def confidence_line(action: Action) -> list[Block]:
-    confidence = action.confidence
+    confidence = action.autonomy.confidence
     if not confidence or confidence.score is None:
         return []
     label = say("Confidence {score:.2f}", score=confidence.score)
-    if action.proposed is not None:
+    if action.approval.proposed is not None:
         label = say("Confidence {score:.2f}, before the edit", score=confidence.score)
     summary = excerpt(" ".join(action.conceal(confidence.summary).split()), 300)
     return [rich_text(rich("section", [*spans(label, bold=True), *spans(f"  {summary}" if summary else "")]))]
 
 
 def routing_line(action: Action) -> list[Block]:
-    match action.routing:
+    match action.autonomy.routing:
         case "supervised":
             text = say("This tool is supervised, so every call is reviewed.")
         case "in_doubt":
@@ -31,20 +31,22 @@ def routing_line(action: Action) -> list[Block]:
             text = say("Confidence could not be worked out, so a person decides.")
         case "low_confidence":
             text = say("Confidence is below this tool's threshold, so a person decides.")
-        case "middle_band" | "confident" if not action.reviews:
-            text = say("The tool's mode, {mode}, let this run without review.", mode=word_for(action.mode or ""))
+        case "middle_band" | "confident" if not action.approval.reviews:
+            text = say(
+                "The tool's mode, {mode}, let this run without review.", mode=word_for(action.autonomy.mode or "")
+            )
         case _:
             return []
     return [context(text)]
 
 
 def grade_line(action: Action) -> list[Block]:
-    if not action.is_sampled:
+    if not action.autonomy.is_sampled:
         return []
-    if not action.grade:
+    if not action.autonomy.grade:
         return [context(say("Was this the right call? Your answer decides how far the tool is trusted."))]
-    who, when = mention(action.grade.by), moment(action.grade.at)
-    if action.grade.was_right:
+    who, when = mention(action.autonomy.grade.by), moment(action.autonomy.grade.at)
+    if action.autonomy.grade.was_right:
         return [context("👍 " + say("{who} found it right, {when}.", who=who, when=when))]
     return [context("👎 " + say("{who} found it wrong, {when}.", who=who, when=when))]
 

@@ -10,13 +10,13 @@ from countersign.text.i18n import say
 
 
 def reason(action: Action) -> list[Block]:
-    reasons = "\n".join(dict.fromkeys(glass.reason for glass in action.broken_glass if glass.reason))
+    reasons = "\n".join(dict.fromkeys(glass.reason for glass in action.approval.broken_glass if glass.reason))
     return [quoted("🚨 " + say("Why the glass was broken"), excerpt(reasons, 3000))] if reasons else []
 
 
 def standing(action: Action) -> list[str]:
     """A line for each judgement, given or awaited."""
-    return list(dict.fromkeys(_standing(glass) for glass in action.broken_glass if glass.asked_at))
+    return list(dict.fromkeys(_standing(glass) for glass in action.approval.broken_glass if glass.asked_at))
 
 
 def buttons(action: Action, value: str) -> list[Block]:

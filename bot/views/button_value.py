@@ -36,7 +36,7 @@ class ButtonValue:
 
     @classmethod
     def of(cls, action: Action, is_brief: bool = False) -> Self:
-        return cls(action.id, action.revision, action.stage, action.height, int(is_brief))
+        return cls(action.id, action.revision, action.approval.stage, action.height, int(is_brief))
 
     @classmethod
     def read(cls, value: str) -> Self:

@@ -28,10 +28,10 @@ def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> t
     """The notification text and the blocks."""
     arguments, are_shortened = shown_to_approvers(action, schema)
     blocks = [
-        header(reveal_invisible(action.shown.title or action.tool)),
+        header(reveal_invisible(action.assessment.shown.title or action.tool)),
         context(f"*{action.ref}* · `{escape(action.tool)}` · {_asked_by(action)}"),
         *_their_request(action, say("Their request")),
-        *_quote(say("The caller's reason") if action.caller else say("The agent's reason"), action.reason),
+        *_quote(say("The caller's reason") if action.caller else say("The agent's reason"), action.request.reason),
         *autonomy.confidence_line(action),
         {"type": "divider"},
         *arguments,
@@ -41,14 +41,16 @@ def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> t
         *([context(line)] if (line := status.open_questions(action)) else []),
         {"type": "divider"},
     ]
-    is_crowded = len(action.reviews) > MOST_REVIEWS
-    for review in sorted(action.reviews, key=lambda review: is_crowded and review.satisfied)[:MOST_REVIEWS]:
+    is_crowded = len(action.approval.reviews) > MOST_REVIEWS
+    for review in sorted(action.approval.reviews, key=lambda review: is_crowded and review.satisfied)[:MOST_REVIEWS]:
         blocks += [_why(action, review), *([_progress(action, review)] if action.state == "pending" else [])]
-    if (unlisted := len(action.reviews) - MOST_REVIEWS) > 0:
+    if (unlisted := len(action.approval.reviews) - MOST_REVIEWS) > 0:
         blocks.append(context(say("Further gates that must be satisfied: {count}", count=unlisted)))
     blocks += autonomy.routing_line(action)
-    if action.verdict == "notify" and not action.reviews:
-        blocks.append(context(say("For your information. Gate: {gates}", gates=escape(titles_of(action.gates)))))
+    if action.assessment.verdict == "notify" and not action.approval.reviews:
+        blocks.append(
+            context(say("For your information. Gate: {gates}", gates=escape(titles_of(action.assessment.gates))))
+        )
     if action.state != "pending":
         blocks += [*_ending(action), *broken_glass.reason(action), *result, *autonomy.grade_line(action)]
     else:
@@ -66,7 +68,7 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
     fact_lines, facts_are_shortened = facts.shown(action, is_brief=True)
     argument_lines, arguments_are_shortened = shown_to_approvers(action, schema, is_brief=True)
     notice = [say("Shortened to fit.")] * (facts_are_shortened and not arguments_are_shortened)  # or they have said it
-    doubts = [review.unchecked for review in action.reviews if review.unchecked][:1]
+    doubts = [review.unchecked for review in action.approval.reviews if review.unchecked][:1]
     warning = [
         "⚠️ " + without_mentions(say("Could not be checked: {reason}", reason=excerpt(retold(doubt), 200)))
         for doubt in doubts
@@ -90,7 +92,7 @@ def closed_copy(action: Action) -> tuple[str, list[Block]]:
 
 def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
     blocks = [status.title_line(action), *([context(_asked_by(action))] if action.caller else [])]
-    if action.proposed is not None:
+    if action.approval.proposed is not None:
         blocks += shown_arguments(action, schema)[0]
     blocks += [*_what_the_card_shows(action), *remarks.on_a_card(action)]
     blocks += (
@@ -107,7 +109,7 @@ def status_line(action: Action, schema: Schema) -> tuple[str, list[Block]]:
 def requesters_buttons(action: Action, button_value: ButtonValue) -> list[Block]:
     row = [*remarks.requesters_buttons(action, button_value), *held_back.continue_button(action)]
     row += [button(say("Withdraw"), "withdraw", str(button_value))] * action.can_be_withdrawn
-    if offered_gates(action, action.asker["roles"]):
+    if offered_gates(action, action.request.asker["roles"]):
         row.append(button(say("Break glass"), "break_glass", str(button_value), "danger"))
     return row
 
@@ -123,11 +125,11 @@ def _has_more_to_read(action: Action, arguments_are_shortened: bool, is_brief: b
 
 def shown_to_approvers(action: Action, schema: Schema, is_brief: bool = False) -> tuple[list[Block], bool]:
     """The arguments, with each diff in place of its texts. A diff may quote a file that the requester cannot read."""
-    if not action.shown.diffs:
+    if not action.assessment.shown.diffs:
         return shown_arguments(action, schema, is_brief)
     half = (ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD) // 2
     others = diffs.other_arguments(action, action.arguments)
-    proposed = action.proposed and diffs.other_arguments(action, action.proposed)
+    proposed = action.approval.proposed and diffs.other_arguments(action, action.approval.proposed)
     [fields, *notes], are_shortened = _fields(action, schema, others, proposed, half)
     drawn, is_cut = diffs.shown(action, half)
     if fields["type"] != "rich_text":  # none of them fitted
@@ -137,7 +139,7 @@ def shown_to_approvers(action: Action, schema: Schema, is_brief: bool = False) -
 
 def shown_arguments(action: Action, schema: Schema, is_brief: bool = False) -> tuple[list[Block], bool]:
     """The arguments as the card has them, and whether any had to be shortened."""
-    proposed = action.proposed and action.without_secrets(action.proposed)
+    proposed = action.approval.proposed and action.without_secrets(action.approval.proposed)
     room = ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD
     return _fields(action, schema, action.without_secrets(action.arguments), proposed, room)
 
@@ -145,17 +147,17 @@ def shown_arguments(action: Action, schema: Schema, is_brief: bool = False) -> t
 def _fields(
     action: Action, schema: Schema, arguments: dict[str, Any], proposed: dict[str, Any] | None, room: int
 ) -> tuple[list[Block], bool]:
-    marks = dict.fromkeys(action.unsupported, say("not found in the conversation"))
+    marks = dict.fromkeys(action.autonomy.unsupported, say("not found in the conversation"))
     blocks, are_shortened = argument_blocks(
         schema,
         arguments,
         before=proposed,
-        secret=action.shown.secret,
-        code=action.shown.code,
+        secret=action.assessment.shown.secret,
+        code=action.assessment.shown.code,
         marks=marks,
         budget=room,
     )
-    if action.edited_by:
+    if action.approval.edited_by:
         blocks.append(context("✏️ " + say("Edited by {who}", who=status.mentions(action.editors))))
     return blocks, are_shortened
 
@@ -183,11 +185,11 @@ def buttons(action: Action, button_value: ButtonValue, must_read_first: bool) ->
     offered = action.decisions()
     row = [element for decision, element in every.items() if decision in offered]
     row += remarks.ask_button(action, button_value)
-    return [*row, button(say("Approve all…"), "approve_all", value)] if action.has_siblings else row
+    return [*row, button(say("Approve all…"), "approve_all", value)] if action.delivery.has_siblings else row
 
 
 def _notification(action: Action) -> str:
-    what, who = status.headline(action), without_mentions(excerpt(action.asker_name, 80))
+    what, who = status.headline(action), without_mentions(excerpt(action.request.asker_name, 80))
     if action.state == "pending":
         return say("Approval needed: {what}, from {who}", what=what, who=who)
     if action.state == "unknown":
@@ -210,11 +212,11 @@ def _asked_by(action: Action) -> str:
 
 def _what_the_card_shows(action: Action) -> list[Block]:
     """For the requester: the words that their card quotes, the files that it offers, and what it leaves off."""
-    if action.caller or not action.places:
+    if action.caller or not action.delivery.places:
         return []
     return [
         *_their_request(action, say("The card quotes you")),
-        *_quote(say("The card quotes the agent"), action.reason),
+        *_quote(say("The card quotes the agent"), action.request.reason),
         *files.for_the_requester(action),
         *readers.withheld_line(action),
     ]
@@ -222,7 +224,10 @@ def _what_the_card_shows(action: Action) -> list[Block]:
 
 def _their_request(action: Action, label: str) -> list[Block]:
     """Each message has room of its own, so that a long one does not push out the last."""
-    messages = [*(excerpt(text, LEAD_UP_LIMIT) for text in action.lead_up), excerpt(action.request, QUOTE_LIMIT)]
+    messages = [
+        *(excerpt(text, LEAD_UP_LIMIT) for text in action.request.lead_up),
+        excerpt(action.request.words, QUOTE_LIMIT),
+    ]
     return [quoted(label, text)] if (text := "\n".join(messages).strip()) else []
 
 
@@ -252,8 +257,8 @@ def _why(action: Action, review: Review) -> Block:
 
 
 def _as_read(action: Action, name: str, value: object) -> str:
-    if value == action.requester and action.asker_name:
-        return action.asker_name
+    if value == action.requester and action.request.asker_name:
+        return action.request.asker_name
     if name == "requester.roles" and isinstance(value, list) and value:
         return titles_of(value)
     return status.literal(value)

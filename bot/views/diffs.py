@@ -14,14 +14,14 @@ _MOST_ON_A_CARD = 4
 
 def other_arguments(action: Action, arguments: dict[str, Any]) -> dict[str, Any]:
     """Those that no diff stands for, as people may read them."""
-    drawn = {name for names in action.shown.diffs.values() for name in names}
+    drawn = {name for names in action.assessment.shown.diffs.values() for name in names}
     return {name: value for name, value in action.without_secrets(arguments).items() if name not in drawn}
 
 
 def shown(action: Action, room: int) -> tuple[list[Block], bool]:
     """Parts of a rich text block, with `room` characters of diff in them, and whether anything was cut."""
-    names = list(action.shown.diffs)[:_MOST_ON_A_CARD]
-    parts, is_cut = [], len(names) < len(action.shown.diffs)
+    names = list(action.assessment.shown.diffs)[:_MOST_ON_A_CARD]
+    parts, is_cut = [], len(names) < len(action.assessment.shown.diffs)
     for name in names:
         text, share = _text(action, name), room // len(names)
         top = "\n".join(text.split("\n")[: share // _CHARACTERS_TO_A_LINE])
@@ -31,25 +31,25 @@ def shown(action: Action, room: int) -> tuple[list[Block], bool]:
             whole_lines, is_cut = kept.count("\n") + (kept == top), True
             notice = say("The diff is cut. Lines not shown in full: {count}", count=text.count("\n") + 1 - whole_lines)
             parts.append(rich("section", spans(notice, italic=True)))
-    if len(names) < len(action.shown.diffs):
+    if len(names) < len(action.assessment.shown.diffs):
         parts.append(rich("section", spans(say("Shortened to fit."), italic=True)))
     return parts, is_cut
 
 
 def whole(action: Action) -> list[Block]:
     blocks = []
-    for name in action.shown.diffs:
+    for name in action.assessment.shown.diffs:
         blocks.append(rich_text(_heading(action, name)))
         blocks += [rich_text(rich("preformatted", spans(part))) for part in pieces(_text(action, name), TEXT_LIMIT)]
     return blocks
 
 
 def _text(action: Action, name: str) -> str:
-    return reveal_invisible(action.shown.facts[name]["text"])
+    return reveal_invisible(action.assessment.shown.facts[name]["text"])
 
 
 def _heading(action: Action, name: str) -> Block:
-    diff = action.shown.facts[name]
+    diff = action.assessment.shown.facts[name]
     if diff["is_new"]:
         summary = say("New file. Lines: {added}", added=diff["added"])
     elif diff["text"]:

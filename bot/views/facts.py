@@ -34,16 +34,16 @@ def on_a_card(action: Action) -> list[Block]:
     blocks = [heading(), *lines] if lines or is_shortened else []
     if is_shortened:
         blocks.append(context(say("Shortened to fit.")))
-    if unread := [name for name, value in action.pinned.items() if value is None]:
+    if unread := [name for name, value in action.assessment.pinned.items() if value is None]:
         warning = say("Could not be checked, so a change to it would go unnoticed: {facts}", facts=", ".join(unread))
         blocks.append(context("⚠️ " + escape(warning)))
-    if url := action.shown.link:
+    if url := action.assessment.shown.link:
         blocks.append(link(say("Open on {site}", site=urlsplit(url).netloc), url))
     return blocks
 
 
 def why_again(action: Action) -> list[Block]:
-    if action.state != "pending" or not action.moved_pins:
+    if action.state != "pending" or not action.assessment.moved_pins:
         return []
     return [quoted(_pins_heading(), moved_pins(action))]
 
@@ -70,7 +70,11 @@ def whole(action: Action) -> list[Block]:
 
 
 def _labelled(action: Action) -> dict[str, Any]:
-    facts = {name: value for name, value in action.shown.facts.items() if name not in action.shown.diffs}
+    facts = {
+        name: value
+        for name, value in action.assessment.shown.facts.items()
+        if name not in action.assessment.shown.diffs
+    }
     return {name.replace(".", " "): say("unknown") if value is None else value for name, value in facts.items()}
 
 
@@ -85,8 +89,10 @@ def _moves(action: Action) -> list[tuple[str, str, str]]:
         return action.conceal_secret_arguments(status.literal(value))
 
     # Two diffs side by side would help nobody, and the new one is drawn already.
-    diffs = {pin.name.partition(".")[0] for pin in action.moved_pins if pin.now is not None} & action.shown.diffs.keys()
-    others = [pin for pin in action.moved_pins if pin.name.partition(".")[0] not in diffs]
+    diffs = {
+        pin.name.partition(".")[0] for pin in action.assessment.moved_pins if pin.now is not None
+    } & action.assessment.shown.diffs.keys()
+    others = [pin for pin in action.assessment.moved_pins if pin.name.partition(".")[0] not in diffs]
     return [
         *((name, say("the earlier diff"), say("the diff that is shown now")) for name in sorted(diffs)),
         *((pin.name, text(pin, pin.was), text(pin, pin.now)) for pin in others),

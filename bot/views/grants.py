@@ -24,8 +24,8 @@ def offers(action: Action, must_read_first: bool) -> list[Block]:
     Where several gates take grants, an offer that is taken makes way for the next, so each button opens a form first.
     """
     blocks, active = [], action.active_reviews() if action.state == "pending" else []
-    opens_form = must_read_first or sum(bool(review.gate.grant) for review in action.reviews) > 1
-    for number, review in enumerate(action.reviews, 1):
+    opens_form = must_read_first or sum(bool(review.gate.grant) for review in action.approval.reviews) > 1
+    for number, review in enumerate(action.approval.reviews, 1):
         if (terms := review.gate.grant) and offers_grant(review) and any(review is each for each in active):
             value = str(replace(ButtonValue.of(action), granting=number))
             label = say("Allow for {minutes:g} min", minutes=terms.minutes)
@@ -43,7 +43,7 @@ def offer_text(action: Action, review: Review) -> str:
 
 
 def given(action: Action) -> list[Block]:
-    return [standing(action, grant) for grant in action.grants[-MOST_ON_A_CARD:]]
+    return [standing(action, grant) for grant in action.approval.grants[-MOST_ON_A_CARD:]]
 
 
 def standing(action: Action, grant: Grant, is_brief: bool = False) -> Block:

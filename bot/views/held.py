@@ -14,7 +14,7 @@ MOST_REQUESTS = 10
 
 def held_reply(key: str, requests: list[Action]) -> tuple[str, list[Block]]:
     """It lists only what Slack keeps up to date, and so no call that ran unasked."""
-    waiting = [action for action in requests if action.state in OPEN and (action.has_waited or action.places)]
+    waiting = [action for action in requests if action.state in OPEN and (action.has_waited or action.delivery.places)]
     text = _opening(key, waiting)
     blocks = [section(text)]
     for action in waiting[:MOST_REQUESTS]:

@@ -13,7 +13,7 @@ MOST_NAMED = 5
 
 def standing(action: Action) -> str:
     """Why the call has not started, what would start it, and when it expires."""
-    held, who = action.held_back, mention(action.requester)
+    held, who = action.execution.held_back, mention(action.requester)
     assert held
     blockers = sorted(held.blockers, key=lambda each: each.fate == "waiting")
     reasons = [*map(_reason, blockers[:MOST_NAMED]), *["…"] * (len(blockers) > MOST_NAMED)]
@@ -27,9 +27,9 @@ def standing(action: Action) -> str:
 
 def continue_button(action: Action) -> list[Block]:
     """It asks for confirmation, since it appears on a line that had other buttons a moment before."""
-    if not (action.held_back and action.is_held_back):
+    if not (action.execution.held_back and action.is_held_back):
         return []
-    label, value = say("Continue"), f"{ButtonValue.of(action)}#{action.held_back.number}"
+    label, value = say("Continue"), f"{ButtonValue.of(action)}#{action.execution.held_back.number}"
     question = say(
         "Start {ref} without the earlier calls? Check first that it does not depend on them.", ref=action.ref
     )

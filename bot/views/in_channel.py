@@ -15,7 +15,7 @@ from countersign.text.titles import title_of
 
 
 def is_confidential(action: Action) -> bool:
-    return any(review.gate.channel == DM for review in [*action.reviews, *action.graders])
+    return any(review.gate.channel == DM for review in [*action.approval.reviews, *action.autonomy.graders])
 
 
 def is_private(action: Action) -> bool:

@@ -33,13 +33,15 @@ def recorded_modal(action: Action) -> Block:
 
 
 def edit_modal(action: Action, schema: Schema, button_value: ButtonValue, counts_as_approval: bool) -> Block:
-    form = form_blocks(schema, action.arguments, locked=action.shown.locked, secret=action.shown.secret)
+    form = form_blocks(
+        schema, action.arguments, locked=action.assessment.shown.locked, secret=action.assessment.shown.secret
+    )
     if counts_as_approval:
         note = say("Saving counts as your approval, and cancels any given before. The policy judges it afresh.")
     else:
         note = say("Saving cancels any approval given before. To approve, use Approve, which shows everything first.")
     submit = say("Save and approve") if counts_as_approval else say("Save")
-    changes = [rich_text(*diffs.shown(action, ROOM_ON_A_CARD // 2)[0])] if action.shown.diffs else []
+    changes = [rich_text(*diffs.shown(action, ROOM_ON_A_CARD // 2)[0])] if action.assessment.shown.diffs else []
     known = [*facts.on_a_card(action), *facts.why_again(action), *changes]
     blocks = [title_line(action), *known, *[{"type": "divider"}] * bool(known), *form, context(note)]
     return modal(say("Edit {ref}", ref=action.ref), blocks, "edit", str(button_value), submit, say("Cancel"))
@@ -58,7 +60,7 @@ def respond_modal(action: Action, button_value: ButtonValue) -> Block:
 
 
 def break_glass_modal(action: Action, schema: Schema, button_value: ButtonValue, gates: list[str]) -> Block:
-    others = [each.gate.name for each in action.reviews if not each.satisfied and each.gate.name not in gates]
+    others = [each.gate.name for each in action.approval.reviews if not each.satisfied and each.gate.name not in gates]
     effect = say("It still waits for: {gates}", gates=escape(titles_of(others))) if others else say("It runs at once.")
     reason = _words(say("Reason"), say("Its approvers and the admins hear at once, and someone judges it afterwards."))
     blocks = [
@@ -77,7 +79,7 @@ def reading_modal(action: Action, schema: Schema, button_value: ButtonValue) -> 
     Next is in the body and Approve is the last page's submit button, so a double click on Next cannot approve.
     """
     others = diffs.other_arguments(action, action.arguments)
-    shown = action.shown
+    shown = action.assessment.shown
     fields = in_full(schema, others, secret=shown.secret, code=shown.code) if others or not shown.diffs else []
     pages = paged([*fields, *diffs.whole(action), *facts.whole(action)])
     if button_value.page >= len(pages):
@@ -89,7 +91,7 @@ def reading_modal(action: Action, schema: Schema, button_value: ButtonValue) -> 
         row += [button(say("Back"), "read_back", str(replace(button_value, page=page - 1)))] if page else []
         blocks += [context(say("Page {page} of {pages}", page=page + 1, pages=len(pages))), actions(*row)]
     submit = say("Approve") if is_last else None
-    if is_last and (offered := action.reviews[button_value.granting - 1 : button_value.granting]):
+    if is_last and (offered := action.approval.reviews[button_value.granting - 1 : button_value.granting]):
         blocks.append(section(grants.offer_text(action, offered[0])))
         submit = say("Approve and allow")
     return modal(say("Approve {ref}", ref=action.ref), blocks, "read_first", str(button_value), submit, say("Cancel"))
@@ -115,8 +117,8 @@ def approve_all_modal(requests: list[tuple[Action, Schema]]) -> Block:
 
 
 def _needs_its_own_card(action: Action, schema: Schema) -> bool:
-    is_doubtful = bool(action.moved_pins) or any(review.unchecked for review in action.reviews)
-    return is_doubtful or bool(action.remarks) or is_shortened(action, schema, is_brief=True)
+    is_doubtful = bool(action.assessment.moved_pins) or any(review.unchecked for review in action.approval.reviews)
+    return is_doubtful or bool(action.approval.remarks) or is_shortened(action, schema, is_brief=True)
 
 
 def unapproved_edit_modal(action: Action) -> Block:

@@ -10,7 +10,11 @@ from countersign.text.i18n import say
 
 def who_reads(action: Action) -> Block:
     """The line under a form's field for a reason, an answer, a question or a note."""
-    places = [place for place in action.places if place not in action.unreachable and place != action.requester]
+    places = [
+        place
+        for place in action.delivery.places
+        if place not in action.delivery.unreachable and place != action.requester
+    ]
     channels = [escape(place) if place.startswith("#") else f"<#{place}>" for place in places if not is_person(place)]
     people = [place for place in places if is_person(place)]
     requester = mention(action.requester)
@@ -31,7 +35,7 @@ def model_hint(action: Action) -> str:
 
 def withheld_line(action: Action) -> list[Block]:
     """For the requester alone: on the card, it would give away that there is another request."""
-    withheld = action.withheld
+    withheld = action.request.withheld
     lines = [
         say("Other words from this thread are left off the card, since they concern a request with other readers.")
     ]

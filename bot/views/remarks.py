@@ -17,13 +17,15 @@ LATEST_ON_A_CARD, ROOM_ON_A_CARD = 4, 300  # remarks, and characters of each
 
 def on_a_card(action: Action) -> list[Block]:
     """The latest, and every question that is open."""
-    if not action.remarks:
+    if not action.approval.remarks:
         return []
-    latest = action.remarks[-LATEST_ON_A_CARD:]
+    latest = action.approval.remarks[-LATEST_ON_A_CARD:]
     wanted = {each.number for each in [*latest, *action.open_questions]} | {each.answers for each in latest}
-    shown = [each for each in in_order(action.remarks) if each.number in wanted]
+    shown = [each for each in in_order(action.approval.remarks) if each.number in wanted]
     blocks = [rich_text(*(part for each in shown for part in _quote(each, ROOM_ON_A_CARD)))]
-    if len(shown) < len(action.remarks) or any(len(reveal_invisible(each.text)) > ROOM_ON_A_CARD for each in shown):
+    if len(shown) < len(action.approval.remarks) or any(
+        len(reveal_invisible(each.text)) > ROOM_ON_A_CARD for each in shown
+    ):
         blocks.append(section(say("Shortened to fit."), button(say("Read all"), "read_remarks", str(action.id))))
     return blocks
 
@@ -52,7 +54,7 @@ def question_message(action: Action, question: Remark) -> tuple[str, list[Block]
     if question in action.open_questions:
         blocks.append(actions(_button_for(ButtonValue.of(action), question)))
         blocks.append(context(say("Press Answer. A reply in this thread does not reach them.")))
-    elif answer := next((each for each in action.remarks if each.answers == question.number), None):
+    elif answer := next((each for each in action.approval.remarks if each.answers == question.number), None):
         blocks.append(context(say("Answered by {who}", who=mention(answer.by))))
     else:
         blocks.append(context(say("The request no longer waits for an answer.")))
@@ -97,7 +99,7 @@ def note_modal(action: Action, metadata: str) -> Block:
 
 
 def reading_modal(action: Action) -> Block:
-    blocks = [rich_text(*_quote(remark)) for remark in in_order(action.remarks)]
+    blocks = [rich_text(*_quote(remark)) for remark in in_order(action.approval.remarks)]
     return modal(say("Questions and notes"), [status.title_line(action), *blocks], close=say("Close"))
 
 

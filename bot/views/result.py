@@ -24,7 +24,7 @@ _NAMES_A_SECRET = re.compile(
 
 
 def shown(action: Action, detector: Detector) -> list[Block]:
-    if not (action.shares_result and action.state == "done" and action.outcome):
+    if not (action.execution.shares_result and action.state == "done" and action.outcome):
         return []
     with suppress(ValueError, RecursionError):
         if isinstance(record := json.loads(action.outcome.text), dict) and record:

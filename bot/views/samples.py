@@ -11,7 +11,7 @@ from bot.views.markdown import answer_messages
 from bot.views.working import working_sign
 from countersign.calls.activity import Activity, CallInFlight
 from countersign.calls.autonomy import Promotion
-from countersign.ledger.action import Action, Notice, Outcome, Presentation
+from countersign.ledger.action import Action, Approval, Assessment, Notice, Outcome, Presentation, Request
 from countersign.ledger.change import Event
 from countersign.ledger.definitions import Definition
 from countersign.ledger.inbox import Page
@@ -87,11 +87,15 @@ def sample_request(user: str) -> Action:
         state="pending",
         policy="",
         created_at=now,
-        asker={"id": user, "email": "", "roles": []},
-        asker_name="Made up",
-        request="Made up: refund 19.99",
-        shown=Presentation(title="Made-up refund", link="https://example.com/orders/C001", facts={"paid": 40}),
-        reviews=[Review(ladder=Ladder(gate=gate), position=Position(now, now), asked=[user], stage=0)],
+        request=Request(
+            asker={"id": user, "email": "", "roles": []}, asker_name="Made up", words="Made up: refund 19.99"
+        ),
+        assessment=Assessment(
+            shown=Presentation(title="Made-up refund", link="https://example.com/orders/C001", facts={"paid": 40})
+        ),
+        approval=Approval(
+            reviews=[Review(ladder=Ladder(gate=gate), position=Position(now, now), asked=[user], stage=0)]
+        ),
     )
 
 
@@ -120,7 +124,7 @@ def sample_messages(user: str) -> dict[str, list[Block]]:
         "status line in a channel": in_channel.status_line(waiting)[1],
         "reminder": [section(notices.notice_text(waiting, Notice(kind="reminder", people=[user])))],
         "escalation's context": notices.context_messages([("Made up", "one\ntwo")])[0][1],
-        "question": remarks.question_message(asked, asked.remarks[0])[1],
+        "question": remarks.question_message(asked, asked.approval.remarks[0])[1],
         "reply to a held message": held.held_reply("", [waiting])[1],
         "history": history.timeline([Event(now, "proposed", "pending", user, "", "", {})]),
         "sign of work": working_sign(0, activity, 0, is_private=True)[1],
@@ -158,7 +162,9 @@ def _answer(name: str, markdown: str) -> dict[str, list[Block]]:
 
 def _with_question(user: str) -> Action:
     action = sample_request(user)
-    action.remarks.append(Remark(kind="question", number=1, text="Why?", at=action.created_at, by=user, name="Made up"))
+    action.approval.remarks.append(
+        Remark(kind="question", number=1, text="Why?", at=action.created_at, by=user, name="Made up")
+    )
     return action
 
 
@@ -168,4 +174,4 @@ def _with_diff(action: Action) -> Action:
         diffs={"change": ["extra"]},
         code=["reason"],
     )
-    return action.model_copy(update={"shown": shown})
+    return action.model_copy(update={"assessment": Assessment(shown=shown)})

@@ -95,12 +95,14 @@ def _standing(action: Action) -> str:
 
 
 def _approval(action: Action) -> str:
-    if not action.approved_at:
+    if not action.approval.approved_at:
         return ""
-    lines, when = [], moment(action.approved_at)
-    if votes := {vote.by: vote for review in action.reviews if not review.grant for vote in review.votes}:
+    lines, when = [], moment(action.approval.approved_at)
+    if votes := {vote.by: vote for review in action.approval.reviews if not review.grant for vote in review.votes}:
         lines.append("✅ " + say("Approved by {people}, {when}.", people=voters([*votes.values()]), when=when))
-    return "\n".join(dict.fromkeys([*lines, *filter(None, (bypass(action, review) for review in action.reviews))]))
+    return "\n".join(
+        dict.fromkeys([*lines, *filter(None, (bypass(action, review) for review in action.approval.reviews))])
+    )
 
 
 def bypass(action: Action, review: Review) -> str:
@@ -123,7 +125,7 @@ def _ending(action: Action) -> str:
         return "📬 " + say("Waiting for its caller to take it up. Expires {when}.", when=moment(claim_by(action)))
     if action.is_run_by_caller and action.state == "running":
         return "⚙️ " + say("Its caller is running it…")
-    if action.state in ("approved", "running") and action.has_siblings:
+    if action.state in ("approved", "running") and action.delivery.has_siblings:
         return "⚙️ " + say("Running, or next after the calls that were made before it…")
     if action.state in ("approved", "running") or not action.outcome:
         return "⚙️ " + say("Running…")
@@ -159,7 +161,7 @@ def _ending(action: Action) -> str:
             return "⌛ " + say("Expired {when}, while it waited behind an earlier call. It did not run.", when=when)
         case "expired" if action.went_unclaimed:
             return "⌛ " + say("Lapsed {when}: its caller never took it up. It did not run.", when=when)
-        case "expired" if action.was_held:
+        case "expired" if action.execution.was_held:
             return "⌛ " + say("Lapsed {when}, while the agent was paused. It did not run.", when=when)
         case "expired":
             return "⌛ " + say("Expired {when} without approval. It did not run.", when=when)

@@ -66,22 +66,32 @@ async def _print_changes(database: Database, policy: Policy, clients: Mapping[st
                 source = await recorded_calls.policy_source(database, action.policy)
                 versions[action.policy] = parse_stored_policy(source) or policy
             then = versions[action.policy]
-            if action.verdict == "deny" and not action.gates and is_offered(then, action.tool, action.asker["roles"]):
+            if (
+                action.assessment.verdict == "deny"
+                and not action.assessment.gates
+                and is_offered(then, action.tool, action.request.asker["roles"])
+            ):
                 continue  # refused by the limit on open requests, which no policy moves
             if action.is_from_a_person:
-                roles, unsure = roles_today(then, policy, action.asker)
+                roles, unsure = roles_today(then, policy, action.request.asker)
                 tally.assumed |= unsure
             else:
-                roles = clients.get(action.requester, action.asker["roles"])
+                roles = clients.get(action.requester, action.request.asker["roles"])
                 tally.unlisted |= {action.requester} - clients.keys()
-            call = await _as_seen_today(then, policy, recorded, action.asker | {"roles": roles})
+            call = await _as_seen_today(then, policy, recorded, action.request.asker | {"roles": roles})
             call = replace(call, totals=totals.beside(call, action.created_at))
             verdict = evaluate(policy, call)
             is_unknown = _rests_on_the_unrecorded(verdict, call)
-            if is_unknown or (verdict.outcome, set(verdict.gates)) != (action.verdict, set(action.gates)):
+            if is_unknown or (verdict.outcome, set(verdict.gates)) != (
+                action.assessment.verdict,
+                set(action.assessment.gates),
+            ):
                 now = CANNOT_TELL if is_unknown else verdict.outcome
-                tally.changes[f"{action.verdict} → {now}" + (", by other gates" if now == action.verdict else "")] += 1
-                wording = Wording(call, {*action.shown.secret, *policy.rules_for(call.tool).secret})
+                tally.changes[
+                    f"{action.assessment.verdict} → {now}"
+                    + (", by other gates" if now == action.assessment.verdict else "")
+                ] += 1
+                wording = Wording(call, {*action.assessment.shown.secret, *policy.rules_for(call.tool).secret})
                 print(*_entry(action, wording, verdict, now), "", sep="\n")
     print(*_summary(tally, policy, since), sep="\n")
 
@@ -105,10 +115,10 @@ def _summary(tally: _Tally, policy: Policy, since: datetime) -> Iterator[str]:
 
 async def _as_seen_today(then: Policy, today: Policy, recorded: RecordedCall, requester: dict[str, Any]) -> Call:
     action, arguments = recorded.action, recorded.arguments
-    as_asked = Call(action.tool, arguments, action.asker, recorded.facts, moment=then.moment(action.created_at))
-    look_up = recorded_answers(then, replace(as_asked, attachments=action.attachments))
+    as_asked = Call(action.tool, arguments, action.request.asker, recorded.facts, moment=then.moment(action.created_at))
+    look_up = recorded_answers(then, replace(as_asked, attachments=action.request.attachments))
     rules, moment = today.rules_for(action.tool), today.moment(action.created_at)
-    files = action.attachments
+    files = action.request.attachments
     facts = await gather_facts(rules, arguments, requester, look_up, moment=moment, attachments=files)
     return Call(action.tool, arguments, requester, facts, moment=moment, attachments=files)
 
@@ -129,14 +139,14 @@ def _entry(action: Action, wording: Wording, verdict: Verdict, now: str) -> Iter
 
     origin = f"  ({through(action.caller.client)})" if action.caller else ""
     yield f"{action.ref}  {action.created_at.astimezone(UTC):%Y-%m-%d %H:%M}  {wording.call_line()}{origin}"
-    yield f"  {outcome(action.verdict, action.gates)} → {outcome(now, verdict.gates)}"
+    yield f"  {outcome(action.assessment.verdict, action.assessment.gates)} → {outcome(now, verdict.gates)}"
     if verdict.outcome == "deny" and not verdict.gates:
         yield f"  {verdict.message}"
         return
-    if action.verdict == "deny" and not action.gates:
+    if action.assessment.verdict == "deny" and not action.assessment.gates:
         yield f"  The tool is now offered to this {'person' if action.is_from_a_person else 'client'}."
     findings = {finding.gate.name: finding for finding in verdict.findings}
-    for name in dict.fromkeys([*verdict.gates, *action.gates]):
+    for name in dict.fromkeys([*verdict.gates, *action.assessment.gates]):
         if name not in findings:
             yield f"  {name} is no longer a gate of this tool"
         elif findings[name].matched is not False and name in verdict.replaced:

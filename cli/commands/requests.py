@@ -81,7 +81,11 @@ def _row(found: Action | Unreadable) -> tuple[str, str, str, str, str]:
         action, what = found.outline, f"(unreadable) {found.outline.tool}"
     else:
         action, what = found, "(erased) " * found.is_erased + found.title
-    by = f"{action.asker_name or action.requester}{_through(action)}" if action.is_from_a_person else action.requester
+    by = (
+        f"{action.request.asker_name or action.requester}{_through(action)}"
+        if action.is_from_a_person
+        else action.requester
+    )
     return action.ref, f"{action.created_at.astimezone(UTC):%Y-%m-%d %H:%M}", action.state, by, what
 
 
@@ -92,11 +96,12 @@ def _through(action: Action) -> str:
 def _heading(action: Action) -> list[str]:
     lines = [
         f"{action.ref}  {action.state}  {action.title}",
-        f"Asked by {action.asker_name} ({action.requester}){_through(action)}, judged by policy {action.policy}",
+        f"Asked by {action.request.asker_name} ({action.requester}){_through(action)}, "
+        f"judged by policy {action.policy}",
         f"{action.tool} {json.dumps(action.without_secrets(action.arguments), ensure_ascii=False)}",
     ]
-    if action.caller and action.reason:
-        lines.append(f"The caller's reason: {json.dumps(action.reason, ensure_ascii=False)}")
+    if action.caller and action.request.reason:
+        lines.append(f"The caller's reason: {json.dumps(action.request.reason, ensure_ascii=False)}")
     if action.state == "handed_over":
         lines.append("It was handed over to its caller, which does not report how it went.")
     elif action.is_run_by_caller:

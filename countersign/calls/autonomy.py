@@ -237,10 +237,10 @@ class AutonomyTracker:
 
 async def file_draw(session: Session, action: Action, was_drawn: bool) -> None:
     """For a call that has just been stored. One that needs nobody now may yet be reviewed, so it is left out too."""
-    if action.is_sampled or not was_drawn:
+    if action.autonomy.is_sampled or not was_drawn:
         await session.rows(
             "INSERT INTO draws VALUES (%(id)s, %(tool)s, %(kind)s)",
-            {"id": action.id, "tool": action.tool, "kind": "spot_check" if action.is_sampled else "left_out"},
+            {"id": action.id, "tool": action.tool, "kind": "spot_check" if action.autonomy.is_sampled else "left_out"},
         )
 
 

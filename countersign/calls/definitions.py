@@ -46,9 +46,9 @@ class DefinitionWatch:
     async def confirm(self, action: Action) -> bool:
         """Before a call starts. If it has waited, its server is asked anew. False if that one is silent."""
         timeout = self._ledger.policy.rules_for(action.tool).timeout_seconds
-        if (action.reviews or action.was_held or action.held_back) and not await self._servers.list_afresh(
-            action.tool, timeout
-        ):
+        if (
+            action.approval.reviews or action.execution.was_held or action.execution.held_back
+        ) and not await self._servers.list_afresh(action.tool, timeout):
             return False
         if action.tool in self._servers.held:
             await self.look()  # another replica may have heard of its acceptance first

@@ -85,7 +85,7 @@ class Executor:
                             )
                             action = await self._ledger.change(action, given)
                             return action, action.state in ("running", "handed_over")
-                    return action if action.was_held else await self._hold(action), False
+                    return action if action.execution.was_held else await self._hold(action), False
                 except TryLater as delay:
                     if delay.seconds != 0:  # 0: it or the policy has just changed, so look again
                         raise
@@ -115,7 +115,7 @@ class Executor:
                 claimed = await self._ledger.change(action, self._claim(action, recheck))
                 return await self._see_through(claimed, activity, was_sent=False, due_since=due_since)
         except Paused:
-            return action if action.was_held else await self._hold(action)
+            return action if action.execution.was_held else await self._hold(action)
         except Stopped:
             activity.stop()
             return await self._ledger.change(action.id, withdraw_if_unsent)
@@ -150,7 +150,7 @@ class Executor:
 
         The locks are taken in order. If the lookups turn out to be others, as when one feeds the next, it starts over.
         """
-        keys = set(action.lookups)
+        keys = set(action.assessment.lookups)
         for tries_left in reversed(range(TRIES_TO_LOCK)):
             async with AsyncExitStack() as locks:
                 for key in sorted(keys):
@@ -253,7 +253,7 @@ class Executor:
                     timeout=timeout,
                     pings_first=pings_first,
                     due_since=None if is_repeat else call.due_since,
-                    definition=action.definition,
+                    definition=action.assessment.definition,
                     last_check=partial(self._last_check, call, is_repeat),
                     on_progress=call.report if action.conversation else None,
                 )

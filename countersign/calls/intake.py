@@ -11,7 +11,7 @@ from countersign.calls.lookups import Lookups
 from countersign.calls.proposal import InvalidArguments, Proposal, UnknownTool
 from countersign.db.database import Session
 from countersign.ledger import audience, definitions, store, totals
-from countersign.ledger.action import Action, conceal
+from countersign.ledger.action import Action, Assessment, Request, conceal
 from countersign.ledger.change import Change, Refused
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import decide
@@ -48,12 +48,12 @@ class Intake:
         server = spec.server if (spec := self.tools.specs.get(action.tool)) else ""
         autonomy = policy.rules_for(action.tool).autonomy if evidence else None
         record = await self._tracker.current(action.tool, autonomy) if autonomy else None
-        action.mode = record.mode if record else None
+        action.autonomy.mode = record.mode if record else None
         is_in_doubt = record.is_in_doubt if record else False
         is_in_sample = await self._tracker.draw(action.tool, autonomy, record) if autonomy and record else None
         lookups = Lookups(self.tools, policy, action, self._moment(policy))
         facts = await lookups.call(action.arguments)
-        action.lookups = lookups.keys
+        action.assessment.lookups = lookups.keys
 
         async def admitted(session: Session, call: Call, verdict: Verdict) -> Action:
             action.created_at = ledger.clock.now()  # under the lock, so that this is the order in which calls counted
@@ -61,7 +61,7 @@ class Intake:
             admit(change, call, verdict, proposal.failures, server, bool(is_in_sample), is_in_doubt)
             audience.withhold(policy, proposal.thread, change.action, list(proposal.lead_up))
             if evidence and self._may_get_a_card(change.action):
-                change.action.unsupported = evidence.grounding(action).unsupported
+                change.action.autonomy.unsupported = evidence.grounding(action).unsupported
             if await ledger.commit(change, session):
                 await totals.file(session, policy, change.action, call)
                 if is_in_sample is not None:
@@ -75,7 +75,7 @@ class Intake:
             try:
                 async with counting(ledger, policy, action, facts) as (session, call):
                     verdict = evaluate(policy, call)
-                    if not evidence or action.confidence or not uses_confidence(policy, action.tool, verdict):
+                    if not evidence or action.autonomy.confidence or not uses_confidence(policy, action.tool, verdict):
                         return await admitted(session, call, verdict)
             except store.GrantGone:
                 continue
@@ -88,7 +88,7 @@ class Intake:
             opinion = await evidence.opinion(action)
             history = record.history if record else await self._tracker.history(action.tool) if opinion else []
             weights = autonomy.weights if autonomy else Weights()
-            action.confidence = assess(opinion, evidence.grounding(action).relevance, history, weights)
+            action.autonomy.confidence = assess(opinion, evidence.grounding(action).relevance, history, weights)
 
     async def edit(self, action: Action, decision: decide.Decision, arguments: dict[str, Any], saw_all: bool) -> Action:
         policy = self._ledger.policy
@@ -118,11 +118,12 @@ class Intake:
         ledger, policy = self._ledger, self._ledger.policy
         client = action.caller and action.caller.client
         requester = replace(await ledger.identify(action.requester), client=client or None)
-        action = action.model_copy(update={"asker": requester.as_requester()})
+        as_of_today = action.request.model_copy(update={"asker": requester.as_requester()})
+        action = action.model_copy(update={"request": as_of_today})
         session = ledger.database if action.state == "approved" else None
         lookups = Lookups(self.tools, policy, action, self._moment(policy), session)
         spec = self.tools.specs.get(action.tool)
-        is_as_validated = spec and action.revision == 1 and action.definition == spec.digest
+        is_as_validated = spec and action.revision == 1 and action.assessment.definition == spec.digest
         unfit = self._why_unavailable(action)
         if not (unfit or is_as_validated):
             unfit = self._why_invalid(action, action.arguments)
@@ -140,7 +141,7 @@ class Intake:
             verdict = Verdict("deny", message=unfit)
         elif (verdict := evaluate(policy, call)).outcome != "deny" and settled != call:  # a doubt softens no denial
             verdict = evaluate(policy, settled)
-        scopes = [scope_of(action, review) for review in action.reviews if review.grant]
+        scopes = [scope_of(action, review) for review in action.approval.reviews if review.grant]
         standing = await ledger.standing_grants(ledger.database, action, scopes)
         recheck = Recheck(policy.digest, verdict, call, settled, lookups.keys, grants=standing)
         if spec and not unfit:
@@ -185,14 +186,16 @@ class Intake:
             id=await store.reserve_id(self._ledger.database),
             conversation=proposal.conversation,
             turn=proposal.turn,
-            attachments=proposal.attachments,
             call_key=proposal.call_key,
             requester=proposal.requester.id,
-            asker=proposal.requester.as_requester(),
+            request=Request(
+                asker=proposal.requester.as_requester(),
+                asker_name=proposal.requester.person.name,
+                attachments=proposal.attachments,
+            ),
             caller=proposal.caller and proposal.caller.model_copy(update={"runs_it": spec.run_by_caller}),
-            asker_name=proposal.requester.person.name,
             tool=proposal.tool,
-            definition=spec.digest,
+            assessment=Assessment(definition=spec.digest),
             arguments=arguments,
             state="pending",
             policy=policy.digest,
@@ -202,7 +205,9 @@ class Intake:
         quotes = [conceal(text, secrets) for text in (*proposal.lead_up.values(), proposal.request, proposal.reason)]
         if proposal.evidence:
             quotes = [proposal.evidence.quote(text, action) for text in quotes]
-        *action.lead_up, action.request, action.reason = (action.conceal(text)[:LONGEST_QUOTE] for text in quotes)
+        *action.request.lead_up, action.request.words, action.request.reason = (
+            action.conceal(text)[:LONGEST_QUOTE] for text in quotes
+        )
         return action
 
     def _moment(self, policy: Policy) -> Moment:
@@ -226,4 +231,9 @@ class Intake:
     def _may_get_a_card(self, action: Action) -> bool:
         """A call that writes may gain a gate before it starts."""
         spec = self.tools.specs.get(action.tool)
-        return bool(action.reviews or action.graders or action.places or (spec and not spec.read_only))
+        return bool(
+            action.approval.reviews
+            or action.autonomy.graders
+            or action.delivery.places
+            or (spec and not spec.read_only)
+        )

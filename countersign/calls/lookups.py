@@ -36,12 +36,14 @@ class Lookups:
     async def call(self, arguments: dict[str, Any], settled_only: bool = False) -> Call:
         """With its facts. No lookup is made twice."""
         action = self.action
-        if not is_offered(self.policy, action.tool, action.asker["roles"]):
-            return Call(action.tool, arguments, action.asker, moment=self.moment)
+        if not is_offered(self.policy, action.tool, action.request.asker["roles"]):
+            return Call(action.tool, arguments, action.request.asker, moment=self.moment)
         look_up = self._settled_answer if settled_only else self._answer
-        rules, files = self.policy.rules_for(action.tool), action.attachments
-        facts = await gather_facts(rules, arguments, action.asker, look_up, moment=self.moment, attachments=files)
-        return Call(action.tool, arguments, action.asker, facts, moment=self.moment, attachments=files)
+        rules, files = self.policy.rules_for(action.tool), action.request.attachments
+        facts = await gather_facts(
+            rules, arguments, action.request.asker, look_up, moment=self.moment, attachments=files
+        )
+        return Call(action.tool, arguments, action.request.asker, facts, moment=self.moment, attachments=files)
 
     async def _settled_answer(self, tool: str, arguments: dict[str, Any]) -> Any:
         if other := self._unsettled.get(lookup_key(tool, arguments)):

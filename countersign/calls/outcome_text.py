@@ -48,13 +48,13 @@ def outcome_text(action: Action) -> str:
             return "Not run. It waited behind an earlier call of the same reply, and the requester did not continue it."
         case "expired" if action.went_unclaimed:
             return "Not run. It was approved, but nobody claimed it within an hour."
-        case "expired" if action.was_held:
+        case "expired" if action.execution.was_held:
             return "Not run. It lapsed, since an admin kept the agent paused for too long."
         case "expired":
             return "Not run. It expired before anyone approved it."
         case _:
             return f"Not run. The policy forbids it. Reason: {text}"
-    return f"{edit_note(action)}\n\n{report}" if action.proposed is not None else report
+    return f"{edit_note(action)}\n\n{report}" if action.approval.proposed is not None else report
 
 
 def edit_note(action: Action) -> str:
@@ -66,5 +66,7 @@ def one_line(action: Action, mask: Callable[[str], tuple[str, object]]) -> str:
     """The call and what became of it. It is masked before it is cut, since half a value would not be recognized."""
     arguments, _ = mask(json.dumps(action.without_secrets(action.arguments), ensure_ascii=False))
     why, _ = mask(action.outcome.text if action.outcome and action.state != "done" else "")
-    was_approved = "approved, " if action.approvers and action.approved_at and action.state != "approved" else ""
+    was_approved = (
+        "approved, " if action.approvers and action.approval.approved_at and action.state != "approved" else ""
+    )
     return f"{action.ref} {action.tool} {arguments[:400]}: {was_approved}{action.state}. {why[:300]}".strip()

@@ -70,7 +70,7 @@ class FileSource(Protocol):
 async def behind(session: Session, action: Action) -> list[Attachment]:
     """The files that a request's card offers. None that were attached after it was decided is among them."""
     files = await of_requester(session, action, until=action.outcome.at if action.outcome else None)
-    withheld = {*action.withheld.files, *action.withheld.later_files}
+    withheld = {*action.request.withheld.files, *action.request.withheld.later_files}
     return [file for file in files[: action.files_counted] if file.id not in withheld]
 
 

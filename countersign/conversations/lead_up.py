@@ -19,7 +19,7 @@ async def lead_up(session: Session, turn: Turn, tool: str, thread: Thread) -> di
         {"id": turn.conversation, "who": turn.requester, "most": MOST_MESSAGES},
     )
     calls = thread.calls
-    met = {call.turn for call in calls if call.state == "done" and (call.tool == tool or call.reviews)}
+    met = {call.turn for call in calls if call.state == "done" and (call.tool == tool or call.approval.reviews)}
     messages: dict[int, str] = {}
     for row in rows:
         if row["id"] in met:

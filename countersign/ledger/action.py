@@ -5,6 +5,8 @@ from datetime import datetime
 from textwrap import shorten
 from typing import Any, Literal
 
+from pydantic import Field
+
 from countersign.ledger.bypass import BrokenGlass, Grant
 from countersign.ledger.held_back import HeldBack
 from countersign.ledger.part import Part
@@ -126,6 +128,81 @@ class Caller(Part):
     claim: str = ""  # the digest of the claim's idempotency key
 
 
+class Request(Part):
+    """Who asked, and in which words."""
+
+    asker: dict[str, Any]  # `requester`, as conditions saw it
+    asker_name: str = ""
+    words: str = ""
+    lead_up: list[str] = []  # and their earlier messages, if the request took several
+    reason: str = ""  # the agent's
+    attachments: int = 0  # the requester's files in the conversation, when the call was made
+    later_attachments: int = 0  # those that came while it waited, which no condition counts
+    withheld: Withheld = Withheld()
+
+
+class Assessment(Part):
+    """What the policy found out about the call, and what it puts on the card."""
+
+    definition: str = ""  # the digest of the tool that this revision is a call of
+    facts: dict[str, Any] = {}
+    first_facts: dict[str, Any] | None = None  # those of the first verdict, once they have been fetched again
+    lookups: list[str] = []  # the keys of the lookups behind the facts
+    pinned: dict[str, Any] = {}
+    moved_pins: list[MovedPin] = []  # why this revision needs approval again
+    shown: Presentation = Presentation()
+    verdict: str = ""  # the outcome when it was first judged
+    gates: list[str] = []  # and the gates behind that
+    is_redacted: bool = False  # it was saved with credentials hidden in all that it shows
+
+
+class Approval(Part):
+    """What people were asked, and what they said and changed."""
+
+    reviews: list[Review] = []
+    stage: int = 0  # rises when a further gate is asked, so that a double click cannot answer two gates
+    approved_at: datetime | None = None
+    proposed: dict[str, Any] | None = None  # the model's arguments, once a person has changed them
+    edited_by: str = ""  # the last time
+    earlier_editors: list[str] = []
+    remarks: list[Remark] = []
+    grants: list[Grant] = []  # that were given on its card
+    broken_glass: list[BrokenGlass] = []
+
+
+class AutonomyRecord(Part):
+    """What the tool's autonomy made of the call, and how people graded that."""
+
+    mode: Mode | None = None  # the tool's, if it has `autonomy`
+    routing: str = ""  # why that mode did with the call what it did: Routing.reason
+    confidence: Confidence | None = None
+    unsupported: list[str] = []  # the arguments whose id or amount is nowhere in the conversation
+    graders: list[Review] = []  # who would have been asked, for a call that autonomy kept from review
+    is_sampled: bool = False
+    grade: Grade | None = None
+
+
+class Execution(Part):
+    """What has kept an approved call from starting, and who may read its answer."""
+
+    was_held: bool = False  # by a pause
+    was_ever_held: bool = False  # `was_held` ends when a caller is released, or a gate is gained
+    held_back: HeldBack | None = None  # behind an earlier write of the same reply
+    has_no_admin: bool = False  # to say whether it ran, when we last looked
+    shows_result: bool = False  # unused: release 0.2.0 set it for most tools, whatever the policy said
+    shares_result: bool = False  # its tool had `show_result: true` when it answered
+
+
+class Delivery(Part):
+    """Who gets a card, and who must hear what."""
+
+    places: list[str] = []  # the channels and people that get a card. Any other person's copy is closed
+    unreachable: list[str] = []  # the places that Slack refused
+    notices: list[Notice] = []
+    has_siblings: bool = False  # its turn raised other requests
+    was_paged: bool = False
+
+
 class Action(Part):
     id: int
     conversation: str | None = None  # None for a client's call
@@ -142,54 +219,15 @@ class Action(Part):
     due_at: datetime | None = None
     writes: bool = True
 
-    asker: dict[str, Any]  # `requester`, as conditions saw it
     caller: Caller | None = None
-    asker_name: str = ""
-    request: str = ""  # their words
-    lead_up: list[str] = []  # and their earlier messages, if the request took several
-    reason: str = ""  # the agent's
-    attachments: int = 0  # the requester's files in the conversation, when the call was made
-    later_attachments: int = 0  # those that came while it waited, which no condition counts
-    withheld: Withheld = Withheld()
-    definition: str = ""  # the digest of the tool that this revision is a call of
-    facts: dict[str, Any] = {}
-    first_facts: dict[str, Any] | None = None  # those of the first verdict, once they have been fetched again
-    lookups: list[str] = []  # the keys of the lookups behind the facts
-    pinned: dict[str, Any] = {}
-    moved_pins: list[MovedPin] = []  # why this revision needs approval again
-    shown: Presentation = Presentation()
-    verdict: str = ""  # the outcome when it was first judged
-    gates: list[str] = []  # and the gates behind that
-    mode: Mode | None = None  # the tool's, if it has `autonomy`
-    routing: str = ""  # why that mode did with the call what it did: Routing.reason
-    confidence: Confidence | None = None
-    unsupported: list[str] = []  # the arguments whose id or amount is nowhere in the conversation
-    graders: list[Review] = []  # who would have been asked, for a call that autonomy kept from review
-    is_sampled: bool = False
-    grade: Grade | None = None
-    proposed: dict[str, Any] | None = None  # the model's arguments, once a person has changed them
-    edited_by: str = ""  # the last time
-    earlier_editors: list[str] = []
-    reviews: list[Review] = []
-    remarks: list[Remark] = []
-    grants: list[Grant] = []  # that were given on its card
-    broken_glass: list[BrokenGlass] = []
-    stage: int = 0  # rises when a further gate is asked, so that a double click cannot answer two gates
-    places: list[str] = []  # the channels and people that get a card. Any other person's copy is closed
-    unreachable: list[str] = []  # the places that Slack refused
-    notices: list[Notice] = []
-    has_siblings: bool = False  # its turn raised other requests
-    was_held: bool = False  # by a pause
-    was_ever_held: bool = False  # `was_held` ends when a caller is released, or a gate is gained
-    held_back: HeldBack | None = None  # behind an earlier write of the same reply
-    was_paged: bool = False
-    has_no_admin: bool = False  # to say whether it ran, when we last looked
+    request: Request
+    assessment: Assessment = Field(default_factory=Assessment)
+    approval: Approval = Field(default_factory=Approval)
+    autonomy: AutonomyRecord = Field(default_factory=AutonomyRecord)
+    execution: Execution = Field(default_factory=Execution)
+    delivery: Delivery = Field(default_factory=Delivery)
     is_erased: bool = False  # by a purge
-    approved_at: datetime | None = None
     outcome: Outcome | None = None
-    shows_result: bool = False  # unused: release 0.2.0 set it for most tools, whatever the policy said
-    shares_result: bool = False  # its tool had `show_result: true` when it answered
-    is_redacted: bool = False  # it was saved with credentials hidden in all that it shows
 
     @property
     def ref(self) -> str:
@@ -199,20 +237,26 @@ class Action(Part):
     def title(self) -> str:
         """What is asked, in a line: the policy's title, or else the call itself."""
         values = (f"{name}={value}" for name, value in self.without_secrets(self.arguments).items())
-        return self.shown.title or shorten(f"{self.tool} {', '.join(values)}"[:400], 120, placeholder=" …")
+        return self.assessment.shown.title or shorten(f"{self.tool} {', '.join(values)}"[:400], 120, placeholder=" …")
 
     @property
     def approvers(self) -> list[Vote]:
-        return list({vote.by: vote for review in self.reviews for vote in review.votes}.values())
+        return list({vote.by: vote for review in self.approval.reviews for vote in review.votes}.values())
 
     @property
     def editors(self) -> list[str]:
-        return list(dict.fromkeys([*self.earlier_editors, self.edited_by])) if self.edited_by else []
+        return (
+            list(dict.fromkeys([*self.approval.earlier_editors, self.approval.edited_by]))
+            if self.approval.edited_by
+            else []
+        )
 
     @property
     def open_questions(self) -> list[Remark]:
-        answered = {remark.answers for remark in self.remarks}
-        questions = [remark for remark in self.remarks if remark.kind == "question" and remark.number not in answered]
+        answered = {remark.answers for remark in self.approval.remarks}
+        questions = [
+            remark for remark in self.approval.remarks if remark.kind == "question" and remark.number not in answered
+        ]
         return questions if self.state == "pending" else []
 
     @property
@@ -225,7 +269,7 @@ class Action(Part):
     def has_private_result(self) -> bool:
         """Whether its outcome may hold the tool's answer or error, which only the requester may read."""
         is_from_the_tool = self.outcome and not self.outcome.by and self.state in ("done", "failed", "unknown")
-        return bool(is_from_the_tool) and not self.shares_result
+        return bool(is_from_the_tool) and not self.execution.shares_result
 
     @property
     def shared_ending(self) -> str:
@@ -237,35 +281,44 @@ class Action(Part):
     @property
     def redaction(self) -> Redaction:
         """The credentials in its arguments, and in those that an edit replaced."""
-        return redaction_of([self.arguments, self.proposed]) if self.proposed else redaction_of(self.arguments)
+        return (
+            redaction_of([self.arguments, self.approval.proposed])
+            if self.approval.proposed
+            else redaction_of(self.arguments)
+        )
 
     @property
     def files_to_open(self) -> int:
-        return self.attachments - len(self.withheld.files) + self.later_attachments
+        return self.request.attachments - len(self.request.withheld.files) + self.request.later_attachments
 
     @property
     def files_counted(self) -> int:
         """How many of the conversation's files it has either offered or withheld."""
-        return self.attachments + self.later_attachments + len(self.withheld.later_files)
+        return self.request.attachments + self.request.later_attachments + len(self.request.withheld.later_files)
 
     @property
     def grants_used(self) -> list[str]:
-        return [review.grant for review in self.reviews if review.grant]
+        return [review.grant for review in self.approval.reviews if review.grant]
 
     @property
     def broke_glass(self) -> bool:
-        return any(review.is_broken for review in self.reviews)
+        return any(review.is_broken for review in self.approval.reviews)
 
     @property
     def has_waited(self) -> bool:
         """Whether it has waited for people, a pause or an earlier write. Slack shows only such calls."""
-        was_asked = bool(self.stage) or any(not review.grant for review in self.reviews)
-        return was_asked or self.was_held or self.was_ever_held or bool(self.held_back and self.held_back.number)
+        was_asked = bool(self.approval.stage) or any(not review.grant for review in self.approval.reviews)
+        return (
+            was_asked
+            or self.execution.was_held
+            or self.execution.was_ever_held
+            or bool(self.execution.held_back and self.execution.held_back.number)
+        )
 
     @property
     def unjudged_glass(self) -> list[BrokenGlass]:
         """It is judged once the call waits for no other gate."""
-        return [] if self.state == "pending" else [glass for glass in self.broken_glass if not glass.judgement]
+        return [] if self.state == "pending" else [glass for glass in self.approval.broken_glass if not glass.judgement]
 
     @property
     def waits_for_people(self) -> bool:
@@ -274,7 +327,7 @@ class Action(Part):
     @property
     def height(self) -> int:
         """It rises with every escalation."""
-        return sum(review.position.level for review in self.reviews)
+        return sum(review.position.level for review in self.approval.reviews)
 
     @property
     def is_from_a_person(self) -> bool:
@@ -297,38 +350,38 @@ class Action(Part):
 
     @property
     def went_unclaimed(self) -> bool:
-        was_free = not (self.was_held or self.expired_held_back)
-        return self.state == "expired" and was_free and all(review.satisfied for review in self.reviews)
+        was_free = not (self.execution.was_held or self.expired_held_back)
+        return self.state == "expired" and was_free and all(review.satisfied for review in self.approval.reviews)
 
     @property
     def is_held_back(self) -> bool:
         """Whether it waits behind an earlier write of its reply."""
-        return self.state == "approved" and bool(self.held_back and self.held_back.is_waiting)
+        return self.state == "approved" and bool(self.execution.held_back and self.execution.held_back.is_waiting)
 
     @property
     def needs_continue(self) -> bool:
-        return self.is_held_back and bool(self.held_back and self.held_back.needs_continue)
+        return self.is_held_back and bool(self.execution.held_back and self.execution.held_back.needs_continue)
 
     @property
     def expired_held_back(self) -> bool:
-        return self.state == "expired" and bool(self.held_back and self.held_back.is_waiting)
+        return self.state == "expired" and bool(self.execution.held_back and self.execution.held_back.is_waiting)
 
     @property
     def was_skipped(self) -> bool:
         """Whether it was ended unsent because an earlier write of its reply did not succeed."""
-        return bool(self.held_back and self.held_back.was_skipped)
+        return bool(self.execution.held_back and self.execution.held_back.was_skipped)
 
     @property
     def is_held(self) -> bool:
-        return self.state == "approved" and self.was_held
+        return self.state == "approved" and self.execution.was_held
 
     @property
     def wants_grade(self) -> bool:
-        return self.is_sampled and self.grade is None and self.state in ("done", "failed", "shadowed")
+        return self.autonomy.is_sampled and self.autonomy.grade is None and self.state in ("done", "failed", "shadowed")
 
     def active_reviews(self) -> list[Review]:
         """Those that are not satisfied yet and wait for no other gate, or all of them if each waits for another."""
-        unsatisfied = [review for review in self.reviews if not review.satisfied]
+        unsatisfied = [review for review in self.approval.reviews if not review.satisfied]
         names = {review.gate.name for review in unsatisfied}
         # No one policy has such a circle, but a request can hold gates of several.
         return [review for review in unsatisfied if names.isdisjoint(review.gate.after)] or unsatisfied
@@ -338,12 +391,12 @@ class Action(Part):
         offered: set[str] = {decision for review in self.active_reviews() for decision in review.gate.decisions}
         if any(review.position.level < len(review.ladder.levels) for review in self.active_reviews()):
             offered.add("escalate")
-        if self.may_ignore_edits or not all("edit" in review.gate.decisions for review in self.reviews):
+        if self.may_ignore_edits or not all("edit" in review.gate.decisions for review in self.approval.reviews):
             offered.discard("edit")
         return offered
 
     def review(self, gate: str) -> Review | None:
-        return next((review for review in self.reviews if review.gate.name == gate), None)
+        return next((review for review in self.approval.reviews if review.gate.name == gate), None)
 
     def level_of(self, notice: Notice) -> EscalationLevel | None:
         """The level that a notice of escalation announces, unless an edit has since replaced its gate."""
@@ -355,14 +408,14 @@ class Action(Part):
     def without_secrets(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Arguments as people may read them: without `secret` ones, and without credentials inside the others."""
         shown = redaction_of(arguments).shown
-        return {name: HIDDEN if name in self.shown.secret else value for name, value in shown.items()}
+        return {name: HIDDEN if name in self.assessment.shown.secret else value for name, value in shown.items()}
 
     def conceal(self, text: str) -> str:
         """The text without this call's secrets and credentials, and without anything that looks like a credential."""
         return hide_credentials(self.redaction.conceal(self.conceal_secret_arguments(text)))
 
     def conceal_secret_arguments(self, text: str) -> str:
-        return conceal(text, [self.arguments.get(name) for name in self.shown.secret])
+        return conceal(text, [self.arguments.get(name) for name in self.assessment.shown.secret])
 
 
 def conceal(text: str, secret: object) -> str:

@@ -32,14 +32,14 @@ def may_show(policy: Policy, other: Action, on: Action) -> bool:
     """Whether the readers of the request `on` may be shown the call `other`, and what led to it."""
     if other.id == on.id:
         return True
-    if not (other.reviews or other.graders or other.places):  # it had no card
+    if not (other.approval.reviews or other.autonomy.graders or other.delivery.places):  # it had no card
         return other.tool == on.tool or not is_confidential(policy, other)
-    reviews = [*on.reviews, *on.graders]
-    if not (reviews or on.places):  # it may get a card later, and there is no telling where
+    reviews = [*on.approval.reviews, *on.autonomy.graders]
+    if not (reviews or on.delivery.places):  # it may get a card later, and there is no telling where
         return False
     people = {holder for review in reviews if review.gate.channel == DM for holder in review.holders}
     channels = {policy.channel_of(review.gate) for review in reviews} - {DM} | _channels_with_a_card(on)
-    asked = [*(review for review in other.reviews if review.stage or review.grant), *other.graders]
+    asked = [*(review for review in other.approval.reviews if review.stage or review.grant), *other.autonomy.graders]
     their_people = {"requester", *(holder for review in asked for holder in review.holders)}
     their_channels = _channels_with_a_card(other) | {policy.channel_of(each.gate) for each in asked if each.grant}
     return people <= their_people and channels <= their_channels
@@ -47,7 +47,7 @@ def may_show(policy: Policy, other: Action, on: Action) -> bool:
 
 def is_confidential(policy: Policy, action: Action) -> bool:
     """Whether it met a `channel: dm` gate, or was denied and is of a tool that has one."""
-    gates = [review.gate for review in [*action.reviews, *action.graders]]
+    gates = [review.gate for review in [*action.approval.reviews, *action.autonomy.graders]]
     if action.state == "denied" and not gates:
         gates = list(policy.gates_for(action.tool))
     return any(gate.channel == DM for gate in gates)
@@ -86,16 +86,18 @@ def model_knows_more_from(policy: Policy, thread: Thread, action: Action) -> lis
 def withhold(policy: Policy, thread: Thread, action: Action, quoted_turns: Sequence[int]) -> None:
     """Take from a newly judged action whatever its readers may not see. `quoted_turns` are those of its `lead_up`."""
     private = private_turns(policy, thread, action)
-    lead_up = [text for turn, text in zip(quoted_turns, action.lead_up, strict=True) if turn not in private]
+    lead_up = [text for turn, text in zip(quoted_turns, action.request.lead_up, strict=True) if turn not in private]
     model_knows_more = bool(model_knows_more_from(policy, thread, action))
-    action.withheld = Withheld(
-        has_words=lead_up != action.lead_up or (model_knows_more and bool(action.reason)),
+    action.request.withheld = Withheld(
+        has_words=lead_up != action.request.lead_up or (model_knows_more and bool(action.request.reason)),
         files=_private_files(policy, thread, action, private),
     )
-    action.lead_up = lead_up
+    action.request.lead_up = lead_up
     if model_knows_more:
-        action.reason = ""
-        action.confidence = action.confidence and action.confidence.model_copy(update={"summary": ""})
+        action.request.reason = ""
+        action.autonomy.confidence = action.autonomy.confidence and action.autonomy.confidence.model_copy(
+            update={"summary": ""}
+        )
 
 
 def takes_later_files(policy: Policy, action: Action, waiting: Iterable[Action]) -> bool:
@@ -115,14 +117,14 @@ def _private_files(policy: Policy, thread: Thread, action: Action, private: set[
         position
         for call in thread.calls
         if (is_confidential(policy, call) or _was_asked_about(call)) and not may_show(policy, call, action)
-        for position in range(call.attachments, call.files_counted)
-        if position < len(files) and files[position][1] not in call.withheld.later_files
+        for position in range(call.request.attachments, call.files_counted)
+        if position < len(files) and files[position][1] not in call.request.withheld.later_files
     }
     return [file for position, (turn, file) in enumerate(files) if turn in private or position in sent_for_others]
 
 
 def _was_asked_about(action: Action) -> bool:
-    return any(remark.kind == "question" for remark in action.remarks)
+    return any(remark.kind == "question" for remark in action.approval.remarks)
 
 
 def _before(thread: Thread, action: Action) -> Sequence[ThreadMessage]:
@@ -131,8 +133,8 @@ def _before(thread: Thread, action: Action) -> Sequence[ThreadMessage]:
 
 
 def _has_an_audience(policy: Policy, call: Action) -> bool:
-    return bool(call.reviews or call.graders or call.places) or is_confidential(policy, call)
+    return bool(call.approval.reviews or call.autonomy.graders or call.delivery.places) or is_confidential(policy, call)
 
 
 def _channels_with_a_card(action: Action) -> set[str]:
-    return {place for place in action.places if not is_person(place)}
+    return {place for place in action.delivery.places if not is_person(place)}

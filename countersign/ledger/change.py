@@ -82,7 +82,7 @@ class Change:
 
     def grade(self, was_right: bool, by: str) -> None:
         """The first word stands."""
-        self.action.grade = self.action.grade or Grade(was_right=was_right, at=self.now, by=by)
+        self.action.autonomy.grade = self.action.autonomy.grade or Grade(was_right=was_right, at=self.now, by=by)
 
     def move(
         self, state: State, actor: str = SYSTEM, role: str = "", text: str = "", cause: str = "", **detail: Any
@@ -94,7 +94,7 @@ class Change:
         action, was = self.action, self.action.state
         action.state, text = state, action.conceal_secret_arguments(text)
         if state == "approved":
-            action.approved_at = self.now
+            action.approval.approved_at = self.now
         if state not in OPEN or state == "unknown":
             by = "" if actor == SYSTEM else actor
             action.outcome = Outcome(
@@ -105,5 +105,5 @@ class Change:
         self.record(state, actor, role, {"text": shared} if shared and state != "done" else None, **detail)
         if was in WAITS_FOR_PEOPLE or state in ("withdrawn", "expired"):
             self.jobs.append(origin_of(action).wake_up)
-        if was == "pending" and action.was_paged:
+        if was == "pending" and action.delivery.was_paged:
             self.jobs.append(job("page", action.id))

@@ -180,10 +180,10 @@ async def on_hold(session: Session) -> list[Definition]:
 
 async def behind(session: Session, action: Action, spec: ToolSpec) -> dict[str, Any]:
     """The definition that the call was put to people under. For one older than this table, the first on record."""
-    if action.definition == spec.digest:
+    if action.assessment.definition == spec.digest:
         return spec.definition
-    if action.definition:
-        found = await by_digests(session, [action.definition])
+    if action.assessment.definition:
+        found = await by_digests(session, [action.assessment.definition])
         return found[0].definition if found else {}
     found = await _select(session, "WHERE tool = %(tool)s", {"tool": action.tool})
     return min(found, key=lambda each: each.id).definition if found else spec.definition

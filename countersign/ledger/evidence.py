@@ -44,13 +44,13 @@ def recordable(action: Action, value: Any) -> Any:
 
 
 def secret_spellings(action: Action) -> list[object]:
-    return list(_spellings([action.arguments.get(name) for name in action.shown.secret]))
+    return list(_spellings([action.arguments.get(name) for name in action.assessment.shown.secret]))
 
 
 def _with_evidence(change: Change, event: Event, directory: Directory) -> Event:
     action, evidence = change.action, names_in(event.actor, event.detail, directory)
     if event.kind == "proposed":
-        evidence["request"] = recordable(action, {"title": action.shown.title, **_words(action)})
+        evidence["request"] = recordable(action, {"title": action.assessment.shown.title, **_words(action)})
     elif event.kind in DECISIONS:
         evidence["card"] = _card(change.as_shown or action)
     elif event.kind == "done" and event.actor == SYSTEM:
@@ -67,29 +67,32 @@ def _users_in(actor: str, detail: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _words(action: Action) -> dict[str, Any]:
-    return {"words": list(filter(None, [*action.lead_up, action.request])), "reason": action.reason}
+    return {
+        "words": list(filter(None, [*action.request.lead_up, action.request.words])),
+        "reason": action.request.reason,
+    }
 
 
 def _card(action: Action) -> dict[str, Any]:
     """Only what a card draws: a fact that the policy looks up and does not show stays out."""
     quoted = {
-        "title": action.shown.title,
+        "title": action.assessment.shown.title,
         **_words(action),
-        "facts": action.shown.facts,
-        "unread_pins": [name for name, value in action.pinned.items() if value is None],
-        "moved_pins": {pin.name: [pin.was, pin.now] for pin in action.moved_pins},
-        "unsupported": action.unsupported,
-        "link": action.shown.link,
-        "remarks": [{"kind": each.kind, "name": each.name, "text": each.text} for each in action.remarks],
+        "facts": action.assessment.shown.facts,
+        "unread_pins": [name for name, value in action.assessment.pinned.items() if value is None],
+        "moved_pins": {pin.name: [pin.was, pin.now] for pin in action.assessment.moved_pins},
+        "unsupported": action.autonomy.unsupported,
+        "link": action.assessment.shown.link,
+        "remarks": [{"kind": each.kind, "name": each.name, "text": each.text} for each in action.approval.remarks],
     }
     card = {
         "revision": action.revision,
         "arguments": _cleaned(action.without_secrets(action.arguments), []),
         **{key: recordable(action, value) for key, value in quoted.items() if value},
-        "gates": [_gate(action, review) for review in action.reviews],
+        "gates": [_gate(action, review) for review in action.approval.reviews],
     }
     card |= {"files": action.files_to_open} if action.files_to_open else {}
-    return card | ({"confidence": action.confidence.score} if action.confidence else {})
+    return card | ({"confidence": action.autonomy.confidence.score} if action.autonomy.confidence else {})
 
 
 def _gate(action: Action, review: Review) -> dict[str, Any]:
@@ -111,7 +114,7 @@ def _gate(action: Action, review: Review) -> dict[str, Any]:
 def _result(action: Action) -> dict[str, Any]:
     """An answer that may not go on the card can be the very thing that a gate protects, so it is not exported."""
     text = action.outcome.text if action.outcome else ""
-    if not action.shares_result:
+    if not action.execution.shares_result:
         return {"characters": len(text), "withheld": True}
     text = recordable(action, action.conceal(text))
     of_the_whole = {"sha256": sha256(text.encode()).hexdigest()} if len(text) > LONGEST_RESULT else {}

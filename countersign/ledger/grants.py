@@ -38,16 +38,18 @@ async def given_by(session: Session, user: str, now: datetime, take: int) -> lis
 
 async def read_uses(session: Session, action: Action) -> None:
     """Fill them in, for its card."""
-    if action.grants:
+    if action.approval.grants:
         rows = await session.rows("SELECT key, uses FROM grants WHERE action = %(id)s", {"id": action.id})
         uses = {row["key"]: row["uses"] for row in rows}
-        action.grants = [grant.model_copy(update={"uses": uses.get(grant.key, [])}) for grant in action.grants]
+        action.approval.grants = [
+            grant.model_copy(update={"uses": uses.get(grant.key, [])}) for grant in action.approval.grants
+        ]
 
 
 async def _select(session: Session, clauses: LiteralString, parameters: Parameters) -> list[Given]:
     rows = await session.rows(f"SELECT key, action, uses FROM grants {clauses}", parameters)
     ids = {"ids": [row["action"] for row in rows]}
     sources = await store.read(session, "WHERE id = ANY(%(ids)s::bigint[])", ids) if rows else []
-    given = {grant.key: (each, grant) for each in sources if isinstance(each, Action) for grant in each.grants}
+    given = {grant.key: (each, grant) for each in sources if isinstance(each, Action) for grant in each.approval.grants}
     found = [(*given[row["key"]], row["uses"]) for row in rows if row["key"] in given]
     return [(action, grant.model_copy(update={"uses": uses})) for action, grant, uses in found]

@@ -127,7 +127,7 @@ class Ledger:
         change.roster = await self._roster(change)
         bring_up_to_date(change, change.roster)
         unheard = audience != _audience(action)
-        is_on_show = action.has_waited or (bool(action.places) and action.state != "approved")
+        is_on_show = action.has_waited or (bool(action.delivery.places) and action.state != "approved")
         # "Approved" already tells people that we are about to run it.
         if (change.events or unheard) and is_on_show and (action.state != "running" or action.is_run_by_caller):
             # An update can wait a moment. A quick tool's "approved" and "done" then cost one call to Slack, not two.
@@ -148,16 +148,16 @@ class Ledger:
 
     async def _roster(self, change: Change) -> Roster | None:
         action = change.action
-        reviews = [*action.reviews, *(action.graders if change.has_new_graders else ())]
-        is_addressed = all(notice.people is not None for notice in action.notices)
-        if not action.waits_for_people and is_addressed and len(reviews) == len(action.reviews):
+        reviews = [*action.approval.reviews, *(action.autonomy.graders if change.has_new_graders else ())]
+        is_addressed = all(notice.people is not None for notice in action.delivery.notices)
+        if not action.waits_for_people and is_addressed and len(reviews) == len(action.approval.reviews):
             return {}
         return await self.roster_of(action, reviews, change.policy)
 
     async def roster_of(self, action: Action, reviews: list[Review], policy: Policy) -> Roster | None:
         """The people of every level of these reviews. None while the directory is out of reach."""
         roles = {role for review in reviews for role in with_successors(policy, action.tool, review).all_roles}
-        roles.update(policy.admins, *(glass.terms.review_by for glass in action.broken_glass))
+        roles.update(policy.admins, *(glass.terms.review_by for glass in action.approval.broken_glass))
         named = {entry for review in reviews for entry in [*review.named, *review.assigned]}
         return await resolve_roles(policy, self.directory, roles, named, self.delegates)
 
@@ -168,9 +168,9 @@ def no_such_request(action_id: int) -> Refused:
 
 def _audience(action: Action) -> object:
     """Who is to hear of it. This can change with no event, as when the directory comes back."""
-    deciders = [review.deciders for review in action.reviews]
-    deciders += [glass.judges for glass in action.broken_glass]
-    return list(action.places), deciders, [each.people for each in action.notices]
+    deciders = [review.deciders for review in action.approval.reviews]
+    deciders += [glass.judges for glass in action.approval.broken_glass]
+    return list(action.delivery.places), deciders, [each.people for each in action.delivery.notices]
 
 
 def _has_run_out(action: Action, now: datetime) -> bool:

@@ -9,24 +9,25 @@ from countersign.masking.redaction import Redaction, hide_credentials, map_texts
 
 def redact(action: Action) -> None:
     """Run before each save, and on reading a row that was saved without it. Running it again changes nothing."""
-    redaction, shown = action.redaction, action.shown
+    redaction, shown = action.redaction, action.assessment.shown
     shown.title = hide_credentials(redaction.conceal(shown.title, only_random=True))
     shown.link = shown.link if redaction.conceal(shown.link, only_random=True) == shown.link else ""
     shown.facts = _facts(shown.facts, redaction)
-    *action.lead_up, action.request, action.reason = (
-        hide_credentials(redaction.conceal(text)) for text in (*action.lead_up, action.request, action.reason)
+    *action.request.lead_up, action.request.words, action.request.reason = (
+        hide_credentials(redaction.conceal(text))
+        for text in (*action.request.lead_up, action.request.words, action.request.reason)
     )
-    for review in (*action.reviews, *action.graders):
+    for review in (*action.approval.reviews, *action.autonomy.graders):
         review.seen, review.unchecked = _facts(review.seen, redaction), action.conceal(review.unchecked)
-    for pin in action.moved_pins:
+    for pin in action.assessment.moved_pins:
         pin.was, pin.now = (_facts({pin.name: value}, redaction)[pin.name] for value in (pin.was, pin.now))
-    for remark in action.remarks:
+    for remark in action.approval.remarks:
         remark.text = redaction.conceal(remark.text)
-    for glass in action.broken_glass:
+    for glass in action.approval.broken_glass:
         glass.reason = redaction.conceal(glass.reason)
-    for notice in action.notices:
+    for notice in action.delivery.notices:
         notice.reason = redaction.conceal(notice.reason, only_random=notice.kind != "glass_broken")
-    for grant in action.grants:
+    for grant in action.approval.grants:
         grant.same = _facts(grant.same, redaction)
 
 

@@ -1,5 +1,6 @@
 """Actions as rows. One statement writes an action, its audit events and its jobs, so all commit or none."""
 
+import json
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, LiteralString
@@ -9,7 +10,7 @@ from psycopg.types.json import Json
 from pydantic import ValidationError
 
 from countersign.db.database import Parameters, Session
-from countersign.ledger.action import Action
+from countersign.ledger.action import Action, Request
 from countersign.ledger.bypass import Grant
 from countersign.ledger.change import Change, Event
 from countersign.ledger.redact import redact
@@ -19,6 +20,7 @@ from countersign.policy.ladder import DAY
 MOST_OPEN_REQUESTS = 200
 MOST_OPEN_OF_A_CLIENT = 2000
 MOST_RELATED = 20
+PARTS = ("request", "assessment", "approval", "autonomy", "execution", "delivery")
 COLUMNS = {
     *("id", "conversation", "turn", "call_key", "requester", "tool", "arguments"),
     *("state", "revision", "version", "policy", "created_at", "due_at", "writes"),
@@ -92,7 +94,7 @@ class Unreadable(Exception):
     """A row whose record makes no action. `outline` is what its columns say, and must never be saved."""
 
     def __init__(self, row: Mapping[str, Any], error: Exception) -> None:
-        self.outline = Action.model_construct(asker={}, **{column: row[column] for column in COLUMNS})
+        self.outline = Action.model_construct(request=Request(asker={}), **{column: row[column] for column in COLUMNS})
         # Where it is, but not the value, which may be a secret.
         first = error.errors()[0] if isinstance(error, ValidationError) else None
         self.fault = f"{'.'.join(map(str, first['loc']))}: {first['type']}" if first else type(error).__name__
@@ -103,24 +105,24 @@ async def save(session: Session, change: Change) -> bool:
     """False if someone else changed the action first. Then nothing is written."""
     action = change.action
     redact(action)
-    action.is_redacted = True
+    action.assessment.is_redacted = True
     row = {column: getattr(action, column) for column in COLUMNS} | {
         "arguments": Json(action.arguments),
         "record": _record(action),
-        "was_right": action.grade and action.grade.was_right,
-        "graded_at": action.grade and action.grade.at,
+        "was_right": action.autonomy.grade and action.autonomy.grade.was_right,
+        "graded_at": action.autonomy.grade and action.autonomy.grade.at,
         "most_open": most_open(action),
         "result": change.result,
-        "in_flight": action.lookups if action.writes and action.state in ("running", "unknown") else [],
+        "in_flight": action.assessment.lookups if action.writes and action.state in ("running", "unknown") else [],
         "waits": Json(waits_of(change)),
         "events": Json([vars(event) | {"at": event.at.isoformat()} for event in change.events]),
         **(vars(change.journal) if change.journal else {}),
     }
     query = "WITH saved AS (" + (_UPDATE if action.version else _INSERT) + _WITH_EVENTS
-    query += _WITH_LOOKUPS if action.lookups and action.version else ""
-    if action.grants:
+    query += _WITH_LOOKUPS if action.assessment.lookups and action.version else ""
+    if action.approval.grants:
         query += _WITH_GRANTS
-        row["grants"] = Json([_indexed(grant) for grant in action.grants])
+        row["grants"] = Json([_indexed(grant) for grant in action.approval.grants])
     query += _WITH_RESULT if change.result else ""
     query += (_WITH_JOURNAL if change.journal else "") + " SELECT enqueue(%(jobs)s)"
     if action.state == "pending" and not action.version:
@@ -161,7 +163,15 @@ async def overwrite(session: Session, action: Action) -> None:
 
 
 def _record(action: Action) -> str:
-    return action.model_dump_json(exclude=COLUMNS, exclude_defaults=True)
+    record = action.model_dump(mode="json", exclude=COLUMNS, exclude_defaults=True)
+    for part in PARTS:
+        record |= {"request" if name == "words" else name: value for name, value in record.pop(part, {}).items()}
+    return json.dumps(record, ensure_ascii=False, separators=(",", ":"))
+
+
+def _in_parts(record: dict[str, Any]) -> dict[str, Any]:
+    record = record | {"words": record.get("request", "")}
+    return record | dict.fromkeys(PARTS, record)
 
 
 def as_action(row: Mapping[str, Any]) -> Action:
@@ -172,8 +182,8 @@ def as_action(row: Mapping[str, Any]) -> Action:
 
 def _read(row: Mapping[str, Any]) -> Action | Unreadable:
     try:
-        action = Action.model_validate({**row["record"], **row})
-        if not action.is_redacted:
+        action = Action.model_validate({**_in_parts(row["record"]), **row})
+        if not action.assessment.is_redacted:
             redact(action)
         return action
     except Exception as error:

@@ -14,7 +14,7 @@ from psycopg.types.json import Json
 
 from countersign.db.database import Database, Session
 from countersign.ledger import running_sums, store
-from countersign.ledger.action import Action
+from countersign.ledger.action import Action, Request
 from countersign.ledger.recorded_entries import RecordedEntries
 from countersign.policy.ladder import DAY
 from countersign.policy.model.policy import Policy
@@ -150,14 +150,16 @@ async def _file_from_the_record(database: Database, recorded: RecordedEntries, b
         ids = [row["action"] for row in unfiled]
         found = await store.read(session, "WHERE id = ANY(%(ids)s) ORDER BY id", {"ids": ids})
         actions = [each if isinstance(each, Action) else _bare(each.outline) for each in found]
-        entries = [(it, basis, await recorded.of(session, basis, it, it.arguments, it.facts)) for it in actions]
+        entries = [
+            (it, basis, await recorded.of(session, basis, it, it.arguments, it.assessment.facts)) for it in actions
+        ]
         await _file(session, entries)
         return len(entries)
 
 
 def _bare(outline: Action) -> Action:
     """Of a record that cannot be read, the columns still give the arguments."""
-    return outline.model_copy(update={"asker": {"id": outline.requester, "roles": []}})
+    return outline.model_copy(update={"request": Request(asker={"id": outline.requester, "roles": []})})
 
 
 async def _file(session: Session, filed: Sequence[tuple[Action, Basis, Entry]]) -> None:

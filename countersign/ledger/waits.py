@@ -40,7 +40,7 @@ def _holders(action: Action) -> Iterator[tuple[str, datetime, list[str]]]:
             yield holder, due_by(glass), [action.requester]
     if action.state not in WAITS_FOR_PEOPLE:
         return
-    active = action.active_reviews() if action.state == "pending" else action.reviews
+    active = action.active_reviews() if action.state == "pending" else action.approval.reviews
     for review in active:
         # What is overdue sorts by its age, and so ahead of all that is not yet due.
         is_overdue = review.position.level or review.position.reminders or action.state == "unknown"
@@ -50,10 +50,10 @@ def _holders(action: Action) -> Iterator[tuple[str, datetime, list[str]]]:
         for holder in review.holders:
             yield holder, urgent_at, done if holder == "requester" else [action.requester, *done]
     if action.state == "unknown":
-        yield ANY_ADMIN, action.created_at, [action.requester] if action.reviews else []
-    if any(map(is_person, action.places)):
+        yield ANY_ADMIN, action.created_at, [action.requester] if action.approval.reviews else []
+    if any(map(is_person, action.delivery.places)):
         listed = {"requester", *(holder for review in active for holder in review.holders)}
-        for holder in {holder for review in action.reviews for holder in review.holders} - listed:
+        for holder in {holder for review in action.approval.reviews for holder in review.holders} - listed:
             yield READER + holder, action.created_at, []
 
 

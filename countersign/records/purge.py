@@ -6,7 +6,7 @@ from psycopg.types.json import Json
 
 from countersign.db.database import Database, Session
 from countersign.ledger import store
-from countersign.ledger.action import OPEN, Action, Caller, Outcome
+from countersign.ledger.action import OPEN, Action, Approval, Assessment, AutonomyRecord, Caller, Outcome, Request
 from countersign.ledger.review import Review
 
 BATCH = 200
@@ -82,7 +82,7 @@ async def _erase(session: Session, conversation: str, now: datetime) -> None:
 async def _leave_husks(session: Session, actions: list[Action], now: datetime, **detail: str) -> None:
     for action in actions:
         await store.overwrite(session, _husk(action))
-        if action.grants:  # a scope is a digest of arguments, which can be guessed at
+        if action.approval.grants:  # a scope is a digest of arguments, which can be guessed at
             await session.rows("DELETE FROM grants WHERE action = %(id)s", {"id": action.id})
     await session.rows("SELECT erase_digests(%(ids)s::bigint[])", {"ids": [action.id for action in actions]})
     await session.rows(_RECORD, {"now": now, "detail": Json(detail | {"actions": [action.ref for action in actions]})})
@@ -90,30 +90,38 @@ async def _leave_husks(session: Session, actions: list[Action], now: datetime, *
 
 def _husk(action: Action) -> Action:
     """Built from what may stay, so that a field added later is erased unless someone says otherwise."""
-    kept = {*store.COLUMNS, "verdict", "gates", "mode", "routing", "grade", "edited_by", "approved_at", "stage"}
-    kept.add("earlier_editors")
+    approval, autonomy = action.approval, action.autonomy
     # Not `fingerprint`, a digest of the arguments. Nor `claim`, whose retry would be handed emptied arguments to run.
     kept_of_caller = {"client", "owner", "runs_it", "claimed_at"}
     outcome, caller = action.outcome, action.caller
     return Action(
-        **action.model_dump(include=kept - {"arguments"}),
+        **action.model_dump(include=store.COLUMNS - {"arguments"}),
         arguments={},
-        asker={"id": action.requester, "email": "", "roles": action.asker["roles"]},
+        request=Request(asker={"id": action.requester, "email": "", "roles": action.request.asker["roles"]}),
+        assessment=Assessment(verdict=action.assessment.verdict, gates=action.assessment.gates),
         caller=caller and Caller(**caller.model_dump(include=kept_of_caller)),
-        proposed=None if action.proposed is None else {},
-        confidence=action.confidence and action.confidence.model_copy(update={"summary": ""}),
-        reviews=[
-            Review(
-                ladder=review.ladder,
-                position=review.position,
-                stage=review.stage,
-                grant=review.grant,
-                is_broken=review.is_broken,
-                votes=[vote.model_copy(update={"email": ""}) for vote in review.votes],
-            )
-            for review in action.reviews
-        ],
-        broken_glass=[glass.model_copy(update={"reason": ""}) for glass in action.broken_glass],
+        autonomy=AutonomyRecord(
+            mode=autonomy.mode,
+            routing=autonomy.routing,
+            grade=autonomy.grade,
+            confidence=autonomy.confidence and autonomy.confidence.model_copy(update={"summary": ""}),
+        ),
+        approval=Approval(
+            **approval.model_dump(include={"edited_by", "earlier_editors", "approved_at", "stage"}),
+            proposed=None if approval.proposed is None else {},
+            reviews=[
+                Review(
+                    ladder=review.ladder,
+                    position=review.position,
+                    stage=review.stage,
+                    grant=review.grant,
+                    is_broken=review.is_broken,
+                    votes=[vote.model_copy(update={"email": ""}) for vote in review.votes],
+                )
+                for review in action.approval.reviews
+            ],
+            broken_glass=[glass.model_copy(update={"reason": ""}) for glass in approval.broken_glass],
+        ),
         outcome=outcome and Outcome(at=outcome.at, by=outcome.by, on_behalf_of=outcome.on_behalf_of),
         is_erased=True,
     )

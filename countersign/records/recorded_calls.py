@@ -31,12 +31,16 @@ class RecordedCall:
     @property
     def arguments(self) -> Arguments:
         """As the model proposed them."""
-        return self.action.arguments if self.action.proposed is None else self.action.proposed
+        return self.action.arguments if self.action.approval.proposed is None else self.action.approval.proposed
 
     @property
     def facts(self) -> dict[str, Any]:
         """As they were at the first verdict."""
-        return self.action.facts if self.action.first_facts is None else self.action.first_facts
+        return (
+            self.action.assessment.facts
+            if self.action.assessment.first_facts is None
+            else self.action.assessment.first_facts
+        )
 
 
 async def policy_source(session: Session, digest: str) -> str:
@@ -63,8 +67,10 @@ async def calls_since(
             elif row["kind"] == "edited":
                 # The event hides secrets, which no edit can change.
                 edited = (row["content"] or {}).get("arguments", action.arguments)
-                secrets = {name: value for name, value in action.arguments.items() if name in action.shown.secret}
-                await totals.put(action, edited | secrets, action.facts)
+                secrets = {
+                    name: value for name, value in action.arguments.items() if name in action.assessment.shown.secret
+                }
+                await totals.put(action, edited | secrets, action.assessment.facts)
             elif row["kind"] in ("running", "handed_over"):
                 totals.start(action, row["at"])
             else:

@@ -29,7 +29,7 @@ def meta_for(action: Action) -> dict[str, Any]:
     """The `_meta` of an MCP call. Identity comes from Slack or a token, never from the model."""
     meta: dict[str, Any] = {
         "countersign/action_id": action.ref,
-        "countersign/requester": {"id": action.requester, "email": action.asker["email"]},
+        "countersign/requester": {"id": action.requester, "email": action.request.asker["email"]},
         "countersign/approvers": [
             {"id": vote.by, "email": vote.email} | ({"on_behalf_of": vote.on_behalf_of} if vote.on_behalf_of else {})
             for vote in action.approvers

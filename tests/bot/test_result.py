@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from bot.views import result
-from countersign.ledger.action import Action, Outcome, Presentation
+from countersign.ledger.action import Action, Assessment, Execution, Outcome, Presentation
 from countersign.masking.detector import Detector
 from countersign.settings.agent_file import Guards
 from sandbox.blockkit import problems
@@ -16,7 +16,11 @@ def drawn(answer):
     text = answer if isinstance(answer, str) else json.dumps(answer)
     outcome, shown = Outcome(at=datetime.now(UTC), text=text), Presentation(secret=["pin"])
     action = Action.model_construct(
-        arguments={"pin": SECRET}, shown=shown, outcome=outcome, state="done", shares_result=True
+        arguments={"pin": SECRET},
+        assessment=Assessment(shown=shown),
+        outcome=outcome,
+        state="done",
+        execution=Execution(shares_result=True),
     )
     blocks = result.shown(action, Detector(Guards()))
     assert problems(blocks) == []

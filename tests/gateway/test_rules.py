@@ -21,9 +21,16 @@ TOKEN = "t" * 32
 
 def action(state="done", took=0, **fields):
     outcome = Outcome(at=THEN, text="Paid.")
-    known = {"id": 1, "call_key": "k", "requester": "client:ci", "asker": {}, "tool": "pay", "policy": "p"}
+    known = {"id": 1, "call_key": "k", "requester": "client:ci", "request": {"asker": {}}, "tool": "pay", "policy": "p"}
     return Action(
-        **known, arguments={"n": 1}, state=state, created_at=THEN - timedelta(seconds=took), outcome=outcome, **fields
+        **known,
+        arguments={"n": 1},
+        state=state,
+        created_at=THEN - timedelta(seconds=took),
+        outcome=outcome,
+        **fields,
+        execution=fields,
+        approval=fields,
     )
 
 

@@ -38,9 +38,11 @@ class Budgets:
         ]
         for key in {self.rules.key(action.arguments["order_id"]) for action in made}:
             total = sum(cost_of(amount) for order, amount in counted if self.rules.key(order) == key)
-            for action in sorted(made, key=lambda it: (-it.shown.facts[SPENT], -cost_of(it.arguments["amount"]) < 0)):
+            for action in sorted(
+                made, key=lambda it: (-it.assessment.shown.facts[SPENT], -cost_of(it.arguments["amount"]) < 0)
+            ):
                 if self.rules.key(action.arguments["order_id"]) == key:
-                    assert Fraction(str(action.shown.facts[SPENT])) == total
+                    assert Fraction(str(action.assessment.shown.facts[SPENT])) == total
                     total -= cost_of(action.arguments["amount"])
         self.met["counted in a total"] += 1
 

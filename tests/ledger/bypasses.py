@@ -31,7 +31,7 @@ class Bypasses:
     def allow(self, who, amount, more, meanwhile):
         """And then ask for more of the same, at once."""
         card = self._fresh_card(amount)
-        for index in range(len(card.reviews)):
+        for index in range(len(card.approval.reviews)):
             self.together(*(self._allow(card, index, user) for user in who))
         self.submit([("Y", 500)] + [(card.arguments["order_id"], card.arguments["amount"])] * more)
         meanwhile(self)
@@ -54,14 +54,14 @@ class Bypasses:
         word = partial(break_glass.break_glass, actor=self._actor(user), revision=card.revision, reason="down")
         if any(self.together(self.ledger.change(card, word), self.ledger.change(card, word))):
             assert user == ASKER and "sre" in self.directory.roles_of(ASKER)
-            self.notes[card.id].glass = (card.arguments["amount"], card.definition)
+            self.notes[card.id].glass = (card.arguments["amount"], card.assessment.definition)
         meanwhile(self)
         self.work("answers")
 
     @step(4, BYPASSES, fair=[True, False])
     def judge_the_glass(self, fair):
         for action in (action for action in self._actions(*OPEN, "done") if action.unjudged_glass):
-            assert action.due_at and FAY in action.places
+            assert action.due_at and FAY in action.delivery.places
             actors = map(self._actor, (ASKER, ANN, FAY))
             words = [partial(break_glass.judge, actor=actor, is_justified=fair) for actor in actors]
             *others, judged = self.together(*(self.ledger.change(action, word) for word in words))
@@ -91,11 +91,13 @@ class Bypasses:
         return passed
 
     async def _allow(self, card, index, user):
-        click = Decision(await self.ledger.identify(user), card.revision, card.stage)
+        click = Decision(await self.ledger.identify(user), card.revision, card.approval.stage)
         await self.ledger.change(card, partial(give_grant.allow, decision=click, review_index=index))
         self._note_yes(card, user, card.revision, card.arguments["amount"])
-        (gate,) = (gate for gate in self.rules.gates if gate.is_loose and gate.name == card.reviews[index].gate.name)
-        new = Allowance(card.id, gate, card.arguments["order_id"], card.definition)
+        (gate,) = (
+            gate for gate in self.rules.gates if gate.is_loose and gate.name == card.approval.reviews[index].gate.name
+        )
+        new = Allowance(card.id, gate, card.arguments["order_id"], card.assessment.definition)
         allowance = self.allowances.setdefault((card.id, card.revision, gate), new)
         allowance.users.add(user)
         if len(allowance.users) == gate.needs:

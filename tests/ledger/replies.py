@@ -50,7 +50,7 @@ class Replies:
         elif move == "continue" and shown:
             card, known = dice.choice(shown[-3:])
             user = dice.choice([ASKER, ASKER, ASKER, BOSS])
-            press = partial(continue_anyway, actor=self._actor(user), number=card.held_back.number)
+            press = partial(continue_anyway, actor=self._actor(user), number=card.execution.held_back.number)
             presses = self.together(self.ledger.change(card.id, press), self.ledger.change(card.id, press))
             assert sum(map(bool, presses)) <= (user == ASKER)
             if any(presses):

@@ -22,10 +22,10 @@ class Talk:
         assert now.model_dump(include=unmoved) == before.model_dump(include=unmoved)
 
         actor = self._actor(replier)
-        answer = partial(remarks.answer, actor=actor, number=len(before.remarks) + 1, text=text)
+        answer = partial(remarks.answer, actor=actor, number=len(before.approval.remarks) + 1, text=text)
         note = partial(remarks.add_note, actor=actor, text=text)
         steps = [self.ledger.change(now, answer), self._approve(card, rival), self.ledger.change(now, note)]
         answered, _, noted = self.together(*steps)
         assert replier == ASKER or not (answered or noted)
-        kept = [each.kind for each in self.wait(self.ledger.get(card.id)).remarks if each.text == text]
+        kept = [each.kind for each in self.wait(self.ledger.get(card.id)).approval.remarks if each.text == text]
         assert sorted(kept) == ["answer"] * bool(answered) + ["note"] * bool(noted) + ["question"] * was_asked

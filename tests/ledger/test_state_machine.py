@@ -169,7 +169,7 @@ class Promises(Budgets, Bypasses, Replies, Rota, Sleepers, Stops, Talk, Waivers)
         word = {
             "cancel": partial(decide.cancel, actor=actor, reason=""),
             "withdraw": partial(decide.withdraw, actor=actor),
-            "reject": partial(decide.reject, decision=Decision(actor, card.revision, card.stage), reason="no"),
+            "reject": partial(decide.reject, decision=Decision(actor, card.revision, card.approval.stage), reason="no"),
         }[how]
 
         async def approve_and_run():
@@ -214,7 +214,7 @@ class Promises(Budgets, Bypasses, Replies, Rota, Sleepers, Stops, Talk, Waivers)
                 assert self.is_paused
                 self.notes[action.id].held_since = self.notes[action.id].held_since or self.clock.now()
             else:
-                assert action.places and all(review.stage for review in action.active_reviews())
+                assert action.delivery.places and all(review.stage for review in action.active_reviews())
 
     @step(2, user=[BOSS, *USERS], it_ran=[True, False])
     def say_what_happened(self, user, it_ran):
@@ -319,7 +319,7 @@ class Promises(Budgets, Bypasses, Replies, Rota, Sleepers, Stops, Talk, Waivers)
         await asyncio.gather(*(replica.claim_and_pay(action, f"claim {n}") for action, (n, replica) in claims))
 
     async def _approve(self, card, user):
-        click = Decision(await self.ledger.identify(user), card.revision, card.stage)
+        click = Decision(await self.ledger.identify(user), card.revision, card.approval.stage)
         after = await self.ledger.change(card, partial(decide.approve, decision=click))
         assert after.arguments == card.arguments
         if card.version == 1:  # so its clock has run since it was made
@@ -327,7 +327,7 @@ class Promises(Budgets, Bypasses, Replies, Rota, Sleepers, Stops, Talk, Waivers)
         self._note_yes(card, user, card.revision, card.arguments["amount"])
 
     async def _edit(self, card, user, amount):
-        click = Decision(await self.ledger.identify(user), card.revision, card.stage)
+        click = Decision(await self.ledger.identify(user), card.revision, card.approval.stage)
         await next(self.turns).intake.edit(card, click, card.arguments | {"amount": amount}, saw_all=True)
         notes, is_new = self.notes[card.id], amount != card.arguments["amount"]
         if is_new:
@@ -339,9 +339,18 @@ class Promises(Budgets, Bypasses, Replies, Rota, Sleepers, Stops, Talk, Waivers)
         assert self._has_a_say(card, user)
         notes, roles = self.notes[card.id], self.directory.roles_of(user)
         stands_for_any = user in notes.assigned or (user == BOSS and self._age(notes.made_at) >= oracle.ESCALATES_AFTER)
-        was_warned = card.pinned.get(PIN, 0) is None
+        was_warned = card.assessment.pinned.get(PIN, 0) is None
         notes.yeses.append(
-            Yes(user, roles, stands_for_any, revision, amount, card.shown.facts[PIN], was_warned, card.definition)
+            Yes(
+                user,
+                roles,
+                stands_for_any,
+                revision,
+                amount,
+                card.assessment.shown.facts[PIN],
+                was_warned,
+                card.assessment.definition,
+            )
         )
 
     def _has_a_say(self, card, user):

@@ -134,7 +134,7 @@ class Waivers:
         first, _, last = (self.wait(self.ledger.get(action.id)) for action in sorted(made, key=lambda it: it.id))
         word = partial(break_glass.break_glass, actor=self._actor(ASKER), revision=last.revision, reason="down")
         if self.together(self.ledger.change(last, word))[0]:
-            self.notes[last.id].glass = (last.arguments["amount"], last.definition)
+            self.notes[last.id].glass = (last.arguments["amount"], last.assessment.definition)
         self.together(self._allow(first, 0, CAT))
         self.work("answers")
 
@@ -167,7 +167,7 @@ class Waivers:
             gates = set() if needs_nobody else rules.matching(amount, 0, self.clock.now())
             self.notes[action.id] = Notes(action.created_at, gates, rules.pins)
             is_spot_check = takes_a_sample and is_drawn and needs_nobody
-            assert action.is_sampled == (is_spot_check or action.state == "shadowed")
+            assert action.autonomy.is_sampled == (is_spot_check or action.state == "shadowed")
             trust.calls[action.id] = AgentsCall(score if rules.mode else None, is_drawn, needs_nobody, is_spot_check)
             trust.since_reset.add(action.id)
             trust.in_mode.add(action.id)

@@ -117,7 +117,7 @@ class Oracle:
             _require(_has_integers(self._schemas[call.tool], arguments), f"{story} kept a point: {arguments}")
         if review := action.review("look"):
             _require(got == exact(json.dumps(review.seen["args"])), f"{story} was judged as {review.seen}")
-        if action.reviews:
+        if action.approval.reviews:
             self._check_card(story, got)
         if call.tool in self._limited:
             self._check_limit(story, call.tool, dict(got[1])["amount"], bool(action.review(f"limit_{call.tool}")))

@@ -102,7 +102,7 @@ async def test_the_three_bands(world):
     assert (await ask(world, 0.79, amount=1000)).state == "pending"
     assert (await ask(world, 1, amount=600_000)).state == "pending"
     world.judge.answers["failure"] = RuntimeError()
-    assert (await ask(world, 1)).routing == "no_confidence"
+    assert (await ask(world, 1)).autonomy.routing == "no_confidence"
     assert world.company.refunds == [60_000] * 2
 
 
@@ -172,7 +172,7 @@ async def test_errors_roll_a_tool_back_before_its_next_call_and_a_new_mode_reset
 
     for card in cards[2:]:
         await world.click(MINA, card, "Was wrong")
-    assert (await ask(world)).routing == "supervised" and len(world.company.refunds) == 4
+    assert (await ask(world)).autonomy.routing == "supervised" and len(world.company.refunds) == 4
     assert world.said(PAT)[0] == (
         "issue_refund has moved from confidence_gated to supervised. "
         "People checked 4 of its latest calls, and found 4 wrong. Every call now waits for a review."
@@ -199,7 +199,7 @@ async def test_a_held_call_that_has_slipped_into_the_middle_band_runs_with_a_not
     figures = f"mode: autonomous, advisory_threshold: 0.5, sample_review_rate: 0, {BY_THE_JUDGE}"
     await world.start(policy(figures))
     await world.slack.command(PAT, "pause")
-    assert (await ask(world, 0.8)).routing == "confident"
+    assert (await ask(world, 0.8)).autonomy.routing == "confident"
     await world.restart(policy(f"{figures}, auto_approve_threshold: 0.9"))
     await world.slack.command(PAT, "resume")
     await world.settle()

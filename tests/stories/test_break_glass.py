@@ -24,7 +24,7 @@ async def test_it_runs_at_once_and_is_judged_afterwards(world):
     world.slack.close_modal(JIWOO)
     assert not await world.fill(JIWOO, line, "Break glass", REASON)
     assert world.company.refunds == [60_000] and "broke the glass" in line.plain
-    assert meta_for(action := await world.action())["countersign/break_glass"] and action.grade is None
+    assert meta_for(action := await world.action())["countersign/break_glass"] and action.autonomy.grade is None
     for user in (MINA, PAT):
         assert "Reason: Checkout is down <!channel>" in world.said(user)[0]
 

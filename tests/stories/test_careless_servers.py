@@ -139,7 +139,11 @@ gates: [{{name: g, tools: [pay], gate_type: mandatory, approvers: [cs_lead]}}]
         await world.restart()
         await world.click(MINA, card, "Approve")
         action = await world.action(card)
-        assert (action.state, action.moved_pins, action.pinned["found"]["rate"]) == ("done", [], "nan")
+        assert (action.state, action.assessment.moved_pins, action.assessment.pinned["found"]["rate"]) == (
+            "done",
+            [],
+            "nan",
+        )
         await world.stop()
 
 

@@ -98,7 +98,7 @@ async def test_editing_an_amount_down_does_not_shed_the_gate(running):
     card = await running.request(refund(800_000, "C003"))
     await running.fill(FELIX, card, "Edit", {"Amount": "60000"})
     assert running.company.refunds == [60_000]
-    assert [review.gate.name for review in (await running.action()).reviews] == ["large"]
+    assert [review.gate.name for review in (await running.action()).approval.reviews] == ["large"]
 
 
 async def test_parallel_calls_are_decided_one_by_one_in_any_order(running):

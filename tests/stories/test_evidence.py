@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from countersign.ledger import evidence, refusals
-from countersign.ledger.action import Action, Presentation
+from countersign.ledger.action import Action, Assessment, Presentation
 from countersign.ledger.change import EVIDENCE, Refused
 from countersign.records.purge import purge
 from tests.cli.test_records import tables_holding
@@ -110,7 +110,9 @@ async def test_one_person_cannot_flood_the_record_or_use_up_anothers_room(runnin
 
 def test_evidence_is_json_that_postgres_reads_and_holds_no_secret():
     arguments = {"token": '비밀"x', "pin": 4711}
-    action = Action.model_construct(arguments=arguments, shown=Presentation(secret=["token", "pin"]))
+    action = Action.model_construct(
+        arguments=arguments, assessment=Assessment(shown=Presentation(secret=["token", "pin"]))
+    )
     found = {
         "echo": json.dumps(arguments),
         "nested": [{'비밀"x': 4711}, 47110],

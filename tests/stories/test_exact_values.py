@@ -74,5 +74,5 @@ gates:
         assert "12345678901234567.89" in card.plain
         await world.click(MINA, card, "Approve")
         action = await world.action(card)
-        assert (action.state, action.facts) == ("done", {"found": {"total": "12345678901234567.89"}})
+        assert (action.state, action.assessment.facts) == ("done", {"found": {"total": "12345678901234567.89"}})
         await world.stop()

@@ -68,7 +68,7 @@ async def test_a_sum_split_into_parallel_small_calls_is_caught(world):
     await world.ask(refund(40_000, "C016"), user=ALEX)
     await world.skip(hours=24)
     await world.ask(refund(40_000, "C017"))
-    assert (await world.action()).reviews[0].seen == {"last_24h.amount": 7 * 40_000}  # six still wait
+    assert (await world.action()).approval.reviews[0].seen == {"last_24h.amount": 7 * 40_000}  # six still wait
     for card in [card for card in world.cards() if card.buttons]:
         await world.fill(FELIX, card, "Reject", {"Reason": "no"})
     await world.ask(refund(40_000, "C017"))

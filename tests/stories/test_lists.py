@@ -122,4 +122,4 @@ async def test_where_two_gates_offer_grants_neither_is_given_from_the_card(world
     await world.click(MINA, await world.request(), "Allow for 30 min")
     assert await states(world) == ["pending"] and "up to 2 later calls" in world.slack.modals[MINA].plain
     assert await world.slack.submit(MINA) == {}
-    assert [grant.calls for grant in (await world.action()).grants] == [2]
+    assert [grant.calls for grant in (await world.action()).approval.grants] == [2]

@@ -127,7 +127,7 @@ async def test_a_gate_that_matches_no_more_replaces_nothing(world):
     cards = [await world.request(user=user) for user in (JIWOO, ALEX)]
     for card in cards:
         await world.click(SORA, card, "Approve")
-    assert world.company.refunds == [60_000] and (await world.action()).reviews[1].asked == [MINA]
+    assert world.company.refunds == [60_000] and (await world.action()).approval.reviews[1].asked == [MINA]
 
 
 @pytest.mark.parametrize("is_paused", [False, True])
@@ -212,7 +212,7 @@ async def test_a_pinned_approver_who_changes_is_not_asked_again(world):
     world.company.sql("UPDATE employees SET manager_email = 'hana@example.com' WHERE email = 'jiwoo@example.com'")
     stale = card.snapshot()
     await world.click(THEO, card, "Approve")
-    assert (await world.action()).reviews[0].asked == [HANA]
+    assert (await world.action()).approval.reviews[0].asked == [HANA]
     await world.click(THEO, stale, "Approve")
     assert not world.company.writes
     await world.click(HANA, world.cards(HANA)[0], "Approve")

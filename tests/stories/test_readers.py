@@ -149,7 +149,7 @@ async def test_earlier_words_are_quoted_only_in_the_same_channel_or_to_the_same_
     thread = await world.ask(refund(1000), text="First")
     await world.click(JIWOO, last_line(world), "Withdraw")
     await world.ask(refund(2000), text="Second", thread=thread)
-    assert (await world.action()).lead_up == ["First"] * is_quoted
+    assert (await world.action()).request.lead_up == ["First"] * is_quoted
 
 
 async def a_mention_that_is_turned_down(world, how):

@@ -60,7 +60,7 @@ async def pay(world, tool="pay", **arguments):
     """Make a client's call. Returns what the gate saw, or None if nobody was asked."""
     await api(world, "POST", body={"tool": tool, "arguments": arguments}, key=uuid4().hex)
     await world.settle()
-    return next((review.seen for review in (await world.action()).reviews), None)
+    return next((review.seen for review in (await world.action()).approval.reviews), None)
 
 
 def odd(amount, order):
@@ -123,7 +123,7 @@ async def test_an_edited_batch_leaves_the_totals_of_those_struck_from_it(world):
     await api(world, "POST", body={"tool": "pay_all", "arguments": {"rows": rows}, "editable": True}, key="batch")
     await world.settle()
     batch = await world.action()
-    decision = Decision(await world.ledger.identify(FELIX), batch.revision, batch.stage)
+    decision = Decision(await world.ledger.identify(FELIX), batch.revision, batch.approval.stage)
     edited = {"rows": [{"to": "cat", "amount": 5}, {"to": "ann", "amount": 50}]}
     await world.replicas[0].intake.edit(batch, decision, edited, saw_all=True)
     assert [await pay(world, to=to, amount=51) for to in ("bob", "cat", "ann")] == [None, None, {"week.amount": 101}]
@@ -155,7 +155,7 @@ async def test_a_refund_with_a_mistyped_order_concerns_nobody_else(world):
     await world.ask(refund(2_000, "C003"), user=ALEX)
     other = await world.request(odd(3_000, "C005"), user=YUNA)
     assert world.company.refunds == [2_000] and "anybody" not in other.plain
-    assert (await world.action()).shown.facts == {"week.amount": 3_000}
+    assert (await world.action()).assessment.shown.facts == {"week.amount": 3_000}
 
     await world.fill(FELIX, mistyped, "Edit", {"Order": "C005", "Amount": "90000"})
     assert "week.amount = 100,001" in (await world.request(refund(7_001, "C005"), user=OMAR)).plain
@@ -225,7 +225,9 @@ async def test_a_total_is_added_over_many_calls_and_one_that_cannot_be_read(worl
     await world.sql("UPDATE actions SET record = '[]' WHERE id = 1001")
     await world.ledger.adopt(parse_policy(WEEKLY))
     card = await world.request(refund(1, "C005"), user=ALEX)
-    assert "could be anybody's (1)" in card.plain and (await world.action()).reviews[0].seen == {"week.amount": 80_001}
+    assert "could be anybody's (1)" in card.plain and (await world.action()).approval.reviews[0].seen == {
+        "week.amount": 80_001
+    }
 
 
 async def test_calls_whose_customer_was_never_recorded_go_to_a_person_only_if_they_matter(world):

@@ -69,7 +69,7 @@ async def test_lists_show_the_rest(running):
     database = running.ledger.database
     _, second, first = (await listing(database, None, None, None, datetime(2000, 1, 1, tzinfo=UTC), 9)).splitlines()
     assert "C002" in second and first.startswith("A-1001") and first.endswith("(unreadable) issue_refund")
-    with pytest.raises(UsageError, match=r"A-1001 cannot be read \(notices.0.kind"), explained():
+    with pytest.raises(UsageError, match=r"A-1001 cannot be read \(delivery.notices.0.kind"), explained():
         await describe(database, "A-1001", with_trace=False)
 
 

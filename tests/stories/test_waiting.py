@@ -86,7 +86,7 @@ async def test_a_gate_that_was_passed_replaces_nothing_by_a_later_policy(world):
     card = await world.request()
     await save(world, FINANCE_TOO.replace("[cs_lead]}", "[cs_lead], condition: amount < 100, replaces: [money]}"))
     await world.click(MINA, card, "Approve")
-    assert not world.company.writes and (await world.action()).reviews[1].asked == [FELIX, DANA]
+    assert not world.company.writes and (await world.action()).approval.reviews[1].asked == [FELIX, DANA]
 
 
 async def test_gates_of_two_policies_that_wait_for_each_other_are_both_asked(world):

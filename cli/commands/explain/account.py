@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from cli.commands.explain.forecast import role_with_entries, timeline, with_its_title
 from cli.formatting import Wording
-from countersign.ledger.action import Action, Caller
+from countersign.ledger.action import Action, AutonomyRecord, Caller, Request
 from countersign.ledger.change import Change
 from countersign.ledger.review import Review
 from countersign.ledger.rules.admit import admit
@@ -37,7 +37,7 @@ def account_of(
         yield f"  {gate.name} ({gate.gate_type}) {wording.finding(finding)}"
         if finding.matched is not False and gate.name in verdict.replaced:
             yield f"    replaced by {verdict.replaced[gate.name]}"
-    meaning = _MEANINGS[verdict.outcome].format(places=", ".join(action.places), message=verdict.message)
+    meaning = _MEANINGS[verdict.outcome].format(places=", ".join(action.delivery.places), message=verdict.message)
     yield f"\nOutcome: {verdict.outcome}. {meaning}"
     if verdict.outcome == "deny" and not verdict.findings:
         yield _why_not_offered(policy, action.tool)
@@ -45,9 +45,9 @@ def account_of(
         yield from ["Autonomy does not apply to a client's call."] if caller else _autonomy(verdict, autonomy)
     if verdict.outcome != "deny" and action.is_run_by_caller:
         yield "Its caller runs it. The approval is handed over once, and lapses if it is not claimed in an hour."
-    if action.reviews and action.shown.title:
-        yield f"Card: {wording.text(action.shown.title)}"
-    for review in action.reviews:
+    if action.approval.reviews and action.assessment.shown.title:
+        yield f"Card: {wording.text(action.assessment.shown.title)}"
+    for review in action.approval.reviews:
         yield f"\n{with_its_title(policy, review.gate.name)}"
         for line in [*_who_is_asked(policy, wording, action, review), *timeline(policy, review.ladder, start)]:
             yield f"  {line}"
@@ -75,14 +75,14 @@ def _as_admitted(policy: Policy, call: Call, verdict: Verdict, caller: Caller | 
         turn=0,
         call_key="",
         requester=call.requester["id"],
-        asker=dict(call.requester),
+        request=Request(asker=dict(call.requester)),
         caller=caller,
         tool=call.tool,
         arguments=dict(call.arguments),
         state="pending",
         policy=policy.digest,
         created_at=now,
-        mode=autonomy.mode if autonomy else None,
+        autonomy=AutonomyRecord(mode=autonomy.mode if autonomy else None),
     )
     admit(Change(action, policy, now.astimezone(UTC)), call, verdict, failures=0)
     return action
@@ -116,12 +116,12 @@ def _who_is_asked(policy: Policy, wording: Wording, action: Action, review: Revi
         same = f", with the same {', '.join(grant.same)}" if grant.same else ""
         yield f"An approver can also allow {grant.calls} later calls within {grant.minutes:g} min{same}."
     if glass := gate.break_glass:
-        may = "may" if offered_gates(action, action.asker["roles"]) else "may not"
+        may = "may" if offered_gates(action, action.request.asker["roles"]) else "may not"
         judges = ", ".join(glass.review_by) or "an admin"
         yield f"Break glass: for {', '.join(glass.by)}, so this requester {may}. Then {judges} judges it."
 
     entries = {*review.named, *(entry for role in gate.approvers for entry in policy.roles.get(role, ()))}
-    others = entries - {action.requester, action.asker["email"]}
+    others = entries - {action.requester, action.request.asker["email"]}
     is_countable = not any(entry.startswith("@") for entry in others)
     if (
         is_countable

@@ -24,27 +24,29 @@ def admit(
     """`failures` is how often this tool has failed in this turn. The action holds its mode and confidence, if any."""
     action, policy = change.action, change.policy
     refresh_presentation(change, call)
-    action.verdict, action.gates = verdict.outcome, verdict.gates
+    action.assessment.verdict, action.assessment.gates = verdict.outcome, verdict.gates
     outcome: str = verdict.outcome
     autonomy = policy.rules_for(call.tool).autonomy
-    if autonomy and action.mode:
-        score = action.confidence.score if action.confidence else None
-        routing = route(verdict, autonomy, action.mode, score, is_in_doubt)
-        outcome, action.routing = routing.outcome, routing.reason
+    if autonomy and action.autonomy.mode:
+        score = action.autonomy.confidence.score if action.autonomy.confidence else None
+        routing = route(verdict, autonomy, action.autonomy.mode, score, is_in_doubt)
+        outcome, action.autonomy.routing = routing.outcome, routing.reason
 
     if outcome == "review":
-        action.reviews = reviews_for(change, call, verdict)
+        action.approval.reviews = reviews_for(change, call, verdict)
     elif outcome in ("run", "notify") and failures:
         standby = [
             gate for gate in standby_gates(policy, call.tool) if Ladder.of(policy, gate).hands_off_after(failures)
         ]
-        action.reviews = [new_review(change, call, Finding(gate, True), "retry_exceeded") for gate in standby[:1]]
-    if not action.reviews:
+        action.approval.reviews = [
+            new_review(change, call, Finding(gate, True), "retry_exceeded") for gate in standby[:1]
+        ]
+    if not action.approval.reviews:
         action.state = "denied" if outcome == "deny" else "shadowed" if outcome == "shadow" else "approved"
 
     arguments = {"arguments": action.without_secrets(action.arguments)}
-    trust = {"mode": action.mode, "routing": action.routing} if action.mode else {}
-    scored = {"confidence": action.confidence.score} if action.confidence else {}
+    trust = {"mode": action.autonomy.mode, "routing": action.autonomy.routing} if action.autonomy.mode else {}
+    scored = {"confidence": action.autonomy.confidence.score} if action.autonomy.confidence else {}
     through = {"client": action.caller.client} if action.caller else {}
     detail: dict[str, Any] = {"outcome": outcome, "gates": verdict.gates, **trust, **scored, **through}
     detail |= {"tool": action.tool} | ({"server": server} if server else {})
@@ -52,14 +54,14 @@ def admit(
     if action.state in ("denied", "shadowed"):
         change.move(action.state, text=verdict.message, gates=verdict.gates)
     if action.state == "approved":
-        action.places = list(dict.fromkeys(policy.channel_of(gate) for gate in verdict.advisories))
+        action.delivery.places = list(dict.fromkeys(policy.channel_of(gate) for gate in verdict.advisories))
         if not (origin := origin_of(action)).is_awake:
             change.jobs.append(origin.wake_up)
-    if autonomy and action.mode and action.state in ("approved", "shadowed"):
-        action.is_sampled = is_in_sample or action.state == "shadowed"
-        if action.is_sampled or action.routing == "middle_band":
-            action.graders, change.has_new_graders = reviews_for(change, call, verdict), True
-    for review in action.reviews:
+    if autonomy and action.autonomy.mode and action.state in ("approved", "shadowed"):
+        action.autonomy.is_sampled = is_in_sample or action.state == "shadowed"
+        if action.autonomy.is_sampled or action.autonomy.routing == "middle_band":
+            action.autonomy.graders, change.has_new_graders = reviews_for(change, call, verdict), True
+    for review in action.approval.reviews:
         apply_triggers(change, review, failures)
 
 
@@ -77,7 +79,7 @@ def reviews_for(change: Change, call: Call, verdict: Verdict) -> list[Review]:
 
 
 def apply_triggers(change: Change, review: Review, failures: int) -> None:
-    confidence = change.action.confidence
+    confidence = change.action.autonomy.confidence
     if review.ladder.hands_off_after(failures):
         gate = review.gate.model_copy(update={"decisions": list(dict.fromkeys([*review.gate.decisions, "respond"]))})
         review.ladder = review.ladder.model_copy(update={"gate": gate})

@@ -20,7 +20,7 @@ from countersign.text.titles import titles_of
 
 def offered_gates(action: Action, roles: Collection[str]) -> list[Review]:
     """Those that wait, and that had the key for one of these roles when the request began."""
-    waiting = [review for review in action.reviews if action.state == "pending" and not review.satisfied]
+    waiting = [review for review in action.approval.reviews if action.state == "pending" and not review.satisfied]
     return [review for review in waiting if action.is_from_a_person and _is_for(review.gate.break_glass, roles)]
 
 
@@ -42,20 +42,22 @@ def break_glass(change: Change, actor: Actor, revision: int, reason: str) -> Non
     action, reason = change.action, change.action.conceal(reason)
     for review, terms in breakable(change.policy, action, actor, revision):
         review.is_broken, review.stopped_at = True, review.stopped_at or change.now
-        action.broken_glass.append(BrokenGlass(gate=review.gate.name, terms=terms, at=change.now, reason=reason))
+        action.approval.broken_glass.append(
+            BrokenGlass(gate=review.gate.name, terms=terms, at=change.now, reason=reason)
+        )
         role = next(role for role in terms.by if role in actor.roles)
         change.record("glass_broken", actor.id, role, {"text": reason}, gate=review.gate.name, revision=revision)
-    action.notices.append(Notice(kind="glass_broken", reason=reason))
-    if all(review.satisfied for review in action.reviews):
+    action.delivery.notices.append(Notice(kind="glass_broken", reason=reason))
+    if all(review.satisfied for review in action.approval.reviews):
         change.move("approved", revision=revision)
 
 
 def mend_glass(change: Change, roles: Collection[str]) -> list[Review]:
     """For a call that is about to start: the reviews that its requester, with these roles, may no longer pass."""
     action = change.action
-    latest = {glass.gate: glass.judgement for glass in action.broken_glass}
+    latest = {glass.gate: glass.judgement for glass in action.approval.broken_glass}
     condemned = {gate for gate, judgement in latest.items() if judgement and not judgement.is_justified}
-    broken = [review for review in action.reviews if review.is_broken]
+    broken = [review for review in action.approval.reviews if review.is_broken]
     mended = [r for r in broken if r.gate.name in condemned or not _terms_today(change.policy, action.tool, r, roles)]
     for review in mended:
         review.is_broken, review.stage = False, None
@@ -81,7 +83,7 @@ def judge(change: Change, actor: Actor, is_justified: bool) -> None:
         change.record("glass_judged", actor.id, authority.role, gate=glass.gate, justified=is_justified, **detail)
     change.jobs.append(job("show", action.id))
     if not is_justified:
-        action.notices.append(Notice(kind="unjustified", reason=actor.id))
+        action.delivery.notices.append(Notice(kind="unjustified", reason=actor.id))
 
 
 def run_glass_clocks(change: Change, roster: Roster | None) -> list[datetime]:
@@ -95,7 +97,7 @@ def run_glass_clocks(change: Change, roster: Roster | None) -> list[datetime]:
             _find_judges(change, glass, roster)
     if is_reminded:
         change.record("glass_reminded")
-        action.notices.append(Notice(kind="glass_reminder"))
+        action.delivery.notices.append(Notice(kind="glass_reminder"))
     return [_next_reminder(glass) for glass in action.unjudged_glass]
 
 

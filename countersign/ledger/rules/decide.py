@@ -52,7 +52,7 @@ def authorize(action: Action, decision: Decision, choice: str) -> list[Authority
     if allowed and choice in action.decisions():
         return allowed
 
-    if choice == "approve" and (offering or any(review.has_counted(actor.id) for review in action.reviews)):
+    if choice == "approve" and (offering or any(review.has_counted(actor.id) for review in action.approval.reviews)):
         raise Refused(say("Your approval of {ref} is already counted.", ref=action.ref))
     if shown:
         raise Refused(say("The policy does not let you do that to {ref}.", ref=action.ref))
@@ -83,8 +83,8 @@ def count_approval(change: Change, actor: Actor, held: list[Authority], granting
         authority.review.votes.append(vote)
         detail: dict[str, Any] = authority.detail | ({"grants": True} if vote.grants else {})
         change.record("voted", actor.id, authority.role, revision=action.revision, **detail)
-    if held and all(review.satisfied for review in action.reviews):
-        if not any(review.grant or review.is_broken for review in action.reviews):
+    if held and all(review.satisfied for review in action.approval.reviews):
+        if not any(review.grant or review.is_broken for review in action.approval.reviews):
             change.grade(True, actor.id)
         change.move("approved", actor.id, held[0].role, revision=action.revision)
 

@@ -26,39 +26,45 @@ def edit(
     """A new revision needs the gates it had and those that now match, less the replaced."""
     action, actor = change.action, decision.actor
     editor = authorize(action, decision, "edit")[0]
-    for name in [*action.shown.locked, *action.shown.secret]:
+    for name in [*action.assessment.shown.locked, *action.assessment.shown.secret]:
         if not is_same(call.arguments.get(name), action.arguments.get(name)):
             raise Refused(say("The policy does not let {name} be edited.", name=name))
     if verdict.outcome == "deny":
         raise Refused(say("The policy forbids the edited call: {reason}", reason=verdict.message))
 
     as_shown = change.as_shown = action.model_copy(deep=True)
-    before, action.arguments, action.lookups = action.arguments, dict(call.arguments), lookups
-    action.proposed = before if action.proposed is None else action.proposed
-    action.earlier_editors = [user for user in action.editors if user != actor.id]
-    action.edited_by = actor.id
-    action.unsupported = [name for name in action.unsupported if action.arguments.get(name) == before.get(name)]
+    before, action.arguments, action.assessment.lookups = action.arguments, dict(call.arguments), lookups
+    action.approval.proposed = before if action.approval.proposed is None else action.approval.proposed
+    action.approval.earlier_editors = [user for user in action.editors if user != actor.id]
+    action.approval.edited_by = actor.id
+    action.autonomy.unsupported = [
+        name for name in action.autonomy.unsupported if action.arguments.get(name) == before.get(name)
+    ]
     if not is_same(action.arguments, before):
         change.grade(False, actor.id)
     refresh_presentation(change, call)
-    for covered in (review for review in action.reviews if review.grant):
+    for covered in (review for review in action.approval.reviews if review.grant):
         uncover(change, covered)
     void_votes(change, call)
     refresh_seen(change, call)
-    action.moved_pins = _unseen(change, as_shown, call)
+    action.assessment.moved_pins = _unseen(change, as_shown, call)
     content = {"before": action.without_secrets(before), "arguments": action.without_secrets(action.arguments)}
     change.record("edited", actor.id, editor.role, content, revision=action.revision, **editor.detail)
 
     # Only a gate that asks people, and that no policy edit has touched since, can take a review's place.
     replacing = {each.gate.digest for each in verdict.deciding if each.matched and each.gate.needs_people}
-    replaced_by_held = {name for review in action.reviews if not review.unchecked for name in review.gate.replaces}
+    replaced_by_held = {
+        name for review in action.approval.reviews if not review.unchecked for name in review.gate.replaces
+    }
     for finding in verdict.deciding if verdict.outcome == "review" else ():
         if not action.review(finding.gate.name) and finding.gate.name not in replaced_by_held:
-            action.reviews.append(new_review(change, call, finding))
-    action.reviews = [review for review in action.reviews if replacing.isdisjoint(review.replaceable_by)]
+            action.approval.reviews.append(new_review(change, call, finding))
+    action.approval.reviews = [
+        review for review in action.approval.reviews if replacing.isdisjoint(review.replaceable_by)
+    ]
 
     # The edit is its editor's approval, unless it rests on something that they were not shown.
-    is_informed = saw_everything and not action.moved_pins
+    is_informed = saw_everything and not action.assessment.moved_pins
     approving = [review for review in action.active_reviews() if is_informed and "approve" in review.gate.decisions]
     mine = [
         authority
@@ -68,18 +74,27 @@ def edit(
     count_approval(change, actor, mine)
     if action.state == "pending":
         asked_before = [review for review in action.active_reviews() if review.stage]
-        action.notices += [Notice(kind="reopened", gate=review.gate.name, reason="edit") for review in asked_before]
+        action.delivery.notices += [
+            Notice(kind="reopened", gate=review.gate.name, reason="edit") for review in asked_before
+        ]
 
 
 def _unseen(change: Change, as_shown: Action, call: Call) -> list[MovedPin]:
     """The pins that the lookups have moved and, if the edit points to other records, the shown facts that differ."""
     action = change.action
     looked_up = [name for name, fact in change.policy.rules_for(action.tool).facts.items() if fact.tool]
-    if all(action.facts.get(name) == as_shown.facts.get(name) for name in looked_up):
+    if all(action.assessment.facts.get(name) == as_shown.assessment.facts.get(name) for name in looked_up):
         # What follows from the editor's own typing has been seen. What other calls did to `last_24h` has not.
-        sure = {name: value for name, value in as_shown.pinned.items() if value is not None}
-        unedited = replace(call, arguments=as_shown.arguments, facts=as_shown.facts)
-        return moved_pins(as_shown.pinned, action.pinned) if values_of(list(sure), unedited.names()) != sure else []
-    if as_shown.lookups and as_shown.lookups != action.lookups:
-        return moved_pins(as_shown.shown.facts | as_shown.pinned, action.shown.facts | action.pinned)
-    return moved_pins(as_shown.pinned, action.pinned)
+        sure = {name: value for name, value in as_shown.assessment.pinned.items() if value is not None}
+        unedited = replace(call, arguments=as_shown.arguments, facts=as_shown.assessment.facts)
+        return (
+            moved_pins(as_shown.assessment.pinned, action.assessment.pinned)
+            if values_of(list(sure), unedited.names()) != sure
+            else []
+        )
+    if as_shown.assessment.lookups and as_shown.assessment.lookups != action.assessment.lookups:
+        return moved_pins(
+            as_shown.assessment.shown.facts | as_shown.assessment.pinned,
+            action.assessment.shown.facts | action.assessment.pinned,
+        )
+    return moved_pins(as_shown.assessment.pinned, action.assessment.pinned)

@@ -41,13 +41,13 @@ def authority_in(review: Review, actor: Actor, requester: str, to_approve: bool 
 
 def authority_to_confirm(policy: Policy, action: Action, actor: Actor) -> Authority | None:
     """For saying whether a call ran, or whether it was right."""
-    for review in [*action.reviews, *action.graders]:
+    for review in [*action.approval.reviews, *action.autonomy.graders]:
         if authority := authority_in(review, actor, action.requester):
             return authority
-    if actor.is_admin and not (actor.id == action.requester and (action.reviews or action.state != "unknown")):
+    if actor.is_admin and not (actor.id == action.requester and (action.approval.reviews or action.state != "unknown")):
         return Authority("admin")
     # With no approvers and no admins, the card is in the approval channel, and someone there has to answer it.
-    is_orphan = action.state == "unknown" and not action.reviews and action.has_no_admin
+    is_orphan = action.state == "unknown" and not action.approval.reviews and action.execution.has_no_admin
     return Authority("member") if is_orphan and actor.person.is_member else None
 
 
@@ -75,15 +75,15 @@ def authority_to_cancel(action: Action, actor: Actor) -> Authority | None:
         return None
     if own := authority_of_requester(action, actor):
         return own
-    held = (authority_in(review, actor, action.requester) for review in action.reviews)
+    held = (authority_in(review, actor, action.requester) for review in action.approval.reviews)
     return next(filter(None, held), Authority("admin") if actor.is_admin else None)
 
 
 def may_see(action: Action, actor: Actor) -> bool:
-    asked = [*(review for review in action.reviews if review.stage), *action.graders]
+    asked = [*(review for review in action.approval.reviews if review.stage), *action.autonomy.graders]
     is_party = bool(authority_of_requester(action, actor)) or any(vote.by == actor.id for vote in action.approvers)
     has_authority = any(authority_in(review, actor, action.requester) for review in asked)
-    is_judge = any(authority_to_judge(action, glass, actor) for glass in action.broken_glass)
+    is_judge = any(authority_to_judge(action, glass, actor) for glass in action.approval.broken_glass)
     return actor.person.is_member and (is_party or has_authority or is_judge or actor.is_admin)
 
 

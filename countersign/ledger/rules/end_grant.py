@@ -32,7 +32,7 @@ def what_has_changed(
 
 def revoke(change: Change, actor: Actor) -> None:
     action = change.action
-    live = [grant for grant in action.grants if not grant.ending_at(change.now)]
+    live = [grant for grant in action.approval.grants if not grant.ending_at(change.now)]
     if not live:
         raise Refused(say("The grant of {ref} has ended already.", ref=action.ref))
     if (authority := authority_to_cancel(action, actor)) is None:
@@ -42,7 +42,7 @@ def revoke(change: Change, actor: Actor) -> None:
 
 
 def end(change: Change, key: str, ending: GrantEnding, by: str = SYSTEM, role: str = "") -> None:
-    for grant in change.action.grants:
+    for grant in change.action.approval.grants:
         if grant.key == key and not grant.ending:
             grant.ending, grant.ended_by = ending, "" if by == SYSTEM else by
             change.record("grant_ended", by, role, gate=grant.gate, grant=key, reason=ending)
@@ -51,10 +51,10 @@ def end(change: Change, key: str, ending: GrantEnding, by: str = SYSTEM, role: s
 
 def run_grant_clocks(change: Change) -> list[datetime]:
     """Returns when each of the others will end."""
-    for grant in change.action.grants:
+    for grant in change.action.approval.grants:
         if grant.ends_at <= change.now:
             end(change, grant.key, "time")
-    return [grant.ends_at for grant in change.action.grants if not grant.ending]
+    return [grant.ends_at for grant in change.action.approval.grants if not grant.ending]
 
 
 def gate_today(policy: Policy, tool: str, digest: str) -> ApprovalGate | None:

@@ -85,12 +85,12 @@ def escalate(
     )
     action, channels = change.action, review.ladder.level(level).notification_channels
     if "email" in channels:
-        change.jobs.append(job("email", action.id, len(action.notices)))
+        change.jobs.append(job("email", action.id, len(action.delivery.notices)))
     if "pagerduty" in channels:
-        action.was_paged = True
+        action.delivery.was_paged = True
         change.jobs.append(job("page", action.id))
     presser = "" if actor == SYSTEM else actor
-    action.notices.append(
+    action.delivery.notices.append(
         Notice(kind="escalated", gate=review.gate.name, level=level, reason=reason, raised_by=presser)
     )
 
@@ -103,13 +103,13 @@ def _start_and_stop_clocks(change: Change) -> None:
     action = change.action
     active = action.active_reviews()
     if any(review.stage is None for review in active):
-        if action.pinned and not change.has_fresh_pins:
+        if action.assessment.pinned and not change.has_fresh_pins:
             # Nobody is asked about a value that may be stale. The job looks it up, and comes back through here.
             change.jobs.append(job("recheck", action.id))
             active = _asked(action)
         else:
-            action.stage += 1
-    for review in action.reviews:
+            action.approval.stage += 1
+    for review in action.approval.reviews:
         if not any(review is other for other in active):
             review.stopped_at = review.stopped_at or change.now
             if not review.satisfied:
@@ -120,10 +120,10 @@ def _start_and_stop_clocks(change: Change) -> None:
             review.stopped_at = None
         channel = change.policy.channel_of(review.gate)
         if review.stage is None:
-            review.stage = action.stage
+            review.stage = action.approval.stage
             change.record("asked", gate=review.gate.name, roles=review.roles, needs=review.gate.approvals_required)
-            if action.stage > 1 and (channel == "dm" or channel in action.places):
-                action.notices.append(Notice(kind="asked", gate=review.gate.name))
+            if action.approval.stage > 1 and (channel == "dm" or channel in action.delivery.places):
+                action.delivery.notices.append(Notice(kind="asked", gate=review.gate.name))
             if review.rushed_by:
                 escalate(change, review, 1, review.rushed_by)
         if channel != "dm":
@@ -143,7 +143,7 @@ def _run_clocks(change: Change, review: Review) -> None:
         else:
             review.position = review.position.remind(change.now)
             change.record("reminded", gate=gate, level=review.position.level)
-            change.action.notices.append(Notice(kind="reminder", gate=gate))
+            change.action.delivery.notices.append(Notice(kind="reminder", gate=gate))
 
 
 def find_deciders(change: Change, review: Review, roster: Roster) -> None:
@@ -163,16 +163,16 @@ def find_deciders(change: Change, review: Review, roster: Roster) -> None:
 
     if too_few and not review.stranded:
         change.record("stranded", gate=review.gate.name)
-        action.notices.append(Notice(kind="stranded", gate=review.gate.name))
+        action.delivery.notices.append(Notice(kind="stranded", gate=review.gate.name))
     elif review.stranded and not too_few:
         change.record("asked", gate=review.gate.name, roles=review.roles, needs=review.gate.approvals_required)
-        action.notices.append(Notice(kind="asked", gate=review.gate.name))
+        action.delivery.notices.append(Notice(kind="asked", gate=review.gate.name))
     review.stranded = too_few
 
     give_cards(action, review.delegates)  # who may well not be in the channel
     give_cards(action, [user for user in review.assigned if user in review.asked])
     channel = change.policy.channel_of(review.gate)
-    if channel == "dm" or channel in action.unreachable:
+    if channel == "dm" or channel in action.delivery.unreachable:
         give_cards(action, review.asked)
     elif action.requester in review.asked:
         give_cards(action, [action.requester])

@@ -32,9 +32,9 @@ def finish(change: Change, state: State, text: str, result: str | None = None, c
     """
     was = change.action.state
     if was == "running" or (was == "unknown" and state != "unknown"):
-        change.action.shares_result = bool(change.policy.rules_for(change.action.tool).show_result)
+        change.action.execution.shares_result = bool(change.policy.rules_for(change.action.tool).show_result)
         change.move(state, text=text, cause=cause)
         change.result = result
     elif state not in (was, "unknown"):  # a person has said the opposite
         change.record("late_answer", outcome=state)
-        change.action.notices.append(Notice(kind="late_answer", reason=state))
+        change.action.delivery.notices.append(Notice(kind="late_answer", reason=state))

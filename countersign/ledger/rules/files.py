@@ -26,9 +26,9 @@ def add_files(change: Change, in_conversation: Sequence[str], waiting: Sequence[
     new = in_conversation[action.files_counted :]
     if takes_later_files(change.policy, action, waiting):
         change.record("files_added", action.requester, "requester", count=len(new))
-        action.later_attachments += len(new)
+        action.request.later_attachments += len(new)
     else:
-        action.withheld.later_files += new
+        action.request.withheld.later_files += new
         change.jobs.append(job("show", action.id))
 
 

@@ -23,7 +23,7 @@ def allow(change: Change, decision: Decision, review_index: int) -> None:
     """Approve this call, and with the last vote that the gate needs, give the grant."""
     action = change.action
     held = authorize(action, decision, "approve")
-    review = dict(enumerate(action.reviews)).get(review_index)
+    review = dict(enumerate(action.approval.reviews)).get(review_index)
     mine = next((authority for authority in held if authority.review is review), None)
     if not review or not mine or mine.role == ASSIGNED:
         raise Refused(say("Only this gate's own approvers can allow later calls. Nothing changed."))
@@ -38,17 +38,17 @@ def _give(change: Change, review: Review, by: str, role: str) -> None:
     action, terms = change.action, review.gate.grant
     assert terms
     grant = Grant(
-        key=f"{action.ref}/{len(action.grants) + 1}",
+        key=f"{action.ref}/{len(action.approval.grants) + 1}",
         gate=review.gate.name,
         gate_digest=review.gate.digest,
-        definition=action.definition,
+        definition=action.assessment.definition,
         scope=scope_of(action, review),
         same=shown_scope(action, review),
         votes=list(review.votes),
         calls=terms.calls,
         ends_at=change.now + timedelta(minutes=terms.minutes),
     )
-    action.grants.append(grant)
+    action.approval.grants.append(grant)
     limits = {"calls": grant.calls, "until": grant.ends_at.isoformat()}
     change.record("granted", by, role, {"same": grant.same}, gate=grant.gate, grant=grant.key, **limits)
     change.jobs.append(job("cover", action.id))

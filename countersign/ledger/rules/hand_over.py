@@ -23,7 +23,7 @@ def release(change: Change) -> None:
     """The pause has ended, so the caller has its hour again."""
     action = change.action
     if action.caller and action.is_held:
-        action.was_held, action.caller.released_at = False, change.now
+        action.execution.was_held, action.caller.released_at = False, change.now
         change.record("released")
 
 
@@ -45,5 +45,5 @@ def run_callers_clock(change: Change) -> datetime | None:
 
 
 def claim_by(action: Action) -> datetime:
-    times = (action.created_at, action.approved_at, action.caller.released_at if action.caller else None)
+    times = (action.created_at, action.approval.approved_at, action.caller.released_at if action.caller else None)
     return max(filter(None, times)) + CLAIM_WITHIN

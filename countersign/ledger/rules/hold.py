@@ -10,8 +10,8 @@ REMINDERS = [timedelta(hours=1), timedelta(hours=4), *(timedelta(days=days) for 
 
 
 def hold(change: Change) -> None:
-    if change.action.state == "approved" and not change.action.was_held:
-        change.action.was_held = change.action.was_ever_held = True
+    if change.action.state == "approved" and not change.action.execution.was_held:
+        change.action.execution.was_held = change.action.execution.was_ever_held = True
         change.record("held")
 
 
@@ -33,4 +33,4 @@ def lapses_at(action: Action) -> datetime:
 
 
 def _held_since(action: Action) -> datetime:
-    return action.approved_at or action.created_at
+    return action.approval.approved_at or action.created_at

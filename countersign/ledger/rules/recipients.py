@@ -14,20 +14,20 @@ from countersign.policy.model.field_types import schedule_of
 def reroute(change: Change, place: str, error: str) -> None:
     """Slack will not take the card there. Its approvers get it by DM, and the admins are told."""
     action = change.action
-    if place not in action.unreachable:
-        action.unreachable.append(place)
-        action.notices.append(Notice(kind="undeliverable", reason=f"{place}: {error}"))
+    if place not in action.delivery.unreachable:
+        action.delivery.unreachable.append(place)
+        action.delivery.notices.append(Notice(kind="undeliverable", reason=f"{place}: {error}"))
         change.record("undeliverable", place=place, error=error)
 
 
 def note_siblings(change: Change) -> None:
-    change.action.has_siblings = True
+    change.action.delivery.has_siblings = True
     change.jobs.append(job("show", change.action.id))
 
 
 def find_graders(change: Change, roster: Roster | None) -> None:
     """Their card goes where the review's would have. With nobody to DM, it goes to the admins."""
-    for review in change.action.graders:
+    for review in change.action.autonomy.graders:
         if (channel := change.policy.channel_of(review.gate)) != "dm":
             give_cards(change.action, [channel])
         elif roster is None:
@@ -41,7 +41,11 @@ def undecided(action: Action, review: Review, roster: Roster, holders: Iterable[
     people = [user for holder in holders for user in roster.get(holder, ()) if user != action.requester]
     if "requester" in holders and action.is_from_a_person:
         people.append(action.requester)
-    return [user for user in dict.fromkeys(people) if not review.has_counted(user) and user not in action.unreachable]
+    return [
+        user
+        for user in dict.fromkeys(people)
+        if not review.has_counted(user) and user not in action.delivery.unreachable
+    ]
 
 
 def next_level_with_news(action: Action, review: Review, roster: Roster, presser: str) -> int | None:
@@ -65,12 +69,12 @@ def delegates_of(change: Change, review: Review, roster: Roster, people: list[st
 def note_changes(change: Change, review: Review, roster: Roster, before: list[str]) -> None:
     """Record who has come and gone, and DM the card to those who came: an update of the channel's tells nobody."""
     action = change.action
-    news = [notice for notice in action.notices if notice.gate == review.gate.name and notice.people is None]
+    news = [notice for notice in action.delivery.notices if notice.gate == review.gate.name and notice.people is None]
     if any(notice.kind in ("asked", "reopened") for notice in news):
         return  # everyone is about to be asked afresh
     summoned = undecided(action, review, roster, [level.target for level in map(action.level_of, news) if level])
     counted = [user for vote in review.votes for user in (vote.by, vote.on_behalf_of)]
-    explained = {*summoned, *counted, *action.unreachable}
+    explained = {*summoned, *counted, *action.delivery.unreachable}
     explained.update(standing_in(explained, change.delegates, roster).values())
     was, now = set(before), set(review.deciders)
     added, removed = sorted(now - was - explained - set(review.assigned)), sorted(was - now - explained)
@@ -82,25 +86,25 @@ def note_changes(change: Change, review: Review, roster: Roster, before: list[st
 def close_copies(change: Change, roster: Roster) -> None:
     """A person keeps their copy of the card while they have a say in the request, or have had it."""
     action = change.action
-    holders = [holder for review in [*action.reviews, *action.graders] for holder in review.holders]
+    holders = [holder for review in [*action.approval.reviews, *action.autonomy.graders] for holder in review.holders]
     people = {user for holder in holders for user in roster.get(holder, ())} - {action.requester}
     people.update(standing_in(people, change.delegates, roster).values())
     people.update([action.requester], (vote.by for vote in action.approvers))
-    people.update(user for glass in action.broken_glass for user in glass.judges)
+    people.update(user for glass in action.approval.broken_glass for user in glass.judges)
     if action.state == "unknown":
         people.update(admins_in(change, roster))
-    action.places = [place for place in action.places if place in people or not is_person(place)]
+    action.delivery.places = [place for place in action.delivery.places if place in people or not is_person(place)]
 
 
 def address_notices(change: Change, roster: Roster) -> None:
     action = change.action
-    for notice in action.notices:  # which may grow on the way
+    for notice in action.delivery.notices:  # which may grow on the way
         if notice.people is not None:
             continue
         review = action.review(notice.gate)
         if notice.kind == "unknown":
             notice.people = [vote.by for vote in action.approvers] or admins_in(change, roster)
-            notice.by_dm = sum(each.kind == "unknown" for each in action.notices) > 1
+            notice.by_dm = sum(each.kind == "unknown" for each in action.delivery.notices) > 1
         elif notice.kind == "glass_broken":
             notice.people = _alarmed(change, roster)
         elif notice.kind == "glass_reminder":
@@ -116,10 +120,10 @@ def address_notices(change: Change, roster: Roster) -> None:
             if not notice.people:
                 change.record("level_skipped", gate=notice.gate, level=notice.level, target=level.target)
                 if notice.level == len(review.ladder.levels) and not review.stranded:
-                    action.notices.append(Notice(kind="empty_level", gate=notice.gate, level=notice.level))
+                    action.delivery.notices.append(Notice(kind="empty_level", gate=notice.gate, level=notice.level))
         else:
             notice.people = review.deciders
-            notice.by_dm = any(each.kind == "reminder" and each.gate == notice.gate for each in action.notices)
+            notice.by_dm = any(each.kind == "reminder" and each.gate == notice.gate for each in action.delivery.notices)
         if notice.by_dm:
             give_cards(action, notice.people)
 
@@ -127,8 +131,8 @@ def address_notices(change: Change, roster: Roster) -> None:
 def _alarmed(change: Change, roster: Roster) -> list[str]:
     """Who hears at once of broken glass: those who were passed over, those who will judge it, and the admins."""
     action = change.action
-    holders = [holder for review in action.reviews if review.is_broken for holder in review.holders]
-    holders += [role for glass in action.broken_glass for role in glass.terms.review_by]
+    holders = [holder for review in action.approval.reviews if review.is_broken for holder in review.holders]
+    holders += [role for glass in action.approval.broken_glass for role in glass.terms.review_by]
     people = [user for holder in holders for user in roster.get(holder, ())]
     people += [*standing_in(people, change.delegates, roster).values(), *admins_in(change, roster)]
     return [user for user in dict.fromkeys(people) if user != action.requester]
@@ -137,10 +141,10 @@ def _alarmed(change: Change, roster: Roster) -> list[str]:
 def ask_what_happened(change: Change, roster: Roster | None) -> None:
     """The approvers and the admins are asked at once, then daily."""
     action = change.action
-    asked = sum(notice.kind == "unknown" for notice in action.notices)
+    asked = sum(notice.kind == "unknown" for notice in action.delivery.notices)
     assert action.outcome
     if action.outcome.at + asked * DAY <= change.now:
-        action.notices.append(Notice(kind="unknown"))
+        action.delivery.notices.append(Notice(kind="unknown"))
         change.record("reminded" if asked else "asked")
         asked += 1
     action.due_at = max(action.outcome.at + asked * DAY, change.now + DAY / 2)
@@ -149,7 +153,7 @@ def ask_what_happened(change: Change, roster: Roster | None) -> None:
         admins = admins_in(change, roster)
         # An outage of PagerDuty must not hand the admins' say to every member.
         entries = [entry for role in change.policy.admins for entry in change.policy.roles.get(role, ())]
-        action.has_no_admin = not admins and not any(map(schedule_of, entries))
+        action.execution.has_no_admin = not admins and not any(map(schedule_of, entries))
         give_cards(action, admins or [change.policy.approval_channel])
 
 
@@ -158,4 +162,4 @@ def admins_in(change: Change, roster: Roster) -> list[str]:
 
 
 def give_cards(action: Action, places: Iterable[str]) -> None:
-    action.places = list(dict.fromkeys([*action.places, *places]))
+    action.delivery.places = list(dict.fromkeys([*action.delivery.places, *places]))

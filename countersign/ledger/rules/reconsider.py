@@ -52,19 +52,24 @@ def reconsider(change: Change, recheck: Recheck) -> None:
     action = change.action
     if _is_denied(change, recheck):
         return
-    moved = list(recheck.redefined) if action.reviews else []
-    if not all(review.grant for review in action.reviews):  # someone has acted on this very call's facts
+    moved = list(recheck.redefined) if action.approval.reviews else []
+    if not all(review.grant for review in action.approval.reviews):  # someone has acted on this very call's facts
         moved += _moved(change, recheck)
-    action.definition = recheck.definition
+    action.assessment.definition = recheck.definition
     lost = [*lift_ended_grants(change, recheck.grants), *mend_glass(change, recheck.call.requester["roles"])]
     gained = _gain_gates(change, recheck)
     if not moved and not lost and all(review.satisfied for review in gained):
-        change.starts_on_grants = [review.grant for review in action.reviews if review.grant]
-        if not action.reviews:
+        change.starts_on_grants = [review.grant for review in action.approval.reviews if review.grant]
+        if not action.approval.reviews:
             give_cards(action, map(change.policy.channel_of, recheck.verdict.advisories))
         return
     _refresh(change, recheck, moved)
-    action.approved_at, action.was_held, action.graders, action.is_sampled = None, False, [], False
+    action.approval.approved_at, action.execution.was_held, action.autonomy.graders, action.autonomy.is_sampled = (
+        None,
+        False,
+        [],
+        False,
+    )
     unchecked = [review.gate.name for review in gained if review.unchecked]
     names = [review.gate.name for review in gained]
     change.move("pending", changed=[pin.name for pin in moved], unchecked=unchecked, gained=names)
@@ -76,11 +81,11 @@ def check_pins(change: Change, revision: int, recheck: Recheck) -> None:
     if action.state != "pending" or action.revision != revision or _is_denied(change, recheck):
         return
     change.has_fresh_pins = True
-    action.definition = recheck.definition or action.definition
+    action.assessment.definition = recheck.definition or action.assessment.definition
     if moved := [*recheck.redefined, *(pin for pin in _moved(change, recheck) if None not in (pin.was, pin.now))]:
         _refresh(change, recheck, moved)
         change.record("pending", changed=[pin.name for pin in moved])
-    for review in action.reviews:
+    for review in action.approval.reviews:
         if review.stage is None:
             review.named = named_approvers(review.gate.approvers_from, recheck.call) or review.named
 
@@ -88,7 +93,7 @@ def check_pins(change: Change, revision: int, recheck: Recheck) -> None:
 def _is_denied(change: Change, recheck: Recheck) -> bool:
     if recheck.policy != change.policy.digest:
         raise TryLater(f"The policy changed while {change.action.ref} was being judged", 0)
-    change.action.lookups = recheck.lookups
+    change.action.assessment.lookups = recheck.lookups
     if recheck.verdict.outcome == "deny":
         change.move("denied", text=recheck.verdict.message, gates=recheck.verdict.gates)
     return change.action.state == "denied"
@@ -100,13 +105,15 @@ def _moved(change: Change, recheck: Recheck) -> list[MovedPin]:
     One that was not sure before, or that the policy has gained since, is held to the facts that were stored.
     """
     action = change.action
-    pins = list(dict.fromkeys([*action.pinned, *change.policy.rules_for(action.tool).pins]))
+    pins = list(dict.fromkeys([*action.assessment.pinned, *change.policy.rules_for(action.tool).pins]))
     if not pins:
         return []
-    stored = values_of(pins, replace(recheck.call, facts=action.facts).names())
+    stored = values_of(pins, replace(recheck.call, facts=action.assessment.facts).names())
     stored = {name: value for name, value in stored.items() if value is not None}
-    before = action.pinned | {name: value for name, value in stored.items() if action.pinned.get(name) is None}
-    sure = {name: value for name, value in (stored | action.pinned).items() if value is not None}
+    before = action.assessment.pinned | {
+        name: value for name, value in stored.items() if action.assessment.pinned.get(name) is None
+    }
+    sure = {name: value for name, value in (stored | action.assessment.pinned).items() if value is not None}
     moved = moved_pins(before, values_of(list(before), recheck.call.names()))
     return moved or moved_pins(sure, values_of(list(sure), recheck.settled.names()))
 
@@ -119,26 +126,28 @@ def _refresh(change: Change, recheck: Recheck, moved: list[MovedPin]) -> None:
         change.record("defaults_added", content={"arguments": action.without_secrets(action.arguments)})
     refresh_presentation(change, recheck.call)
     refresh_seen(change, recheck.call)
-    action.pinned = values_of(list(action.pinned), recheck.settled.names())
+    action.assessment.pinned = values_of(list(action.assessment.pinned), recheck.settled.names())
     if moved:
-        action.moved_pins = moved
+        action.assessment.moved_pins = moved
         void_votes(change, recheck.call)
         change.record("pins_moved", content={pin.name: recordable(action, [pin.was, pin.now]) for pin in moved})
         reason = ", ".join(pin.name for pin in moved)
         asked_before = [review for review in action.active_reviews() if review.stage]
-        action.notices += [Notice(kind="reopened", gate=review.gate.name, reason=reason) for review in asked_before]
+        action.delivery.notices += [
+            Notice(kind="reopened", gate=review.gate.name, reason=reason) for review in asked_before
+        ]
 
 
 def _gain_gates(change: Change, recheck: Recheck) -> list[Review]:
     """Add a review for each gate that matches now, and that the call has not passed on the same terms."""
     action, policy, verdict = change.action, change.policy, recheck.verdict
     autonomy = policy.rules_for(action.tool).autonomy
-    if autonomy and recheck.mode and not action.reviews:
-        score = action.confidence.score if action.confidence else None
+    if autonomy and recheck.mode and not action.approval.reviews:
+        score = action.autonomy.confidence.score if action.autonomy.confidence else None
         routing = route(verdict, autonomy, recheck.mode, score, recheck.is_in_doubt)
-        action.mode, action.routing = recheck.mode, routing.reason
-        if routing.reason == "middle_band" and not action.graders:
-            action.graders, change.has_new_graders = reviews_for(change, recheck.call, verdict), True
+        action.autonomy.mode, action.autonomy.routing = recheck.mode, routing.reason
+        if routing.reason == "middle_band" and not action.autonomy.graders:
+            action.autonomy.graders, change.has_new_graders = reviews_for(change, recheck.call, verdict), True
         if routing.outcome in ("run", "notify"):
             return []
         matching = reviews_for(change, recheck.call, verdict)
@@ -147,7 +156,9 @@ def _gain_gates(change: Change, recheck: Recheck) -> list[Review]:
         matching = [new_review(change, recheck.call, finding) for finding in deciding]
 
     # An edit keeps the gates that it had, in place of those that they replace. A gate that has changed since does not.
-    kept = {review.gate.digest for review in action.reviews if action.edited_by and not review.unchecked}
+    kept = {
+        review.gate.digest for review in action.approval.reviews if action.approval.edited_by and not review.unchecked
+    }
     replaced = {name for gate in policy.gates_for(action.tool) if gate.digest in kept for name in gate.replaces}
     gained = []
     for review in matching:
@@ -161,7 +172,7 @@ def _gain_gates(change: Change, recheck: Recheck) -> list[Review]:
             continue
         apply_triggers(change, review, failures=0)
         gained.append(review)
-    action.reviews += gained
+    action.approval.reviews += gained
     return gained
 
 
@@ -178,6 +189,6 @@ def _still_counts(vote: Vote, review: Review, recheck: Recheck) -> bool:
 def _make_way(action: Action, held: Review) -> None:
     """The gate as it was stays among the call's reviews, under a name of its own."""
     name = held.gate.name
-    version = 1 + sum(review.gate.name.startswith(f"{name} (v") for review in action.reviews)
+    version = 1 + sum(review.gate.name.startswith(f"{name} (v") for review in action.approval.reviews)
     gate = held.gate.model_copy(update={"name": f"{name} (v{version})"})
     held.ladder = held.ladder.model_copy(update={"gate": gate})

@@ -23,7 +23,7 @@ def may_ask(action: Action, actor: Actor) -> Authority:
         raise Refused(say("Only full members of this workspace can decide."))
     if actor.id == action.requester:
         raise Refused(say("{ref} is your own request. You can add a note to it in your DM with me.", ref=action.ref))
-    held = (authority_in(review, actor, action.requester) for review in action.reviews if review.stage)
+    held = (authority_in(review, actor, action.requester) for review in action.approval.reviews if review.stage)
     if authority := next(filter(None, held), None):
         return authority
     raise Refused(say("You may not decide {ref}, so you cannot ask about it.", ref=action.ref))
@@ -58,7 +58,7 @@ def answer(change: Change, actor: Actor, number: int, text: str) -> None:
     question = question_of(action, number)
     reply = _draft(change, "answer", actor, authority, text)
     reply.answers, reply.told_at = number, [question.by]
-    if _is_repeat(reply, action.remarks):
+    if _is_repeat(reply, action.approval.remarks):
         return
     if question not in action.open_questions:
         _check_room(action, "answer")
@@ -70,15 +70,15 @@ def add_note(change: Change, actor: Actor, text: str) -> None:
     action = change.action
     authority = may_explain(action, actor)
     note = _draft(change, "note", actor, authority, text)
-    places = dict.fromkeys([*action.places, *(question.by for question in action.open_questions)])
+    places = dict.fromkeys([*action.delivery.places, *(question.by for question in action.open_questions)])
     note.told_at = [place for place in places if place != actor.id]
-    if not _is_repeat(note, action.remarks[-1:]):
+    if not _is_repeat(note, action.approval.remarks[-1:]):
         _check_room(action, "note")
         _add(change, note, authority)
 
 
 def question_of(action: Action, number: int) -> Remark:
-    for remark in action.remarks:
+    for remark in action.approval.remarks:
         if remark.kind == "question" and remark.number == number:
             return remark
     raise Refused(say("That question is no longer on {ref}. Add a note instead.", ref=action.ref))
@@ -91,7 +91,7 @@ def _draft(change: Change, kind: RemarkKind, actor: Actor, authority: Authority,
         raise Refused(say("I can read {limit:,} characters in one message. Send less.", limit=LONGEST_REMARK))
     return Remark(
         kind=kind,
-        number=len(change.action.remarks) + 1,
+        number=len(change.action.approval.remarks) + 1,
         text=change.action.conceal(text),
         at=change.now,
         by=actor.id,
@@ -107,12 +107,12 @@ def _is_repeat(new: Remark, earlier: list[Remark]) -> bool:
 
 
 def _check_room(action: Action, kind: RemarkKind) -> None:
-    if sum(remark.kind == kind for remark in action.remarks) >= MOST_OF_A_KIND:
+    if sum(remark.kind == kind for remark in action.approval.remarks) >= MOST_OF_A_KIND:
         raise Refused(say("{ref} has no room for more of these. Write to them directly.", ref=action.ref))
 
 
 def _add(change: Change, remark: Remark, authority: Authority) -> None:
-    change.action.remarks.append(remark)
+    change.action.approval.remarks.append(remark)
     give_cards(change.action, remark.told_at)  # an asker may not be in the channel, and can then decide on the spot
     detail = authority.detail | {"number": remark.number} | ({"answers": remark.answers} if remark.answers else {})
     change.record(_EVENTS[remark.kind], remark.by, authority.role, {"text": remark.text}, **detail)

@@ -24,7 +24,7 @@ _ID_OR_EMAIL = rf"{SLACK_USER_ID}|[^@\s]+@[^@\s]+"
 def new_review(change: Change, call: Call, finding: Finding, standing_by_for: str = "") -> Review:
     policy = change.policy
     gate = reviewing_gate(policy, finding.gate)
-    hides_error = not names_in(gate.condition or "true").isdisjoint(change.action.shown.secret)
+    hides_error = not names_in(gate.condition or "true").isdisjoint(change.action.assessment.shown.secret)
     return Review(
         ladder=Ladder.of(policy, gate),
         position=Position(change.now, change.now),
@@ -41,7 +41,7 @@ def void_votes(change: Change, call: Call) -> None:
     """Begin a new revision. A grant was not given for this call's facts, so it stays."""
     action = change.action
     action.revision += 1
-    for review in (each for each in action.reviews if not each.grant):
+    for review in (each for each in action.approval.reviews if not each.grant):
         if review.satisfied:
             review.stopped_at = review.stopped_at or review.votes[-1].at
         review.votes, review.is_broken = [], False
@@ -51,7 +51,7 @@ def void_votes(change: Change, call: Call) -> None:
 def refresh_seen(change: Change, call: Call) -> None:
     """Each gate's line shows the values as they are now, even if the gate no longer matches or has left the policy."""
     names = call.names()
-    for review in change.action.reviews:
+    for review in change.action.approval.reviews:
         if review.gate.condition:
             review.seen = shareable_values(change, seen(review.gate.condition, names))
             try:
@@ -74,29 +74,31 @@ def moved_pins(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Move
 
 def refresh_presentation(change: Change, call: Call) -> None:
     action, rules = change.action, change.policy.rules_for(call.tool)
-    secret = list(dict.fromkeys([*action.shown.secret, *rules.secret]))
-    action.shown = Presentation(locked=list(dict.fromkeys([*action.shown.locked, *rules.locked])), secret=secret)
-    if action.version and action.first_facts is None:
-        action.first_facts = action.facts
+    secret = list(dict.fromkeys([*action.assessment.shown.secret, *rules.secret]))
+    action.assessment.shown = Presentation(
+        locked=list(dict.fromkeys([*action.assessment.shown.locked, *rules.locked])), secret=secret
+    )
+    if action.version and action.assessment.first_facts is None:
+        action.assessment.first_facts = action.assessment.facts
     known = {name: value for name, value in call.facts.items() if not isinstance(value, CannotEvaluate)}
-    action.facts = spelled_out(known)
-    action.pinned = values_of(list(dict.fromkeys([*action.pinned, *rules.pins])), call.names())
+    action.assessment.facts = spelled_out(known)
+    action.assessment.pinned = values_of(list(dict.fromkeys([*action.assessment.pinned, *rules.pins])), call.names())
     change.has_fresh_pins = True
     names = replace(call, arguments=action.without_secrets(action.arguments)).names()
-    action.shown.title = title_for(rules.title, names)
-    action.shown.link = link_for(rules.link, names)
-    action.shown.facts = values_of(list(rules.show), names)
-    action.shown.code = [name for name in action.arguments if name in rules.parsed_names]
-    action.shown.diffs = {
+    action.assessment.shown.title = title_for(rules.title, names)
+    action.assessment.shown.link = link_for(rules.link, names)
+    action.assessment.shown.facts = values_of(list(rules.show), names)
+    action.assessment.shown.code = [name for name in action.arguments if name in rules.parsed_names]
+    action.assessment.shown.diffs = {
         name: [side for side in sides if side in action.arguments and side not in rules.facts]
         for name, sides in rules.shown_diffs.items()
-        if action.shown.facts[name]
+        if action.assessment.shown.facts[name]
     }
     redact(action)  # now, since an edit compares these facts with the stored ones
 
 
 def shareable_values(change: Change, values: Mapping[str, Any]) -> dict[str, Any]:
-    secret = {*change.action.shown.secret, "args"} if change.action.shown.secret else set()
+    secret = {*change.action.assessment.shown.secret, "args"} if change.action.assessment.shown.secret else set()
     return {name: value for name, value in values.items() if secret.isdisjoint(re.split(r"[.\[]", name))}
 
 

@@ -11,7 +11,7 @@ from countersign.policy.verdict import fallback_gate, reviewing_gate
 def follow_successors(change: Change, roster: Roster) -> None:
     """It needs as many approvals as before. One given in a role that is gone counts only if its giver still could."""
     action = change.action
-    for review in action.reviews:
+    for review in action.approval.reviews:
         was, ladder = review.ladder, with_successors(change.policy, action.tool, review)
         # A gate that has been passed is judged on today's terms when the call starts.
         if ladder == was or (review.satisfied and action.state == "pending"):

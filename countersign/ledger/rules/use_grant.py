@@ -17,26 +17,34 @@ def scope_of(action: Action, review: Review) -> str:
     assert review.gate.grant
     origin = [action.conversation, action.caller and action.caller.client]
     same = {name: action.arguments[name] for name in review.gate.grant.same if name in action.arguments}
-    parts = [action.requester, origin, action.tool, action.definition, review.gate.digest, review.named, same]
+    parts = [
+        action.requester,
+        origin,
+        action.tool,
+        action.assessment.definition,
+        review.gate.digest,
+        review.named,
+        same,
+    ]
     return sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 def coverable(action: Action) -> list[Review]:
     """An edited call is no longer the one that its requester made."""
-    if action.state != "pending" or action.edited_by:
+    if action.state != "pending" or action.approval.edited_by:
         return []
-    return [review for review in action.reviews if review.takes_grants and not review.satisfied]
+    return [review for review in action.approval.reviews if review.takes_grants and not review.satisfied]
 
 
 def cover(change: Change, standing: Sequence[Grant]) -> None:
     """Satisfy each gate whose turn it is, and that one of these grants is for."""
     action = change.action
     usable = {grant.scope: grant for grant in standing if not grant.is_used_up}
-    for _ in action.reviews:  # one gate's turn may come with another's end
+    for _ in action.approval.reviews:  # one gate's turn may come with another's end
         for review in action.active_reviews():
             if review.takes_grants and (grant := usable.get(scope_of(action, review))):
                 _use(change, review, grant)
-    if change.takes_grants and all(review.satisfied for review in action.reviews):
+    if change.takes_grants and all(review.satisfied for review in action.approval.reviews):
         change.move("approved", revision=action.revision)
 
 
@@ -58,7 +66,9 @@ def uncover(change: Change, review: Review) -> None:
 def lift_ended_grants(change: Change, standing: Sequence[Grant]) -> list[Review]:
     """For a call that is about to start: the reviews that its grants no longer satisfy."""
     action, scopes = change.action, {grant.key: grant.scope for grant in standing if not grant.ending_at(change.now)}
-    lifted = [each for each in action.reviews if each.grant and scopes.get(each.grant) != scope_of(action, each)]
+    lifted = [
+        each for each in action.approval.reviews if each.grant and scopes.get(each.grant) != scope_of(action, each)
+    ]
     for review in lifted:
         uncover(change, review)
     return lifted

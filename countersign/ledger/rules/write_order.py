@@ -31,12 +31,14 @@ def blockers_of(action: Action, earlier: Earlier) -> list[Blocker]:
         for each in earlier
         if each and each.state != "done"
     ]
-    return [each for each in found if not (action.held_back and each in action.held_back.waived)]
+    return [each for each in found if not (action.execution.held_back and each in action.execution.held_back.waived)]
 
 
 def is_up_to_date(action: Action, blockers: list[Blocker]) -> bool:
     """Whether `follow_earlier_writes` would change nothing."""
-    return blockers == (action.held_back.blockers if action.held_back and action.is_held_back else [])
+    return blockers == (
+        action.execution.held_back.blockers if action.execution.held_back and action.is_held_back else []
+    )
 
 
 def follow_earlier_writes(change: Change, blockers: list[Blocker]) -> None:
@@ -44,14 +46,14 @@ def follow_earlier_writes(change: Change, blockers: list[Blocker]) -> None:
     action = change.action
     if action.state != "approved":
         return
-    held = action.held_back or HeldBack(since=change.now)
+    held = action.execution.held_back or HeldBack(since=change.now)
     blockers = [each for each in blockers if each not in held.waived]  # Continue may have just won a race
     if is_up_to_date(action, blockers):
         return
     news = [each for each in blockers if not (held.is_waiting and each in held.blockers)]
     has_gone_wrong = any(each.fate != "waiting" for each in news)
-    action.held_back, held.blockers = held, blockers
-    if has_gone_wrong and not action.reviews:
+    action.execution.held_back, held.blockers = held, blockers
+    if has_gone_wrong and not action.approval.reviews:
         held.is_waiting, held.was_skipped = False, True
         why = say("An earlier call of the same reply did not succeed, so this one was not started.")
         change.move("denied", text=why, earlier=_named(blockers))
@@ -60,9 +62,12 @@ def follow_earlier_writes(change: Change, blockers: list[Blocker]) -> None:
             held.since, held.reminders = change.now, 0
         if has_gone_wrong:
             held.needs_continue = True
-            action.notices.append(Notice(kind="held_back", people=[]))
+            action.delivery.notices.append(Notice(kind="held_back", people=[]))
         held.number += bool(news)
-        held.is_waiting, action.was_held = True, False  # a pause that is still on holds it again when it is released
+        held.is_waiting, action.execution.was_held = (
+            True,
+            False,
+        )  # a pause that is still on holds it again when it is released
         change.record("held_back", earlier=_named(blockers), needs_continue=held.needs_continue)
     else:
         held.is_waiting = False
@@ -71,7 +76,7 @@ def follow_earlier_writes(change: Change, blockers: list[Blocker]) -> None:
 
 def continue_anyway(change: Change, actor: Actor, number: int) -> None:
     """Continue: the requester lets this one call start. `number` is that of the hold which they were shown."""
-    action, held = change.action, change.action.held_back
+    action, held = change.action, change.action.execution.held_back
     if not actor.person.is_member or (authority := authority_of_requester(action, actor)) is None:
         raise Refused(say("Only the person who asked can continue {ref}.", ref=action.ref))
     if not held or not action.is_held_back:
@@ -86,7 +91,7 @@ def continue_anyway(change: Change, actor: Actor, number: int) -> None:
 
 def run_held_back_clock(change: Change) -> None:
     """Remind the requester of a call that waits for Continue, and expire it at its deadline."""
-    action, held = change.action, change.action.held_back
+    action, held = change.action, change.action.execution.held_back
     assert held
     if expires_at(held) <= change.now:
         action.due_at = None
@@ -95,7 +100,7 @@ def run_held_back_clock(change: Change) -> None:
     reminders = [held.since + span for span in REMINDERS] if held.needs_continue else []
     if (due := sum(at <= change.now for at in reminders)) > held.reminders:
         held.reminders = due
-        action.notices.append(Notice(kind="held_back", people=[]))
+        action.delivery.notices.append(Notice(kind="held_back", people=[]))
         change.record("reminded")
     action.due_at = [*reminders, expires_at(held)][due]
 
