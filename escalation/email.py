@@ -16,7 +16,7 @@ from countersign.ledger.action import Action, Notice, ref_of
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Person
 from countersign.ledger.rules.escalate import why_escalated
-from countersign.policy.model.policy import EscalationLevel
+from countersign.policy.model.escalation import EscalationLevel
 from countersign.settings.environment import Settings
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible

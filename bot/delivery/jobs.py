@@ -28,7 +28,9 @@ from countersign.ledger.people import is_person, people_in
 from countersign.ledger.rules.recipients import reroute
 from countersign.ledger.sent_messages import Batch, Post
 from countersign.masking.detector import Detector
-from countersign.policy.model.policy import Autonomy, EscalationLevel, Policy
+from countersign.policy.model.escalation import EscalationLevel
+from countersign.policy.model.policy import Policy
+from countersign.policy.model.tools import Autonomy
 from countersign.policy.unattended import runs_unasked_by_glob
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible

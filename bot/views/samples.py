@@ -19,7 +19,7 @@ from countersign.ledger.remark import Remark
 from countersign.ledger.review import Review
 from countersign.policy.arguments import Schema
 from countersign.policy.ladder import Ladder, Position
-from countersign.policy.model.policy import ApprovalGate
+from countersign.policy.model.gates import ApprovalGate
 from countersign.policy.model.tools import Autonomy
 
 # An argument for each kind of input that the Edit form has.

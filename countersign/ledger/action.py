@@ -15,7 +15,7 @@ from countersign.ledger.review import Review, Vote
 from countersign.masking.redaction import HIDDEN as HIDDEN
 from countersign.masking.redaction import Redaction, hide_credentials, redaction_of
 from countersign.policy.autonomy.confidence import Confidence
-from countersign.policy.model.policy import EscalationLevel
+from countersign.policy.model.escalation import EscalationLevel
 from countersign.policy.model.tools import Mode
 from countersign.text.retelling import retold_if_ours
 

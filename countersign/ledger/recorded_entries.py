@@ -8,7 +8,8 @@ from countersign.db.database import Session
 from countersign.ledger.action import Action
 from countersign.policy.facts import gather_facts
 from countersign.policy.load import parse_stored_policy
-from countersign.policy.model.policy import Policy, ToolRules
+from countersign.policy.model.policy import Policy
+from countersign.policy.model.tools import ToolRules
 from countersign.policy.recorded_facts import recorded_answers
 from countersign.policy.sums import Sum
 from countersign.policy.totals import ERASED, Basis, Entry, facts_behind

@@ -6,7 +6,7 @@ from typing import Any
 
 from countersign.ledger.part import Part
 from countersign.policy.ladder import Ladder, Position
-from countersign.policy.model.policy import ApprovalGate
+from countersign.policy.model.gates import ApprovalGate
 
 
 class Vote(Part):

@@ -8,8 +8,7 @@ from typing import Any
 
 from countersign.policy.built_in_names import built_in_values
 from countersign.policy.expressions import CannotEvaluate, evaluate, names_in, paths_in
-from countersign.policy.model.policy import ToolRules
-from countersign.policy.model.tools import Fact
+from countersign.policy.model.tools import Fact, ToolRules
 from countersign.policy.moment import Moment
 from countersign.policy.parsers.diff import NoSuchFile, read_diff, text_of_answer
 from countersign.text.exact_json import Repeated, is_same, map_numbers, spelled_out

@@ -7,7 +7,9 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from countersign.policy.model.calendars import Calendar
-from countersign.policy.model.policy import ApprovalGate, EscalationLevel, EscalationTrigger, Policy
+from countersign.policy.model.escalation import EscalationLevel, EscalationTrigger
+from countersign.policy.model.gates import ApprovalGate
+from countersign.policy.model.policy import Policy
 
 DAY = timedelta(days=1)
 PROMPT_REMINDERS = 3  # after these, one a day

@@ -10,8 +10,8 @@ from typing import Any
 from rule_engine import ast  # type: ignore[import-untyped]
 
 from countersign.policy.expressions import CannotEvaluate, evaluate, names_in, syntax_tree
-from countersign.policy.model.policy import Fact, Policy, ToolRules
-from countersign.policy.model.tools import Total
+from countersign.policy.model.policy import Policy
+from countersign.policy.model.tools import Fact, ToolRules, Total
 from countersign.policy.sums import COUNT, Standing, Sum
 from countersign.text.i18n import say
 from countersign.text.loose import loosely

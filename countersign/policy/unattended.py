@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from countersign.policy.model.policy import ApprovalGate, Policy
+from countersign.policy.model.gates import ApprovalGate
+from countersign.policy.model.policy import Policy
 
 
 def runs_unasked_by_glob(policy: Policy, tool: str) -> bool:

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from countersign.policy.built_in_names import built_in_values
 from countersign.policy.expressions import CannotEvaluate, holds, names_in, nodes_in, seen
-from countersign.policy.model.policy import ApprovalGate, Policy
+from countersign.policy.model.gates import ApprovalGate
+from countersign.policy.model.policy import Policy
 from countersign.policy.moment import Moment
 from countersign.policy.sums import EXACT, UNBOUNDED, Standing, amount_of, highest
 from countersign.policy.totals import LAST_24H, RunningTotal, Totals, imagined_totals, totals_of

@@ -13,7 +13,8 @@ from countersign.policy.autonomy.modes import (
     thresholds_for,
 )
 from countersign.policy.autonomy.rollback import bad_stretch
-from countersign.policy.model.policy import ApprovalGate, Policy
+from countersign.policy.model.gates import ApprovalGate
+from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import MODES, Autonomy
 from countersign.policy.verdict import Call, Verdict, evaluate
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from countersign.policy.ladder import Ladder, Position
 from countersign.policy.load import parse_policy
-from countersign.policy.model.policy import ApprovalGate, EscalationLevel, EscalationTrigger
+from countersign.policy.model.escalation import EscalationLevel, EscalationTrigger
+from countersign.policy.model.gates import ApprovalGate
 from tests.harness.world import SAMPLE_POLICY
 
 SAMPLE = parse_policy(SAMPLE_POLICY)

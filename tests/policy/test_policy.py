@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from countersign.policy.load import load_policy, parse_policy
-from countersign.policy.model.policy import ToolRules
+from countersign.policy.model.tools import ToolRules
 
 SAMPLE = Path(__file__).parents[2] / "config/policy.yaml"
 HEAD = 'version: 1\napproval_channel: "#approvals"\nroles: {lead: [U0LEAD], cfo: [U0CFO]}\n'

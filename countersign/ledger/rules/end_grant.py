@@ -9,7 +9,8 @@ from countersign.ledger.change import SYSTEM, Change, Refused
 from countersign.ledger.people import Actor
 from countersign.ledger.review import Vote
 from countersign.ledger.rules.eligibility import authority_to_cancel
-from countersign.policy.model.policy import ApprovalGate, Policy
+from countersign.policy.model.gates import ApprovalGate
+from countersign.policy.model.policy import Policy
 from countersign.text.i18n import say
 
 

@@ -27,7 +27,9 @@ from countersign.policy.lint.static_types import (
 )
 from countersign.policy.lint.type_check import TypeChecker
 from countersign.policy.model.field_types import is_glob
-from countersign.policy.model.policy import ApprovalGate, Fact, Policy
+from countersign.policy.model.gates import ApprovalGate
+from countersign.policy.model.policy import Policy
+from countersign.policy.model.tools import Fact
 from countersign.policy.moment import DURING
 from countersign.policy.tool_spec import ToolSpec
 from countersign.policy.totals import LAST_24H

@@ -8,7 +8,8 @@ from countersign.policy.lint import patterns
 from countersign.policy.lint.globs import may_overlap, with_named_tools
 from countersign.policy.lint.references import Mistakes
 from countersign.policy.model.field_types import REQUESTER
-from countersign.policy.model.policy import ApprovalGate, Policy
+from countersign.policy.model.gates import ApprovalGate
+from countersign.policy.model.policy import Policy
 from countersign.policy.strict_operators import composed
 from countersign.policy.times import times_read
 from countersign.policy.tool_spec import ToolSpec

@@ -12,28 +12,16 @@ from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_
 
 from countersign.policy.expressions import paths_in
 from countersign.policy.model.calendars import Calendar
-from countersign.policy.model.escalation import EscalationLevel, EscalationPolicy, EscalationTrigger
+from countersign.policy.model.escalation import EscalationPolicy
 from countersign.policy.model.field_types import Channel, RoleMember, Title, ToolName, ToolPattern, is_glob, schedule_of
 from countersign.policy.model.gates import ApprovalGate, ReviewSettings
 from countersign.policy.model.periods import Period, WrittenTime
-from countersign.policy.model.tools import Autonomy, Fact, ToolRules, Total
+from countersign.policy.model.tools import ToolRules, Total
 from countersign.policy.moment import Moment
 from countersign.policy.strict_operators import composed
 from countersign.settings.base import AnyCase, Data, Many, Section, Text
 from countersign.settings.errors import Problem
 from countersign.settings.yaml_document import Document, KeyPath
-
-__all__ = [
-    "ApprovalGate",
-    "Autonomy",
-    "EscalationLevel",
-    "EscalationTrigger",
-    "Expectation",
-    "Fact",
-    "Policy",
-    "PolicyTest",
-    "ToolRules",
-]
 
 _MAX_REMEMBERED_TOOLS = 4096  # a model can make up names without end
 _NO_RULES = ToolRules()
