@@ -18,6 +18,18 @@ from sandbox.stand_in.reading import ALL, ME, Request, understand
 from sandbox.stand_in.replies import Outcome, Voice
 from sandbox.stand_in.values import EMAIL, EMP_ID, HANGUL, pattern
 
+# What the demo offers to type.
+SUGGESTIONS = [
+    "Refund 60,000 KRW on order C002, it arrived damaged",
+    "C003 주문 80만 원 환불해 주세요. 전원이 켜지지 않아요",
+    "Refund 70k on C007 and 90k on C008, both came late",
+    "Refund order C004 in full, the customer changed their mind",
+    "Refund 1,200,000 KRW on order C005, the screen is cracked",
+    "Book a 3-day trip to Busan for a customer visit",
+    "Assign LT-001 to Yuna Seo",
+    "Run the sales report",
+]
+
 WRITES = {"issue_refund", "request_business_trip", "approve_business_trip", "assign_asset"}
 ASKS_STATUS = pattern(
     r"(?:where|status|happened).{0,20}\bmy .{0,12}requests?\b|[내제] ?요청.{0,12}(?:어떻게|어디|상태|현황)"

@@ -1,6 +1,6 @@
 import pytest
 
-from countersign.policy.lint.against_tools import ToolCheck, check_against_tools
+from countersign.policy.lint.against_tools import ToolCheck
 from countersign.policy.lint.examples import failing_tests
 from countersign.policy.lint.warnings import warnings_about
 from countersign.policy.load import parse_policy
@@ -72,7 +72,7 @@ def said(problems):
     ],
 )
 def test_a_sound_condition_passes(condition):
-    assert check_against_tools(policy(FACTS + when(condition)), SPECS, True) == []
+    assert ToolCheck(policy(FACTS + when(condition)), SPECS, True).errors == []
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_a_sound_condition_passes(condition):
     ],
 )
 def test_an_error_names_its_cause_and_line(text, message):
-    [problem] = check_against_tools(policy(text), SPECS, True)
+    [problem] = ToolCheck(policy(text), SPECS, True).errors
     assert message in problem.message
     assert problem.line >= 4
 
@@ -203,4 +203,4 @@ def test_gates_that_share_no_tool_cannot_wait_for_each_other():
 
 def test_a_grants_scope_names_arguments_that_the_tool_has():
     granting = policy(f"gates: [{gate('grant: {same: [amont]}')}]")
-    assert "Did you mean `amount`?" in said(check_against_tools(granting, SPECS, True))
+    assert "Did you mean `amount`?" in said(ToolCheck(granting, SPECS, True).errors)

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from countersign.policy.expressions import CannotEvaluate
-from countersign.policy.lint.against_tools import check_against_tools
+from countersign.policy.lint.against_tools import ToolCheck
 from countersign.policy.lint.examples import failing_tests
 from countersign.policy.load import parse_policy
 from countersign.policy.parsers.diff import read_diff
@@ -158,7 +158,7 @@ def test_no_change_goes_uncounted(old, new, added, removed):
 )
 def test_a_mistake_gets_its_line_and_the_fix(fact, condition, message):
     try:
-        told = "\n".join(map(str, check_against_tools(parse_policy(policy_with(fact, condition)), SPECS, True)))
+        told = "\n".join(map(str, ToolCheck(parse_policy(policy_with(fact, condition)), SPECS, True).errors))
     except ConfigError as error:
         told = str(error)
     assert message in told
@@ -180,7 +180,7 @@ def test_a_mistake_gets_its_line_and_the_fix(fact, condition, message):
 async def test_a_policys_own_tests_work_the_facts_out(fact, condition, given, outcome):
     tests = f"tests: [{{name: t, tool: act, {given}, expect: {{outcome: {outcome}}}}}]"
     policy = parse_policy(policy_with(fact, condition, tests))
-    assert check_against_tools(policy, SPECS, True) + await failing_tests(policy, SPECS) == []
+    assert ToolCheck(policy, SPECS, True).errors + await failing_tests(policy, SPECS) == []
 
 
 LOADING = """

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from countersign.policy.lint.against_tools import check_against_tools
+from countersign.policy.lint.against_tools import ToolCheck
 from countersign.policy.lint.examples import failing_tests
 from countersign.policy.load import parse_policy
 from countersign.policy.sums import Sum, amount_of
@@ -36,7 +36,7 @@ def week(terms="per: to, hours: 168, tools: credit", rules="", others=""):
 
 def mistakes(text):
     try:
-        return check_against_tools(policy(text), SPECS, all_up=True)
+        return ToolCheck(policy(text), SPECS, all_up=True).errors
     except ConfigError as error:
         return error.problems
 

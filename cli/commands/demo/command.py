@@ -40,7 +40,8 @@ from escalation.on_call import FRESH_FOR
 from escalation.people_watch import READ_EVERY
 from sandbox import operations_team
 from sandbox.slack import Sandbox
-from sandbox.stand_in import SUGGESTIONS, StandInModel, operations
+from sandbox.stand_in import operations
+from sandbox.stand_in.model import SUGGESTIONS, StandInModel
 
 STAND_IN_NOTICE = (
     "Ask for something, then become someone else to decide. "

@@ -130,9 +130,8 @@ class ModeChange:
         return self.reason in ("mode_changed", "agent_changed")
 
 
-def next_mode_change(autonomy: Autonomy, standing: TrackRecord, fingerprint: str) -> ModeChange | None:
+def next_mode_change(autonomy: Autonomy, record: TrackRecord, fingerprint: str) -> ModeChange | None:
     """The change of mode that is due, if any. A promotion (`earned`) waits for an admin; any other applies at once."""
-    record = standing  # the parameter has its released name
     if autonomy.mode != record.start_mode:
         return ModeChange("mode_changed", autonomy.mode)
     if fingerprint != record.fingerprint:

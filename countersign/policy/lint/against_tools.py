@@ -52,12 +52,9 @@ async def _misfits(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool, 
     return [*checked.errors, *lacking, *await failing_tests(policy, specs, clients)]
 
 
-def check_against_tools(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool) -> list[Problem]:
-    """A policy's errors against these tools. While a server is down, an unknown tool is no error: it may be there."""
-    return ToolCheck(policy, specs, all_up).errors
-
-
 class ToolCheck:
+    """A policy's errors and warnings against these tools. While a server is down, an unknown tool is no error."""
+
     def __init__(
         self, policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool, clients: Clients | None = None
     ) -> None:
