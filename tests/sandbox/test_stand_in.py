@@ -11,7 +11,8 @@ from langchain_core.messages import HumanMessage, SystemMessage, ToolMessage
 
 from countersign.calls.outcome_text import outcome_text
 from countersign.ledger.action import Action, Outcome, State
-from sandbox.stand_in import SUGGESTIONS, StandInModel, replies
+from sandbox.stand_in import replies
+from sandbox.stand_in.model import SUGGESTIONS, StandInModel
 
 TOOLS = ["issue_refund", "request_business_trip", "approve_business_trip", "assign_asset", "get_order", "get_asset"]
 TOOLS += ["get_employee", "search_employee", "list_team_members", "list_projects"]
