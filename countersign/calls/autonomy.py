@@ -46,7 +46,7 @@ _TRACK_RECORD = """
                      ORDER BY action DESC LIMIT 1), 0)
            ) AS ungraded
     FROM standings, LATERAL (
-        -- Whoever closed the last proposal. An older replica judges by another rule, and would close each new one.
+        -- The decisions needed for the next proposal are counted from when the last one was closed.
         SELECT greatest(asked_since, max(decided_at)) AS asked_at FROM proposals WHERE tool = %(tool)s
     ) asked, LATERAL (
         SELECT coalesce(array_agg(was_right ORDER BY graded_at DESC, id DESC), '{}') AS history,
@@ -157,10 +157,6 @@ class AutonomyTracker:
     ) -> None:
         if await self._close_promotion(session, tool, "lapsed", SYSTEM):
             await self._ledger.record(session, "promotion_lapsed", tool=tool)
-            await session.rows(  # or an older replica would propose it again at once
-                "UPDATE standings SET asked_since = %(now)s WHERE tool = %(tool)s",
-                {"tool": tool, "now": self._ledger.clock.now()},
-            )
         if move is None:
             return
         detail: dict[str, Any] = {
