@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-# Task and queue names are stored. A new task needs a new queue: an older replica drops tasks that it does not know.
-# The queues are apart, so that a slow model never delays a card, and a dead mail server delays neither.
+# The queue of each task. Both names are stored with a job, so renaming either takes a migration.
+# The queues are separate, so that a slow model never delays a card, and a dead mail server delays neither.
 QUEUES = {
     "advance": "agent",  # carry a conversation forward
     "execute": "calls",  # run a client's call that is approved
