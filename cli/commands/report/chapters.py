@@ -12,7 +12,7 @@ from countersign.text.titles import title_of
 
 
 @dataclass(frozen=True)
-class Entry:
+class ChapterItem:
     name: str
     note: str
     figures: dict[str, str] = field(default_factory=dict)
@@ -23,7 +23,7 @@ class Entry:
 class Chapter:
     title: str
     key: str
-    entries: list[Entry]
+    entries: list[ChapterItem]
 
 
 def chapters_of(oversight: Oversight, policy: Policy) -> list[Chapter]:
@@ -38,7 +38,7 @@ def chapters_of(oversight: Oversight, policy: Policy) -> list[Chapter]:
             "Gates that never fired",
             "In this period they held, refused and announced nothing. A gate that matches does not fire "
             "if another replaces or outranks it.",
-            [Entry(_gate_name(name, policy), _why_silent(calls)) for name, calls in oversight.silent.items()],
+            [ChapterItem(_gate_name(name, policy), _why_silent(calls)) for name, calls in oversight.silent.items()],
         ),
         Chapter(
             "Approvers",
@@ -50,7 +50,7 @@ def chapters_of(oversight: Oversight, policy: Policy) -> list[Chapter]:
     return [chapter for chapter in chapters if chapter.entries]
 
 
-def _gate(gate: GateFigures, policy: Policy) -> Entry:
+def _gate(gate: GateFigures, policy: Policy) -> ChapterItem:
     figures = {"Calls": f"{gate.calls:,}"}
     if gate.decided:
         figures["Untouched"] = f"{gate.fates['approved'] / gate.decided:.1%} of {gate.decided:,}"
@@ -59,7 +59,7 @@ def _gate(gate: GateFigures, policy: Policy) -> Entry:
     if gate.breaches:
         figures["SLA breaches"] = f"{gate.breaches:,}"
     kind = next((each.gate_type for each in policy.gates if each.name == gate.name), "not in today's policy")
-    return Entry(_gate_name(gate.name, policy), kind, figures, gate.fates)
+    return ChapterItem(_gate_name(gate.name, policy), kind, figures, gate.fates)
 
 
 def _gate_name(name: str, policy: Policy) -> str:
@@ -73,7 +73,7 @@ def _why_silent(calls: int) -> str:
     return f"{counted(calls, 'call')} of its tools"
 
 
-def _approver(load: Load, answered: int, policy: Policy) -> Entry:
+def _approver(load: Load, answered: int, policy: Policy) -> ChapterItem:
     total = load.fates.total()
     figures = {"Answered": f"{total:,}"}
     if total:
@@ -83,4 +83,4 @@ def _approver(load: Load, answered: int, policy: Policy) -> Entry:
     counts = {"As a delegate": load.as_delegate, "Follow-ups": load.follow_ups, "Waiting now": load.waiting}
     figures |= {name: f"{count:,}" for name, count in counts.items() if count}
     roles = ", ".join(title_of(role, policy.titles) for role in sorted(load.roles))
-    return Entry(printable(f"{load.person} {load.email}".strip()), printable(roles), figures, load.fates)
+    return ChapterItem(printable(f"{load.person} {load.email}".strip()), printable(roles), figures, load.fates)
