@@ -25,7 +25,7 @@ class UnknownToken(Exception):
 
 
 @dataclass(frozen=True)
-class Entry:
+class MaskedValue:
     token: str
     kind: str
     identity: str  # shared by the spellings of one value
@@ -36,16 +36,16 @@ class Entry:
 class Vault:
     def __init__(self, detector: Detector, stored: Iterable[Mapping[str, Any]] = (), own_email: str = "") -> None:
         self._detector = detector
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, MaskedValue] = {}
         self._tokens: dict[tuple[str, str], str] = {}  # by kind and spelling
         self._counts: Counter[str] = Counter()
         self._searched: dict[str, list[Found]] = {}
         self.has_news = False
         # Number 0, so that a conversation with no other personal data needs nothing stored.
         if own_email and any(found.kind == "email" for found in detector.find(own_email)):
-            self._keep(Entry("[MASKED_EMAIL_0]", "email", own_email.lower(), own_email, is_own=True))
+            self._keep(MaskedValue("[MASKED_EMAIL_0]", "email", own_email.lower(), own_email, is_own=True))
         for entry in stored:
-            self._keep(Entry(**entry))
+            self._keep(MaskedValue(**entry))
 
     def dump(self) -> list[dict[str, Any]]:
         return [vars(entry) for entry in self._entries.values()]
@@ -67,7 +67,7 @@ class Vault:
             if token is None:
                 name = re.sub(r"[\W_]+", "_", found.kind).strip("_").upper()
                 token = f"[MASKED_{name}_{self._counts[name] + 1}]"
-                self._keep(Entry(token, found.kind, found.identity, value, is_own))
+                self._keep(MaskedValue(token, found.kind, found.identity, value, is_own))
                 self.has_news = True
             elif is_own and not self._entries[token].is_own:
                 self._keep(replace(self._entries[token], is_own=True))
@@ -85,7 +85,7 @@ class Vault:
             return [self.restore(member) for member in value]
         return _TOKEN.sub(self._known_value, value) if isinstance(value, str) else value
 
-    def reveal(self, text: str, may_show: Callable[[Entry], bool]) -> str:
+    def reveal(self, text: str, may_show: Callable[[MaskedValue], bool]) -> str:
         def shown(token: re.Match[str]) -> str:
             entry = self._entry(token)
             return entry.value if entry and may_show(entry) else token[0]
@@ -97,7 +97,7 @@ class Vault:
         own = {(entry.kind, entry.identity) for entry in self._entries.values() if entry.is_own}
         return self.reveal(text, lambda entry: (entry.kind, entry.identity) in own or entry.kind in kinds)
 
-    def _keep(self, entry: Entry) -> None:
+    def _keep(self, entry: MaskedValue) -> None:
         if earlier := self._entries.get(entry.token):  # number 0, stored in another spelling than today's
             self._tokens.pop((earlier.kind, earlier.value), None)
         self._entries[entry.token] = entry
@@ -105,7 +105,7 @@ class Vault:
         name, _, number = entry.token.removeprefix("[MASKED_").removesuffix("]").rpartition("_")
         self._counts[name] = max(self._counts[name], int(number))
 
-    def _entry(self, token: re.Match[str]) -> Entry | None:
+    def _entry(self, token: re.Match[str]) -> MaskedValue | None:
         return self._entries.get("[MASKED_" + token[1].replace("\\", "").upper() + "]")
 
     def _known_value(self, token: re.Match[str]) -> str:
