@@ -16,7 +16,7 @@ from countersign.ledger.change import EVIDENCE, Event
 from countersign.records.bundle_events import HISTORY_HEADINGS, PolicyText, Step, history_row
 from countersign.records.bundle_request import request_section
 from countersign.records.markup import Html, joined, tag
-from countersign.records.seal.chain import Entry
+from countersign.records.seal.chain import SealedEvent
 
 MOST_OPENED = 10  # with more requests than this, each begins as one line
 
@@ -53,13 +53,13 @@ class BundlePage:
     def close(self) -> None:
         self._spool.close()
 
-    def noting(self, entries: Iterable[Entry]) -> Iterator[Entry]:
+    def noting(self, entries: Iterable[SealedEvent]) -> Iterator[SealedEvent]:
         """Passes them on, so that the page tells of just those that the bundle holds."""
         for entry in entries:
             self._add(entry)
             yield entry
 
-    def _add(self, entry: Entry) -> None:
+    def _add(self, entry: SealedEvent) -> None:
         fields = entry.fields
         self._spool.execute(_EVENT, (fields["action"], fields["id"], fields["at"], entry.text, entry.content))
         with suppress(*_MALFORMED):

@@ -18,7 +18,7 @@ from countersign.records.bundle_events import Step
 from countersign.records.bundle_page import BundlePage
 from countersign.records.bundle_request import standing_approvals
 from countersign.records.purge import purge
-from countersign.records.seal.chain import SEALED_FIELDS, Entry, sealed_text
+from countersign.records.seal.chain import SEALED_FIELDS, SealedEvent, sealed_text
 from tests.harness.scripted_model import refund
 from tests.harness.world import ALEX, BASE_POLICY, DANA, FELIX, MINA
 from tests.stories.test_away_and_pause import away
@@ -149,7 +149,7 @@ def test_a_malformed_event_costs_the_page_its_own_request_alone():
         for number, (action, detail) in enumerate([(1001, "7"), (1002, "{}"), (None, "7")]):
             row = dict.fromkeys(SEALED_FIELDS, "") | {"id": number, "action": action, "at": "2030-01-01T00:00:00Z"}
             row |= {"kind": "proposed", "state": "pending", "actor": MINA, "detail": detail}
-            list(page.noting([Entry(row, sealed_text(row), "", "", '{"arguments": {"to": "a\\u202eb"}}')]))
+            list(page.noting([SealedEvent(row, sealed_text(row), "", "", '{"arguments": {"to": "a\\u202eb"}}')]))
         told = text_of("".join(page.html()))
     assert "A-1001 is not as Countersign writes it" in told and "Event 2 is not as" in told
     assert "to a‹U+202E›b" in told and "Still waiting for people." in told

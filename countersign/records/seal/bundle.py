@@ -16,7 +16,7 @@ from pydantic import TypeAdapter
 
 from countersign.masking.redaction import HIDDEN, redaction_of
 from countersign.records.bundle_page import BundlePage
-from countersign.records.seal.chain import SEALED_FIELDS, Entry, Record, Request
+from countersign.records.seal.chain import SEALED_FIELDS, Record, Request, SealedEvent
 from countersign.records.seal.checkpoint import Checkpoint
 from countersign.records.seal.sealer import Sealer
 from countersign.records.seal.snapshot import snapshot_of
@@ -82,7 +82,7 @@ def _write_lines(bundle: ZipFile, name: str, lines: Iterable[dict[str, Any]]) ->
             file.write(json.dumps(line, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
 
 
-def _event_line(entry: Entry) -> dict[str, Any]:
+def _event_line(entry: SealedEvent) -> dict[str, Any]:
     return {"hash": entry.hash, "sealed": entry.text, "salt": entry.salt, "content": entry.content}
 
 
@@ -122,7 +122,7 @@ def _read_lines(bundle: ZipFile, name: str, read: Callable[[Any], _Line]) -> Ite
                 raise BadBundle(f"line {number} of {name} was changed, and cannot be read") from None
 
 
-def _entry(line: Any) -> Entry:
+def _entry(line: Any) -> SealedEvent:
     text, salt, content = line["sealed"], line["salt"], line["content"]
     sealed = json.loads(text)
     fields = {name: sealed[name] for name in SEALED_FIELDS}
@@ -131,7 +131,7 @@ def _entry(line: Any) -> Entry:
     "".join([text, salt or "", content or "", *(fields[name] or "" for name in _TEXTS)]).encode()
     if content is not None:
         json.loads(content)
-    return Entry(fields, text, line["hash"], salt, content)
+    return SealedEvent(fields, text, line["hash"], salt, content)
 
 
 def _request(line: Any) -> Request:

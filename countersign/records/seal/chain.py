@@ -25,7 +25,7 @@ EVENT_COLUMNS = f"""events.id, events.action, events.version, {in_utc("events.at
     events.actor, events.role, events.policy, events.detail::text, events.content::text"""
 
 
-class Entry(NamedTuple):
+class SealedEvent(NamedTuple):
     """An event with its seal. Hashes are in hex."""
 
     fields: Mapping[str, Any]  # SEALED_FIELDS
@@ -57,7 +57,7 @@ class Record:
 
     policies: Mapping[str, bytes]  # by digest
     checkpoints: list[str]
-    entries: Iterable[Entry]  # in the order of the chain
+    entries: Iterable[SealedEvent]  # in the order of the chain
     requests: Iterable[Request]  # by id
     is_bundle: bool = False
 

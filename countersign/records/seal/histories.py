@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from countersign.ledger.action import parse_ref, ref_of
 from countersign.masking.redaction import HIDDEN, is_redaction_of
-from countersign.records.seal.chain import Entry, Record, Request
+from countersign.records.seal.chain import Record, Request, SealedEvent
 
 SETS_ARGUMENTS = {"proposed", "edited", "defaults_added"}
 MAY_VOID_VOTES = {"edited", "defaults_added", "pending", "pins_moved", "gate_changed", "grant_used", "grant_lifted"}
@@ -40,7 +40,7 @@ class Histories:
     def close(self) -> None:
         self._file.close()
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: SealedEvent) -> None:
         event, kind = entry.fields, entry.fields["kind"]
         if event["action"] is not None:
             content = (entry.content or "") if kind in SETS_ARGUMENTS else ""
@@ -75,7 +75,7 @@ class Histories:
         self._unwritten.clear()
 
 
-def _purged_by(entry: Entry) -> list[int]:
+def _purged_by(entry: SealedEvent) -> list[int]:
     refs = _member(_member(json.loads(entry.text or "{}"), "detail"), "actions")
     return [action for ref in (refs if isinstance(refs, list) else ()) if (action := parse_ref(str(ref)))]
 

@@ -13,7 +13,7 @@ from countersign.db.clock import Clock
 from countersign.db.database import Database, Session
 from countersign.ledger import outbox
 from countersign.ledger.origin import ADMINS
-from countersign.records.seal.chain import EVENT_COLUMNS, START, Entry, commitment_to, hash_of, sealed_text
+from countersign.records.seal.chain import EVENT_COLUMNS, START, SealedEvent, commitment_to, hash_of, sealed_text
 from countersign.records.seal.checkpoint import Checkpoint, checkpoints_in, public_half
 from countersign.text.i18n import say
 
@@ -73,7 +73,7 @@ class Sealer:
             await session.rows("SET LOCAL idle_in_transaction_session_timeout = '5s'")
             yield session
 
-    async def seal(self, turn: Session, waiting: Sequence[dict[str, Any]]) -> list[Entry]:
+    async def seal(self, turn: Session, waiting: Sequence[dict[str, Any]]) -> list[SealedEvent]:
         """`waiting` are rows of WAITING, read during this turn."""
         now, entries = self._clock.now().astimezone(UTC), []
         used = await turn.rows(_POLICIES, {"all": list({event["policy"] for event in waiting})})
@@ -91,7 +91,7 @@ class Sealer:
             }
             text = sealed_text(head)
             head["hash"] = hash_of(text)
-            entries.append(Entry(head, text, head["hash"], salt, content))
+            entries.append(SealedEvent(head, text, head["hash"], salt, content))
         seals = [{name: entry.fields[name] for name in _STORED} for entry in entries]
         await turn.rows(_STORE, {"now": now, "seals": Json(seals)})
         return entries

@@ -11,7 +11,7 @@ from psycopg.rows import DictRow, dict_row
 from countersign.db.liveness import LIVENESS
 from countersign.ledger.action import OPEN
 from countersign.ledger.change import SYSTEM
-from countersign.records.seal.chain import EVENT_COLUMNS, Entry, Record, Request, in_utc, sealed_text
+from countersign.records.seal.chain import EVENT_COLUMNS, Record, Request, SealedEvent, in_utc, sealed_text
 from countersign.records.seal.sealer import WAITING
 
 _SEALED = f"""
@@ -40,7 +40,7 @@ class Snapshot:
         lines = [row["line"] for row in self._rows("SELECT line FROM seal_checkpoints ORDER BY at")]
         return Record(policies, lines, self._entries(policies), map(_request, self._rows(_ACTIONS)))
 
-    def _entries(self, policies: Mapping[str, bytes]) -> Iterator[Entry]:
+    def _entries(self, policies: Mapping[str, bytes]) -> Iterator[SealedEvent]:
         hashes = {digest: sha256(source).hexdigest() for digest, source in policies.items()}
         for row in self._rows(_SEALED):
             yield _entry(row, hashes)
@@ -62,11 +62,11 @@ def snapshot_of(url: str) -> Iterator[Snapshot]:
         yield Snapshot(connection)
 
 
-def _entry(row: DictRow, policy_hashes: Mapping[str, str]) -> Entry:
+def _entry(row: DictRow, policy_hashes: Mapping[str, str]) -> SealedEvent:
     row["policy_sha256"] = policy_hashes.get(row["policy"])
     text = None if row["id"] is None else sealed_text(row)
     row["id"] = row["event"]
-    return Entry(row, text, row["hash"], row["salt"], row["content"], row.get("is_waiting", False))
+    return SealedEvent(row, text, row["hash"], row["salt"], row["content"], row.get("is_waiting", False))
 
 
 def _request(row: DictRow) -> Request:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 
 from countersign.ledger.action import ref_of
-from countersign.records.seal.chain import START, Entry, commitment_to, hash_of
+from countersign.records.seal.chain import START, SealedEvent, commitment_to, hash_of
 
 LATE = timedelta(minutes=1)
 
@@ -14,8 +14,8 @@ class Walk:
         """It keeps the hash of the first event, and of the one at each count in `stops`."""
         self._policy_hashes = policy_hashes
         self._stops = {1, *stops}
-        self._last: Entry | None = None
-        self._misfit: Entry | None = None  # the event that did not follow its predecessor
+        self._last: SealedEvent | None = None
+        self._misfit: SealedEvent | None = None  # the event that did not follow its predecessor
         self._loose_end: str | None = None  # and the hash that it should have named
         self._began = ""
         self.fault: str | None = None
@@ -25,7 +25,7 @@ class Walk:
         self.speaks_from = ""
         self.first_late = self.last_restore = ""
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: SealedEvent) -> None:
         if entry.text is None:
             self.fault = self.fault or f"Event {entry.fields['id']} was removed."
         elif entry.is_waiting:
@@ -42,7 +42,7 @@ class Walk:
         if entry.hash is not None:
             self._count(entry, entry.hash)
 
-    def _change_in(self, entry: Entry, text: str) -> str | None:
+    def _change_in(self, entry: SealedEvent, text: str) -> str | None:
         event = entry.fields
         if hash_of(text) != entry.hash:
             return f"{_named(entry)} was changed."
@@ -54,7 +54,7 @@ class Walk:
             return f"{_named(entry)} was changed: its content was erased, which no purge does."
         return None
 
-    def _break_before(self, entry: Entry) -> str | None:
+    def _break_before(self, entry: SealedEvent) -> str | None:
         last, previous = self._last, entry.fields["previous"]
         if previous == self.head:
             return None
@@ -68,7 +68,7 @@ class Walk:
             "what came between them was removed, or one of them was sealed anew."
         )
 
-    def _count(self, entry: Entry, its_hash: str) -> None:
+    def _count(self, entry: SealedEvent, its_hash: str) -> None:
         self.sealed, self.head, self._last = self.sealed + 1, its_hash, entry
         if self.sealed in self._stops:
             self.hashes[self.sealed] = its_hash
@@ -89,7 +89,7 @@ def _is_late(at: str, sealed_at: str) -> bool:
         return True
 
 
-def _named(entry: Entry) -> str:
+def _named(entry: SealedEvent) -> str:
     event = entry.fields
     of = f" of {ref_of(event['action'])}" if event["action"] else ""
     return f"Event {event['id']} ({event['kind']}{of}, {event['at']})"
