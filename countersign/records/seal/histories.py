@@ -17,7 +17,7 @@ MAY_VOID_VOTES = {"edited", "defaults_added", "pending", "pins_moved", "gate_cha
 _about = itemgetter("action", "id", "version", "kind", "state", "actor")
 
 
-class Step(NamedTuple):
+class HistoryRow(NamedTuple):
     action: int
     event: int
     version: int | None
@@ -34,7 +34,7 @@ class Histories:
 
     def __init__(self) -> None:
         self._file = sqlite3.connect("")
-        self._file.execute(f"CREATE TABLE steps ({', '.join(Step._fields)})")
+        self._file.execute(f"CREATE TABLE steps ({', '.join(HistoryRow._fields)})")
         self._unwritten: list[tuple[Any, ...]] = []
 
     def close(self) -> None:
@@ -54,10 +54,10 @@ class Histories:
 
     def faults(self, record: Record) -> Iterator[str]:
         self._write()
-        steps = map(Step._make, self._file.execute("SELECT * FROM steps ORDER BY action, event"))
+        steps = map(HistoryRow._make, self._file.execute("SELECT * FROM steps ORDER BY action, event"))
         histories = ((action, list(group)) for action, group in groupby(steps, itemgetter(0)))
         rows = ((request.id, request) for request in record.requests)
-        both: Iterator[tuple[int, list[Step] | Request]] = merge(histories, rows, key=itemgetter(0))
+        both: Iterator[tuple[int, list[HistoryRow] | Request]] = merge(histories, rows, key=itemgetter(0))
         for action, group in groupby(both, itemgetter(0)):
             found = [each for _, each in group]
             history = next((each for each in found if isinstance(each, list)), [])
@@ -71,7 +71,9 @@ class Histories:
                     yield f"The row of {ref_of(action)} disagrees with its events: {how}."
 
     def _write(self) -> None:
-        self._file.executemany(f"INSERT INTO steps VALUES ({', '.join('?' * len(Step._fields))})", self._unwritten)
+        self._file.executemany(
+            f"INSERT INTO steps VALUES ({', '.join('?' * len(HistoryRow._fields))})", self._unwritten
+        )
         self._unwritten.clear()
 
 
@@ -80,12 +82,12 @@ def _purged_by(entry: SealedEvent) -> list[int]:
     return [action for ref in (refs if isinstance(refs, list) else ()) if (action := parse_ref(str(ref)))]
 
 
-def _erased_without_a_purge(history: list[Step]) -> Step | None:
+def _erased_without_a_purge(history: list[HistoryRow]) -> HistoryRow | None:
     last_purge = max((step.event for step in history if step.kind == "purged"), default=0)
     return next((step for step in history if step.is_erased and step.event > last_purge), None)
 
 
-def _disagreements(request: Request, history: list[Step], hides_secrets: bool) -> Iterator[str]:
+def _disagreements(request: Request, history: list[HistoryRow], hides_secrets: bool) -> Iterator[str]:
     if not (proposed := next((step for step in history if step.kind == "proposed"), None)):
         yield "none of them proposed it"
         return
@@ -103,7 +105,7 @@ def _disagreements(request: Request, history: list[Step], hides_secrets: bool) -
     yield from _of_arguments(request, history, hides_secrets)
 
 
-def _of_votes(request: Request, history: list[Step]) -> Iterator[str]:
+def _of_votes(request: Request, history: list[HistoryRow]) -> Iterator[str]:
     voters = {step.actor for step in history if step.kind in ("voted", "grant_used")}
     for voter in request.voters:
         if voter not in voters:
@@ -115,7 +117,7 @@ def _of_votes(request: Request, history: list[Step]) -> Iterator[str]:
             yield f"it lacks the approval of event {step.event}"
 
 
-def _of_arguments(request: Request, history: list[Step], is_bundle: bool) -> Iterator[str]:
+def _of_arguments(request: Request, history: list[HistoryRow], is_bundle: bool) -> Iterator[str]:
     last = next(step for step in reversed(history) if step.kind in SETS_ARGUMENTS)
     was_purged = any(step.kind == "purged" for step in history)
     if request.is_erased and not was_purged:
