@@ -17,7 +17,7 @@ from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.executor import Executor
 from countersign.calls.intake import Intake
-from countersign.db.budget import Budget
+from countersign.db.budget import ConnectionBudget
 from countersign.db.clock import Clock
 from countersign.db.database import Database
 from countersign.db.locks import Locks
@@ -75,7 +75,7 @@ async def connect(setup: Setup, stack: AsyncExitStack, on_older_replica: OnWait)
     assert settings.slack_bot_token
     api = SlackApi(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, http)
     workspace = await Workspace.of(api)
-    database = Database(setup.database_url, Budget(settings.database_connections))
+    database = Database(setup.database_url, ConnectionBudget(settings.database_connections))
     await database.migrate(on_older_replica)  # after the token is tried, since there is no going back
 
     logins = setup.logins or LoginStore(setup.database_url, settings)

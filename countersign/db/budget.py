@@ -7,7 +7,7 @@ FOR_A_COMMAND = 3  # a pool of two, and one that streams
 
 
 @dataclass(frozen=True)
-class Budget:
+class ConnectionBudget:
     connections: int
 
     @property
@@ -23,5 +23,5 @@ class Budget:
         return max(0, (room - FOR_A_COMMAND) // self.connections)
 
     @classmethod
-    def largest(cls, replicas: int, room: int) -> "Budget":
+    def largest(cls, replicas: int, room: int) -> "ConnectionBudget":
         return cls((room - FOR_A_COMMAND) // replicas)

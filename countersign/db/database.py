@@ -16,7 +16,7 @@ from psycopg.rows import DictRow, dict_row
 from psycopg.types.json import Json
 from psycopg_pool import PoolTimeout
 
-from countersign.db.budget import Budget
+from countersign.db.budget import ConnectionBudget
 from countersign.db.gathering import Gathering
 from countersign.db.job import QUEUES, Job
 from countersign.db.listener import Listener
@@ -94,10 +94,10 @@ class Transaction(Session):
 
 
 class Database(Session):
-    def __init__(self, url: str, size: int | Budget = 16) -> None:
+    def __init__(self, url: str, size: int | ConnectionBudget = 16) -> None:
         """A replica gives its budget. Anything else gives the size of its one pool."""
         self.url = url
-        if isinstance(size, Budget):
+        if isinstance(size, ConnectionBudget):
             self.pool = Pool(url, size.for_work, is_of_a_replica=True)
             self._ack_pool = Pool(url, size.for_acks, is_of_a_replica=True)
         else:

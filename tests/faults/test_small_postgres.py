@@ -12,7 +12,7 @@ from psycopg.conninfo import make_conninfo
 from cli.commands.doctor.database import examine_database
 from cli.errors import explained
 from cli.resources import open_database
-from countersign.db.budget import SINGLES, Budget
+from countersign.db.budget import SINGLES, ConnectionBudget
 from countersign.db.database import Database, owes_an_ack
 from countersign.settings.environment import Settings, load_settings
 from countersign.settings.errors import ConfigError, UsageError
@@ -97,7 +97,7 @@ def test_a_full_postgres_is_told_from_one_that_is_down(small_url):
 
 
 async def test_transactions_that_need_a_second_connection_do_not_deadlock(database_url):
-    async with Database(database_url, Budget(6)) as database:
+    async with Database(database_url, ConnectionBudget(6)) as database:
 
         async def nested(number):
             owes_an_ack.set(number % 2 == 0)
@@ -108,7 +108,7 @@ async def test_transactions_that_need_a_second_connection_do_not_deadlock(databa
 
 
 def test_every_budget_is_shared_out_whole_and_one_below_six_is_refused(monkeypatch):
-    for budget in map(Budget, range(6, 100)):
+    for budget in map(ConnectionBudget, range(6, 100)):
         assert budget.for_acks >= 1 and budget.for_work >= 2
         assert budget.for_acks + budget.for_work + SINGLES == budget.connections
     monkeypatch.setenv("DATABASE_CONNECTIONS", "5")

@@ -11,7 +11,7 @@ from cli.commands.doctor.database import examine_database
 from cli.commands.migrate import migrate
 from cli.resources import open_database
 from countersign.db import migrate as migrations
-from countersign.db.budget import Budget
+from countersign.db.budget import ConnectionBudget
 from countersign.db.database import Database
 from countersign.db.locks import Locks
 from countersign.db.replicas import is_any_replica_alive
@@ -96,7 +96,7 @@ async def test_each_trace_of_a_replica_counts_until_it_is_stale(database_url, mo
                 return is_alive and not await is_any_replica_alive(connection)
 
         assert not await is_any_replica_alive(connection)
-        async with Database(database_url, Budget(6)):  # a replica that is starting
+        async with Database(database_url, ConnectionBudget(6)):  # a replica that is starting
             assert await counts_until_stale("STARTING_SECONDS")
         monkeypatch.setattr("countersign.db.replicas.STARTING_SECONDS", -1)
 

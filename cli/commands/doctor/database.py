@@ -7,7 +7,7 @@ import psycopg
 from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, warned
 from cli.errors import explained
 from cli.resources import database_of
-from countersign.db.budget import FOR_A_COMMAND, Budget
+from countersign.db.budget import FOR_A_COMMAND, ConnectionBudget
 from countersign.db.database import Database, Transaction
 from countersign.db.liveness import Connection
 from countersign.db.migrate import NoSchema, OlderSchema, require_current_schema
@@ -52,7 +52,7 @@ async def examine_database(settings: Settings) -> Diagnosis:
         return warned("Database", BEHIND)
     tightest = min(limits, key=lambda limit: limit["most"] - limit["taken"])
     where = "" if settings.database_url else f"embedded, in {settings.countersign_data}\n"
-    return _sum_up(Budget(settings.database_connections), where, **tightest)
+    return _sum_up(ConnectionBudget(settings.database_connections), where, **tightest)
 
 
 async def _is_behind(connection: Connection) -> bool:
@@ -64,7 +64,7 @@ async def _is_behind(connection: Connection) -> bool:
     return False
 
 
-def _sum_up(budget: Budget, where: str, name: str, most: int, taken: int) -> Diagnosis:
+def _sum_up(budget: ConnectionBudget, where: str, name: str, most: int, taken: int) -> Diagnosis:
     room = most - taken
     replicas = budget.replicas_in(room)
     the_sum = (
@@ -73,9 +73,9 @@ def _sum_up(budget: Budget, where: str, name: str, most: int, taken: int) -> Dia
     )
     if replicas >= 2:
         return passed("Database", the_sum)
-    if (for_two := Budget.largest(2, room).connections) >= FEWEST_CONNECTIONS:
+    if (for_two := ConnectionBudget.largest(2, room).connections) >= FEWEST_CONNECTIONS:
         fix = f"Set DATABASE_CONNECTIONS={for_two} for two, or raise that limit."
-    elif not replicas and (for_one := Budget.largest(1, room).connections) >= FEWEST_CONNECTIONS:
+    elif not replicas and (for_one := ConnectionBudget.largest(1, room).connections) >= FEWEST_CONNECTIONS:
         fix = f"Set DATABASE_CONNECTIONS={for_one} for one, or raise that limit."
     else:
         fix = f"Raise that limit: a replica needs at least {FEWEST_CONNECTIONS}."
