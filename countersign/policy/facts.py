@@ -13,7 +13,7 @@ from countersign.policy.moment import Moment
 from countersign.policy.parsers.diff import NoSuchFile, read_diff, text_of_answer
 from countersign.text.exact_json import Repeated, is_same, map_numbers, spelled_out
 from countersign.text.i18n import say
-from countersign.text.patterns import Budget, one_budget
+from countersign.text.patterns import TimeBudget, one_budget
 
 LookUp = Callable[[str, dict[str, Any]], Awaitable[Any]]
 # In characters. Recovering from errors takes the parser of Bash a time that grows with their square.
@@ -30,7 +30,7 @@ async def gather_facts(
     attachments: int = 0,
 ) -> dict[str, Any]:
     """Each fact in order, unless `given`. One that cannot be had is a `CannotEvaluate`, raised when it is read."""
-    facts, budget = dict(given or {}), Budget()
+    facts, budget = dict(given or {}), TimeBudget()
     for name, fact in rules.facts.items():
         if name in facts:
             continue

@@ -34,19 +34,19 @@ class Unfinished(Exception):
 
 
 @dataclass
-class Budget:
+class TimeBudget:
     """The CPU time that is left for all the patterns of one piece of work, such as a verdict."""
 
     seconds: float = TOTAL_SECONDS
 
 
-_budget: ContextVar[Budget | None] = ContextVar("pattern_budget", default=None)
+_budget: ContextVar[TimeBudget | None] = ContextVar("pattern_budget", default=None)
 
 
 @contextmanager
-def one_budget(budget: Budget | None = None) -> Iterator[None]:
+def one_budget(budget: TimeBudget | None = None) -> Iterator[None]:
     """Make the patterns in a block share a budget: that of an outer block, if there is one. Never await inside."""
-    token = _budget.set(_budget.get() or budget or Budget())
+    token = _budget.set(_budget.get() or budget or TimeBudget())
     try:
         yield
     finally:
@@ -92,7 +92,7 @@ def search(pattern: str, text: str) -> Match | None:
 
 
 def run(method: str, pattern: str, text: str, dialect: Literal["re", "schema"] = "re") -> list[Match]:
-    budget, started = _budget.get() or Budget(), time.thread_time()
+    budget, started = _budget.get() or TimeBudget(), time.thread_time()
     if budget.seconds <= 0:
         raise Unfinished("the time for patterns was used up")
     limit = budget.seconds if method == "compile" else min(MATCH_SECONDS, budget.seconds)
