@@ -1,4 +1,4 @@
-"""Try real coding agents and the MCP conformance suite against a replica, and compare with docs/interop.md."""
+"""Try real coding agents and the MCP conformance suite against a replica, and compare with interop/README.md."""
 
 import argparse
 import asyncio
@@ -52,11 +52,11 @@ async def main(words, is_verbose):
     if differing := [key for key in keys if cells.get(key) != expected.get(key)]:
         for key in differing:
             print(f"{' / '.join(key)}: measured {cells.get(key)!r}, but the docs say {expected.get(key)!r}")
-        return f"{len(differing)} of {len(keys)} cells differ from docs/interop.md. The logs are in {folder}."
+        return f"{len(differing)} of {len(keys)} cells differ from interop/README.md. The logs are in {folder}."
     shutil.rmtree(folder)
     if not cells:
         return f"No cell has all of these words in its table, row and column: {' '.join(words)}"
-    print(f"All {len(cells)} cells are as docs/interop.md says.")
+    print(f"All {len(cells)} cells are as interop/README.md says.")
     return 0
 
 

@@ -1,14 +1,15 @@
-"""Markdown tables, as printed and as `docs/interop.md` has them. A cell's key is (table, row, column)."""
+"""Markdown tables, as printed and as `interop/README.md` has them. A cell's key is (table, row, column)."""
 
 import itertools
 from pathlib import Path
 
-PAGE = Path(__file__).parents[1] / "docs" / "interop.md"
+PAGE = Path(__file__).with_name("README.md")
 
 
 def documented():
     """A table's name is its first heading. Bold is only emphasis."""
-    cells, lines = {}, PAGE.read_text(encoding="utf-8").replace("**", "").splitlines()
+    page = PAGE.read_text(encoding="utf-8").partition("## The method")[0]
+    cells, lines = {}, page.replace("**", "").splitlines()
     for is_table, block in itertools.groupby(lines, lambda line: line.startswith("|")):
         if is_table:
             (table, *columns), _, *rows = ([cell.strip() for cell in line.strip("|").split("|")] for line in block)
