@@ -4,13 +4,16 @@ Commands, logs, the API and models read those in English, and rows of every rele
 therefore the code. It is looked up a sentence at a time, and one that no catalog has is shown as it stands.
 """
 
+import json
 import re
 from dataclasses import dataclass
 from functools import cache
+from importlib.resources import files
 from itertools import pairwise
 from string import Formatter
 
 from countersign.text.i18n import LANGUAGES, catalog, language
+from countersign.text.i18n import word_for as word_for
 
 LONGEST_SENTENCE = 600  # a longer one is not ours, and would be slow to match
 FEWEST_WORDS_OF_OURS = 4  # "Done" could be a tool's word too
@@ -52,9 +55,9 @@ def retold_if_ours(text: str) -> str:
     return retold(text) if is_ours else text
 
 
-def word_for(code: str) -> str:
-    """For the name of an event, a state, a mode or a field. English shows the code, as the commands do."""
-    return catalog(language(), "codes").get(code, code)
+def diagnoses(into: str) -> dict[str, str]:
+    file = files("countersign.text").joinpath("languages", f"{into}.diagnoses.json")
+    return {} if into == "en" else json.loads(file.read_text(encoding="utf-8"))
 
 
 def sentences(text: str) -> list[str]:
@@ -78,7 +81,7 @@ def _phrase_of(sentence: str, into: str) -> tuple[_Phrase, tuple[str, ...]] | No
 @cache
 def _phrases(into: str) -> list[_Phrase]:
     """The most particular first. What `say` wrote is among them, since the language may have changed since."""
-    phrases = [_Phrase(tuple(english.split("{}")), own) for english, own in catalog(into, "diagnoses").items()]
+    phrases = [_Phrase(tuple(english.split("{}")), own) for english, own in diagnoses(into).items()]
     for english in {english for each in LANGUAGES for english in catalog(each)}:
         if len(english.split()) >= FEWEST_WORDS_OF_OURS and len(sentences(english)) == 1:
             now = catalog(into).get(english, english)

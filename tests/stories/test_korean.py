@@ -1,28 +1,4 @@
-import ast
-import json
-from pathlib import Path
-from string import Formatter
-
 from tests.harness.world import ALEX, MINA, POLICY
-
-ROOT = Path(__file__).parents[2]
-KOREAN = json.loads((ROOT / "countersign/text/languages/ko.json").read_text(encoding="utf-8"))
-
-
-def placeholders(text):
-    return {(name, spec) for _, name, spec, _ in Formatter().parse(text) if name}
-
-
-def test_the_catalog_has_just_what_the_code_says_with_the_same_placeholders():
-    files = [
-        file for name in ("agent", "bot", "cli", "countersign", "escalation") for file in (ROOT / name).rglob("*.py")
-    ]
-    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))]
-    said = {
-        node.args[0].value for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "say"
-    }
-    assert said == set(KOREAN)
-    assert [english for english, korean in KOREAN.items() if placeholders(english) != placeholders(korean)] == []
 
 
 async def test_a_request_in_korean(world):

@@ -12,11 +12,11 @@ from countersign.policy.load import parse_policy
 from countersign.policy.model.tools import Mode
 from countersign.settings.errors import ConfigError
 from countersign.text.i18n import catalog, set_language
-from countersign.text.retelling import retold, retold_if_ours
+from countersign.text.retelling import diagnoses, retold, retold_if_ours
 from tests.harness.world import POLICY
 from tests.text.diagnoses import PIECES, ROOT, written
 
-DIAGNOSES = catalog("ko", "diagnoses")
+DIAGNOSES = diagnoses("ko")
 
 
 def english_in(text):
@@ -54,7 +54,7 @@ def test_each_code_of_a_request_or_a_turn_has_its_korean():
                 case ast.Call(func=ast.Attribute() as func, args=[ast.Constant(value=str(code)), *_], keywords=named):
                     if ast.unparse(func).endswith(("change.record", "change.move", "context.note")):
                         codes |= {code, *(each.arg for each in named if each.arg and each.arg != "content")}
-    assert "escalated" in codes and codes - catalog("ko", "codes").keys() == set()
+    assert "escalated" in codes and codes - catalog("ko", "code").keys() == set()
 
 
 @pytest.mark.parametrize(
