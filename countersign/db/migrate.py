@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from importlib import import_module
 from importlib.resources import files
 
 from procrastinate.schema import SchemaManager
@@ -68,7 +69,10 @@ async def migrate(connection: AsyncConnection[DictRow], on_wait: OnWait | None =
         await connection.execute("CREATE TABLE IF NOT EXISTS migrations (name text PRIMARY KEY)")
     for name, script in missing.items():
         async with connection.transaction():
-            await connection.execute(script.encode())
+            if name.endswith(".py"):
+                await import_module(f"countersign.db.migrations.{name.removesuffix('.py')}").migrate(connection)
+            else:
+                await connection.execute(script.encode())
             await connection.execute("INSERT INTO migrations VALUES (%s)", [name])
     return list(missing)
 
@@ -81,10 +85,10 @@ async def lock_schema(connection: AsyncConnection[DictRow]) -> None:
 
 
 def scripts() -> dict[str, str]:
-    """This release's migrations by name, in order."""
+    """This release's migrations by name, in order. Each is SQL, or a module with `async def migrate(connection)`."""
     ours = sorted(files("countersign.db").joinpath("migrations").iterdir(), key=lambda file: file.name)
     first = {JOB_QUEUE: SchemaManager.get_schema().replace("%%", "%")}
-    return first | {file.name: file.read_text(encoding="utf-8") for file in ours if file.name.endswith(".sql")}
+    return first | {file.name: file.read_text(encoding="utf-8") for file in ours if file.name.endswith((".sql", ".py"))}
 
 
 async def _missing(connection: AsyncConnection[DictRow]) -> dict[str, str]:
