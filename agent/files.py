@@ -42,7 +42,8 @@ class NotRead(Exception):
 
 
 async def opening_message(context: TurnContext, message_id: str, shows_pictures: bool) -> HumanMessage:
-    known = await mentions.look_up(context.ledger.directory, context.turn.text, context.turn.requester)
+    ledger = context.ledger
+    known = await mentions.look_up(ledger.directory, context.turn.text, context.turn.requester, ledger.timings)
     parts, pictures, tables, room = [mentions.with_names(context.turn.text, known)], [], [], MOST_CHARACTERS
     if known:
         parts.append(await _who_is_mentioned(context, known))

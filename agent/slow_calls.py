@@ -4,8 +4,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-SLOW_SECONDS = 60
-
 _started: list[float] = []
 
 
@@ -18,5 +16,5 @@ def waiting_for_the_model() -> Iterator[None]:
         _started.remove(now)
 
 
-def slow_model_calls() -> int:
-    return sum(time.monotonic() - started >= SLOW_SECONDS for started in _started)
+def slow_model_calls(slow_after: float) -> int:
+    return sum(time.monotonic() - started >= slow_after for started in _started)

@@ -25,7 +25,6 @@ LOOK_EVERY = 2  # seconds
 FRESH_FOR = timedelta(seconds=30)
 RETRY_AFTER = timedelta(seconds=15)
 STANDS_FOR = timedelta(minutes=15)
-PATIENCE_SECONDS = 1.0  # for one reading, however often a click asks. A longer one goes on in the background
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class OnCall:
             return
         await self._load()
         if tasks := [reading[0] for reading in map(self._read_if_due, schedules) if reading]:
-            await asyncio.wait(tasks, timeout=PATIENCE_SECONDS)
+            await asyncio.wait(tasks, timeout=self._database.timings.on_call_wait)
         for schedule in schedules:
             if answer := self._standing(schedule):
                 await self._tell_of_strangers(ledger, schedule, answer)
@@ -107,7 +106,7 @@ class OnCall:
             # In a context of its own, so that it takes none of the connections that are kept for clicks.
             task = asyncio.create_task(self._read(schedule), context=Context())
             task.add_done_callback(_log_failure)
-            self._readings[schedule] = task, time.monotonic() + PATIENCE_SECONDS
+            self._readings[schedule] = task, time.monotonic() + self._database.timings.on_call_wait
         return self._readings[schedule]
 
     async def _read(self, schedule: str) -> None:

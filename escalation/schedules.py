@@ -8,9 +8,9 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from countersign.settings.environment import Settings
 from countersign.settings.network import proxy_for
+from countersign.timings import Timings
 from escalation.channels import NotSetUp, api_token, is_address
 
-TIMEOUT_SECONDS = 5
 PAGE_SIZE, MOST_PAGES = 100, 10
 
 _REFUSALS = {
@@ -51,11 +51,14 @@ class _Page(BaseModel):
     more: bool = False
 
 
-async def read_shift(http: aiohttp.ClientSession, settings: Settings, schedule: str) -> Shift:
+async def read_shift(
+    http: aiohttp.ClientSession, settings: Settings, schedule: str, timings: Timings | None = None
+) -> Shift:
+    timeout = (timings or Timings()).on_call_timeout
     """A person is listed once for each escalation policy that uses the schedule."""
     rows: list[_OnCall] = []
     for _ in range(MOST_PAGES):
-        page = await _read_page(http, settings, schedule, offset=len(rows))
+        page = await _read_page(http, settings, schedule, offset=len(rows), timeout=timeout)
         rows += page.oncalls
         if not page.more:
             ours = [row for row in rows if row.schedule and row.schedule.id == schedule]
@@ -64,7 +67,9 @@ async def read_shift(http: aiohttp.ClientSession, settings: Settings, schedule: 
     raise Unanswered(f"PagerDuty's list of on-calls does not end. {_CHECK_THE_ADDRESS}")
 
 
-async def _read_page(http: aiohttp.ClientSession, settings: Settings, schedule: str, offset: int) -> _Page:
+async def _read_page(
+    http: aiohttp.ClientSession, settings: Settings, schedule: str, offset: int, timeout: float
+) -> _Page:
     url = f"{settings.pagerduty_api_url.rstrip('/')}/oncalls"
     try:
         async with http.get(
@@ -74,7 +79,7 @@ async def _read_page(http: aiohttp.ClientSession, settings: Settings, schedule: 
                 "Authorization": f"Token token={api_token(settings)}",
                 "Accept": "application/vnd.pagerduty+json;version=2",
             },
-            timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS),
+            timeout=aiohttp.ClientTimeout(total=timeout),
             allow_redirects=False,
             proxy=proxy_for(url),
         ) as answer:

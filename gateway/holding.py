@@ -1,11 +1,12 @@
 """How long an MCP caller is held before it is told that its call has not ended."""
 
+import math
 import time
 from dataclasses import dataclass
 
+from countersign.timings import Timings
+
 LONG_SECONDS = 45.0  # under the 60 s after which several MCP clients give up
-SHORT_SECONDS = 2.0  # OpenAI Agents asks for no progress, and gives up after 5 s
-SURELY_HEARD_SECONDS = 4.0
 NAMING_SECONDS = 0.5  # on top of a hold, for Slack to say who is being asked
 
 
@@ -14,16 +15,18 @@ class Hold:
     seconds: float
     started: float
     is_short: bool = False  # the caller may give up within seconds, so even slow lookups must not delay its answer
-    may_be_abandoned: bool = False  # the caller may give up sooner, and leave its connection open
+    may_be_abandoned_after: float = math.inf  # the caller may give up this soon, and leave its connection open
 
     @classmethod
-    def begin(cls, configured: float | None, wants_progress: bool, is_a_wait: bool) -> "Hold":
+    def begin(cls, configured: float | None, wants_progress: bool, is_a_wait: bool, timings: Timings) -> "Hold":
         """`configured` is the client's `hold_seconds`, and `is_a_wait` is true of `countersign_wait`."""
         if configured is not None:
             return cls(configured, time.monotonic())
-        if wants_progress or is_a_wait:
-            return cls(LONG_SECONDS, time.monotonic(), may_be_abandoned=not wants_progress)
-        return cls(SHORT_SECONDS, time.monotonic(), is_short=True)
+        if wants_progress:
+            return cls(LONG_SECONDS, time.monotonic())
+        if is_a_wait:
+            return cls(LONG_SECONDS, time.monotonic(), may_be_abandoned_after=timings.surely_heard_within)
+        return cls(timings.short_hold, time.monotonic(), is_short=True)
 
     @property
     def elapsed(self) -> float:
@@ -36,4 +39,4 @@ class Hold:
     @property
     def is_surely_heard(self) -> bool:
         """Whether an answer sent now counts as collected. If not, the same call again still gets that answer."""
-        return not self.may_be_abandoned or self.elapsed < SURELY_HEARD_SECONDS
+        return self.elapsed < self.may_be_abandoned_after

@@ -29,7 +29,6 @@ from gateway.wording import joined_note, source_note, status_message, waiting_fo
 
 log = structlog.get_logger()
 
-PROGRESS_SECONDS = 10.0
 WAIT, CANCEL = "countersign_wait", "countersign_cancel"
 INSTRUCTIONS = (
     'Some of these tools wait for a person\'s approval in Slack. An answer that begins "Not run yet" is no failure: '
@@ -64,6 +63,7 @@ OWN_TOOLS = [
 
 class McpGateway:
     def __init__(self, ledger: Ledger, tools: Tools, requests: Requests, watch: Watch) -> None:
+        self._timings = ledger.timings
         self._ledger = ledger
         self._tools = tools
         self._requests = requests
@@ -121,7 +121,10 @@ class McpGateway:
             return types.ErrorData(code=types.INTERNAL_ERROR, message="Countersign's log has the error.")
 
     async def _answer(self, bearer: Bearer, call: ToolCall) -> types.CallToolResult:
-        requests, hold = self._requests, Hold.begin(bearer.hold_seconds, call.wants_progress, call.tool == WAIT)
+        requests, hold = (
+            self._requests,
+            Hold.begin(bearer.hold_seconds, call.wants_progress, call.tool == WAIT, self._timings),
+        )
         if call.tool in (WAIT, CANCEL):
             action, is_joined = await requests.find(bearer, str(call.arguments.get("id", ""))), False
         elif submission := await requests.submit_or_join(bearer, call.tool, call.arguments, hold):
@@ -149,8 +152,8 @@ class McpGateway:
     async def _hold(self, bearer: Bearer, call: ToolCall, action: Action, hold: Hold) -> Action:
         while True:
             left = hold.left
-            action = await self._requests.wait(bearer, action, min(left, PROGRESS_SECONDS))
-            if left <= PROGRESS_SECONDS or not is_waiting(action) or self._watch.is_closing:
+            action = await self._requests.wait(bearer, action, min(left, self._timings.progress_every))
+            if left <= self._timings.progress_every or not is_waiting(action) or self._watch.is_closing:
                 return action
             await call.keep_alive(hold.elapsed, await self._status(action) if call.wants_progress else "")
 

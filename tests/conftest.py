@@ -13,6 +13,7 @@ from hypothesis import settings
 
 from countersign.text.i18n import set_language
 from countersign.text.titles import set_titles
+from countersign.timings import Timings
 from tests.harness.fork_server import ForkServer
 
 pytest_plugins = ["tests.harness.browser", "tests.harness.hard_stop"]
@@ -165,7 +166,13 @@ def operations_url(mcp_forks):
 
 
 @pytest.fixture
-async def world(company_server, database_url, mcp_forks, tmp_path, monkeypatch):
+def timings():
+    """The timings of `world`'s replicas. A test shortens or lengthens one by assigning to it."""
+    return Timings()
+
+
+@pytest.fixture
+async def world(company_server, database_url, mcp_forks, tmp_path, monkeypatch, timings):
     """Not started yet, so that a story can choose its policy."""
     from cli.server.logs import set_up_logs
     from sandbox.slack import Sandbox
@@ -181,7 +188,7 @@ async def world(company_server, database_url, mcp_forks, tmp_path, monkeypatch):
     watch_logs(slack.readers)
     await slack.start()
     (folder := tmp_path / "world").mkdir()  # or it would reload a policy.yaml that the test writes for another use
-    world = World(slack, company_server, database_url, folder, mcp_forks)
+    world = World(slack, company_server, database_url, folder, mcp_forks, timings)
     send_checkpoints_only_on_request(world, monkeypatch)
     yield world
     await world.stop()

@@ -12,8 +12,7 @@ from random import Random
 import psutil
 import psycopg
 
-from countersign.db.liveness import SILENCE_SECONDS
-from countersign.jobs.workers import STALLED_SECONDS
+from countersign.timings import Timings
 from tests.harness.world import PAT
 
 SLACK_METHODS = ("chat.postMessage", "chat.postMessage", "chat.update", "conversations.history", "users.info")
@@ -25,6 +24,7 @@ ROOT = Path(__file__).parents[2]
 
 # Every other replica takes each deadline for one of a backlog, which a run of this size never has.
 POSTPONED_SECONDS = 4
+TIMINGS = Timings()
 IN_A_BACKLOG = {"escalation.sweep.SHOWN_AT_ONCE": 0, "escalation.backlog.POSTPONED_SECONDS": POSTPONED_SECONDS}
 
 
@@ -36,7 +36,7 @@ class Faults:
         self.postponed_jobs = set()
         self.over = asyncio.Event()
         self._constants = cycle([IN_A_BACKLOG, {}])
-        self._postgres_freezes = cycle([SILENCE_SECONDS + 2, SILENCE_SECONDS / 2])
+        self._postgres_freezes = cycle([TIMINGS.database_silence + 2, TIMINGS.database_silence / 2])
 
     async def rage(self, seed):
         large = [
@@ -110,11 +110,13 @@ class Faults:
 
     async def short_freeze(self, dice):
         """It keeps its locks. Towards the end of the range, it has lost its jobs."""
-        await self._freeze_a_replica(dice, dice.choice([1, STALLED_SECONDS / 2, SILENCE_SECONDS - 1.5]))
+        await self._freeze_a_replica(
+            dice, dice.choice([1, TIMINGS.worker_stalled_after / 2, TIMINGS.database_silence - 1.5])
+        )
 
     async def long_freeze(self, dice):
         """It wakes when the other has its locks, and is doing its work or has done it."""
-        await self._freeze_a_replica(dice, SILENCE_SECONDS + dice.uniform(0, 5))
+        await self._freeze_a_replica(dice, TIMINGS.database_silence + dice.uniform(0, 5))
 
     async def _freeze_a_replica(self, dice, seconds):
         sleeper = dice.choice(self.cluster.replicas.running)

@@ -13,17 +13,13 @@ from bot.views.blocks import Block
 from bot.views.working import working_sign
 from countersign.calls.activity import Activity
 from countersign.conversations import turns
-from countersign.conversations.stop_watch import SLOW_AFTER_SECONDS
 from countersign.conversations.turns import Turn
-from countersign.db.database import Session
+from countersign.db.database import Database
 from countersign.db.job import TryLater
 from countersign.ledger.conversation_ids import is_public, thread_of
 
 Sign = tuple[str, list[Block]]
 
-LOOK_EVERY = 0.25
-# Slack allows a workspace about 50 updates a minute, and the cards need them more.
-SECONDS_BETWEEN_UPDATES = 4.0  # of all this replica's signs together
 SECONDS_AFTER_A_RATE_LIMIT = 60.0
 TRIES_TO_TAKE_DOWN = 4
 # In a burst every turn is a little slow, and a sign for each would use up the posts that their cards need.
@@ -33,8 +29,9 @@ TURNS_IN_A_CROWD, LATER_FOR_EACH_MORE = 10, 0.1  # seconds
 class WorkingIndicator:
     """A courtesy, so it never delays or fails a turn. Its ts is stored, so a sign outlives no crash for long."""
 
-    def __init__(self, database: Session, api: SlackApi) -> None:
+    def __init__(self, database: Database, api: SlackApi) -> None:
         self._database = database
+        self._timings = database.timings
         self._api = api
         self._signs: set[asyncio.Task[None]] = set()
         self._outdated: list[str] = []  # the signs that wait for an update, in line
@@ -63,7 +60,7 @@ class WorkingIndicator:
         with suppress(TryLater, SlackRefused, psycopg.OperationalError):
             if turn.working_ts:
                 await self._take_down(turn, turn.working_ts)
-            if await _is_set_within(over, SLOW_AFTER_SECONDS):
+            if await _is_set_within(over, self._timings.slow_turn_after):
                 return
             if await _is_set_within(over, max(len(self._signs) - TURNS_IN_A_CROWD, 0) * LATER_FOR_EACH_MORE):
                 return
@@ -87,7 +84,7 @@ class WorkingIndicator:
         """Progress waits its turn. A new headline, which answers Stop, does not."""
         name, headline = f"{channel}:{ts}", shown[0]
         try:
-            while not await _is_set_within(over, LOOK_EVERY):
+            while not await _is_set_within(over, self._timings.slow_turn_check_every):
                 text, blocks = sign = draw()
                 if sign == shown and name not in self._outdated:
                     continue
@@ -103,7 +100,7 @@ class WorkingIndicator:
                 self._outdated.remove(name)
 
     async def _update(self, channel: str, ts: str, text: str, blocks: list[Block], urgency: Urgency) -> bool:
-        self._next_update_at = max(self._next_update_at, time.monotonic() + SECONDS_BETWEEN_UPDATES)
+        self._next_update_at = max(self._next_update_at, time.monotonic() + self._timings.indicator_update_every)
         try:
             await self._api.update(channel, ts, text, blocks, urgency)
         except TryLater as delay:

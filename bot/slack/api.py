@@ -14,8 +14,9 @@ from bot.slack.response_urls import ResponseUrls
 from countersign.db.database import owes_an_ack
 from countersign.db.job import TryLater
 from countersign.settings.network import proxy_for
+from countersign.timings import Timings
 
-TIMEOUT_SECONDS = 10
+TIMEOUT_SECONDS = int(Timings().slack_timeout)  # for commands, which are given no timings
 WAITS_FOR_A_PAGE = 3
 TOO_MANY = ("ratelimited", "rate_limited")
 # A bad token is among them: what waits to be sent should go out once the token is mended.

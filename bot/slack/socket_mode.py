@@ -14,14 +14,18 @@ from slack_sdk.socket_mode.response import SocketModeResponse
 
 from bot.slack.api import SlackApi, slack_proxy
 from bot.slack.large_answers import send_rest, split_answer
+from countersign.timings import Timings
 
-PING_SECONDS = 3
 GOODBYE_SECONDS = 1
 
 
 @asynccontextmanager
-async def open_socket(app: AsyncApp, api: SlackApi, app_token: str) -> AsyncIterator[SocketModeClient]:
-    client = SocketModeClient(app_token, logger=app.logger, web_client=app.client, ping_interval=PING_SECONDS)
+async def open_socket(
+    app: AsyncApp, api: SlackApi, app_token: str, timings: Timings
+) -> AsyncIterator[SocketModeClient]:
+    client = SocketModeClient(
+        app_token, logger=app.logger, web_client=app.client, ping_interval=timings.slack_ping_every
+    )
     client.socket_mode_request_listeners.append(partial(_answer, app, api))
     forgetting = asyncio.create_task(_forget_addresses(client))
     try:

@@ -21,9 +21,10 @@ from countersign.policy.load import load_policy
 from countersign.settings.agent_file import AgentConfig, load_agent
 from countersign.settings.environment import Settings, load_env_file, load_settings
 from countersign.settings.errors import UsageError
+from countersign.timings import Timings
 
 
-def run(folder: Path) -> None:
+def run(folder: Path, timings: Timings | None = None) -> None:
     settings = load_settings()
     load_policy(existing(folder) / "policy.yaml")  # so that its mistakes show before anything slow starts
     if not settings.slack_bot_token or not (settings.slack_app_token or settings.slack_signing_secret):
@@ -33,7 +34,7 @@ def run(folder: Path) -> None:
         )
     agent = LoadedAgent.load(partial(_read_agent, folder / "agent.yaml"), _models_of)
     with explained(), database_of(settings) as url:
-        uvloop.run(_serve(Setup(settings, url, folder, agent, Clock())))
+        uvloop.run(_serve(Setup(settings, url, folder, agent, Clock(), timings=timings or Timings())))
 
 
 def _read_agent(file: Path) -> AgentConfig:

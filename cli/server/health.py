@@ -10,7 +10,6 @@ from countersign.jobs.workers import Workers
 from countersign.ledger.ledger import Ledger
 from escalation.sweep import Sweep
 
-STALE_SWEEP_SECONDS = 10
 PROBE_SECONDS = 2
 
 
@@ -29,7 +28,7 @@ class Health:
             "locks": self.locks.is_connected,
             "listener": self.ledger.database.listener.is_listening,
             "worker": self.workers.alive,
-            "sweep": self.sweep.age_seconds < STALE_SWEEP_SECONDS,
+            "sweep": self.sweep.age_seconds < self.ledger.timings.sweep_stale_after,
         }
         if needs_socket:
             parts["socket"] = self.socket is not None and await self.socket.is_connected()

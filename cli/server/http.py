@@ -25,7 +25,9 @@ async def serve_web(settings: Settings, health: Health, bolt: AsyncApp | None, g
     async def readyz(_: web.Request) -> web.Response:
         parts = await health.parts(needs_socket=bolt is None)
         # A slow model fails nothing. It is slow for every replica, and clicks must still be taken.
-        remarks = {"slow_model_calls": slow} if (slow := slow_model_calls()) else {}
+        remarks = (
+            {"slow_model_calls": slow} if (slow := slow_model_calls(health.ledger.timings.slow_model_after)) else {}
+        )
         return web.json_response({**parts, **remarks}, status=200 if all(parts.values()) else 503)
 
     async def metrics(request: web.Request) -> web.Response:

@@ -11,9 +11,8 @@ from countersign.text.i18n import say
 from countersign.text.retelling import retold
 from countersign.tools.servers import ToolServers
 
-LOOK_EVERY = 5  # seconds
 WORTH_TELLING = timedelta(minutes=1)
-ALL_CLEAR = timedelta(seconds=3 * LOOK_EVERY)
+ALL_CLEAR = timedelta(seconds=15)  # three checks in a row
 
 
 class OutageNews:

@@ -2,13 +2,13 @@
 
 import asyncio
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import aiohttp
 
-from bot.slack.api import TIMEOUT_SECONDS, SlackApi
+from bot.slack.api import SlackApi
 from bot.slack.directory import SlackDirectory, Workspace
 from bot.slack.files import SlackFiles
 from cli.server.agent_watch import LoadedAgent
@@ -24,6 +24,7 @@ from countersign.db.locks import Locks
 from countersign.db.migrate import OnWait
 from countersign.ledger.ledger import Ledger
 from countersign.settings.environment import Settings
+from countersign.timings import Timings
 from countersign.tools.oauth.store import LoginStore
 from countersign.tools.servers import ToolServers
 from escalation.context import LevelContext
@@ -39,6 +40,7 @@ class Setup:
     agent: LoadedAgent
     clock: Clock
     logins: LoginStore | None = None  # if they are not in that database
+    timings: Timings = field(default_factory=Timings)
 
 
 @dataclass(frozen=True)
@@ -71,15 +73,16 @@ class Core:
 
 async def connect(setup: Setup, stack: AsyncExitStack, on_older_replica: OnWait) -> Outside:
     settings, config = setup.settings, setup.agent.config
-    http = await stack.enter_async_context(aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)))
+    timeout = aiohttp.ClientTimeout(total=setup.timings.slack_timeout)
+    http = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout))
     assert settings.slack_bot_token
     api = SlackApi(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, http)
     workspace = await Workspace.of(api)
-    database = Database(setup.database_url, ConnectionBudget(settings.database_connections))
+    database = Database(setup.database_url, ConnectionBudget(settings.database_connections), setup.timings)
     await database.migrate(on_older_replica)  # after the token is tried, since there is no going back
 
     logins = setup.logins or LoginStore(setup.database_url, settings)
-    servers = ToolServers(config.mcp_servers, config.caller_tools, logins)
+    servers = ToolServers(config.mcp_servers, config.caller_tools, logins, setup.timings)
     stack.push_async_callback(servers.stop)
     servers_started = asyncio.create_task(servers.start())
 
@@ -94,7 +97,7 @@ async def connect(setup: Setup, stack: AsyncExitStack, on_older_replica: OnWait)
 
 def build_core(setup: Setup, outside: Outside, stack: AsyncExitStack) -> Core:
     config, database, servers = setup.agent.config, outside.database, outside.servers
-    on_call = OnCall(database, setup.clock, partial(read_shift, outside.http, setup.settings))
+    on_call = OnCall(database, setup.clock, partial(read_shift, outside.http, setup.settings, timings=setup.timings))
     stack.push_async_callback(on_call.stop)
     directory = SlackDirectory(outside.api, outside.workspace, setup.clock, on_call.emails)
     ledger = Ledger(database, directory, setup.clock, config.clients, config.personal_tokens)

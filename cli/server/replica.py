@@ -38,7 +38,6 @@ from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.grants import cover_waiting_calls, end_changed_grants
 from countersign.calls.intake import Intake
-from countersign.conversations import stop_watch
 from countersign.jobs.workers import Handler, Workers
 from countersign.ledger import delegation, outbox
 from countersign.ledger.ledger import Ledger
@@ -184,15 +183,15 @@ def _schedule(
         (watchers.sweep.run, SWEEP_EVERY),
         (memory.Memory().give_back, memory.LOOK_EVERY),
         (watchers.reload, 0.25),
-        (agent.stops.look, stop_watch.LOOK_EVERY),
+        (agent.stops.look, ledger.timings.slow_turn_check_every),
         (core.definitions.look, 1),
         (workers.rescue, 1),
-        (watchers.sealer.look, sealing.LOOK_EVERY),
+        (watchers.sealer.look, ledger.timings.seal_every),
         (core.tracker.review, 5),
         (watchers.people.run, 5),
         (partial(core.on_call.look, ledger), LOOK_EVERY),
         (partial(end_changed_grants, ledger, servers), 5),
-        (outage_news.OutageNews(outside.database, ledger.clock, servers).look, outage_news.LOOK_EVERY),
+        (outage_news.OutageNews(outside.database, ledger.clock, servers).look, ledger.timings.outage_check_every),
         (partial(delegation.refresh, ledger), 2),
     ]
 
@@ -221,5 +220,6 @@ async def _take_requests(
     await stack.enter_async_context(gateway.running())
     url = await stack.enter_async_context(serve_web(settings, health, app if app_token is None else None, gateway))
     if app_token:
-        health.socket = await stack.enter_async_context(open_socket(app, api, app_token.get_secret_value()))
+        socket = open_socket(app, api, app_token.get_secret_value(), health.ledger.timings)
+        health.socket = await stack.enter_async_context(socket)
     return url

@@ -30,14 +30,13 @@ from countersign.ledger.store import Paused, Stopped
 from countersign.text.i18n import say
 from countersign.tools.protocol import meta_for
 from countersign.tools.results import ToolResult
-from countersign.tools.servers import RESTART_SECONDS, LateAnswer, NoAnswer, NotSent, ToolServers
+from countersign.tools.servers import LateAnswer, NoAnswer, NotSent, ToolServers
 
 log = structlog.get_logger()
 
 Overdue = tuple[LateAnswer, bool]  # with whether that try was a repeat
 
 TRIES_TO_STORE = 5
-FRESH_CLAIM_SECONDS = 0.25  # a call that is sent later than this after its claim first looks for a Stop
 TRIES_TO_LOCK = 4  # a lookup whose arguments are new each time shares its key with nobody
 
 
@@ -106,7 +105,9 @@ class Executor:
             action = await self._follow(action, earlier)
             if action.state != "approved" or action.is_held_back:
                 return action
-            is_up = await self._servers.ready(action.tool, RESTART_SECONDS) or self._servers.all_up
+            is_up = (
+                await self._servers.ready(action.tool, self._ledger.timings.server_restart_wait) or self._servers.all_up
+            )
             if not ((is_up or action.tool in self._servers.held) and await self._definitions.confirm(action)):
                 return await self._give_up(action)
             async with self._rechecked(action) as recheck:
@@ -240,7 +241,9 @@ class Executor:
         timeout = self._ledger.policy.rules_for(action.tool).timeout_seconds
         trouble = ToolResult.of_the_bot(say("The bot stopped while the call was running."))
         if not was_sent:
-            await self._servers.ready(action.tool, RESTART_SECONDS)  # it may have been found dead during the claim
+            await self._servers.ready(
+                action.tool, self._ledger.timings.server_restart_wait
+            )  # it may have been found dead during the claim
         for is_repeat in (True,) if was_sent else (False, True):
             if is_repeat and not await self._may_repeat(action.tool):
                 break
@@ -291,7 +294,7 @@ class Executor:
     async def _demand_no_stop(self, call: CallInFlight, is_repeat: bool) -> None:
         """The claim has seen to this, unless the call has waited for its server since, or is to be sent again."""
         turn = call.action.turn
-        if turn and (is_repeat or time.monotonic() - call.since > FRESH_CLAIM_SECONDS):
+        if turn and (is_repeat or time.monotonic() - call.since > self._ledger.timings.fresh_claim):
             with suppress(psycopg.OperationalError):  # the claim stands
                 if await stopped_among(self._ledger.database, [turn]):
                     raise NotSent(say("The requester stopped it before it was sent."))
@@ -305,7 +308,7 @@ class Executor:
 
     async def _may_repeat(self, tool: str) -> bool:
         said = self._ledger.policy.rules_for(tool).idempotent
-        if said is False or not await self._servers.ready(tool, RESTART_SECONDS):
+        if said is False or not await self._servers.ready(tool, self._ledger.timings.server_restart_wait):
             return False
         spec = self._servers.specs[tool]
         return spec.read_only or ((said or spec.idempotent) and not await is_paused(self._ledger.database))

@@ -32,7 +32,6 @@ from countersign.text.i18n import say
 from countersign.tools.protocol import Tools
 
 LONGEST_QUOTE = 3000
-EDIT_LOOKUP_SECONDS = 2.3  # a form has three seconds to be answered
 
 
 class Intake:
@@ -100,7 +99,7 @@ class Intake:
             return await self._ledger.change(action, lambda change: decide.approve(change, decision))
         lookups = Lookups(self.tools, policy, action, self._moment(policy))
         try:
-            async with asyncio.timeout(EDIT_LOOKUP_SECONDS):
+            async with asyncio.timeout(self._ledger.timings.edit_lookup_timeout):
                 call = await lookups.call(arguments)
         except TimeoutError:
             why = say("The lookups for this edit took too long, so nothing changed. Try again, or reject and say why.")

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 
 from countersign.db.job import TryLater
 from countersign.ledger.people import Directory
+from countersign.timings import Timings
 
 MOST_LOOKED_UP = 25  # more would eat into the rate limit that clicks need
-SECONDS_TO_WAIT = 3.0
 LONGEST_NAME = 80
 
 _MENTION = re.compile(r"<(@|#|!subteam\^)([A-Z0-9]{2,30})>")
@@ -27,7 +27,7 @@ class Mentioned:
     email: str = ""
 
 
-async def look_up(directory: Directory, text: str, writer: str) -> dict[str, Mentioned]:
+async def look_up(directory: Directory, text: str, writer: str, timings: Timings | None = None) -> dict[str, Mentioned]:
     """What the text mentions, by id. Whatever Slack does not name in time is left out."""
     found: dict[str, Mentioned] = {}
     if not (kinds := {id: kind for kind, id in _MENTION.findall(text)}):
@@ -45,7 +45,7 @@ async def look_up(directory: Directory, text: str, writer: str) -> dict[str, Men
                 found[id] = Mentioned(name, email)
 
     with suppress(TimeoutError):
-        async with asyncio.timeout(SECONDS_TO_WAIT):
+        async with asyncio.timeout((timings or Timings()).mention_lookup_timeout):
             await asyncio.gather(*map(find, list(kinds)[:MOST_LOOKED_UP]))
     return {id: found[id] for id in kinds if id in found}
 

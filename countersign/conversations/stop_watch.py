@@ -4,23 +4,20 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from countersign.db.database import Session
+from countersign.db.database import Database
 from countersign.ledger.stop import stopped_among
-
-SLOW_AFTER_SECONDS = 0.7  # a turn then shows a sign, with Stop on it
-LOOK_EVERY = 0.25
 
 
 class StopWatch:
     """It only spares people the wait. It is the schema that keeps a call from starting."""
 
-    def __init__(self, database: Session) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
         self._watched: dict[int, tuple[float, Callable[[], None]]] = {}
 
     @contextmanager
     def watching(self, turn: int, on_stop: Callable[[], None]) -> Iterator[None]:
-        self._watched[turn] = time.monotonic() + SLOW_AFTER_SECONDS, on_stop
+        self._watched[turn] = time.monotonic() + self._database.timings.slow_turn_after, on_stop
         try:
             yield
         finally:

@@ -24,6 +24,7 @@ from countersign.db.liveness import LIVENESS, Connection
 from countersign.db.migrate import OnWait, migrate, require_current_schema
 from countersign.db.pool import Pool
 from countersign.db.pooler import demand_own_sessions
+from countersign.timings import Timings
 
 Parameters = Mapping[str, Any]
 
@@ -94,16 +95,17 @@ class Transaction(Session):
 
 
 class Database(Session):
-    def __init__(self, url: str, size: int | ConnectionBudget = 16) -> None:
+    def __init__(self, url: str, size: int | ConnectionBudget = 16, timings: Timings | None = None) -> None:
         """A replica gives its budget. Anything else gives the size of its one pool."""
         self.url = url
+        self.timings = timings or Timings()
         if isinstance(size, ConnectionBudget):
-            self.pool = Pool(url, size.for_work, is_of_a_replica=True)
-            self._ack_pool = Pool(url, size.for_acks, is_of_a_replica=True)
+            self.pool = Pool(url, size.for_work, self.timings, is_of_a_replica=True)
+            self._ack_pool = Pool(url, size.for_acks, self.timings, is_of_a_replica=True)
         else:
-            self.pool = self._ack_pool = Pool(url, size, is_of_a_replica=False)
+            self.pool = self._ack_pool = Pool(url, size, self.timings, is_of_a_replica=False)
         self._pools = {self.pool, self._ack_pool}
-        self.listener = Listener(self.connect)
+        self.listener = Listener(self.connect, self.timings)
         self._errands = Gathering(self._run_errands, ERRANDS_AT_ONCE)
         self._in_transaction: set[asyncio.Task[Any] | None] = set()
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()

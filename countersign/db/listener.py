@@ -8,6 +8,7 @@ import psycopg
 from psycopg import sql
 
 from countersign.db.liveness import Connection, between_pings, severed_if_silent
+from countersign.timings import Timings
 
 OnNotice = Callable[[str], Awaitable[None]]  # given the payload
 
@@ -15,7 +16,8 @@ RETRY_SECONDS = 0.5
 
 
 class Listener:
-    def __init__(self, connect: Callable[[], Awaitable[Connection]]) -> None:
+    def __init__(self, connect: Callable[[], Awaitable[Connection]], timings: Timings) -> None:
+        self._timings = timings
         self._connect = connect
         self._on_notice: dict[str, OnNotice] = {}
         self._after_gap: list[Callable[[], None]] = []
@@ -49,7 +51,7 @@ class Listener:
 
     async def _name_channels(self, connection: Connection) -> None:
         listens = (sql.SQL("LISTEN {}").format(sql.Identifier(channel)) for channel in self._on_notice)
-        with severed_if_silent(connection):
+        with severed_if_silent(connection, self._timings):
             await connection.execute(sql.SQL("; ").join(listens), prepare=False)
 
     async def _keep_listening(self, first: Connection) -> None:
@@ -64,7 +66,7 @@ class Listener:
         try:
             with suppress(psycopg.OperationalError):
                 while True:
-                    async for notice in connection.notifies(timeout=2 * between_pings()):
+                    async for notice in connection.notifies(timeout=2 * between_pings(self._timings)):
                         await self._on_notice[notice.channel](notice.payload)
                     await self._name_channels(connection)  # again, as a ping
         finally:

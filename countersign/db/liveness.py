@@ -11,9 +11,10 @@ import psycopg
 from psycopg import AsyncConnection
 from psycopg.rows import DictRow
 
+from countersign.timings import Timings
+
 Connection = AsyncConnection[DictRow]
 
-SILENCE_SECONDS = 10.0  # after which a replica gives up on Postgres, and Postgres on a replica
 PINGS_IN_A_SILENCE = 10
 
 # Without these, a server that vanishes leaves its connections hanging for hours.
@@ -26,8 +27,8 @@ LIVENESS: dict[str, Any] = {
 }
 
 
-def between_pings() -> float:
-    return SILENCE_SECONDS / PINGS_IN_A_SILENCE
+def between_pings(timings: Timings) -> float:
+    return timings.database_silence / PINGS_IN_A_SILENCE
 
 
 def sever(connection: Connection) -> None:
@@ -37,20 +38,20 @@ def sever(connection: Connection) -> None:
 
 
 @contextmanager
-def severed_if_silent(connection: Connection) -> Iterator[None]:
-    timer = asyncio.get_running_loop().call_later(SILENCE_SECONDS, sever, connection)
+def severed_if_silent(connection: Connection, timings: Timings) -> Iterator[None]:
+    timer = asyncio.get_running_loop().call_later(timings.database_silence, sever, connection)
     try:
         yield
     finally:
         timer.cancel()
 
 
-async def end_when_idle(connection: Connection, seconds: float) -> None:
+async def end_when_idle(connection: Connection, seconds: float, timings: Timings) -> None:
     """Have Postgres end the session, and so free its locks, once it has heard nothing for this long.
 
     Before version 14 it lacks the setting, and has only the keepalives, which notice a machine that has died.
     """
-    with severed_if_silent(connection):
+    with severed_if_silent(connection, timings):
         await connection.execute(
             """SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
                    ('idle_session_timeout', %s), ('tcp_keepalives_idle', '6'),
@@ -60,6 +61,7 @@ async def end_when_idle(connection: Connection, seconds: float) -> None:
         )
 
 
-async def end_idle_transactions(connection: Connection) -> None:
-    with severed_if_silent(connection):
-        await connection.execute(f"SET idle_in_transaction_session_timeout = {SILENCE_SECONDS * 1000:.0f}".encode())
+async def end_idle_transactions(connection: Connection, timings: Timings) -> None:
+    with severed_if_silent(connection, timings):
+        milliseconds = timings.database_silence * 1000
+        await connection.execute(f"SET idle_in_transaction_session_timeout = {milliseconds:.0f}".encode())

@@ -18,7 +18,6 @@ from countersign.db.database import Database
 from countersign.db.gathering import Gathering
 from countersign.db.liveness import Connection
 
-POLL_SECONDS = 0.03
 RELEASE_DELAY = 0.04  # a release waits this long for a statement to ride along with
 # So does a take, on a busy replica: it would wait for the processor anyway, and others are about to ask.
 HOLDERS_IN_A_CROWD, LATER_FOR_EACH_MORE, LATEST_TAKE = 4, 0.003, 0.03
@@ -33,6 +32,7 @@ class LockLost(psycopg.OperationalError):
 class Locks:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._timings = database.timings
         self._connection: Connection | None = None
         self._local: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # advisory locks are re-entrant
         self._holders: set[asyncio.Timeout] = set()
@@ -49,7 +49,7 @@ class Locks:
             lease = asyncio.timeout(None)
             try:
                 while not (connection := await self._try_to_take(name)) or not self._is_live(connection):
-                    await asyncio.sleep(POLL_SECONDS)
+                    await asyncio.sleep(self._timings.lock_poll_every)
                 async with lease:
                     self._holders.add(lease)
                     yield
@@ -64,7 +64,7 @@ class Locks:
 
     def are_unbroken_since(self, moment: float) -> bool:
         """Whether a lock that was held then, by `time.monotonic`, cannot have gone to another replica."""
-        is_fresh = time.monotonic() - self._heard_at < liveness.SILENCE_SECONDS
+        is_fresh = time.monotonic() - self._heard_at < self._timings.database_silence
         return self.is_connected and is_fresh and self._connected_at <= moment
 
     async def open(self) -> None:
@@ -86,7 +86,7 @@ class Locks:
 
     async def _keep_pinging(self) -> None:
         while True:
-            await asyncio.sleep(liveness.between_pings())
+            await asyncio.sleep(liveness.between_pings(self._timings))
             with suppress(psycopg.Error):
                 await self._requests.ask(("ping", ""))
 
@@ -119,7 +119,7 @@ class Locks:
         if self._expiry:
             self._expiry.cancel()
         self._heard_at = heard_at
-        left = heard_at + liveness.SILENCE_SECONDS - time.monotonic()
+        left = heard_at + self._timings.database_silence - time.monotonic()
         self._expiry = asyncio.get_running_loop().call_later(left, self._expire)
 
     def _expire(self) -> None:
@@ -145,7 +145,7 @@ class Locks:
             await self._database.drain()  # the server restarted or froze, so the pools' connections are dead too
         self._connection = await self._database.connect()
         self._connected_at = time.monotonic()
-        await liveness.end_when_idle(self._connection, liveness.SILENCE_SECONDS)
+        await liveness.end_when_idle(self._connection, self._timings.database_silence, self._timings)
         self.is_connected = True
         self._renew(self._connected_at)
         self._pinger = self._pinger or asyncio.create_task(self._keep_pinging())

@@ -7,6 +7,7 @@ from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
 from countersign.db.liveness import LIVENESS, Connection, end_idle_transactions, sever
+from countersign.timings import Timings
 
 WAIT_SECONDS = 5  # for a free connection
 LONGEST_LOAN_SECONDS = 120  # for one connection that goes silent while the others answer
@@ -15,7 +16,7 @@ LONGEST_LOAN_SECONDS = 120  # for one connection that goes silent while the othe
 class Pool(AsyncConnectionPool[Connection]):
     """A command's pool has no time limit on a statement or a transaction, since an export may take long."""
 
-    def __init__(self, url: str, size: int, is_of_a_replica: bool) -> None:
+    def __init__(self, url: str, size: int, timings: Timings, is_of_a_replica: bool) -> None:
         super().__init__(
             url,
             min_size=min(2, size) if is_of_a_replica else 1,
@@ -26,6 +27,7 @@ class Pool(AsyncConnectionPool[Connection]):
             kwargs={"row_factory": dict_row, "autocommit": True, **LIVENESS},
             configure=self._set_up,
         )
+        self._timings = timings
         self._is_of_a_replica = is_of_a_replica
         self._all: WeakSet[Connection] = WeakSet()
         self._loans: dict[Connection, asyncio.TimerHandle] = {}
@@ -54,4 +56,4 @@ class Pool(AsyncConnectionPool[Connection]):
     async def _set_up(self, connection: Connection) -> None:
         self._all.add(connection)
         if self._is_of_a_replica:
-            await end_idle_transactions(connection)
+            await end_idle_transactions(connection, self._timings)

@@ -14,6 +14,7 @@ from countersign.db.database import Database
 from countersign.db.job import QUEUES, Job, TryLater
 from countersign.jobs.connector import SharedListening
 from countersign.jobs.local_dispatch import LocalDispatcher
+from countersign.timings import Timings
 
 log = structlog.get_logger()
 
@@ -21,20 +22,20 @@ Handler = Callable[..., Awaitable[None]]
 OnFailing = Callable[[int, Job], Awaitable[None]]  # told of a job that keeps failing, with its id
 
 SLOTS = {"agent": 128, "calls": 128, "slack": 32, "email": 8, "pager": 4, "files": 4}
-HEARTBEAT_SECONDS = 2
-STALLED_SECONDS = 8
-LONGEST_BACKOFF = 15
 ATTEMPTS_BEFORE_TELLING = 3
 
 
 class _UntilItWorks(procrastinate.BaseRetryStrategy):
+    def __init__(self, timings: Timings) -> None:
+        self._timings = timings
+
     def get_retry_decision(self, *, exception: BaseException, job: QueuedJob) -> procrastinate.RetryDecision:
         if isinstance(exception, TryLater) and exception.seconds is not None:
             seconds = exception.seconds
         elif isinstance(exception, psycopg.OperationalError | asyncio.CancelledError):
             seconds = 0.5
         else:
-            seconds = min(0.5 * 2 ** min(job.attempts, 10), LONGEST_BACKOFF)
+            seconds = min(0.5 * 2 ** min(job.attempts, 10), self._timings.longest_job_backoff)
         return procrastinate.RetryDecision(retry_in={"milliseconds": int(seconds * 1000)})
 
 
@@ -45,10 +46,11 @@ class Workers:
         self._grace_seconds = grace_seconds
         self._on_failing = on_failing
         self._database = database
+        self._timings = database.timings
         self._handlers = handlers
         self._app = procrastinate.App(connector=SharedListening(database.listener, SLOTS))
         for task, queue in QUEUES.items():
-            self._app.task(name=task, queue=queue, retry=_UntilItWorks(), pass_context=True)(self._perform)
+            self._app.task(name=task, queue=queue, retry=_UntilItWorks(self._timings), pass_context=True)(self._perform)
         self._workers: dict[str, Worker] = {}
         self._supervisors: list[asyncio.Task[None]] = []
         self._stopping = False
@@ -95,8 +97,12 @@ class Workers:
                    SELECT FROM procrastinate_workers worker
                    WHERE worker.id = job.worker_id AND last_heartbeat > now() - make_interval(secs => %(stalled)s)))""",
             {
-                "lost": [job_id for job_id, since in self._unaccounted.items() if now - since > HEARTBEAT_SECONDS],
-                "stalled": STALLED_SECONDS,
+                "lost": [
+                    job_id
+                    for job_id, since in self._unaccounted.items()
+                    if now - since > self._timings.worker_heartbeat_every
+                ],
+                "stalled": self._timings.worker_stalled_after,
             },
         )
 
@@ -109,7 +115,7 @@ class Workers:
                 name=queue,
                 concurrency=SLOTS[queue],
                 fetch_job_polling_interval=0.5,  # for retries that fall due: a new job wakes it
-                update_heartbeat_interval=HEARTBEAT_SECONDS,
+                update_heartbeat_interval=self._timings.worker_heartbeat_every,
                 stalled_worker_timeout=600,
                 shutdown_graceful_timeout=self._grace_seconds,
                 delete_jobs="always",

@@ -47,6 +47,7 @@ class Ledger:
         self.database = database
         self.directory = directory
         self.clock = clock
+        self.timings = database.timings
         self.delegates: Mapping[str, str] = {}  # by who is away
 
     async def adopt(self, policy: Policy) -> None:

@@ -9,13 +9,12 @@ from typing import Any, TypeVar
 import anyio
 from mcp import ClientSession, McpError, types
 
+from countersign.timings import Timings
 from countersign.tools.http_client import REFUSED_AT_THE_DOOR, BadStatus
 from countersign.tools.pace import Quiet
 
 T = TypeVar("T")
 
-PING_PATIENCE = 1.0  # seconds, after which the server is asked for its tools as well
-JUST_NOW_SECONDS = 0.1  # an older sign of life spares a call no ping
 LONGEST_WAIT_TO_CALL = 10.0  # a call sits out a `Retry-After` up to this long
 
 # The client library reports a lost connection as though the server had answered with one of these errors.
@@ -23,7 +22,8 @@ DISCONNECTS = {(types.CONNECTION_CLOSED, "Connection closed"), (32600, "Session 
 
 
 class Connection:
-    def __init__(self, session: ClientSession, quiet: Quiet) -> None:
+    def __init__(self, session: ClientSession, quiet: Quiet, timings: Timings) -> None:
+        self._timings = timings
         self.session = session
         self.calls_in_flight = 0
         self.called_at = self.heard_at = time.monotonic()  # the latest call's start, and the latest sign of life
@@ -109,7 +109,7 @@ class Connection:
 
     def has_just_answered(self, since: float) -> bool:
         """A ping or a listing. A result proves less, since a server that is shutting down still finishes its calls."""
-        return self.heard_at > max(since, time.monotonic() - JUST_NOW_SECONDS) and not self.has_ended
+        return self.heard_at > max(since, time.monotonic() - self._timings.skip_ping_within) and not self.has_ended
 
     def ping_ahead(self) -> asyncio.Task[None]:
         """Calls that start together share one ping."""
@@ -136,7 +136,7 @@ class Connection:
 
         ping = self.send(self.session.send_ping())
         with suppress(McpError, ValueError, TimeoutError):
-            await self.answer(ping, PING_PATIENCE)
+            await self.answer(ping, self._timings.ping_wait)
         if ping.done():
             note(ping)
         else:

@@ -10,11 +10,11 @@ from mcp import McpError, types
 from pydantic import BaseModel, ValidationError
 
 from countersign.policy.tool_spec import ToolSpec
+from countersign.timings import Timings
 from countersign.tools.connection import Connection
 from countersign.tools.http_client import BadStatus
 
 LIST_SECONDS = 60.0
-LIST_EVERY = 600.0  # many servers never announce a change of their tools
 AFTER_A_429_SECONDS = 60.0
 SOON_AGAIN_SECONDS = 60.0  # after a listing that was cut short
 MOST_PAGES = 200
@@ -26,7 +26,8 @@ GATHER_SECONDS = 0.05  # the longest that a listing waits for the one before it,
 class Listing:
     """It outlasts a session, so that the tools of a server that is down are still known."""
 
-    def __init__(self, server: str, on_change: Callable[[], None]) -> None:
+    def __init__(self, server: str, on_change: Callable[[], None], timings: Timings) -> None:
+        self._timings = timings
         self.tools: list[ToolSpec] = []
         self.cut_short = ""  # why some of its pages are missing
         self.due_at = 0.0
@@ -55,7 +56,7 @@ class Listing:
 
     async def read(self, connection: Connection) -> None:
         asked_at = time.monotonic()
-        self.due_at = asked_at + LIST_EVERY
+        self.due_at = asked_at + self._timings.list_tools_every
         async with asyncio.timeout(LIST_SECONDS):
             listed, cut_short = await _every_page(connection)
         connection.heard_at = time.monotonic()

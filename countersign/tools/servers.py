@@ -18,6 +18,7 @@ from countersign.policy.parsers.diff import failure_of_lookup
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import McpServer
 from countersign.settings.clients import CallerTool
+from countersign.timings import Timings
 from countersign.tools.catalog import Catalog, why_left_out, with_prefix
 from countersign.tools.connection import Connection
 from countersign.tools.http_client import BadStatus
@@ -27,8 +28,6 @@ from countersign.tools.supervisor import Supervisor
 
 log = structlog.get_logger()
 
-START_SECONDS = 15.0  # how long start() waits for first attempts
-RESTART_SECONDS = 10.0  # how long a call waits for a server that has just died
 LATE_GRACE_SECONDS = 120.0  # after a timeout, a silent server is taken to be busy for this long, and only then hung
 LATEST_ANSWER_SECONDS = 24 * 3600.0
 # These are an answer, so nothing is gained by sending again. Any other code, such as a proxy's timeout, is none.
@@ -56,8 +55,10 @@ class ToolServers:
         servers: Mapping[str, McpServer],
         caller_tools: Mapping[str, CallerTool] | None = None,
         logins: LoginStore | None = None,
+        timings: Timings | None = None,
     ) -> None:
-        self._supervisor = partial(Supervisor, on_tools=self.index, logins=logins)
+        self.timings = timings or Timings()
+        self._supervisor = partial(Supervisor, on_tools=self.index, logins=logins, timings=self.timings)
         self._servers = {name: self._supervisor(name, settings) for name, settings in servers.items()}
         self._running: dict[Supervisor, asyncio.Task[None]] = {}  # with those that only finish their calls
         self._run_by_callers = _specs_of(caller_tools or {})
@@ -136,7 +137,7 @@ class ToolServers:
             async with asyncio.timeout(timeout):
                 await self._servers[spec.server].list_afresh()
         except ConnectionError:  # a new session lists them as it begins
-            return await self.ready(tool, RESTART_SECONDS) or self.all_up
+            return await self.ready(tool, self.timings.server_restart_wait) or self.all_up
         except (TimeoutError, McpError, ValueError):
             return False
         return True
@@ -212,7 +213,7 @@ class ToolServers:
             except NoAnswer as error:
                 if error.late_answer:  # it timed out, where a lost connection is worth another try
                     raise
-                await self.ready(tool, RESTART_SECONDS)
+                await self.ready(tool, self.timings.server_restart_wait)
                 result = await ask()
         except NotSent as error:
             raise CannotEvaluate(str(error)) from None
@@ -253,7 +254,7 @@ class ToolServers:
         self._running = {server: task for server, task in self._running.items() if not task.done()}
         self._running |= {server: asyncio.create_task(server.supervise()) for server in servers}
         with suppress(TimeoutError):
-            async with asyncio.timeout(START_SECONDS):
+            async with asyncio.timeout(self.timings.server_start_wait):
                 for server in servers:
                     await server.tried.wait()
 
@@ -268,7 +269,7 @@ class ToolServers:
                         if connection is self._connection_to(tool):  # or it was replaced meanwhile
                             return connection
                     if not is_last_try:
-                        await self.ready(tool, RESTART_SECONDS)
+                        await self.ready(tool, self.timings.server_restart_wait)
         if tool not in self._served:
             raise NotSent(f"No connected server offers {tool}.")
         name = self._served[tool].server

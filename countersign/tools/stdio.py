@@ -28,11 +28,12 @@ from countersign.tools.messages import read_message
 log = structlog.get_logger()
 
 PASSED_ON = ("COUNTERSIGN_DATA", "COUNTERSIGN_SAMPLE_DB")
-EXIT_SECONDS = 2.0  # after its input is closed, and again after SIGTERM
 
 
 @asynccontextmanager
-async def stdio_session(name: str, settings: McpServer, on_message: MessageHandlerFnT) -> AsyncIterator[ClientSession]:
+async def stdio_session(
+    name: str, settings: McpServer, on_message: MessageHandlerFnT, exit_wait: float
+) -> AsyncIterator[ClientSession]:
     async with await _start(settings) as process, anyio.create_task_group() as pipes:
         assert process.stdin and process.stdout
         to_session, from_server = anyio.create_memory_object_stream[SessionMessage | Exception]()
@@ -45,7 +46,7 @@ async def stdio_session(name: str, settings: McpServer, on_message: MessageHandl
                     yield session
             finally:
                 with anyio.CancelScope(shield=True):
-                    await _end(process)
+                    await _end(process, exit_wait)
                 pipes.cancel_scope.cancel()
 
 
@@ -62,14 +63,15 @@ async def _start(settings: McpServer) -> Process:
     )
 
 
-async def _end(process: Process) -> None:
+async def _end(process: Process, exit_wait: float) -> None:
+    """Close its input, then send SIGTERM, then SIGKILL, waiting `exit_wait` seconds in between."""
     assert process.stdin
-    with anyio.move_on_after(EXIT_SECONDS):
+    with anyio.move_on_after(exit_wait):
         with suppress(OSError, anyio.BrokenResourceError):
             await process.stdin.aclose()
         await process.wait()
         return
-    await terminate_posix_process_tree(process, EXIT_SECONDS)
+    await terminate_posix_process_tree(process, exit_wait)
 
 
 async def _read(name: str, stdout: ByteReceiveStream, session: ObjectSendStream[SessionMessage | Exception]) -> None:

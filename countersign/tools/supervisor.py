@@ -12,6 +12,7 @@ from langchain_mcp_adapters.sessions import StreamableHttpConnection, create_ses
 from mcp import ClientSession, types
 
 from countersign.settings.agent_file import McpServer
+from countersign.timings import Timings
 from countersign.tools.connection import Connection
 from countersign.tools.diagnosis import explain
 from countersign.tools.http_client import http_client
@@ -23,20 +24,18 @@ from countersign.tools.stdio import stdio_session
 
 log = structlog.get_logger()
 
-HANDSHAKE_SECONDS = 60.0  # generous: `npx` and `uvx` install the server first
-PING_SECONDS = 10.0  # an idle server that is silent for this long has hung
-IDLE_PING_EVERY = 60.0
-BUSY_PING_EVERY = 1.0  # only a ping reveals that an HTTP server died during a call
-MAX_BACKOFF_SECONDS = 8.0  # under the time that a call waits for a server
 STEADY_SECONDS = 5.0  # a session that ends sooner does not end an outage
 
 
 class Supervisor:
     """Its session opens and closes in one task, as the MCP library demands."""
 
-    def __init__(self, name: str, settings: McpServer, on_tools: Callable[[], None], logins: LoginStore | None) -> None:
+    def __init__(
+        self, name: str, settings: McpServer, on_tools: Callable[[], None], logins: LoginStore | None, timings: Timings
+    ) -> None:
+        self._timings = timings
         self.name = name
-        self.listing = Listing(name, on_tools)
+        self.listing = Listing(name, on_tools, timings)
         self.connection: Connection | None = None
         self.problem = "It has not answered yet."
         self.tried = asyncio.Event()
@@ -70,7 +69,7 @@ class Supervisor:
                 await self._hold()
             except Exception as error:
                 self._report(error)
-            backoff = spaced_out(time.monotonic() - self._failing_since, 0.1, MAX_BACKOFF_SECONDS)
+            backoff = spaced_out(time.monotonic() - self._failing_since, 0.1, self._timings.longest_server_backoff)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), max(backoff, self._quiet.seconds_left))
         if self._bearer:
@@ -78,11 +77,11 @@ class Supervisor:
 
     async def _hold(self) -> None:
         async with asyncio.timeout(None) as goodbye, self._session() as session:
-            connection = self._opened = Connection(session, self._quiet)
+            connection = self._opened = Connection(session, self._quiet, self._timings)
             try:
                 if self._stopping.is_set():
                     return
-                await connection.ask(session.initialize(), HANDSHAKE_SECONDS)
+                await connection.ask(session.initialize(), self._timings.server_handshake_timeout)
                 await self.listing.read(connection)
                 self.connection, self.problem = connection, ""
                 self.tried.set()
@@ -105,7 +104,7 @@ class Supervisor:
                 if not self._quiet.seconds_left:
                     if self.listing.due_at <= time.monotonic() and not connection.calls_in_flight:
                         await self.listing.unless_busy(connection)
-                    if _is_due_a_ping(connection):
+                    if _is_due_a_ping(connection, self._timings):
                         await self._check_alive(connection)
                 await asyncio.wait([connection.lost], timeout=0.25)
             raise connection.refusal or ConnectionError
@@ -117,7 +116,7 @@ class Supervisor:
         """Many servers answer nothing while a tool runs, so silence counts only when no call is waiting."""
         ping = asyncio.create_task(connection.ping())
         try:
-            while not (await asyncio.wait([ping], timeout=PING_SECONDS))[0]:
+            while not (await asyncio.wait([ping], timeout=self._timings.server_hung_after))[0]:
                 if not connection.calls_in_flight:
                     raise TimeoutError
             with suppress(ConnectionError):  # it has closed the connection, which keeps the reason
@@ -132,7 +131,7 @@ class Supervisor:
 
     def _session(self) -> AbstractAsyncContextManager[ClientSession]:
         if not self.settings.url:
-            return stdio_session(self.name, self.settings, self._on_message)
+            return stdio_session(self.name, self.settings, self._on_message, self._timings.server_exit_wait)
         over_http: StreamableHttpConnection = {
             "transport": "streamable_http",
             "url": self.settings.url,
@@ -153,9 +152,9 @@ class Supervisor:
         self.tried.set()
 
 
-def _is_due_a_ping(connection: Connection) -> bool:
+def _is_due_a_ping(connection: Connection, timings: Timings) -> bool:
     now = time.monotonic()
     if not connection.calls_in_flight:
-        return now - connection.heard_at >= IDLE_PING_EVERY
-    every = spaced_out(now - connection.called_at, BUSY_PING_EVERY, IDLE_PING_EVERY)
+        return now - connection.heard_at >= timings.idle_ping_every
+    every = spaced_out(now - connection.called_at, timings.busy_ping_every, timings.idle_ping_every)
     return now - connection.heard_at >= every

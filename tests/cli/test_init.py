@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from cli.commands.check import check
@@ -8,6 +10,7 @@ from countersign.policy.load import load_policy, parse_policy
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import load_agent
 from countersign.settings.errors import UsageError
+from countersign.tools.servers import ToolServers
 
 
 @pytest.mark.servers
@@ -57,14 +60,15 @@ def test_a_server_that_is_down_leaves_no_policy(tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == ["agent.yaml"]
 
 
-def test_a_slow_server_is_waited_for_until_it_is_up_or_its_time_is_over(folder, monkeypatch, capsys):
-    monkeypatch.setattr("countersign.tools.servers.START_SECONDS", 0)
+def test_a_slow_server_is_waited_for_until_it_is_up_or_its_time_is_over(folder, monkeypatch, timings, capsys):
+    monkeypatch.setattr("cli.resources.ToolServers", partial(ToolServers, timings=timings))
+    timings.server_start_wait = 0
     (folder / "policy.yaml").unlink()
     init(folder, None)
     assert "get_order" in load_policy(folder / "policy.yaml").allow
     assert "Still waiting for company to start" in capsys.readouterr().err
 
-    monkeypatch.setattr("countersign.tools.supervisor.HANDSHAKE_SECONDS", 0)
+    timings.server_handshake_timeout = 0
     (folder / "policy.yaml").unlink()
     (folder / "agent.yaml").write_text("model: m\nmcp_servers: {mute: {command: sed, args: [d]}}\n")
     with pytest.raises(UsageError, match="The server mute: It is not answering"):

@@ -221,9 +221,9 @@ async def test_a_purge_leaves_nothing_to_guess_with_and_the_chain_holds(busy, ca
         assert not any(b"zebra" in files.read(name) for name in files.namelist())
 
 
-async def test_a_purge_that_meets_a_sealer_leaves_no_salt_and_a_bundle_has_no_secret(world, monkeypatch):
+async def test_a_purge_that_meets_a_sealer_leaves_no_salt_and_a_bundle_has_no_secret(world, monkeypatch, timings):
     monkeypatch.setenv("DATABASE_URL", world.database_url)
-    monkeypatch.setattr("countersign.records.seal.sealer.LOOK_EVERY", 3600)
+    timings.seal_every = 3600
     await world.start(POLICY + "tools: {issue_refund: {secret: [reason]}}")
     await world.ask(refund(1000, reason="zebra"))
     database, sealer, later = world.ledger.database, world.replicas[0].sealer, datetime.now(UTC) + timedelta(seconds=1)
@@ -246,9 +246,9 @@ async def test_a_purge_that_meets_a_sealer_leaves_no_salt_and_a_bundle_has_no_se
         assert not any(b"okapi" in files.read(name) for name in files.namelist())
 
 
-async def test_two_replicas_seal_by_themselves_and_miss_no_event_that_commits_late(world, owner, monkeypatch):
+async def test_two_replicas_seal_by_themselves_and_miss_no_event_that_commits_late(world, owner, monkeypatch, timings):
     monkeypatch.setenv("DATABASE_URL", world.database_url)
-    monkeypatch.setattr("countersign.records.seal.sealer.LOOK_EVERY", 0.05)
+    timings.seal_every = 0.05
     await world.start()
     await world.start()
 

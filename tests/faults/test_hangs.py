@@ -12,7 +12,7 @@ from tests.harness.world import MINA, PAT
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 CLUSTER = {"model": {"name": "bedrock_converse:stub", "timeout": 5}}
-CONSTANTS = {"countersign.db.liveness.SILENCE_SECONDS": 2, "agent.slow_calls.SLOW_SECONDS": 0.2}
+TIMINGS = {"database_silence": 2, "slow_model_after": 0.2}
 
 PAUSE_LOCK = "hashtextextended('pause', 0)"
 

@@ -6,7 +6,7 @@ from tests.harness.world import MINA, PAT, YUNA
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-CONSTANTS = {"cli.server.parts.TIMEOUT_SECONDS": 2, "bot.slack.socket_mode.PING_SECONDS": 1}
+TIMINGS = {"slack_timeout": 2, "slack_ping_every": 1}
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module", autouse=True)

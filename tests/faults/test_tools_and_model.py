@@ -10,7 +10,7 @@ CLUSTER = {
     "policy": BANK_POLICY.replace("timeout_seconds: 60", "timeout_seconds: 3"),
     "model": {"name": "bedrock_converse:stub", "timeout": 2, "max_retries": 1},
 }
-CONSTANTS = {"countersign.tools.supervisor.IDLE_PING_EVERY": 0.5}
+TIMINGS = {"idle_ping_every": 0.5}
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module", autouse=True)

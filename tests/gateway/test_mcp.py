@@ -69,8 +69,8 @@ async def test_every_page_of_tools_and_every_kind_of_content_gets_through(world)
     assert result.model_dump(mode="json", exclude_none=True) == sent
 
 
-async def test_a_held_caller_gets_progress_and_then_the_result_from_any_replica(world, monkeypatch):
-    monkeypatch.setattr("gateway.mcp.PROGRESS_SECONDS", 0.05)
+async def test_a_held_caller_gets_progress_and_then_the_result_from_any_replica(world, timings):
+    timings.progress_every = 0.05
     await start_gateway(world)
     await start_gateway(world)
     progress = []
@@ -141,40 +141,40 @@ async def test_of_equal_free_writes_at_once_only_those_that_ran_look_fresh(world
             assert all("started nothing new" in text_of(result) for result in results if result not in fresh)
 
 
-async def test_with_no_progress_and_no_setting_the_first_answer_comes_in_3_s_and_a_wait_is_held(gateway, monkeypatch):
+async def test_with_no_progress_and_no_setting_the_first_answer_comes_in_3_s_and_a_wait_is_held(gateway, timings):
     async with mcp_session(gateway) as session:
         started = time.monotonic()
         first = await session.call_tool("issue_refund", REFUND)
         assert time.monotonic() - started < 3 and text_of(first).startswith("Not run yet. A-1001")
         assert "only the wait has ended, and the call can still run" in text_of(first)
-        monkeypatch.setattr("gateway.holding.SHORT_SECONDS", 0)
+        timings.short_hold = 0
         held = asyncio.create_task(session.call_tool("countersign_wait", {"id": "A-1001"}))
         await gateway.slack.until(lambda: gateway.replicas[0].gateway.watch.held)
         await gateway.click(MINA, await next_card(gateway), "Approve")
         assert (await held).structuredContent["amount"] == 60_000
 
 
-async def test_the_answer_to_a_wait_that_its_client_may_have_given_up_on_is_kept(gateway, monkeypatch):
-    monkeypatch.setattr("gateway.holding.SURELY_HEARD_SECONDS", 0)
-    monkeypatch.setattr("gateway.holding.SHORT_SECONDS", 0.3)
+async def test_the_answer_to_a_wait_that_its_client_may_have_given_up_on_is_kept(gateway, timings):
+    timings.surely_heard_within = 0
+    timings.short_hold = 0.3
     await call(gateway, token=CI)
     await gateway.click(MINA, await next_card(gateway), "Approve")
     await call(gateway, "countersign_wait", {"id": "A-1001"}, token=CI)
-    monkeypatch.setattr("gateway.holding.SHORT_SECONDS", 2)
+    timings.short_hold = 2
     gateway.clock.skip(timedelta(minutes=5))
     assert "the same call, A-1001, which ran" in text_of(await call(gateway, token=CI))
     assert len(await gateway.sql("SELECT FROM actions")) == 1
 
 
-async def test_a_slow_lookup_does_not_delay_the_first_answer_and_its_call_runs_once(world, monkeypatch):
-    monkeypatch.setattr("gateway.holding.SHORT_SECONDS", 0.1)
+async def test_a_slow_lookup_does_not_delay_the_first_answer_and_its_call_runs_once(world, timings):
+    timings.short_hold = 0.1
     rules = """tools: {echo: {facts: {slow: {tool: sleep, args: {until: '"go"'}}}, show: [slow]}}"""
     await start_with(world, FLAKY, BASE_POLICY.replace('"get_*"', "echo") + rules)
     for _ in range(2):
         assert "still being checked" in text_of(await call(world, "echo", {}, token=CI))
     (world.policy_file.parent / "go").touch()
     await world.slack.until(lambda: world.sql("SELECT FROM actions WHERE state = 'done'"))
-    monkeypatch.setattr("gateway.holding.SHORT_SECONDS", 30)
+    timings.short_hold = 30
     assert "started nothing new" in text_of(await call(world, "echo", {}, token=CI))
     assert len(await world.sql("SELECT FROM actions")) == 1
 

@@ -10,6 +10,7 @@ from countersign.ledger.action import Action, Outcome
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import load_agent
 from countersign.settings.errors import ConfigError
+from countersign.timings import Timings
 from gateway.holding import Hold
 from gateway.joining import joins
 from gateway.mcp_results import as_result
@@ -91,7 +92,7 @@ def test_a_joined_answer_names_its_call_in_whatever_a_client_shows(schema, data,
     ],
 )
 def test_how_long_a_caller_is_held(configured, wants_progress, is_a_wait, seconds):
-    assert Hold.begin(configured, wants_progress, is_a_wait).seconds == seconds
+    assert Hold.begin(configured, wants_progress, is_a_wait, Timings()).seconds == seconds
 
 
 def load(tmp_path, text, **options):

@@ -40,7 +40,7 @@ escalation_policies:
 )
 
 # A dead replica's jobs are taken over sooner. One that is only slow may be taken for dead, which must do no harm.
-QUICK_TAKEOVER = {"countersign.jobs.workers.HEARTBEAT_SECONDS": 0.5, "countersign.jobs.workers.STALLED_SECONDS": 2}
+QUICK_TAKEOVER = {"worker_heartbeat_every": 0.5, "worker_stalled_after": 2}
 
 
 class BreakablePostgres:

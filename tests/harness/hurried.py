@@ -1,6 +1,7 @@
-"""`countersign` with less waiting. Two variables, which the product knows nothing of, say how.
+"""`countersign` with less waiting. Three variables, which the product knows nothing of, say how.
 
-HURRIED_CONSTANTS is JSON, such as {"bot.slack.api.TIMEOUT_SECONDS": 2}.
+HURRIED_TIMINGS is JSON with the fields of `Timings` to change, such as {"slack_timeout": 2}.
+HURRIED_CONSTANTS is JSON with limits on size to change, such as {"escalation.sweep.BATCH": 2}.
 HURRIED_CLOCK names a file, whose size is the number of seconds by which the monotonic clock is ahead.
 """
 
@@ -9,6 +10,7 @@ import json
 import os
 import sys
 import time
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -22,6 +24,13 @@ def set_constants(constants):
         module, _, name = path.rpartition(".")
         assert hasattr(import_module(module), name), f"{path} has moved"
         setattr(import_module(module), name, value)
+
+
+def set_timings(changes):
+    from cli.commands import run
+    from countersign.timings import Timings
+
+    run.run = partial(run.run, timings=Timings(**changes))
 
 
 def follow_clock(file):
@@ -38,6 +47,8 @@ def follow_clock(file):
 
 def main():
     set_constants(json.loads(os.environ.get("HURRIED_CONSTANTS", "{}")))
+    if changes := json.loads(os.environ.get("HURRIED_TIMINGS", "{}")):
+        set_timings(changes)
     if clock := os.environ.get("HURRIED_CLOCK"):
         follow_clock(Path(clock))
     app()

@@ -132,10 +132,10 @@ class Processes:
     def logs(self):
         return "".join(process.log for process in self.started)
 
-    def hurry(self, forks, constants=None):
-        """From now on a replica is a fork, in which these constants of the product have other values."""
+    def hurry(self, forks, timings=None):
+        """From now on a replica is a fork, which runs with these fields of `Timings` changed."""
         self._forks = forks
-        self.environment["HURRIED_CONSTANTS"] = json.dumps(constants or {})
+        self.environment["HURRIED_TIMINGS"] = json.dumps(timings or {})
 
     def launch(self, command=None, **variables):
         """Start a replica without waiting for it. A variable given as None is unset."""

@@ -15,6 +15,7 @@ from cli.server.replica import start_replica
 from countersign.db.clock import Clock
 from countersign.ledger import store
 from countersign.settings.agent_file import AgentConfig, load_agent
+from countersign.timings import Timings
 from sandbox.readers import MODEL
 from tests.harness.readers import SHORTEST_MARKER, card_readers, read_prompts
 from tests.harness.scripted_model import ScriptedModel, calling, refund
@@ -72,13 +73,13 @@ def ref_of(message):
 
 
 class World:
-    def __init__(self, slack, company, database_url, folder, mcp_forks=None):
+    def __init__(self, slack, company, database_url, folder, mcp_forks=None, timings=None):
         self.slack, self.company, self.database_url = slack, company, database_url
         self.policy_file, self.mcp_forks = folder / "policy.yaml", mcp_forks
         self.agent_file = folder / "agent.yaml"  # read in place of `agent`, if a story writes it
         self.model, self.judge, self.clock = ScriptedModel(), None, Clock()
         self.agent = {"model": "scripted", "mcp_servers": {"company": {"url": company.url}}}
-        self.settings = {}
+        self.settings, self.timings = {}, timings or Timings()
         self.replicas = []
         self._marked = set()
         self._running = AsyncExitStack()
@@ -94,7 +95,7 @@ class World:
             lambda: load_agent(self.agent_file) if self.agent_file.exists() else config,
             lambda config: (config.model and self.model, self.judge),
         )
-        setup = Setup(settings, self.database_url, self.policy_file.parent, loaded, self.clock)
+        setup = Setup(settings, self.database_url, self.policy_file.parent, loaded, self.clock, timings=self.timings)
         self.replicas.append(await self._running.enter_async_context(start_replica(setup)))
         if settings.slack_app_token:
             await self.slack.connected(len(self.replicas))

@@ -373,17 +373,17 @@ class Promises(Budgets, Bypasses, Replies, Rota, Sleepers, Stops, Talk, Waivers)
         return self.clock.now() - since if since else timedelta()
 
 
-def test_two_replicas_keep_the_promises_in_any_order(postgres, monkeypatch):
-    monkeypatch.setattr("countersign.db.locks.POLL_SECONDS", 0.003)
+def test_two_replicas_keep_the_promises_in_any_order(postgres, monkeypatch, timings):
+    timings.lock_poll_every = 0.003
     monkeypatch.setattr("countersign.db.locks.RELEASE_DELAY", 0)
     monkeypatch.setattr("countersign.ledger.running_sums.FOLD_AFTER", 3)
-    monkeypatch.setattr("escalation.on_call.PATIENCE_SECONDS", 30)
+    timings.on_call_wait = 30
     met, stack, connections = Counter(), AsyncExitStack(), []
     with asyncio.Runner() as runner:
         wait = runner.get_loop().run_until_complete
         try:
             for _ in range(2):
-                database = wait(stack.enter_async_context(Database(postgres.url)))
+                database = wait(stack.enter_async_context(Database(postgres.url, timings=timings)))
                 connections.append((database, locks := Locks(database)))
                 stack.push_async_callback(locks.close)
             for seed in range(3 * RUNS):

@@ -44,15 +44,15 @@ async def test_a_sender_that_lost_its_locks_sends_only_a_call_that_is_still_its_
     assert ((await other.ledger.get(action.id)).state, sleeper.bank.paid("X")) == (state, paid)
 
 
-async def test_a_worker_whose_own_heartbeat_has_ended_keeps_its_job(database_url, monkeypatch):
-    monkeypatch.setattr("countersign.jobs.workers.HEARTBEAT_SECONDS", 3600)
+async def test_a_worker_whose_own_heartbeat_has_ended_keeps_its_job(database_url, timings):
+    timings.worker_heartbeat_every = 3600
     is_in_hand, may_end = asyncio.Event(), asyncio.Event()
 
     async def advance(conversation):
         is_in_hand.set()
         await may_end.wait()
 
-    async with Database(database_url) as database:
+    async with Database(database_url, timings=timings) as database:
         await database.enqueue(job("advance", "D0ASKER:1"))
         ours, theirs = (Workers(database, {"advance": advance}, AsyncMock(), grace_seconds=1) for _ in range(2))
         await ours.start()

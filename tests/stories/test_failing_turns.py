@@ -22,8 +22,8 @@ def broken(*_, **__):
 
 
 @pytest.fixture(autouse=True)
-def quick_retries(monkeypatch):
-    monkeypatch.setattr("countersign.jobs.workers.LONGEST_BACKOFF", 0)
+def quick_retries(timings):
+    timings.longest_job_backoff = 0
 
 
 async def goes_on(world, thread, monkeypatch):

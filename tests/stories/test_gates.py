@@ -215,9 +215,9 @@ async def test_a_secret_of_an_earlier_call_stays_off_a_later_card(world):
     assert "hunter2" not in (await world.request(text="look up hunter2, then refund C002")).plain
 
 
-async def test_an_edit_whose_lookups_are_too_slow_changes_nothing_and_says_so(sample, monkeypatch):
+async def test_an_edit_whose_lookups_are_too_slow_changes_nothing_and_says_so(sample, timings):
     card = await sample.request()
-    monkeypatch.setattr("countersign.calls.intake.EDIT_LOOKUP_SECONDS", 0)
+    timings.edit_lookup_timeout = 0
     assert "took too long" in str(await sample.fill(MINA, card, "Edit", {"Amount": "55000"}))
     assert (await sample.action()).revision == 1
 

@@ -63,7 +63,7 @@ def test_metrics_are_open_only_on_loopback_with_no_gateway(host, is_open):
 
 
 @pytest.mark.parametrize("part", ["database", "locks", "listener", "socket", "worker", "sweep"])
-async def test_readyz_names_the_part_that_has_stopped(running, part, monkeypatch):
+async def test_readyz_names_the_part_that_has_stopped(running, part, monkeypatch, timings):
     async def is_down():
         status, parts = await get(running, "/readyz")
         return status == 503 and not parts[part]
@@ -86,5 +86,5 @@ async def test_readyz_names_the_part_that_has_stopped(running, part, monkeypatch
         case "worker":
             await running.replicas[0].workers.stop()
         case "sweep":
-            monkeypatch.setattr("cli.server.health.STALE_SWEEP_SECONDS", 0)
+            timings.sweep_stale_after = 0
     assert await running.slack.until(is_down)

@@ -154,8 +154,8 @@ async def test_a_private_channel_is_named_only_for_its_members(running, user):
     assert f"See #{name if user == PAT else 'C0SECRET'}" in await heard(running)
 
 
-async def test_a_slow_lookup_costs_neither_the_ack_nor_the_answer(running, monkeypatch):
-    monkeypatch.setattr("countersign.conversations.mentions.SECONDS_TO_WAIT", 0.2)
+async def test_a_slow_lookup_costs_neither_the_ack_nor_the_answer(running, timings):
+    timings.mention_lookup_timeout = 0.2
     running.slack.fail("conversations.info", "hang")
     assert (await running.slack.send_raw(JIWOO, "See <#C0SUPPORT>")).acked
     assert "See #C0SUPPORT" in await heard(running)

@@ -16,8 +16,8 @@ def on_call(terms=LADDER):
 
 
 @pytest.fixture
-def world(world, monkeypatch):
-    monkeypatch.setattr("escalation.on_call.PATIENCE_SECONDS", 30)
+def world(world, timings):
+    timings.on_call_wait = 30
     world.slack.now = world.clock.now
     return world
 
@@ -105,11 +105,11 @@ async def test_a_wrong_token_gives_nobody_the_role_and_the_admins_hear_of_it_and
     assert not world.company.refunds
 
 
-async def test_a_click_does_not_wait_for_a_pagerduty_that_hangs(world, monkeypatch):
+async def test_a_click_does_not_wait_for_a_pagerduty_that_hangs(world, timings):
     await world.start(on_call())
     card = await world.request()
-    monkeypatch.setattr("escalation.on_call.PATIENCE_SECONDS", 0.05)
-    monkeypatch.setattr("escalation.schedules.TIMEOUT_SECONDS", 600)
+    timings.on_call_wait = 0.05
+    timings.on_call_timeout = 600
     world.slack.fail("oncalls", "hang")
     world.clock.skip(timedelta(minutes=1))
     await world.click(SORA, card, "Approve")

@@ -14,8 +14,8 @@ JUN, NOOR, SEOAH, LENA, DIEGO, FARAH, BEN = "U0JUN", "U0NOOR", "U0SEOAH", "U0LEN
 
 
 @pytest.fixture
-async def shop(world, operations_url, monkeypatch):
-    monkeypatch.setattr("escalation.on_call.PATIENCE_SECONDS", 30)
+async def shop(world, operations_url, monkeypatch, timings):
+    timings.on_call_wait = 30
     world.slack.now = world.clock.now
     operations_team.move_in(world.slack)
     with monkeypatch.context() as patch:

@@ -11,8 +11,8 @@ from tests.harness.world import BASE_POLICY, MINA, PAT
 from tests.tools.test_oauth import log_in
 
 
-async def test_they_hear_once_that_it_needs_a_login_and_once_that_it_is_back(world, monkeypatch):
-    monkeypatch.setattr("cli.server.outage_news.LOOK_EVERY", 0.05)
+async def test_they_hear_once_that_it_needs_a_login_and_once_that_it_is_back(world, timings):
+    timings.outage_check_every = 0.05
     keyed = Settings(oauth_encryption_key="made-up-key-" * 3)
     world.settings = {"oauth_encryption_key": keyed.oauth_encryption_key}
     policy = BASE_POLICY + "gates: [{name: closing, tools: [close_ticket], gate_type: mandatory, approvers: [cs_lead]}]"

@@ -27,10 +27,9 @@ class SlowScreener(ScriptedJudge):
 
 
 @pytest.fixture
-async def screened(world, monkeypatch):
-    for module in ("bot.delivery.working_indicator", "countersign.conversations.stop_watch"):
-        monkeypatch.setattr(f"{module}.SLOW_AFTER_SECONDS", 0.1)
-        monkeypatch.setattr(f"{module}.LOOK_EVERY", 0.03)
+async def screened(world, timings):
+    timings.slow_turn_after = 0.1
+    timings.slow_turn_check_every = 0.03
     world.judge = SlowScreener(may_answer=asyncio.Event())
     return await world.start(guards={"show_pictures": True})
 

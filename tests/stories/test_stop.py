@@ -18,15 +18,9 @@ STOPPED = "Stopped, as you asked. Write again to go on."
 
 
 @pytest.fixture(autouse=True)
-def hurried(monkeypatch):
-    for constant in (
-        "bot.delivery.working_indicator.SLOW_AFTER_SECONDS",
-        "bot.delivery.working_indicator.LOOK_EVERY",
-        "countersign.conversations.stop_watch.SLOW_AFTER_SECONDS",
-        "countersign.conversations.stop_watch.LOOK_EVERY",
-    ):
-        monkeypatch.setattr(constant, 0.03)
-    monkeypatch.setattr("bot.delivery.working_indicator.SECONDS_BETWEEN_UPDATES", 0)
+def hurried(timings):
+    timings.slow_turn_after = timings.slow_turn_check_every = 0.03
+    timings.indicator_update_every = 0
 
 
 async def open_bank(world, policy=POLICY):
@@ -46,11 +40,10 @@ def report(bank, *progress):
     (bank.folder / "progress").write_text(json.dumps(progress))
 
 
-async def test_a_quick_turn_shows_no_sign_and_looks_for_no_stop(running, monkeypatch):
+async def test_a_quick_turn_shows_no_sign_and_looks_for_no_stop(running, monkeypatch, timings):
     looks = []
-    for module in ("bot.delivery.working_indicator", "countersign.conversations.stop_watch"):
-        monkeypatch.setattr(f"{module}.SLOW_AFTER_SECONDS", 3600)
-    monkeypatch.setattr("countersign.calls.executor.FRESH_CLAIM_SECONDS", 3600)
+    timings.slow_turn_after = 3600
+    timings.fresh_claim = 3600
     for module in ("countersign.calls.executor", "countersign.conversations.stop_watch"):
         monkeypatch.setattr(f"{module}.stopped_among", lambda _, turns: looks.append(turns))
     await running.ask(refund(30_000))
@@ -58,7 +51,7 @@ async def test_a_quick_turn_shows_no_sign_and_looks_for_no_stop(running, monkeyp
     assert running.company.refunds == [30_000] and chat == {"chat.postMessage": 1} and not looks
 
 
-async def test_progress_shows_as_masked_text_and_no_faster_than_its_pace(world, monkeypatch):
+async def test_progress_shows_as_masked_text_and_no_faster_than_its_pace(world, timings):
     bank = await open_bank(world)
     dm, sign = await at_work(world, calling(SLOW))
     for progress, shown in [
@@ -70,7 +63,7 @@ async def test_progress_shows_as_masked_text_and_no_faster_than_its_pace(world, 
         await world.slack.wait_for(JIWOO, shown)
         assert sign.buttons == ["Stop"] and not sign.pings and "A-1001" in sign.plain
 
-    monkeypatch.setattr("bot.delivery.working_indicator.SECONDS_BETWEEN_UPDATES", 3600)
+    timings.indicator_update_every = 3600
     report(bank, 12, 10, "")
     await world.slack.wait_for(JIWOO, "100%")
     updates = world.slack.calls["chat.update"]
@@ -124,8 +117,8 @@ async def test_a_call_that_was_sent_is_heard_out_and_the_others_never_start(worl
     assert bank.paid("LATER") == [50] and "Refunded 30 on SLOW" in world.model.everything_seen
 
 
-async def test_a_call_that_the_model_makes_before_its_replica_hears_of_stop_is_refused(world, monkeypatch):
-    monkeypatch.setattr("countersign.conversations.stop_watch.SLOW_AFTER_SECONDS", 3600)
+async def test_a_call_that_the_model_makes_before_its_replica_hears_of_stop_is_refused(world, timings):
+    timings.slow_turn_check_every = 3600
     await world.start()
     _, sign = await at_work(world, thinking := asyncio.Event(), calling(refund(30_000), refund()))
     await world.slack.click(JIWOO, sign, "Stop")
@@ -152,8 +145,8 @@ async def test_a_call_whose_answer_is_lost_after_stop_is_not_sent_again_and_peop
     assert len(bank.calls) == 1 and (await world.action()).state == "unknown" and STOPPED not in repr(world.said())
 
 
-async def test_a_call_that_still_waits_for_its_server_is_not_sent(world, monkeypatch):
-    monkeypatch.setattr("countersign.calls.executor.FRESH_CLAIM_SECONDS", 0)
+async def test_a_call_that_still_waits_for_its_server_is_not_sent(world, timings):
+    timings.fresh_claim = 0
     folder = world.policy_file.parent
     flaky = world.mcp_forks.stdio_server(FLAKY, folder)
     await world.start(BASE_POLICY.replace('"get_*"', "pid, sleep"), mcp_servers={"flaky": flaky})

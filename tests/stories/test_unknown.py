@@ -57,9 +57,8 @@ async def test_an_unreviewed_call_that_times_out_goes_to_the_admins(world):
     assert [event.kind for event in await world.events()][-3:] == ["unknown", "asked", "failed"]
 
 
-async def test_a_call_whose_server_is_down_fails_without_being_sent(world, monkeypatch):
-    for module in ("countersign.calls.executor", "countersign.tools.servers"):
-        monkeypatch.setattr(f"{module}.RESTART_SECONDS", 0.1)
+async def test_a_call_whose_server_is_down_fails_without_being_sent(world, timings):
+    timings.server_restart_wait = 0.1
     await world.start()
     card = await world.request()
     world.company.kill()

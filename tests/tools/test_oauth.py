@@ -49,8 +49,8 @@ def entry(hosted, **oauth):
 
 
 @asynccontextmanager
-async def replica(server, logins=None):
-    servers = ToolServers({"tracker": server}, logins=logins)
+async def replica(server, logins=None, timings=None):
+    servers = ToolServers({"tracker": server}, logins=logins, timings=timings)
     await servers.start()
     try:
         yield servers
@@ -136,10 +136,10 @@ async def test_replicas_share_one_login_and_one_refresh(hosted, logins, database
     assert not any(token in str(row) for token in [*hosted.access, *hosted.refresh])
 
 
-async def test_an_outage_keeps_the_login_and_a_revocation_asks_for_another(hosted, logins, skip, monkeypatch):
+async def test_an_outage_keeps_the_login_and_a_revocation_asks_for_another(hosted, logins, skip, monkeypatch, timings):
     monkeypatch.setattr(bearer, "AFTER_AN_OUTAGE_SECONDS", 0)
     await log_in(server := entry(hosted), logins)
-    async with replica(server, logins) as servers:
+    async with replica(server, logins, timings) as servers:
         hosted.trouble = JSONResponse({}, 503)
         skip(3590)
         assert await close(servers, 1) == "Closed."  # with the old token, which has seconds left
@@ -149,7 +149,7 @@ async def test_an_outage_keeps_the_login_and_a_revocation_asks_for_another(hoste
         assert await close(servers, 3) == "Closed."
 
         hosted.end_logins()
-        monkeypatch.setattr("countersign.tools.servers.RESTART_SECONDS", 0.5)
+        timings.server_restart_wait = 0.5
         with pytest.raises(NotSent, match="Run `countersign login tracker`"):
             await close(servers, 4)
         await log_in(server, logins)

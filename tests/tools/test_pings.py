@@ -13,7 +13,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from countersign.settings.agent_file import McpServer
-from countersign.tools import connection, listing, supervisor
+from countersign.timings import Timings
 from countersign.tools.pace import retry_after, spaced_out
 from tests.tools.test_servers import FLAKY, pid, running, until
 
@@ -52,10 +52,10 @@ def status(number, wait=None):
 
 
 @asynccontextmanager
-async def serving(**answers):
+async def serving(timings=None, **answers):
     odd, app = Odd(answers), web.Application()
     app.router.add_post("/mcp", odd.handle)
-    async with TestServer(app) as server, running(odd=McpServer(url=str(server.make_url("/mcp")))) as servers:
+    async with TestServer(app) as server, running(timings, odd=McpServer(url=str(server.make_url("/mcp")))) as servers:
         yield odd, servers
 
 
@@ -70,19 +70,19 @@ ODD_ANSWERS = {
 
 
 @pytest.mark.parametrize("answer", ODD_ANSWERS)
-async def test_an_odd_answer_to_a_ping_costs_no_session_and_no_call(answer, monkeypatch):
-    monkeypatch.setattr(connection, "PING_PATIENCE", 0.05)
-    async with serving(ping=ODD_ANSWERS[answer]) as (odd, servers):
+async def test_an_odd_answer_to_a_ping_costs_no_session_and_no_call(answer, timings):
+    timings.ping_wait = 0.05
+    async with serving(timings, ping=ODD_ANSWERS[answer]) as (odd, servers):
         assert [(await servers.call("pay", {})).text for _ in range(3)] == ["Paid."] * 3
         assert (odd.asked["initialize"], odd.asked["tools/call"], servers.problems) == (1, 3, {})
 
 
 @pytest.mark.parametrize(("is_listed_when_due", "just_now", "pings"), [(True, 3600, 0), (True, 0, 1), (False, 3600, 1)])
 async def test_a_listing_spares_the_ping_only_if_it_has_just_come_and_the_call_was_due(
-    is_listed_when_due, just_now, pings, monkeypatch
+    is_listed_when_due, just_now, pings, timings
 ):
-    monkeypatch.setattr(connection, "JUST_NOW_SECONDS", just_now)
-    async with serving() as (odd, servers):
+    timings.skip_ping_within = just_now
+    async with serving(timings) as (odd, servers):
         before = time.monotonic()
         assert await servers.list_afresh("pay", 30)
         due_since = before if is_listed_when_due else time.monotonic()
@@ -144,9 +144,9 @@ async def test_a_call_sits_out_a_short_retry_after_and_a_refused_one_is_not_sent
         assert odd.asked["tools/call"] == 2
 
 
-async def test_a_listing_that_gets_429_costs_no_session_and_is_repeated_before_a_call(monkeypatch):
-    monkeypatch.setattr(listing, "LIST_EVERY", 0)
-    async with serving() as (odd, servers):
+async def test_a_listing_that_gets_429_costs_no_session_and_is_repeated_before_a_call(timings):
+    timings.list_tools_every = 0
+    async with serving(timings) as (odd, servers):
         listed = odd.asked["tools/list"]
         odd.answers["tools/list"] = status(429, "0.1")
         await until(lambda: odd.asked["tools/list"] > listed)
@@ -157,15 +157,15 @@ async def test_a_listing_that_gets_429_costs_no_session_and_is_repeated_before_a
 
 
 @pytest.mark.parametrize(("method", "number"), [("ping", 429), ("initialize", 429), ("initialize", 503)])
-async def test_pings_and_new_sessions_wait_as_long_as_the_server_asks(method, number, monkeypatch):
-    monkeypatch.setattr(supervisor, "IDLE_PING_EVERY", 0)
+async def test_pings_and_new_sessions_wait_as_long_as_the_server_asks(method, number, timings):
+    timings.idle_ping_every = 0
     times = []
 
     def busy(id):
         times.append(time.monotonic())
         return status(number, "0.6")(id)
 
-    async with serving(**{method: busy}):
+    async with serving(timings, **{method: busy}):
         await until(lambda: len(times) >= 2)
     assert times[1] - times[0] >= 0.59
 
@@ -185,15 +185,15 @@ def test_retry_after_is_a_number_or_a_date(header, seconds):
 def test_an_hour_of_idling_or_of_one_call_takes_under_a_hundred_pings():
     age = pings = 0
     while age < 3600:
-        age += spaced_out(age, supervisor.BUSY_PING_EVERY, supervisor.IDLE_PING_EVERY)
+        age += spaced_out(age, Timings().busy_ping_every, Timings().idle_ping_every)
         pings += 1
-    assert 3600 / supervisor.IDLE_PING_EVERY <= pings < 100
+    assert 3600 / Timings().idle_ping_every <= pings < 100
 
 
 @pytest.mark.servers
-async def test_a_process_that_ends_is_noticed_without_a_ping(mcp_forks, tmp_path, monkeypatch):
-    monkeypatch.setattr(supervisor, "IDLE_PING_EVERY", 3600)
-    async with running(flaky=McpServer(**mcp_forks.stdio_server(FLAKY, tmp_path))) as servers:
+async def test_a_process_that_ends_is_noticed_without_a_ping(mcp_forks, tmp_path, timings):
+    timings.idle_ping_every = 3600
+    async with running(timings, flaky=McpServer(**mcp_forks.stdio_server(FLAKY, tmp_path))) as servers:
         os.kill(await pid(servers), signal.SIGKILL)
         await until(lambda: "process ended" in servers.problems.get("flaky", ""))
 

@@ -12,8 +12,6 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from countersign.settings.agent_file import McpServer
-from countersign.tools import servers as module
-from countersign.tools import supervisor
 from countersign.tools.servers import NoAnswer, NotSent, ToolResult, ToolServers
 
 FLAKY = str(Path(__file__).parents[1] / "harness/flaky_server.py")
@@ -22,8 +20,8 @@ pytestmark = pytest.mark.servers
 
 
 @asynccontextmanager
-async def running(**settings):
-    servers = ToolServers(settings)
+async def running(timings=None, **settings):
+    servers = ToolServers(settings, timings=timings)
     await servers.start()
     try:
         yield servers
@@ -77,11 +75,11 @@ def flaky(request, tmp_path, mcp_forks):
 
 
 @pytest.fixture
-async def servers(flaky, monkeypatch):
-    monkeypatch.setattr(supervisor, "IDLE_PING_EVERY", 0.1)
-    monkeypatch.setattr(supervisor, "BUSY_PING_EVERY", 0.1)
-    monkeypatch.setattr(supervisor, "MAX_BACKOFF_SECONDS", 0.2)
-    async with running(flaky=flaky.settings) as servers:
+async def servers(flaky, timings):
+    timings.idle_ping_every = 0.1
+    timings.busy_ping_every = 0.1
+    timings.longest_server_backoff = 0.2
+    async with running(timings, flaky=flaky.settings) as servers:
         assert await servers.ready("pid", 30)
         yield servers
 
@@ -125,8 +123,8 @@ async def test_a_server_that_dies_in_a_call_comes_back_with_another_schema(serve
     assert servers.problems == {}
 
 
-async def test_a_call_to_a_server_that_just_died_is_never_left_in_doubt(servers, flaky, monkeypatch):
-    monkeypatch.setattr(module, "RESTART_SECONDS", 0.05)
+async def test_a_call_to_a_server_that_just_died_is_never_left_in_doubt(servers, flaky, timings):
+    timings.server_restart_wait = 0.05
     victim = await pid(servers)
     os.kill(victim, signal.SIGKILL)
     with pytest.raises(NotSent):
@@ -145,12 +143,12 @@ async def test_the_wait_for_a_restart_does_not_count_against_the_tools_own_time(
         assert (await servers.call("pid", {}, timeout=2)).data["pid"] != victim
 
 
-async def test_silence_ends_a_session_only_when_no_call_is_waiting(servers, flaky, monkeypatch):
-    monkeypatch.setattr(supervisor, "PING_SECONDS", 0.5)
+async def test_silence_ends_a_session_only_when_no_call_is_waiting(servers, flaky, timings):
+    timings.server_hung_after = 0.5
     victim = (await servers.call("block", {"seconds": 1.3})).data["pid"]
     os.kill(victim, signal.SIGSTOP)
     await until(lambda: "not answering" in servers.problems.get("flaky", ""))
-    monkeypatch.setattr(supervisor, "PING_SECONDS", 10)
+    timings.server_hung_after = 10
     flaky.restart()
     assert await servers.ready("pid", 30)
     assert await pid(servers) != victim
@@ -259,7 +257,9 @@ async def test_servers_that_are_down_are_explained_without_secrets():
     assert "hunter2" not in str(problems)
 
 
-async def test_start_does_not_wait_for_a_mute_server(monkeypatch):
-    monkeypatch.setattr(module, "START_SECONDS", 0.2)
-    async with running(mute=McpServer(command=sys.executable, args=["-c", "import sys; sys.stdin.read()"])) as servers:
+async def test_start_does_not_wait_for_a_mute_server(timings):
+    timings.server_start_wait = 0.2
+    async with running(
+        timings, mute=McpServer(command=sys.executable, args=["-c", "import sys; sys.stdin.read()"])
+    ) as servers:
         assert servers.problems == {"mute": "It has not answered yet."}

@@ -7,7 +7,6 @@ import psutil
 import pytest
 
 from countersign.settings.agent_file import McpServer
-from countersign.tools import stdio
 from countersign.tools.servers import NoAnswer
 from tests.tools.test_pings import RESULTS
 from tests.tools.test_servers import running, until
@@ -19,13 +18,13 @@ ANSWER = b'{"jsonrpc": "2.0", "id": 2, "result": {"content": [{"type": "text", "
 def playing(tmp_path):
     """A server that shakes hands, lists its tool, and goes on with `script`."""
 
-    def play(script, **settings):
+    def play(script, timings=None, **settings):
         hello, tools = (
             json.dumps({"jsonrpc": "2.0", "id": id, "result": RESULTS[method]})
             for id, method in enumerate(["initialize", "tools/list"])
         )
         script = f"read _; echo '{hello}'; read _; read _; echo '{tools}'; {script}"
-        return running(sh=McpServer(command="sh", args=["-c", script], cwd=tmp_path, **settings))
+        return running(timings, sh=McpServer(command="sh", args=["-c", script], cwd=tmp_path, **settings))
 
     return play
 
@@ -80,9 +79,9 @@ async def test_it_may_tidy_up_once_its_input_is_closed(playing, tmp_path):
     assert (tmp_path / "tidied").exists()
 
 
-async def test_one_that_will_not_end_is_killed_with_its_children(playing, tmp_path, monkeypatch):
-    monkeypatch.setattr(stdio, "EXIT_SECONDS", 0.05)
-    async with playing("trap '' TERM; sleep 600 & echo $$ $! > new; mv new pids; wait"):
+async def test_one_that_will_not_end_is_killed_with_its_children(playing, tmp_path, timings):
+    timings.server_exit_wait = 0.05
+    async with playing("trap '' TERM; sleep 600 & echo $$ $! > new; mv new pids; wait", timings):
         await until((tmp_path / "pids").exists)
         family = [psutil.Process(int(pid)) for pid in (tmp_path / "pids").read_text().split()]
     await until(lambda: not any(map(is_alive, family)))

@@ -23,6 +23,7 @@ from countersign.db.liveness import Connection
 from countersign.db.replicas import is_any_replica_alive
 from countersign.settings.environment import Settings
 from countersign.settings.errors import UsageError
+from countersign.timings import Timings
 
 LOOK_SECONDS = 0.2  # a replica shows in Postgres well before it opens its socket
 
@@ -76,7 +77,10 @@ class Listening:
         """Return once a replica appears. What is not the rehearsal's gets no ack, so Slack sends an event again."""
         app = create_app(self._api, self._workspace, None)
         listen_for_rehearsal(app, self._api)
-        async with asyncio.timeout(TIMEOUT_SECONDS) as greeting, open_socket(app, self._api, token) as socket:
+        async with (
+            asyncio.timeout(TIMEOUT_SECONDS) as greeting,
+            open_socket(app, self._api, token, Timings()) as socket,
+        ):
             socket.message_listeners.append(self._on_frame)
             while not self._has_company.is_set() and not await self._is_replica_running():
                 if self._settled.is_set():

@@ -17,7 +17,6 @@ from countersign.records.seal.chain import EVENT_COLUMNS, START, SealedEvent, co
 from countersign.records.seal.checkpoint import Checkpoint, checkpoints_in, public_half
 from countersign.text.i18n import say
 
-LOOK_EVERY = 2  # seconds
 BATCH = 1000
 BATCHES_A_LOOK = 50  # an upgrade's backlog must not outlast a tick
 SIGN_EVERY = timedelta(hours=1)

@@ -47,7 +47,7 @@ class LoginStore:
         """
         name, deadline = f"login {server}", time.monotonic() + LOCK_SECONDS
         async with self._connected() as connection:
-            await end_when_idle(connection, LOCK_SECONDS)
+            await end_when_idle(connection, LOCK_SECONDS, self._database.timings)
             while not await self._take(name):
                 if time.monotonic() >= deadline:
                     raise NoToken("Another replica began to renew its login, and has not finished.")
@@ -115,7 +115,7 @@ class LoginStore:
 
     async def _rows(self, query: LiteralString, *values: object) -> list[DictRow]:
         async with self._connected() as connection:
-            with severed_if_silent(connection):
+            with severed_if_silent(connection, self._database.timings):
                 cursor = await connection.execute(query, values)
             return await cursor.fetchall() if cursor.rownumber is not None else []
 

@@ -1,0 +1,58 @@
+"""The intervals and time limits of a replica that tests and benchmarks need to change."""
+
+from dataclasses import dataclass
+
+
+@dataclass(slots=True)
+class Timings:
+    """Every value is in seconds. A replica is given one set in its `Setup`, and shares it with all its parts.
+
+    These are not settings: the product always runs with the defaults. A wait that nothing changes stays a constant
+    in the module that uses it.
+    """
+
+    # Postgres and the job queue
+    database_silence: float = 10  # after this, a replica gives up on Postgres, and Postgres on a replica
+    lock_poll_every: float = 0.03  # while another replica holds the lock
+    worker_heartbeat_every: float = 2
+    worker_stalled_after: float = 8  # without a heartbeat; its jobs then go back to the queue
+    longest_job_backoff: float = 15
+
+    # Tool servers
+    server_start_wait: float = 15  # for the first attempts to connect
+    server_restart_wait: float = 10  # how long a call waits for a server that has just died
+    server_handshake_timeout: float = 60  # generous, since `npx` and `uvx` install the server first
+    server_exit_wait: float = 2  # after its input is closed, and again after SIGTERM
+    longest_server_backoff: float = 8  # must be less than `server_restart_wait`
+    server_hung_after: float = 10  # an idle server that leaves a ping unanswered for this long has hung
+    idle_ping_every: float = 60
+    busy_ping_every: float = 1  # only a ping reveals that an HTTP server died during a call
+    ping_wait: float = 1  # after this, the server is asked for its tools as well
+    skip_ping_within: float = 0.1  # a call needs no ping first if the server answered this recently
+    list_tools_every: float = 600  # many servers never announce a change of their tools
+    outage_check_every: float = 5
+
+    # Calls and turns
+    edit_lookup_timeout: float = 2.3  # Slack gives a form three seconds to be answered
+    fresh_claim: float = 0.25  # a call that is sent later than this after its claim first checks for a Stop
+    slow_turn_after: float = 0.7  # the turn then shows the working indicator, with its Stop button
+    slow_turn_check_every: float = 0.25
+    # Shared by all of a replica's indicators. Slack allows about 50 updates a minute, and the cards need them more.
+    indicator_update_every: float = 4
+    mention_lookup_timeout: float = 3
+    slow_model_after: float = 60  # `/readyz` then counts the model's call as slow
+
+    # Slack and PagerDuty
+    slack_timeout: float = 10
+    slack_ping_every: float = 3  # in Socket Mode
+    on_call_wait: float = 1  # for one reading of a schedule; a slower one goes on in the background
+    on_call_timeout: float = 5  # for one request to PagerDuty
+
+    # The gateway's MCP endpoint
+    short_hold: float = 2  # OpenAI Agents asks for no progress, and gives up after 5 s
+    surely_heard_within: float = 4  # a caller that is answered later may have given up
+    progress_every: float = 10
+
+    # Background work
+    seal_every: float = 2
+    sweep_stale_after: float = 10  # the health check then fails
