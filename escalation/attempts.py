@@ -6,11 +6,12 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from hashlib import sha256
-from typing import Any, Self
+from typing import Self
 
 from countersign.db.job import TryLater
 from countersign.ledger import outbox, sent_messages
 from countersign.ledger.action import Action
+from countersign.ledger.events.escalation import NotificationEvent, NotificationFailed, NotificationSkipped
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS
 from countersign.ledger.sent_messages import Batch, Post
@@ -59,36 +60,39 @@ class Attempts:
         return (await self.ledger.get(self.action.id)).state == "pending"
 
     async def attempt(
-        self, key: str, send: Callable[[], Awaitable[None]], event: str, route: str = "", **detail: str | int
+        self, key: str, send: Callable[[], Awaitable[None]], sent: NotificationEvent, route: str = ""
     ) -> None:
-        """Send, and record `event` or why not. The try is noted first, since its answer may never come."""
+        """Send the message, and record `sent` or why it was not. The try is stored first, in case no answer comes."""
         now = self.ledger.clock.now()
         post = self.batch.posts.setdefault(key, Post(key, route, now))
         post.tries += 1
         await self.batch.save([post.key])
         try:
             await send()
-            post.ts = now.isoformat()
+            post.ts, event = now.isoformat(), sent
         except TryLater as delay:
             self.batch.delays.append(delay)
             if now - post.tried_at >= FAILING_TOO_LONG:
                 await self._report_outage(post, delay)
             return
         except NotSetUp as fix:
-            event, post.error = "notification_skipped", str(fix)
+            post.error = str(fix)
+            event = NotificationSkipped(**sent.detail(), error=post.error)
         except Undeliverable as refusal:
-            event, post.error = "notification_failed", str(refusal)
+            post.error = str(refusal)
+            event = NotificationFailed(**sent.detail(), error=post.error)
             await self._report_refusal(refusal)
-        await self._settle(post, event, detail)
+        await self._settle(post, event)
 
-    async def skip(self, key: str, fix: NotSetUp, **detail: str | int) -> None:
+    async def skip(self, key: str, fix: NotSetUp, gate: str, level: int, user: str = "") -> None:
+        """Record, once, that a message was not sent because its channel is not set up."""
         if not self.batch.is_settled(key):
             self.batch.posts[key] = post = Post(key, "", self.ledger.clock.now(), error=str(fix))
-            await self._settle(post, "notification_skipped", detail)
+            skipped = NotificationSkipped(channel=self.channel, gate=gate, level=level, user=user, error=post.error)
+            await self._settle(post, skipped)
 
-    async def _settle(self, post: Post, event: str, detail: dict[str, str | int]) -> None:
-        facts: dict[str, Any] = {"channel": self.channel, **detail} | ({"error": post.error} if post.error else {})
-        await self.ledger.change(self.action.id, lambda change: change.record(event, **facts))
+    async def _settle(self, post: Post, event: NotificationEvent) -> None:
+        await self.ledger.change(self.action.id, lambda change: change.record(event))
         await self.batch.save([post.key])
 
     async def _report_refusal(self, refusal: Undeliverable) -> None:

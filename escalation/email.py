@@ -13,6 +13,7 @@ import aiosmtplib
 from countersign.db.job import TryLater
 from countersign.db.locks import Locks
 from countersign.ledger.action import Action, Notice, ref_of
+from countersign.ledger.events.escalation import Emailed
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Person
 from countersign.ledger.rules.escalate import why_escalated
@@ -111,8 +112,8 @@ class Mailer:
         message["Message-ID"] = f"<{unique_name(action)}.{key}@{server.sender.partition('@')[2]}>"
         message["Auto-Submitted"] = "auto-generated"
         if await attempts.is_pending():
-            send, who = partial(self._hand_over, server, message, address), {"user": user} if user else {}
-            await attempts.attempt(key, send, "emailed", "", gate=notice.gate, level=notice.level, **who)
+            sent = Emailed(channel="email", gate=notice.gate, level=notice.level, user=user or "")
+            await attempts.attempt(key, partial(self._hand_over, server, message, address), sent)
 
     async def _hand_over(self, server: MailServer, message: MIMEText, address: str) -> None:
         if not is_address(address):

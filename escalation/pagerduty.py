@@ -9,6 +9,7 @@ import aiohttp
 from countersign.db.job import TryLater
 from countersign.db.locks import Locks
 from countersign.ledger.action import Notice, ref_of
+from countersign.ledger.events.escalation import Paged, PageResolved
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.sent_messages import Post
 from countersign.settings.environment import Settings
@@ -79,7 +80,7 @@ class Pager:
             posts, now = attempts.batch.posts, self._ledger.clock.now()
             post = posts.setdefault(key, Post(key, route, now, digest=f"-{index}" if posts else ""))
             send = partial(self._enqueue, route, event | {"dedup_key": unique_name(action) + post.digest})
-            await attempts.attempt(key, send, "paged", route, gate=notice.gate, level=notice.level)
+            await attempts.attempt(key, send, Paged(channel="pagerduty", gate=notice.gate, level=notice.level), route)
 
     async def _resolve(self, attempts: Attempts) -> None:
         """Each alert is resolved after its latest trigger: an earlier release sent them all under one key."""
@@ -92,7 +93,8 @@ class Pager:
             if not attempts.batch.is_settled(key):
                 event = {"event_action": "resolve", "dedup_key": unique_name(attempts.action) + suffix}
                 send = partial(self._enqueue, route, event)
-                await attempts.attempt(key, send, "page_resolved", route, gate=notice.gate, level=notice.level)
+                resolved = PageResolved(channel="pagerduty", gate=notice.gate, level=notice.level)
+                await attempts.attempt(key, send, resolved, route)
 
     async def _enqueue(self, route: str, event: dict[str, Any]) -> None:
         body = event | {"routing_key": routing_key(route, self._settings)}

@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 
 from countersign.conversations.trace import TraceEntry
 from countersign.ledger.action import Action
-from countersign.ledger.change import SYSTEM, Event
+from countersign.ledger.events.base import SYSTEM
+from countersign.ledger.events.stored import StoredEvent
 from countersign.ledger.evidence import KEYS_THAT_NAME_PEOPLE
 from countersign.ledger.people import is_person
 from countersign.text.i18n import say
@@ -23,7 +24,7 @@ _FOR_AUDITORS = ("server", "definition")
 _BUILT_IN_ROLES = ("admin", "member", "owner")
 
 
-def as_step(event: Event) -> TraceEntry:
+def as_step(event: StoredEvent) -> TraceEntry:
     """With its content, which a trace never has."""
     who = {} if event.actor == SYSTEM else {"by": event.actor, "role": event.role}
     return TraceEntry(event.at, event.kind, who | event.detail | event.said)

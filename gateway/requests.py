@@ -22,6 +22,7 @@ from countersign.db.locks import Locks
 from countersign.ledger import answers, store
 from countersign.ledger.action import NOT_SENT, OPEN, Action, State, parse_ref
 from countersign.ledger.change import Change
+from countersign.ledger.events.approval import Withdrawn
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import execute
 from countersign.policy.arguments import unfit_values, with_defaults
@@ -152,7 +153,7 @@ class Requests:
     async def withdraw(self, action: Action) -> Action:
         def withdraw(change: Change) -> None:
             if change.action.state in NOT_SENT:
-                change.move("withdrawn", action.requester, "requester", by_its_caller=True)
+                change.move(Withdrawn(actor=action.requester, role="requester", by_its_caller=True))
             elif change.action.state != "withdrawn":
                 raise TurnedAway(
                     "not_open", f"{action.ref} is {change.action.state}, so it is too late to withdraw it."

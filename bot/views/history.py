@@ -4,7 +4,8 @@ from bot.views import status
 from bot.views.blocks import Block, context, section
 from bot.views.mrkdwn import escape, mention, moment
 from countersign.ledger.action import A_CLIENT
-from countersign.ledger.change import SYSTEM, Event
+from countersign.ledger.events.base import SYSTEM
+from countersign.ledger.events.stored import StoredEvent
 from countersign.text.i18n import say
 from countersign.text.titles import title_of, titles_of
 
@@ -12,14 +13,14 @@ MOST_EVENTS = 40
 LINES_A_BLOCK = 10
 
 
-def timeline(events: list[Event]) -> list[Block]:
+def timeline(events: list[StoredEvent]) -> list[Block]:
     lines = [f"{moment(event.at)}  {text}" for event in events if (text := _told(event))]
     left_out = [context(say("Earlier steps left out: {count}", count=len(lines) - MOST_EVENTS))]
     blocks, lines = left_out if len(lines) > MOST_EVENTS else [], lines[-MOST_EVENTS:]
     return blocks + [section("\n".join(lines[at : at + LINES_A_BLOCK])) for at in range(0, len(lines), LINES_A_BLOCK)]
 
 
-def _told(event: Event) -> str:
+def _told(event: StoredEvent) -> str:
     who = status.acting(event.actor, event.detail.get("on_behalf_of", ""))
     gate, target = (escape(title_of(str(event.detail.get(name, "")))) for name in ("gate", "target"))
     match event.kind:

@@ -12,8 +12,8 @@ from bot.views.working import working_sign
 from countersign.calls.activity import Activity, CallInFlight
 from countersign.calls.autonomy import Promotion
 from countersign.ledger.action import Action, Approval, Assessment, Notice, Outcome, Presentation, Request
-from countersign.ledger.change import Event
 from countersign.ledger.definitions import Definition
+from countersign.ledger.events.stored import StoredEvent
 from countersign.ledger.inbox import Page
 from countersign.ledger.remark import Remark
 from countersign.ledger.review import Review
@@ -126,7 +126,9 @@ def sample_messages(user: str) -> dict[str, list[Block]]:
         "escalation's context": notices.context_messages([("Made up", "one\ntwo")])[0][1],
         "question": remarks.question_message(asked, asked.approval.remarks[0])[1],
         "reply to a held message": held.held_reply("", [waiting])[1],
-        "history": history.timeline([Event(now, "proposed", "pending", user, "", "", {})]),
+        "history": history.timeline(
+            [StoredEvent(now, "proposed", "pending", user, "", "", {"outcome": "review", "gates": []})]
+        ),
         "sign of work": working_sign(0, activity, 0, is_private=True)[1],
         "promotion card": autonomy.promotion_card(promotion, Autonomy())[1],
         "new tool's card": definition_card(definition)[1],

@@ -12,7 +12,16 @@ from countersign.db.database import Session
 from countersign.db.job import job
 from countersign.ledger import outbox
 from countersign.ledger.action import Action
-from countersign.ledger.change import SYSTEM, Refused
+from countersign.ledger.change import Refused
+from countersign.ledger.events.base import SYSTEM
+from countersign.ledger.events.system import (
+    ModeReset,
+    Promoted,
+    PromotionDeclined,
+    PromotionLapsed,
+    PromotionProposed,
+    RolledBack,
+)
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS
 from countersign.ledger.people import Actor
@@ -147,16 +156,15 @@ class AutonomyTracker:
                    WHERE tool = %(tool)s""",
                 {"tool": tool, "mode": promotion.higher if grant else promotion.mode, "now": self._ledger.clock.now()},
             )
-            kind = "promoted" if grant else "promotion_declined"
-            await self._ledger.record(
-                session, kind, actor.id, "admin", tool=tool, was=promotion.mode, to=promotion.higher
-            )
+            kind = Promoted if grant else PromotionDeclined
+            event = kind(actor=actor.id, role="admin", tool=tool, was=promotion.mode, to=promotion.higher)
+            await self._ledger.record(session, event)
 
     async def _make(
         self, session: Session, tool: str, autonomy: Autonomy, record: TrackRecord, move: ModeChange | None
     ) -> None:
         if await self._close_promotion(session, tool, "lapsed", SYSTEM):
-            await self._ledger.record(session, "promotion_lapsed", tool=tool)
+            await self._ledger.record(session, PromotionLapsed(tool=tool))
         if move is None:
             return
         detail: dict[str, Any] = {
@@ -174,7 +182,7 @@ class AutonomyTracker:
                 detail | {"evidence": Json(evidence)},
             )
             await session.enqueue(job("propose", row["id"]))
-            await self._ledger.record(session, "promotion_proposed", **detail)
+            await self._ledger.record(session, PromotionProposed(**detail))
             return
         now = self._ledger.clock.now()
         await session.rows(
@@ -190,8 +198,8 @@ class AutonomyTracker:
                 "forgets": move.forgets_history,
             },
         )
-        kind = "mode_reset" if move.forgets_history else "rolled_back"
-        await self._ledger.record(session, kind, reason=move.reason, **detail)
+        kind = ModeReset if move.forgets_history else RolledBack
+        await self._ledger.record(session, kind(reason=move.reason, **detail))
         if move.to != record.mode:
             await outbox.tell(session, ADMINS, f"mode:{tool}:{now.isoformat()}", _announcement(tool, record, move))
 

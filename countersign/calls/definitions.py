@@ -7,8 +7,9 @@ from contextlib import suppress
 
 from countersign.ledger import definitions
 from countersign.ledger.action import Action
-from countersign.ledger.change import SYSTEM, Refused
+from countersign.ledger.change import Refused
 from countersign.ledger.definitions import Definition
+from countersign.ledger.events.base import SYSTEM
 from countersign.ledger.ledger import Ledger
 from countersign.policy.tool_spec import ToolSpec
 from countersign.tools.servers import ToolServers

@@ -12,7 +12,10 @@ from countersign.db.database import Database, Parameters, Session
 from countersign.db.job import job
 from countersign.ledger import outbox
 from countersign.ledger.action import Action
-from countersign.ledger.change import SYSTEM, Refused
+from countersign.ledger.change import Refused
+from countersign.ledger.events.base import SYSTEM
+from countersign.ledger.events.system import ToolAccepted, ToolAdded, ToolChanged, ToolHeld
+from countersign.ledger.events.writer import write_under_last_policy
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS
 from countersign.ledger.rules.redefine import differences
@@ -122,7 +125,7 @@ async def put_on_hold(ledger: Ledger, spec: ToolSpec) -> None:
                WHERE id = %(id)s""",
             {"id": offered.id, "tool": spec.name, "before": Json(before) if before else None},
         )
-        await ledger.record(session, "tool_held", **_named(offered) | {"tool": spec.name})
+        await ledger.record(session, ToolHeld(tool=spec.name, server=offered.server, definition=offered.digest))
         await session.enqueue(job("define", offered.id))
         # Its card may be an old one, and an updated card notifies nobody.
         news = say("{tool} is now on hold, since a glob in the policy would let it run with no card.", tool=spec.name)
@@ -146,16 +149,13 @@ async def accept(database: Database, which: int, by: str, role: str, now: dateti
         await session.write(
             """WITH accepted AS (
                    UPDATE definitions SET accepted_by = %(by)s, accepted_at = %(now)s, is_unreviewed = %(by_itself)s
-                   WHERE id = %(id)s),
-               audited AS (
-                   INSERT INTO events (at, kind, actor, role, policy, detail)
-                   SELECT %(now)s, 'tool_accepted', %(by)s, %(role)s, policy, %(detail)s FROM events
-                   WHERE action IS NULL AND kind = 'policy_adopted' ORDER BY id DESC LIMIT 1)
+                   WHERE id = %(id)s)
                SELECT enqueue(%(jobs)s)""",
-            {"id": which, "by": by, "role": role, "now": now, "detail": Json(_named(held))}
-            | {"by_itself": by == SYSTEM},
+            {"id": which, "by": by, "now": now, "by_itself": by == SYSTEM},
             [job("define", which)],
         )
+        accepted = ToolAccepted(actor=by, role=role, tool=held.tool, server=held.server, definition=held.digest)
+        await write_under_last_policy(session, accepted, now)
 
 
 async def by_id(session: Session, which: int) -> Definition:
@@ -194,8 +194,9 @@ async def _announce(ledger: Ledger, session: Session, server: str, specs: Sequen
     known, digests = await _select(session, "WHERE server = %(server)s", {"server": server}), {s.digest for s in specs}
     news = [each for each in known if each.digest in digests]
     for each in news:
-        kind = "tool_changed" if each.before else "tool_added"
-        await ledger.record(session, kind, **_named(each), held=not each.accepted_at, difference=each.difference)
+        kind, is_held = ToolChanged if each.before else ToolAdded, not each.accepted_at
+        event = kind(tool=each.tool, server=server, definition=each.digest, held=is_held, difference=each.difference)
+        await ledger.record(session, event)
     names = {spec.own_name for spec in specs}
     cards = [each for each in known if not each.accepted_at and each.own_name in names]
     await session.enqueue(*(job("define", each.id) for each in cards))
@@ -216,7 +217,3 @@ async def _select(session: Session, where: LiteralString, parameters: Parameters
         parameters,
     )
     return [Definition(**row) for row in rows]
-
-
-def _named(each: Definition) -> dict[str, Any]:
-    return {"tool": each.tool, "server": each.server, "definition": each.digest}

@@ -7,6 +7,7 @@ from countersign.db.job import job
 from countersign.ledger import store
 from countersign.ledger.action import Action
 from countersign.ledger.change import Refused
+from countersign.ledger.events.system import CameBack, WentAway
 from countersign.ledger.ledger import Ledger, no_such_request
 from countersign.ledger.people import Actor, Person
 from countersign.text.i18n import say
@@ -50,7 +51,7 @@ async def go_away(ledger: Ledger, actor: Actor, delegate: Person, until: datetim
                ON CONFLICT (absent) DO UPDATE SET delegate = excluded.delegate, until = excluded.until""",
             {"absent": actor.id, "delegate": delegate.id, "until": until},
         )
-        await ledger.record(session, "away", actor.id, delegate=delegate.id, until=until.isoformat())
+        await ledger.record(session, WentAway(actor=actor.id, delegate=delegate.id, until=until.isoformat()))
     await refresh(ledger)
     await ledger.database.enqueue(job("home", actor.id, 0), job("home", delegate.id, 0))
 
@@ -63,7 +64,7 @@ async def come_back(ledger: Ledger, actor: Actor) -> bool:
             {"absent": actor.id, "now": ledger.clock.now()},
         )
         for row in ended:
-            await ledger.record(session, "back", actor.id, delegate=row["delegate"])
+            await ledger.record(session, CameBack(actor=actor.id, delegate=row["delegate"]))
     await refresh(ledger)
     for row in ended:
         await ledger.database.enqueue(job("home", actor.id, 0), job("home", row["delegate"], 0))

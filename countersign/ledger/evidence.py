@@ -14,26 +14,33 @@ from pydantic_core import to_jsonable_python
 
 from countersign.db.database import storable
 from countersign.ledger.action import HIDDEN, Action, conceal
-from countersign.ledger.change import EVIDENCE, IS_SHAREABLE, QUOTES_A_TOOL, SYSTEM, Change, Event
+from countersign.ledger.change import Change
+from countersign.ledger.events.approval import Answered, Edited, Proposed, Rejected, Voted
+from countersign.ledger.events.base import SYSTEM, Event
+from countersign.ledger.events.bypass import GlassBroken
+from countersign.ledger.events.execution import Done
+from countersign.ledger.events.stored import IS_SHAREABLE, QUOTES_A_TOOL
+from countersign.ledger.events.writer import NewEvent
 from countersign.ledger.people import Directory
 from countersign.ledger.redact import redact
 from countersign.ledger.review import Review
 
 LONGEST_RESULT = 10_000  # characters
-DECISIONS = ("voted", "edited", "rejected", "answered", "glass_broken")
+DECISIONS = (Voted, Edited, Rejected, Answered, GlassBroken)
 KEYS_THAT_NAME_PEOPLE = ("on_behalf_of", "to", "user", "added", "removed", "votes_kept", "delegate", "holder")
 
 
 def attach_evidence(change: Change, directory: Directory) -> None:
-    if not change.action.is_erased:  # no later purge would come back for it
-        if any(event.kind in ("proposed", *DECISIONS) for event in change.events):
+    """Give each of the change's events its evidence. A purged action gets none, since no purge would come back."""
+    if not change.action.is_erased:
+        if any(isinstance(new.event, (Proposed, *DECISIONS)) for new in change.events):
             redact(change.action)
-        change.events = [_with_evidence(change, event, directory) for event in change.events]
+        change.events = [_with_evidence(change, new, directory) for new in change.events]
 
 
-def names_in(actor: str, detail: Mapping[str, Any], directory: Directory) -> dict[str, Any]:
-    """The evidence of who an event's people are, as the directory last named them."""
-    known = filter(None, map(directory.recall, _users_in(actor, detail)))
+def names_in(event: Event, directory: Directory) -> dict[str, Any]:
+    """Return the names and emails of an event's people, as the directory last gave them."""
+    known = filter(None, map(directory.recall, _users_in(event.actor, event.detail())))
     people = {person.id: {"name": storable(person.name), "email": storable(person.email)} for person in known}
     return {"people": people} if people else {}
 
@@ -47,18 +54,19 @@ def secret_spellings(action: Action) -> list[object]:
     return list(_spellings([action.arguments.get(name) for name in action.assessment.shown.secret]))
 
 
-def _with_evidence(change: Change, event: Event, directory: Directory) -> Event:
-    action, evidence = change.action, names_in(event.actor, event.detail, directory)
-    if event.kind == "proposed":
+def _with_evidence(change: Change, new: NewEvent, directory: Directory) -> NewEvent:
+    action, event = change.action, new.event
+    evidence = names_in(event, directory)
+    if isinstance(event, Proposed):
         evidence["request"] = recordable(action, {"title": action.assessment.shown.title, **_words(action)})
-    elif event.kind in DECISIONS:
+    elif isinstance(event, DECISIONS):
         evidence["card"] = _card(change.as_shown or action)
-    elif event.kind == "done" and event.actor == SYSTEM:
+    elif isinstance(event, Done) and event.actor == SYSTEM:
         evidence["result"] = _result(action)
-    if event.content and "text" in event.content:
-        event = replace(event, content=event.content | {"text": action.redaction.conceal(event.content["text"])})
+    if (text := getattr(event, "text", None)) is not None:
+        event = event.model_copy(update={"text": action.redaction.conceal(text)})
         evidence |= {IS_SHAREABLE: True} if event.kind in QUOTES_A_TOOL else {}
-    return replace(event, content=(event.content or {}) | {EVIDENCE: evidence}) if evidence else event
+    return replace(new, event=event, evidence=evidence)
 
 
 def _users_in(actor: str, detail: Mapping[str, Any]) -> Iterator[str]:

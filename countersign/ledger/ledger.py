@@ -3,9 +3,6 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
-
-from psycopg.types.json import Json
 
 from countersign.db.clock import Clock
 from countersign.db.database import Database, Session
@@ -13,7 +10,10 @@ from countersign.db.job import TryLater, job
 from countersign.ledger import grants, store, totals
 from countersign.ledger.action import A_CLIENT, NOT_SENT, Action
 from countersign.ledger.bypass import Grant, GrantEnding
-from countersign.ledger.change import EVIDENCE, SYSTEM, Change, Refused
+from countersign.ledger.change import Change, Refused
+from countersign.ledger.events.escalation import Escalated
+from countersign.ledger.events.system import PolicyAdopted, SystemEvent
+from countersign.ledger.events.writer import LAST_ADOPTED, NO_ACTION, NewEvent, as_parameter, insert_events, write_event
 from countersign.ledger.evidence import attach_evidence, names_in
 from countersign.ledger.people import Actor, Directory, Person, Roster, identify, resolve_roles
 from countersign.ledger.review import Review
@@ -29,6 +29,10 @@ from countersign.text.titles import set_titles
 Transition = Callable[[Change], None]
 
 UPDATE_DELAY = 0.5
+
+_ADOPT = f"""
+    WITH kept AS (INSERT INTO policies VALUES (%(digest)s, %(source)s, %(now)s) ON CONFLICT DO NOTHING)
+    {insert_events(f"{NO_ACTION} WHERE %(digest)s IS DISTINCT FROM ({LAST_ADOPTED})")}"""
 
 
 class Ledger:
@@ -53,14 +57,10 @@ class Ledger:
     async def adopt(self, policy: Policy) -> None:
         """Keep this version, since actions will name it, and put it in force."""
         await totals.prepare(self.database, policy, self.clock.now())
+        adopted = NewEvent(PolicyAdopted(), self.clock.now(), policy.digest)
         await self.database.rows(
-            """WITH kept AS (INSERT INTO policies VALUES (%(digest)s, %(source)s, %(now)s) ON CONFLICT DO NOTHING)
-               INSERT INTO events (at, kind, actor, role, policy, detail)
-               SELECT %(now)s, 'policy_adopted', 'system', '', %(digest)s, '{}'
-               WHERE %(digest)s IS DISTINCT FROM (
-                   SELECT policy FROM events WHERE action IS NULL AND kind = 'policy_adopted' ORDER BY id DESC LIMIT 1
-               )""",
-            {"digest": policy.digest, "source": policy.source, "now": self.clock.now()},
+            _ADOPT,
+            {"digest": policy.digest, "source": policy.source, "now": adopted.at, "events": as_parameter([adopted])},
         )
         self.policy = policy
         set_language(policy.language)
@@ -69,16 +69,10 @@ class Ledger:
     async def has_known(self, policy: Policy) -> bool:
         return bool(await self.database.rows("SELECT 1 FROM policies WHERE digest = %(it)s", {"it": policy.digest}))
 
-    async def record(self, session: Session, kind: str, actor: str = SYSTEM, role: str = "", **detail: Any) -> None:
-        """An audit event that is about no one action. Write it in the transaction of what it records."""
-        names = names_in(actor, detail, self.directory)
-        await session.rows(
-            """INSERT INTO events (at, kind, actor, role, policy, detail, content)
-               VALUES (%(now)s, %(kind)s, %(actor)s, %(role)s, %(policy)s, %(detail)s, %(content)s)""",
-            {"now": self.clock.now(), "kind": kind, "actor": actor, "role": role}
-            | {"policy": self.policy.digest, "detail": Json(detail)}
-            | {"content": Json({EVIDENCE: names}) if names else None},
-        )
+    async def record(self, session: Session, event: SystemEvent) -> None:
+        """Write an audit event that is about no single action. Call it in the transaction of what it records."""
+        names = names_in(event, self.directory)
+        await write_event(session, NewEvent(event, self.clock.now(), self.policy.digest, evidence=names))
 
     async def identify(self, user: str) -> Actor:
         if user.startswith(A_CLIENT):
@@ -132,7 +126,7 @@ class Ledger:
         # "Approved" already tells people that we are about to run it.
         if (change.events or unheard) and is_on_show and (action.state != "running" or action.is_run_by_caller):
             # An update can wait a moment. A quick tool's "approved" and "done" then cost one call to Slack, not two.
-            may_wait = action.version and not any(event.kind == "escalated" for event in change.events)
+            may_wait = action.version and not any(isinstance(new.event, Escalated) for new in change.events)
             change.jobs.append(job("show", action.id, delay=UPDATE_DELAY if may_wait else 0))
         attach_evidence(change, self.directory)
         return await store.save(session, change)

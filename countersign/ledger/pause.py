@@ -3,6 +3,7 @@
 from countersign.db.database import Session
 from countersign.ledger import outbox, screens, store
 from countersign.ledger.change import Refused
+from countersign.ledger.events.system import AgentPaused, AgentResumed
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS, origin_of
 from countersign.ledger.people import Actor
@@ -26,7 +27,8 @@ async def set_paused(ledger: Ledger, actor: Actor, paused: bool) -> bool:
         if await is_paused(session) == paused:
             return False
         await session.rows("INSERT INTO pause DEFAULT VALUES" if paused else "DELETE FROM pause")
-        await ledger.record(session, "paused" if paused else "resumed", actor.id, "admin")
+        kind = AgentPaused if paused else AgentResumed
+        await ledger.record(session, kind(actor=actor.id, role="admin"))
         if not paused:
             found = await store.read(session, "WHERE state = 'approved' ORDER BY id")
             # The job of one that cannot be read keeps trying, and so runs it once it is mended.

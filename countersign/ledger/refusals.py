@@ -6,10 +6,11 @@ from datetime import timedelta
 
 import psycopg
 import structlog
-from psycopg.types.json import Json
 
 from countersign.ledger import store
-from countersign.ledger.change import EVIDENCE, Refused
+from countersign.ledger.change import Refused
+from countersign.ledger.events.approval import AttemptRefused
+from countersign.ledger.events.writer import NewEvent, as_parameter, insert_events
 from countersign.ledger.evidence import names_in, recordable
 from countersign.ledger.ledger import Ledger
 
@@ -19,28 +20,23 @@ MOST_ON_A_REQUEST = 10  # of one person
 MOST_IN_AN_HOUR = 60
 LONGEST_REASON = 500
 
-# The row lock puts it wholly before or after a change, so that its state is true of its place in the record.
-# Two at once would take the same `attempt`, which a unique index allows only one of them.
-_RECORD = """
-    WITH earlier AS (
-        SELECT count(*) AS attempts, bool_or(
-                   detail ->> 'tried' = %(tried)s AND coalesce(content ->> 'text', %(text)s) = %(text)s) AS is_repeat
-        FROM events WHERE kind = 'refused' AND action = %(id)s AND actor = %(user)s
-    ), lately AS (
-        SELECT count(*) AS recent FROM events WHERE kind = 'refused' AND actor = %(user)s AND at > %(hour_ago)s
-    ), request AS (SELECT id, version, state FROM actions WHERE id = %(id)s FOR SHARE)
-    INSERT INTO events (action, version, at, kind, state, actor, role, policy, detail, content)
-    SELECT id, version, %(now)s, 'refused', state, %(user)s, '', %(policy)s,
-           json_strip_nulls(json_build_object('tried', %(tried)s::text, 'attempt', attempts + 1,
-               'at_limit', nullif(attempts + 1 = %(most)s OR recent + 1 = %(most_lately)s, false))),
-           %(content)s
-    FROM request, earlier, lately WHERE is_repeat IS NOT TRUE AND attempts < %(most)s AND recent < %(most_lately)s
-    ON CONFLICT DO NOTHING"""
+_EARLIER = """
+    SELECT count(*) AS attempts,
+           bool_or(detail ->> 'tried' = %(tried)s AND coalesce(content ->> 'text', %(text)s) = %(text)s) AS is_repeat,
+           (SELECT count(*) FROM events WHERE kind = 'refused' AND actor = %(user)s AND at > %(hour_ago)s) AS recent
+    FROM events WHERE kind = 'refused' AND action = %(id)s AND actor = %(user)s"""
+# The row lock puts the event wholly before or after a change of the action, so the state that it records is true.
+# Two refusals at once have the same `attempt`, and a unique index lets only one of them in.
+_REQUEST = "SELECT id, version, state FROM actions WHERE id = %(id)s FOR SHARE"
+_INSERT = insert_events(_REQUEST) + " ON CONFLICT DO NOTHING"
 
 
 @asynccontextmanager
 async def recording_refusal(ledger: Ledger, user: str, action_id: int, tried: str) -> AsyncIterator[None]:
-    """`tried` names the button or the command. The person is told why even if the record is out of reach."""
+    """Record a `Refused` that the block raises, and raise it again even if it could not be recorded.
+
+    `tried` names the button or the command.
+    """
     try:
         yield
     except Refused as refusal:
@@ -55,10 +51,14 @@ async def _record(ledger: Ledger, user: str, action_id: int, tried: str, reason:
     if not (action := await store.by_id(ledger.database, action_id)):
         return
     now, text = ledger.clock.now(), recordable(action, action.conceal(reason))[:LONGEST_REASON]
-    content = None if action.is_erased else Json({"text": text, EVIDENCE: names_in(user, {}, ledger.directory)})
-    await ledger.database.rows(
-        _RECORD,
-        {"id": action_id, "user": user, "tried": tried, "text": text, "content": content, "now": now}
-        | {"policy": ledger.policy.digest, "hour_ago": now - timedelta(hours=1)}
-        | {"most": MOST_ON_A_REQUEST, "most_lately": MOST_IN_AN_HOUR},
+    (earlier,) = await ledger.database.rows(
+        _EARLIER, {"id": action_id, "user": user, "tried": tried, "text": text, "hour_ago": now - timedelta(hours=1)}
     )
+    room = min(MOST_ON_A_REQUEST - earlier["attempts"], MOST_IN_AN_HOUR - earlier["recent"])
+    if earlier["is_repeat"] or room <= 0:
+        return
+    kept_text = None if action.is_erased else text
+    event = AttemptRefused(actor=user, tried=tried, attempt=earlier["attempts"] + 1, at_limit=room == 1, text=kept_text)
+    evidence = {} if action.is_erased else names_in(event, ledger.directory)
+    new = NewEvent(event, now, ledger.policy.digest, evidence=evidence)
+    await ledger.database.rows(_INSERT, {"id": action_id, "events": as_parameter([new])})

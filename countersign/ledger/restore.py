@@ -2,10 +2,9 @@
 
 from datetime import UTC, datetime
 
-from psycopg.types.json import Json
-
 from countersign.db.database import Session
-from countersign.ledger.change import SYSTEM
+from countersign.ledger.events.system import AgentPaused, Restored
+from countersign.ledger.events.writer import write_under_last_policy
 
 # Tools use action ids as idempotency keys. A fixed jump would give the same ids after each restore of one backup,
 # so the ids go on from the clock, which runs faster than any installation uses them.
@@ -29,17 +28,7 @@ async def mark_restored(transaction: Session, now: datetime) -> int:
         {"clock": int((now - IDS_COUNT_FROM).total_seconds() * IDS_A_SECOND), "jump": JUMP_IF_AHEAD},
     )
     next_id: int = moved["setval"] + 1
-    await _record(transaction, now, "restored", next_id=next_id)
+    await write_under_last_policy(transaction, Restored(next_id=next_id), now)
     if has_paused:
-        await _record(transaction, now, "paused")
+        await write_under_last_policy(transaction, AgentPaused(), now)
     return next_id
-
-
-async def _record(transaction: Session, now: datetime, kind: str, **detail: int) -> None:
-    """Under the policy that was last in force, since none is loaded."""
-    await transaction.rows(
-        """INSERT INTO events (at, kind, actor, role, policy, detail)
-           SELECT %(now)s, %(kind)s, %(actor)s, '', policy, %(detail)s FROM events
-           ORDER BY kind = 'policy_adopted' DESC, id DESC LIMIT 1""",
-        {"now": now, "kind": kind, "actor": SYSTEM, "detail": Json(detail)},
-    )

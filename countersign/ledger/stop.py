@@ -5,6 +5,8 @@ from countersign.db.job import job
 from countersign.ledger import store
 from countersign.ledger.action import NOT_SENT
 from countersign.ledger.change import Change, Refused
+from countersign.ledger.events.approval import Withdrawn
+from countersign.ledger.events.system import TurnStopped
 from countersign.ledger.ledger import Ledger
 from countersign.text.i18n import say
 
@@ -24,7 +26,7 @@ async def stop_turn(ledger: Ledger, turn: int, user: str) -> bool:
             raise Refused(say("Only the person who asked can stop this."))
         if not found["is_stopped"]:
             await session.rows("UPDATE turns SET is_stopped = true WHERE id = %(id)s", {"id": turn})
-            await ledger.record(session, "turn_stopped", user, "requester", turn=turn)
+            await ledger.record(session, TurnStopped(actor=user, role="requester", turn=turn))
             await session.enqueue(job("advance", found["conversation"]))
     # Apart, since a claim locks its action and then the turn. After a crash here, the job withdraws them.
     for action in await store.of_turn(ledger.database, turn):
@@ -36,7 +38,7 @@ async def stop_turn(ledger: Ledger, turn: int, user: str) -> bool:
 def withdraw_if_unsent(change: Change) -> None:
     """For a call of a turn that has been stopped."""
     if change.action.state in NOT_SENT:
-        change.move("withdrawn", change.action.requester, "requester", stopped=True)
+        change.move(Withdrawn(actor=change.action.requester, role="requester", stopped=True))
 
 
 async def stopped_among(session: Session, turns: list[int]) -> list[int]:

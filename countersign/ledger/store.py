@@ -12,7 +12,9 @@ from pydantic import ValidationError
 from countersign.db.database import Parameters, Session
 from countersign.ledger.action import Action, Request
 from countersign.ledger.bypass import Grant
-from countersign.ledger.change import Change, Event
+from countersign.ledger.change import Change
+from countersign.ledger.events.stored import StoredEvent
+from countersign.ledger.events.writer import as_parameter, insert_events
 from countersign.ledger.redact import redact
 from countersign.ledger.waits import waits_of
 from countersign.policy.ladder import DAY
@@ -42,12 +44,9 @@ _UPDATE = """
         writes = %(writes)s, due_at = %(due_at)s, was_right = %(was_right)s, graded_at = %(graded_at)s,
         record = %(record)s
     WHERE id = %(id)s AND version = %(version)s"""
-_WITH_EVENTS = """
-    RETURNING id, version
-), audited AS (
-    INSERT INTO events (action, version, at, kind, state, actor, role, policy, detail, content)
-    SELECT saved.id, saved.version, event.* FROM saved, json_to_recordset(%(events)s) AS event(
-        at timestamptz, kind text, state text, actor text, role text, policy text, detail json, content json)
+_WITH_EVENTS = f"""
+    RETURNING id, version, state
+), audited AS ({insert_events("SELECT * FROM saved")}
 ), unlisted AS (
     DELETE FROM waits WHERE action = %(id)s AND EXISTS (SELECT FROM saved)
 ), listed AS (
@@ -115,7 +114,7 @@ async def save(session: Session, change: Change) -> bool:
         "result": change.result,
         "in_flight": action.assessment.lookups if action.writes and action.state in ("running", "unknown") else [],
         "waits": Json(waits_of(change)),
-        "events": Json([vars(event) | {"at": event.at.isoformat()} for event in change.events]),
+        "events": as_parameter(change.events),
         **(vars(change.journal) if change.journal else {}),
     }
     query = "WITH saved AS (" + (_UPDATE if action.version else _INSERT) + _WITH_EVENTS
@@ -297,9 +296,9 @@ async def unsettled_behind(session: Session, lookup: str) -> int | None:
     return rows[0]["id"] if rows else None
 
 
-async def events_of(session: Session, action_id: int) -> list[Event]:
+async def events_of(session: Session, action_id: int) -> list[StoredEvent]:
     rows = await session.rows(
         "SELECT at, kind, state, actor, role, policy, detail, content FROM events WHERE action = %(id)s ORDER BY id",
         {"id": action_id},
     )
-    return [Event(**row) for row in rows]
+    return [StoredEvent(**row) for row in rows]

@@ -8,6 +8,7 @@ from hashlib import sha256
 from countersign.db.database import Session
 from countersign.ledger.action import A_CLIENT
 from countersign.ledger.change import Refused
+from countersign.ledger.events.system import TokenIssued, TokenRevoked
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Actor
 from countersign.text.i18n import say
@@ -61,7 +62,7 @@ async def issue(ledger: Ledger, actor: Actor, label: str, days: int) -> tuple[st
                VALUES (%(digest)s, %(holder)s, %(label)s, %(now)s, %(expires_at)s) RETURNING id""",
             {"digest": digest_of(secret), "holder": actor.id, "label": label, "now": now, "expires_at": expires_at},
         )
-        await ledger.record(session, "token_issued", actor.id, token=row["id"], until=expires_at.isoformat())
+        await ledger.record(session, TokenIssued(actor=actor.id, token=row["id"], until=expires_at.isoformat()))
     return secret, Token(row["id"], actor.id, label, expires_at, None)
 
 
@@ -75,7 +76,7 @@ async def revoke(ledger: Ledger, actor: Actor, holder: str, token_id: int | None
             {"holder": holder, "now": ledger.clock.now(), "id": token_id},
         )
         for row in revoked:
-            await ledger.record(session, "token_revoked", actor.id, token=row["id"], holder=holder)
+            await ledger.record(session, TokenRevoked(actor=actor.id, token=row["id"], holder=holder))
     return len(revoked)
 
 
@@ -93,5 +94,5 @@ async def revoke_client(ledger: Ledger, actor: Actor, name: str) -> int:
             {"digest": digest_of(ledger.clients[name].token), "holder": holder, "now": ledger.clock.now()},
         )
         for row in revoked:
-            await ledger.record(session, "token_revoked", actor.id, "admin", token=row["id"], holder=holder)
+            await ledger.record(session, TokenRevoked(actor=actor.id, role="admin", token=row["id"], holder=holder))
     return len(revoked)

@@ -6,7 +6,7 @@ from typing import Any
 
 from countersign.db.database import Database
 from countersign.ledger.action import ref_of
-from countersign.ledger.change import readable_content
+from countersign.ledger.events.stored import readable_content
 from countersign.masking.redaction import redaction_of
 
 # Arguments come from the events, where secrets are already hidden. An edit or a changed pin voids earlier votes.

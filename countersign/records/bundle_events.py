@@ -9,7 +9,8 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from countersign.ledger.change import EVIDENCE, SYSTEM, Event
+from countersign.ledger.events.base import SYSTEM
+from countersign.ledger.events.stored import EVIDENCE, StoredEvent
 from countersign.ledger.evidence import KEYS_THAT_NAME_PEOPLE
 from countersign.records.markup import Html, fields, joined, literal, literals, tag
 from countersign.text.titles import title_of
@@ -68,7 +69,7 @@ class PolicyText:
 @dataclass(frozen=True)
 class Step:
     id: int
-    event: Event
+    event: StoredEvent
     policy: PolicyText  # the one in force at the time
     tool: str = ""  # of a `proposed` event, even if the release stored it
 

@@ -12,7 +12,7 @@ from importlib.resources import files
 from itertools import groupby
 
 from countersign.ledger.action import ref_of
-from countersign.ledger.change import EVIDENCE, Event
+from countersign.ledger.events.stored import EVIDENCE, StoredEvent
 from countersign.records.bundle_events import HISTORY_HEADINGS, PolicyText, Step, history_row
 from countersign.records.bundle_request import request_section
 from countersign.records.markup import Html, joined, tag
@@ -113,7 +113,7 @@ class BundlePage:
     def _step(self, text: str, content: str | None) -> Step:
         sealed = json.loads(text)
         plain = {name: sealed[name] for name in ("kind", "state", "actor", "role", "policy", "detail")}
-        event = Event(at=datetime.fromisoformat(sealed["at"]), content=json.loads(content or "null"), **plain)
+        event = StoredEvent(at=datetime.fromisoformat(sealed["at"]), content=json.loads(content or "null"), **plain)
         policy = self._policies.get(event.policy) or PolicyText(event.policy, "")
         return Step(sealed["id"], event, policy, sealed["tool"] or "")
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from countersign.ledger.action import ref_of
-from countersign.ledger.change import SYSTEM
+from countersign.ledger.events.base import SYSTEM
 from countersign.records.bundle_events import HISTORY_HEADINGS, Step, card_fields, history_row, time_of, words_of
 from countersign.records.markup import Html, fields, joined, literal, literals, tag
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from countersign.ledger.change import SYSTEM
+from countersign.ledger.events.base import SYSTEM
 from countersign.policy.model.gates import ApprovalGate
 
 DECIDED = ("approved", "edited", "rejected")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from countersign.db.database import Session
-from countersign.ledger.change import SYSTEM
+from countersign.ledger.events.base import SYSTEM
 from countersign.ledger.store import READABLE_RECORD
 from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import Mode

@@ -13,7 +13,7 @@ from playwright.async_api import expect
 
 from cli.commands.audit import audit_bundle
 from cli.commands.verify import verify
-from countersign.ledger.change import Event
+from countersign.ledger.events.stored import StoredEvent
 from countersign.records.bundle_events import Step
 from countersign.records.bundle_page import BundlePage
 from countersign.records.bundle_request import standing_approvals
@@ -140,7 +140,7 @@ async def test_the_page_has_no_secret_and_after_a_purge_still_says_who_and_by_wh
 )
 def test_the_page_credits_no_approval_that_was_voided(then, left):
     story = [("voted", {"gate": "a"}), ("grant_used", {"gate": "b"}), ("glass_broken", {"gate": "c"}), then]
-    steps = [Step(n, Event(None, kind, "", MINA, "", "", detail), None) for n, (kind, detail) in enumerate(story)]
+    steps = [Step(n, StoredEvent(None, kind, "", MINA, "", "", detail), None) for n, (kind, detail) in enumerate(story)]
     assert [step.event.kind for step in standing_approvals(steps)] == left
 
 

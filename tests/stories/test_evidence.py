@@ -8,7 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 from countersign.ledger import evidence, refusals
 from countersign.ledger.action import Action, Assessment, Presentation
-from countersign.ledger.change import EVIDENCE, Refused
+from countersign.ledger.change import Refused
+from countersign.ledger.events.stored import EVIDENCE
 from countersign.records.purge import purge
 from tests.cli.test_records import tables_holding
 from tests.harness.scripted_model import call, refund

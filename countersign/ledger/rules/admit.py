@@ -1,8 +1,7 @@
 """What becomes of a new call: its verdict, then the tool's autonomy, then the triggers of its ladders."""
 
-from typing import Any
-
 from countersign.ledger.change import Change
+from countersign.ledger.events.approval import Denied, Proposed, Shadowed
 from countersign.ledger.origin import origin_of
 from countersign.ledger.review import Review
 from countersign.ledger.rules.reviews import new_review, refresh_presentation
@@ -44,15 +43,26 @@ def admit(
     if not action.approval.reviews:
         action.state = "denied" if outcome == "deny" else "shadowed" if outcome == "shadow" else "approved"
 
-    arguments = {"arguments": action.without_secrets(action.arguments)}
-    trust = {"mode": action.autonomy.mode, "routing": action.autonomy.routing} if action.autonomy.mode else {}
-    scored = {"confidence": action.autonomy.confidence.score} if action.autonomy.confidence else {}
-    through = {"client": action.caller.client} if action.caller else {}
-    detail: dict[str, Any] = {"outcome": outcome, "gates": verdict.gates, **trust, **scored, **through}
-    detail |= {"tool": action.tool} | ({"server": server} if server else {})
-    change.record("proposed", action.requester, "requester", arguments, **detail)
-    if action.state in ("denied", "shadowed"):
-        change.move(action.state, text=verdict.message, gates=verdict.gates)
+    confidence = action.autonomy.confidence
+    change.record(
+        Proposed(
+            actor=action.requester,
+            role="requester",
+            outcome=outcome,
+            gates=verdict.gates,
+            mode=action.autonomy.mode,
+            routing=action.autonomy.routing if action.autonomy.mode else None,
+            confidence=confidence.score if confidence else None,
+            client=action.caller.client if action.caller else "",
+            tool=action.tool,
+            server=server,
+            arguments=action.without_secrets(action.arguments),
+        )
+    )
+    if action.state == "denied":
+        change.move(Denied(gates=verdict.gates), text=verdict.message)
+    elif action.state == "shadowed":
+        change.move(Shadowed(gates=verdict.gates), text=verdict.message)
     if action.state == "approved":
         action.delivery.places = list(dict.fromkeys(policy.channel_of(gate) for gate in verdict.advisories))
         if not (origin := origin_of(action)).is_awake:

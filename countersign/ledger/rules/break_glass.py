@@ -7,6 +7,8 @@ from countersign.db.job import job
 from countersign.ledger.action import Action, Notice
 from countersign.ledger.bypass import BrokenGlass, Judgement
 from countersign.ledger.change import Change, Refused
+from countersign.ledger.events.approval import Approved
+from countersign.ledger.events.bypass import GlassBroken, GlassEscalated, GlassJudged, GlassMended, GlassReminded
 from countersign.ledger.people import Actor, Roster, standing_in
 from countersign.ledger.review import Review
 from countersign.ledger.rules.eligibility import authority_to_judge
@@ -46,10 +48,10 @@ def break_glass(change: Change, actor: Actor, revision: int, reason: str) -> Non
             BrokenGlass(gate=review.gate.name, terms=terms, at=change.now, reason=reason)
         )
         role = next(role for role in terms.by if role in actor.roles)
-        change.record("glass_broken", actor.id, role, {"text": reason}, gate=review.gate.name, revision=revision)
+        change.record(GlassBroken(actor=actor.id, role=role, gate=review.gate.name, revision=revision, text=reason))
     action.delivery.notices.append(Notice(kind="glass_broken", reason=reason))
     if all(review.satisfied for review in action.approval.reviews):
-        change.move("approved", revision=revision)
+        change.move(Approved(revision=revision))
 
 
 def mend_glass(change: Change, roles: Collection[str]) -> list[Review]:
@@ -61,7 +63,7 @@ def mend_glass(change: Change, roles: Collection[str]) -> list[Review]:
     mended = [r for r in broken if r.gate.name in condemned or not _terms_today(change.policy, action.tool, r, roles)]
     for review in mended:
         review.is_broken, review.stage = False, None
-        change.record("glass_mended", gate=review.gate.name)
+        change.record(GlassMended(gate=review.gate.name))
     return mended
 
 
@@ -79,8 +81,7 @@ def judge(change: Change, actor: Actor, is_justified: bool) -> None:
         glass.judgement = Judgement(
             is_justified=is_justified, at=change.now, by=actor.id, on_behalf_of=authority.on_behalf_of
         )
-        detail = authority.detail
-        change.record("glass_judged", actor.id, authority.role, gate=glass.gate, justified=is_justified, **detail)
+        change.record(GlassJudged(**authority.used_by(actor.id), gate=glass.gate, justified=is_justified))
     change.jobs.append(job("show", action.id))
     if not is_justified:
         action.delivery.notices.append(Notice(kind="unjustified", reason=actor.id))
@@ -96,7 +97,7 @@ def run_glass_clocks(change: Change, roster: Roster | None) -> list[datetime]:
         if roster is not None:
             _find_judges(change, glass, roster)
     if is_reminded:
-        change.record("glass_reminded")
+        change.record(GlassReminded())
         action.delivery.notices.append(Notice(kind="glass_reminder"))
     return [_next_reminder(glass) for glass in action.unjudged_glass]
 
@@ -114,7 +115,7 @@ def _find_judges(change: Change, glass: BrokenGlass, roster: Roster) -> None:
     others = {user for role in glass.terms.review_by for user in roster.get(role, ())} - {change.action.requester}
     if not glass.is_with_admins and (not others or due_by(glass) <= change.now):
         glass.is_with_admins = True
-        change.record("glass_escalated", gate=glass.gate)
+        change.record(GlassEscalated(gate=glass.gate))
     others.update(standing_in(others, change.delegates, roster).values())
     others.update(admins_in(change, roster) if glass.is_with_admins else ())
     glass.judges = sorted(others - {change.action.requester})

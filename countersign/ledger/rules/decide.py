@@ -1,10 +1,12 @@
 """What people can do to a request. Each function changes it, or raises `Refused` with the reason."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from countersign.ledger.action import NOT_SENT, Action
 from countersign.ledger.change import Change, Refused
+from countersign.ledger.events.approval import Answered, Approved, Rejected, Voted, Withdrawn
+from countersign.ledger.events.escalation import Reassigned
+from countersign.ledger.events.execution import Done, Failed, Graded
 from countersign.ledger.people import Actor, Person, Roster
 from countersign.ledger.review import Review, Vote
 from countersign.ledger.rules.eligibility import (
@@ -81,24 +83,24 @@ def count_approval(change: Change, actor: Actor, held: list[Authority], granting
             grants=authority.review is granting,
         )
         authority.review.votes.append(vote)
-        detail: dict[str, Any] = authority.detail | ({"grants": True} if vote.grants else {})
-        change.record("voted", actor.id, authority.role, revision=action.revision, **detail)
+        by = authority.used_by(actor.id)
+        change.record(Voted(**by, revision=action.revision, gate=authority.gate, grants=vote.grants))
     if held and all(review.satisfied for review in action.approval.reviews):
         if not any(review.grant or review.is_broken for review in action.approval.reviews):
             change.grade(True, actor.id)
-        change.move("approved", actor.id, held[0].role, revision=action.revision)
+        change.move(Approved(actor=actor.id, role=held[0].role, revision=action.revision))
 
 
 def reject(change: Change, decision: Decision, reason: str) -> None:
     authority = authorize(change.action, decision, "reject")[0]
     change.grade(False, decision.actor.id)
-    change.move("rejected", decision.actor.id, authority.role, reason, **authority.detail)
+    change.move(Rejected(**authority.used_by(decision.actor.id), gate=authority.gate), text=reason)
 
 
 def respond(change: Change, decision: Decision, answer: str) -> None:
     authority = authorize(change.action, decision, "respond")[0]
     change.grade(False, decision.actor.id)
-    change.move("answered", decision.actor.id, authority.role, answer, **authority.detail)
+    change.move(Answered(**authority.used_by(decision.actor.id), gate=authority.gate), text=answer)
 
 
 def escalate_now(change: Change, decision: Decision, roster: Roster) -> None:
@@ -127,7 +129,7 @@ def withdraw(change: Change, actor: Actor) -> None:
         raise Refused(say("Only the person who asked can withdraw {ref}.", ref=action.ref))
     if action.state not in NOT_SENT:
         raise Refused(closed_because(action))
-    change.move("withdrawn", actor.id, authority.role)
+    change.move(Withdrawn(actor=actor.id, role=authority.role))
 
 
 def cancel(change: Change, actor: Actor, reason: str) -> None:
@@ -138,7 +140,7 @@ def cancel(change: Change, actor: Actor, reason: str) -> None:
         raise Refused(say("{ref} has been sent to the tool, so it is too late to cancel it.", ref=action.ref))
     if action.state not in NOT_SENT:
         raise Refused(closed_because(action))
-    change.move("withdrawn", actor.id, authority.role, reason, **authority.detail)
+    change.move(Withdrawn(**authority.used_by(actor.id), gate=authority.gate), text=reason)
 
 
 def reassign(change: Change, admin: Actor, person: Person) -> None:
@@ -160,7 +162,7 @@ def reassign(change: Change, admin: Actor, person: Person) -> None:
         raise Refused(say("They can decide {ref} already, or have approved it.", ref=action.ref))
     for review in wanting:
         review.assigned = list(dict.fromkeys([*review.assigned, person.id]))
-        change.record("reassigned", admin.id, "admin", gate=review.gate.name, to=person.id)
+        change.record(Reassigned(actor=admin.id, role="admin", gate=review.gate.name, to=person.id))
 
 
 def say_what_happened(change: Change, actor: Actor, it_ran: bool) -> None:
@@ -169,7 +171,8 @@ def say_what_happened(change: Change, actor: Actor, it_ran: bool) -> None:
         raise Refused(say("It is already settled whether {ref} ran. Nothing changed.", ref=action.ref))
     if (authority := authority_to_confirm(change.policy, action, actor)) is None:
         raise Refused(say("Only an approver of {ref} or an admin can say whether it ran.", ref=action.ref))
-    change.move("done" if it_ran else "failed", actor.id, authority.role, **authority.detail)
+    ending = Done if it_ran else Failed
+    change.move(ending(**authority.used_by(actor.id), gate=authority.gate))
 
 
 def grade(change: Change, actor: Actor, was_right: bool) -> None:
@@ -184,7 +187,7 @@ def grade(change: Change, actor: Actor, was_right: bool) -> None:
             )
         )
     change.grade(was_right, actor.id)
-    change.record("graded", actor.id, authority.role, was_right=was_right, **authority.detail)
+    change.record(Graded(**authority.used_by(actor.id), was_right=was_right, gate=authority.gate))
 
 
 def closed_because(action: Action) -> str:

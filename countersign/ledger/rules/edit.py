@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from countersign.ledger.action import Action, MovedPin, Notice
 from countersign.ledger.change import Change, Refused
+from countersign.ledger.events.approval import Edited
 from countersign.ledger.rules.decide import Decision, authorize, count_approval
 from countersign.ledger.rules.eligibility import authority_in
 from countersign.ledger.rules.reviews import (
@@ -48,8 +49,15 @@ def edit(
     void_votes(change, call)
     refresh_seen(change, call)
     action.assessment.moved_pins = _unseen(change, as_shown, call)
-    content = {"before": action.without_secrets(before), "arguments": action.without_secrets(action.arguments)}
-    change.record("edited", actor.id, editor.role, content, revision=action.revision, **editor.detail)
+    change.record(
+        Edited(
+            **editor.used_by(actor.id),
+            revision=action.revision,
+            gate=editor.gate,
+            before=action.without_secrets(before),
+            arguments=action.without_secrets(action.arguments),
+        )
+    )
 
     # Only a gate that asks people, and that no policy edit has touched since, can take a review's place.
     replacing = {each.gate.digest for each in verdict.deciding if each.matched and each.gate.needs_people}

@@ -1,10 +1,10 @@
 """Who may decide a request, in which role, and in whose name."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from countersign.ledger.action import Action
 from countersign.ledger.bypass import BrokenGlass
+from countersign.ledger.events.base import Attribution
 from countersign.ledger.people import Actor
 from countersign.ledger.review import Review
 from countersign.policy.model.policy import Policy
@@ -19,10 +19,13 @@ class Authority:
     on_behalf_of: str = ""  # the absent person whose authority it is
 
     @property
-    def detail(self) -> dict[str, Any]:
-        """For the audit event."""
-        gate = {"gate": self.review.gate.name} if self.review else {}
-        return gate | ({"on_behalf_of": self.on_behalf_of} if self.on_behalf_of else {})
+    def gate(self) -> str:
+        """The name of the gate at which it is held. Empty for an admin's or a requester's."""
+        return self.review.gate.name if self.review else ""
+
+    def used_by(self, user: str) -> Attribution:
+        """Return the fields of an event that say who acted, and with what authority."""
+        return {"actor": user, "role": self.role, "on_behalf_of": self.on_behalf_of}
 
 
 def authority_in(review: Review, actor: Actor, requester: str, to_approve: bool = False) -> Authority | None:

@@ -5,7 +5,9 @@ from datetime import datetime
 
 from countersign.db.job import job
 from countersign.ledger.bypass import Grant, GrantEnding
-from countersign.ledger.change import SYSTEM, Change, Refused
+from countersign.ledger.change import Change, Refused
+from countersign.ledger.events.base import SYSTEM
+from countersign.ledger.events.bypass import GrantEnded
 from countersign.ledger.people import Actor
 from countersign.ledger.review import Vote
 from countersign.ledger.rules.eligibility import authority_to_cancel
@@ -46,7 +48,7 @@ def end(change: Change, key: str, ending: GrantEnding, by: str = SYSTEM, role: s
     for grant in change.action.approval.grants:
         if grant.key == key and not grant.ending:
             grant.ending, grant.ended_by = ending, "" if by == SYSTEM else by
-            change.record("grant_ended", by, role, gate=grant.gate, grant=key, reason=ending)
+            change.record(GrantEnded(actor=by, role=role, gate=grant.gate, grant=key, reason=ending))
             change.jobs.append(job("show", change.action.id))
 
 

@@ -1,11 +1,13 @@
 """When a request escalates: its clocks, the level that it has reached, and when to look at it again."""
 
 from datetime import timedelta
-from typing import Any
 
 from countersign.db.job import job
 from countersign.ledger.action import WAITS_FOR_PEOPLE, Action, Notice
-from countersign.ledger.change import SYSTEM, Change
+from countersign.ledger.change import Change
+from countersign.ledger.events.approval import Asked, Expired
+from countersign.ledger.events.base import SYSTEM
+from countersign.ledger.events.escalation import Breached, Escalated, Reminded, Stranded
 from countersign.ledger.people import Roster
 from countersign.ledger.review import Review
 from countersign.ledger.rules.break_glass import run_glass_clocks
@@ -79,10 +81,8 @@ def escalate(
         return
     review.position = review.position.climb(level, change.now)
     target = review.ladder.level(level).target
-    detail: dict[str, Any] = {"gate": review.gate.name, "level": level, "target": target, "reason": reason}
-    change.record(
-        "escalated", actor, authority.role if authority else "", **detail | (authority.detail if authority else {})
-    )
+    by = (authority or Authority(role="")).used_by(actor)
+    change.record(Escalated(**by, gate=review.gate.name, level=level, target=target, reason=reason))
     action, channels = change.action, review.ladder.level(level).notification_channels
     if "email" in channels:
         change.jobs.append(job("email", action.id, len(action.delivery.notices)))
@@ -121,7 +121,7 @@ def _start_and_stop_clocks(change: Change) -> None:
         channel = change.policy.channel_of(review.gate)
         if review.stage is None:
             review.stage = action.approval.stage
-            change.record("asked", gate=review.gate.name, roles=review.roles, needs=review.gate.approvals_required)
+            change.record(Asked(gate=review.gate.name, roles=review.roles, needs=review.gate.approvals_required))
             if action.approval.stage > 1 and (channel == "dm" or channel in action.delivery.places):
                 action.delivery.notices.append(Notice(kind="asked", gate=review.gate.name))
             if review.rushed_by:
@@ -134,15 +134,15 @@ def _run_clocks(change: Change, review: Review) -> None:
     gate = review.gate.name
     while (deadline := review.ladder.next_step(review.position)).at <= change.now:
         if deadline.kind == "expire":
-            change.move("expired", gate=gate)
+            change.move(Expired(gate=gate))
             return
         if deadline.reason in ("sla", "timeout"):
-            change.record("breached", gate=gate, level=review.position.level)
+            change.record(Breached(gate=gate, level=review.position.level))
         if deadline.kind == "escalate":
             escalate(change, review, deadline.level, deadline.reason)
         else:
             review.position = review.position.remind(change.now)
-            change.record("reminded", gate=gate, level=review.position.level)
+            change.record(Reminded(gate=gate, level=review.position.level))
             change.action.delivery.notices.append(Notice(kind="reminder", gate=gate))
 
 
@@ -162,10 +162,10 @@ def find_deciders(change: Change, review: Review, roster: Roster) -> None:
         note_changes(change, review, roster, before)
 
     if too_few and not review.stranded:
-        change.record("stranded", gate=review.gate.name)
+        change.record(Stranded(gate=review.gate.name))
         action.delivery.notices.append(Notice(kind="stranded", gate=review.gate.name))
     elif review.stranded and not too_few:
-        change.record("asked", gate=review.gate.name, roles=review.roles, needs=review.gate.approvals_required)
+        change.record(Asked(gate=review.gate.name, roles=review.roles, needs=review.gate.approvals_required))
         action.delivery.notices.append(Notice(kind="asked", gate=review.gate.name))
     review.stranded = too_few
 

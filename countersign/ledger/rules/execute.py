@@ -1,19 +1,24 @@
 """The claim that lets a call be sent once, and the outcome after it."""
 
-from typing import Any
-
 from countersign.db.job import TryLater
 from countersign.ledger.action import Notice, State
 from countersign.ledger.change import Change
+from countersign.ledger.events.execution import Done, Failed, LateAnswer, OutcomeUnknown, Started
 from countersign.ledger.rules.reconsider import Recheck, reconsider
+
+_ENDINGS: dict[State, type[Done | Failed | OutcomeUnknown]] = {
+    "done": Done,
+    "failed": Failed,
+    "unknown": OutcomeUnknown,
+}
 
 
 def claim(change: Change, revision: int, writes: bool, recheck: Recheck | None) -> None:
     """Whoever commits this may send the call. Nobody else ever does."""
     if may_start(change, revision, recheck):
         change.action.writes = writes
-        where: dict[str, Any] = {"server": recheck.server, "definition": recheck.definition} if recheck else {}
-        change.move("running", revision=revision, **where)
+        server, definition = (recheck.server, recheck.definition) if recheck else (None, None)
+        change.move(Started(revision=revision, server=server, definition=definition))
 
 
 def may_start(change: Change, revision: int, recheck: Recheck | None) -> bool:
@@ -33,8 +38,8 @@ def finish(change: Change, state: State, text: str, result: str | None = None, c
     was = change.action.state
     if was == "running" or (was == "unknown" and state != "unknown"):
         change.action.execution.shares_result = bool(change.policy.rules_for(change.action.tool).show_result)
-        change.move(state, text=text, cause=cause)
+        change.move(_ENDINGS[state](), text=text, cause=cause)
         change.result = result
     elif state not in (was, "unknown"):  # a person has said the opposite
-        change.record("late_answer", outcome=state)
+        change.record(LateAnswer(outcome=state))
         change.action.delivery.notices.append(Notice(kind="late_answer", reason=state))

@@ -6,6 +6,7 @@ from countersign.db.job import job
 from countersign.ledger.action import Action
 from countersign.ledger.audience import takes_later_files
 from countersign.ledger.change import Change, Refused
+from countersign.ledger.events.approval import FilesAdded, FilesOpened
 from countersign.ledger.people import Actor
 from countersign.ledger.rules.eligibility import may_see
 from countersign.text.i18n import say
@@ -25,7 +26,7 @@ def add_files(change: Change, in_conversation: Sequence[str], waiting: Sequence[
         return
     new = in_conversation[action.files_counted :]
     if takes_later_files(change.policy, action, waiting):
-        change.record("files_added", action.requester, "requester", count=len(new))
+        change.record(FilesAdded(actor=action.requester, role="requester", count=len(new)))
         action.request.later_attachments += len(new)
     else:
         action.request.withheld.later_files += new
@@ -40,5 +41,5 @@ def open_files(change: Change, actor: Actor) -> None:
         )
     if not action.files_to_open:
         raise Refused(say("The files of {ref} are no longer on record.", ref=action.ref))
-    change.record("files_opened", actor.id, count=action.files_to_open)
+    change.record(FilesOpened(actor=actor.id, count=action.files_to_open))
     change.jobs.append(job("copy_files", action.id, actor.id))

@@ -6,6 +6,7 @@ from countersign.db.job import job
 from countersign.ledger.action import Action
 from countersign.ledger.bypass import Grant
 from countersign.ledger.change import Change, Refused
+from countersign.ledger.events.bypass import Granted
 from countersign.ledger.review import Review
 from countersign.ledger.rules.decide import Decision, authorize, count_approval
 from countersign.ledger.rules.eligibility import ASSIGNED
@@ -49,8 +50,10 @@ def _give(change: Change, review: Review, by: str, role: str) -> None:
         ends_at=change.now + timedelta(minutes=terms.minutes),
     )
     action.approval.grants.append(grant)
-    limits = {"calls": grant.calls, "until": grant.ends_at.isoformat()}
-    change.record("granted", by, role, {"same": grant.same}, gate=grant.gate, grant=grant.key, **limits)
+    until = grant.ends_at.isoformat()
+    change.record(
+        Granted(actor=by, role=role, gate=grant.gate, grant=grant.key, calls=grant.calls, until=until, same=grant.same)
+    )
     change.jobs.append(job("cover", action.id))
 
 

@@ -4,6 +4,8 @@ from datetime import datetime, timedelta
 
 from countersign.ledger.action import Action
 from countersign.ledger.change import Change
+from countersign.ledger.events.approval import Expired
+from countersign.ledger.events.execution import HandedOver, OutcomeUnknown, Released, Started
 from countersign.ledger.rules.execute import may_start
 from countersign.ledger.rules.reconsider import Recheck
 from countersign.text.i18n import say
@@ -16,7 +18,8 @@ def hand_over(change: Change, revision: int, recheck: Recheck, claim: str, repor
     assert caller and caller.runs_it
     if may_start(change, revision, recheck):
         caller.claim, caller.claimed_at = claim, change.now
-        change.move("running" if reports else "handed_over", revision=revision, handed_to=caller.client)
+        start = Started if reports else HandedOver
+        change.move(start(revision=revision, handed_to=caller.client))
 
 
 def release(change: Change) -> None:
@@ -24,7 +27,7 @@ def release(change: Change) -> None:
     action = change.action
     if action.caller and action.is_held:
         action.execution.was_held, action.caller.released_at = False, change.now
-        change.record("released")
+        change.record(Released())
 
 
 def run_callers_clock(change: Change) -> datetime | None:
@@ -35,12 +38,14 @@ def run_callers_clock(change: Change) -> datetime | None:
     if action.state == "approved":
         if change.now < claim_by(action):
             return claim_by(action)
-        change.move("expired", unclaimed=True)
+        change.move(Expired(unclaimed=True))
     elif action.state == "running" and caller.claimed_at:
         seconds = change.policy.rules_for(action.tool).timeout_seconds
         if change.now < (deadline := caller.claimed_at + timedelta(seconds=seconds)):
             return deadline
-        change.move("unknown", text=say("Its caller reported no result within {seconds:g} seconds.", seconds=seconds))
+        change.move(
+            OutcomeUnknown(), text=say("Its caller reported no result within {seconds:g} seconds.", seconds=seconds)
+        )
     return None
 
 

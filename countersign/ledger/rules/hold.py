@@ -4,6 +4,8 @@ from datetime import datetime, timedelta
 
 from countersign.ledger.action import Action
 from countersign.ledger.change import Change
+from countersign.ledger.events.approval import Expired
+from countersign.ledger.events.execution import Held
 
 LAPSES_AFTER = timedelta(days=7)
 REMINDERS = [timedelta(hours=1), timedelta(hours=4), *(timedelta(days=days) for days in range(1, LAPSES_AFTER.days))]
@@ -12,14 +14,14 @@ REMINDERS = [timedelta(hours=1), timedelta(hours=4), *(timedelta(days=days) for 
 def hold(change: Change) -> None:
     if change.action.state == "approved" and not change.action.execution.was_held:
         change.action.execution.was_held = change.action.execution.was_ever_held = True
-        change.record("held")
+        change.record(Held())
 
 
 def run_held_clock(change: Change) -> None:
     action = change.action
     if lapses_at(action) <= change.now:
         action.due_at = None
-        change.move("expired", held=True)
+        change.move(Expired(held=True))
     else:
         action.due_at = _held_since(action) + [*REMINDERS, LAPSES_AFTER][reminders_due(action, change.now)]
 

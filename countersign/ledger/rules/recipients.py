@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from countersign.db.job import TryLater, job
 from countersign.ledger.action import Action, Notice
 from countersign.ledger.change import Change
+from countersign.ledger.events.approval import Asked
+from countersign.ledger.events.escalation import CardUndeliverable, DecidersChanged, LevelSkipped, Reminded
 from countersign.ledger.people import Roster, is_person, standing_in
 from countersign.ledger.review import Review
 from countersign.policy.ladder import DAY
@@ -17,7 +19,7 @@ def reroute(change: Change, place: str, error: str) -> None:
     if place not in action.delivery.unreachable:
         action.delivery.unreachable.append(place)
         action.delivery.notices.append(Notice(kind="undeliverable", reason=f"{place}: {error}"))
-        change.record("undeliverable", place=place, error=error)
+        change.record(CardUndeliverable(place=place, error=error))
 
 
 def note_siblings(change: Change) -> None:
@@ -79,7 +81,7 @@ def note_changes(change: Change, review: Review, roster: Roster, before: list[st
     was, now = set(before), set(review.deciders)
     added, removed = sorted(now - was - explained - set(review.assigned)), sorted(was - now - explained)
     if added or removed:
-        change.record("deciders_changed", gate=review.gate.name, added=added, removed=removed)
+        change.record(DecidersChanged(gate=review.gate.name, added=added, removed=removed))
         give_cards(action, added)
 
 
@@ -118,7 +120,7 @@ def address_notices(change: Change, roster: Roster) -> None:
             notice.people = [user for user in notice.people if user != notice.raised_by]
             give_cards(action, notice.people)
             if not notice.people:
-                change.record("level_skipped", gate=notice.gate, level=notice.level, target=level.target)
+                change.record(LevelSkipped(gate=notice.gate, level=notice.level, target=level.target))
                 if notice.level == len(review.ladder.levels) and not review.stranded:
                     action.delivery.notices.append(Notice(kind="empty_level", gate=notice.gate, level=notice.level))
         else:
@@ -145,7 +147,7 @@ def ask_what_happened(change: Change, roster: Roster | None) -> None:
     assert action.outcome
     if action.outcome.at + asked * DAY <= change.now:
         action.delivery.notices.append(Notice(kind="unknown"))
-        change.record("reminded" if asked else "asked")
+        change.record(Reminded() if asked else Asked())
         asked += 1
     action.due_at = max(action.outcome.at + asked * DAY, change.now + DAY / 2)
     if roster is not None:

@@ -7,6 +7,7 @@ from countersign.db.job import TryLater
 from countersign.ledger.action import Action, MovedPin, Notice
 from countersign.ledger.bypass import Grant
 from countersign.ledger.change import Change
+from countersign.ledger.events.approval import DefaultsAdded, Denied, GateChanged, PinsMoved, Reopened
 from countersign.ledger.evidence import recordable
 from countersign.ledger.review import Review, Vote
 from countersign.ledger.rules.admit import apply_triggers, reviews_for
@@ -72,7 +73,7 @@ def reconsider(change: Change, recheck: Recheck) -> None:
     )
     unchecked = [review.gate.name for review in gained if review.unchecked]
     names = [review.gate.name for review in gained]
-    change.move("pending", changed=[pin.name for pin in moved], unchecked=unchecked, gained=names)
+    change.move(Reopened(changed=[pin.name for pin in moved], unchecked=unchecked, gained=names))
 
 
 def check_pins(change: Change, revision: int, recheck: Recheck) -> None:
@@ -84,7 +85,7 @@ def check_pins(change: Change, revision: int, recheck: Recheck) -> None:
     action.assessment.definition = recheck.definition or action.assessment.definition
     if moved := [*recheck.redefined, *(pin for pin in _moved(change, recheck) if None not in (pin.was, pin.now))]:
         _refresh(change, recheck, moved)
-        change.record("pending", changed=[pin.name for pin in moved])
+        change.record(Reopened(changed=[pin.name for pin in moved]))
     for review in action.approval.reviews:
         if review.stage is None:
             review.named = named_approvers(review.gate.approvers_from, recheck.call) or review.named
@@ -95,7 +96,7 @@ def _is_denied(change: Change, recheck: Recheck) -> bool:
         raise TryLater(f"The policy changed while {change.action.ref} was being judged", 0)
     change.action.assessment.lookups = recheck.lookups
     if recheck.verdict.outcome == "deny":
-        change.move("denied", text=recheck.verdict.message, gates=recheck.verdict.gates)
+        change.move(Denied(gates=recheck.verdict.gates), text=recheck.verdict.message)
     return change.action.state == "denied"
 
 
@@ -123,14 +124,14 @@ def _refresh(change: Change, recheck: Recheck, moved: list[MovedPin]) -> None:
     if recheck.call.arguments != action.arguments:  # the tool has gained a default
         action.arguments = dict(recheck.call.arguments)
         action.revision += not moved  # or `void_votes` begins the new one
-        change.record("defaults_added", content={"arguments": action.without_secrets(action.arguments)})
+        change.record(DefaultsAdded(arguments=action.without_secrets(action.arguments)))
     refresh_presentation(change, recheck.call)
     refresh_seen(change, recheck.call)
     action.assessment.pinned = values_of(list(action.assessment.pinned), recheck.settled.names())
     if moved:
         action.assessment.moved_pins = moved
         void_votes(change, recheck.call)
-        change.record("pins_moved", content={pin.name: recordable(action, [pin.was, pin.now]) for pin in moved})
+        change.record(PinsMoved(pins={pin.name: recordable(action, [pin.was, pin.now]) for pin in moved}))
         reason = ", ".join(pin.name for pin in moved)
         asked_before = [review for review in action.active_reviews() if review.stage]
         action.delivery.notices += [
@@ -167,7 +168,7 @@ def _gain_gates(change: Change, recheck: Recheck) -> list[Review]:
             review.assigned = held.assigned
             review.votes = [vote for vote in held.votes if _still_counts(vote, review, recheck)]
             _make_way(action, held)
-            change.record("gate_changed", gate=review.gate.name, votes_kept=[vote.by for vote in review.votes])
+            change.record(GateChanged(gate=review.gate.name, votes_kept=[vote.by for vote in review.votes]))
         elif held or review.gate.name in replaced:
             continue
         apply_triggers(change, review, failures=0)

@@ -2,6 +2,7 @@
 
 from countersign.ledger.action import Action
 from countersign.ledger.change import Change, Refused
+from countersign.ledger.events.approval import Noted, Questioned, Replied
 from countersign.ledger.people import Actor
 from countersign.ledger.remark import Remark, RemarkKind
 from countersign.ledger.rules.decide import closed_because
@@ -12,7 +13,6 @@ from countersign.text.i18n import say
 LONGEST_REMARK = 1000
 MOST_OPEN_QUESTIONS = 5
 MOST_OF_A_KIND = 15  # each kind has its own count, so that neither side can use up the other's say
-_EVENTS = {"question": "questioned", "answer": "replied", "note": "noted"}
 
 
 def may_ask(action: Action, actor: Actor) -> Authority:
@@ -114,5 +114,11 @@ def _check_room(action: Action, kind: RemarkKind) -> None:
 def _add(change: Change, remark: Remark, authority: Authority) -> None:
     change.action.approval.remarks.append(remark)
     give_cards(change.action, remark.told_at)  # an asker may not be in the channel, and can then decide on the spot
-    detail = authority.detail | {"number": remark.number} | ({"answers": remark.answers} if remark.answers else {})
-    change.record(_EVENTS[remark.kind], remark.by, authority.role, {"text": remark.text}, **detail)
+    by = authority.used_by(remark.by)
+    match remark.kind:
+        case "question":
+            change.record(Questioned(**by, gate=authority.gate, number=remark.number, text=remark.text))
+        case "answer":
+            change.record(Replied(**by, number=remark.number, answers=remark.answers, text=remark.text))
+        case "note":
+            change.record(Noted(**by, number=remark.number, text=remark.text))

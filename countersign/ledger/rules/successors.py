@@ -1,6 +1,7 @@
 """A role that an open request names has left the policy. Today's gate of the same name says who succeeds it."""
 
 from countersign.ledger.change import Change
+from countersign.ledger.events.approval import GateChanged
 from countersign.ledger.people import Roster
 from countersign.ledger.review import Review
 from countersign.policy.ladder import Ladder
@@ -24,7 +25,7 @@ def follow_successors(change: Change, roster: Roster) -> None:
                 vote for vote in review.votes if vote.role not in gone or (vote.on_behalf_of or vote.by) in people
             ]
         kept = [vote.by for vote in review.votes]
-        change.record("gate_changed", gate=review.gate.name, roles=ladder.all_roles, votes_kept=kept)
+        change.record(GateChanged(gate=review.gate.name, roles=ladder.all_roles, votes_kept=kept))
 
 
 def with_successors(policy: Policy, tool: str, review: Review) -> Ladder:

@@ -8,6 +8,8 @@ from countersign.db.job import job
 from countersign.ledger.action import Action, parse_ref
 from countersign.ledger.bypass import Grant
 from countersign.ledger.change import Change
+from countersign.ledger.events.approval import Approved
+from countersign.ledger.events.bypass import GrantLifted, GrantUsed
 from countersign.ledger.review import Review
 from countersign.ledger.rules.eligibility import Authority
 
@@ -45,21 +47,21 @@ def cover(change: Change, standing: Sequence[Grant]) -> None:
             if review.takes_grants and (grant := usable.get(scope_of(action, review))):
                 _use(change, review, grant)
     if change.takes_grants and all(review.satisfied for review in action.approval.reviews):
-        change.move("approved", revision=action.revision)
+        change.move(Approved(revision=action.revision))
 
 
 def _use(change: Change, review: Review, grant: Grant) -> None:
     review.grant, review.votes, review.stopped_at = grant.key, list(grant.votes), review.stopped_at or change.now
     change.takes_grants.append(grant.key)
     for vote in grant.votes:
-        absent = Authority(vote.role, on_behalf_of=vote.on_behalf_of).detail
-        change.record("grant_used", vote.by, vote.role, gate=grant.gate, grant=grant.key, **absent)
+        by = Authority(vote.role, on_behalf_of=vote.on_behalf_of).used_by(vote.by)
+        change.record(GrantUsed(**by, gate=grant.gate, grant=grant.key))
     change.jobs.append(job("show", source_of(grant.key), delay=1))
 
 
 def uncover(change: Change, review: Review) -> None:
     """The gate is asked as if there had been no grant."""
-    change.record("grant_lifted", gate=review.gate.name, grant=review.grant)
+    change.record(GrantLifted(gate=review.gate.name, grant=review.grant))
     review.grant, review.votes, review.stage = "", [], None
 
 

@@ -5,6 +5,9 @@ from datetime import datetime
 
 from countersign.ledger.action import Action, Notice, ref_of
 from countersign.ledger.change import Change, Refused
+from countersign.ledger.events.approval import Denied, Expired
+from countersign.ledger.events.escalation import Reminded
+from countersign.ledger.events.execution import Continued, Released, WriteHeldBack
 from countersign.ledger.held_back import Blocker, Fate, HeldBack
 from countersign.ledger.origin import origin_of
 from countersign.ledger.people import Actor
@@ -56,7 +59,7 @@ def follow_earlier_writes(change: Change, blockers: list[Blocker]) -> None:
     if has_gone_wrong and not action.approval.reviews:
         held.is_waiting, held.was_skipped = False, True
         why = say("An earlier call of the same reply did not succeed, so this one was not started.")
-        change.move("denied", text=why, earlier=_named(blockers))
+        change.move(Denied(earlier=_named(blockers)), text=why)
     elif blockers or held.needs_continue:
         if has_gone_wrong or not held.is_waiting:
             held.since, held.reminders = change.now, 0
@@ -68,10 +71,10 @@ def follow_earlier_writes(change: Change, blockers: list[Blocker]) -> None:
             True,
             False,
         )  # a pause that is still on holds it again when it is released
-        change.record("held_back", earlier=_named(blockers), needs_continue=held.needs_continue)
+        change.record(WriteHeldBack(earlier=_named(blockers), needs_continue=held.needs_continue))
     else:
         held.is_waiting = False
-        change.record("released")
+        change.record(Released())
 
 
 def continue_anyway(change: Change, actor: Actor, number: int) -> None:
@@ -85,7 +88,7 @@ def continue_anyway(change: Change, actor: Actor, number: int) -> None:
         raise Refused(say("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
     held.waived += held.blockers
     held.is_waiting = held.needs_continue = False
-    change.record("continued", actor.id, authority.role, earlier=_named(held.blockers))
+    change.record(Continued(actor=actor.id, role=authority.role, earlier=_named(held.blockers)))
     change.jobs.append(origin_of(action).wake_up)
 
 
@@ -95,13 +98,13 @@ def run_held_back_clock(change: Change) -> None:
     assert held
     if expires_at(held) <= change.now:
         action.due_at = None
-        change.move("expired", held_back=True)
+        change.move(Expired(held_back=True))
         return
     reminders = [held.since + span for span in REMINDERS] if held.needs_continue else []
     if (due := sum(at <= change.now for at in reminders)) > held.reminders:
         held.reminders = due
         action.delivery.notices.append(Notice(kind="held_back", people=[]))
-        change.record("reminded")
+        change.record(Reminded())
     action.due_at = [*reminders, expires_at(held)][due]
 
 

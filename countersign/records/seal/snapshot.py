@@ -10,7 +10,7 @@ from psycopg.rows import DictRow, dict_row
 
 from countersign.db.liveness import LIVENESS
 from countersign.ledger.action import OPEN
-from countersign.ledger.change import SYSTEM
+from countersign.ledger.events.base import SYSTEM
 from countersign.records.seal.chain import EVENT_COLUMNS, Record, Request, SealedEvent, in_utc, sealed_text
 from countersign.records.seal.sealer import WAITING
 
