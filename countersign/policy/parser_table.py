@@ -1,11 +1,14 @@
-"""A step of the install: python -m countersign.policy.parser_table
+"""Saves rule-engine's parser table, as a step of the install: python -m countersign.policy.parser_table
 
-rule-engine works out its parser's table at every import, unless it finds one for the same grammar beside its own code.
-Without this step all works alike, and each start takes a few tenths of a second longer.
+Without a saved table, rule-engine computes one at every import. This step is optional, and is kept because a start
+is otherwise over 5% slower: it takes 0.21 s more of CPU, of about 2.4 s.
 """
 
-from rule_engine import Rule  # type: ignore[import-untyped]
-from rule_engine._vendor.ply import yacc  # type: ignore[import-untyped]
+import io
+from contextlib import redirect_stderr
+
+from rule_engine.parser import Parser  # type: ignore[import-untyped]
 
 if __name__ == "__main__":
-    yacc.yacc(module=Rule.parser, debug=False, write_tables=True)
+    with redirect_stderr(io.StringIO()):  # a debugging parser saves its table, and also prints its whole grammar
+        Parser(debug=True)

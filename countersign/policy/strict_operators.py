@@ -1,86 +1,92 @@
-"""Strict comparison, membership and attribute access: a type mismatch or a missing name raises instead of being false.
+"""The operators of the expression language, as functions of values.
 
-It overrides rule-engine on each parsed rule, never on the library's classes.
+They are strict: a type mismatch or a missing name raises `CannotEvaluate`, where rule-engine's would be false.
 """
 
 import operator
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
-from functools import partial
 from typing import Any
 from unicodedata import normalize
 
-from rule_engine import ast, errors  # type: ignore[import-untyped]
-from rule_engine.types import coerce_value  # type: ignore[import-untyped]
+from rule_engine.types import is_integer_number, is_natural_number, is_numeric  # type: ignore[import-untyped]
 
-from countersign.policy.expression_nodes import children, dotted
 from countersign.settings.errors import did_you_mean
+from countersign.text.i18n import Message, message
 
 Names = Mapping[str, Any]
-_KINDS: list[tuple[Any, str]] = [
-    (type(None), "null"),
-    (bool, "true or false"),
-    (Decimal | int | float, "a number"),
-    (str, "text"),
-    (tuple | list | set, "a list"),
-    (Mapping, "an object"),
-    (datetime, "a date"),
-    (timedelta, "a duration"),
+_KINDS: list[tuple[Any, Message]] = [
+    (type(None), message("null")),
+    (bool, message("true or false")),
+    (Decimal | int | float, message("a number")),
+    (str, message("text")),
+    (tuple | list | set, message("a list")),
+    (Mapping, message("an object")),
+    (datetime, message("a date")),
+    (timedelta, message("a duration")),
 ]
-_ORDERINGS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
+# By rule-engine's names for the operators.
+_FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "lt": operator.lt,
+    "le": operator.le,
+    "gt": operator.gt,
+    "ge": operator.ge,
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "pow": operator.pow,
+    "tdiv": operator.truediv,
+    "fdiv": operator.floordiv,
+    "mod": operator.mod,
+    "bwand": operator.and_,
+    "bwor": operator.or_,
+    "bwxor": operator.xor,
+    "bwlsh": operator.lshift,
+    "bwrsh": operator.rshift,
+}
 
 
 class CannotEvaluate(Exception):
     """An expression has no value for this call. The reason is shown on cards, so it holds names and never values."""
 
-    def __init__(self, reason: str, cause: str = "") -> None:
+    def __init__(self, reason: Message | str, cause: Message | str | None = None) -> None:
         super().__init__(reason)
-        self.cause = cause or reason  # for a card, where the reason quotes a tool's error
+        self.reason = reason
+        self.cause = cause or reason  # the reason without any words quoted from a tool's error
 
 
-def kind_of(value: Any) -> str:
-    """A value's type, in the words that messages use."""
+def kind_name(value: Any) -> Message:
+    """Name a value's type, such as "a number". Raises for NaN, and for a type that policies cannot use."""
     if isinstance(value, Decimal) and value.is_nan():
-        raise CannotEvaluate("a value is not a number (NaN)")
+        raise CannotEvaluate(message("a value is not a number (NaN)"))
     for types, kind in _KINDS:
         if isinstance(value, types):
             return kind
-    raise CannotEvaluate("a value is of a kind that a policy cannot use")
+    raise CannotEvaluate(message("a value is of a kind that a policy cannot use"))
+
+
+def kind_of(value: Any) -> str:
+    """Return `kind_name` in English."""
+    return str(kind_name(value))
 
 
 def look_up(names: Names, name: str, shown_as: str | None = None) -> Any:
-    """Resolve a name. It raises if the name is missing, is NaN, or is a fact that could not be had."""
+    """Return the value of a name. Raises if the name is missing, is NaN, or is a fact that could not be fetched."""
     if name not in names:
-        raise CannotEvaluate(f"`{shown_as or name}` is missing.{did_you_mean(name, map(str, names))}".rstrip("."))
+        if advice := did_you_mean(name, map(str, names)):
+            raise CannotEvaluate(message("`{name}` is missing.{advice}", name=shown_as or name, advice=advice))
+        raise CannotEvaluate(message("`{name}` is missing", name=shown_as or name))
     value = names[name]
     if isinstance(value, CannotEvaluate):
         raise value.with_traceback(None)
     if isinstance(value, float | Decimal) and value != value:
-        raise CannotEvaluate(f"`{shown_as or name}` is not a number (NaN)")
+        raise CannotEvaluate(message("`{name}` is not a number (NaN)", name=shown_as or name))
     return value
 
 
-def make_strict(node: Any) -> None:
-    """Replace `evaluate` on the lenient nodes of a parsed rule. rule-engine has no hook for its operators."""
-    if type(node) in (ast.ComparisonExpression, ast.ArithmeticComparisonExpression):
-        node.evaluate = partial(_compare, node)
-    elif isinstance(node, ast.ContainsExpression):
-        node.evaluate = partial(_contains, node)
-    elif isinstance(node, ast.GetAttributeExpression):
-        node.evaluate = partial(_attribute, node)
-    for child in children(node):
-        make_strict(child)
-        if isinstance(node, ast.ComparisonExpression | ast.ContainsExpression | ast.FunctionCallExpression):
-            child.evaluate = partial(_operand, child.evaluate)
-
-
-def _operand(evaluator: Callable[[Names], Any], names: Names) -> Any:
-    return composed(evaluator(names))
-
-
 def composed(value: Any) -> Any:
-    """A value with its text in Unicode NFC. A Mac writes 서울 as five letters and not two, and both must be equal."""
+    """Return a value with its text in Unicode NFC. A Mac writes 서울 as five letters, not two; both must be equal."""
     if isinstance(value, str):
         return normalize("NFC", value)
     if isinstance(value, Mapping):
@@ -88,55 +94,99 @@ def composed(value: Any) -> Any:
     return type(value)(map(composed, value)) if isinstance(value, tuple | list | set) else value
 
 
-def _compare(node: Any, names: Names) -> bool:
-    left, right = node.left.evaluate(names), node.right.evaluate(names)
-    if node.type in ("eq", "ne"):
-        equal = _equal(left, right, node.left)
-        return equal if node.type == "eq" else not equal
-    if kind_of(left) != kind_of(right) or left is None:
-        raise _mismatch(left, right, node.left)
-    return bool(_ORDERINGS[node.type](left, right))
+def compare(operation: str, left: Any, right: Any, name: str) -> bool:
+    """Apply ==, !=, <, <=, > or >=. `name` is that of the left operand, if it has one, for the error message."""
+    if operation in ("eq", "ne"):
+        return _equal(left, right, name) == (operation == "eq")
+    if kind_name(left) is not kind_name(right) or left is None:
+        raise _not_comparable(left, right, name)
+    return bool(_FUNCTIONS[operation](left, right))
 
 
-def _contains(node: Any, names: Names) -> bool:
-    member, container = node.member.evaluate(names), node.container.evaluate(names)
+def contains(container: Any, member: Any, name: str) -> bool:
+    """Apply `in`. `name` is that of the member, if it has one, for the error message."""
     if isinstance(container, str) and isinstance(member, str):
         return member in container
+    kind = kind_name(member)
     if not isinstance(container, tuple | set | Mapping):
-        raise CannotEvaluate(f"cannot look for {kind_of(member)} in {kind_of(container)}")
-    kind = kind_of(member)
-    alike_first = sorted(container, key=lambda candidate: kind_of(candidate) != kind)
-    return any(_equal(member, candidate, node.member) for candidate in alike_first)
+        raise CannotEvaluate(
+            message("cannot look for {member} in {container}", member=kind, container=kind_name(container))
+        )
+    same_kind_first = sorted(container, key=lambda candidate: kind_name(candidate) is not kind)
+    return any(_equal(member, candidate, name) for candidate in same_kind_first)
 
 
-def _equal(left: Any, right: Any, subject: Any) -> bool:
-    if kind_of(left) != kind_of(right):
+def add_or_subtract(operation: str, left: Any, right: Any) -> Any:
+    """Apply + or - to numbers, dates and durations, or + to texts and bytes."""
+    is_sum = operation == "add"
+    if isinstance(left, datetime):
+        fits = isinstance(right, timedelta) or (isinstance(right, datetime) and not is_sum)
+    elif isinstance(left, timedelta):
+        fits = isinstance(right, timedelta) or (isinstance(right, datetime) and is_sum)
+    elif is_sum and isinstance(left, str | bytes):
+        fits = isinstance(right, str if isinstance(left, str) else bytes)
+    else:
+        fits = is_numeric(number(left)) and is_numeric(number(right))
+    if not fits:
+        raise type_mismatch()
+    return _FUNCTIONS[operation](left, right)
+
+
+def arithmetic(operation: str, left: Any, right: Any) -> Any:
+    """Apply *, /, //, % or ** to two numbers."""
+    try:
+        return _FUNCTIONS[operation](left, right)
+    except ZeroDivisionError:
+        raise CannotEvaluate(message("arithmetic error: division by zero")) from None
+    except ArithmeticError:
+        raise CannotEvaluate(message("arithmetic error")) from None
+
+
+def bitwise(operation: str, left: Any, right: Any) -> Any:
+    """Apply &, |, ^, << or >> to two natural numbers, or one of the first three to two sets."""
+    if isinstance(left, set) and isinstance(right, set):
+        return _FUNCTIONS[operation](left, right)
+    if not (is_natural_number(left) and is_natural_number(right)):
+        raise CannotEvaluate(message("data type mismatch (not a natural number)"))
+    return Decimal(_FUNCTIONS[operation](int(left), int(right)))
+
+
+def number(value: Any) -> Any:
+    """Return the value, or raise if it is not a number."""
+    if not is_numeric(value):
+        raise CannotEvaluate(message("data type mismatch (not a numeric value)"))
+    return value
+
+
+def index(value: Any) -> int:
+    """Return the value as an int, or raise if it is not a whole number."""
+    if not is_integer_number(value):
+        raise CannotEvaluate(message("data type mismatch (not an integer number)"))
+    return int(value)
+
+
+def type_mismatch() -> CannotEvaluate:
+    return CannotEvaluate(message("data type mismatch"))
+
+
+def _equal(left: Any, right: Any, name: str) -> bool:
+    if kind_name(left) is not kind_name(right):
         if left is None or right is None:
             return False
-        raise _mismatch(left, right, subject)
+        raise _not_comparable(left, right, name)
     if isinstance(left, tuple) and isinstance(right, tuple):
-        return len(left) == len(right) and all(_equal(a, b, subject) for a, b in zip(left, right, strict=True))
+        return len(left) == len(right) and all(_equal(a, b, name) for a, b in zip(left, right, strict=True))
     if isinstance(left, Mapping):
-        return left.keys() == right.keys() and all(_equal(left[key], right[key], subject) for key in left)
+        return left.keys() == right.keys() and all(_equal(left[key], right[key], name) for key in left)
     if isinstance(left, tuple | set):
         return set(left) == set(right)
     return bool(left == right)
 
 
-def _mismatch(left: Any, right: Any, subject: Any) -> CannotEvaluate:
-    if name := dotted(subject):
-        return CannotEvaluate(f"`{name}` is {kind_of(left)}, and cannot be compared with {kind_of(right)}")
-    return CannotEvaluate(f"{kind_of(left)} cannot be compared with {kind_of(right)}")
-
-
-def _attribute(node: Any, names: Names) -> Any:
-    owner = node.object.evaluate(names)
-    if isinstance(owner, Mapping):
-        return look_up(owner, node.name, dotted(node))
-    if owner is None and node.safe:
-        return None
-    try:
-        return coerce_value(node.context.resolve_attribute(names, composed(owner), node.name), verify_type=False)
-    except errors.AttributeResolutionError:
-        subject = f"`{name}`" if (name := dotted(node.object)) else "a value"
-        raise CannotEvaluate(f"{subject} is {kind_of(owner)}, which has no `{node.name}`") from None
+def _not_comparable(left: Any, right: Any, name: str) -> CannotEvaluate:
+    kind, other = kind_name(left), kind_name(right)
+    if name:
+        return CannotEvaluate(
+            message("`{name}` is {kind}, and cannot be compared with {other}", name=name, kind=kind, other=other)
+        )
+    return CannotEvaluate(message("{kind} cannot be compared with {other}", kind=kind, other=other))
