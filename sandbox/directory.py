@@ -17,6 +17,7 @@ class Person:
     email: str = ""
     title: str = ""
     tz: str = HOME_ZONE
+    locale: str = "en-US"
     deleted: bool = False
     is_bot: bool = False
     is_restricted: bool = False

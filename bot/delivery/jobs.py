@@ -1,9 +1,12 @@
 """The jobs that write to Slack. Each draws from the ledger as it is then, so a late or repeated one does no harm."""
 
 from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 
 from bot.delivery import urgency
+from bot.delivery.readers import Readers
 from bot.delivery.remarks import remark_messages
 from bot.delivery.sender import Message, MessageSender
 from bot.slack.pacer import Urgency
@@ -12,6 +15,7 @@ from bot.views.autonomy import promotion_card
 from bot.views.blocks import Block, rich, rich_text, section, spans
 from bot.views.definition import definition_card
 from bot.views.held import held_reply
+from bot.views.languages import with_language_buttons
 from bot.views.markdown import answer_messages
 from bot.views.mrkdwn import pieces, shorten, without_mentions
 from bot.views.notices import FOR_THE_REQUESTER_TOO, STAND_ALONE, context_messages, notice_text
@@ -21,6 +25,7 @@ from countersign.db.locks import Locks
 from countersign.ledger import answers, definitions, grants, outbox, screens, sent_messages, store
 from countersign.ledger.action import OPEN, Action, Notice, ref_of
 from countersign.ledger.conversation_ids import is_public, speaker_in, thread_of
+from countersign.ledger.languages import find_reader, reader_of_conversation
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import A_ROLE, ADMINS, origin_of
 from countersign.ledger.outbox import Outgoing
@@ -32,13 +37,14 @@ from countersign.policy.model.escalation import EscalationLevel
 from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import Autonomy
 from countersign.policy.unattended import runs_unasked_by_glob
-from countersign.text.i18n import say
+from countersign.text.i18n import message, reading_as
 from countersign.text.invisible_characters import reveal_invisible
 from countersign.tools.protocol import Tools, schema_of
 
 ContextFor = Callable[[Policy, Action, EscalationLevel, str], Awaitable[list[tuple[str, str]]]]  # for this reader
 Follow = Callable[[Action, set[str]], Awaitable[None]]  # with those whose screens may show it
 Place = tuple[str, str | None]  # a channel or a person, and a thread there
+Drawn = tuple[str, list[Block]]  # a message's notification text and blocks
 
 
 class Deliveries:
@@ -69,12 +75,14 @@ class Deliveries:
             action, batch = showing.action, showing.batch
             await grants.read_uses(self._database, action)
             requester = await self._places(origin_of(action).reply_to)
-            await self._sender.deliver(batch, list(self._cards(action, requester)))
+            readers = await Readers.of_request(self._ledger, action, (place for place, _ in requester))
+            await self._sender.deliver(batch, list(self._cards(action, requester, readers)))
+            readers.add_dms(batch.posts)
             await self._close_copies(action, batch)
-            await self._sender.deliver(batch, list(self._notices(action, requester, batch.posts)))
-            await self._sender.deliver(batch, list(remark_messages(action, requester, batch.posts)))
-            await self._send_context(action, batch)
-            await self._tell_of_ending(action, requester, batch)
+            await self._sender.deliver(batch, list(self._notices(action, requester, batch.posts, readers)))
+            await self._sender.deliver(batch, list(remark_messages(action, requester, batch.posts, readers)))
+            await self._send_context(action, batch, readers)
+            await self._tell_of_ending(action, requester, batch, readers)
             for place in action.delivery.places:
                 post = batch.posts.get(f"card:{place}")
                 if post and post.error and place not in action.delivery.unreachable and _needs_a_card(action):
@@ -106,70 +114,75 @@ class Deliveries:
         subject = f"proposal:{promotion_id}"
         async with self._locks.hold(subject):
             promotion = await autonomy.load_promotion(self._database, promotion_id)
-            text, blocks = promotion_card(
-                promotion, self._ledger.policy.rules_for(promotion.tool).autonomy or Autonomy()
+            terms = self._ledger.policy.rules_for(promotion.tool).autonomy or Autonomy()
+            await self._show_admins(
+                subject, partial(promotion_card, promotion, terms), is_moot=promotion.state != "open"
             )
-            await self._show_admins(subject, text, blocks, is_moot=promotion.state != "open")
 
     async def sync_definition(self, definition_id: int) -> None:
         subject = f"definition:{definition_id}"
         async with self._locks.hold(subject):
             held = await definitions.by_id(self._database, definition_id)
-            card = definition_card(held, runs_unasked_by_glob(self._ledger.policy, held.tool))
-            await self._show_admins(subject, *card, is_moot=not held.is_present)
+            draw = partial(definition_card, held, runs_unasked_by_glob(self._ledger.policy, held.tool))
+            await self._show_admins(subject, draw, is_moot=not held.is_present)
 
     async def _send_outgoing(self, audience: str, outgoing: Outgoing, batch: Batch) -> None:
-        for index, (readers, text, blocks) in enumerate(await self._addressed_parts(audience, outgoing)):
-            places = await self._places(readers)
-            is_live = outgoing.kind == "held"
-            copies = [Message(f"{index}:{to}", to, text, blocks, thread, is_live) for to, thread in places]
-            await self._sender.deliver_outgoing(batch, copies, outgoing)
+        for copies in zip_longest(*await self._copies(audience, outgoing)):
+            await self._sender.deliver_outgoing(batch, list(filter(None, copies)), outgoing)
             batch.finish()
         errors = {post.error for post in batch.posts.values() if post.error}
         if errors and audience != ADMINS:
             where = await self._name_of(audience)
-            trouble = say("Slack refused a reply in {thread}: {error}", thread=where, error=min(errors))
+            trouble = message("Slack refused a reply in {thread}: {error}", thread=where, error=min(errors))
             await outbox.tell(self._database, ADMINS, batch.subject, trouble)
 
     async def _redraw_held_replies(self, action: Action) -> None:
         """Under the outbox's lock, since one reply can name several requests."""
         assert action.conversation
-        place, thread_ts = thread_of(action.conversation)
+        place = thread_of(action.conversation)[0]
         async with self._locks.hold(f"outbox of {action.conversation}"):
             for outgoing in await outbox.held_replies(self._database, action.conversation, action.id):
                 batch, key = await sent_messages.load(self._database, f"outbox:{outgoing.id}"), f"0:{place}"
                 # An older release kept no note of where it is, so then it is looked for.
                 batch.posts.setdefault(key, Post(key, place, outgoing.tried_at or action.created_at))
-                ((_, text, blocks),) = await self._addressed_parts(action.conversation, outgoing)
-                reply = Message(key, place, text, blocks, thread_ts, is_live=True, is_moot=True)
-                await self._sender.deliver(batch, [reply])
+                ((reply,),) = await self._copies(action.conversation, outgoing)
+                await self._sender.deliver(batch, [replace(reply, is_moot=True)])
                 batch.finish()
 
-    async def _show_admins(self, subject: str, text: str, blocks: list[Block], is_moot: bool) -> None:
+    async def _show_admins(self, subject: str, draw: Callable[[], Drawn], is_moot: bool) -> None:
         batch = await sent_messages.load(self._database, subject)
         places = {*batch.posts, *(place for place, _ in await self._places(ADMINS))}
-        cards = [Message(place, place, text, blocks, is_live=True, is_moot=is_moot) for place in places]
+        render = (await Readers.of(self._ledger, places)).renderer(draw)
+        cards = [Message(place, place, *render(place), is_live=True, is_moot=is_moot) for place in places]
         await self._sender.deliver(batch, cards)
         batch.finish()
 
-    def _cards(self, action: Action, requester: list[Place]) -> Iterator[Message]:
+    def _cards(self, action: Action, requester: list[Place], readers: Readers) -> Iterator[Message]:
         schema = schema_of(self._tools, action)
-        text, blocks = card.full_card(action, schema, result.shown(action, self._detector()))
+        full_card = readers.renderer(lambda: card.full_card(action, schema, result.shown(action, self._detector())))
         a_card = partial(
             Message, urgency=urgency.of_a_new_card(action), update_urgency=urgency.of_a_cards_update(action)
         )
         for place in action.delivery.places:
+            text, blocks = full_card(place)
+            if not is_person(place):
+                blocks = with_language_buttons(blocks, action, self._ledger.policy.language)
             yield a_card(f"card:{place}", place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
-        text, blocks = card.status_line(action, schema)
         is_moot = not action.has_waited and action.state not in ("unknown", "shadowed")
         a_line = partial(Message, is_live=True, is_moot=is_moot, urgency=Urgency.COSMETIC)
+        asked_in = None
         if action.conversation and is_public(action.conversation):
-            channel, thread = thread_of(action.conversation)
-            yield a_line("in_channel", channel, *in_channel.status_line(action), thread)
-            blocks = [*blocks, in_channel.whence(channel)]
+            asked_in, thread = thread_of(action.conversation)
+            yield a_line("in_channel", asked_in, *readers.renderer(in_channel.status_line, action)(asked_in), thread)
+
+        def draw_status() -> Drawn:
+            text, blocks = card.status_line(action, schema)
+            return text, [*blocks, in_channel.whence(asked_in)] if asked_in else blocks
+
+        status_line = readers.renderer(draw_status)
         for place, thread_ts in requester:
             key = "status" if thread_ts else f"status:{place}"
-            yield a_line(key, place, text, blocks, thread_ts)
+            yield a_line(key, place, *status_line(place), thread_ts)
 
     async def _close_copies(self, action: Action, batch: Batch) -> None:
         """Those of people who have no say any more, with all that is under them. Whoever returns gets a new one."""
@@ -180,22 +193,26 @@ class Deliveries:
             in_their_dm = [each.key for each in batch.posts.values() if each.channel == post.channel]
             context = [each for each in in_their_dm if each.startswith("brief:")]
             notices = [each for each in in_their_dm if each.startswith("notice:") and each.endswith(post.channel)]
-            last_words = Message(key, user, *card.closed_copy(action), is_live=True, is_moot=True)
+            with reading_as(await find_reader(self._ledger, user)):
+                last_words = Message(key, user, *card.closed_copy(action), is_live=True, is_moot=True)
             if await self._sender.close(batch, last_words, [*context, *notices]):
                 await batch.forget([key, *context])
 
-    def _notices(self, action: Action, requester: list[Place], posted: dict[str, Post]) -> Iterator[Message]:
+    def _notices(
+        self, action: Action, requester: list[Place], posted: dict[str, Post], readers: Readers
+    ) -> Iterator[Message]:
         for index, notice in enumerate(action.delivery.notices):
             # The sweep finds its people once the directory is back. It never returns to an action that has ended.
             if (notice.people is None and action.due_at) or not _is_current(action, notice):
                 continue
-            text = notice_text(action, notice)
+            render = readers.renderer(notice_text, action, notice)
             also = requester if notice.kind in FOR_THE_REQUESTER_TOO else []
             for place, thread_ts in dict.fromkeys([*self._audience(action, notice, posted), *also]):
+                text = render(place)
                 key, blocks = f"notice:{index}:{place}", [section(text)]
                 yield Message(key, place, shorten(text, 3000), blocks, thread_ts, urgency=urgency.of_a_notice(notice))
 
-    async def _send_context(self, action: Action, batch: Batch) -> None:
+    async def _send_context(self, action: Action, batch: Batch, readers: Readers) -> None:
         """A level's context goes under its people's own cards, and nowhere else."""
         for notice in action.delivery.notices:
             level = action.level_of(notice)
@@ -206,22 +223,21 @@ class Deliveries:
                 card = batch.posts.get(f"card:{user}")
                 if user not in action.delivery.places or not card or not card.ts or batch.is_settled(f"{key}:0"):
                     continue
-                parts = context_messages(await self._context_for(self._ledger.policy, action, level, user))
+                with reading_as(readers.at(user)):
+                    parts = context_messages(await self._context_for(self._ledger.policy, action, level, user))
                 for left, (text, blocks) in zip(reversed(range(len(parts))), parts, strict=True):
                     await self._sender.deliver(batch, [Message(f"{key}:{left}", user, text, blocks, card.ts)])
                     if batch.delays:
                         break
 
-    async def _tell_of_ending(self, action: Action, requester: list[Place], batch: Batch) -> None:
+    async def _tell_of_ending(self, action: Action, requester: list[Place], batch: Batch, readers: Readers) -> None:
         """If its caller has left, nobody else will say how the call ended, and an updated line notifies nobody."""
         if not action.caller or not action.outcome or action.state in OPEN or not action.has_waited:
             return
         if not await answers.is_collected(self._database, action):
-            text = f"{status.headline(action)}\n{status.status_text(action)}"
             people = [place for place, _ in requester if place != action.outcome.by]
-            words = action.approvers_words
-            blocks = [section(text), *([rich_text(rich("quote", spans(words)))] if words else [])]
-            await self._sender.deliver(batch, [Message(f"ending:{each}", each, text, blocks) for each in people])
+            render = readers.renderer(_ending, action)
+            await self._sender.deliver(batch, [Message(f"ending:{each}", each, *render(each)) for each in people])
 
     def _audience(self, action: Action, notice: Notice, posted: dict[str, Post]) -> list[Place]:
         """Under the channel's card. Under each person's own if there is none, or if the notice says so."""
@@ -260,31 +276,61 @@ class Deliveries:
         admins = await people_in(policy, self._ledger.directory, policy.admins)
         return [(admin.id, None) for admin in admins] or [(policy.approval_channel, None)]
 
-    async def _addressed_parts(self, audience: str, outgoing: Outgoing) -> list[tuple[str, str, list[Block]]]:
-        """The messages that make up an outbox entry, each with its audience.
+    async def _copies(self, audience: str, outgoing: Outgoing) -> list[list[Message]]:
+        """An outbox entry as messages: for each recipient, its parts in order and in their language."""
+        if is_person(audience) or audience == ADMINS or audience.startswith(A_ROLE):
+            addressed: list[list[tuple[Place, Drawn]]] = []
+            for place, _ in await self._places(audience):
+                with reading_as(await find_reader(self._ledger, place)):
+                    addressed.append([((place, None), part) for part in await self._parts(outgoing)])
+        else:
+            addressed = [await self._parts_for_conversation(audience, outgoing)]
+        return [
+            [
+                Message(f"{index}:{place}", place, *part, thread_ts, is_live=outgoing.kind == "held")
+                for index, ((place, thread_ts), part) in enumerate(parts)
+            ]
+            for parts in addressed
+        ]
+
+    async def _parts_for_conversation(self, conversation: str, outgoing: Outgoing) -> list[tuple[Place, Drawn]]:
+        """The parts of a reply, each with where it goes.
 
         Once the model has read a `dm` gate's request or an approver's words, its answers go by DM and not to a channel.
         """
-        parts, speaker = await self._parts(outgoing), speaker_in(audience)
-        if not speaker:
-            return [(audience, *part) for part in parts]
-        if outgoing.key.startswith(outbox.APPROVERS_WORDS):  # they are not masked
-            return [(speaker, *part) for part in parts]
-        is_answer = outgoing.key.startswith("answer:")
-        if is_answer and any(map(in_channel.is_private, await store.of_conversation(self._database, audience))):
-            return [*((speaker, *part) for part in parts), (audience, *in_channel.answered_by_dm(speaker))]
-        return [(audience, text, in_channel.addressed(speaker, blocks)) for text, blocks in parts]
+        thread, speaker = thread_of(conversation), speaker_in(conversation)
+        has_words = outgoing.key.startswith(outbox.APPROVERS_WORDS)  # they are not masked
+        is_private = (
+            speaker
+            and outgoing.key.startswith("answer:")
+            and any(map(in_channel.is_private, await store.of_conversation(self._database, conversation)))
+        )
+        if speaker and (has_words or is_private):
+            with reading_as(await find_reader(self._ledger, speaker)):
+                parts: list[tuple[Place, Drawn]] = [((speaker, None), part) for part in await self._parts(outgoing)]
+            with reading_as(self._ledger.policy.reader()):
+                return [*parts, (thread, in_channel.answered_by_dm(speaker))] if is_private else parts
+        with reading_as(await reader_of_conversation(self._ledger, conversation)):
+            return [
+                (thread, (text, in_channel.addressed(speaker, blocks) if speaker else blocks))
+                for text, blocks in await self._parts(outgoing)
+            ]
 
     async def _parts(self, outgoing: Outgoing) -> list[tuple[str, list[Block]]]:
         if outgoing.kind == "answer":
-            return answer_messages(outgoing.text)
+            return answer_messages(outgoing.told())
         if outgoing.kind == "notice":
             return [
                 (without_mentions(part), [rich_text(rich("section", spans(part)))])
-                for part in pieces(reveal_invisible(outgoing.text), 2900)
+                for part in pieces(reveal_invisible(outgoing.told()), 2900)
             ]
         requests = [await self._ledger.get(int(action_id)) for action_id in outgoing.text.split()]
         return [held_reply(outgoing.key, requests)]
+
+
+def _ending(action: Action) -> Drawn:
+    text, words = f"{status.headline(action)}\n{status.status_text(action)}", action.approvers_words
+    return text, [section(text), *([rich_text(rich("quote", spans(words)))] if words else [])]
 
 
 def _needs_a_card(action: Action) -> bool:

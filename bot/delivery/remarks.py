@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from bot.delivery.readers import Readers
 from bot.delivery.sender import Message
 from bot.views.remarks import news_message, question_message
 from countersign.ledger.action import Action
@@ -9,18 +10,19 @@ from countersign.ledger.sent_messages import Post
 
 
 def remark_messages(
-    action: Action, requester: Sequence[tuple[str, str | None]], posted: Mapping[str, Post]
+    action: Action, requester: Sequence[tuple[str, str | None]], posted: Mapping[str, Post], readers: Readers
 ) -> Iterator[Message]:
     for remark in action.approval.remarks:
         # With its time, since a replica of the last release drops the remarks, and the numbers then begin again.
         name = f"{remark.kind}-{remark.number}-{remark.at.timestamp():.0f}"
         if remark.kind == "question":
-            text, blocks = question_message(action, remark)
+            question = readers.renderer(question_message, action, remark)
             is_moot = remark not in action.open_questions
             for place, thread_ts in requester:
-                yield Message(f"{name}:{place}", place, text, blocks, thread_ts, is_live=True, is_moot=is_moot)
+                yield Message(f"{name}:{place}", place, *question(place), thread_ts, is_live=True, is_moot=is_moot)
+        news = readers.renderer(news_message, action, remark)
         for place in remark.told_at:
             card = posted.get(f"card:{place}")
             if place in action.delivery.places and card and card.ts and not card.error:
                 # Keyed as a notice, so that it is deleted when that copy is closed.
-                yield Message(f"notice:{name}:{card.channel}", card.channel, *news_message(action, remark), card.ts)
+                yield Message(f"notice:{name}:{card.channel}", card.channel, *news(place), card.ts)

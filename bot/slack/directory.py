@@ -128,7 +128,8 @@ class SlackDirectory:
 
     async def _read_from_list(self, entries: Collection[str]) -> None:
         """Those whom it lacks, such as colleagues from a sister workspace, are left to `members`."""
-        now, users = self._clock.now(), self._api.pages("users_list", "members", 500, team_id=self._workspace.team_id)
+        now, team = self._clock.now(), self._workspace.team_id
+        users = self._api.pages("users_list", "members", 500, team_id=team, include_locale=True)
         try:
             by_id = {user["id"]: self._as_person(user) async for user in users}
         except SlackRefused as refusal:
@@ -146,7 +147,7 @@ class SlackDirectory:
             if "@" in entry:
                 user = (await self._api.call("users_lookupByEmail", email=entry))["user"]
             else:
-                user = (await self._api.call("users_info", user=entry))["user"]
+                user = (await self._api.call("users_info", user=entry, include_locale=True))["user"]
         except SlackRefused as refusal:
             if refusal.error == "missing_scope":
                 log.error("slack_refused", error=refusal.error, fix="Add users:read and users:read.email to the app.")
@@ -159,12 +160,14 @@ class SlackDirectory:
         enterprise = (user.get("enterprise_user") or {}).get("enterprise_id")
         is_colleague = user.get("team_id") == ours.team_id or (enterprise and enterprise == ours.enterprise_id)
         is_barred = any(map(user.get, ("deleted", "is_bot", "is_restricted", "is_ultra_restricted", "is_stranger")))
+        known = self._named.get(user["id"])
         return Person(
             id=user["id"],
             name=profile.get("real_name") or user.get("real_name") or user.get("name") or user["id"],
             email=(profile.get("email") or "").lower(),
             timezone=user["tz"] if user.get("tz") in self._zones else "UTC",
             is_member=bool(is_colleague) and not is_barred and user["id"] != "USLACKBOT",
+            locale=user.get("locale", known and known.locale),  # users.lookupByEmail does not give it
         )
 
     async def _fetch_groups(self, _: str) -> dict[str, list[str]]:

@@ -13,8 +13,8 @@ from countersign.db.job import job
 from countersign.ledger import outbox, store
 from countersign.ledger.action import OPEN, Action
 from countersign.ledger.journal import JournalEntry
-from countersign.ledger.outbox import Kind
-from countersign.text.i18n import say
+from countersign.ledger.outbox import Kind, columns_of
+from countersign.text.i18n import Message, message
 
 LONGEST_MESSAGE = 40_000
 MESSAGES_A_MINUTE = 30
@@ -62,14 +62,14 @@ async def receive(
     is_from_app: bool = False,
 ) -> None:
     """Store a message together with the job that answers it. A second delivery does nothing."""
-    notice = ""
+    notice: str | Message = ""
     if len(text) > LONGEST_MESSAGE:
-        text, notice = "", say("I can read {limit:,} characters in one message. Send less.", limit=LONGEST_MESSAGE)
+        text, notice = "", message("I can read {limit:,} characters in one message. Send less.", limit=LONGEST_MESSAGE)
     text = storable(text).strip()
     if not text and not notice:  # a turn with no text is closed, so the names stand in for it
         text = " ".join("📎" if file.is_stub else f"📎 {file.name}" for file in files)
     if not text and not notice:
-        notice = say("That message has no text that I can read.")
+        notice = message("That message has no text that I can read.")
     is_stored = await _store_turn(
         session, conversation, ts, user, now, text, notice, files if text else (), is_from_app
     )
@@ -79,7 +79,7 @@ async def receive(
 
 async def _turn_away(session: Session, conversation: str, ts: str, user: str, now: datetime, is_from_app: bool) -> None:
     """A message past the limit is stored without its text. Its writer is told once a minute, in whichever thread."""
-    notice = say(
+    notice = message(
         "I take {limit} messages a minute, so I skip this one and any more that are over. "
         "Wait a minute, then send them again.",
         limit=MESSAGES_A_MINUTE,
@@ -90,14 +90,15 @@ async def _turn_away(session: Session, conversation: str, ts: str, user: str, no
                VALUES (%(conversation)s, %(ts)s, %(user)s, '', 'closed', %(now)s, %(is_from_app)s)
                ON CONFLICT DO NOTHING RETURNING id
            ), noticed AS (
-               INSERT INTO outbox (audience, key, kind, text)
-               SELECT %(conversation)s, 'limit:' || id, 'notice', %(notice)s FROM stored WHERE NOT EXISTS (
+               INSERT INTO outbox (audience, key, kind, text, message)
+               SELECT %(conversation)s, 'limit:' || id, 'notice', %(text)s, %(message)s::json FROM stored
+               WHERE NOT EXISTS (
                    SELECT FROM turns JOIN outbox ON audience = conversation AND key = 'limit:' || turns.id
                    WHERE requester = %(user)s AND received_at > %(since)s)
                RETURNING id
            )
            SELECT enqueue(%(jobs)s) FROM noticed""",
-        {"conversation": conversation, "ts": ts, "user": user, "now": now, "notice": notice}
+        {"conversation": conversation, "ts": ts, "user": user, "now": now, **columns_of(notice)}
         | {"since": now - timedelta(minutes=1), "is_from_app": is_from_app},
         [job("speak", conversation)],
     )
@@ -110,11 +111,12 @@ async def _store_turn(
     user: str,
     now: datetime,
     text: str,
-    notice: str,
+    notice: str | Message,
     files: Sequence[Attachment],
     is_from_app: bool,
 ) -> bool:
     """False if it is stored already, or if it has text and its writer is past the limit."""
+    said = columns_of(notice)
     follow_up = [job(task, conversation) for task, is_due in (("speak", notice), ("advance", text)) if is_due]
     return await session.write(
         """WITH started AS (
@@ -127,11 +129,13 @@ async def _store_turn(
                    SELECT count(*) FROM turns WHERE requester = %(user)s AND received_at > %(since)s AND text <> '')
                ON CONFLICT DO NOTHING RETURNING id
            ), noticed AS (
-               INSERT INTO outbox (audience, key, kind, text)
-               SELECT %(conversation)s, 'received:' || id, 'notice', %(notice)s FROM stored WHERE %(notice)s <> ''
+               INSERT INTO outbox (audience, key, kind, text, message)
+               SELECT %(conversation)s, 'received:' || id, 'notice', %(notice)s, %(message)s::json FROM stored
+               WHERE %(notice)s <> ''
            )
            SELECT enqueue(%(jobs)s) FROM stored""",
-        {"conversation": conversation, "ts": ts, "user": user, "text": text, "now": now, "notice": notice}
+        {"conversation": conversation, "ts": ts, "user": user, "text": text, "now": now}
+        | {"notice": said["text"], "message": said["message"]}
         | {"files": Json([asdict(file) for file in files]), "is_from_app": is_from_app}
         | {"state": "held" if text else "closed", "limit": MESSAGES_A_MINUTE, "since": now - timedelta(minutes=1)},
         follow_up,
@@ -219,7 +223,7 @@ async def note_failures(session: Session, turn: Turn, failures: int) -> None:
 
 
 async def end_turn(
-    session: Session, turn: Turn, kind: Kind, text: str, steps: list[dict[str, Any]], rider: Rider = NO_RIDER
+    session: Session, turn: Turn, kind: Kind, text: str | Message, steps: list[dict[str, Any]], rider: Rider = NO_RIDER
 ) -> None:
     await session.write(
         f"""WITH {rider.clauses} closed AS (
@@ -228,11 +232,11 @@ async def end_turn(
            ), forgotten AS (
                DELETE FROM journal WHERE turn = %(turn)s
            ), said AS (
-               INSERT INTO outbox (audience, key, kind, text)
-               SELECT %(conversation)s, 'answer:' || id, %(kind)s, %(text)s FROM closed
+               INSERT INTO outbox (audience, key, kind, text, message)
+               SELECT %(conversation)s, 'answer:' || id, %(kind)s, %(text)s, %(message)s::json FROM closed
            )
            SELECT enqueue(%(jobs)s) FROM closed""",
-        {"turn": turn.id, "conversation": turn.conversation, "kind": kind, "text": storable(text)}
+        {"turn": turn.id, "conversation": turn.conversation, "kind": kind, **columns_of(text)}
         | {"steps": Json(steps), **rider.parameters},
         [job("speak", turn.conversation)],
     )

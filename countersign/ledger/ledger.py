@@ -63,7 +63,7 @@ class Ledger:
             {"digest": policy.digest, "source": policy.source, "now": adopted.at, "events": as_parameter([adopted])},
         )
         self.policy = policy
-        set_language(policy.language)
+        set_language(policy.language[0])
         set_titles(policy.titles)
 
     async def has_known(self, policy: Policy) -> bool:

@@ -1,18 +1,19 @@
 """The transactional outbox: what the bot has to say apart from cards, stored first and sent by a job."""
 
+import json
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from countersign.db.database import Database, Errand, Session, storable
 from countersign.db.job import Job, job
 from countersign.ledger import sent_messages, store
 from countersign.ledger.origin import ADMINS, origin_of
-from countersign.text.i18n import say
+from countersign.text.i18n import Message, message, told
 
 Kind = Literal["answer", "notice", "held"]
 APPROVERS_WORDS = "words:"  # how the key begins of a reason or an answer that is passed on as written
-_FIELDS = "id, key, kind, text, tried_at, tried_at IS NULL OR is_accounted_for AS is_accounted_for"
+_FIELDS = "id, key, kind, text, message, tried_at, tried_at IS NULL OR is_accounted_for AS is_accounted_for"
 _MARK_SENT = Errand(
     "sent",
     """marked AS (
@@ -29,32 +30,48 @@ class Outgoing:
     text: str
     tried_at: datetime | None  # when an earlier job began to send it
     is_accounted_for: bool  # whatever of it was tried is among its posts
+    message: Message | None = None  # None for plain text, such as a model's answer
+
+    @classmethod
+    def of_row(cls, row: dict[str, Any]) -> "Outgoing":
+        return cls(**{**row, "message": row["message"] and Message.model_validate(row["message"])})
+
+    def told(self) -> str:
+        """Its text for the current reader."""
+        return storable(self.message.told()) if self.message else self.text
 
 
-async def tell(session: Session, audience: str, key: str, text: str, kind: Kind = "notice") -> None:
-    """Say something once: the same key is never said again, by any replica."""
+def columns_of(text: str | Message) -> dict[str, str | None]:
+    """The `text` and `message` of an outbox row. What is sent is rendered from `message`, if there is one."""
+    stored = storable(json.dumps(text.model_dump(), ensure_ascii=False)) if isinstance(text, Message) else None
+    return {"text": storable(told(text)), "message": stored}
+
+
+async def tell(session: Session, audience: str, key: str, text: str | Message, kind: Kind = "notice") -> None:
+    """Queue a message for an audience. A key that this audience has had before is ignored, on any replica."""
     await session.write(
         """WITH said AS (
-               INSERT INTO outbox (audience, key, kind, text) VALUES (%(audience)s, %(key)s, %(kind)s, %(text)s)
+               INSERT INTO outbox (audience, key, kind, text, message)
+               VALUES (%(audience)s, %(key)s, %(kind)s, %(text)s, %(message)s::json)
                ON CONFLICT DO NOTHING RETURNING id
            )
            SELECT enqueue(%(jobs)s) FROM said""",
-        {"audience": audience, "key": key, "kind": kind, "text": storable(text)},
+        {"audience": audience, "key": key, "kind": kind, **columns_of(text)},
         [job("speak", audience)],
     )
 
 
-async def tell_of_trouble(session: Session, key: str, for_admins: str, reply_to: str | None) -> None:
+async def tell_of_trouble(session: Session, key: str, for_admins: str | Message, reply_to: str | None) -> None:
     await tell(session, ADMINS, key, for_admins)
     if reply_to:
-        apology = say("Something went wrong on my side. I keep trying, and the admins have been told.")
+        apology = message("Something went wrong on my side. I keep trying, and the admins have been told.")
         await tell(session, reply_to, key, apology)
 
 
 async def tell_of_failing_job(session: Session, job_id: int, failing: Job) -> None:
     """It is still retried, but those who wait on it hear why."""
     task, ids = failing.task, list(failing.ids)
-    text = say("The job {task} {ids} keeps failing. I keep trying. The log has the error.", task=task, ids=ids)
+    text = message("The job {task} {ids} keeps failing. I keep trying. The log has the error.", task=task, ids=ids)
     reply_to = str(ids[0]) if task == "advance" else None
     for found in await store.read(session, "WHERE id = %(id)s", {"id": ids[0]}) if task == "execute" else ():
         reply_to = origin_of(found.outline if isinstance(found, store.Unreadable) else found).reply_to
@@ -72,7 +89,7 @@ async def take_unsent(session: Session, audience: str) -> list[Outgoing]:
            WHERE audience = %(audience)s AND NOT sent ORDER BY id""",
         {"audience": audience},
     )
-    return [Outgoing(**row) for row in rows]
+    return [Outgoing.of_row(row) for row in rows]
 
 
 async def held_replies(session: Session, audience: str, action_id: int) -> list[Outgoing]:
@@ -82,7 +99,7 @@ async def held_replies(session: Session, audience: str, action_id: int) -> list[
            WHERE audience = %(audience)s AND kind = 'held' AND sent AND %(id)s = ANY(string_to_array(text, ' '))""",
         {"audience": audience, "id": str(action_id)},
     )
-    return [Outgoing(**row) for row in rows]
+    return [Outgoing.of_row(row) for row in rows]
 
 
 async def put_back(session: Session, unsent: list[Outgoing]) -> None:

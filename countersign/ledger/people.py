@@ -18,6 +18,7 @@ class Person:
     email: str = ""  # in lower case
     timezone: str = "UTC"
     is_member: bool = False  # not a guest, a bot, a deactivated account or an outsider
+    locale: str | None = None  # such as "ko-KR". None until Slack has been asked for it
 
 
 class Directory(Protocol):

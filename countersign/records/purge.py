@@ -23,7 +23,7 @@ _FINISHED = """
     ORDER BY id LIMIT %(batch)s"""
 _ERASE = """
     WITH said AS (UPDATE turns SET text = '' WHERE conversation = %(id)s),
-        answered AS (UPDATE outbox SET text = '' WHERE audience = %(id)s),
+        answered AS (UPDATE outbox SET text = '', message = NULL WHERE audience = %(id)s),
         audited AS (UPDATE events SET content = NULL
                    WHERE content IS NOT NULL AND action IN (SELECT id FROM actions WHERE conversation = %(id)s)),
         saved AS (DELETE FROM checkpoints WHERE thread_id = %(id)s),

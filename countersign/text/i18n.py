@@ -4,7 +4,8 @@
 Both look the English up in the gettext catalog of the current reader's language, which `reading_as` sets.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -21,6 +22,11 @@ WORDS = "code"  # the gettext context of the names of events, states, modes and 
 _VERBATIM = "{text}"
 _WORD = "@word"
 _LOCALIZED = "@localized"
+_TITLE = "@title"
+
+# A short word with no vowel is taken for one too: CS, HR, SQL.
+_ACRONYMS = re.compile(r"api|aws|c[efiot]o|ci|ciso|dba|eu|id|it|noc|pii|qa|sla|soc|sre|uk|[b-df-hj-np-tv-xz]{2,4}")
+_NAME = re.compile(r"([\w -]+?)( \(v\d+\))?")  # a gate that has changed under a request is kept as `name (v1)`
 
 Localized = str | Mapping[str, str]
 """A text from the policy: one for everybody, or one for each language."""
@@ -33,19 +39,40 @@ class Reader:
     language: str = "en"
     titles: Mapping[str, Localized] = field(default_factory=dict)
 
+    def given_title(self, name: str) -> str | None:
+        """The policy's title for a role, a gate, a fact or an argument, if it has one in this language."""
+        given = self.titles.get(name, {})
+        return given if isinstance(given, str) else given.get(self.language)
+
+    def title_of(self, name: str) -> str:
+        """A role's or a gate's title, or else its name tidied. An email or an expression is kept as it is."""
+        if given := self.given_title(name):
+            return given
+        if not (parts := _NAME.fullmatch(name)):
+            return name
+        return (self.given_title(parts[1]) or self._tidied(parts[1])) + (parts[2] or "")
+
+    def _tidied(self, name: str) -> str:
+        if name in ("requester", "admins"):
+            built_in = message("Requester") if name == "requester" else message("Admins")
+            return _render(built_in.code, {}, self)
+        words = [word.upper() if _ACRONYMS.fullmatch(word) else word for word in re.findall(r"[^ _-]+", name)]
+        text = " ".join(words) or name
+        return text[0].upper() + text[1:]
+
 
 _ENGLISH = Reader()
-_reader: ContextVar[Reader] = ContextVar("reader")
+_reader: ContextVar[Callable[[], Reader]] = ContextVar("reader", default=lambda: _fallback)
 _fallback = _ENGLISH
 
 
 def set_language(language: str) -> None:
     global _fallback
-    _fallback = Reader(language)
+    _fallback = Reader(language, _fallback.titles)
 
 
 def current_reader() -> Reader:
-    return _reader.get(_fallback)
+    return _reader.get()()
 
 
 def language() -> str:
@@ -53,9 +80,12 @@ def language() -> str:
 
 
 @contextmanager
-def reading_as(reader: Reader) -> Iterator[None]:
-    """Render for this reader within the block, and in the tasks that it starts."""
-    token = _reader.set(reader)
+def reading_as(reader: Reader | Callable[[], Reader]) -> Iterator[None]:
+    """Render for this reader within the block, and in the tasks that it starts.
+
+    A function is asked at each text, so it can follow a policy that changes, or a person who is not yet looked up.
+    """
+    token = _reader.set(reader if callable(reader) else lambda: reader)
     try:
         yield
     finally:
@@ -78,7 +108,7 @@ def _entries(language: str) -> dict[tuple[str | None, str], str]:
 
 def say(english: str, /, **values: object) -> str:
     """Render a text now, for the current reader. A value that is a `Message` is rendered for them too."""
-    return _render(english, values, language())
+    return _render(english, values, current_reader())
 
 
 def word_for(code: str) -> str:
@@ -108,10 +138,10 @@ class Message(BaseModel):
         return {"code": _VERBATIM, "values": {"text": given}} if isinstance(given, str) else given
 
     def told(self) -> str:
-        return _render(self.code, self.values, language())
+        return _render(self.code, self.values, current_reader())
 
     def __str__(self) -> str:
-        return _render(self.code, self.values, "en")
+        return _render(self.code, self.values, Reader("en", current_reader().titles))
 
     def __bool__(self) -> bool:
         return bool(str(self))
@@ -141,6 +171,11 @@ def word(code: str) -> Message:
     return _message(_WORD, {"code": code})
 
 
+def title(name: str) -> Message:
+    """A role's or a gate's title, to be rendered later."""
+    return _message(_TITLE, {"name": name})
+
+
 def localized(text: Localized) -> Message:
     """A policy's own text, to be rendered later."""
     return verbatim(text) if isinstance(text, str) else _message(_LOCALIZED, text)
@@ -158,13 +193,16 @@ def _message(code: str, values: Mapping[str, object]) -> Message:
     )
 
 
-def _render(code: str, values: Mapping[str, Any], language: str) -> str:
+def _render(code: str, values: Mapping[str, Any], reader: Reader) -> str:
+    language = reader.language
+    if code == _TITLE:
+        return reader.title_of(values["name"])
     if code == _WORD:
         return catalog(language, WORDS).get(values["code"], str(values["code"]))
     if code == _LOCALIZED:
         return in_language(values, language)
     shown = {
-        name: _render(value.code, value.values, language) if isinstance(value, Message) else value
+        name: _render(value.code, value.values, reader) if isinstance(value, Message) else value
         for name, value in values.items()
     }
     return catalog(language).get(code, code).format(**shown)

@@ -24,12 +24,12 @@ def auth_test(workspace: Workspace, arguments: Json) -> Json:
 def info(workspace: Workspace, arguments: Json) -> Json:
     if not (person := workspace.people.get(required(arguments, "user"))):
         raise SlackError("user_not_found")
-    return {"user": _user(workspace, person)}
+    return {"user": _user(workspace, person) | _locale(person, arguments)}
 
 
 def list_users(workspace: Workspace, arguments: Json) -> Json:
     people, cursor = paged([each for each in workspace.people.values() if each.team_id == TEAM_ID], arguments)
-    return {"members": [_user(workspace, person) for person in people], **cursor}
+    return {"members": [_user(workspace, person) | _locale(person, arguments) for person in people], **cursor}
 
 
 def lookup_by_email(workspace: Workspace, arguments: Json) -> Json:
@@ -55,6 +55,11 @@ def list_group_members(workspace: Workspace, arguments: Json) -> Json:
         if group.id == required(arguments, "usergroup"):
             return {"users": list(group.members)}
     raise SlackError("no_such_subteam")
+
+
+def _locale(person: Person, arguments: Json) -> Json:
+    """Only users.info and users.list give it, and only when asked."""
+    return {"locale": person.locale} if flag(arguments, "include_locale") else {}
 
 
 def _user(workspace: Workspace, person: Person) -> Json:

@@ -24,7 +24,7 @@ def names(gates):
 
 def test_two_lines_are_a_policy_that_offers_nothing():
     policy = parse_policy("version: '1'\napproval_channel: C0123456789")
-    assert (policy.language, policy.gates, policy.admins) == ("en", [], [])
+    assert (policy.language, policy.gates, policy.admins) == (["en"], [], [])
     assert not policy.offers("get_order")
     assert policy.rules_for("get_order") == ToolRules()
 

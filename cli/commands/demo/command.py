@@ -118,7 +118,7 @@ async def _rehearsal(
 ) -> AsyncIterator[None]:
     policy, clock = load_policy(folder / "policy.yaml"), Clock()
     sandbox.now = clock.now
-    sandbox.has_24_hour_clock = policy.language != "en"  # AM and PM are English
+    sandbox.has_24_hour_clock = policy.language[0] != "en"  # AM and PM are English
     populate(sandbox, policy)
     # Made-up keys stand in for the levels' own, so that their pages show whether or not the real ones are set.
     os.environ.update({reference[2:-1]: secrets.token_hex(16) for reference in routing_references(policy)})

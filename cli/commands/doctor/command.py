@@ -69,7 +69,7 @@ async def _examine(folder: Path, settings: Settings, rehearse_with: str | None) 
         yield await _mail(settings, policy)
         yield _pager(settings, policy)
     if rehearse_with is not None:
-        set_language(policy.language if policy else "en")
+        set_language(policy.language[0] if policy else "en")
         async for diagnosis in rehearse(settings, rehearse_with):
             yield diagnosis
 

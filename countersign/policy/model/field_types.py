@@ -3,11 +3,12 @@
 import re
 from functools import partial
 from string import Formatter
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
 from countersign.policy.expressions import check_syntax
+from countersign.settings.base import AnyCase
 
 REQUESTER = "requester"  # the built-in role
 DM = "dm"  # as a gate's channel
@@ -111,5 +112,6 @@ ToolName = Annotated[str, AfterValidator(_tool_name)]
 ArgumentName = Annotated[str, AfterValidator(_argument_name)]
 Channel = Annotated[str, AfterValidator(_channel)]  # "#name", an id, or "dm"
 RoleMember = Annotated[str, BeforeValidator(_unsplit_schedule), AfterValidator(_member)]
+Language = Annotated[Literal["en", "ko"], AnyCase]
 Title = Annotated[str, AfterValidator(_title)]
 Template = Annotated[str, AfterValidator(_template)]

@@ -13,7 +13,16 @@ from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_
 from countersign.policy.expressions import paths_in
 from countersign.policy.model.calendars import Calendar
 from countersign.policy.model.escalation import EscalationPolicy
-from countersign.policy.model.field_types import Channel, RoleMember, Title, ToolName, ToolPattern, is_glob, schedule_of
+from countersign.policy.model.field_types import (
+    Channel,
+    Language,
+    RoleMember,
+    Title,
+    ToolName,
+    ToolPattern,
+    is_glob,
+    schedule_of,
+)
 from countersign.policy.model.gates import ApprovalGate, ReviewSettings
 from countersign.policy.model.periods import Period, WrittenTime
 from countersign.policy.model.tools import ToolRules, Total
@@ -22,6 +31,7 @@ from countersign.policy.strict_operators import composed
 from countersign.settings.base import AnyCase, Data, Many, Section, Text
 from countersign.settings.errors import Problem
 from countersign.settings.yaml_document import Document, KeyPath
+from countersign.text.i18n import Reader
 
 _MAX_REMEMBERED_TOOLS = 4096  # a model can make up names without end
 _NO_RULES = ToolRules()
@@ -55,7 +65,12 @@ class Policy(Section):
         description="The version of this format: 1."
     )
     approval_channel: Channel = Field(description='Where cards go: "#name", in quotes, or a channel id.')
-    language: Annotated[Literal["en", "ko"], AnyCase] = Field(default="en", description="What the bot itself speaks.")
+    language: Many[Language] = Field(
+        default=["en"],
+        min_length=1,
+        description="What the bot itself speaks. With a list, such as [en, ko], the first is for shared places, "
+        "and each person gets their own by their Slack locale.",
+    )
     admins: Many[Text] = Field(
         default=[], description="The roles that are told when something breaks, and that can pause the agent."
     )
@@ -134,6 +149,15 @@ class Policy(Section):
     def schedules(self) -> list[str]:
         """The ids of the on-call schedules that roles name."""
         return sorted({id for members in self.roles.values() for id in map(schedule_of, members) if id})
+
+    def reader(self, locale: str | None = None) -> Reader:
+        """The reader for a Slack locale such as "ko-KR". Any other, or none, gets the language of shared places."""
+        own = (locale or "").partition("-")[0]
+        return Reader(own if own in self.language else self.language[0], self.titles)
+
+    @property
+    def is_multilingual(self) -> bool:
+        return len(set(self.language)) > 1
 
     def channel_of(self, gate: ApprovalGate) -> str:
         return gate.channel or self.approval_channel
