@@ -1,6 +1,5 @@
 """What the admins hear about a config file: each save of a faulty one, and the good one that follows."""
 
-from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from uuid import uuid4
@@ -9,7 +8,8 @@ from countersign.db.database import Database, Session
 from countersign.ledger import outbox
 from countersign.ledger.origin import ADMINS
 from countersign.settings.errors import ConfigError
-from countersign.text.retelling import retold
+from countersign.text.i18n import Message, joined, told
+from countersign.text.messages import filtered
 
 MOST_PROBLEMS_TOLD = 10
 _MENDED = "mended"  # the subject of good news. That of a fault is a digest of its text
@@ -30,22 +30,22 @@ class FileNews:
 
     async def start(self) -> None:
         """Take up from the last notice. A restart repeats no fault, and can be what mends one."""
-        if told := await self._told_since(self._database):
-            self._place, self._subject = told[-1]
+        if notices := await self._told_since(self._database):
+            self._place, self._subject = notices[-1]
 
-    async def fault(self, heading: str, error: ConfigError, is_new_save: bool) -> None:
-        told = [replace(problem, message=retold(problem.message)) for problem in error.problems[:MOST_PROBLEMS_TOLD]]
-        text = "\n".join([heading, *(str(problem).replace(str(self._file), self._file.name) for problem in told)])
-        subject = sha256(text.encode()).hexdigest()[:12]
+    async def fault(self, heading: str | Message, error: ConfigError, is_new_save: bool) -> None:
+        lines = [joined([problem.place, problem.message], ": ") for problem in error.problems[:MOST_PROBLEMS_TOLD]]
+        text = filtered(joined([heading, *lines], "\n"), lambda part: part.replace(str(self._file), self._file.name))
+        subject = sha256(str(text).encode()).hexdigest()[:12]
         if is_new_save or subject != self._subject:
-            await self._tell(subject, text)
+            await self._tell(subject, told(text))
 
     async def all_is_well(self, text: str) -> None:
         """It is news only after a fault that this replica knew of."""
         if self._subject != _MENDED:
             await self._tell(_MENDED, text)
-        elif (told := await self._told_since(self._database)) and told[-1][1] == _MENDED:
-            self._place = told[-1][0]  # a fault came and went between two looks at this copy
+        elif (notices := await self._told_since(self._database)) and notices[-1][1] == _MENDED:
+            self._place = notices[-1][0]  # a fault came and went between two looks at this copy
 
     async def _tell(self, subject: str, text: str) -> None:
         async with self._database.exclusively(f"{self._file.stem} news") as session:

@@ -16,6 +16,7 @@ from countersign.policy.model.tools import Fact, ToolRules
 from countersign.settings.base import MAX_PROBLEMS, SectionType, validate
 from countersign.settings.errors import ConfigError
 from countersign.settings.yaml_document import Document
+from countersign.text.i18n import message
 
 MAX_GATES = 2000
 
@@ -81,8 +82,12 @@ def _sound_fact(written: object) -> Fact:
 def _build(document: Document) -> Policy:
     gates = document.data.get("gates")
     if isinstance(gates, list) and len(gates) > MAX_GATES:
-        message = f"There are {len(gates):,} gates, and the limit is {MAX_GATES:,}."
-        raise ConfigError([document.problem_at(("gates", MAX_GATES), message)])
+        diagnosis = message(
+            "There are {count} gates, and the limit is {max_gates}.",
+            count=f"{len(gates):,}",
+            max_gates=f"{MAX_GATES:,}",
+        )
+        raise ConfigError([document.problem_at(("gates", MAX_GATES), diagnosis)])
     mistakes = islice(find_mistakes(document.data), MAX_PROBLEMS)
     policy = validate(Policy, document.data, document, [document.problem_at(*mistake) for mistake in mistakes])
     if problems := [document.problem_at(*mistake) for mistake in islice(misreadings(policy), MAX_PROBLEMS)]:

@@ -11,19 +11,22 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 
 from countersign.settings.base import AnyCase, Count, Data, Many, Section, Text, validate
 from countersign.settings.clients import CallerTool, CallerToolName, Client, ClientName, PersonalTokens
-from countersign.settings.errors import Problem, did_you_mean
+from countersign.settings.errors import Problem, suggestion
 from countersign.settings.oauth import OAuth
 from countersign.settings.yaml_document import Document, KeyPath
 from countersign.text import patterns
+from countersign.text.i18n import joined, message
+from countersign.text.messages import reason_of
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^{}]*))?\})?")
 
 _CREDENTIAL = re.compile(r"key|token$|secret|password|credentials|headers", re.IGNORECASE)
 
 _MODEL_LIMITS = {
-    "timeout": (r"(?=.*[1-9])[0-9]+(\.[0-9]+)?", "a number of seconds above 0, such as 300"),
-    "max_retries": (r"[0-9]+", "a whole number, 0 or more"),
-    "max_tokens": (r"[1-9][0-9]*|-1", "a whole number above 0, such as 16000"),  # to some local servers, -1 is no limit
+    "timeout": (r"(?=.*[1-9])[0-9]+(\.[0-9]+)?", message("`timeout` is a number of seconds above 0, such as 300.")),
+    "max_retries": (r"[0-9]+", message("`max_retries` is a whole number, 0 or more.")),
+    # To some local servers, -1 is no limit.
+    "max_tokens": (r"[1-9][0-9]*|-1", message("`max_tokens` is a whole number above 0, such as 16000.")),
 }
 
 MaskKind = Literal["email", "phone", "card", "national_id"]
@@ -40,7 +43,7 @@ class ModelSpec(Section):
     def _sound_limits(self) -> Self:
         for key, (form, wanted) in _MODEL_LIMITS.items():
             if (value := self.options.get(key)) is not None and not re.fullmatch(form, str(value)):
-                raise ValueError(f"`{key}` is {wanted}.")
+                raise ValueError(wanted)
         return self
 
     @property
@@ -73,26 +76,28 @@ def _program(command: str, info: ValidationInfo) -> str:
 
 def _web_address(url: str) -> str:
     if not re.match(r"https?://[^\s/]", url, re.IGNORECASE):
-        raise ValueError("An address starts with https:// or http://.")
+        raise ValueError(message("An address starts with https:// or http://."))
     return url
 
 
 def _prefix(prefix: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_.-]{0,32}", prefix):
-        raise ValueError("A prefix has at most 32 letters, digits, _, . or -, as in prod_.")
+        raise ValueError(message("A prefix has at most 32 letters, digits, _, . or -, as in prod_."))
     return prefix
 
 
 def _regular_expression(pattern: str) -> str:
     try:
         if patterns.compile(pattern).match(""):
-            raise ValueError("This pattern matches empty text, so it would mask everywhere.")
+            raise ValueError(message("This pattern matches empty text, so it would mask everywhere."))
     except re.error as error:
-        raise ValueError(f"This is not a regular expression: {error}.") from None
+        raise ValueError(message("This is not a regular expression: {error}.", error=str(error))) from None
     except patterns.Unfinished as why:
-        raise ValueError(f"This pattern cannot be used, even on empty text: {why}.") from None
+        raise ValueError(
+            message("This pattern cannot be used, even on empty text: {why}.", why=reason_of(why))
+        ) from None
     if "\b" in pattern:
-        raise ValueError(r"Between double quotes, \b is a backspace. Use single quotes.")
+        raise ValueError(message("Between double quotes, \\b is a backspace. Use single quotes."))
     return pattern
 
 
@@ -125,21 +130,26 @@ class McpServer(Section):
     @model_validator(mode="after")
     def _one_transport(self) -> Self:
         if (self.command is None) == (self.url is None):
-            raise ValueError("A server has either a `command` or a `url`.")
+            raise ValueError(message("A server has either a `command` or a `url`."))
         if self.url and (self.args or self.env or self.cwd):
-            raise ValueError("`args`, `env` and `cwd` go with `command`, not with `url`.")
+            raise ValueError(message("`args`, `env` and `cwd` go with `command`, not with `url`."))
         if self.command and self.headers:
-            raise ValueError("`headers` go with `url`. A `command` takes `env`.")
+            raise ValueError(message("`headers` go with `url`. A `command` takes `env`."))
         if self.oauth and self.command:
-            raise ValueError("`oauth` goes with `url`. A `command` takes `env`.")
+            raise ValueError(message("`oauth` goes with `url`. A `command` takes `env`."))
         if self.oauth and "authorization" in map(str.lower, self.headers):
-            raise ValueError("A server has `oauth` or an Authorization header, not both.")
+            raise ValueError(message("A server has `oauth` or an Authorization header, not both."))
         return self
 
 
 def _phone_region(written: str) -> str:
     if (region := written.strip().upper()) not in phonenumbers.SUPPORTED_REGIONS:
-        raise ValueError(f"`{written}` is not a region. Write its two-letter ISO code, such as KR, US or GB (not UK).")
+        raise ValueError(
+            message(
+                "`{written}` is not a region. Write its two-letter ISO code, such as KR, US or GB (not UK).",
+                written=written,
+            )
+        )
     return region
 
 
@@ -174,7 +184,9 @@ class Guards(Section):
         known = {kind.lower(): kind for kind in (*get_args(MaskKind), *info.data["mask_patterns"])}
         for kind in kinds:
             if kind.lower() not in known:
-                raise ValueError(f"Nothing is masked as `{kind}`.{did_you_mean(kind, known.values())}")
+                raise ValueError(
+                    joined([message("Nothing is masked as `{kind}`.", kind=kind), suggestion(kind, known.values())])
+                )
         return [known[kind.lower()] for kind in kinds]
 
 
@@ -216,7 +228,9 @@ class AgentConfig(Section):
         holders: dict[str, str] = {}
         for name, client in clients.items():
             if (other := holders.setdefault(client.token, name)) != name:
-                raise ValueError(f"`{other}` and `{name}` have the same token. Give each its own.")
+                raise ValueError(
+                    message("`{other}` and `{name}` have the same token. Give each its own.", other=other, name=name)
+                )
         return clients
 
     @property
@@ -255,10 +269,12 @@ def load_agent(path: Path | str, *, need_model: bool = True) -> AgentConfig:
             del data[key]
     if not data.get("clients") and "personal_tokens" not in data:
         missing = [key for key in ("model", "mcp_servers") if key not in data]
-        problems += [document.problem_at((key,), f"`{key}` is missing.") for key in missing]
+        problems += [document.problem_at((key,), message("`{key}` is missing.", key=key)) for key in missing]
         if "caller_tools" in data:
             problems.append(
-                document.problem_at(("caller_tools",), "Nobody can call these. Add `clients` or `personal_tokens`.")
+                document.problem_at(
+                    ("caller_tools",), message("Nobody can call these. Add `clients` or `personal_tokens`.")
+                )
             )
     return validate(AgentConfig, data, document, problems)
 
@@ -271,12 +287,14 @@ def _expand(value: Any, path: KeyPath, document: Document, problems: list[Proble
         if reference[0] == "$${":
             return "${"
         if name is None:
-            message = "Write a variable as ${NAME} or ${NAME:-default}. For the characters themselves, write $${."
+            diagnosis = message(
+                "Write a variable as ${{NAME}} or ${{NAME:-default}}. For the characters themselves, write $${{."
+            )
         elif (text := os.environ.get(name) or reference["default"]) is not None:
             return text
         else:
-            message = f"{name} is not set. Set it in the environment or in .env."
-        problems.append(document.problem_at(path, message))
+            diagnosis = message("{name} is not set. Set it in the environment or in .env.", name=name)
+        problems.append(document.problem_at(path, diagnosis))
         return reference[0]
 
     if isinstance(value, dict):

@@ -7,24 +7,13 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 
-from countersign.settings.errors import ConfigError, Problem, did_you_mean
+from countersign.settings.errors import ConfigError, Problem, suggestion
 from countersign.settings.yaml_document import Document, KeyPath, Unquoted
 from countersign.text.exact_json import read_number
+from countersign.text.i18n import Message, joined, message
+from countersign.text.messages import either, reason_of
 
 MAX_PROBLEMS = 100
-
-_EXPECTED = {
-    "string_type": "must be text. If it starts with { or [, or holds a colon, put it in quotes",
-    "string_too_short": "must not be blank",
-    "too_short": "must not be empty",
-    "list_type": "must be a list, as in [one, two]",
-    "dict_type": "must be made of `key: value` entries",
-    "model_type": "must be made of `key: value` entries",
-    "int_parsing": "must be a whole number, with no unit or comma",
-    "float_parsing": "must be a number such as 4 or 0.5, with no unit or comma",
-    "bool_parsing": "must be true or false",
-    "date_from_datetime_parsing": "must be a date that exists, written as 2026-12-31",
-}
 
 
 class Section(BaseModel):
@@ -39,7 +28,7 @@ class Section(BaseModel):
     def _not_left_empty(cls, value: object, info: ValidationInfo) -> object:
         # Only a file is held to this: a stored copy spells out what is absent as null.
         if value is None and isinstance(info.context, Document):
-            raise ValueError("is left empty")
+            raise ValueError(message("is left empty"))
         return value
 
 
@@ -88,27 +77,82 @@ def validate(
     return section
 
 
-def _explain(error: ErrorDetails, schema: type[Section], document: Document) -> str:
+def _explain(error: ErrorDetails, schema: type[Section], document: Document) -> Message:
     """Say what is wrong without repeating the value, which may be a secret."""
     path, kind = error["loc"], error["type"]
     key = next((step for step in reversed(path) if isinstance(step, str) and step != "[key]"), "")
     if kind == "extra_forbidden":
         known = _keys_at(schema, path[:-1])
-        return f"Unknown key `{key}`." + (did_you_mean(key, known) or f" The keys here are: {', '.join(known)}.")
+        return joined(
+            [
+                message("Unknown key `{key}`.", key=key),
+                suggestion(key, known) or message("The keys here are: {known}.", known=", ".join(known)),
+            ]
+        )
     if kind == "missing":
-        return f"`{key}` is missing."
+        return message("`{key}` is missing.", key=key)
     if error["input"] is None:
         if re.search(r"[:-]\s+#\w", document.text_at(path)):
-            return f'`{key}` is left empty, because a # starts a comment. Put the value in quotes: "#channel".'
-        return f"`{key}` is left empty. Give it a value, or remove it."
+            return message(
+                '`{key}` is left empty, because a # starts a comment. Put the value in quotes: "#channel".', key=key
+            )
+        return message("`{key}` is left empty. Give it a value, or remove it.", key=key)
     if kind == "literal_error":
         choices = error["ctx"]["expected"]
-        advice = did_you_mean(str(error["input"]), re.findall(r"'(\w+)'", choices))
-        return f"`{key}` must be {choices.replace(chr(39), '`')}.{advice}"
+        advice = suggestion(str(error["input"]), re.findall(r"'(\w+)'", choices))
+        options = either(choices.replace("'", "`").split(" or "))
+        return joined([message("`{key}` must be {options}.", key=key, options=options), advice])
     if kind == "value_error":
-        subject = f"Entry {path[-1] + 1} of `{key}`" if isinstance(path[-1], int) else f"`{key}`"
-        return f"{subject}: {error['ctx']['error']}"
-    return f"`{key}` {_EXPECTED.get(kind) or error['msg'].replace('Input should', 'must')}."
+        reason = reason_of(error["ctx"]["error"])
+        if isinstance(path[-1], int):
+            return message("Entry {number} of `{key}`: {reason}", number=path[-1] + 1, key=key, reason=reason)
+        return message("`{key}`: {reason}", key=key, reason=reason)
+    return _expected(key, error)
+
+
+def _expected(key: str, error: ErrorDetails) -> Message:
+    """Say which type or range a key's value must have."""
+    limit = str(next(iter(error.get("ctx", {}).values()), "")).removesuffix(".0")
+    match error["type"]:
+        case "string_type":
+            return message(
+                "`{key}` must be text. If it starts with {{ or [, or holds a colon, put it in quotes.", key=key
+            )
+        case "string_too_short":
+            return message("`{key}` must not be blank.", key=key)
+        case "too_short":
+            return message("`{key}` must not be empty.", key=key)
+        case "list_type":
+            return message("`{key}` must be a list, as in [one, two].", key=key)
+        case "dict_type" | "model_type":
+            return message("`{key}` must be made of `key: value` entries.", key=key)
+        case "int_parsing":
+            return message("`{key}` must be a whole number, with no unit or comma.", key=key)
+        case "float_parsing":
+            return message("`{key}` must be a number such as 4 or 0.5, with no unit or comma.", key=key)
+        case "bool_parsing":
+            return message("`{key}` must be true or false.", key=key)
+        case "date_from_datetime_parsing":
+            return message("`{key}` must be a date that exists, written as 2026-12-31.", key=key)
+        case "greater_than":
+            return message("`{key}` must be greater than {limit}.", key=key, limit=limit)
+        case "greater_than_equal":
+            return message("`{key}` must be greater than or equal to {limit}.", key=key, limit=limit)
+        case "less_than":
+            return message("`{key}` must be less than {limit}.", key=key, limit=limit)
+        case "less_than_equal":
+            return message("`{key}` must be less than or equal to {limit}.", key=key, limit=limit)
+        case "finite_number":
+            return message("`{key}` must be a finite number.", key=key)
+        case "int_type":
+            return message("`{key}` must be a valid integer.", key=key)
+        case "float_type":
+            return message("`{key}` must be a valid number.", key=key)
+        case "bool_type":
+            return message("`{key}` must be a valid boolean.", key=key)
+        case "date_type":
+            return message("`{key}` must be a valid date.", key=key)
+    return message("`{key}` {requirement}.", key=key, requirement=error["msg"].replace("Input should", "must"))
 
 
 def _keys_at(schema: type[Section], path: KeyPath) -> list[str]:

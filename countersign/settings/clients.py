@@ -8,6 +8,7 @@ from jsonschema.validators import validator_for
 from pydantic import AfterValidator, Field, field_validator
 
 from countersign.settings.base import Count, Data, Many, Section, Text
+from countersign.text.i18n import message
 
 PERSONAL = "personal"  # as the client of a call that was made with a personal token
 SHORTEST_TOKEN = 32
@@ -23,15 +24,15 @@ HoldSeconds = Annotated[
 
 def _client_name(name: str) -> str:
     if not re.fullmatch(r"[\w.-]{1,40}", name):
-        raise ValueError("Name a client with at most 40 letters, digits, _, . or -.")
+        raise ValueError(message("Name a client with at most 40 letters, digits, _, . or -."))
     if name.lower() == PERSONAL:
-        raise ValueError("This name stands for personal tokens. Choose another.")
+        raise ValueError(message("This name stands for personal tokens. Choose another."))
     return name
 
 
 def _tool_pattern(name: str) -> str:
     if not re.fullmatch(r"[\w.:/*?\[\]!-]{1,128}", name):
-        raise ValueError("Give one tool's name, or a glob.")
+        raise ValueError(message("Give one tool's name, or a glob."))
     return name
 
 
@@ -57,8 +58,11 @@ class Client(Section):
         is_unset = token.startswith("${")  # which is reported, or excused, where variables are filled in
         if not is_unset and not re.fullmatch(rf"[!-~]{{{SHORTEST_TOKEN},}}", token):
             raise ValueError(
-                f"A token has at least {SHORTEST_TOKEN} characters, all ASCII and none a space. "
-                "Make one with `openssl rand -hex 32`."
+                message(
+                    "A token has at least {shortest_token} characters, all ASCII and none a space. Make one with "
+                    "`openssl rand -hex 32`.",
+                    shortest_token=SHORTEST_TOKEN,
+                )
             )
         return token
 
@@ -85,5 +89,11 @@ class CallerTool(Section):
         try:
             validator_for(schema, default=Draft202012Validator).check_schema(schema)
         except SchemaError as error:
-            raise ValueError(f"This is not a JSON Schema, at {error.json_path}: {error.message}.") from None
+            raise ValueError(
+                message(
+                    "This is not a JSON Schema, at {json_path}: {message}.",
+                    json_path=error.json_path,
+                    message=error.message,
+                )
+            ) from None
         return schema

@@ -1,19 +1,25 @@
 """Mistakes in the configuration, told the way a compiler tells them: all at once, each with its line."""
 
+import errno
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
+
+from countersign.text.i18n import Message, message, verbatim
 
 
 @dataclass(frozen=True)
 class Problem:
     file: str
     line: int | None
-    message: str
+    message: str | Message
 
     def __str__(self) -> str:
-        place = self.file if self.line is None else f"{self.file}:{self.line}"
-        return f"{place}: {self.message}"
+        return f"{self.place}: {self.message}"
+
+    @property
+    def place(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
 
 
 def in_order(problems: Iterable[Problem]) -> list[Problem]:
@@ -29,11 +35,26 @@ class ConfigError(Exception):
         return "\n".join(map(str, self.problems))
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence to append that names the nearest known word, or nothing if none is near."""
+def suggestion(word: str, known: Iterable[str]) -> Message:
+    """Return a sentence that names the nearest known word. It is empty if none is near."""
     spellings = {name.lower(): name for name in known}
     nearest = get_close_matches(word.lower()[:100], spellings, n=1)
-    return f" Did you mean `{spellings[nearest[0]]}`?" if nearest else ""
+    return message("Did you mean `{name}`?", name=spellings[nearest[0]]) if nearest else verbatim("")
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """Return `suggestion` in English, to append to a command's error. It starts with a space, or is empty."""
+    return f" {sentence}" if (sentence := suggestion(word, known)) else ""
+
+
+def os_reason(error: OSError) -> str | Message:
+    """Return why a file or a program could not be opened. Only the two usual reasons are translated."""
+    match error.errno:
+        case errno.ENOENT:
+            return message("No such file or directory")
+        case errno.EACCES:
+            return message("Permission denied")
+    return str(error.strerror)
 
 
 class UsageError(Exception):

@@ -8,6 +8,7 @@ from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 
 from countersign.settings.base import AnyCase, Many, Section, Text
 from countersign.settings.yaml_document import Document
+from countersign.text.i18n import Message, message
 
 USUAL_FOLDER = Path("config")
 
@@ -38,17 +39,17 @@ class OAuth(Section):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.client_secret and not self.client_id:
-            raise ValueError("A `client_secret` needs its `client_id`.")
+            raise ValueError(message("A `client_secret` needs its `client_id`."))
         if self.grant == "client_credentials" and not self.client_secret:
-            raise ValueError("The grant client_credentials needs a `client_id` and a `client_secret`.")
+            raise ValueError(message("The grant client_credentials needs a `client_id` and a `client_secret`."))
         if self.issuer and not self.issuer.startswith(("https://", "http://")):
-            raise ValueError("The `issuer` is an address, and starts with https://.")
+            raise ValueError(message("The `issuer` is an address, and starts with https://."))
         return self
 
     @property
     def needs_login(self) -> bool:
         return self.grant == "authorization_code" or not self.client_secret
 
-    def how_to_log_in(self, server: str) -> str:
+    def how_to_log_in(self, server: str) -> Message:
         where = [] if self._folder == USUAL_FOLDER else ["--config", str(self._folder)]
-        return f"Run `{shlex.join(['countersign', 'login', server, *where])}`."
+        return message("Run `{command}`.", command=shlex.join(["countersign", "login", server, *where]))

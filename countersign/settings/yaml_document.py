@@ -13,7 +13,8 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from countersign.settings.errors import ConfigError, Problem
+from countersign.settings.errors import ConfigError, Problem, os_reason
+from countersign.text.i18n import Message, joined, message
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 40
@@ -22,14 +23,20 @@ KeyPath = Sequence[str | int]
 
 # What a line that is not YAML may look like, and what its writer needs to know.
 _TRAPS = [
-    (r"\t", "YAML does not take tabs here. Use spaces."),
-    (r"^```", "This is a Markdown code fence. Remove it, and the one at the end."),
-    (r"(?:[\[,:]|-\s)\s*@", 'A value that starts with @ needs quotes, as in "@group".'),
-    (r"[\[,]\s*#\w|\{.*:\s+#\w", 'A # starts a comment, so a channel needs quotes, as in "#channel".'),
-    (r"[\[{][^\"']*\$\{", 'Between brackets or braces, a variable needs quotes, as in "${NAME}".'),
-    (r"^[\s-]*\w+:\s+[^\s\"'\[{#][^#]*:\s", "A value that holds a colon and a space needs quotes around all of it."),
-    (r"""^[\s-]*\w+:\s+("[^"]*"|'[^']*'|\{\w+[^ }]*\})\s*[^\s#]""", "This value needs quotes around all of it."),
-    (r'"[^"]*\\[^"\\nt]', "Between double quotes a backslash is an escape. Use single quotes."),
+    (r"\t", message("YAML does not take tabs here. Use spaces.")),
+    (r"^```", message("This is a Markdown code fence. Remove it, and the one at the end.")),
+    (r"(?:[\[,:]|-\s)\s*@", message('A value that starts with @ needs quotes, as in "@group".')),
+    (r"[\[,]\s*#\w|\{.*:\s+#\w", message('A # starts a comment, so a channel needs quotes, as in "#channel".')),
+    (r"[\[{][^\"']*\$\{", message('Between brackets or braces, a variable needs quotes, as in "${{NAME}}".')),
+    (
+        r"^[\s-]*\w+:\s+[^\s\"'\[{#][^#]*:\s",
+        message("A value that holds a colon and a space needs quotes around all of it."),
+    ),
+    (
+        r"""^[\s-]*\w+:\s+("[^"]*"|'[^']*'|\{\w+[^ }]*\})\s*[^\s#]""",
+        message("This value needs quotes around all of it."),
+    ),
+    (r'"[^"]*\\[^"\\nt]', message("Between double quotes a backslash is an escape. Use single quotes.")),
 ]
 
 
@@ -60,15 +67,18 @@ class Document:
     def read(cls, path: Path | str) -> "Document":
         try:
             if Path(path).stat().st_size > 2 * MAX_BYTES:  # the exact limit applies once line ends are alike
-                raise ConfigError([Problem(str(path), None, "The file is over the limit of 1 MB.")])
+                raise ConfigError([Problem(str(path), None, message("The file is over the limit of 1 MB."))])
             return cls(Path(path).read_text(encoding="utf-8-sig"), str(path))
         except OSError as error:
-            raise ConfigError([Problem(str(path), None, f"Cannot be read: {error.strerror}.")]) from None
+            reason = os_reason(error)
+            raise ConfigError([Problem(str(path), None, message("Cannot be read: {reason}.", reason=reason))]) from None
         except UnicodeError:
-            raise ConfigError([Problem(str(path), None, "This is not UTF-8 text. Save it as UTF-8.")]) from None
+            raise ConfigError(
+                [Problem(str(path), None, message("This is not UTF-8 text. Save it as UTF-8."))]
+            ) from None
 
-    def problem_at(self, path: KeyPath, message: str) -> Problem:
-        return Problem(self.file, self._line_of(path), message)
+    def problem_at(self, path: KeyPath, diagnosis: str | Message) -> Problem:
+        return Problem(self.file, self._line_of(path), diagnosis)
 
     def text_at(self, path: KeyPath) -> str:
         return self._lines[self._line_of(path) - 1]
@@ -82,12 +92,12 @@ class Document:
             node = node.children[step]
         return node.line
 
-    def _stop(self, line: int | None, message: str) -> ConfigError:
-        return ConfigError([*self.problems, Problem(self.file, line, message)])
+    def _stop(self, line: int | None, diagnosis: str | Message) -> ConfigError:
+        return ConfigError([*self.problems, Problem(self.file, line, diagnosis)])
 
     def _parse(self) -> _Node:
         if len(self.text.encode()) > MAX_BYTES:
-            raise self._stop(None, "The file is over the limit of 1 MB.")
+            raise self._stop(None, message("The file is over the limit of 1 MB."))
         stream = YAML(typ="safe", pure=True).parse(self.text)
         try:
             roots = [
@@ -97,16 +107,18 @@ class Document:
             raise self._not_yaml(error) from None
         except ReaderError as error:
             line = self.text.count("\n", 0, error.position) + 1
-            raise self._stop(line, "This line has a control character. Remove it, and save as UTF-8.") from None
+            raise self._stop(
+                line, message("This line has a control character. Remove it, and save as UTF-8.")
+            ) from None
         except (AssertionError, OverflowError, ValueError):  # how ruamel.yaml refuses these two
-            raise self._stop(None, "Not YAML: a %YAML version or a \\U escape is out of range.") from None
+            raise self._stop(None, message("Not YAML: a %YAML version or a \\U escape is out of range.")) from None
         roots = [root for root in roots if root.value is not None]
         if not roots:
-            raise self._stop(1, "The file is empty.")
+            raise self._stop(1, message("The file is empty."))
         if len(roots) > 1:
-            raise self._stop(roots[1].line, "A second YAML document starts here. Remove the `---` above it.")
+            raise self._stop(roots[1].line, message("A second YAML document starts here. Remove the `---` above it."))
         if not isinstance(roots[0].value, dict):
-            raise self._stop(roots[0].line, "The file must be made of `key: value` lines.")
+            raise self._stop(roots[0].line, message("The file must be made of `key: value` lines."))
         return roots[0]
 
     def _not_yaml(self, error: MarkedYAMLError) -> ConfigError:
@@ -114,24 +126,31 @@ class Document:
         lines = [min(mark.line + 1, len(self._lines)) for mark in (error.problem_mark, error.context_mark) if mark]
         for line, text in enumerate(self._lines[: lines[0]], start=1):  # the parser trips only on a later line
             if re.match(r"[ -]*(\w+:)?[\u00a0\u3000]", text):
-                return self._stop(line, "This line has a no-break or full-width space. Use plain spaces.")
+                return self._stop(line, message("This line has a no-break or full-width space. Use plain spaces."))
         for line in lines:
             for pattern, advice in _TRAPS:
                 if re.search(pattern, self._lines[line - 1][:500]):
                     return self._stop(line, advice)
-        since = f" (in what starts on line {lines[-1]})" if lines[-1] != lines[0] else ""
-        return self._stop(lines[0], f"Not YAML: {error.problem}{since}. Check indentation, quotes and brackets.")
+        if (start := lines[-1]) != lines[0]:
+            fault = message("Not YAML: {problem} (in what starts on line {start}).", problem=error.problem, start=start)
+        else:
+            fault = message("Not YAML: {problem}.", problem=error.problem)
+        return self._stop(lines[0], joined([fault, message("Check indentation, quotes and brackets.")]))
 
     def _node(self, event: Any, stream: Iterator[Any], level: int) -> _Node:
         line = min(event.start_mark.line + 1, len(self._lines))
         if isinstance(event, events.AliasEvent):
             if event.anchor not in self._anchors:
-                raise self._stop(line, 'A * refers to an &anchor above, and there is none. Quote a glob: "*_order".')
+                raise self._stop(
+                    line, message('A * refers to an &anchor above, and there is none. Quote a glob: "*_order".')
+                )
             return replace(self._anchors[event.anchor], line=line)
         if event.tag is not None:  # YAML would drop the ! from `! approved`, and so turn its meaning round
-            raise self._stop(line, "A value that starts with ! needs quotes. In a condition, write `not`.")
+            raise self._stop(line, message("A value that starts with ! needs quotes. In a condition, write `not`."))
         if level > MAX_DEPTH:
-            raise self._stop(line, f"This is nested deeper than the limit of {MAX_DEPTH} levels.")
+            raise self._stop(
+                line, message("This is nested deeper than the limit of {max_depth} levels.", max_depth=MAX_DEPTH)
+            )
         if isinstance(event, events.ScalarEvent):
             node = _Node(_scalar(event), line, size=len(event.value.encode(errors="replace")) + 1)
         else:
@@ -147,9 +166,11 @@ class Document:
         size = 1 + sum(member.size for member in members)
         depth = 1 + max((member.depth for member in members), default=0)
         if size > MAX_BYTES:
-            raise self._stop(line, "With its aliases written out, the file is over the limit of 1 MB.")
+            raise self._stop(line, message("With its aliases written out, the file is over the limit of 1 MB."))
         if depth > MAX_DEPTH:
-            raise self._stop(line, f"This is nested deeper than the limit of {MAX_DEPTH} levels.")
+            raise self._stop(
+                line, message("This is nested deeper than the limit of {max_depth} levels.", max_depth=MAX_DEPTH)
+            )
         if not is_mapping:
             return _Node([member.value for member in members], line, dict(enumerate(members)), size, depth)
         children = self._entries(members)
@@ -164,7 +185,7 @@ class Document:
             elif key.value == "<<":
                 for source in value.children.values() if isinstance(value.value, list) else [value]:
                     if not isinstance(source.value, dict):
-                        raise self._stop(key.line, "`<<` merges mappings, as in `<<: *anchor`.")
+                        raise self._stop(key.line, message("`<<` merges mappings, as in `<<: *anchor`."))
                     merged = source.children | merged
             else:
                 own[str(key.value)] = _Node(value.value, key.line, value.children)
@@ -177,13 +198,15 @@ def _scalar(event: Any) -> str | None:
     return None if event.value.lower() in ("", "~", "null") else Unquoted(event.value)
 
 
-def _fault_of_entry(key: object, value: object, earlier: dict[str | int, _Node]) -> str | None:
+def _fault_of_entry(key: object, value: object, earlier: dict[str | int, _Node]) -> Message | None:
     if not isinstance(key, str):
-        return "A key must be plain text. A value that starts with { or [ needs quotes."
+        return message("A key must be plain text. A value that starts with {{ or [ needs quotes.")
     if key in earlier:
-        return f"`{key}` is given twice; the first is on line {earlier[key].line}. Keep one."
+        return message(
+            "`{key}` is given twice; the first is on line {line}. Keep one.", key=key, line=earlier[key].line
+        )
     if value is None and key.isdigit():
-        return "Between braces a comma starts the next key. Write numbers without commas: 50000."
+        return message("Between braces a comma starts the next key. Write numbers without commas: 50000.")
     if value is None and re.search(r"[:=\s]", key):
-        return "Between braces, write each entry as `key: value`, and quote a value that holds a comma."
+        return message("Between braces, write each entry as `key: value`, and quote a value that holds a comma.")
     return None

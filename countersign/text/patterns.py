@@ -22,6 +22,8 @@ from typing import Any, Literal
 
 import regress
 
+from countersign.text.i18n import message
+
 MATCH_SECONDS = 0.25
 TOTAL_SECONDS = 1.0
 _LIBRARIES = Path(regress.__file__).parents[1]  # the child starts faster without `site`, so it is told where they are
@@ -94,7 +96,7 @@ def search(pattern: str, text: str) -> Match | None:
 def run(method: str, pattern: str, text: str, dialect: Literal["re", "schema"] = "re") -> list[Match]:
     budget, started = _budget.get() or TimeBudget(), time.thread_time()
     if budget.seconds <= 0:
-        raise Unfinished("the time for patterns was used up")
+        raise Unfinished(message("the time for patterns was used up"))
     limit = budget.seconds if method == "compile" else min(MATCH_SECONDS, budget.seconds)
     try:
         answer, seconds = _worker.ask((dialect, method, str(pattern), str(text), budget.seconds, limit))
@@ -119,7 +121,7 @@ class _Worker:
         """What `re` returned or raised, and the CPU seconds that it took."""
         with self._lock:
             if self._is_busy:  # a finalizer has logged in the middle of a question, and logs are masked
-                raise Unfinished("another pattern was being matched")
+                raise Unfinished(message("another pattern was being matched"))
             try:
                 self._is_busy = True
                 return self._ask_or_restart(question)
@@ -142,11 +144,11 @@ class _Worker:
                 return self._exchange(question)
             except (OSError, EOFError, pickle.UnpicklingError):
                 if self.stop() == -signal.SIGPROF:
-                    raise Unfinished("a pattern ran out of time") from None
+                    raise Unfinished(message("a pattern ran out of time")) from None
             except BaseException:  # as on Ctrl-C. Its answer must not be taken for that of the next question
                 self.stop()
                 raise
-        raise Unfinished("the process that matches patterns does not start")
+        raise Unfinished(message("the process that matches patterns does not start"))
 
     def _exchange(self, question: tuple[object, ...]) -> tuple[Any, float]:
         self._process = self._process or subprocess.Popen(

@@ -37,7 +37,7 @@ def test_a_pattern_that_matches_less_than_it_seems_to_is_a_mistake(condition, ad
     with pytest.raises(ConfigError) as refused:
         parse_policy(text)
     [problem] = refused.value.problems
-    assert advice in problem.message and problem.line == text.count("\n")
+    assert advice in str(problem.message) and problem.line == text.count("\n")
     assert parse_stored_policy(text).gates[0].condition == condition
 
 

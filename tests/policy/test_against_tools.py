@@ -54,7 +54,7 @@ def when(condition, tools="pay"):
 
 
 def said(problems):
-    return "\n".join(problem.message for problem in problems)
+    return "\n".join(str(problem.message) for problem in problems)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_a_sound_condition_passes(condition):
 )
 def test_an_error_names_its_cause_and_line(text, message):
     [problem] = ToolCheck(policy(text), SPECS, True).errors
-    assert message in problem.message
+    assert message in str(problem.message)
     assert problem.line >= 4
 
 

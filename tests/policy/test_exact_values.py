@@ -112,4 +112,4 @@ tests:
   - {{name: fact, tool: pay, facts: {{total: {numeral}}}, expect: {{outcome: deny}}}}
 """
     (failure,) = await failing_tests(parse_policy(policy, "policy.yaml"), {"pay": PAY})
-    assert '"argument" fails. `amount`: A number in it cannot' in failure.message
+    assert '"argument" fails. `amount`: A number in it cannot' in str(failure.message)

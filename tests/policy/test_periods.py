@@ -113,7 +113,7 @@ async def test_facts_read_the_same_moment():
 def test_a_mistake_gets_its_line_and_the_fix(text, fix):
     with pytest.raises(ConfigError) as refused:
         policy(text)
-    assert [problem.line for problem in refused.value.problems if fix in problem.message] == [4]
+    assert [problem.line for problem in refused.value.problems if fix in str(problem.message)] == [4]
 
 
 @pytest.mark.parametrize(
@@ -152,4 +152,4 @@ async def test_a_policys_tests_state_their_time_or_else_have_an_ordinary_one():
       - {name: evening in Seoul, tool: pay, at: 2027-01-04T09:00Z, expect: {outcome: run}}
     """
     (failure,) = await failing_tests(policy(TIMES + when("during.freeze or not during.seoul") + tests), SPECS)
-    assert "evening in Seoul" in failure.message and "during.seoul = false" in failure.message
+    assert "evening in Seoul" in str(failure.message) and "during.seoul = false" in str(failure.message)

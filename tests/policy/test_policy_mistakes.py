@@ -31,7 +31,7 @@ def problems_of(text):
 
 def assert_refused_on_its_last_line(text, words):
     [problem] = problems_of(text)
-    assert words in problem.message
+    assert words in str(problem.message)
     assert problem.line == len(text.splitlines())
 
 
@@ -167,8 +167,8 @@ def test_a_mistake_in_a_role_or_calendar(text, words):
 def test_a_mistake_in_a_ladder(old, new, words):
     [problem] = problems_of(HEAD.replace(old, new))
     assert problem.line == 4
-    assert words in problem.message
-    assert "hunter2" not in problem.message
+    assert words in str(problem.message)
+    assert "hunter2" not in str(problem.message)
 
 
 def test_mistakes_of_every_kind_are_told_at_once():
@@ -202,7 +202,7 @@ def doubling_aliases(opening, closing):
 )
 def test_what_is_not_a_policy_or_is_past_a_limit(text, words):
     [problem] = problems_of(text)
-    assert words in problem.message
+    assert words in str(problem.message)
 
 
 def test_a_file_that_cannot_be_read(tmp_path):

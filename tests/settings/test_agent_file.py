@@ -38,7 +38,7 @@ def test_the_sample_takes_its_models_from_the_environment(monkeypatch):
 def test_only_the_models_may_be_unset_and_only_where_none_is_needed(load):
     with pytest.raises(ConfigError) as refusal:
         load_agent(SAMPLE)
-    unset = [problem.message.split()[0] for problem in refusal.value.problems]
+    unset = [str(problem.message).split()[0] for problem in refusal.value.problems]
     assert unset == ["BEDROCK_MODEL_ID", "BEDROCK_JUDGE_MODEL_ID"]
     assert load_agent(SAMPLE, need_model=False).judge_model is None
     with pytest.raises(ConfigError, match="UNSET is not set"):
@@ -113,5 +113,5 @@ def test_a_mistake_has_its_line_and_shows_no_secret(load, line, words):
         load(HEAD + line)
     [problem] = refusal.value.problems
     assert problem.line == 4
-    assert words in problem.message
-    assert "hunter2" not in problem.message
+    assert words in str(problem.message)
+    assert "hunter2" not in str(problem.message)

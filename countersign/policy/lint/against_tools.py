@@ -1,7 +1,7 @@
 """Checks a policy against the tools that its servers really have: their names, arguments and results."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from string import Formatter
 
@@ -22,6 +22,7 @@ from countersign.policy.lint.static_types import (
     ListOf,
     Record,
     StaticType,
+    kind_name,
     plain,
     static_type_of,
 )
@@ -34,8 +35,9 @@ from countersign.policy.moment import DURING
 from countersign.policy.tool_spec import ToolSpec
 from countersign.policy.totals import LAST_24H
 from countersign.settings.clients import PERSONAL
-from countersign.settings.errors import Problem, did_you_mean
+from countersign.settings.errors import Problem, suggestion
 from countersign.settings.yaml_document import KeyPath
+from countersign.text.i18n import Message, joined, message
 
 Paths = frozenset[tuple[str, ...]]
 
@@ -48,7 +50,7 @@ async def misfits(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool, c
 
 async def _misfits(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool, clients: Clients) -> list[Problem]:
     checked = ToolCheck(policy, specs, all_up, clients)
-    lacking = [policy.problem_at(("roles",), message) for _, message in unknown_roles(policy, clients)]
+    lacking = [policy.problem_at(("roles",), diagnosis) for _, diagnosis in unknown_roles(policy, clients)]
     return [*checked.errors, *lacking, *await failing_tests(policy, specs, clients)]
 
 
@@ -89,11 +91,11 @@ class ToolCheck:
         for index, test in enumerate(policy.tests):
             self._check_name(("tests", index, "tool"), test.tool, self.errors)
 
-    def _error(self, path: KeyPath, message: str) -> None:
-        self.errors.append(self._policy.problem_at(path, message))
+    def _error(self, path: KeyPath, diagnosis: Message) -> None:
+        self.errors.append(self._policy.problem_at(path, diagnosis))
 
-    def _warn(self, path: KeyPath, message: str) -> None:
-        self.warnings.append(self._policy.problem_at(path, message))
+    def _warn(self, path: KeyPath, diagnosis: Message) -> None:
+        self.warnings.append(self._policy.problem_at(path, diagnosis))
 
     def _find_matching(self, pattern: str) -> list[str]:
         if is_glob(pattern):
@@ -102,8 +104,12 @@ class ToolCheck:
 
     def _check_name(self, path: KeyPath, pattern: str, found: list[Problem]) -> None:
         if self._all_up and not self._matching(pattern):
-            fault = f"`{pattern}` matches no tool." if is_glob(pattern) else f"No server has a tool `{pattern}`."
-            found.append(self._policy.problem_at(path, fault + did_you_mean(pattern, self._specs)))
+            fault = (
+                message("`{pattern}` matches no tool.", pattern=pattern)
+                if is_glob(pattern)
+                else message("No server has a tool `{pattern}`.", pattern=pattern)
+            )
+            found.append(self._policy.problem_at(path, joined([fault, suggestion(pattern, self._specs)])))
 
     def _check_facts(self, tool: str) -> dict[str, StaticType]:
         """Check a tool's facts, and return their types."""
@@ -111,7 +117,10 @@ class ToolCheck:
         for name, fact in self._policy.rules_for(tool).facts.items():
             path = ("tools", tool, "facts", name)
             if name in arguments.fields:
-                self._error(path, f"`{name}` is an argument of `{tool}`. Give the fact another name.")
+                self._error(
+                    path,
+                    message("`{name}` is an argument of `{tool}`. Give the fact another name.", name=name, tool=tool),
+                )
             facts[name] = self._check_fact(path, tool, fact, Record(self._names(tool) | facts, arguments.is_closed))
         return facts
 
@@ -128,7 +137,8 @@ class ToolCheck:
 
         if rules.autonomy and self._specs[tool].run_by_caller:
             self._warn(
-                (*path, "autonomy"), f"This does nothing: `{tool}` is a caller's tool, and clients earn no autonomy."
+                (*path, "autonomy"),
+                message("This does nothing: `{tool}` is a caller's tool, and clients earn no autonomy.", tool=tool),
             )
 
         known = self._names(tool) | self._facts[tool]
@@ -156,18 +166,33 @@ class ToolCheck:
         for name, total in self._policy.totals_for(tool).items():
             path = totals.path_of(self._policy, tool, name)
             if name in self._arguments[tool].fields:
-                self._error(path, f"`{name}` is an argument of `{tool}`. Give the total another name.")
+                self._error(
+                    path,
+                    message("`{name}` is an argument of `{tool}`. Give the total another name.", name=name, tool=tool),
+                )
             faults = TypeChecker(total.per, scope).faults.values() if total.per else ()
-            for message in self._clashes((tool,), paths_in(total.per or "")) or faults:
-                advice = f" The total counts `{tool}` too: give it that fact, or a total `{name}` with its own `per`."
-                self._error((*path, "per"), message + (advice if path[1] != tool else ""))
+            for diagnosis in self._clashes((tool,), paths_in(total.per or "")) or faults:
+                advice = message(
+                    "The total counts `{tool}` too: give it that fact, or a total `{name}` with its own `per`.",
+                    tool=tool,
+                    name=name,
+                )
+                self._error((*path, "per"), joined([diagnosis, advice if path[1] != tool else ""]))
             types[name] = totals.type_of(self._policy, tool, name, self._summed)
         return types
 
     def _check_argument(self, path: KeyPath, tool: str, name: str) -> None:
         arguments = self._arguments[tool]
         if arguments.at([name]) is None:
-            self._error(path, f"`{tool}` has no argument `{name}`.{did_you_mean(name, arguments.fields)}")
+            self._error(
+                path,
+                joined(
+                    [
+                        message("`{tool}` has no argument `{name}`.", tool=tool, name=name),
+                        suggestion(name, arguments.fields),
+                    ]
+                ),
+            )
 
     def _check_fact(self, path: KeyPath, tool: str, fact: Fact, scope: StaticType) -> StaticType:
         for key, expression in fact.texts.items():
@@ -188,7 +213,10 @@ class ToolCheck:
             return ANYTHING
         if source.run_by_caller:
             self._error(
-                (*path, "tool"), f"`{source.name}` is run by its caller, so it gives no fact. Use a server's tool."
+                (*path, "tool"),
+                message(
+                    "`{source}` is run by its caller, so it gives no fact. Use a server's tool.", source=source.name
+                ),
             )
             return ANYTHING
         for name, static_type in given.items():
@@ -196,36 +224,63 @@ class ToolCheck:
             wanted = self._arguments[source.name].fields.get(name, ANYTHING).kind
             if wanted and static_type.kind and wanted != static_type.kind:
                 self._error(
-                    (*path, "args", name), f"`{source.name}` takes {wanted} as `{name}`, not {static_type.kind}."
+                    (*path, "args", name),
+                    message(
+                        "`{source}` takes {wanted} as `{name}`, not {kind}.",
+                        source=source.name,
+                        wanted=kind_name(wanted),
+                        name=name,
+                        kind=kind_name(static_type.kind),
+                    ),
                 )
         for name in resolved(source.schema, source.schema).get("required", []):
             if name not in given:
-                self._error((*path, "args"), f"`{source.name}` needs the argument `{name}`. Add it under `args`.")
+                self._error(
+                    (*path, "args"),
+                    message(
+                        "`{source}` needs the argument `{name}`. Add it under `args`.", source=source.name, name=name
+                    ),
+                )
         if not source.read_only:
-            risk = f"A fact is fetched with nobody's approval, and `{source.name}` is not marked read-only"
+            risk = message(
+                "A fact is fetched with nobody's approval, and `{source}` is not marked read-only", source=source.name
+            )
             if gates := self._policy.gates_for(source.name):
-                self._error((*path, "tool"), f"{risk}: this would get round the gate `{gates[0].name}`.")
+                gate = gates[0].name
+                self._error(
+                    (*path, "tool"), message("{risk}: this would get round the gate `{gate}`.", risk=risk, gate=gate)
+                )
             else:
-                self._warn((*path, "tool"), f"{risk}. Make sure that it changes nothing.")
+                self._warn((*path, "tool"), message("{risk}. Make sure that it changes nothing.", risk=risk))
         return static_type_of(source.output_schema)
 
     def _check_expression(
         self, path: KeyPath, tool: str, expression: str, scope: StaticType, hides_secrets: bool = False
     ) -> StaticType:
         checked, paths = TypeChecker(expression, scope), paths_in(expression)
-        for message in self._clashes((tool,), paths) or checked.faults.values():
-            self._error(path, message)
+        for diagnosis in self._clashes((tool,), paths) or checked.faults.values():
+            self._error(path, diagnosis)
         for secret in [] if hides_secrets else self._policy.rules_for(tool).secret:
             if any(read[0] == secret or read[:2] in _ways_to(secret) for read in paths):
-                self._error(path, f"This reads `{secret}`, which is `secret`, and would give its value away.")
+                self._error(
+                    path,
+                    message("This reads `{secret}`, which is `secret`, and would give its value away.", secret=secret),
+                )
         return checked.shape
 
-    def _find_clashes(self, tools: Sequence[str], paths: Paths) -> list[str]:
+    def _find_clashes(self, tools: Sequence[str], paths: Paths) -> list[Message]:
         clashes = []
         for tool in tools:
             for name in sorted({read[0] for read in paths if _could_mean_an_argument(read, self._arguments[tool])}):
-                advice = f'For the argument, write args["{name}"].'
-                clashes.append(f"`{name}` is built in, and also an argument of `{tool}`. {advice}")
+                advice = message('For the argument, write args["{name}"].', name=name)
+                clashes.append(
+                    joined(
+                        [
+                            message("`{name}` is built in, and also an argument of `{tool}`.", name=name, tool=tool),
+                            advice,
+                        ]
+                    )
+                )
             clashes += filter(None, (totals.unsound_sum(self._policy, tool, read, self._summed) for read in paths))
         return list(dict.fromkeys(clashes))
 
@@ -244,27 +299,37 @@ class ToolCheck:
             if clashes := self._clashes(tools, paths_in(expression)):
                 self.errors += [self._policy.problem_at((*path, key), clash) for clash in clashes]
                 continue
-            for message, affected in self._faults(key, expression, tools):
+            for diagnosis, affected, is_never_equal in self._faults(key, expression, tools):
                 if knows_all and len(affected) == len(tools):
-                    self._error((*path, key), message)
+                    self._error((*path, key), diagnosis)
                 else:
-                    self._warn((*path, key), _only_for(affected, key, message))
+                    self._warn((*path, key), _only_for(affected, key, diagnosis, is_never_equal))
 
-    def _faults(self, key: str, expression: str, tools: tuple[str, ...]) -> Iterator[tuple[str, list[str]]]:
-        """Each fault, with the tools that it holds for."""
-        messages: dict[str, str] = {}
+    def _faults(self, key: str, expression: str, tools: tuple[str, ...]) -> list[tuple[Message, list[str], bool]]:
+        """Return each fault, the tools that it holds for, and whether it only compares with an impossible value."""
+        messages: dict[str, Message] = {}
+        never_equal: set[Message] = set()
         affected: dict[str, list[str]] = {}
         for group in self._alike(tools, paths_in(expression)):
             checked = TypeChecker(expression, self._scopes[group[0]])
+            never_equal |= checked.never_equal
             faults, kind = dict(checked.faults), checked.shape.kind
             if key == "condition" and kind not in (None, TRUTH):
-                faults.setdefault(expression, f"A condition must come out true or false, and this is {kind}.")
+                faults.setdefault(
+                    expression,
+                    message("A condition must come out true or false, and this is {kind}.", kind=kind_name(kind)),
+                )
             if key == "approvers_from" and kind not in (None, TEXT, LIST):
-                faults.setdefault(expression, f"`approvers_from` must give emails or Slack ids, and this is {kind}.")
-            for subject, message in faults.items():
-                messages.setdefault(subject, message)
+                faults.setdefault(
+                    expression,
+                    message(
+                        "`approvers_from` must give emails or Slack ids, and this is {kind}.", kind=kind_name(kind)
+                    ),
+                )
+            for subject, diagnosis in faults.items():
+                messages.setdefault(subject, diagnosis)
                 affected.setdefault(subject, []).extend(group)
-        return zip(messages.values(), affected.values(), strict=True)
+        return [(fault, affected[subject], fault in never_equal) for subject, fault in messages.items()]
 
     def _group_alike(self, tools: tuple[str, ...], paths: Paths) -> list[list[str]]:
         """Group the tools in which these paths have the same types, so that each group is type-checked once."""
@@ -287,9 +352,23 @@ def _ways_to(argument: str) -> list[tuple[str, ...]]:
     return [("args",), ("args", argument), (LAST_24H, argument)]
 
 
-def _only_for(tools: list[str], key: str, message: str) -> str:
-    named = ", ".join(f"`{tool}`" for tool in tools[:3]) + (f" and {len(tools) - 3} more" if len(tools) > 3 else "")
-    if " is never `" in message:
-        return f"For {named}: {message}"
-    outcome = "Those calls go to a person" if key == "condition" else "It names nobody for those calls"
-    return f"{outcome}, since `{key}` cannot be worked out for {named}: {message}"
+def _only_for(tools: list[str], key: str, fault: Message, is_never_equal: bool) -> Message:
+    """Word a fault that holds for only some of a gate's tools."""
+    named: str | Message = ", ".join(f"`{tool}`" for tool in tools[:3])
+    if len(tools) > 3:
+        named = message("{named} and {count} more", named=named, count=len(tools[3:]))
+    if is_never_equal:
+        return message("For {named}: {fault}", named=named, fault=fault)
+    if key == "condition":
+        return message(
+            "Those calls go to a person, since `{key}` cannot be worked out for {named}: {fault}",
+            key=key,
+            named=named,
+            fault=fault,
+        )
+    return message(
+        "It names nobody for those calls, since `{key}` cannot be worked out for {named}: {fault}",
+        key=key,
+        named=named,
+        fault=fault,
+    )

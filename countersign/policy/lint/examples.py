@@ -21,7 +21,9 @@ from countersign.policy.tool_spec import ToolSpec
 from countersign.policy.totals import LAST_24H, imagined_totals
 from countersign.policy.verdict import Call, Finding, Verdict, evaluate
 from countersign.settings.clients import PERSONAL
-from countersign.settings.errors import Problem, did_you_mean
+from countersign.settings.errors import Problem, suggestion
+from countersign.text.i18n import Message, joined, message
+from countersign.text.messages import either, reason_of
 
 
 async def failing_tests(policy: Policy, specs: Mapping[str, ToolSpec], clients: Clients | None = None) -> list[Problem]:
@@ -36,54 +38,77 @@ async def failing_tests(policy: Policy, specs: Mapping[str, ToolSpec], clients: 
             if is_fair and not _as_expected(test, verdict):
                 mistakes = [(("expect",), _failure(test, verdict))]
         failures += [
-            policy.problem_at(("tests", index, *path), f'The test "{test.name}" fails. {message}')
-            for path, message in mistakes
+            policy.problem_at(
+                ("tests", index, *path), joined([message('The test "{test}" fails.', test=test.name), diagnosis])
+            )
+            for path, diagnosis in mistakes
         ]
     return failures
 
 
 def _mistakes(
     policy: Policy, test: PolicyTest, spec: ToolSpec | None, clients: Clients
-) -> Iterator[tuple[tuple[str, ...], str]]:
+) -> Iterator[tuple[tuple[str, ...], str | Message]]:
     """What a test gives that no real call could have. It may leave out the arguments that do not matter to it."""
     for problem in validate(spec.schema, test.args) if spec else []:
         if spec and problem.name in test.args:
             others = spec.schema.get("properties", {})
-            advice = "" if problem.name in others else did_you_mean(problem.name, others)
-            yield ("args", problem.name), f"`{problem.name}`: {problem.message}{advice}"
+            advice: str | Message = "" if problem.name in others else suggestion(problem.name, others)
+            yield (
+                ("args", problem.name),
+                joined([message("`{key}`: {reason}", key=problem.name, reason=problem.message), advice]),
+            )
     try:
         _moment(policy, test)
     except ValueError as why:
-        yield ("at",), str(why)
+        yield ("at",), reason_of(why)
     totals = [LAST_24H, *policy.totals_for(test.tool)]
     facts = policy.rules_for(test.tool).facts
     known = [*facts, "requester", *totals]
     for name, value in test.facts.items():
         if name == DURING:
-            yield ("facts", name), "To say when it is asked, give the test an `at`, as in `at: 2026-12-24T17:00`."
+            yield (
+                ("facts", name),
+                message("To say when it is asked, give the test an `at`, as in `at: 2026-12-24T17:00`."),
+            )
         elif name == ATTACHMENTS:
             if not isinstance(value, dict) or value.keys() != {"count"} or not _is_a_count(value["count"]):
-                yield ("facts", name), "Give the number of files as a whole number: `attachments: {count: 2}`."
+                yield (
+                    ("facts", name),
+                    message("Give the number of files as a whole number: `attachments: {{count: 2}}`."),
+                )
         elif name not in known:
-            yield ("facts", name), f"`{test.tool}` has no fact `{name}`.{did_you_mean(name, known)}"
+            yield (
+                ("facts", name),
+                joined([message("`{tool}` has no fact `{name}`.", tool=test.tool, name=name), suggestion(name, known)]),
+            )
         elif name in ("requester", *totals) and not isinstance(value, dict):
-            yield ("facts", name), f"`{name}` must be made of `key: value` entries."
+            yield ("facts", name), message("`{name}` must be made of `key: value` entries.", name=name)
         elif name == "requester":
             yield from _unknown(name, value, ["id", "email", "roles", "client"])
             if (client := value.get("client")) not in (None, PERSONAL, *clients):
-                advice = did_you_mean(str(client), [*clients, PERSONAL])
-                yield ("facts", name, "client"), f"agent.yaml has no client `{client}`.{advice}"
+                advice = suggestion(str(client), [*clients, PERSONAL])
+                yield (
+                    ("facts", name, "client"),
+                    joined([message("agent.yaml has no client `{client}`.", client=str(client)), advice]),
+                )
             for role in _roles(value):
                 if role not in policy.roles:
-                    yield ("facts", name), f"Unknown role `{role}`.{did_you_mean(role, policy.roles)}"
+                    yield (
+                        ("facts", name),
+                        joined([message("Unknown role `{role}`.", role=role), suggestion(role, policy.roles)]),
+                    )
         elif name in totals and spec:
             yield from _unknown(name, value, ["count", *test.args, *spec.schema.get("properties", {}), *facts])
 
 
-def _unknown(name: str, given: dict[str, Any], known: list[str]) -> Iterator[tuple[tuple[str, ...], str]]:
+def _unknown(name: str, given: dict[str, Any], known: list[str]) -> Iterator[tuple[tuple[str, ...], str | Message]]:
     for key in given:
         if key not in known:
-            yield ("facts", name, key), f"`{name}` has no `{key}`.{did_you_mean(key, known)}"
+            yield (
+                ("facts", name, key),
+                joined([message("`{name}` has no `{key}`.", name=name, key=key), suggestion(key, known)]),
+            )
 
 
 def _roles(requester: Mapping[str, Any]) -> list[str]:
@@ -119,7 +144,9 @@ async def _call(policy: Policy, test: PolicyTest, spec: ToolSpec | None, clients
 
     async def look_up(tool: str, _: dict[str, Any]) -> Any:
         absent = [name for name, fact in rules.facts.items() if fact.tool == tool and name not in given]
-        raise CannotEvaluate(f"the test does not give `{'` or `'.join(absent)}` under `facts`")
+        raise CannotEvaluate(
+            message("the test does not give {facts} under `facts`", facts=either([f"`{name}`" for name in absent]))
+        )
 
     arguments = with_defaults(spec.schema, test.args) if spec else test.args
     moment, files = _moment(policy, test), given.pop(ATTACHMENTS, {"count": 0})["count"]
@@ -133,23 +160,30 @@ def _as_expected(test: PolicyTest, verdict: Verdict) -> bool:
     return verdict.outcome == test.expect.outcome and (gates is None or set(gates) == set(verdict.gates))
 
 
-def _failure(test: PolicyTest, verdict: Verdict) -> str:
+def _failure(test: PolicyTest, verdict: Verdict) -> Message:
     telling = {*verdict.gates, *(test.expect.gates or [])}
     findings = [finding for finding in verdict.findings if finding.gate.name in telling] or verdict.findings
-    reasons = [_reason(finding, verdict) for finding in findings[:5]] or [verdict.message or "No gate names this tool."]
+    reasons: list[str | Message] = [_reason(finding, verdict) for finding in findings[:5]]
+    reasons = reasons or [verdict.message or message("No gate names this tool.")]
     expected, came = _outcome(test.expect.outcome, test.expect.gates), _outcome(verdict.outcome, verdict.gates)
-    return f"It expects {expected}, and got {came}. {' '.join(reasons)}"
+    return joined([message("It expects {expected}, and got {came}.", expected=expected, came=came), *reasons])
 
 
-def _outcome(outcome: str, gates: list[str] | None) -> str:
-    return f"`{outcome}` by {', '.join(gates)}" if gates else f"`{outcome}`"
+def _outcome(outcome: str, gates: list[str] | None) -> str | Message:
+    return message("`{outcome}` by {gates}", outcome=outcome, gates=", ".join(gates)) if gates else f"`{outcome}`"
 
 
-def _reason(finding: Finding, verdict: Verdict) -> str:
+def _reason(finding: Finding, verdict: Verdict) -> Message:
     name = finding.gate.name
     if name in verdict.replaced and finding.matched is not False:
-        return f"`{name}` is replaced by `{verdict.replaced[name]}`."
+        return message("`{name}` is replaced by `{replaced}`.", name=name, replaced=verdict.replaced[name])
     if finding.error:
-        return f"`{name}` cannot be evaluated: {finding.error}{'' if finding.error.endswith(('.', '?')) else '.'}"
+        stop = "" if str(finding.error).endswith((".", "?")) else "."
+        return message("`{name}` cannot be evaluated: {error}{stop}", name=name, error=finding.error, stop=stop)
     values = ", ".join(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in finding.seen.items())
-    return f"`{name}` {'matches' if finding.matched else 'does not match'}{f' ({values})' if values else ''}."
+    seen = f" ({values})" if values else ""
+    return (
+        message("`{name}` matches{seen}.", name=name, seen=seen)
+        if finding.matched
+        else message("`{name}` does not match{seen}.", name=name, seen=seen)
+    )

@@ -11,39 +11,73 @@ from countersign.policy.lint.places import expressions_of
 from countersign.policy.lint.references import Mistakes
 from countersign.policy.model.policy import Policy
 from countersign.policy.moment import DURING
+from countersign.text.i18n import Message, joined, message
 
 
 def misreadings(policy: Policy) -> Mistakes:
     for path, expression in expressions_of(policy):
-        for message in dict.fromkeys([*_of_patterns(expression), *_of_names(expression, policy.times)]):
-            yield path, message
+        for diagnosis in dict.fromkeys([*_of_patterns(expression), *_of_names(expression, policy.times)]):
+            yield path, diagnosis
 
 
-def _of_patterns(expression: str) -> Iterator[str]:
+def _of_patterns(expression: str) -> Iterator[Message]:
     """Yield a message for each pattern that matches less than it seems to."""
     for kind, pattern in comparisons_in(expression):
         if pattern and "\b" in pattern:
-            yield r'Between plain quotes, \b is a backspace. For the edge of a word, put r before them: r"\bdrop\b".'
+            yield message(
+                'Between plain quotes, \\b is a backspace. For the edge of a word, put r before them: r"\\bdrop\\b".'
+            )
         if operator := START_OPERATORS.get(kind):
-            anywhere = f"To look anywhere in it, write `{operator}~`."
+            anywhere = message("To look anywhere in it, write `{operator}~`.", operator=operator)
             if pattern is None:
-                yield f"`{operator}` tries a pattern only at the start of the text. {anywhere}"
+                yield joined(
+                    [
+                        message("`{operator}` tries a pattern only at the start of the text.", operator=operator),
+                        anywhere,
+                    ]
+                )
             elif not is_anchored(pattern):
-                at_the_start = "If the start is meant, begin the pattern with ^, as in `^(a|b)`."
-                yield f"`{operator}` tries {quoted(pattern)} only at the start of the text. {anywhere} {at_the_start}"
+                at_the_start = message("If the start is meant, begin the pattern with ^, as in `^(a|b)`.")
+                yield joined(
+                    [
+                        message(
+                            "`{operator}` tries {pattern} only at the start of the text.",
+                            operator=operator,
+                            pattern=quoted(pattern),
+                        ),
+                        anywhere,
+                        at_the_start,
+                    ]
+                )
 
 
-def _of_names(expression: str, times: Collection[str]) -> Iterator[str]:
+def _of_names(expression: str, times: Collection[str]) -> Iterator[Message]:
     """Yield a message for each use of `attachments` or `during` that the built-in has no meaning for."""
     for name, *fields in sorted(paths_in(expression)):
-        for_an_argument = f'For the argument, write args["{name}"].'
+        for_an_argument = message('For the argument, write args["{name}"].', name=name)
         if name == ATTACHMENTS and fields[:1] != ["count"]:
-            yield f"For the number of the requester's files, write {ATTACHMENT_COUNT}. {for_an_argument}"
+            yield joined(
+                [
+                    message(
+                        "For the number of the requester's files, write {attachment_count}.",
+                        attachment_count=ATTACHMENT_COUNT,
+                    ),
+                    for_an_argument,
+                ]
+            )
         elif name == DURING and not (fields and fields[0] in times):
-            fault = f"No period or calendar is named `{fields[0]}`." if fields else "Say during what."
+            fault = (
+                message("No period or calendar is named `{fields}`.", fields=fields[0])
+                if fields
+                else message("Say during what.")
+            )
             known = ", ".join(map(_spelt, times))
-            advice = f"The policy has: {known}." if known else "Add it under `periods` or `calendars`."
-            yield f"{fault} {advice} {for_an_argument}"
+            advice = (
+                message("The policy has: {known}.", known=known)
+                if known
+                else message("Add it under `periods` or `calendars`.")
+            )
+            yield joined([fault, advice, for_an_argument])
 
 
 def _spelt(period: str) -> str:

@@ -1,8 +1,20 @@
 """The static types of the `sql`, `shell` and `diff` facts, and of what they read."""
 
-from countersign.policy.lint.static_types import NUMBER, OBJECT, TEXT, TRUTH, ListOf, Record, StaticType, plain
+from countersign.policy.lint.static_types import (
+    NUMBER,
+    OBJECT,
+    TEXT,
+    TRUTH,
+    ListOf,
+    Record,
+    StaticType,
+    kind_name,
+    plain,
+)
 from countersign.policy.model.tools import Fact
 from countersign.policy.parsers.sql_words import KINDS
+from countersign.text.i18n import Message, joined, message
+from countersign.text.messages import either
 
 _SQL = Record(
     {
@@ -20,11 +32,22 @@ def type_of_parsed(fact: Fact) -> StaticType:
     return _SQL if fact.sql else _SHELL if fact.shell else _DIFF
 
 
-def not_text(expression: str, found: StaticType, may_be_an_answer: bool) -> str | None:
+def not_text(expression: str, found: StaticType, may_be_an_answer: bool) -> Message | None:
     """What is wrong, if this can never be text. A diff unwraps a tool's answer that holds nothing else."""
     is_wrapped = found.kind == OBJECT and list(found.fields) in ([], ["content"], ["result"])
     if found.kind in (None, TEXT) or (may_be_an_answer and is_wrapped):
         return None
     texts = [f"`{expression}.{name}`" for name, field in found.fields.items() if field.kind == TEXT]
-    advice = f"Write {' or '.join(texts[:4])}." if texts else "Name the argument that holds the text."
-    return f"`{expression}` is {found.kind}, and this needs text. {advice}"
+    advice = (
+        message("Write {texts}.", texts=either(texts[:4]))
+        if texts
+        else message("Name the argument that holds the text.")
+    )
+    return joined(
+        [
+            message(
+                "`{expression}` is {kind}, and this needs text.", expression=expression, kind=kind_name(found.kind)
+            ),
+            advice,
+        ]
+    )

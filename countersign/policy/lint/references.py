@@ -13,10 +13,11 @@ from countersign.policy.expressions import names_in
 from countersign.policy.lint import totals
 from countersign.policy.model.field_types import DM, REQUESTER
 from countersign.policy.model.gates import NEED_PEOPLE, ApprovalGate
-from countersign.settings.errors import did_you_mean
+from countersign.settings.errors import suggestion
 from countersign.settings.yaml_document import KeyPath
+from countersign.text.i18n import Message, joined, message
 
-Mistakes = Iterator[tuple[KeyPath, str]]
+Mistakes = Iterator[tuple[KeyPath, str | Message]]
 
 _EVERY_GATE = {"name", "tools", "gate_type", "condition"}
 _KEYS_OF_TYPE = {
@@ -29,12 +30,15 @@ _KEYS_OF_TYPE = {
 def find_mistakes(policy: dict[str, Any]) -> Mistakes:
     roles = mapping(policy.get("roles"))
     if REQUESTER in roles:
-        yield ("roles", REQUESTER), "`requester` is built in: it is whoever asks. Give this role another name."
+        yield ("roles", REQUESTER), message("`requester` is built in: it is whoever asks. Give this role another name.")
     if str(policy.get("approval_channel")).lower() == DM:
-        yield ("approval_channel",), "`approval_channel` must be a channel. Only a gate's `channel` can be `dm`."
+        yield (
+            ("approval_channel",),
+            message("`approval_channel` must be a channel. Only a gate's `channel` can be `dm`."),
+        )
     channels = policy.get("channels")
     if any(str(each).lower() == DM for each in (channels if isinstance(channels, list) else [channels])):
-        yield ("channels",), "`channels` lists channels. The bot always takes DMs, so leave `dm` out."
+        yield ("channels",), message("`channels` lists channels. The bot always takes DMs, so leave `dm` out.")
     yield from _unknown(policy, (), "admins", "role", roles)
     yield from _users(policy, (), roles)
     yield from _review_settings(mapping(policy.get("defaults")), ("defaults",), policy)
@@ -52,7 +56,10 @@ def find_mistakes(policy: dict[str, Any]) -> Mistakes:
     yield from _titles(policy)
     for name in mapping(policy.get("periods")):
         if name in mapping(policy.get("calendars")):
-            yield ("periods", name), f"A calendar is named `{name}` too, so `during` could mean either. Rename one."
+            yield (
+                ("periods", name),
+                message("A calendar is named `{name}` too, so `during` could mean either. Rename one.", name=name),
+            )
 
 
 def _titles(policy: dict[str, Any]) -> Mistakes:
@@ -60,9 +67,12 @@ def _titles(policy: dict[str, Any]) -> Mistakes:
     known = dict.fromkeys([*mapping(policy.get("roles")), *gates, REQUESTER, "admins"])
     for name in mapping(policy.get("titles")):
         if name in mapping(policy.get("tools")) and name not in known:
-            yield ("titles", name), f"`{name}` is a tool. Give it a `title` under `tools`."
+            yield ("titles", name), message("`{name}` is a tool. Give it a `title` under `tools`.", name=name)
         elif name not in known:
-            yield ("titles", name), f"No role or gate is named `{name}`.{did_you_mean(name, known)}"
+            yield (
+                ("titles", name),
+                joined([message("No role or gate is named `{name}`.", name=name), suggestion(name, known)]),
+            )
 
 
 def _gates(policy: dict[str, Any]) -> Mistakes:
@@ -71,7 +81,7 @@ def _gates(policy: dict[str, Any]) -> Mistakes:
     for index, gate in gates:
         name = gate.get("name")
         if isinstance(name, str) and position.setdefault(name, index) != index:
-            yield ("gates", index, "name"), f"There is already a gate named `{name}`."
+            yield ("gates", index, "name"), message("There is already a gate named `{name}`.", name=name)
     for index, gate in gates:
         yield from _review_settings(gate, ("gates", index), policy)
         yield from _fits_its_type(gate, ("gates", index), policy)
@@ -82,7 +92,10 @@ def _gates(policy: dict[str, Any]) -> Mistakes:
             yield from _unknown(gate, ("gates", index), key, "gate", position)
         graph = {name: names(policy["gates"][index].get(key)) for name, index in position.items()}
         for cycle in _cycles(graph):
-            yield ("gates", position[cycle[0]], key), f"`{key}` goes round in a circle: {' → '.join(cycle)}."
+            yield (
+                ("gates", position[cycle[0]], key),
+                message("`{key}` goes round in a circle: {cycle}.", key=key, cycle=" → ".join(cycle)),
+            )
     for index, test in entries(policy.get("tests")):
         yield from _unknown(mapping(test.get("expect")), ("tests", index, "expect"), "gates", "gate", position)
 
@@ -104,7 +117,7 @@ def _review_settings(settings: dict[str, Any], path: KeyPath, policy: dict[str, 
     yield from _unknown(settings, path, "approvers", "role", roles, built_in=REQUESTER)
     yield from _unknown(settings, path, "escalation_on_timeout", "role", roles)
     ladders = mapping(policy.get("escalation_policies"))
-    yield from _unknown(settings, path, "escalation_policy", "escalation policy", ladders)
+    yield from _unknown(settings, path, "escalation_policy", "ladder", ladders)
     yield from _unknown(settings, path, "calendar", "calendar", mapping(policy.get("calendars")))
 
 
@@ -112,7 +125,7 @@ def _break_glass(terms: dict[str, Any], path: KeyPath, policy: dict[str, Any]) -
     for key in ("by", "review_by"):
         yield from _unknown(terms, path, key, "role", mapping(policy.get("roles")))
     if terms and not names(terms.get("review_by")) and not names(policy.get("admins")):
-        yield path, "Nobody would judge it afterwards. Add `review_by`, or give the policy `admins`."
+        yield path, message("Nobody would judge it afterwards. Add `review_by`, or give the policy `admins`.")
 
 
 def _fits_its_type(gate: dict[str, Any], path: KeyPath, policy: dict[str, Any]) -> Mistakes:
@@ -124,49 +137,82 @@ def _fits_its_type(gate: dict[str, Any], path: KeyPath, policy: dict[str, Any]) 
         allowed = allowed | {"approvers"}  # they are asked when the condition cannot be evaluated
     for key in gate:
         if key in ApprovalGate.model_fields and key not in allowed:
-            reason = "only a `deny` gate has one" if key == "message" else "it waits for nobody"
-            yield (*path, key), f"`{key}` makes no sense where `gate_type` is `{gate_type}`: {reason}."
+            reason = message("only a `deny` gate has one") if key == "message" else message("it waits for nobody")
+            yield (
+                (*path, key),
+                message(
+                    "`{key}` makes no sense where `gate_type` is `{gate_type}`: {reason}.",
+                    key=key,
+                    gate_type=gate_type,
+                    reason=reason,
+                ),
+            )
     if gate_type == "advisory" and str(gate.get("channel")).lower() == DM:
-        yield (*path, "channel"), "An `advisory` gate posts its notice in a channel, so `channel` cannot be `dm`."
+        yield (
+            (*path, "channel"),
+            message("An `advisory` gate posts its notice in a channel, so `channel` cannot be `dm`."),
+        )
     if gate_type not in NEED_PEOPLE:
         return
     settings = mapping(policy.get("defaults")) | gate
     if settings.get("approvers", []) == [] and "approvers_from" not in gate:
-        yield path, f"A `{gate_type}` gate needs people, and this one names none. Add `approvers` or `approvers_from`."
+        yield (
+            path,
+            message(
+                "A `{gate_type}` gate needs people, and this one names none. Add `approvers` or `approvers_from`.",
+                gate_type=gate_type,
+            ),
+        )
     target, ladder_name = settings.get("escalation_on_timeout"), str(settings.get("escalation_policy"))
     ladder = mapping(mapping(policy.get("escalation_policies")).get(ladder_name))
     targets = [str(level.get("target")) for _, level in entries(ladder.get("levels"))]
     if targets and isinstance(target, str) and target in mapping(policy.get("roles")) and target not in targets:
         yield (
             (*path, "escalation_on_timeout"),
-            f"`escalation_on_timeout` is `{target}`, who is at no level of `{ladder_name}`: {', '.join(targets)}.",
+            message(
+                "`escalation_on_timeout` is `{target}`, who is at no level of `{ladder_name}`: {targets}.",
+                target=target,
+                ladder_name=ladder_name,
+                targets=", ".join(targets),
+            ),
         )
 
 
 def _users(section: dict[str, Any], path: KeyPath, roles: Collection[str]) -> Mistakes:
     if section.get("users") == []:
-        yield (*path, "users"), "An empty `users` could mean everyone or nobody. Name a role, or remove the key."
+        yield (
+            (*path, "users"),
+            message("An empty `users` could mean everyone or nobody. Name a role, or remove the key."),
+        )
     yield from _unknown(section, path, "users", "role", roles)
 
 
 def _facts(rules: dict[str, Any], path: KeyPath, its_totals: list[str]) -> Mistakes:
     facts = mapping(rules.get("facts"))
     for name in facts.keys() & BUILT_IN_NAMES:
-        yield (*path, "facts", name), "Conditions already see something by this name. Give the fact another."
+        yield (*path, "facts", name), message("Conditions already see something by this name. Give the fact another.")
     for name in mapping(rules.get("totals")).keys() & BUILT_IN_NAMES:
-        yield (*path, "totals", name), "Conditions already see something by this name. Give the total another."
+        yield (*path, "totals", name), message("Conditions already see something by this name. Give the total another.")
     not_yet_known = facts.keys() - BUILT_IN_NAMES
     for name, fact in facts.items():
         written = [text for key in ("expr", "sql", "shell", "diff") for text in names(mapping(fact).get(key))]
         for expression in names([*written, *mapping(mapping(fact).get("args")).values()]):
             for early in sorted(names_in(expression) & not_yet_known):
-                yield (*path, "facts", name), f"`{name}` reads `{early}` before it is known. Facts are found in order."
+                yield (
+                    (*path, "facts", name),
+                    message(
+                        "`{name}` reads `{early}` before it is known. Facts are found in order.", name=name, early=early
+                    ),
+                )
         not_yet_known.discard(name)
     for key in ("show", "pin"):
         for index, expression in enumerate(names(rules.get(key))):
             read = names_in(expression)
             if read and read.isdisjoint([*facts, *its_totals, *BUILT_IN_NAMES]):
-                yield (*path, key, index), f"This tool has no fact `{min(read)}`.{did_you_mean(min(read), facts)}"
+                yield (
+                    (*path, key, index),
+                    joined([message("This tool has no fact `{read}`.", read=min(read)), suggestion(min(read), facts)]),
+                )
 
 
 def _unknown(
@@ -176,14 +222,23 @@ def _unknown(
         if name in known or name == built_in:
             continue
         if kind == "role" and name == REQUESTER:
-            advice = " `requester` can only be among a gate's `approvers`."
+            advice = message("`requester` can only be among a gate's `approvers`.")
         elif kind == "role" and "@" in name:
-            advice = " List people under `roles`, and name the role here."
+            advice = message("List people under `roles`, and name the role here.")
         elif "," in name:
-            advice = " A list is written as [one, two]."
+            advice = message("A list is written as [one, two].")
         else:
-            advice = did_you_mean(name, [*known, built_in] if built_in else known)
-        yield (*path, key, index), f"Unknown {kind} `{name}`.{advice}"
+            advice = suggestion(name, [*known, built_in] if built_in else known)
+        yield (*path, key, index), joined([_no_such(kind, name), advice])
+
+
+def _no_such(kind: str, name: str) -> Message:
+    return {
+        "role": message("Unknown role `{name}`.", name=name),
+        "gate": message("Unknown gate `{name}`.", name=name),
+        "calendar": message("Unknown calendar `{name}`.", name=name),
+        "ladder": message("Unknown escalation policy `{name}`.", name=name),
+    }[kind]
 
 
 def mapping(value: object) -> dict[str, Any]:

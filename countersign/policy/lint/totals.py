@@ -7,9 +7,10 @@ from countersign.policy.lint.static_types import LIST, NUMBER, TEXT, Record, Sta
 from countersign.policy.model.policy import Policy
 from countersign.policy.totals import LAST_24H, secrets_of
 from countersign.settings.yaml_document import KeyPath
+from countersign.text.i18n import Message, joined, message
 
 
-def clashes(tools: Mapping[str, Mapping[str, Any]]) -> Iterator[tuple[KeyPath, str]]:
+def clashes(tools: Mapping[str, Mapping[str, Any]]) -> Iterator[tuple[KeyPath, Message]]:
     """Totals that a tool would see under a name which means something else to it. `tools` is the file's own data."""
     first: dict[tuple[str, str], tuple[str, object]] = {}
     for owner, name, total, counted in declared(tools):
@@ -17,11 +18,27 @@ def clashes(tools: Mapping[str, Mapping[str, Any]]) -> Iterator[tuple[KeyPath, s
         for tool in counted:
             facts = tools.get(tool, {}).get("facts")
             if isinstance(facts, dict) and name in facts:
-                yield path, f"`{name}` is a fact of `{tool}`. Give the total another name."
+                yield (
+                    path,
+                    message("`{name}` is a fact of `{tool}`. Give the total another name.", name=name, tool=tool),
+                )
             other, its_terms = first.setdefault((tool, name), (owner, terms))
             if its_terms != terms:
-                advice = "Rename one, or give both the same `tools` and `hours`, and a `per` each or none."
-                yield path, f"`{other}` has another total `{name}`, and both count `{tool}`. {advice}"
+                advice = message("Rename one, or give both the same `tools` and `hours`, and a `per` each or none.")
+                yield (
+                    path,
+                    joined(
+                        [
+                            message(
+                                "`{other}` has another total `{name}`, and both count `{tool}`.",
+                                other=other,
+                                name=name,
+                                tool=tool,
+                            ),
+                            advice,
+                        ]
+                    ),
+                )
                 break
 
 
@@ -63,19 +80,33 @@ def _tools_of(policy: Policy, tool: str, name: str) -> list[str]:
     return [tool] if name == LAST_24H else policy.totals_for(tool)[name].tools
 
 
-def unsound_sum(policy: Policy, tool: str, path: tuple[str, ...], summed: Mapping[str, StaticType]) -> str | None:
+def unsound_sum(policy: Policy, tool: str, path: tuple[str, ...], summed: Mapping[str, StaticType]) -> Message | None:
     """Why an expression of this tool must not read a path such as `week.amount`."""
     if len(path) < 2 or path[0] not in (LAST_24H, *policy.totals_for(tool)):
         return None
     name, field = path[:2]
     if field in secrets_of(policy, tool, name):
-        return f"`{name}` has no sum of `{field}`, which is `secret`."
+        return message("`{name}` has no sum of `{field}`, which is `secret`.", name=name, field=field)
     types = {each: summed[each].at([field]) for each in _tools_of(policy, tool, name) if each in summed}
     if field == "count":
         clash = next((each for each, type_ in types.items() if type_ and type_.kind == NUMBER), None)
-        return clash and f"`{name}.count` could be the number of calls, or the sum of `count` in `{clash}`."
+        if not clash:
+            return None
+        return message(
+            "`{name}.count` could be the number of calls, or the sum of `count` in `{clash}`.", name=name, clash=clash
+        )
     lacking = [each for each, type_ in types.items() if type_ is None]
     if lacking and len(lacking) < len(types):  # if all lack it, the type check has a better guess at what was meant
-        advice = f"Give it a fact `{field}`, or take it out of the total's `tools`."
-        return f"`{name}.{field}` would leave out `{lacking[0]}`, which has no number `{field}`. {advice}"
+        advice = message("Give it a fact `{field}`, or take it out of the total's `tools`.", field=field)
+        return joined(
+            [
+                message(
+                    "`{name}.{field}` would leave out `{lacking}`, which has no number `{field}`.",
+                    name=name,
+                    field=field,
+                    lacking=lacking[0],
+                ),
+                advice,
+            ]
+        )
     return None

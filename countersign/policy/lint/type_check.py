@@ -8,9 +8,22 @@ from rule_engine import Context, DataType, ast, errors  # type: ignore[import-un
 
 from countersign.policy.expression_nodes import children, dotted
 from countersign.policy.expressions import CannotEvaluate, syntax_tree
-from countersign.policy.lint.static_types import ANYTHING, LIST, NUMBER, OBJECT, TEXT, TRUTH, ListOf, StaticType, plain
+from countersign.policy.lint.static_types import (
+    ANYTHING,
+    LIST,
+    NUMBER,
+    OBJECT,
+    TEXT,
+    TRUTH,
+    ListOf,
+    StaticType,
+    kind_name,
+    plain,
+)
 from countersign.policy.strict_operators import kind_of
-from countersign.settings.errors import did_you_mean
+from countersign.settings.errors import suggestion
+from countersign.text.i18n import Message, joined, message
+from countersign.text.messages import reason_of
 
 _ENGINE = Context()
 _ENGINE_TYPES = {NUMBER: DataType.FLOAT, TEXT: DataType.STRING, TRUTH: DataType.BOOLEAN, LIST: DataType.ARRAY}
@@ -22,13 +35,16 @@ class TypeChecker:
     """Infers an expression's static type (`shape`), and collects its `faults` by the name that each is about."""
 
     def __init__(self, expression: str, scope: StaticType) -> None:
-        self.faults: dict[str, str] = {}
+        self.faults: dict[str, Message] = {}
+        self.never_equal: set[Message] = set()  # the faults that make a test always false, and not fail
         self.shape = ANYTHING
         self._scope = scope
         try:
             self.shape = self._read(syntax_tree(expression), {})
         except CannotEvaluate as reason:
-            self.faults[expression] = f"`{expression}` cannot be read. {reason}"
+            self.faults[expression] = joined(
+                [message("`{expression}` cannot be read.", expression=expression), reason_of(reason)]
+            )
 
     def _read(self, node: Any, loop: Mapping[str, StaticType]) -> StaticType:
         match node:
@@ -66,9 +82,15 @@ class TypeChecker:
         if name in owner.fields:
             return owner.fields[name]
         if owner.is_closed:
-            fault = f"`{owner_name}` has no `{name}`." if owner_name else f"Unknown name `{name}`."
-            advice = did_you_mean(name, owner.fields) or f" The names here are: {_listed(list(owner.fields))}."
-            self._note(node, fault + advice)
+            fault = (
+                message("`{owner_name}` has no `{name}`.", owner_name=owner_name, name=name)
+                if owner_name
+                else message("Unknown name `{name}`.", name=name)
+            )
+            advice = suggestion(name, owner.fields) or message(
+                "The names here are: {fields}.", fields=_listed(list(owner.fields))
+            )
+            self._note(node, joined([fault, advice]))
         return ANYTHING
 
     def _attribute(self, owner: StaticType, node: Any) -> StaticType:
@@ -79,14 +101,29 @@ class TypeChecker:
         try:
             result = _ENGINE.resolve_attribute_type(_ENGINE_TYPES[owner.kind], node.name)
         except errors.AttributeResolutionError:
-            self._note(node.object, f"{_called(node.object)} is {owner.kind}, which has no `{node.name}`.")
+            self._note(
+                node.object,
+                message(
+                    "{subject} is {kind}, which has no `{node}`.",
+                    subject=_called(node.object),
+                    kind=kind_name(owner.kind),
+                    node=node.name,
+                ),
+            )
             return ANYTHING
         return plain(_KIND_OF_ENGINE_TYPE.get(result.name))
 
     def _compare(self, node: Any, left: StaticType, right: StaticType) -> None:
         if isinstance(node, ast.FuzzyComparisonExpression):
             if left.kind not in (None, TEXT):
-                self._note(node.left, f"{_called(node.left)} is {left.kind}, and a pattern matches only text.")
+                self._note(
+                    node.left,
+                    message(
+                        "{subject} is {kind}, and a pattern matches only text.",
+                        subject=_called(node.left),
+                        kind=kind_name(left.kind),
+                    ),
+                )
         else:
             self._alike((node.left, left), (node.right, right), exactly=node.type in ("eq", "ne"))
 
@@ -98,43 +135,68 @@ class TypeChecker:
             return
         container = self._read(node.container, loop)
         if container.kind == LIST:
-            self._alike((node.container, container.item), member, exactly=True, prefix="Each item of ")
+            self._alike((node.container, container.item), member, exactly=True, of_items=True)
         elif container.kind in (NUMBER, TRUTH) or (container.kind == TEXT and member[1].kind not in (None, TEXT)):
-            sought = member[1].kind or "a value"
-            self._note(node.container, f"{_called(node.container)} is {container.kind}, so {sought} cannot be in it.")
+            sought = kind_name(member[1].kind)
+            self._note(
+                node.container,
+                message(
+                    "{subject} is {kind}, so {sought} cannot be in it.",
+                    subject=_called(node.container),
+                    kind=kind_name(container.kind),
+                    sought=sought,
+                ),
+            )
 
     def _alike(
-        self, one: tuple[Any, StaticType], other: tuple[Any, StaticType], exactly: bool, prefix: str = ""
+        self, one: tuple[Any, StaticType], other: tuple[Any, StaticType], exactly: bool, of_items: bool = False
     ) -> None:
         if isinstance(one[0], ast.LiteralExpressionBase):
             one, other = other, one
         (node, its_type), (other_node, other_type) = one, other
-        subject = prefix + _called(node)
+        subject = message("Each item of {subject}", subject=_called(node)) if of_items else _called(node)
         if its_type.kind and other_type.kind and its_type.kind != other_type.kind:
-            self._note(node, f"{subject} is {its_type.kind}, and cannot be compared with {other_type.kind}.")
+            self._note(
+                node,
+                message(
+                    "{subject} is {kind}, and cannot be compared with {other_kind}.",
+                    subject=subject,
+                    kind=kind_name(its_type.kind),
+                    other_kind=kind_name(other_type.kind),
+                ),
+            )
         elif exactly and its_type.choices and isinstance(other_node, ast.StringExpression | ast.FloatExpression):
             value = other_node.value
             if value not in [Decimal(str(each)) if its_type.kind == NUMBER else each for each in its_type.choices]:
                 choices = list(map(str, its_type.choices))
-                advice = did_you_mean(str(value), choices) or f" It is one of: {_listed(choices)}."
-                name = dotted(node)
-                self.faults.setdefault(f"{name} == {value}", f"{subject} is never `{value}`.{advice}")
+                advice = suggestion(str(value), choices) or message(
+                    "It is one of: {choices}.", choices=_listed(choices)
+                )
+                fault = joined([message("{subject} is never `{value}`.", subject=subject, value=str(value)), advice])
+                self.never_equal.add(self.faults.setdefault(f"{dotted(node)} == {value}", fault))
 
     def _arithmetic(self, node: Any, left: StaticType, right: StaticType) -> StaticType:
         may_join_text = isinstance(node, ast.AddExpression) and NUMBER not in (left.kind, right.kind)
         for side, its_type in ((node.left, left), (node.right, right)):
             if its_type.kind in (TRUTH, LIST, OBJECT) or (its_type.kind == TEXT and not may_join_text):
-                self._note(side, f"{_called(side)} is {its_type.kind}, and arithmetic needs a number.")
+                self._note(
+                    side,
+                    message(
+                        "{subject} is {kind}, and arithmetic needs a number.",
+                        subject=_called(side),
+                        kind=kind_name(its_type.kind),
+                    ),
+                )
                 return ANYTHING
         kinds = {left.kind, right.kind}
         return plain(NUMBER if NUMBER in kinds else TEXT if TEXT in kinds else None)
 
-    def _note(self, node: Any, message: str) -> None:
-        self.faults.setdefault(dotted(node) or message, message)
+    def _note(self, node: Any, diagnosis: Message) -> None:
+        self.faults.setdefault(dotted(node) or str(diagnosis), diagnosis)
 
 
-def _called(node: Any) -> str:
-    return f"`{name}`" if (name := dotted(node)) else "A value"
+def _called(node: Any) -> str | Message:
+    return f"`{name}`" if (name := dotted(node)) else message("A value")
 
 
 def _listed(names: list[str]) -> str:

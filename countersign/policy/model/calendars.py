@@ -11,7 +11,8 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from countersign.settings.base import Many, Section
-from countersign.settings.errors import did_you_mean
+from countersign.settings.errors import suggestion
+from countersign.text.i18n import joined, message
 
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
@@ -29,14 +30,14 @@ def _year_first(written: object) -> object:
     if not isinstance(written, str):
         return written
     if not (parts := re.fullmatch(r"(\d{4})[-./] ?(\d\d?)[-./] ?(\d\d?)\.?", written)):
-        raise ValueError("Write a date with its year first, as in 2026-12-31.")
+        raise ValueError(message("Write a date with its year first, as in 2026-12-31."))
     return "{}-{:0>2}-{:0>2}".format(*parts.groups())
 
 
 def _known_zone(name: str) -> str:
     if name.lower() not in time_zones():
-        advice = did_you_mean(name, time_zones().values()) or " Write it as in Asia/Seoul."
-        raise ValueError(f"There is no time zone `{name}`.{advice}")
+        advice = suggestion(name, time_zones().values()) or message("Write it as in Asia/Seoul.")
+        raise ValueError(joined([message("There is no time zone `{name}`.", name=name), advice]))
     return time_zones()[name.lower()]
 
 
@@ -69,7 +70,9 @@ class Calendar(Section):
         try:
             _public_holidays(place.upper())
         except NotImplementedError:
-            raise ValueError(f"No holidays are known for `{place}`. Give a code such as KR or US-CA.") from None
+            raise ValueError(
+                message("No holidays are known for `{place}`. Give a code such as KR or US-CA.", place=place)
+            ) from None
         return place.upper()
 
     def includes(self, moment: datetime) -> bool:
@@ -113,12 +116,12 @@ def _shift(hours: str) -> tuple[timedelta, timedelta]:
     """When work starts and ends, by the wall clock, counted from the midnight before it starts."""
     clock = r"([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)"
     if not (parts := re.fullmatch(rf"{clock} *[-–~] *{clock}", hours)):
-        raise ValueError('Write when work starts and ends on the 24-hour clock, as in "09:00-18:00".')
+        raise ValueError(message('Write when work starts and ends on the 24-hour clock, as in "09:00-18:00".'))
     opens, closes = (timedelta(hours=int(parts[at]), minutes=int(parts[at + 1])) for at in (1, 3))
     if closes < opens:
         closes += _DAY
     if closes - opens < timedelta(minutes=15):
-        raise ValueError('A working day lasts at least 15 minutes. For the whole day, write "00:00-24:00".')
+        raise ValueError(message('A working day lasts at least 15 minutes. For the whole day, write "00:00-24:00".'))
     return opens, closes
 
 

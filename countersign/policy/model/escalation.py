@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from countersign.settings.base import AnyCase, Count, Many, Minutes, Section, Share, Text
+from countersign.text.i18n import message
 
 NotificationChannel = Literal["slack", "email", "pagerduty"]
 ContextKind = Literal[
@@ -28,7 +29,13 @@ class EscalationTrigger(Section):
     @model_validator(mode="after")
     def _has_its_figure(self) -> Self:
         if [key for key in _FIGURE_OF.values() if getattr(self, key) is not None] != [_FIGURE_OF[self.type]]:
-            raise ValueError(f"A `{self.type}` trigger takes `{_FIGURE_OF[self.type]}`, and nothing else.")
+            raise ValueError(
+                message(
+                    "A `{type}` trigger takes `{figure_of}`, and nothing else.",
+                    type=self.type,
+                    figure_of=_FIGURE_OF[self.type],
+                )
+            )
         return self
 
 
@@ -46,8 +53,10 @@ class PagerDuty(Section):
     def _never_the_key_itself(cls, reference: str | None) -> str | None:
         if reference is not None and not re.fullmatch(r"\$\{[A-Za-z_]\w*\}", reference):
             raise ValueError(
-                "The policy is copied into the database, so it must not hold the key itself. "
-                'Put the key in an environment variable, and write "${NAME}" here.'
+                message(
+                    "The policy is copied into the database, so it must not hold the key itself. Put the key in an "
+                    'environment variable, and write "${{NAME}}" here.'
+                )
             )
         return reference
 
@@ -80,7 +89,9 @@ class EscalationPolicy(Section):
     def _numbered_in_order(cls, levels: list[EscalationLevel]) -> list[EscalationLevel]:
         numbers = [level.level for level in levels]
         if numbers != list(range(1, len(levels) + 1)):
-            raise ValueError(f"Number the levels 1, 2, 3 and so on, in order. These are {numbers}.")
+            raise ValueError(
+                message("Number the levels 1, 2, 3 and so on, in order. These are {numbers}.", numbers=str(numbers))
+            )
         return levels
 
     @field_validator("levels")

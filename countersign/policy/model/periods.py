@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from countersign.policy.model.calendars import TimeZone
 from countersign.settings.base import Section
+from countersign.text.i18n import message
 
 # YAML's own timestamps, with the seconds optional, and a date in any form that a calendar's `closed` takes.
 _TIME = re.compile(
@@ -26,24 +27,34 @@ def read_time(text: str, zone: tzinfo | None, *, is_end: bool = False) -> dateti
     A bare date, or a time that the clocks show twice, gives its earliest moment, or its latest if it `is_end`.
     """
     if not (parts := _TIME.fullmatch(text.strip())):
-        raise ValueError("Write a date as 2026-12-20, or a time as 2026-12-20T18:00 or 2026-12-20T18:00+09:00.")
+        raise ValueError(
+            message("Write a date as 2026-12-20, or a time as 2026-12-20T18:00 or 2026-12-20T18:00+09:00.")
+        )
     try:
         midnight = datetime.combine(date(int(parts["year"]), int(parts["month"]), int(parts["day"])), time())
     except ValueError:
-        raise ValueError("There is no such date. Write the year, the month and the day, as in 2026-12-20.") from None
+        raise ValueError(
+            message("There is no such date. Write the year, the month and the day, as in 2026-12-20.")
+        ) from None
     if not 1970 <= midnight.year < 3000:
-        raise ValueError("The year must be from 1970 to 2999.")
+        raise ValueError(message("The year must be from 1970 to 2999."))
     if parts["offset"]:
         offset = timedelta(hours=int(parts["hours"] or 0), minutes=int(parts["minutes"] or 0))
         zone = timezone(-offset if parts["sign"] == "-" else offset)
     if zone is None:
-        raise ValueError("Say whose clock this is: add a `timezone`, such as Asia/Seoul.")
+        raise ValueError(message("Say whose clock this is: add a `timezone`, such as Asia/Seoul."))
     if not parts["hour"]:
         return (midnight + timedelta(days=is_end)).replace(tzinfo=zone).astimezone(UTC)
     clock = timedelta(hours=int(parts["hour"]), minutes=int(parts["minute"]), seconds=float(parts["second"] or 0))
     moment = (midnight + clock).replace(tzinfo=zone, fold=is_end).astimezone(UTC)
     if moment.astimezone(zone).replace(tzinfo=None) != midnight + clock:
-        raise ValueError(f"The clocks of {zone} skip {text}. Give a time before or after they go forward.")
+        raise ValueError(
+            message(
+                "The clocks of {zone} skip {text}. Give a time before or after they go forward.",
+                zone=str(zone),
+                text=text,
+            )
+        )
     return moment
 
 
@@ -66,7 +77,7 @@ class Period(Section):
     def _ends_after_it_begins(self) -> Self:
         begins, ends = self.bounds
         if ends <= begins:
-            raise ValueError("`to` must be later than `from`. Over New Year, check the year of `to`.")
+            raise ValueError(message("`to` must be later than `from`. Over New Year, check the year of `to`."))
         return self
 
     @cached_property

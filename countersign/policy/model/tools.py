@@ -9,6 +9,7 @@ from countersign.policy.expressions import names_in
 from countersign.policy.model.field_types import ArgumentName, Expression, Template, ToolName
 from countersign.policy.parsers.sql_words import Dialect
 from countersign.settings.base import AnyCase, Many, Section, Share, Text
+from countersign.text.i18n import message
 
 Mode = Literal["shadow", "supervised", "confidence_gated", "autonomous"]
 MODES: tuple[Mode, ...] = get_args(Mode)  # from the least trusted to the most
@@ -16,7 +17,7 @@ MODES: tuple[Mode, ...] = get_args(Mode)  # from the least trusted to the most
 
 def _two_sides(sides: object) -> object:
     if not isinstance(sides, list) or len(sides) != 2:
-        raise ValueError("Give the old text and then the new one, as in [old, content].")
+        raise ValueError(message("Give the old text and then the new one, as in [old, content]."))
     return sides
 
 
@@ -43,11 +44,13 @@ class Fact(Section):
     def _one_source(self) -> Self:
         sources = [self.tool, self.expr, self.sql, self.shell, self.diff]
         if sum(source is not None for source in sources) != 1 or (self.args and not self.tool):
-            raise ValueError("A fact has either a `tool` with its `args`, or one of `expr`, `sql`, `shell` and `diff`.")
+            raise ValueError(
+                message("A fact has either a `tool` with its `args`, or one of `expr`, `sql`, `shell` and `diff`.")
+            )
         if self.sql and not self.dialect:
-            raise ValueError("Databases read SQL differently. Add `dialect: postgres`, `mysql` or `sqlite`.")
+            raise ValueError(message("Databases read SQL differently. Add `dialect: postgres`, `mysql` or `sqlite`."))
         if self.dialect and not self.sql:
-            raise ValueError("`dialect` goes only with `sql`. Remove it.")
+            raise ValueError(message("`dialect` goes only with `sql`. Remove it."))
         return self
 
     @property
@@ -83,7 +86,7 @@ class Weights(Section):
     @model_validator(mode="after")
     def _something_counts(self) -> Self:
         if not any(self.model_dump().values()):
-            raise ValueError("At least one weight must be above 0.")
+            raise ValueError(message("At least one weight must be above 0."))
         return self
 
 
@@ -111,23 +114,32 @@ class Autonomy(Section):
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         if MODES.index(self.mode) > MODES.index(self.max_mode):
-            raise ValueError(f"`mode` ({self.mode}) is above `max_mode` ({self.max_mode}).")
+            raise ValueError(
+                message("`mode` ({mode}) is above `max_mode` ({max_mode}).", mode=self.mode, max_mode=self.max_mode)
+            )
         if self.auto_approve_threshold is not None and (self.advisory_threshold or 0) > self.auto_approve_threshold:
-            raise ValueError("`advisory_threshold` must not be above `auto_approve_threshold`.")
+            raise ValueError(message("`advisory_threshold` must not be above `auto_approve_threshold`."))
         return self
 
 
+def _is_nameable(name: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name)) and names_in(name) == {name}
+
+
 def _fact_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or names_in(name) != {name}:
-        raise ValueError("A condition could not name this fact. Use a-z, digits and _, and no keyword such as `in`.")
+    if not _is_nameable(name):
+        raise ValueError(
+            message("A condition could not name this fact. Use a-z, digits and _, and no keyword such as `in`.")
+        )
     return name
 
 
 def _total_name(name: str) -> str:
-    try:
-        return _fact_name(name)
-    except ValueError as error:
-        raise ValueError(str(error).replace("fact", "total")) from None
+    if not _is_nameable(name):
+        raise ValueError(
+            message("A condition could not name this total. Use a-z, digits and _, and no keyword such as `in`.")
+        )
+    return name
 
 
 class ToolRules(Section):
