@@ -1,9 +1,13 @@
-"""Schema migrations: each script in `migrations/` runs once, in order, and never under a running replica."""
+"""Schema migrations: procrastinate's own, then ours in `migrations/`.
+
+Each runs once, in order, is recorded by name, and never runs while a replica is using the database.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from importlib import import_module
 from importlib.resources import files
+from pathlib import Path
 
 from procrastinate.schema import SchemaManager
 from psycopg import AsyncConnection
@@ -11,7 +15,10 @@ from psycopg.rows import DictRow
 
 from countersign.db.replicas import is_any_replica_alive
 
-JOB_QUEUE = "procrastinate-3.10"  # the first migration
+FIRST_OF_OURS = "0001_ledger.sql"  # no replica can have run on a database that lacks it
+# Earlier releases installed procrastinate 3.10's whole schema under one name. It stands for its migrations up to here.
+WHOLE_SCHEMA_3_10 = "procrastinate-3.10"
+LAST_IN_3_10 = "procrastinate/03.04.00_50_post_add_retry_failed_job_procedure.sql"
 LOOK_EVERY = 0.5  # seconds, for older replicas
 
 OnWait = Callable[[], Awaitable[None]]
@@ -36,7 +43,7 @@ class NoSchema(WrongSchema):
 async def require_current_schema(connection: AsyncConnection[DictRow]) -> None:
     """Raise `WrongSchema` unless the database has exactly this release's migrations. Changes nothing."""
     missing = await _missing(connection)
-    if JOB_QUEUE in missing:
+    if FIRST_OF_OURS in missing:
         raise NoSchema(
             "This database holds no record yet. `countersign run` or `countersign migrate` sets it up. "
             "If you meant another, check DATABASE_URL and COUNTERSIGN_DATA."
@@ -58,14 +65,14 @@ async def migrate(connection: AsyncConnection[DictRow], on_wait: OnWait | None =
     while True:
         await lock_schema(connection)
         missing = await _missing(connection)
-        if not missing or JOB_QUEUE in missing or not await is_any_replica_alive(connection):
+        if not missing or FIRST_OF_OURS in missing or not await is_any_replica_alive(connection):
             break
         # An older replica needs this lock to restart, and so do its commands.
         await connection.execute("SELECT pg_advisory_unlock(hashtextextended('migrations', 0))")
         if on_wait:
             await on_wait()
         await asyncio.sleep(LOOK_EVERY)
-    if JOB_QUEUE in missing:
+    if FIRST_OF_OURS in missing:
         await connection.execute("CREATE TABLE IF NOT EXISTS migrations (name text PRIMARY KEY)")
     for name, script in missing.items():
         async with connection.transaction():
@@ -87,7 +94,9 @@ async def lock_schema(connection: AsyncConnection[DictRow]) -> None:
 def scripts() -> dict[str, str]:
     """This release's migrations by name, in order. Each is SQL, or a module with `async def migrate(connection)`."""
     ours = sorted(files("countersign.db").joinpath("migrations").iterdir(), key=lambda file: file.name)
-    first = {JOB_QUEUE: SchemaManager.get_schema().replace("%%", "%")}
+    # Its "pre" and "post" scripts are applied together, since no worker is running.
+    theirs = sorted(Path(SchemaManager.get_migrations_path()).glob("*.sql"))
+    first = {f"procrastinate/{file.name}": file.read_text(encoding="utf-8") for file in theirs}
     return first | {file.name: file.read_text(encoding="utf-8") for file in ours if file.name.endswith((".sql", ".py"))}
 
 
@@ -95,6 +104,9 @@ async def _missing(connection: AsyncConnection[DictRow]) -> dict[str, str]:
     applied, known = set[str](), scripts()
     if (await connection.execute("SELECT WHERE to_regclass('migrations') IS NOT NULL")).rowcount:
         applied = {row["name"] async for row in await connection.execute("SELECT name FROM migrations")}
+    if WHOLE_SCHEMA_3_10 in applied:
+        applied.remove(WHOLE_SCHEMA_3_10)
+        applied |= {name for name in known if name.startswith("procrastinate/") and name <= LAST_IN_3_10}
     if unknown := applied - known.keys():
         raise NewerSchema(f"The database has migration {min(unknown)}, from a later release. Upgrade Countersign.")
     return {name: script for name, script in known.items() if name not in applied}
