@@ -1,1 +1,1 @@
-"""The job queue's workers. No other package knows procrastinate's tables."""
+"""The job queue's workers, which run on procrastinate."""

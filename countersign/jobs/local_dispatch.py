@@ -10,8 +10,11 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from contextvars import Context
+from datetime import UTC, datetime, timedelta
 
 import psycopg
+from procrastinate.exceptions import ConnectorException
+from procrastinate.manager import JobManager
 
 from countersign.db.database import Database
 from countersign.db.job import QUEUES, Job, TryLater
@@ -24,9 +27,15 @@ LONGEST_GIVING_WAY = 0.5  # seconds
 
 class LocalDispatcher:
     def __init__(
-        self, database: Database, slots: Mapping[str, int], worker_of: Callable[[str], int | None], perform: Perform
+        self,
+        database: Database,
+        jobs: JobManager,
+        slots: Mapping[str, int],
+        worker_of: Callable[[str], int | None],
+        perform: Perform,
     ) -> None:
         self._database = database
+        self._jobs = jobs
         self._slots = slots
         self._worker_of = worker_of
         self._perform = perform
@@ -90,17 +99,17 @@ class LocalDispatcher:
             await asyncio.sleep(0.01)
 
     async def _hand_back(self, job_ids: list[int], seconds: float) -> None:
-        with suppress(psycopg.OperationalError):  # then the rescue finds them
-            await self._database.rows(
-                """UPDATE procrastinate_jobs
-                   SET status = 'todo', attempts = attempts + 1, scheduled_at = now() + make_interval(secs => %(wait)s)
-                   WHERE id = ANY(%(ids)s::bigint[]) AND status = 'doing' AND attempts = 0""",
-                {"ids": job_ids, "wait": seconds},
-            )
+        """Put jobs that failed here back in the queue, for any replica to retry after `seconds`."""
+        for job_id in job_ids:
+            with suppress(ConnectorException):  # it is back already, or `Workers.rescue` will find it
+                await self._jobs.retry_job_by_id_async(job_id, datetime.now(UTC) + timedelta(seconds=seconds))
         self.in_hand.difference_update(job_ids)
 
     async def _tidy(self) -> None:
-        """Many at a time. One that is never deleted is merely run again."""
+        """Delete the finished jobs. One that is never deleted is only run again.
+
+        Procrastinate's `finish_job` would also delete a job that another replica has taken over meanwhile.
+        """
         await asyncio.sleep(TIDY_SECONDS)
         job_ids, self._finished = self._finished, []
         with suppress(psycopg.OperationalError):

@@ -12,7 +12,7 @@ from procrastinate.worker import Worker
 
 from countersign.db.database import Database
 from countersign.db.job import QUEUES, Job, TryLater
-from countersign.jobs.connector import SharedListening
+from countersign.jobs.connector import SharedListening, as_database_errors
 from countersign.jobs.local_dispatch import LocalDispatcher
 from countersign.timings import Timings
 
@@ -25,7 +25,7 @@ SLOTS = {"agent": 128, "calls": 128, "slack": 32, "email": 8, "pager": 4, "files
 ATTEMPTS_BEFORE_TELLING = 3
 
 
-class _UntilItWorks(procrastinate.BaseRetryStrategy):
+class _RetryForever(procrastinate.BaseRetryStrategy):
     def __init__(self, timings: Timings) -> None:
         self._timings = timings
 
@@ -50,14 +50,15 @@ class Workers:
         self._handlers = handlers
         self._app = procrastinate.App(connector=SharedListening(database.listener, SLOTS))
         for task, queue in QUEUES.items():
-            self._app.task(name=task, queue=queue, retry=_UntilItWorks(self._timings), pass_context=True)(self._perform)
+            self._app.task(name=task, queue=queue, retry=_RetryForever(self._timings), pass_context=True)(self._perform)
         self._workers: dict[str, Worker] = {}
         self._supervisors: list[asyncio.Task[None]] = []
         self._stopping = False
         self._performing: set[int | None] = set()
-        self._unaccounted: dict[int, float] = {}
+        self._next_heartbeat_at = 0.0
+        self._idle_since: dict[int | None, float] = {}
 
-        self._dispatcher = LocalDispatcher(database, SLOTS, self._worker_id, self._attempt)
+        self._dispatcher = LocalDispatcher(database, self._app.job_manager, SLOTS, self._worker_id, self._attempt)
 
     @property
     def alive(self) -> bool:
@@ -69,7 +70,7 @@ class Workers:
         self._supervisors = [asyncio.create_task(self._supervise(queue)) for queue in SLOTS]
 
     async def stop(self) -> None:
-        """Take no new job, and give those in hand time to end."""
+        """Take no new job, and give the running ones the grace period to finish."""
         self._stopping = True
         await asyncio.gather(self._stop_workers(), self._dispatcher.stop(self._grace_seconds))
 
@@ -81,33 +82,32 @@ class Workers:
 
     async def rescue(self) -> None:
         """Requeue the jobs of dead workers, and our own whose ending an outage kept from being stored."""
-        ours = [worker.worker_id for worker in self._workers.values()]
-        # A worker's own heartbeat ends for good at its first error, while the worker goes on. This one stands in.
-        taken = await self._database.rows(
-            """WITH beat AS (UPDATE procrastinate_workers SET last_heartbeat = now() WHERE id = ANY(%(ours)s::bigint[]))
-               SELECT id FROM procrastinate_jobs WHERE status = 'doing' AND worker_id = ANY(%(ours)s::bigint[])""",
-            {"ours": ours},
-        )
-        now = time.monotonic()
-        idle = {row["id"] for row in taken} - self._performing - self._dispatcher.in_hand
-        self._unaccounted = {job_id: self._unaccounted.get(job_id, now) for job_id in idle}
-        await self._database.rows(
-            """UPDATE procrastinate_jobs job SET status = 'todo', worker_id = NULL, attempts = attempts + 1
-               WHERE status = 'doing' AND (id = ANY(%(lost)s::bigint[]) OR NOT EXISTS (
-                   SELECT FROM procrastinate_workers worker
-                   WHERE worker.id = job.worker_id AND last_heartbeat > now() - make_interval(secs => %(stalled)s)))""",
-            {
-                "lost": [
-                    job_id
-                    for job_id, since in self._unaccounted.items()
-                    if now - since > self._timings.worker_heartbeat_every
-                ],
-                "stalled": self._timings.worker_stalled_after,
-            },
-        )
+        jobs, stalled_after = self._app.job_manager, self._timings.worker_stalled_after
+        ours = [worker.worker_id for worker in self._workers.values() if worker.worker_id]
+        with as_database_errors():
+            # A worker stops its own heartbeat for good at the first error, and goes on working. So beat for it here.
+            if (now := time.monotonic()) >= self._next_heartbeat_at:
+                for worker_id in ours:
+                    await jobs.update_heartbeat(worker_id)
+                self._next_heartbeat_at = now + self._timings.worker_heartbeat_every
+            for job in await self._abandoned(ours):
+                await jobs.retry_job(job)
+            if await jobs.get_stalled_jobs(seconds_since_heartbeat=stalled_after):
+                # Look again under a lock, or a second replica could requeue a job that a live worker has just taken.
+                async with self._database.exclusively("stalled jobs"):
+                    for job in await jobs.get_stalled_jobs(seconds_since_heartbeat=stalled_after):
+                        await jobs.retry_job(job)
+
+    async def _abandoned(self, ours: list[int]) -> list[QueuedJob]:
+        """The jobs that are stored as running on these workers, but have not been running here for a heartbeat."""
+        stored = await self._app.job_manager.list_jobs_async(status="doing")
+        running, now = self._performing | self._dispatcher.in_hand, time.monotonic()
+        idle = [job for job in stored if job.worker_id in ours and job.id not in running]
+        self._idle_since = {job.id: self._idle_since.get(job.id, now) for job in idle}
+        return [job for job in idle if now - self._idle_since[job.id] > self._timings.worker_heartbeat_every]
 
     async def _supervise(self, queue: str) -> None:
-        """A worker exits for good when Postgres is away for long, so start another."""
+        """Keep a worker running on the queue. Procrastinate's exits after a long outage, so start another."""
         while not self._stopping:
             self._workers[queue] = worker = Worker(
                 self._app,

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from countersign.db.database import Session
-from countersign.jobs.backlog import backlog
+from countersign.db.database import Database
+from countersign.jobs.connector import backlog
 from countersign.ledger.store import CLIENT
 
 QUANTILES = [0.5, 0.9, 0.99]
@@ -18,8 +18,8 @@ class Reading:
     decision_seconds: dict[float, float]
 
 
-async def read(session: Session, since: datetime) -> Reading:
-    (row,) = await session.rows(
+async def read(database: Database, since: datetime) -> Reading:
+    (row,) = await database.rows(
         f"""SELECT
             (SELECT json_agg(counted) FROM (
                 SELECT {CLIENT} AS client, state, count(*) FROM actions
@@ -32,4 +32,4 @@ async def read(session: Session, since: datetime) -> Reading:
     )
     seconds = dict(zip(QUANTILES, row["seconds"] or (), strict=False))
     waiting = {(each["client"], each["state"]): each["count"] for each in row["open"] or ()}
-    return Reading(waiting, await backlog(session), row["breaches"], seconds)
+    return Reading(waiting, await backlog(database), row["breaches"], seconds)

@@ -60,9 +60,31 @@ async def test_a_worker_whose_own_heartbeat_has_ended_keeps_its_job(database_url
             await is_in_hand.wait()
             await database.rows("UPDATE procrastinate_workers SET last_heartbeat = now() - interval '1 minute'")
             await ours.rescue()
+            await theirs.start()
             await theirs.rescue()
             jobs = await database.rows("SELECT status, attempts FROM procrastinate_jobs")
             assert jobs == [{"status": "doing", "attempts": 0}]
         finally:
             may_end.set()
-            await ours.stop()
+            await asyncio.gather(ours.stop(), theirs.stop())
+
+
+async def test_replicas_that_rescue_at_once_requeue_a_dead_workers_job_once(database_url):
+    may_end, runs = asyncio.Event(), asyncio.Queue()
+
+    async def advance(conversation):
+        runs.put_nowait(conversation)
+        await may_end.wait()
+
+    async with Database(database_url) as database, AsyncExitStack() as stack:
+        await database.enqueue(job("advance", "D0ASKER:1"))
+        await database.rows("UPDATE procrastinate_jobs SET status = 'doing'")  # by a worker that is gone
+        replicas = [Workers(database, {"advance": advance}, AsyncMock(), grace_seconds=1) for _ in range(3)]
+        for workers in replicas:
+            await workers.start()
+            stack.push_async_callback(workers.stop)
+        stack.callback(may_end.set)
+        await asyncio.gather(*(workers.rescue() for workers in replicas))
+        assert await asyncio.wait_for(runs.get(), 30) == "D0ASKER:1"
+        jobs = await database.rows("SELECT status, attempts FROM procrastinate_jobs")
+        assert jobs == [{"status": "doing", "attempts": 1}] and runs.empty()
