@@ -20,6 +20,7 @@ from countersign.policy.model.policy import Policy
 from countersign.settings.agent_file import Guards
 from countersign.settings.clients import PERSONAL
 from countersign.text.i18n import say
+from countersign.text.patterns import off_loop
 from escalation.attempts import SLACK_TIMEOUT_SECONDS
 from escalation.record_lines import Reader, as_step, call_line, people_named
 
@@ -65,7 +66,7 @@ class LevelContext:
     ) -> list[tuple[str, str]]:
         """Titles and texts, masked with the tokens that the conversation uses. Times are on the zone's clock."""
         stored = await turns.load_vault(self._database, action.conversation) if action.conversation else []
-        vault = Vault(self.detector, stored, action.request.asker["email"])
+        vault = await off_loop(Vault, self.detector, stored, action.request.asker["email"])
         actions = await store.related_to(self._database, action)
         kinds = dict.fromkeys(level.context_to_include)
         unmasked = [await self._section(policy, kind, action, actions, vault, zone) for kind in kinds]
@@ -75,7 +76,7 @@ class LevelContext:
         for title, text in unmasked:
             for each in actions:
                 text = each.conceal(text)
-            text, _ = vault.mask(text)
+            text = await vault.masked(text)
             if len(text) > LONGEST_SECTION:
                 text = say("(The start is left out, for length.)") + "\n" + text[-LONGEST_SECTION:]
             sections.append((title, text or say("(nothing)")))

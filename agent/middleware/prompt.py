@@ -76,7 +76,7 @@ async def _new_line(context: TurnContext, messages: Sequence[AnyMessage]) -> Con
     earlier = [line for message in messages if (line := _line_of(message))]
     if isinstance(messages[-1], HumanMessage) or not earlier:  # an older release stored no lines
         name = json.dumps(person.name, ensure_ascii=False)
-        who, _ = context.vault.mask(f"{name} (email: {person.email or 'unknown'})")
+        who = await context.vault.masked(f"{name} (email: {person.email or 'unknown'})")
         await context.store_vault()
         text += f" The user is {who}, in a Slack {'channel' if is_public(context.turn.conversation) else 'DM'}."
     elif now - datetime.fromisoformat(earlier[-1]["at"]) < TIME_AGAIN_AFTER:

@@ -12,6 +12,7 @@ from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.model.policy import Policy
 from countersign.policy.totals import ERASED, UNPLACED, RunningTotal, bases_of, keys_of, running_total, totals_of
 from countersign.policy.verdict import Call
+from countersign.text.patterns import off_loop
 
 
 @asynccontextmanager
@@ -23,7 +24,7 @@ async def counting(
     `in_line` is for a call that is stored already, and is judged again: it does not count those waiting behind it.
     """
     call = replace(call, moment=policy.moment(ledger.clock.now()))  # a freeze may have begun during a slow lookup
-    keys = keys_of(policy, call.tool, call.names()) if totals_of(policy, call.tool) else {}
+    keys = await off_loop(keys_of, policy, call.tool, call.names()) if totals_of(policy, call.tool) else {}
     locks = _locks(policy, call.tool, keys)
 
     async def counted(session: Session) -> Call:

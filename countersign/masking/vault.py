@@ -9,6 +9,7 @@ from typing import Any
 
 from countersign.masking.cells import Table
 from countersign.masking.detector import Detector, Found
+from countersign.text.patterns import off_loop
 
 LONG_TEXT = 4000  # characters
 
@@ -51,15 +52,22 @@ class Vault:
         return [vars(entry) for entry in self._entries.values()]
 
     async def search_ahead(self, text: str, tables: Sequence[Table] = ()) -> None:
-        """Search a text for `mask`, in a thread: a long one that is full of digits takes seconds.
+        """Search a text ahead of `mask`, in a thread if it is long or there are `mask_patterns`: either can be slow.
 
         Give the tables that it spells out, so that their cells are judged by their headings.
         """
         if tables or (len(text) > LONG_TEXT and text not in self._searched):
             self._searched[text] = await asyncio.to_thread(self._detector.find, text, tables)
+        elif text not in self._searched:
+            self._searched[text] = await off_loop(self._detector.find, text)
+
+    async def masked(self, text: str, is_own: bool = False) -> str:
+        """Return the text with tokens in it, as `mask` does, without stalling the event loop."""
+        await self.search_ahead(text)
+        return self.mask(text, is_own)[0]
 
     def mask(self, text: str, is_own: bool = False) -> tuple[str, Counter[str]]:
-        """The text with tokens in it, and how many of each kind."""
+        """Return the text with tokens in it, and how many of each kind."""
         parts, position, kinds = [], 0, Counter[str]()
         for found in self._searched[text] if text in self._searched else self._detector.find(text):
             value = text[found.start : found.end]
@@ -78,7 +86,7 @@ class Vault:
         return "".join([*parts, text[position:]]), kinds
 
     def restore(self, value: Any) -> Any:
-        """Real values in place of tokens, all through a call's arguments."""
+        """Put real values in place of tokens, all through a call's arguments."""
         if isinstance(value, dict):
             return {self.restore(key): self.restore(member) for key, member in value.items()}
         if isinstance(value, list):

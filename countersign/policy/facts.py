@@ -13,7 +13,7 @@ from countersign.policy.moment import Moment
 from countersign.policy.parsers.diff import NoSuchFile, read_diff, text_of_answer
 from countersign.text.exact_json import Repeated, is_same, map_numbers, spelled_out
 from countersign.text.i18n import say
-from countersign.text.patterns import TimeBudget, one_budget
+from countersign.text.patterns import TimeBudget, off_loop, one_budget
 
 LookUp = Callable[[str, dict[str, Any]], Awaitable[Any]]
 # In characters. Recovering from errors takes the parser of Bash a time that grows with their square.
@@ -39,25 +39,27 @@ async def gather_facts(
             if requester.get("unsure_roles") and _reads_roles(fact):
                 raise CannotEvaluate(say("PagerDuty cannot say whether the requester is on call."))
             if fact.tool:
-                with one_budget(budget):
-                    values = {key: _argument(text, names) for key, text in fact.args.items()}
+                values = {key: await _within(budget, _argument, text, names) for key, text in fact.args.items()}
                 facts[name] = await look_up(fact.tool, values)
             elif fact.expr:
-                with one_budget(budget):
-                    facts[name] = evaluate(fact.expr, names)
+                facts[name] = await _within(budget, evaluate, fact.expr, names)
             elif fact.diff:
-                with one_budget(budget):
-                    old, new = _old_text(fact.diff[0], names, facts), _text(fact.diff[1], names)
+                old = await _within(budget, _old_text, fact.diff[0], names, facts)
+                new = await _within(budget, _text, fact.diff[1], names)
                 is_looked_up = _rests_on_lookups(fact.diff[0], rules)
                 facts[name] = await asyncio.to_thread(read_diff, old, new, keeps_unchanged_lines=not is_looked_up)
             else:
-                with one_budget(budget):
-                    text = _text(fact.sql or fact.shell or "", names)
+                text = await _within(budget, _text, fact.sql or fact.shell or "", names)
                 facts[name] = await asyncio.to_thread(_parsed, fact, text)
         except CannotEvaluate as reason:
             # Only a lookup's own missing file is an empty text. What was to be worked out from it is merely unknown.
             facts[name] = CannotEvaluate(str(reason)) if reason in facts.values() else reason
     return facts
+
+
+async def _within(budget: TimeBudget, work: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function that evaluates an expression, with any patterns off the event loop and charged to `budget`."""
+    return await off_loop(one_budget(budget)(work), *arguments)
 
 
 def _reads_roles(fact: Fact) -> bool:

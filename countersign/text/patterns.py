@@ -5,6 +5,7 @@ stops them: other engines read `\\w` and `{id}` differently, and `re` can overlo
 CPU time is counted, and not the clock's, so a busy machine times nothing out.
 """
 
+import asyncio
 import atexit
 import pickle
 import re
@@ -13,12 +14,14 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, ParamSpec, TypeVar
 
 import regress
 
@@ -29,6 +32,9 @@ TOTAL_SECONDS = 1.0
 _LIBRARIES = Path(regress.__file__).parents[1]  # the child starts faster without `site`, so it is told where they are
 
 error = re.error
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Unfinished(Exception):
@@ -55,14 +61,38 @@ def one_budget(budget: TimeBudget | None = None) -> Iterator[None]:
         _budget.reset(token)
 
 
+class _WouldBlock(BaseException):
+    """Work on the event loop has reached a pattern. It is no `Exception`, so that only `off_loop` catches it."""
+
+
+_must_not_block: ContextVar[bool] = ContextVar("must_not_block", default=False)
+# Not asyncio's own threads, which slow patterns would keep from other work, such as looking up host names.
+_threads = ThreadPoolExecutor(4, thread_name_prefix="patterns")
+
+
+async def off_loop(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Call a function that may match patterns, without stalling the event loop.
+
+    It is called in place, so work with no pattern costs nothing extra. If it reaches a pattern, it is abandoned and
+    called again in a thread. So it must change nothing that outlives it.
+    """
+    token = _must_not_block.set(True)
+    try:
+        return work(*args, **kwargs)
+    except _WouldBlock:
+        pass
+    finally:
+        _must_not_block.reset(token)
+    return await asyncio.get_running_loop().run_in_executor(
+        _threads, copy_context().run, partial(work, *args, **kwargs)
+    )
+
+
 @dataclass(frozen=True)
 class Match:
     start: int
     end: int
     captured: tuple[str | None, ...]
-
-    def groups(self) -> tuple[str | None, ...]:
-        return self.captured
 
 
 @dataclass(frozen=True)
@@ -81,10 +111,8 @@ class Pattern:
         return run("finditer", self.source, text)
 
 
-def compile(pattern: str, flags: int = 0) -> Pattern:
+def compile(pattern: str) -> Pattern:
     """Raises `error` or `Unfinished`. Compiling is limited too, since a pattern can come from a call's arguments."""
-    if flags:
-        raise ValueError("Write flags in the pattern, as in (?i).")
     run("compile", pattern, "")
     return Pattern(pattern)
 
@@ -94,12 +122,17 @@ def search(pattern: str, text: str) -> Match | None:
 
 
 def run(method: str, pattern: str, text: str, dialect: Literal["re", "schema"] = "re") -> list[Match]:
+    """Compile or match a pattern in the child process, and charge the time to the current budget."""
+    if _must_not_block.get():
+        raise _WouldBlock
     budget, started = _budget.get() or TimeBudget(), time.thread_time()
     if budget.seconds <= 0:
         raise Unfinished(message("the time for patterns was used up"))
     limit = budget.seconds if method == "compile" else min(MATCH_SECONDS, budget.seconds)
     try:
-        answer, seconds = _worker.ask((dialect, method, str(pattern), str(text), budget.seconds, limit))
+        answer, seconds = _worker_for_this_thread().ask(
+            (dialect, method, str(pattern), str(text), budget.seconds, limit)
+        )
     except Unfinished:
         budget.seconds -= limit
         raise
@@ -118,7 +151,7 @@ class _Worker:
         self._is_busy = False
 
     def ask(self, question: tuple[object, ...]) -> tuple[Any, float]:
-        """What `re` returned or raised, and the CPU seconds that it took."""
+        """Return what `re` returned or raised, and the CPU seconds that it took."""
         with self._lock:
             if self._is_busy:  # a finalizer has logged in the middle of a question, and logs are masked
                 raise Unfinished(message("another pattern was being matched"))
@@ -129,7 +162,7 @@ class _Worker:
                 self._is_busy = False
 
     def stop(self) -> int | None:
-        """Returns its exit code."""
+        """End the process, and return its exit code."""
         process, self._process = self._process, None
         if process is None:
             return None
@@ -165,5 +198,15 @@ class _Worker:
         return answer, seconds
 
 
-_worker = _Worker()
+def _worker_for_this_thread() -> _Worker:
+    """The event loop has a process of its own, so that masking a log line never waits behind a thread's slow match."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return _worker
+    return _loop_worker
+
+
+_worker, _loop_worker = _Worker(), _Worker()
 atexit.register(_worker.stop)
+atexit.register(_loop_worker.stop)
