@@ -12,7 +12,7 @@ def of_a_new_card(action: Action) -> Urgency:
 def of_a_cards_update(action: Action) -> Urgency:
     """Whoever has clicked is looking at the card. Other cards that have closed still show buttons."""
     has_votes = any(review.votes for review in action.approval.reviews)
-    if has_votes or action.editors or (action.outcome and action.outcome.by):
+    if has_votes or action.approval.editors or (action.outcome and action.outcome.by):
         return Urgency.URGENT
     return Urgency.COSMETIC if action.state == "pending" else Urgency.USUAL
 

@@ -157,8 +157,8 @@ def _fields(
         marks=marks,
         budget=room,
     )
-    if action.approval.edited_by:
-        blocks.append(context("✏️ " + say("Edited by {who}", who=status.mentions(action.editors))))
+    if action.approval.editors:
+        blocks.append(context("✏️ " + say("Edited by {who}", who=status.mentions(action.approval.editors))))
     return blocks, are_shortened
 
 

@@ -27,7 +27,7 @@ async def delete(session: Session, conversation: str, ts: str) -> None:
 
 async def _rewrite_if_held(session: Session, conversation: str, ts: str, text: str) -> None:
     await session.rows(
-        """UPDATE turns SET text = %(text)s, state = %(state)s
+        """UPDATE turns SET text = %(text)s, state = %(state)s, files = CASE WHEN %(text)s = '' THEN '[]' ELSE files END
            WHERE conversation = %(conversation)s AND ts = %(ts)s AND state = 'held'""",
         {"conversation": conversation, "ts": ts, "text": text, "state": "held" if text else "closed"},
     )

@@ -5,11 +5,10 @@ from datetime import datetime
 from textwrap import shorten
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from countersign.ledger.bypass import BrokenGlass, Grant
 from countersign.ledger.held_back import HeldBack
-from countersign.ledger.part import Part
 from countersign.ledger.remark import Remark
 from countersign.ledger.review import Review, Vote
 from countersign.masking.redaction import HIDDEN as HIDDEN
@@ -40,7 +39,7 @@ NOT_SENT = ("pending", "approved")
 OPEN = ("pending", "approved", "running", "unknown")
 
 
-class Notice(Part):
+class Notice(BaseModel):
     """Something that people must hear in a message of its own, since an updated card notifies nobody."""
 
     kind: Literal[
@@ -66,7 +65,7 @@ class Notice(Part):
     by_dm: bool = False  # under each one's own copy of the card too, since they may not be in its channel
 
 
-class Presentation(Part):
+class Presentation(BaseModel):
     """What the tool's rules put on the card, for the current revision."""
 
     title: str = ""
@@ -78,7 +77,7 @@ class Presentation(Part):
     secret: list[str] = []
 
 
-class Withheld(Part):
+class Withheld(BaseModel):
     """What is kept off the card because it concerns a request with other readers. See `audience.py`."""
 
     has_words: bool = False  # earlier messages, or the agent's reason
@@ -86,14 +85,14 @@ class Withheld(Part):
     later_files: list[str] = []  # and of those that came while it waited, which `later_attachments` leaves out
 
 
-class MovedPin(Part):
+class MovedPin(BaseModel):
     name: str
     was: Any
     now: Any
     may_be_absent: bool = False  # None then means that it is not there, and not that it could not be read
 
 
-class Outcome(Part):
+class Outcome(BaseModel):
     at: datetime
     by: str = ""
     on_behalf_of: str = ""
@@ -106,7 +105,7 @@ class Outcome(Part):
         return self.text if self.by else retold_if_ours(self.text)
 
 
-class Grade(Part):
+class Grade(BaseModel):
     """What people made of the call as the agent proposed it. Accuracy comes from these alone."""
 
     was_right: bool
@@ -114,7 +113,7 @@ class Grade(Part):
     by: str
 
 
-class Caller(Part):
+class Caller(BaseModel):
     """The program behind a call that came through the gateway."""
 
     client: str
@@ -128,7 +127,7 @@ class Caller(Part):
     claim: str = ""  # the digest of the claim's idempotency key
 
 
-class Request(Part):
+class Request(BaseModel):
     """Who asked, and in which words."""
 
     asker: dict[str, Any]  # `requester`, as conditions saw it
@@ -141,7 +140,7 @@ class Request(Part):
     withheld: Withheld = Withheld()
 
 
-class Assessment(Part):
+class Assessment(BaseModel):
     """What the policy found out about the call, and what it puts on the card."""
 
     definition: str = ""  # the digest of the tool that this revision is a call of
@@ -153,24 +152,22 @@ class Assessment(Part):
     shown: Presentation = Presentation()
     verdict: str = ""  # the outcome when it was first judged
     gates: list[str] = []  # and the gates behind that
-    is_redacted: bool = False  # it was saved with credentials hidden in all that it shows
 
 
-class Approval(Part):
+class Approval(BaseModel):
     """What people were asked, and what they said and changed."""
 
     reviews: list[Review] = []
     stage: int = 0  # rises when a further gate is asked, so that a double click cannot answer two gates
     approved_at: datetime | None = None
     proposed: dict[str, Any] | None = None  # the model's arguments, once a person has changed them
-    edited_by: str = ""  # the last time
-    earlier_editors: list[str] = []
+    editors: list[str] = []  # who changed them, the latest last
     remarks: list[Remark] = []
     grants: list[Grant] = []  # that were given on its card
     broken_glass: list[BrokenGlass] = []
 
 
-class AutonomyRecord(Part):
+class AutonomyRecord(BaseModel):
     """What the tool's autonomy made of the call, and how people graded that."""
 
     mode: Mode | None = None  # the tool's, if it has `autonomy`
@@ -182,18 +179,25 @@ class AutonomyRecord(Part):
     grade: Grade | None = None
 
 
-class Execution(Part):
+class Execution(BaseModel):
     """What has kept an approved call from starting, and who may read its answer."""
 
-    was_held: bool = False  # by a pause
-    was_ever_held: bool = False  # `was_held` ends when a caller is released, or a gate is gained
+    # "held": a pause has kept it from starting. "lifted": that hold ended, and the call then waited for something else.
+    pause: Literal["none", "held", "lifted"] = "none"
     held_back: HeldBack | None = None  # behind an earlier write of the same reply
     has_no_admin: bool = False  # to say whether it ran, when we last looked
-    shows_result: bool = False  # unused: release 0.2.0 set it for most tools, whatever the policy said
     shares_result: bool = False  # its tool had `show_result: true` when it answered
 
+    @property
+    def was_held(self) -> bool:
+        return self.pause == "held"
 
-class Delivery(Part):
+    def lift_hold(self) -> None:
+        if self.was_held:
+            self.pause = "lifted"
+
+
+class Delivery(BaseModel):
     """Who gets a card, and who must hear what."""
 
     places: list[str] = []  # the channels and people that get a card. Any other person's copy is closed
@@ -201,9 +205,14 @@ class Delivery(Part):
     notices: list[Notice] = []
     has_siblings: bool = False  # its turn raised other requests
     was_paged: bool = False
+    version: int = 0  # of its row in `deliveries`. 0 while it has none
+
+    @property
+    def needs_row(self) -> bool:
+        return bool(self.version or self.places or self.unreachable or self.notices or self.has_siblings)
 
 
-class Action(Part):
+class Action(BaseModel):
     id: int
     conversation: str | None = None  # None for a client's call
     turn: int | None = None
@@ -225,9 +234,11 @@ class Action(Part):
     approval: Approval = Field(default_factory=Approval)
     autonomy: AutonomyRecord = Field(default_factory=AutonomyRecord)
     execution: Execution = Field(default_factory=Execution)
-    delivery: Delivery = Field(default_factory=Delivery)
     is_erased: bool = False  # by a purge
     outcome: Outcome | None = None
+
+    # A row of its own, with its own version. It is loaded with the action, since most readers need both.
+    delivery: Delivery = Field(default_factory=Delivery, exclude=True)
 
     @property
     def ref(self) -> str:
@@ -242,14 +253,6 @@ class Action(Part):
     @property
     def approvers(self) -> list[Vote]:
         return list({vote.by: vote for review in self.approval.reviews for vote in review.votes}.values())
-
-    @property
-    def editors(self) -> list[str]:
-        return (
-            list(dict.fromkeys([*self.approval.earlier_editors, self.approval.edited_by]))
-            if self.approval.edited_by
-            else []
-        )
 
     @property
     def open_questions(self) -> list[Remark]:
@@ -310,8 +313,7 @@ class Action(Part):
         was_asked = bool(self.approval.stage) or any(not review.grant for review in self.approval.reviews)
         return (
             was_asked
-            or self.execution.was_held
-            or self.execution.was_ever_held
+            or self.execution.pause != "none"
             or bool(self.execution.held_back and self.execution.held_back.number)
         )
 

@@ -3,16 +3,15 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from countersign.ledger.part import Part
 from countersign.ledger.review import Vote
 from countersign.policy.model.gates import BreakGlass
 
 GrantEnding = Literal["revoked", "time", "gate_changed", "tool_changed", "role_lost"]
 
 
-class Grant(Part):
+class Grant(BaseModel):
     """It is kept on the action whose card it was given on."""
 
     key: str  # "A-1042/1": that action, and its number there
@@ -37,14 +36,14 @@ class Grant(Part):
         return len(self.uses) >= self.calls
 
 
-class Judgement(Part):
+class Judgement(BaseModel):
     is_justified: bool
     at: datetime
     by: str
     on_behalf_of: str = ""
 
 
-class BrokenGlass(Part):
+class BrokenGlass(BaseModel):
     """One gate that the requester passed in an emergency, and what people made of that afterwards."""
 
     gate: str

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from countersign.db.job import Job, job
 from countersign.ledger.action import OPEN, WAITS_FOR_PEOPLE, Action, Grade, Outcome
@@ -29,6 +30,7 @@ class Change:
     journal: JournalEntry | None = None  # of a new action
     result: str | None = None  # the tool's whole answer as JSON, for a client
     as_shown: Action | None = None  # what an editor was looking at, if the change has since replaced it
+    unchanged: dict[str, Any] | None = None  # the action as it was, if the change began with its delivery alone
     has_fresh_pins: bool = False  # they were looked up for this very change
     has_new_graders: bool = False  # who have yet to be given a card
     takes_grants: list[str] = field(default_factory=list)  # the keys of those that it uses up a call of
@@ -39,6 +41,10 @@ class Change:
     def record(self, event: AnyActionEvent) -> None:
         """Add an audit event, which commits with the change."""
         self.events.append(NewEvent(event, self.now, self.policy.digest, self.action.state))
+
+    def of_delivery_alone(self) -> None:
+        """Leave the action's row as it is, unless a rule that follows from this change alters the action too."""
+        self.unchanged = self.action.model_dump()
 
     def grade(self, was_right: bool, by: str) -> None:
         """Grade the call as right or wrong, unless it has a grade already."""

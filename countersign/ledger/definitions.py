@@ -179,14 +179,11 @@ async def on_hold(session: Session) -> list[Definition]:
 
 
 async def behind(session: Session, action: Action, spec: ToolSpec) -> dict[str, Any]:
-    """The definition that the call was put to people under. For one older than this table, the first on record."""
+    """Return the definition of the tool that the call was judged under, or {} if that is not on record."""
     if action.assessment.definition == spec.digest:
         return spec.definition
-    if action.assessment.definition:
-        found = await by_digests(session, [action.assessment.definition])
-        return found[0].definition if found else {}
-    found = await _select(session, "WHERE tool = %(tool)s", {"tool": action.tool})
-    return min(found, key=lambda each: each.id).definition if found else spec.definition
+    found = await by_digests(session, [action.assessment.definition])
+    return found[0].definition if found else {}
 
 
 async def _announce(ledger: Ledger, session: Session, server: str, specs: Sequence[ToolSpec]) -> None:

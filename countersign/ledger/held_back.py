@@ -3,19 +3,19 @@
 from datetime import datetime
 from typing import Literal
 
-from countersign.ledger.part import Part
+from pydantic import BaseModel
 
 Fate = Literal["waiting", "failed", "unknown", "not_run"]
 
 
-class Blocker(Part):
+class Blocker(BaseModel):
     """An earlier write that has not succeeded."""
 
     action_id: int | None  # None for a call that was refused before it was stored, such as an invalid one
     fate: Fate
 
 
-class HeldBack(Part):
+class HeldBack(BaseModel):
     since: datetime  # the deadline and the reminders count from here
     blockers: list[Blocker] = []  # as last seen. Empty if an unknown one has since been confirmed to have run
     waived: list[Blocker] = []  # those that the requester has pressed Continue on

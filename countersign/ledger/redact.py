@@ -8,7 +8,7 @@ from countersign.masking.redaction import Redaction, hide_credentials, map_texts
 
 
 def redact(action: Action) -> None:
-    """Run before each save, and on reading a row that was saved without it. Running it again changes nothing."""
+    """Hide the credentials in place. It runs before each save. Running it again changes nothing."""
     redaction, shown = action.redaction, action.assessment.shown
     shown.title = hide_credentials(redaction.conceal(shown.title, only_random=True))
     shown.link = shown.link if redaction.conceal(shown.link, only_random=True) == shown.link else ""

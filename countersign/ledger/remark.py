@@ -3,13 +3,14 @@
 from datetime import datetime
 from typing import Literal
 
-from countersign.ledger.part import Part
+from pydantic import BaseModel
+
 from countersign.text.i18n import say
 
 RemarkKind = Literal["question", "answer", "note"]
 
 
-class Remark(Part):
+class Remark(BaseModel):
     kind: RemarkKind
     number: int  # from 1, within its request
     text: str

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from countersign.ledger.part import Part
+from pydantic import BaseModel
+
 from countersign.policy.ladder import Ladder, Position
 from countersign.policy.model.gates import ApprovalGate
 
 
-class Vote(Part):
+class Vote(BaseModel):
     by: str
     email: str
     role: str
@@ -18,7 +19,7 @@ class Vote(Part):
     grants: bool = False  # it was also for later calls
 
 
-class Review(Part):
+class Review(BaseModel):
     """One gate's demand on an action. It keeps its own copy of the gate, so no policy edit can release it."""
 
     ladder: Ladder

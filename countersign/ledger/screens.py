@@ -75,7 +75,12 @@ async def redraw(session: Session, screens: list[Screen]) -> None:
 
 def concerned_by(action: Action) -> set[str]:
     """The people whose Home may show it."""
-    people = {action.requester, *action.delivery.places, *action.editors, *(vote.by for vote in action.approvers)}
+    people = {
+        action.requester,
+        *action.delivery.places,
+        *action.approval.editors,
+        *(vote.by for vote in action.approvers),
+    }
     people.update(user for review in action.approval.reviews for user in review.deciders)
     people.update(user for glass in action.approval.broken_glass for user in glass.judges)
     return people | ({action.outcome.by} if action.outcome else set())

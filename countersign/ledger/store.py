@@ -1,6 +1,5 @@
 """Actions as rows. One statement writes an action, its audit events and its jobs, so all commit or none."""
 
-import json
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, LiteralString
@@ -8,6 +7,7 @@ from typing import Any, LiteralString
 from psycopg.errors import NoDataFound, ObjectNotInPrerequisiteState, OperatorIntervention, ProgramLimitExceeded
 from psycopg.types.json import Json
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from countersign.db.database import Parameters, Session
 from countersign.ledger.action import Action, Request
@@ -22,13 +22,13 @@ from countersign.policy.ladder import DAY
 MOST_OPEN_REQUESTS = 200
 MOST_OPEN_OF_A_CLIENT = 2000
 MOST_RELATED = 20
-PARTS = ("request", "assessment", "approval", "autonomy", "execution", "delivery")
+FORMAT = 2  # of `record`. To change what it holds, raise this and convert the rows in a migration
 COLUMNS = {
     *("id", "conversation", "turn", "call_key", "requester", "tool", "arguments"),
     *("state", "revision", "version", "policy", "created_at", "due_at", "writes"),
 }
-# By name, since a prepared `SELECT *` fails once a later release has added a column.
-FIELDS = ", ".join([*sorted(COLUMNS), "record"])
+_DELIVERY = "(SELECT to_json(deliveries) FROM deliveries WHERE deliveries.action = actions.id) AS delivery"
+FIELDS = ", ".join([*sorted(COLUMNS), "record", _DELIVERY])  # what `as_action` needs
 # Postgres reads no field of a JSON value that has a NUL anywhere in it.
 READABLE_RECORD = r"replace(record::text, '\u0000', '\u0020')::json"
 CLIENT = f"CASE WHEN conversation IS NULL THEN {READABLE_RECORD} -> 'caller' ->> 'client' END"
@@ -37,15 +37,21 @@ _INSERT = """
                          state, revision, version, policy, created_at, due_at, record)
     VALUES (%(id)s, %(conversation)s, %(turn)s, %(call_key)s, %(requester)s, %(tool)s, %(arguments)s,
             %(state)s, %(revision)s, %(version)s + 1, %(policy)s, %(created_at)s, %(due_at)s, %(record)s)
-    ON CONFLICT DO NOTHING"""
-_UPDATE = """
+    ON CONFLICT DO NOTHING
+    RETURNING id, version, state"""
+# A save wins only if neither row has changed. The save that makes the delivery's row always changes the action's too.
+_IF_UNCHANGED = """
+    WHERE id = %(id)s AND version = %(version)s AND (%(delivery_version)s = 0 OR EXISTS (
+        SELECT FROM deliveries WHERE action = %(id)s AND version = %(delivery_version)s FOR NO KEY UPDATE))"""
+_LOCK = f"SELECT id, version, state FROM actions {_IF_UNCHANGED} FOR NO KEY UPDATE"
+_UPDATE = f"""
     UPDATE actions
     SET arguments = %(arguments)s, state = %(state)s, revision = %(revision)s, version = version + 1,
         writes = %(writes)s, due_at = %(due_at)s, was_right = %(was_right)s, graded_at = %(graded_at)s,
         record = %(record)s
-    WHERE id = %(id)s AND version = %(version)s"""
+    {_IF_UNCHANGED}
+    RETURNING id, version, state"""
 _WITH_EVENTS = f"""
-    RETURNING id, version, state
 ), audited AS ({insert_events("SELECT * FROM saved")}
 ), unlisted AS (
     DELETE FROM waits WHERE action = %(id)s AND EXISTS (SELECT FROM saved)
@@ -53,6 +59,14 @@ _WITH_EVENTS = f"""
     INSERT INTO waits SELECT saved.id, wait.*
     FROM saved, json_to_recordset(%(waits)s) AS wait(
         holder text, urgent_at timestamptz, not_for text[], people text, policy text, saved_at timestamptz)
+)"""
+_WITH_DELIVERY = """, delivered AS (
+    INSERT INTO deliveries
+    SELECT id, %(delivery_version)s + 1, %(places)s::text[], %(unreachable)s::text[], %(notices)s, %(has_siblings)s,
+           %(was_paged)s FROM saved
+    ON CONFLICT (action) DO UPDATE SET (version, places, unreachable, notices, has_siblings, was_paged) = (
+        excluded.version, excluded.places, excluded.unreachable, excluded.notices, excluded.has_siblings,
+        excluded.was_paged)
 )"""
 _WITH_LOOKUPS = """, landed AS (
     DELETE FROM lookups_in_flight WHERE action = %(id)s AND EXISTS (SELECT FROM saved)
@@ -89,8 +103,12 @@ class GrantGone(Exception):
     """A grant that the change relies on has just ended, or been used up. Nothing was saved."""
 
 
+class UnknownFormat(Exception):
+    """A record is not in this release's format."""
+
+
 class Unreadable(Exception):
-    """A row whose record makes no action. `outline` is what its columns say, and must never be saved."""
+    """A row cannot be read as an action. `outline` is what its columns say, and must never be saved."""
 
     def __init__(self, row: Mapping[str, Any], error: Exception) -> None:
         self.outline = Action.model_construct(request=Request(asker={}), **{column: row[column] for column in COLUMNS})
@@ -101,13 +119,15 @@ class Unreadable(Exception):
 
 
 async def save(session: Session, change: Change) -> bool:
-    """False if someone else changed the action first. Then nothing is written."""
+    """Write the change in one statement. Return False, and write nothing, if someone else changed the action first."""
     action = change.action
     redact(action)
-    action.assessment.is_redacted = True
+    delivery = action.delivery
+    keeps_action = bool(delivery.version and change.unchanged and change.unchanged == action.model_dump())
     row = {column: getattr(action, column) for column in COLUMNS} | {
         "arguments": Json(action.arguments),
         "record": _record(action),
+        "delivery_version": delivery.version,
         "was_right": action.autonomy.grade and action.autonomy.grade.was_right,
         "graded_at": action.autonomy.grade and action.autonomy.grade.at,
         "most_open": most_open(action),
@@ -117,7 +137,11 @@ async def save(session: Session, change: Change) -> bool:
         "events": as_parameter(change.events),
         **(vars(change.journal) if change.journal else {}),
     }
-    query = "WITH saved AS (" + (_UPDATE if action.version else _INSERT) + _WITH_EVENTS
+    query = "WITH saved AS (" + (_LOCK if keeps_action else _UPDATE if action.version else _INSERT) + _WITH_EVENTS
+    if delivery.needs_row:
+        query += _WITH_DELIVERY
+        state = delivery.model_dump(mode="json", exclude={"version"})
+        row |= state | {"notices": Json(state["notices"])}
     query += _WITH_LOOKUPS if action.assessment.lookups and action.version else ""
     if action.approval.grants:
         query += _WITH_GRANTS
@@ -139,7 +163,8 @@ async def save(session: Session, change: Change) -> bool:
         raise NoRoom from None
     except NoDataFound:
         raise GrantGone from None
-    action.version += is_saved
+    action.version += is_saved and not keeps_action
+    delivery.version += is_saved and delivery.needs_row
     return is_saved
 
 
@@ -154,7 +179,8 @@ def most_open(action: Action) -> int:
 
 
 async def overwrite(session: Session, action: Action) -> None:
-    """For a purge, which changes no state."""
+    """Replace the arguments and the record, and delete the delivery state. Only a purge does this."""
+    await session.rows("DELETE FROM deliveries WHERE action = %(id)s", {"id": action.id})
     await session.rows(
         "UPDATE actions SET arguments = %(arguments)s, record = %(record)s, version = version + 1 WHERE id = %(id)s",
         {"id": action.id, "arguments": Json(action.arguments), "record": _record(action)},
@@ -162,15 +188,9 @@ async def overwrite(session: Session, action: Action) -> None:
 
 
 def _record(action: Action) -> str:
-    record = action.model_dump(mode="json", exclude=COLUMNS, exclude_defaults=True)
-    for part in PARTS:
-        record |= {"request" if name == "words" else name: value for name, value in record.pop(part, {}).items()}
-    return json.dumps(record, ensure_ascii=False, separators=(",", ":"))
-
-
-def _in_parts(record: dict[str, Any]) -> dict[str, Any]:
-    record = record | {"words": record.get("request", "")}
-    return record | dict.fromkeys(PARTS, record)
+    """Return, as JSON, every field that has no column of its own."""
+    record = {"format": FORMAT, **action.model_dump(mode="json", exclude=COLUMNS)}
+    return to_json(record, inf_nan_mode="null").decode()
 
 
 def as_action(row: Mapping[str, Any]) -> Action:
@@ -181,10 +201,9 @@ def as_action(row: Mapping[str, Any]) -> Action:
 
 def _read(row: Mapping[str, Any]) -> Action | Unreadable:
     try:
-        action = Action.model_validate({**_in_parts(row["record"]), **row})
-        if not action.assessment.is_redacted:
-            redact(action)
-        return action
+        if row["record"]["format"] != FORMAT:
+            raise UnknownFormat
+        return Action.model_validate({**row["record"], **row, "delivery": row.get("delivery") or {}})
     except Exception as error:
         return Unreadable(row, error)
 
@@ -192,7 +211,7 @@ def _read(row: Mapping[str, Any]) -> Action | Unreadable:
 async def read(
     session: Session, clauses: LiteralString, parameters: Parameters | None = None
 ) -> list[Action | Unreadable]:
-    """For a list, in which one bad row must not hide the rest."""
+    """Return the matching actions, with an `Unreadable` in place of each bad row so that it hides no other."""
     return [_read(row) for row in await session.rows(f"SELECT {FIELDS} FROM actions {clauses}", parameters)]
 
 
@@ -211,7 +230,7 @@ async def by_call_key(session: Session, conversation: str | None, call_key: str)
 
 
 async def siblings_of(session: Session, action: Action) -> list[Action]:
-    """The calls that were made together with it, itself among them."""
+    """Return the calls of the same turn, including this one."""
     found = await read(session, "WHERE turn = %(turn)s ORDER BY id", {"turn": action.turn})
     return [each for each in found if isinstance(each, Action)] or [action]
 
@@ -249,12 +268,12 @@ async def search(
     limit: int,
     client: str | None = None,
 ) -> list[Action | Unreadable]:
-    """The newest first. `requester` is an id, an email or `client:NAME`."""
+    """Return the matching actions, newest first. `requester` is an id, an email or `client:NAME`."""
     return await read(
         session,
         f"""WHERE state = ANY(%(states)s) AND tool = coalesce(%(tool)s, tool) AND created_at >= %(since)s
               AND (%(who)s::text IS NULL
-                   OR lower(%(who)s) IN (lower(requester), {READABLE_RECORD} -> 'asker' ->> 'email'))
+                   OR lower(%(who)s) IN (lower(requester), {READABLE_RECORD} -> 'request' -> 'asker' ->> 'email'))
               AND (%(client)s::text IS NULL OR lower({CLIENT}) = lower(%(client)s))
             ORDER BY id DESC LIMIT %(limit)s""",
         {"states": states, "tool": tool, "who": requester, "client": client, "since": since, "limit": limit},
@@ -287,7 +306,7 @@ async def open_requests(session: Session, requester: str) -> int:
 
 
 async def unsettled_behind(session: Session, lookup: str) -> int | None:
-    """A call with this lookup that was sent, and may yet change what the lookup answers."""
+    """Return the id of a sent call with no result yet, which may still change this lookup's answer."""
     rows = await session.rows(
         """SELECT id FROM lookups_in_flight JOIN actions ON id = action
            WHERE key = %(key)s AND state IN ('running', 'unknown') LIMIT 1""",

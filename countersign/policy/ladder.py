@@ -53,9 +53,6 @@ class Ladder(BaseModel, frozen=True):
     triggers: list[EscalationTrigger] = []
     calendar: Calendar | None = None
 
-    def __deepcopy__(self, memo: object = None) -> Self:
-        return self  # it never changes, and is most of an action
-
     @classmethod
     def of(cls, policy: Policy, gate: ApprovalGate) -> Self:
         calendar = policy.calendars[gate.calendar] if gate.calendar else None

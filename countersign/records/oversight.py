@@ -17,15 +17,15 @@ from countersign.policy.model.policy import Policy
 from countersign.records.passage import DECIDED, KINDS, Passage, Step
 
 _CALLS = f"""
-    SELECT actions.state, steps, CASE WHEN revision > 1 THEN {READABLE_RECORD} -> 'reviews' END AS reviews
+    SELECT actions.state, steps, CASE WHEN revision > 1 THEN {READABLE_RECORD} #> '{{approval,reviews}}' END AS reviews
     FROM actions, LATERAL (
         SELECT json_agg(json_build_array(kind, extract(epoch FROM at), actor, role, detail) ORDER BY id) AS steps
         FROM events WHERE action = actions.id AND kind = ANY(%(kinds)s)
     ) AS history
     WHERE created_at >= %(since)s AND steps IS NOT NULL"""
-_OPEN = f"SELECT {READABLE_RECORD} -> 'reviews' AS reviews FROM actions WHERE state = 'pending'"
+_OPEN = f"SELECT {READABLE_RECORD} #> '{{approval,reviews}}' AS reviews FROM actions WHERE state = 'pending'"
 _LAST_VOTED_ON = f"""
-    SELECT {READABLE_RECORD} -> 'reviews' AS reviews FROM unnest(%(people)s::text[]) AS person, LATERAL (
+    SELECT {READABLE_RECORD} #> '{{approval,reviews}}' AS reviews FROM unnest(%(people)s::text[]) AS person, LATERAL (
         SELECT action FROM events WHERE actor = person AND kind = 'voted' ORDER BY id DESC LIMIT 5
     ) AS votes JOIN actions ON id = action ORDER BY id"""
 _CALLS_BY_POLICY = """

@@ -22,7 +22,7 @@ _FINISHED = """
                       WHERE actions.conversation = conversation.id AND (at >= %(before)s OR due_at IS NOT NULL))
     ORDER BY id LIMIT %(batch)s"""
 _ERASE = """
-    WITH said AS (UPDATE turns SET text = '' WHERE conversation = %(id)s),
+    WITH said AS (UPDATE turns SET text = '', files = '[]' WHERE conversation = %(id)s),
         answered AS (UPDATE outbox SET text = '', message = NULL WHERE audience = %(id)s),
         audited AS (UPDATE events SET content = NULL
                    WHERE content IS NOT NULL AND action IN (SELECT id FROM actions WHERE conversation = %(id)s)),
@@ -107,7 +107,7 @@ def _husk(action: Action) -> Action:
             confidence=autonomy.confidence and autonomy.confidence.model_copy(update={"summary": ""}),
         ),
         approval=Approval(
-            **approval.model_dump(include={"edited_by", "earlier_editors", "approved_at", "stage"}),
+            **approval.model_dump(include={"editors", "approved_at", "stage"}),
             proposed=None if approval.proposed is None else {},
             reviews=[
                 Review(

@@ -42,18 +42,18 @@ _FIGURES = f"""
     ), calls AS MATERIALIZED (
         SELECT tool, coalesce(caller->>'client', '') AS client, state, breaches, was_unknown,
                decided_at - created_at - idle AS wait,
-               (grade->>'was_right')::boolean AS was_right,
-               width_bucket((confidence->>'score')::float, %(floors)s::float[]) AS band,
+               (autonomy->'grade'->>'was_right')::boolean AS was_right,
+               width_bucket((autonomy->'confidence'->>'score')::float, %(floors)s::float[]) AS band,
                CASE WHEN state IN ('rejected', 'expired', 'denied', 'shadowed') THEN state
                     WHEN state = 'pending' THEN 'waiting'
                     WHEN state IN ('answered', 'withdrawn') THEN 'other'
                     WHEN is_broken THEN 'break-glass'
                     WHEN is_granted THEN 'granted'
-                    WHEN edited_by <> '' THEN 'edited'
+                    WHEN json_array_length(approval->'editors') > 0 THEN 'edited'
                     WHEN was_decided THEN 'approved'
                     ELSE 'unreviewed' END AS fate
         FROM actions LEFT JOIN history ON history.action = id LEFT JOIN decisions ON decisions.action = id,
-             json_to_record({READABLE_RECORD}) AS fields(edited_by text, confidence json, grade json, caller json)
+             json_to_record({READABLE_RECORD}) AS fields(approval json, autonomy json, caller json)
         WHERE created_at >= %(since)s
     )
     SELECT * FROM (

@@ -36,8 +36,7 @@ def edit(
     as_shown = change.as_shown = action.model_copy(deep=True)
     before, action.arguments, action.assessment.lookups = action.arguments, dict(call.arguments), lookups
     action.approval.proposed = before if action.approval.proposed is None else action.approval.proposed
-    action.approval.earlier_editors = [user for user in action.editors if user != actor.id]
-    action.approval.edited_by = actor.id
+    action.approval.editors = [*(user for user in action.approval.editors if user != actor.id), actor.id]
     action.autonomy.unsupported = [
         name for name in action.autonomy.unsupported if action.arguments.get(name) == before.get(name)
     ]

@@ -26,7 +26,8 @@ def release(change: Change) -> None:
     """The pause has ended, so the caller has its hour again."""
     action = change.action
     if action.caller and action.is_held:
-        action.execution.was_held, action.caller.released_at = False, change.now
+        action.execution.lift_hold()
+        action.caller.released_at = change.now
         change.record(Released())
 
 

@@ -13,7 +13,7 @@ REMINDERS = [timedelta(hours=1), timedelta(hours=4), *(timedelta(days=days) for 
 
 def hold(change: Change) -> None:
     if change.action.state == "approved" and not change.action.execution.was_held:
-        change.action.execution.was_held = change.action.execution.was_ever_held = True
+        change.action.execution.pause = "held"
         change.record(Held())
 
 

@@ -16,6 +16,7 @@ from countersign.policy.model.field_types import schedule_of
 def reroute(change: Change, place: str, error: str) -> None:
     """Slack will not take the card there. Its approvers get it by DM, and the admins are told."""
     action = change.action
+    change.of_delivery_alone()
     if place not in action.delivery.unreachable:
         action.delivery.unreachable.append(place)
         action.delivery.notices.append(Notice(kind="undeliverable", reason=f"{place}: {error}"))
@@ -23,6 +24,7 @@ def reroute(change: Change, place: str, error: str) -> None:
 
 
 def note_siblings(change: Change) -> None:
+    change.of_delivery_alone()
     change.action.delivery.has_siblings = True
     change.jobs.append(job("show", change.action.id))
 

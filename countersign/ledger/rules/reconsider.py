@@ -65,12 +65,8 @@ def reconsider(change: Change, recheck: Recheck) -> None:
             give_cards(action, map(change.policy.channel_of, recheck.verdict.advisories))
         return
     _refresh(change, recheck, moved)
-    action.approval.approved_at, action.execution.was_held, action.autonomy.graders, action.autonomy.is_sampled = (
-        None,
-        False,
-        [],
-        False,
-    )
+    action.approval.approved_at, action.autonomy.graders, action.autonomy.is_sampled = None, [], False
+    action.execution.lift_hold()
     unchecked = [review.gate.name for review in gained if review.unchecked]
     names = [review.gate.name for review in gained]
     change.move(Reopened(changed=[pin.name for pin in moved], unchecked=unchecked, gained=names))
@@ -158,7 +154,7 @@ def _gain_gates(change: Change, recheck: Recheck) -> list[Review]:
 
     # An edit keeps the gates that it had, in place of those that they replace. A gate that has changed since does not.
     kept = {
-        review.gate.digest for review in action.approval.reviews if action.approval.edited_by and not review.unchecked
+        review.gate.digest for review in action.approval.reviews if action.approval.editors and not review.unchecked
     }
     replaced = {name for gate in policy.gates_for(action.tool) if gate.digest in kept for name in gate.replaces}
     gained = []

@@ -33,7 +33,7 @@ def scope_of(action: Action, review: Review) -> str:
 
 def coverable(action: Action) -> list[Review]:
     """An edited call is no longer the one that its requester made."""
-    if action.state != "pending" or action.approval.edited_by:
+    if action.state != "pending" or action.approval.editors:
         return []
     return [review for review in action.approval.reviews if review.takes_grants and not review.satisfied]
 

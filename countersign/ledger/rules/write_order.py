@@ -67,10 +67,8 @@ def follow_earlier_writes(change: Change, blockers: list[Blocker]) -> None:
             held.needs_continue = True
             action.delivery.notices.append(Notice(kind="held_back", people=[]))
         held.number += bool(news)
-        held.is_waiting, action.execution.was_held = (
-            True,
-            False,
-        )  # a pause that is still on holds it again when it is released
+        held.is_waiting = True
+        action.execution.lift_hold()  # a pause that is still on holds it again when it is released
         change.record(WriteHeldBack(earlier=_named(blockers), needs_continue=held.needs_continue))
     else:
         held.is_waiting = False

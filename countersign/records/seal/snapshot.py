@@ -73,10 +73,10 @@ def _request(row: DictRow) -> Request:
     columns = row["id"], row["tool"], row["requester"]
     record: dict[str, Any] = row["record"]
     try:
-        voters = sorted({str(vote["by"]) for review in record.get("reviews", ()) for vote in review.get("votes", ())})
+        voters = sorted({str(vote["by"]) for review in record["approval"]["reviews"] for vote in review["votes"]})
         outcome = None if row["state"] in OPEN else record.get("outcome")
         ended_by = (outcome.get("by") or SYSTEM) if outcome else None
-        secret = list(record.get("shown", {}).get("secret", ()))
+        secret = list(record["assessment"]["shown"]["secret"])
         return Request(
             *columns, row["state"], dict(row["arguments"]), secret, voters, ended_by, bool(record.get("is_erased"))
         )
