@@ -39,7 +39,6 @@ from countersign.policy.model.tools import Autonomy
 from countersign.policy.unattended import runs_unasked_by_glob
 from countersign.text.i18n import message, reading_as
 from countersign.text.invisible_characters import reveal_invisible
-from countersign.text.patterns import off_loop
 from countersign.tools.protocol import Tools, schema_of
 
 ContextFor = Callable[[Policy, Action, EscalationLevel, str], Awaitable[list[tuple[str, str]]]]  # for this reader
@@ -160,9 +159,7 @@ class Deliveries:
 
     def _cards(self, action: Action, requester: list[Place], readers: Readers) -> Iterator[Message]:
         schema = schema_of(self._tools, action)
-        full_card = readers.renderer(
-            lambda: card.full_card(action, schema, await off_loop(result.shown, action, self._detector()))
-        )
+        full_card = readers.renderer(lambda: card.full_card(action, schema, result.shown(action, self._detector())))
         a_card = partial(
             Message, urgency=urgency.of_a_new_card(action), update_urgency=urgency.of_a_cards_update(action)
         )
