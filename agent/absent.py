@@ -6,7 +6,7 @@ from countersign.db.locks import Locks
 from countersign.ledger.action import OPEN, Action
 from countersign.ledger.conversation_ids import reply_id_in
 from countersign.ledger.ledger import Ledger
-from countersign.text.i18n import say
+from countersign.text.i18n import Message, joined, message
 
 
 class NoAgent:
@@ -29,13 +29,10 @@ class NoAgent:
                     return
                 await turns.end_turn(self._database, turn, "notice", self._account(), [])
 
-    def _account(self) -> str:
-        text = say(
+    def _account(self) -> Message:
+        text = message(
             "I have no agent of my own here. I ask people to approve what other agents and programs want to do. "
             "My Home tab shows what waits for you, and /countersign help lists my commands."
         )
-        return (
-            f"{text} {say('To connect an agent of yours: /countersign token')}"
-            if self._ledger.personal_tokens
-            else text
-        )
+        how = message("To connect an agent of yours: /countersign token")
+        return joined([text, how]) if self._ledger.personal_tokens else text

@@ -27,6 +27,7 @@ from countersign.db.database import storable
 from countersign.db.locks import Locks
 from countersign.ledger import outbox
 from countersign.ledger.conversation_ids import is_public
+from countersign.ledger.languages import known_reader
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules.files import add_files, lacks_files
 from countersign.ledger.rules.recipients import note_siblings
@@ -34,7 +35,7 @@ from countersign.masking.detector import Detector
 from countersign.masking.vault import Vault
 from countersign.policy.verdict import may_talk
 from countersign.settings.agent_file import Guards
-from countersign.text.i18n import say
+from countersign.text.i18n import Reader, message, reading_as
 from countersign.tools.protocol import Tools
 
 log = structlog.get_logger()
@@ -77,6 +78,7 @@ class Agent:
                     activity.stop()
                 with (
                     structlog.contextvars.bound_contextvars(conversation=conversation),
+                    reading_as(partial(self._reader_of, turn)),
                     self._stops.watching(turn.id, activity.stop),
                 ):
                     async with self._working(turn, activity):
@@ -86,6 +88,12 @@ class Agent:
                 # A message that arrives from now on brings its own job.
                 if not has_ended or not turn.followers:
                     return
+
+    def _reader_of(self, turn: Turn) -> Reader:
+        """Whom the bot's own words in a turn are for: the requester in a DM, and everyone in a channel."""
+        if is_public(turn.conversation):
+            return self._ledger.policy.reader()
+        return known_reader(self._ledger, turn.requester)
 
     def _masked_for_requester(self, turn: Turn, text: str) -> str:
         """For words that the model never reads, and that so need no place in the conversation's vault."""
@@ -121,7 +129,7 @@ class Agent:
         """True if the turn ended, and False if it waits for people."""
         requester = await self._ledger.identify(turn.requester)
         if not turn.actions and not (requester.person.is_member and may_talk(self._ledger.policy, requester.roles)):
-            refusal = say("Sorry, I'm not set up to work for you. Ask an admin of this workspace for access.")
+            refusal = message("Sorry, I'm not set up to work for you. Ask an admin of this workspace for access.")
             await turns.end_turn(self._database, turn, "notice", refusal, [])
             return True
 

@@ -3,7 +3,7 @@
 from agent.context import TurnContext
 from countersign.ledger import outbox
 from countersign.ledger.action import Action
-from countersign.text.i18n import say
+from countersign.text.i18n import joined, message
 
 
 async def pass_on_words(context: TurnContext, action: Action) -> None:
@@ -17,11 +17,14 @@ async def pass_on_words(context: TurnContext, action: Action) -> None:
         return
     name, ref = (await context.ledger.directory.person(action.outcome.by)).name, action.ref
     if action.state == "rejected":
-        lead = say("{name} rejected {ref}, and wrote:", name=name, ref=ref)
+        lead = message("{name} rejected {ref}, and wrote:", name=name, ref=ref)
     elif action.state == "answered":
-        lead = say("{name} answered {ref} in the tool's place:", name=name, ref=ref)
+        lead = message("{name} answered {ref} in the tool's place:", name=name, ref=ref)
     else:
-        lead = say("{name} cancelled {ref}, and wrote:", name=name, ref=ref)
+        lead = message("{name} cancelled {ref}, and wrote:", name=name, ref=ref)
     await outbox.tell(
-        context.ledger.database, context.turn.conversation, f"{outbox.APPROVERS_WORDS}{action.id}", f"{lead}\n{words}"
+        context.ledger.database,
+        context.turn.conversation,
+        f"{outbox.APPROVERS_WORDS}{action.id}",
+        joined([lead, words], "\n"),
     )

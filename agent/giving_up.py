@@ -31,7 +31,7 @@ from countersign.ledger.origin import ADMINS
 from countersign.ledger.rules.cannot_start import deny_as_unable_to_start
 from countersign.ledger.rules.cut_off import deny_as_cut_off
 from countersign.ledger.stop import withdraw_if_unsent
-from countersign.text.i18n import say
+from countersign.text.i18n import message, say
 from countersign.tools.protocol import Tools
 
 log = structlog.get_logger()
@@ -71,7 +71,7 @@ class GivingUp:
     async def wind_up(self, turn: Turn, activity: Activity, mask: Callable[[str], str]) -> bool:
         """True if the turn ended, and False if a call of it still waits. Hold the conversation's lock."""
         key = f"gave_up:{turn.id}"
-        for_admins = say("I gave up on turn {turn}, which kept failing. The log has the error.", turn=turn.id)
+        for_admins = message("I gave up on turn {turn}, which kept failing. The log has the error.", turn=turn.id)
         await outbox.tell(self._database, ADMINS, key, for_admins)
         actions = {action.call_key: action for action in sorted(turn.actions, key=lambda action: action.id)}
         for call_key, action in actions.items():

@@ -14,12 +14,13 @@ from countersign.db.job import TryLater
 from countersign.db.locks import Locks
 from countersign.ledger.action import Action, Notice, ref_of
 from countersign.ledger.events.escalation import Emailed
+from countersign.ledger.languages import find_reader, known_reader
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Person
 from countersign.ledger.rules.escalate import why_escalated
 from countersign.policy.model.escalation import EscalationLevel
 from countersign.settings.environment import Settings
-from countersign.text.i18n import say
+from countersign.text.i18n import reading_as, say
 from countersign.text.invisible_characters import reveal_invisible
 from countersign.text.titles import title_of
 from escalation.attempts import SLACK_TIMEOUT_SECONDS, Attempts, LinkTo, Undeliverable, best_link, unique_name
@@ -56,13 +57,14 @@ class Mailer:
                 await attempts.skip("everyone", fix, gate=notice.gate, level=notice.level)
                 return
             readers = await self._readers(attempts, notice, level)
-            zones = {reader.timezone for reader in readers}
-            sections = {
-                zone: await self._level_context.sections(self._ledger.policy, action, level, zone) for zone in zones
-            }
-            await asyncio.gather(
-                *(self._mail(attempts, server, notice, sections[reader.timezone], reader) for reader in readers)
-            )
+            policy, sections, mails = self._ledger.policy, {}, []
+            for person in readers:
+                reader = await find_reader(self._ledger, person.id)
+                if (alike := (person.timezone, reader.language)) not in sections:
+                    with reading_as(reader):
+                        sections[alike] = await self._level_context.sections(policy, action, level, person.timezone)
+                mails.append((sections[alike], person))
+            await asyncio.gather(*(self._mail(attempts, server, notice, *mail) for mail in mails))
             attempts.batch.finish()
 
     async def _readers(self, attempts: Attempts, notice: Notice, level: EscalationLevel) -> list[Person]:
@@ -104,9 +106,11 @@ class Mailer:
         if attempts.batch.is_settled(key):
             return
         link, is_card = await best_link(self._link_to, action, user)
-        message = MIMEText(_body(action, notice, link, is_card, sections), "plain", "utf-8")
+        with reading_as(known_reader(self._ledger, reader.id)):
+            subject, body = _subject(action), _body(action, notice, link, is_card, sections)
+        message = MIMEText(body, "plain", "utf-8")
         # Always encoded, so that nothing in a title can be read as a header or as an encoded word.
-        message["Subject"] = Header(_subject(action), "utf-8", header_name="Subject").encode()
+        message["Subject"] = Header(subject, "utf-8", header_name="Subject").encode()
         message["From"] = formataddr((server.sender_name, server.sender))
         message["Date"] = format_datetime(self._ledger.clock.now())
         message["Message-ID"] = f"<{unique_name(action)}.{key}@{server.sender.partition('@')[2]}>"

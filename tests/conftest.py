@@ -11,8 +11,6 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from countersign.text.i18n import set_language
-from countersign.text.titles import set_titles
 from countersign.timings import Timings
 from tests.harness.fork_server import ForkServer
 
@@ -196,13 +194,6 @@ async def world(company_server, database_url, mcp_forks, tmp_path, monkeypatch, 
     assert not slack.refusals
     assert not world.model.complaints
     assert not [str(leak) for leak in world.leaks()]
-
-
-@pytest.fixture(autouse=True)
-def english_afterwards():
-    yield
-    set_language("en")
-    set_titles({})
 
 
 @pytest.fixture

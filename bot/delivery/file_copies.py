@@ -13,8 +13,9 @@ from countersign.ledger import outbox
 from countersign.ledger.action import Action
 from countersign.ledger.delegation import person_and_action
 from countersign.ledger.ledger import Ledger
+from countersign.ledger.people import Actor
 from countersign.ledger.rules.eligibility import may_see
-from countersign.text.i18n import say
+from countersign.text.i18n import reading_as, say
 
 LARGEST_COPY = 50 * MEGABYTE
 FILES_A_MESSAGE = 10  # Slack's limit
@@ -30,6 +31,11 @@ class FileCopies:
     async def send(self, action_id: int, user: str) -> None:
         """A job that is repeated sends them again, to someone who may have them."""
         actor, action = await person_and_action(self._ledger, user, action_id)
+        with reading_as(self._ledger.policy.reader(actor.person.locale)):
+            await self._send_if_theirs(action, actor)
+
+    async def _send_if_theirs(self, action: Action, actor: Actor) -> None:
+        user = actor.id
         if not may_see(action, actor):  # since they clicked
             await self._tell(user, say("{ref} is no longer yours to see, so I sent no file.", ref=action.ref))
         elif files := await attachments.behind(self._database, action):

@@ -27,7 +27,7 @@ from countersign.ledger.people import Actor
 from countersign.ledger.refusals import recording_refusal
 from countersign.ledger.rules import decide
 from countersign.ledger.rules.eligibility import may_see
-from countersign.text.i18n import say
+from countersign.text.i18n import message, say
 from countersign.tools.protocol import Tools
 
 COMMAND = "/countersign"
@@ -130,7 +130,7 @@ class Commands:
         delegate = await self._ledger.directory.person(match[1])
         await delegation.go_away(self._ledger, actor, delegate, until)
         local = until.astimezone(ZoneInfo(delegate.timezone))
-        news = say(
+        news = message(
             "{name} is away, and has asked you to decide in their name until {when}. What waits is on my Home tab.",
             name=actor.person.name,
             when=f"{local:%Y-%m-%d %H:%M} ({delegate.timezone})",
@@ -150,11 +150,13 @@ class Commands:
             return say("The agent is already paused.") if paused else say("The agent is not paused.")
         name = actor.person.name
         if paused:
-            news = say("{name} paused the agent. No tool that writes will start, and approved calls wait.", name=name)
+            news = message(
+                "{name} paused the agent. No tool that writes will start, and approved calls wait.", name=name
+            )
         else:
-            news = say("{name} resumed the agent. The calls that waited now run.", name=name)
+            news = message("{name} resumed the agent. The calls that waited now run.", name=name)
         await outbox.tell(self._database, ADMINS, f"pause:{self._ledger.clock.now().isoformat()}", news)
-        return without_mentions(news)
+        return without_mentions(news.told())
 
 
 def _help() -> list[Block]:

@@ -29,7 +29,7 @@ from countersign.ledger.delegation import identify_with_delegations
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Actor
 from countersign.ledger.rules.eligibility import may_see
-from countersign.text.i18n import say
+from countersign.text.i18n import reading_as, say
 from countersign.tools.protocol import Tools
 
 log = structlog.get_logger()
@@ -61,10 +61,9 @@ class Home:
         """With no `skip`, it stays on the page that they are on."""
         async with self._locks.hold(f"home of {user}"):
             skip = await screens.begin_drawing(self._database, user) or skip
-            view = {
-                "type": "home",
-                "blocks": await self._blocks(await identify_with_delegations(self._ledger, user), skip),
-            }
+            actor = await identify_with_delegations(self._ledger, user)
+            with reading_as(self._ledger.policy.reader(actor.person.locale)):
+                view = {"type": "home", "blocks": await self._blocks(actor, skip)}
             try:
                 await self._api.call("views_publish", ticket=user, user_id=user, view=view)
             except SlackRefused as refusal:  # as when the tab is off
@@ -84,8 +83,9 @@ class Home:
     async def _replace_list(self, user: str, url: str, clicked: Action) -> None:
         actor = await identify_with_delegations(self._ledger, user)
         if may_see(clicked, actor):
-            rest = await pending_list(self._ledger, self._tools, actor)
-            await self._api.replace(url, "Countersign", [*clicked_blocks(clicked), *rest])
+            with reading_as(self._ledger.policy.reader(actor.person.locale)):
+                blocks = [*clicked_blocks(clicked), *await pending_list(self._ledger, self._tools, actor)]
+            await self._api.replace(url, "Countersign", blocks)
 
     async def _blocks(self, actor: Actor, skip: int) -> list[Block]:
         if not actor.person.is_member:

@@ -13,8 +13,10 @@ from bot.slack.files import attachments_in
 from countersign.conversations import edits, through_apps, turns
 from countersign.ledger import outbox
 from countersign.ledger.conversation_ids import conversation_id
+from countersign.ledger.languages import find_reader
 from countersign.ledger.ledger import Ledger
-from countersign.text.i18n import say
+from countersign.text import i18n
+from countersign.text.i18n import reading_as, say
 
 TYPED_BY_A_PERSON = (None, "file_share", "thread_broadcast", "me_message")
 SLACK_ITSELF = ("USLACKBOT", "USLACK")  # their messages carry no `bot_id`
@@ -70,7 +72,7 @@ class Messages:
         read = read_message(message, self._mention)
         await turns.receive(database, conversation, ts, user, read.text, now, attachments_in(message), is_from_app)
         if read.unread:
-            notice = say("I could not read these in your message: {parts}.", parts=", ".join(read.unread))
+            notice = i18n.message("I could not read these in your message: {parts}.", parts=", ".join(read.unread))
             await outbox.tell(database, conversation, f"unread:{ts}", notice)
 
     def _text_of(self, message: Payload) -> str:
@@ -78,7 +80,8 @@ class Messages:
 
     async def _point_to_dm(self, mention: Payload) -> None:
         reader = {"channel": mention["channel"], "user": mention["user"], "thread_ts": mention.get("thread_ts")}
-        text = say("I don't take requests in this channel. Send me a DM.")
+        with reading_as(await find_reader(self._ledger, mention["user"])):
+            text = say("I don't take requests in this channel. Send me a DM.")
         with suppress(*OUTAGES):
             await self._api.call("chat_postEphemeral", text=text, **reader)
 

@@ -19,10 +19,12 @@ from bot.listeners.buttons import Buttons
 from bot.listeners.commands import Commands
 from bot.listeners.files import listen_for_files
 from bot.listeners.home import Home
+from bot.listeners.languages import listen_in_each_language
 from bot.listeners.messages import Messages
 from bot.listeners.rehearsal import listen_for_rehearsal
 from bot.listeners.remarks import Remarks
 from bot.listeners.stop import listen_for_stop
+from bot.slack import locales
 from bot.slack.api import SlackApi
 from bot.slack.socket_mode import open_socket
 from cli.server import memory, outage_news
@@ -40,10 +42,12 @@ from countersign.calls.grants import cover_waiting_calls, end_changed_grants
 from countersign.calls.intake import Intake
 from countersign.jobs.workers import Handler, Workers
 from countersign.ledger import delegation, outbox
+from countersign.ledger.languages import shared_reader
 from countersign.ledger.ledger import Ledger
 from countersign.records.seal import sealer as sealing
 from countersign.settings.environment import Settings
 from countersign.settings.signing_key import signing_key
+from countersign.text.i18n import reading_as, set_reader
 from escalation.email import Mailer
 from escalation.on_call import LOOK_EVERY, OnCall
 from escalation.pagerduty import Pager
@@ -96,6 +100,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
         stack.push_async_callback(upgrade_wait.close)
         outside = await connect(setup, stack, upgrade_wait.found_older_replica)
         core = build_core(setup, outside, stack)
+        set_reader(partial(shared_reader, core.ledger))  # every task that this replica starts inherits it
         agent = CurrentAgent(setup.agent, outside, core)
         stack.push_async_callback(agent.working.stop)
         home = Home(outside.api, core.ledger, outside.locks, outside.servers)
@@ -158,7 +163,7 @@ def _handlers(settings: Settings, outside: Outside, core: Core, agent: CurrentAg
         ledger, locks, sender, outside.servers, context.sections_for, lambda: context.detector, home.follow
     )
     link_to = partial(link_to_card, outside.database, outside.workspace)
-    return {
+    handlers: dict[str, Handler] = {
         "advance": agent.advance,
         "execute": core.executor.execute,
         "recheck": core.intake.check_pins,
@@ -172,6 +177,13 @@ def _handlers(settings: Settings, outside: Outside, core: Core, agent: CurrentAg
         "email": Mailer(settings, ledger, locks, context, link_to).send,
         "page": Pager(settings, ledger, locks, outside.http, link_to).sync,
     }
+    return {task: partial(_in_the_shared_language, ledger, handler) for task, handler in handlers.items()}
+
+
+async def _in_the_shared_language(ledger: Ledger, handler: Handler, *ids: object) -> None:
+    """Run a job. One that a click starts at once would otherwise inherit the language of whoever clicked."""
+    with reading_as(partial(shared_reader, ledger)):
+        await handler(*ids)
 
 
 def _schedule(
@@ -189,6 +201,7 @@ def _schedule(
         (watchers.sealer.look, ledger.timings.seal_every),
         (core.tracker.review, 5),
         (watchers.people.run, 5),
+        (locales.LocaleWatch(ledger, core.directory).look, locales.LOOK_EVERY),
         (partial(core.on_call.look, ledger), LOOK_EVERY),
         (partial(end_changed_grants, ledger, servers), 5),
         (outage_news.OutageNews(outside.database, ledger.clock, servers).look, ledger.timings.outage_check_every),
@@ -201,6 +214,7 @@ def _slack_app(settings: Settings, outside: Outside, core: Core, home: Home) -> 
     api, ledger = outside.api, core.ledger
     secret = settings.slack_signing_secret if settings.slack_app_token is None else None
     app = create_app(api, outside.workspace, secret.get_secret_value() if secret else None)
+    listen_in_each_language(app, api, ledger, outside.servers)
     Messages(api, ledger, core.directory, outside.workspace.bot_user_id).register(app)
     listen_for_stop(app, api, ledger)
     Buttons(api, ledger, core.intake, core.tracker).register(app)

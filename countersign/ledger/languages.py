@@ -9,6 +9,11 @@ from countersign.ledger.people import is_person
 from countersign.text.i18n import Reader
 
 
+def shared_reader(ledger: Ledger) -> Reader:
+    """The reader for shared places. It is English until a policy has been adopted."""
+    return ledger.policy.reader() if hasattr(ledger, "policy") else Reader()
+
+
 def known_reader(ledger: Ledger, user: str) -> Reader:
     """A person's reader, from what the directory already knows. It never calls Slack."""
     person = ledger.directory.recall(user)

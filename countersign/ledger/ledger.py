@@ -23,8 +23,7 @@ from countersign.ledger.rules.successors import with_successors
 from countersign.ledger.rules.use_grant import cover, coverable, scope_of
 from countersign.policy.model.policy import Policy
 from countersign.settings.clients import Client, PersonalTokens
-from countersign.text.i18n import say, set_language
-from countersign.text.titles import set_titles
+from countersign.text.i18n import say
 
 Transition = Callable[[Change], None]
 
@@ -63,8 +62,6 @@ class Ledger:
             {"digest": policy.digest, "source": policy.source, "now": adopted.at, "events": as_parameter([adopted])},
         )
         self.policy = policy
-        set_language(policy.language[0])
-        set_titles(policy.titles)
 
     async def has_known(self, policy: Policy) -> bool:
         return bool(await self.database.rows("SELECT 1 FROM policies WHERE digest = %(it)s", {"it": policy.digest}))

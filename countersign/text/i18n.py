@@ -62,13 +62,12 @@ class Reader:
 
 
 _ENGLISH = Reader()
-_reader: ContextVar[Callable[[], Reader]] = ContextVar("reader", default=lambda: _fallback)
-_fallback = _ENGLISH
+_reader: ContextVar[Callable[[], Reader]] = ContextVar("reader", default=lambda: _ENGLISH)
 
 
-def set_language(language: str) -> None:
-    global _fallback
-    _fallback = Reader(language, _fallback.titles)
+def set_reader(reader: Callable[[], Reader]) -> None:
+    """Like `reading_as`, for the rest of the current task. Other tasks that are running keep their own reader."""
+    _reader.set(reader)
 
 
 def current_reader() -> Reader:

@@ -3,14 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from countersign.text import i18n
 from countersign.text.i18n import Localized, Reader, current_reader
 
 _KEYS_THAT_NAME = ("role", "roles", "target", "gate", "gates", "gained", "unchecked")  # in an event's detail
-
-
-def set_titles(titles: Mapping[str, Localized]) -> None:
-    i18n._fallback = Reader(i18n._fallback.language, titles)
 
 
 def title_of(name: str, titles: Mapping[str, Localized] | None = None) -> str:

@@ -11,7 +11,7 @@ from countersign.policy.expressions import CannotEvaluate, holds
 from countersign.policy.load import parse_policy
 from countersign.policy.model.tools import Mode
 from countersign.settings.errors import ConfigError
-from countersign.text.i18n import catalog, set_language, told
+from countersign.text.i18n import Reader, catalog, reading_as, told
 from countersign.text.retelling import diagnoses, retold, retold_if_ours
 from tests.harness.world import POLICY
 from tests.text.diagnoses import ROOT
@@ -26,9 +26,8 @@ def english_in(text):
 
 @pytest.fixture(autouse=True)
 def korean():
-    set_language("ko")
-    yield
-    set_language("en")
+    with reading_as(Reader("ko")):
+        yield
 
 
 def test_each_translation_is_reached_and_keeps_every_value():
@@ -92,5 +91,5 @@ def test_a_tools_own_words_are_left_alone():
 def test_what_was_stored_in_one_language_shows_in_the_other():
     english, korean = "`customer` has no value", "`customer` 값이 없습니다"
     assert retold(english) == korean
-    set_language("en")
-    assert (retold(korean), retold(english)) == (english, english)
+    with reading_as(Reader("en")):
+        assert (retold(korean), retold(english)) == (english, english)

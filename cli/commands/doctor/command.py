@@ -23,7 +23,7 @@ from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import AgentConfig, load_agent
 from countersign.settings.environment import Settings
 from countersign.settings.errors import ConfigError, UsageError
-from countersign.text.i18n import set_language
+from countersign.text.i18n import Reader, set_reader
 from countersign.text.plurals import counted
 from countersign.tools.servers import ToolServers
 from escalation.channels import MailServer, NotSetUp, microsoft_365_advice, routing_key, routing_references, sends_mail
@@ -69,7 +69,7 @@ async def _examine(folder: Path, settings: Settings, rehearse_with: str | None) 
         yield await _mail(settings, policy)
         yield _pager(settings, policy)
     if rehearse_with is not None:
-        set_language(policy.language[0] if policy else "en")
+        set_reader(policy.reader if policy else Reader)
         async for diagnosis in rehearse(settings, rehearse_with):
             yield diagnosis
 

@@ -10,7 +10,7 @@ from bot.slack.pacer import RateLimited
 from bot.views.samples import sample_messages, sample_views
 from cli.commands.doctor.diagnosis import Diagnosis, failed, passed
 from countersign.db.job import TryLater
-from countersign.text.i18n import LANGUAGES, language, set_language
+from countersign.text.i18n import LANGUAGES, Reader, reading_as
 
 SECONDS_FOR_A_LANGUAGE = 90  # Slack limits the method, and gives no figure
 INVALID = ("invalid_blocks", "invalid_message", "invalid_view")
@@ -46,13 +46,9 @@ def described(refusal: SlackRefused) -> str:
 
 def _samples(user: str, code: str) -> dict[str, dict[str, Any]]:
     """The arguments of blocks.validate for each sample."""
-    before = language()
-    set_language(code)
-    try:
+    with reading_as(Reader(code)):
         messages = {name: {"message": {"blocks": blocks}} for name, blocks in sample_messages(user).items()}
         return {**messages, **{name: {"view": view} for name, view in sample_views(user).items()}}
-    finally:
-        set_language(before)
 
 
 async def _problems(api: SlackApi, arguments: dict[str, Any]) -> str:

@@ -1,0 +1,41 @@
+"""Answers each person in their own language, and opens a channel's card in another language."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
+
+from bot.listeners.acknowledge import Payload, button_listener, show_modal
+from bot.slack.api import SlackApi
+from bot.views.button_value import ButtonValue
+from bot.views.languages import ACTION_PREFIX
+from bot.views.modals import request_modal
+from countersign.ledger import grants, sent_messages
+from countersign.ledger.change import Refused
+from countersign.ledger.languages import known_reader
+from countersign.ledger.ledger import Ledger
+from countersign.text.i18n import LANGUAGES, Reader, reading_as, say, set_reader
+from countersign.tools.protocol import Tools, schema_of
+
+
+def listen_in_each_language(app: AsyncApp, api: SlackApi, ledger: Ledger, tools: Tools) -> None:
+    @app.use
+    async def choose_reader(request: AsyncBoltRequest, next: Callable[[], Awaitable[None]]) -> None:
+        # Listeners look the person up anyway, and the reader is chosen at each text, so this costs no call to Slack.
+        set_reader(partial(known_reader, ledger, request.context.user_id or ""))
+        await next()
+
+    async def open_in(language: str, body: Payload, value: str) -> None:
+        """Whoever can click the card can read it already, so they need no role. It must be that request's card."""
+        actor, action = await ledger.identify(body["user"]["id"]), await ledger.get(ButtonValue.read(value).action_id)
+        posts = (await sent_messages.load(ledger.database, action.ref)).posts.values()
+        cards = {post.channel for post in posts if post.key.startswith("card:")}
+        if not actor.person.is_member or body["container"].get("channel_id") not in cards:
+            raise Refused(say("There is no request A-{id} that you can see.", id=action.id))
+        await grants.read_uses(ledger.database, action)
+        with reading_as(Reader(language, ledger.policy.titles)):
+            view = request_modal(action, schema_of(tools, action), sees_card=True, is_own=False)
+        await show_modal(api, body, view)
+
+    for language in LANGUAGES:
+        app.action(ACTION_PREFIX + language)(button_listener(api, partial(open_in, language)))
