@@ -36,6 +36,7 @@ from countersign.masking.vault import Vault
 from countersign.policy.verdict import may_talk
 from countersign.settings.agent_file import Guards
 from countersign.text.i18n import Reader, message, reading_as
+from countersign.text.patterns import off_loop
 from countersign.tools.protocol import Tools
 
 log = structlog.get_logger()
@@ -133,7 +134,7 @@ class Agent:
             await turns.end_turn(self._database, turn, "notice", refusal, [])
             return True
 
-        vault = Vault(self._detector, turn.vault, requester.person.email)
+        vault = await off_loop(Vault, self._detector, turn.vault, requester.person.email)
         by_key = {action.call_key: action for action in turn.actions}
         context = TurnContext(self._ledger, turn, requester, vault, by_key, activity, self._files, steps=steps)
         saver = RunSaver(self._database, turn)

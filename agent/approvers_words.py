@@ -12,7 +12,7 @@ async def pass_on_words(context: TurnContext, action: Action) -> None:
     words = action.outcome.text
     is_a_gates_message = action.state == "denied" and any(gate.message == words for gate in context.ledger.policy.gates)
     if action.approvers_words or is_a_gates_message:
-        context.vault.mask(words, is_own=True)  # it was written for them, so a reply may show the values in it
+        await context.vault.masked(words, is_own=True)  # it was written for them, so a reply may show its values
     if not action.approvers_words:
         return
     name, ref = (await context.ledger.directory.person(action.outcome.by)).name, action.ref

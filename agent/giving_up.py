@@ -32,6 +32,7 @@ from countersign.ledger.rules.cannot_start import deny_as_unable_to_start
 from countersign.ledger.rules.cut_off import deny_as_cut_off
 from countersign.ledger.stop import withdraw_if_unsent
 from countersign.text.i18n import message, say
+from countersign.text.patterns import off_loop
 from countersign.tools.protocol import Tools
 
 log = structlog.get_logger()
@@ -77,7 +78,7 @@ class GivingUp:
         for call_key, action in actions.items():
             actions[call_key] = await self._see_through(turn, action, actions, activity)
         calls = list(actions.values())
-        account = _account(calls, lambda action: _title(action, mask))
+        account = await off_loop(_account, calls, lambda action: _title(action, mask))
         if any(action.state in OPEN for action in calls):
             await outbox.tell(self._database, turn.conversation, key, account)
             await turns.tell_followers(self._database, turn, calls)

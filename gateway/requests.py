@@ -26,6 +26,7 @@ from countersign.ledger.events.approval import Withdrawn
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import execute
 from countersign.policy.arguments import unfit_values, with_defaults
+from countersign.text.patterns import off_loop
 from countersign.tools.results import fit
 from gateway.bearers import Bearer, Bearers
 from gateway.errors import TurnedAway
@@ -89,7 +90,10 @@ class Requests:
         _check_values(arguments)
         spec = self._intake.tools.specs.get(tool)
         fingerprint = _digest(
-            bearer.scope, bearer.requester.id, tool, with_defaults(spec.schema if spec else {}, arguments)
+            bearer.scope,
+            bearer.requester.id,
+            tool,
+            await off_loop(with_defaults, spec.schema if spec else {}, arguments),
         )
         for task, action in list(self._collecting.items()):
             if action.caller and action.caller.fingerprint == fingerprint:

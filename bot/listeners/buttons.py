@@ -40,6 +40,7 @@ from countersign.ledger.refusals import recording_refusal
 from countersign.ledger.rules import break_glass, decide, end_grant, give_grant, write_order
 from countersign.ledger.rules.decide import Decision
 from countersign.text.i18n import say
+from countersign.text.patterns import off_loop
 from countersign.tools.protocol import schema_of
 
 
@@ -187,8 +188,13 @@ class Buttons:
     async def _edit(self, click: ButtonClick) -> Answer:
         action, view, shown = click.action, click.body["view"], click.action.assessment.shown
         decide.authorize(action, click.decision, "edit")
-        arguments, errors = read_form(
-            self._schema(action), action.arguments, view["state"]["values"], locked=shown.locked, secret=shown.secret
+        arguments, errors = await off_loop(
+            read_form,
+            self._schema(action),
+            action.arguments,
+            view["state"]["values"],
+            locked=shown.locked,
+            secret=shown.secret,
         )
         if not {block.get("block_id") for block in view["blocks"]}.issuperset(errors):
             raise Refused(" ".join(errors.values()))
