@@ -15,7 +15,7 @@ from bench.stage import stage
 from countersign.calls.intake import Intake
 from countersign.calls.proposal import Proposal
 from countersign.db.database import Database
-from countersign.ledger.action import Caller
+from countersign.ledger.action_parts import Caller
 from countersign.ledger.ledger import Ledger
 from countersign.policy.load import parse_policy
 from countersign.policy.tool_spec import ToolSpec

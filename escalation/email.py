@@ -12,7 +12,8 @@ import aiosmtplib
 
 from countersign.db.job import TryLater
 from countersign.db.locks import Locks
-from countersign.ledger.action import Action, Notice, ref_of
+from countersign.ledger.action import Action, ref_of
+from countersign.ledger.delivery import Notice
 from countersign.ledger.events.escalation import Emailed
 from countersign.ledger.languages import find_reader, known_reader
 from countersign.ledger.ledger import Ledger

@@ -23,8 +23,9 @@ from countersign.calls import autonomy
 from countersign.db.job import TryLater
 from countersign.db.locks import Locks
 from countersign.ledger import answers, definitions, grants, outbox, screens, sent_messages, store
-from countersign.ledger.action import OPEN, Action, Notice, ref_of
+from countersign.ledger.action import OPEN, Action, ref_of
 from countersign.ledger.conversation_ids import is_public, speaker_in, thread_of
+from countersign.ledger.delivery import Notice
 from countersign.ledger.languages import find_reader, reader_of_conversation
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import A_ROLE, ADMINS, origin_of

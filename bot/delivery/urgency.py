@@ -1,7 +1,8 @@
 """What goes first when Slack is the limit."""
 
 from bot.slack.pacer import Urgency
-from countersign.ledger.action import Action, Notice
+from countersign.ledger.action import Action
+from countersign.ledger.delivery import Notice
 
 
 def of_a_new_card(action: Action) -> Urgency:

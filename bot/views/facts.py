@@ -7,7 +7,8 @@ from bot.views import status
 from bot.views.arguments import argument_blocks, in_full
 from bot.views.blocks import Block, context, link, quoted
 from bot.views.mrkdwn import escape, excerpt
-from countersign.ledger.action import Action, MovedPin
+from countersign.ledger.action import Action
+from countersign.ledger.action_parts import MovedPin
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible
 

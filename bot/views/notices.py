@@ -3,7 +3,8 @@
 from bot.views import held_back, status
 from bot.views.blocks import Block, rich, rich_text, spans
 from bot.views.mrkdwn import escape, mention, pieces, without_mentions
-from countersign.ledger.action import Action, Notice
+from countersign.ledger.action import Action
+from countersign.ledger.delivery import Notice
 from countersign.ledger.rules.escalate import why_escalated
 from countersign.text.i18n import say
 from countersign.text.invisible_characters import reveal_invisible

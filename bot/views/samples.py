@@ -11,8 +11,10 @@ from bot.views.markdown import answer_messages
 from bot.views.working import working_sign
 from countersign.calls.activity import Activity, CallInFlight
 from countersign.calls.autonomy import Promotion
-from countersign.ledger.action import Action, Approval, Assessment, Notice, Outcome, Presentation, Request
+from countersign.ledger.action import Action
+from countersign.ledger.action_parts import Approval, Assessment, Outcome, Presentation, Request
 from countersign.ledger.definitions import Definition
+from countersign.ledger.delivery import Notice
 from countersign.ledger.events.stored import StoredEvent
 from countersign.ledger.inbox import Page
 from countersign.ledger.remark import Remark

@@ -11,7 +11,8 @@ from countersign.calls.lookups import Lookups
 from countersign.calls.proposal import InvalidArguments, Proposal, UnknownTool
 from countersign.db.database import Session
 from countersign.ledger import audience, definitions, store, totals
-from countersign.ledger.action import Action, Assessment, Request, conceal
+from countersign.ledger.action import Action, conceal
+from countersign.ledger.action_parts import Assessment, Request
 from countersign.ledger.change import Change, Refused
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import decide

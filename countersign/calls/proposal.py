@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from countersign.ledger.action import Action, Caller
+from countersign.ledger.action import Action
+from countersign.ledger.action_parts import Caller
 from countersign.ledger.audience import Thread
 from countersign.ledger.journal import JournalEntry
 from countersign.ledger.people import Actor

@@ -1,4 +1,4 @@
-"""An action is the record of one tool call, with all that people were asked about it and all that they said."""
+"""An action is the record of one tool call: its states, and what can be worked out from its parts."""
 
 import re
 from datetime import datetime
@@ -7,15 +7,22 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from countersign.ledger.bypass import BrokenGlass, Grant
-from countersign.ledger.held_back import HeldBack
+from countersign.ledger.action_parts import (
+    Approval,
+    Assessment,
+    AutonomyRecord,
+    Caller,
+    Execution,
+    Outcome,
+    Request,
+)
+from countersign.ledger.bypass import BrokenGlass
+from countersign.ledger.delivery import Delivery, Notice
 from countersign.ledger.remark import Remark
 from countersign.ledger.review import Review, Vote
 from countersign.masking.redaction import HIDDEN as HIDDEN
 from countersign.masking.redaction import Redaction, hide_credentials, redaction_of
-from countersign.policy.autonomy.confidence import Confidence
 from countersign.policy.model.escalation import EscalationLevel
-from countersign.policy.model.tools import Mode
 from countersign.text.retelling import retold_if_ours
 
 State = Literal[
@@ -33,186 +40,15 @@ State = Literal[
     "shadowed",
     "handed_over",  # to a caller that runs the tool, and will not say how it went
 ]
-A_CLIENT = "client:"  # how the id of a requester begins that is no person
+A_CLIENT = "client:"  # the prefix of a requester that is a program
 WAITS_FOR_PEOPLE = ("pending", "unknown")
 NOT_SENT = ("pending", "approved")
 OPEN = ("pending", "approved", "running", "unknown")
 
 
-class Notice(BaseModel):
-    """Something that people must hear in a message of its own, since an updated card notifies nobody."""
-
-    kind: Literal[
-        "escalated",
-        "reminder",
-        "reopened",
-        "asked",
-        "stranded",
-        "empty_level",
-        "unknown",
-        "undeliverable",
-        "late_answer",
-        "glass_broken",
-        "glass_reminder",
-        "unjustified",
-        "held_back",
-    ]
-    gate: str = ""
-    level: int = 0
-    reason: str = ""
-    raised_by: str = ""  # who pressed Escalate, and so need not be told
-    people: list[str] | None = None  # None until the directory has said who they are
-    by_dm: bool = False  # under each one's own copy of the card too, since they may not be in its channel
-
-
-class Presentation(BaseModel):
-    """What the tool's rules put on the card, for the current revision."""
-
-    title: str = ""
-    link: str = ""
-    facts: dict[str, Any] = {}
-    diffs: dict[str, list[str]] = {}  # the facts that are drawn as a diff, each with the arguments it stands for
-    code: list[str] = []  # the arguments that hold SQL or a command
-    locked: list[str] = []
-    secret: list[str] = []
-
-
-class Withheld(BaseModel):
-    """What is kept off the card because it concerns a request with other readers. See `audience.py`."""
-
-    has_words: bool = False  # earlier messages, or the agent's reason
-    files: list[str] = []  # the ids of those among `attachments`
-    later_files: list[str] = []  # and of those that came while it waited, which `later_attachments` leaves out
-
-
-class MovedPin(BaseModel):
-    name: str
-    was: Any
-    now: Any
-    may_be_absent: bool = False  # None then means that it is not there, and not that it could not be read
-
-
-class Outcome(BaseModel):
-    at: datetime
-    by: str = ""
-    on_behalf_of: str = ""
-    text: str = ""  # the tool's answer, or a person's reason, or why it was denied
-    cause: str = ""  # why a call failed or is unknown, in the bot's own words and with none of the tool's
-
-    @property
-    def told(self) -> str:
-        """The text for people: the bot's own words in their language, and anyone else's as they were written."""
-        return self.text if self.by else retold_if_ours(self.text)
-
-
-class Grade(BaseModel):
-    """What people made of the call as the agent proposed it. Accuracy comes from these alone."""
-
-    was_right: bool
-    at: datetime
-    by: str
-
-
-class Caller(BaseModel):
-    """The program behind a call that came through the gateway."""
-
-    client: str
-    owner: str = ""  # the role that hears of the call, if no person asked for it
-    fingerprint: str = ""  # of the call as it was submitted
-    nonce: str = ""  # of the MCP request that stored the call, so that an equal one knows that it has joined
-    runs_it: bool = False  # the tool is one of `caller_tools`
-    editable: bool = False  # and the caller has said that it will run the arguments that it is handed
-    released_at: datetime | None = None  # by the end of a pause
-    claimed_at: datetime | None = None
-    claim: str = ""  # the digest of the claim's idempotency key
-
-
-class Request(BaseModel):
-    """Who asked, and in which words."""
-
-    asker: dict[str, Any]  # `requester`, as conditions saw it
-    asker_name: str = ""
-    words: str = ""
-    lead_up: list[str] = []  # and their earlier messages, if the request took several
-    reason: str = ""  # the agent's
-    attachments: int = 0  # the requester's files in the conversation, when the call was made
-    later_attachments: int = 0  # those that came while it waited, which no condition counts
-    withheld: Withheld = Withheld()
-
-
-class Assessment(BaseModel):
-    """What the policy found out about the call, and what it puts on the card."""
-
-    definition: str = ""  # the digest of the tool that this revision is a call of
-    facts: dict[str, Any] = {}
-    first_facts: dict[str, Any] | None = None  # those of the first verdict, once they have been fetched again
-    lookups: list[str] = []  # the keys of the lookups behind the facts
-    pinned: dict[str, Any] = {}
-    moved_pins: list[MovedPin] = []  # why this revision needs approval again
-    shown: Presentation = Presentation()
-    verdict: str = ""  # the outcome when it was first judged
-    gates: list[str] = []  # and the gates behind that
-
-
-class Approval(BaseModel):
-    """What people were asked, and what they said and changed."""
-
-    reviews: list[Review] = []
-    stage: int = 0  # rises when a further gate is asked, so that a double click cannot answer two gates
-    approved_at: datetime | None = None
-    proposed: dict[str, Any] | None = None  # the model's arguments, once a person has changed them
-    editors: list[str] = []  # who changed them, the latest last
-    remarks: list[Remark] = []
-    grants: list[Grant] = []  # that were given on its card
-    broken_glass: list[BrokenGlass] = []
-
-
-class AutonomyRecord(BaseModel):
-    """What the tool's autonomy made of the call, and how people graded that."""
-
-    mode: Mode | None = None  # the tool's, if it has `autonomy`
-    routing: str = ""  # why that mode did with the call what it did: Routing.reason
-    confidence: Confidence | None = None
-    unsupported: list[str] = []  # the arguments whose id or amount is nowhere in the conversation
-    graders: list[Review] = []  # who would have been asked, for a call that autonomy kept from review
-    is_sampled: bool = False
-    grade: Grade | None = None
-
-
-class Execution(BaseModel):
-    """What has kept an approved call from starting, and who may read its answer."""
-
-    # "held": a pause has kept it from starting. "lifted": that hold ended, and the call then waited for something else.
-    pause: Literal["none", "held", "lifted"] = "none"
-    held_back: HeldBack | None = None  # behind an earlier write of the same reply
-    has_no_admin: bool = False  # to say whether it ran, when we last looked
-    shares_result: bool = False  # its tool had `show_result: true` when it answered
-
-    @property
-    def was_held(self) -> bool:
-        return self.pause == "held"
-
-    def lift_hold(self) -> None:
-        if self.was_held:
-            self.pause = "lifted"
-
-
-class Delivery(BaseModel):
-    """Who gets a card, and who must hear what."""
-
-    places: list[str] = []  # the channels and people that get a card. Any other person's copy is closed
-    unreachable: list[str] = []  # the places that Slack refused
-    notices: list[Notice] = []
-    has_siblings: bool = False  # its turn raised other requests
-    was_paged: bool = False
-    version: int = 0  # of its row in `deliveries`. 0 while it has none
-
-    @property
-    def needs_row(self) -> bool:
-        return bool(self.version or self.places or self.unreachable or self.notices or self.has_siblings)
-
-
 class Action(BaseModel):
+    """One tool call. The plain fields are columns of `actions`, and the parts are stored in its `record`."""
+
     id: int
     conversation: str | None = None  # None for a client's call
     turn: int | None = None
@@ -246,7 +82,7 @@ class Action(BaseModel):
 
     @property
     def title(self) -> str:
-        """What is asked, in a line: the policy's title, or else the call itself."""
+        """The request in one line: the policy's title, or else the call itself."""
         values = (f"{name}={value}" for name, value in self.without_secrets(self.arguments).items())
         return self.assessment.shown.title or shorten(f"{self.tool} {', '.join(values)}"[:400], 120, placeholder=" …")
 
@@ -319,7 +155,7 @@ class Action(BaseModel):
 
     @property
     def unjudged_glass(self) -> list[BrokenGlass]:
-        """It is judged once the call waits for no other gate."""
+        """The uses of break-glass that await judgement. None does while the call still waits for another gate."""
         return [] if self.state == "pending" else [glass for glass in self.approval.broken_glass if not glass.judgement]
 
     @property
@@ -328,7 +164,7 @@ class Action(BaseModel):
 
     @property
     def height(self) -> int:
-        """It rises with every escalation."""
+        """The sum of its reviews' levels, which rises with every escalation."""
         return sum(review.position.level for review in self.approval.reviews)
 
     @property
@@ -341,7 +177,7 @@ class Action(BaseModel):
 
     @property
     def may_ignore_edits(self) -> bool:
-        """Its caller would then run what nobody approved, so Edit is not offered."""
+        """Whether its caller might run the original arguments after an edit. If so, Edit is not offered."""
         return bool(self.caller and self.caller.runs_it and not self.caller.editable)
 
     @property
@@ -382,14 +218,14 @@ class Action(BaseModel):
         return self.autonomy.is_sampled and self.autonomy.grade is None and self.state in ("done", "failed", "shadowed")
 
     def active_reviews(self) -> list[Review]:
-        """Those that are not satisfied yet and wait for no other gate, or all of them if each waits for another."""
+        """Return the unsatisfied reviews that wait for no other gate. If each waits for another, return them all."""
         unsatisfied = [review for review in self.approval.reviews if not review.satisfied]
         names = {review.gate.name for review in unsatisfied}
         # No one policy has such a circle, but a request can hold gates of several.
         return [review for review in unsatisfied if names.isdisjoint(review.gate.after)] or unsatisfied
 
     def decisions(self) -> set[str]:
-        """What the card offers. Edit needs every gate's leave."""
+        """Return the decisions that the card offers. Edit is offered only if every gate allows it."""
         offered: set[str] = {decision for review in self.active_reviews() for decision in review.gate.decisions}
         if any(review.position.level < len(review.ladder.levels) for review in self.active_reviews()):
             offered.add("escalate")

@@ -8,7 +8,8 @@ holds anything that a card's readers may not see, nothing that a model wrote goe
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from countersign.ledger.action import Action, Withheld
+from countersign.ledger.action import Action
+from countersign.ledger.action_parts import Withheld
 from countersign.ledger.people import is_person
 from countersign.policy.model.field_types import DM
 from countersign.policy.model.policy import Policy

@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from countersign.db.job import Job, job
-from countersign.ledger.action import OPEN, WAITS_FOR_PEOPLE, Action, Grade, Outcome
+from countersign.ledger.action import OPEN, WAITS_FOR_PEOPLE, Action
+from countersign.ledger.action_parts import Grade, Outcome
 from countersign.ledger.events.base import SYSTEM
 from countersign.ledger.events.stored import AnyActionEvent, AnyStateChange
 from countersign.ledger.events.writer import NewEvent

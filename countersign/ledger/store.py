@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from countersign.db.database import Parameters, Session
-from countersign.ledger.action import Action, Request
+from countersign.ledger.action import Action
+from countersign.ledger.action_parts import Request
 from countersign.ledger.bypass import Grant
 from countersign.ledger.change import Change
 from countersign.ledger.events.stored import StoredEvent

@@ -14,7 +14,8 @@ from psycopg.types.json import Json
 
 from countersign.db.database import Database, Session
 from countersign.ledger import running_sums, store
-from countersign.ledger.action import Action, Request
+from countersign.ledger.action import Action
+from countersign.ledger.action_parts import Request
 from countersign.ledger.recorded_entries import RecordedEntries
 from countersign.policy.ladder import DAY
 from countersign.policy.model.policy import Policy

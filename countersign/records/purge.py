@@ -6,7 +6,8 @@ from psycopg.types.json import Json
 
 from countersign.db.database import Database, Session
 from countersign.ledger import store
-from countersign.ledger.action import OPEN, Action, Approval, Assessment, AutonomyRecord, Caller, Outcome, Request
+from countersign.ledger.action import OPEN, Action
+from countersign.ledger.action_parts import Approval, Assessment, AutonomyRecord, Caller, Outcome, Request
 from countersign.ledger.review import Review
 
 BATCH = 200

@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 import pytest
 
 from bot.views import result
-from countersign.ledger.action import Action, Assessment, Execution, Outcome, Presentation
+from countersign.ledger.action import Action
+from countersign.ledger.action_parts import Assessment, Execution, Outcome, Presentation
 from countersign.masking.detector import Detector
 from countersign.settings.agent_file import Guards
 from sandbox.blockkit import problems

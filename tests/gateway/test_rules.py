@@ -6,7 +6,8 @@ import pytest
 from jsonschema import Draft202012Validator
 from mcp import types
 
-from countersign.ledger.action import Action, Outcome
+from countersign.ledger.action import Action
+from countersign.ledger.action_parts import Outcome
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import load_agent
 from countersign.settings.errors import ConfigError

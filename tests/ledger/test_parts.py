@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime
 
-from countersign.ledger.action import Action, Notice
+from countersign.ledger.action import Action
+from countersign.ledger.delivery import Notice
 
 
 def an_action(**fields):

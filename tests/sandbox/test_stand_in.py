@@ -10,7 +10,8 @@ from langchain.agents import create_agent
 from langchain_core.messages import HumanMessage, SystemMessage, ToolMessage
 
 from countersign.calls.outcome_text import outcome_text
-from countersign.ledger.action import Action, Outcome, State
+from countersign.ledger.action import Action, State
+from countersign.ledger.action_parts import Outcome
 from sandbox.stand_in import replies
 from sandbox.stand_in.model import SUGGESTIONS, StandInModel
 

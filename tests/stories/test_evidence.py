@@ -7,7 +7,8 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from countersign.ledger import evidence, refusals
-from countersign.ledger.action import Action, Assessment, Presentation
+from countersign.ledger.action import Action
+from countersign.ledger.action_parts import Assessment, Presentation
 from countersign.ledger.change import Refused
 from countersign.ledger.events.stored import EVIDENCE
 from countersign.records.purge import purge

@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from cli.commands.explain.forecast import role_with_entries, timeline, with_its_title
 from cli.formatting import Wording
-from countersign.ledger.action import Action, AutonomyRecord, Caller, Request
+from countersign.ledger.action import Action
+from countersign.ledger.action_parts import AutonomyRecord, Caller, Request
 from countersign.ledger.change import Change
 from countersign.ledger.review import Review
 from countersign.ledger.rules.admit import admit

@@ -12,7 +12,8 @@ from cli.commands.explain.requester import NOBODY_IN_PARTICULAR, client_of, requ
 from cli.commands.explain.totals import sums_a_fact, total_lines, with_totals
 from cli.formatting import Wording, through
 from cli.resources import connected_tools, existing
-from countersign.ledger.action import A_CLIENT, Caller
+from countersign.ledger.action import A_CLIENT
+from countersign.ledger.action_parts import Caller
 from countersign.policy.arguments import resolved
 from countersign.policy.built_in_names import ATTACHMENT_COUNT, ATTACHMENTS
 from countersign.policy.expressions import CannotEvaluate

@@ -4,9 +4,10 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from countersign.db.job import job
-from countersign.ledger.action import Action, Notice
+from countersign.ledger.action import Action
 from countersign.ledger.bypass import BrokenGlass, Judgement
 from countersign.ledger.change import Change, Refused
+from countersign.ledger.delivery import Notice
 from countersign.ledger.events.approval import Approved
 from countersign.ledger.events.bypass import GlassBroken, GlassEscalated, GlassJudged, GlassMended, GlassReminded
 from countersign.ledger.people import Actor, Roster, standing_in

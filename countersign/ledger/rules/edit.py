@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
-from countersign.ledger.action import Action, MovedPin, Notice
+from countersign.ledger.action import Action
+from countersign.ledger.action_parts import MovedPin
 from countersign.ledger.change import Change, Refused
+from countersign.ledger.delivery import Notice
 from countersign.ledger.events.approval import Edited
 from countersign.ledger.rules.decide import Decision, authorize, count_approval
 from countersign.ledger.rules.eligibility import authority_in

@@ -3,8 +3,9 @@
 from datetime import timedelta
 
 from countersign.db.job import job
-from countersign.ledger.action import WAITS_FOR_PEOPLE, Action, Notice
+from countersign.ledger.action import WAITS_FOR_PEOPLE, Action
 from countersign.ledger.change import Change
+from countersign.ledger.delivery import Notice
 from countersign.ledger.events.approval import Asked, Expired
 from countersign.ledger.events.base import SYSTEM
 from countersign.ledger.events.escalation import Breached, Escalated, Reminded, Stranded

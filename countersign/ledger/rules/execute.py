@@ -1,8 +1,9 @@
 """The claim that lets a call be sent once, and the outcome after it."""
 
 from countersign.db.job import TryLater
-from countersign.ledger.action import Notice, State
+from countersign.ledger.action import State
 from countersign.ledger.change import Change
+from countersign.ledger.delivery import Notice
 from countersign.ledger.events.execution import Done, Failed, LateAnswer, OutcomeUnknown, Started
 from countersign.ledger.rules.reconsider import Recheck, reconsider
 

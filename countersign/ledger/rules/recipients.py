@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from countersign.db.job import TryLater, job
-from countersign.ledger.action import Action, Notice
+from countersign.ledger.action import Action
 from countersign.ledger.change import Change
+from countersign.ledger.delivery import Notice
 from countersign.ledger.events.approval import Asked
 from countersign.ledger.events.escalation import CardUndeliverable, DecidersChanged, LevelSkipped, Reminded
 from countersign.ledger.people import Roster, is_person, standing_in

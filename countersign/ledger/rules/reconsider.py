@@ -4,9 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from countersign.db.job import TryLater
-from countersign.ledger.action import Action, MovedPin, Notice
+from countersign.ledger.action import Action
+from countersign.ledger.action_parts import MovedPin
 from countersign.ledger.bypass import Grant
 from countersign.ledger.change import Change
+from countersign.ledger.delivery import Notice
 from countersign.ledger.events.approval import DefaultsAdded, Denied, GateChanged, PinsMoved, Reopened
 from countersign.ledger.evidence import recordable
 from countersign.ledger.review import Review, Vote

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from countersign.ledger.action import MovedPin
+from countersign.ledger.action_parts import MovedPin
 from countersign.text.exact_json import is_same
 
 

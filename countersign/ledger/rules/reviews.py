@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from countersign.ledger.action import MovedPin, Presentation
+from countersign.ledger.action_parts import MovedPin, Presentation
 from countersign.ledger.change import Change
 from countersign.ledger.redact import redact
 from countersign.ledger.review import Review

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from countersign.ledger.action import Action, Notice, ref_of
+from countersign.ledger.action import Action, ref_of
 from countersign.ledger.change import Change, Refused
+from countersign.ledger.delivery import Notice
 from countersign.ledger.events.approval import Denied, Expired
 from countersign.ledger.events.escalation import Reminded
 from countersign.ledger.events.execution import Continued, Released, WriteHeldBack
