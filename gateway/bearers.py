@@ -3,7 +3,6 @@
 import hmac
 import re
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from countersign.ledger import tokens
@@ -45,15 +44,16 @@ class Bearers:
         self._ledger = ledger
         self._minute, self._used = 0, Counter[str]()
 
-    async def authenticate(self, headers: Mapping[str, str]) -> Bearer:
+    async def authenticate(self, authorization: str, requester_header: str) -> Bearer:
+        """Identify a caller by the values of its `Authorization` and `Countersign-Requester` headers."""
         if not (self._ledger.clients or self._ledger.personal_tokens):
             raise TurnedAway(
                 "unauthorized", "No other agent is let in. Add `clients` or `personal_tokens` to agent.yaml."
             )
-        scheme, _, token = headers.get("Authorization", "").strip().partition(" ")
+        scheme, _, token = authorization.strip().partition(" ")
         if scheme.lower() != "bearer" or not token:
             raise TurnedAway("unauthorized", "Send a token, as the header `Authorization: Bearer TOKEN`.")
-        digest, named = tokens.digest_of(token.strip()), headers.get(REQUESTER_HEADER, "").strip()
+        digest, named = tokens.digest_of(token.strip()), requester_header.strip()
         name = self._client_with(digest)
         client, personal = self._ledger.clients.get(name), self._ledger.personal_tokens
         if not client and not (personal and token.strip().startswith(tokens.PREFIX)):

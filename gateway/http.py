@@ -1,27 +1,43 @@
 """`/v1`: ask, wait, claim, report and withdraw, as JSON over HTTP."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import TypeVar
+from itertools import groupby
+from typing import Annotated, Any, TypeVar
 from uuid import uuid4
 
-from aiohttp import web
+from fastapi import Depends, FastAPI, Header, Path, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
 from pydantic import ValidationError
+from starlette.background import BackgroundTask
 
 from countersign.ledger.action import Action
 from countersign.ledger.ledger import Ledger
 from countersign.text.exact_json import Repeated, read_json
 from gateway import models
-from gateway.bearers import Bearer
-from gateway.errors import TurnedAway
+from gateway.admission import as_utf8, error_response
+from gateway.bearers import REQUESTER_HEADER
+from gateway.errors import STATUS_OF, TurnedAway
 from gateway.requests import Requests
 from gateway.wording import status_message, waiting_for
 
 LONGEST_WAIT_SECONDS = 55  # under the minute after which many proxies end an idle request
-KEY_HEADER = "Idempotency-Key"
+COMMON_ERRORS = (
+    "unauthorized",
+    "not_found",
+    "too_large",
+    "invalid_body",
+    "invalid_requester",
+    "rate_limited",
+    "unavailable",
+)
 
 BodyType = TypeVar("BodyType", bound=models.Body)
+Ref = Annotated[str, Path(alias="id", description="Such as A-1042.")]
+Key = Annotated[str, Header(alias="Idempotency-Key", description="A retry with the same key gets the same answer.")]
+Wait = Annotated[float, Query(ge=0, description=f"Seconds to wait. More than {LONGEST_WAIT_SECONDS} counts as that.")]
+Requester = Annotated[
+    str, Header(alias=REQUESTER_HEADER, description="For a client with `names_requester`: an email or a Slack id.")
+]
 
 
 class HttpApi:
@@ -29,38 +45,57 @@ class HttpApi:
         self._ledger = ledger
         self._requests = requests
 
-    async def create(self, request: web.Request, bearer: Bearer, body: bytes) -> web.Response:
+    def register(self, app: FastAPI) -> None:
+        """Add the routes. FastAPI makes the OpenAPI document from them."""
+        create = _described(models.NewRequest, "key_reused", "unknown_tool", "invalid_arguments", "too_many_open")
+        create["responses"][201] = {"model": models.Request, "description": "The new request."}
+        claim = _described(models.Claim, "not_approved", "paused", "already_claimed", "not_claimable")
+        report = _described(models.Report, "not_claimed", "already_reported")
+        app.post("/v1/requests", operation_id="create", **create)(self.create)
+        app.get("/v1/requests/{id}", operation_id="read", **_described(None))(self.read)
+        app.delete("/v1/requests/{id}", operation_id="withdraw", **_described(None, "not_open"))(self.withdraw)
+        app.post("/v1/requests/{id}/claim", operation_id="claim", **claim)(self.claim)
+        app.post("/v1/requests/{id}/result", operation_id="report", **report)(self.report)
+        app.mount(
+            "/v1", error_response(TurnedAway("not_found", "There is no such route. /v1/openapi.json lists them."))
+        )
+        app.add_exception_handler(RequestValidationError, _invalid_wait)
+
+    async def create(self, request: Request, key: Key = "") -> Response:
         """Submit a call. It answers at once: 201, or 200 for a known Idempotency-Key."""
-        new = _parsed(models.NewRequest, body)
+        new = _parsed(models.NewRequest, request.state.body)
         action, is_new = await self._requests.submit(
-            bearer, _key(request), new.tool, new.arguments, new.reason, new.editable
+            request.state.bearer, _given_or_new(key), new.tool, new.arguments, new.reason, new.editable
         )
         return await self._answer(action, 201 if is_new else 200)
 
-    async def read(self, request: web.Request, bearer: Bearer, _: bytes) -> web.Response:
+    async def read(self, request: Request, ref: Ref, wait: Wait = 0) -> Response:
         """Read a request, at once or when it stops waiting."""
-        seconds = _seconds(request.query.get("wait", "0"))
-        action = await self._requests.find(bearer, request.match_info["id"])
+        bearer, seconds = request.state.bearer, min(wait, LONGEST_WAIT_SECONDS)
+        action = await self._requests.find(bearer, ref)
         return await self._answer(await self._requests.wait(bearer, action, seconds) if seconds else action)
 
-    async def claim(self, request: web.Request, bearer: Bearer, body: bytes) -> web.Response:
+    async def claim(self, request: Request, ref: Ref, key: Key = "") -> Response:
         """Take the approval of a tool that you run. It is handed out once. Run the `arguments` of this answer."""
-        reports = _parsed(models.Claim, body or b"{}").reports
-        action = await self._requests.find(bearer, request.match_info["id"])
-        return await self._answer(await self._requests.claim(action, _key(request), reports))
+        reports = _parsed(models.Claim, request.state.body or b"{}").reports
+        action = await self._requests.find(request.state.bearer, ref)
+        return await self._answer(await self._requests.claim(action, _given_or_new(key), reports))
 
-    async def report(self, request: web.Request, bearer: Bearer, body: bytes) -> web.Response:
+    async def report(self, request: Request, ref: Ref) -> Response:
         """Say how a call that you claimed ended."""
-        report = _parsed(models.Report, body)
-        action = await self._requests.find(bearer, request.match_info["id"])
+        report = _parsed(models.Report, request.state.body)
+        action = await self._requests.find(request.state.bearer, ref)
         return await self._answer(await self._requests.report(action, report.ok, report.text))
 
-    async def withdraw(self, request: web.Request, bearer: Bearer, _: bytes) -> web.Response:
+    async def withdraw(self, request: Request, ref: Ref) -> Response:
         """Withdraw a request that has not been sent or claimed."""
-        action = await self._requests.find(bearer, request.match_info["id"])
+        action = await self._requests.find(request.state.bearer, ref)
         return await self._answer(await self._requests.withdraw(action))
 
-    async def _answer(self, action: Action, status: int = 200) -> web.Response:
+    async def _answer(self, action: Action, status: int = 200) -> Response:
+        async def once_sent() -> None:
+            self._requests.note_collected(action)
+
         people = await waiting_for(self._ledger.directory, action)
         answer = models.Request(
             id=action.ref,
@@ -74,8 +109,7 @@ class HttpApi:
             waiting_for=people,
             result=await self._result(action),
         )
-        self._requests.note_collected(action)
-        return web.json_response(text=answer.model_dump_json(), status=status)
+        return Response(answer.model_dump_json(), status, None, "application/json", BackgroundTask(once_sent))
 
     async def _result(self, action: Action) -> models.Result | None:
         if not action.outcome or action.state not in ("done", "failed", "answered"):
@@ -89,34 +123,34 @@ class HttpApi:
         return result
 
 
-@dataclass(frozen=True)
-class Route:
-    method: str
-    path: str
-    handler: Callable[[HttpApi, web.Request, Bearer, bytes], Awaitable[web.Response]]
-    body: type[models.Body] | None = None
-    errors: tuple[str, ...] = ()  # beside those that any route can give
+def _described(body: type[models.Body] | None, *errors: str) -> dict[str, Any]:
+    """A route's options for the OpenAPI document: its headers, its body, and its errors beside the common ones.
+
+    The body is not a parameter of the route, since FastAPI's parser would round its numbers.
+    """
+    by_status = groupby(sorted([*COMMON_ERRORS, *errors], key=STATUS_OF.__getitem__), STATUS_OF.__getitem__)
+    options: dict[str, Any] = {
+        "dependencies": [Depends(HTTPBearer(scheme_name="token", auto_error=False)), Depends(_requester_header)],
+        "response_model": models.Request,
+        "response_description": "The request.",
+        "responses": {
+            status: {"model": models.Error, "description": ", ".join(f"`{code}`" for code in codes)}
+            for status, codes in by_status
+        },
+    }
+    if body:
+        content = {"application/json": {"schema": body.model_json_schema()}}
+        options["openapi_extra"] = {"requestBody": {"required": body is not models.Claim, "content": content}}
+    return options
 
 
-ROUTES = [
-    Route(
-        "POST",
-        "/v1/requests",
-        HttpApi.create,
-        models.NewRequest,
-        ("key_reused", "unknown_tool", "invalid_arguments", "too_many_open"),
-    ),
-    Route("GET", "/v1/requests/{id}", HttpApi.read),
-    Route("DELETE", "/v1/requests/{id}", HttpApi.withdraw, errors=("not_open",)),
-    Route(
-        "POST",
-        "/v1/requests/{id}/claim",
-        HttpApi.claim,
-        models.Claim,
-        ("not_approved", "paused", "already_claimed", "not_claimable"),
-    ),
-    Route("POST", "/v1/requests/{id}/result", HttpApi.report, models.Report, ("not_claimed", "already_reported")),
-]
+async def _requester_header(_: Requester = "") -> None:
+    """Declares the header for the OpenAPI document. `Admission` is what reads it."""
+
+
+async def _invalid_wait(_: Request, __: Exception) -> Response:
+    """Answer a failure of FastAPI's validation. `wait` is the only parameter that can fail it."""
+    return error_response(TurnedAway("invalid_body", "`wait` must be a number of seconds, such as 30."))
 
 
 def _parsed(model: type[BodyType], body: bytes) -> BodyType:
@@ -137,13 +171,6 @@ def _parsed(model: type[BodyType], body: bytes) -> BodyType:
         raise TurnedAway("invalid_body", " ".join(faults[:5])) from None
 
 
-def _key(request: web.Request) -> str:
-    """Without one, each request is a new one."""
-    return request.headers.get(KEY_HEADER, "").strip() or uuid4().hex
-
-
-def _seconds(text: str) -> float:
-    with suppress(ValueError):
-        if float(text) >= 0:
-            return min(float(text), LONGEST_WAIT_SECONDS)
-    raise TurnedAway("invalid_body", "`wait` must be a number of seconds, such as 30.")
+def _given_or_new(key: str) -> str:
+    """The idempotency key that was sent or, with none, a random one, so that the request is a new one."""
+    return as_utf8(key).strip() or uuid4().hex

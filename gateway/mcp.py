@@ -1,29 +1,22 @@
-"""`/mcp`: the servers' tools behind the policy. A call is stored and run by a job; the HTTP request only watches it."""
+"""The tools of `/mcp`, behind the policy. A call is stored and run by a job; the HTTP request only watches it."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import structlog
-from aiohttp import web
 from mcp import types
-from mcp.server.lowlevel import Server
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from countersign import __version__
 from countersign.ledger.action import OPEN, Action
 from countersign.ledger.ledger import Ledger
 from countersign.policy.verdict import is_offered
 from countersign.tools.protocol import Tools
-from gateway.asgi import serve_by_asgi
 from gateway.bearers import Bearer
 from gateway.errors import TurnedAway, as_refusals
 from gateway.holding import NAMING_SECONDS, Hold
 from gateway.mcp_results import as_result, not_a_result
 from gateway.requests import Requests, is_waiting
-from gateway.tool_call import ToolCall
+from gateway.tool_call import Answer, Progress, ToolCall
 from gateway.watch import Watch
 from gateway.wording import joined_note, source_note, status_message, waiting_for
 
@@ -61,93 +54,64 @@ OWN_TOOLS = [
 ]
 
 
-class McpGateway:
+class McpTools:
     def __init__(self, ledger: Ledger, tools: Tools, requests: Requests, watch: Watch) -> None:
         self._timings = ledger.timings
         self._ledger = ledger
         self._tools = tools
         self._requests = requests
         self._watch = watch
-        self._server: Server[Any, Any] = Server("countersign", __version__, INSTRUCTIONS)
-        # Not by the SDK's decorator, which would reshape what must pass through whole.
-        self._server.request_handlers[types.ListToolsRequest] = self._list_tools
-        self._manager = StreamableHTTPSessionManager(self._server, stateless=True, json_response=True)
 
-    @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
-        """In a task of its own, since the SDK's task group must be left by the task that entered it."""
-        is_up, is_over = asyncio.Event(), asyncio.Event()
-
-        async def run() -> None:
-            async with self._manager.run():
-                is_up.set()
-                await is_over.wait()
-
-        task = asyncio.create_task(run())
-        await is_up.wait()
-        try:
-            yield
-        finally:
-            is_over.set()
-            await task
-
-    async def handle(self, request: web.Request, bearer: Bearer, body: bytes) -> web.StreamResponse:
-        if call := ToolCall.read(request, body):
-            return await call.answer(await self._call_tool(bearer, call))
-        return await serve_by_asgi(self._manager.handle_request, request, body, bearer=bearer)
-
-    async def _list_tools(self, _: types.ListToolsRequest) -> types.ServerResult:
-        request = self._server.request_context.request
-        assert request
-        policy, roles = self._ledger.policy, request.state.bearer.requester.roles
+    def offered_to(self, bearer: Bearer) -> list[types.Tool]:
+        policy, roles = self._ledger.policy, bearer.requester.roles
         offered = [
             types.Tool.model_validate(spec.listing | {"name": name})
             for name, spec in self._tools.specs.items()
             if spec.listing and name not in (WAIT, CANCEL) and is_offered(policy, name, roles)
         ]
-        return types.ServerResult(types.ListToolsResult(tools=[*offered, *OWN_TOOLS]))
+        return [*offered, *OWN_TOOLS]
 
-    async def _call_tool(self, bearer: Bearer, call: ToolCall) -> types.CallToolResult | types.ErrorData:
+    async def call(self, bearer: Bearer, call: ToolCall) -> None:
+        """Handle a call, and report to it any progress and then exactly one answer."""
         try:
             with as_refusals():
-                return await self._answer(bearer, call)
+                answer = await self._answer(bearer, call)
         except TurnedAway as refusal:
             if refusal.code == "unknown_tool":
-                return types.ErrorData(code=types.INVALID_PARAMS, message=str(refusal))
-            # After an outage the call may be stored all the same, so that is no promise that it did not run.
-            return not_a_result(f"{'Not run. ' * (refusal.status in (422, 429))}{refusal}")
+                answer = Answer(types.ErrorData(code=types.INVALID_PARAMS, message=str(refusal)))
+            else:
+                # After an outage the call may be stored all the same, so that is no promise that it did not run.
+                answer = Answer(not_a_result(f"{'Not run. ' * (refusal.status in (422, 429))}{refusal}"))
         except Exception:
             log.exception("gateway_failed")
-            return types.ErrorData(code=types.INTERNAL_ERROR, message="Countersign's log has the error.")
+            answer = Answer(types.ErrorData(code=types.INTERNAL_ERROR, message="Countersign's log has the error."))
+        call.report(answer)
 
-    async def _answer(self, bearer: Bearer, call: ToolCall) -> types.CallToolResult:
-        requests, hold = (
-            self._requests,
-            Hold.begin(bearer.hold_seconds, call.wants_progress, call.tool == WAIT, self._timings),
-        )
+    async def _answer(self, bearer: Bearer, call: ToolCall) -> Answer:
+        requests = self._requests
+        hold = Hold.begin(bearer.hold_seconds, call.wants_progress, call.tool == WAIT, self._timings)
         if call.tool in (WAIT, CANCEL):
             action, is_joined = await requests.find(bearer, str(call.arguments.get("id", ""))), False
         elif submission := await requests.submit_or_join(bearer, call.tool, call.arguments, hold):
             action, is_joined = submission.action, submission.is_joined
         else:
-            return not_a_result(STILL_BEING_CHECKED)
+            return Answer(not_a_result(STILL_BEING_CHECKED))
         if call.tool == CANCEL:
-            call.on_answered = partial(requests.note_collected, await requests.withdraw(action))
-            return types.CallToolResult(content=[types.TextContent(type="text", text=f"{action.ref} is withdrawn.")])
+            action = await requests.withdraw(action)
+            text = types.TextContent(type="text", text=f"{action.ref} is withdrawn.")
+            return Answer(types.CallToolResult(content=[text]), partial(requests.note_collected, action))
 
         ending = await requests.quick_ending(action, hold.left)
         action = ending.action if ending else await self._hold(bearer, call, action, hold)
         if action.state in OPEN:
             sentences = [await self._status(action), joined_note(action) if is_joined else "", _how_to_go_on(action)]
-            return not_a_result(" ".join(filter(None, sentences)))
+            return Answer(not_a_result(" ".join(filter(None, sentences))))
         whole = ending.result if ending else await requests.result_of(action)
         # Whoever waits by id may have joined the call, so a wait also says whose answer it gives.
         is_earlier = is_joined or call.tool == WAIT
         source = source_note(action, await requests.started_at(action), is_joined) if is_earlier else ""
         result = as_result(action, whole, None if call.tool == WAIT else self._tools.specs.get(action.tool), source)
-        if hold.is_surely_heard:
-            call.on_answered = partial(requests.note_collected, action)
-        return result
+        return Answer(result, partial(requests.note_collected, action) if hold.is_surely_heard else None)
 
     async def _hold(self, bearer: Bearer, call: ToolCall, action: Action, hold: Hold) -> Action:
         while True:
@@ -155,7 +119,7 @@ class McpGateway:
             action = await self._requests.wait(bearer, action, min(left, self._timings.progress_every))
             if left <= self._timings.progress_every or not is_waiting(action) or self._watch.is_closing:
                 return action
-            await call.keep_alive(hold.elapsed, await self._status(action) if call.wants_progress else "")
+            call.report(Progress(hold.elapsed, await self._status(action) if call.wants_progress else ""))
 
     async def _status(self, action: Action) -> str:
         people = []
@@ -166,7 +130,7 @@ class McpGateway:
 
 
 def _how_to_go_on(action: Action) -> str:
-    """A client that gives up on a wait tells its model only of an error, so the model hears now what that means."""
+    """Tell the model how to keep waiting, and that an error during the wait does not mean that the call failed."""
     return (
         f'To go on, call {WAIT} with id "{action.ref}", or make the same call again: it will not run twice. '
         f"It goes on without you unless you call {CANCEL}. {IF_A_WAIT_FAILS}"

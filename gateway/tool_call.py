@@ -1,9 +1,10 @@
-"""One `tools/call` on the wire. The SDK would set up a whole session for it, which costs more than storing the call."""
+"""One `tools/call`, read from the raw body so that its numbers stay exact, and the updates for its caller."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 
-from aiohttp import web
 from mcp import types
 from mcp.shared.version import SUPPORTED_PROTOCOL_VERSIONS
 
@@ -11,28 +12,32 @@ from countersign.text.exact_json import Repeated, read_json
 from gateway.errors import TurnedAway
 
 _JSON = "application/json"
-_AS_A_STREAM = {
-    "Content-Type": "text/event-stream",
-    "Cache-Control": "no-cache, no-transform",
-    "X-Accel-Buffering": "no",
-}
+
+
+@dataclass(frozen=True)
+class Progress:
+    seconds: float
+    status: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    outcome: types.CallToolResult | types.ErrorData
+    on_sent: Callable[[], None] | None = None  # called only if the answer is written to a caller that is still there
 
 
 class ToolCall:
-    """It is answered in plain JSON. Only a call that is held turns into an event stream."""
-
-    def __init__(self, request: web.Request, call_id: types.RequestId, params: types.CallToolRequestParams) -> None:
-        self.tool, self.arguments = params.name, params.arguments or {}
-        self.on_answered: Callable[[], None] | None = None  # called once the answer is on the wire
-        self._request = request
-        self._id = call_id
-        self._progress_token = params.meta.progressToken if params.meta else None
-        self._stream = web.StreamResponse()
+    def __init__(self, call_id: types.RequestId, params: types.CallToolRequestParams, accepts_stream: bool) -> None:
+        self.id, self.tool, self.arguments = call_id, params.name, params.arguments or {}
+        self.progress_token = params.meta.progressToken if params.meta else None
+        self.answer: Answer | None = None  # once `next_update` has returned it
+        self._accepts_stream = accepts_stream
+        self._updates = asyncio.Queue[Progress | Answer]()
 
     @classmethod
-    def read(cls, request: web.Request, body: bytes) -> "ToolCall | None":
-        """None for any other message, and for a faulty call, which the SDK refuses in the protocol's own words."""
-        if _has_sound_headers(request):
+    def read(cls, headers: Mapping[str, str], body: bytes) -> "ToolCall | None":
+        """Parse a request. Return None for any other message, and for a faulty call, which the SDK then refuses."""
+        if _has_valid_headers(headers):
             with suppress(ValueError, RuntimeError):
                 message = types.JSONRPCRequest.model_validate(read_json(body))
                 if message.method == "tools/call":
@@ -41,55 +46,32 @@ class ToolCall:
                         raise TurnedAway("invalid_body", f"`{twice[0]}` is given twice. Keep one.")
                     # The dump fails on half a surrogate pair. It would turn 1e400 into null, so the arguments skip it.
                     message.model_dump(mode="json", exclude={"params": {"arguments"}})
-                    return cls(request, message.id, types.CallToolRequestParams.model_validate(params))
+                    parsed = types.CallToolRequestParams.model_validate(params)
+                    return cls(message.id, parsed, _accepts(headers, "text/event-stream"))
         return None
 
     @property
     def wants_progress(self) -> bool:
-        return self._progress_token is not None
+        return self.progress_token is not None
 
-    async def keep_alive(self, seconds: float, status: str) -> None:
-        """Something to hear before the answer: progress, or else a comment, so that no proxy sees silence."""
-        if "text/event-stream" not in self._request.headers["Accept"]:
-            return
-        params = {"progressToken": self._progress_token, "progress": seconds, "message": status}
-        progress = types.JSONRPCNotification(jsonrpc="2.0", method="notifications/progress", params=params)
-        with suppress(ConnectionError):  # the caller has left, and aiohttp is about to cancel the handler
-            if not self._stream.prepared:
-                self._stream.headers.update(_AS_A_STREAM)
-                await self._stream.prepare(self._request)
-            await self._stream.write(_event(_encoded(progress)) if self.wants_progress else b": waiting\n\n")
+    def report(self, update: Progress | Answer) -> None:
+        """Queue an update for the caller. Progress is dropped if the caller accepts no event stream."""
+        if self._accepts_stream or isinstance(update, Answer):
+            self._updates.put_nowait(update)
 
-    async def answer(self, outcome: types.CallToolResult | types.ErrorData) -> web.StreamResponse:
-        if isinstance(outcome, types.ErrorData):
-            body = _encoded(types.JSONRPCError(jsonrpc="2.0", id=self._id, error=outcome))
-        else:
-            result = outcome.model_dump(by_alias=True, mode="json", exclude_none=True)
-            body = _encoded(types.JSONRPCResponse(jsonrpc="2.0", id=self._id, result=result))
-        response = self._stream if self._stream.prepared else web.Response(body=body, content_type=_JSON)
-        with suppress(ConnectionError):  # the caller has left, which is no fault
-            if response.prepared:
-                await response.write(_event(body))
-            else:
-                await response.prepare(self._request)
-                await response.write_eof()
-            if self.on_answered:
-                self.on_answered()
-        return response
+    async def next_update(self) -> Progress | Answer:
+        if isinstance(update := await self._updates.get(), Answer):
+            self.answer = update
+        return update
 
 
-def _has_sound_headers(request: web.Request) -> bool:
-    headers = request.headers
+def _has_valid_headers(headers: Mapping[str, str]) -> bool:
     return (
-        any(kind.strip().startswith(_JSON) for kind in headers.get("Accept", "").split(","))
+        _accepts(headers, _JSON)
         and headers.get("Content-Type", "").replace(",", ";").partition(";")[0].strip() == _JSON
         and headers.get("MCP-Protocol-Version", types.DEFAULT_NEGOTIATED_VERSION) in SUPPORTED_PROTOCOL_VERSIONS
     )
 
 
-def _encoded(message: types.JSONRPCNotification | types.JSONRPCResponse | types.JSONRPCError) -> bytes:
-    return message.model_dump_json(by_alias=True, exclude_none=True).encode()
-
-
-def _event(data: bytes) -> bytes:
-    return b"event: message\ndata: " + data + b"\n\n"
+def _accepts(headers: Mapping[str, str], media_type: str) -> bool:
+    return any(each.strip().startswith(media_type) for each in headers.get("Accept", "").split(","))

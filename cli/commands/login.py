@@ -5,15 +5,18 @@ import os
 import sys
 import webbrowser
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from threading import Thread
 from urllib.parse import parse_qsl
 
-from aiohttp import web
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route, Router
 
 from cli.formatting import printable
 from cli.resources import existing, open_database, try_each
+from cli.server.serving import serving
 from countersign.settings.agent_file import AgentConfig, McpServer, load_agent
 from countersign.settings.environment import load_settings
 from countersign.settings.errors import UsageError, did_you_mean
@@ -99,19 +102,14 @@ class _Redirect:
     @asynccontextmanager
     async def listening(self, port: int) -> AsyncIterator[str]:
         """Listen on loopback, and yield the redirect address."""
-        app = web.Application()
-        app.router.add_get("/callback", self._on_visit)
-        runner = web.AppRunner(app, access_log=None)
-        await runner.setup()
-        try:
+        app = Router([Route("/callback", self._on_visit)])
+        async with AsyncExitStack() as stack:
             try:
-                await web.TCPSite(runner, "127.0.0.1", port).start()
+                port = await stack.enter_async_context(serving(app, "127.0.0.1", port))
             except OSError as error:
                 why = os.strerror(error.errno or 0)
                 raise UsageError(f"Port {port} cannot be used ({why}). Choose another with --port.") from None
-            yield f"http://127.0.0.1:{runner.addresses[0][1]}/callback"
-        finally:
-            await runner.cleanup()
+            yield f"http://127.0.0.1:{port}/callback"
 
     async def answer_to(self, pending: PendingLogin) -> Mapping[str, str]:
         """Send the person to the login's address, and return the query that their browser comes back with."""
@@ -137,10 +135,10 @@ class _Redirect:
             with suppress(OSError, ValueError):
                 loop.remove_reader(sys.stdin)
 
-    async def _on_visit(self, request: web.Request) -> web.Response:
-        if not self._take(request.query):
-            return web.Response(status=400, text="This is not the answer that `countersign login` is waiting for.")
-        return web.Response(text="You can close this page. The terminal says how the login went.")
+    async def _on_visit(self, request: Request) -> Response:
+        if not self._take(request.query_params):
+            return PlainTextResponse("This is not the answer that `countersign login` is waiting for.", 400)
+        return PlainTextResponse("You can close this page. The terminal says how the login went.")
 
     def _on_typing(self) -> None:
         if not (typed := os.read(sys.stdin.fileno(), 65536)):

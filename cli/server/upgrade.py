@@ -1,11 +1,13 @@
 """What a replica shows while it waits for those of an older release to stop."""
 
 import time
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 import structlog
-from aiohttp import web
+from starlette.responses import JSONResponse, PlainTextResponse
+from starlette.routing import Route, Router
 
+from cli.server.serving import serving
 from countersign.settings.environment import Settings
 
 log = structlog.get_logger()
@@ -23,31 +25,26 @@ class UpgradeWait:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._runner: web.AppRunner | None = None
+        self._server: AsyncExitStack | None = None
         self._log_at = 0.0
 
     async def found_older_replica(self) -> None:
-        if not self._runner:
-            app = web.Application()
-            app.add_routes([web.get("/healthz", _waiting), web.get("/readyz", _waiting)])
-            app.router.add_route("*", "/{path:.*}", _try_again)
-            self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-            await self._runner.setup()
+        if not self._server:
+            self._server = AsyncExitStack()
             with suppress(OSError):  # the older replica may hold this very port
-                await web.TCPSite(self._runner, self._settings.host, self._settings.port).start()
+                await self._server.enter_async_context(
+                    serving(_waiting_app(), self._settings.host, self._settings.port)
+                )
         if time.monotonic() >= self._log_at:
             self._log_at = time.monotonic() + LOG_EVERY
             log.warning("waiting_for_older_replicas", advice=ADVICE)
 
     async def close(self) -> None:
-        if runner := self._runner:
-            self._runner = None
-            await runner.cleanup()
+        if self._server:
+            await self._server.aclose()
 
 
-async def _waiting(_: web.Request) -> web.Response:
-    return web.json_response({"waiting_for_older_replicas": True})
-
-
-async def _try_again(_: web.Request) -> web.Response:
-    return web.Response(status=503, text="Countersign is being upgraded. Try again.\n", headers={"Retry-After": "5"})
+def _waiting_app() -> Router:
+    waiting = JSONResponse({"waiting_for_older_replicas": True})
+    try_again = PlainTextResponse("Countersign is being upgraded. Try again.\n", 503, {"Retry-After": "5"})
+    return Router([Route("/healthz", waiting), Route("/readyz", waiting), Route("/{path:path}", try_again)])

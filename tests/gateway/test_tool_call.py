@@ -1,9 +1,8 @@
-"""Which requests the gateway answers itself, and which it leaves to the SDK."""
+"""Which requests are read as a tool call, and which are left to the SDK."""
 
 import json
 
 import pytest
-from aiohttp.test_utils import make_mocked_request
 
 from gateway.tool_call import ToolCall
 
@@ -12,8 +11,7 @@ CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "e
 
 
 def read(body, headers=None):
-    request = make_mocked_request("POST", "/mcp", HEADERS | (headers or {}))
-    return ToolCall.read(request, body if isinstance(body, bytes) else json.dumps(body).encode())
+    return ToolCall.read(HEADERS | (headers or {}), body if isinstance(body, bytes) else json.dumps(body).encode())
 
 
 def test_a_sound_call_keeps_its_arguments():

@@ -1,0 +1,110 @@
+"""The middleware in front of `/mcp` and `/v1`: the token, the limit on a body, errors, and callers that leave."""
+
+import asyncio
+from collections.abc import Collection
+
+from prometheus_client import Counter
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from countersign.db.database import storable
+from gateway import models
+from gateway.bearers import REQUESTER_HEADER, Bearers
+from gateway.errors import TurnedAway, as_refusals
+from gateway.hosts import check_host_and_origin
+
+LARGEST_BODY = 2**20
+MCP_PATHS = ("/mcp", "/mcp/")
+REQUESTS = Counter("countersign_gateway_requests", "HTTP requests of other agents", ["client", "way", "status"])
+
+
+class Admission:
+    """Authenticates each request to the gateway, and leaves its `bearer` and raw `body` in `request.state`.
+
+    A `TurnedAway`, raised here or by a route, becomes the error response. A route is cancelled if its caller leaves.
+    """
+
+    def __init__(self, app: ASGIApp, bearers: Bearers, allowed_hosts: Collection[str]) -> None:
+        self._app = app
+        self._bearers = bearers
+        self._allowed_hosts = allowed_hosts
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_mcp = scope["path"] in MCP_PATHS and scope["method"] == "POST"
+        if not (is_mcp or scope["path"].startswith("/v1/requests")):
+            return await self._app(scope, receive, send)
+        request, client, way = Request(scope, receive), "", "mcp" if is_mcp else "http"
+
+        async def send_and_count(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                REQUESTS.labels(client, way, message["status"]).inc()
+            await send(message)
+
+        try:
+            with as_refusals():
+                if is_mcp:
+                    check_host_and_origin(request.headers, self._allowed_hosts)
+                sent = (as_utf8(request.headers.get(name, "")) for name in ("Authorization", REQUESTER_HEADER))
+                request.state.bearer = await self._bearers.authenticate(*sent)
+                client = request.state.bearer.client
+                request.state.body = await _read_body(request)
+                await _run_while_connected(self._app, request, send_and_count)
+        except TurnedAway as refusal:
+            await error_response(refusal)(scope, receive, send_and_count)
+        except ClientDisconnect:  # the caller left while its body was being read
+            REQUESTS.labels(client, way, 499).inc()
+
+
+def error_response(refusal: TurnedAway) -> Response:
+    headers = {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
+    if refusal.status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    body = models.Error(error=refusal.code, message=storable(str(refusal))).model_dump_json()
+    return Response(body, refusal.status, headers, "application/json")
+
+
+def as_utf8(header: str) -> str:
+    """A header's value as UTF-8. Starlette decodes it as Latin-1."""
+    return header.encode("latin-1").decode(errors="surrogateescape")
+
+
+async def _read_body(request: Request) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > LARGEST_BODY:
+            raise TurnedAway("too_large", "The body is over the limit of 1 MiB.")
+    return bytes(body)
+
+
+async def _run_while_connected(app: ASGIApp, request: Request, send: Send) -> None:
+    """Run `app` on a request whose body has been read. Cancel it if the caller leaves before the response ends.
+
+    uvicorn drops in silence what is sent to a caller that has left, so a route would take its answer for delivered.
+    """
+    unread = [request.state.body]
+
+    async def receive_again() -> Message:
+        if not unread:
+            await asyncio.Future()  # a disconnect comes as a cancellation
+        return {"type": "http.request", "body": unread.pop()}
+
+    async def send_to_the_end(message: Message) -> None:
+        await send(message)
+        if message["type"] == "http.response.body" and not message.get("more_body"):
+            watcher.cancel()  # ASGI also reports the end of a response as a disconnect
+
+    async def cancel_on_disconnect() -> None:
+        await request.receive()
+        route.cancel()
+
+    route = asyncio.ensure_future(app(request.scope, receive_again, send_to_the_end))
+    watcher = asyncio.create_task(cancel_on_disconnect())
+    try:
+        await route
+    except asyncio.CancelledError:
+        if not watcher.done() or watcher.cancelled():
+            raise  # the server is stopping
+    finally:
+        watcher.cancel()
