@@ -13,6 +13,7 @@ from langchain_core.language_models import BaseChatModel
 from countersign.settings.agent_file import ModelSpec
 from countersign.settings.errors import ConfigError, Problem
 from countersign.text.exact_json import read_json
+from countersign.text.i18n import Message, message
 
 CALLS_AT_ONCE = 128  # Bedrock's client blocks, so each call in flight takes a thread and a connection
 TIMEOUT_SECONDS = 300  # a reply comes all at once, after however much thinking
@@ -20,10 +21,10 @@ RETRIES = 2
 BETWEEN_TRIES_SECONDS = 20  # botocore's longest pause
 REPLY_TOKENS = 16_384  # Bedrock sets the whole limit aside from the account's quota, so the model's most would not suit
 _ON_BEDROCK = ("bedrock_converse:", "bedrock:", "amazon.", "anthropic.")  # LangChain infers it from the last two
-NO_REGION = "Bedrock needs a region. Set AWS_REGION, such as us-east-1, in the environment or in .env."
-NO_CREDENTIALS = (
-    "No AWS credentials were found. Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
-    "or AWS_BEARER_TOKEN_BEDROCK, in the environment or in .env."
+NO_REGION = message("Bedrock needs a region. Set AWS_REGION, such as us-east-1, in the environment or in .env.")
+NO_CREDENTIALS = message(
+    "No AWS credentials were found. Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
+    "AWS_BEARER_TOKEN_BEDROCK, in the environment or in .env."
 )
 
 
@@ -51,7 +52,7 @@ def load_model(spec: ModelSpec, key: str = "model") -> BaseChatModel:
         # Pydantic's own text would quote the options, and with them any key.
         reason = "; ".join(each["msg"] for each in error.errors()) if hasattr(error, "errors") else str(error)
         if is_on_bedrock and NoRegionError.fmt in reason:
-            reason = NO_REGION  # langchain-aws blames the credentials
+            raise _unusable(key, NO_REGION) from None  # langchain-aws blames the credentials
         raise _unusable(key, reason.strip()) from None
     if isinstance(model, ChatBedrockConverse) and not _has_credentials(model):
         raise _unusable(key, NO_CREDENTIALS)
@@ -103,5 +104,7 @@ def _has_credentials(model: ChatBedrockConverse) -> bool:
     return bool(given or Session(profile=model.credentials_profile_name).get_credentials())
 
 
-def _unusable(key: str, reason: str) -> ConfigError:
-    return ConfigError([Problem("agent.yaml", None, f"`{key}` cannot be set up: {reason}")])
+def _unusable(key: str, reason: str | Message) -> ConfigError:
+    return ConfigError(
+        [Problem("agent.yaml", None, message("`{key}` cannot be set up: {reason}", key=key, reason=reason))]
+    )

@@ -16,8 +16,8 @@ from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS
 from countersign.ledger.sent_messages import Batch, Post
 from countersign.policy.model.escalation import NotificationChannel
-from countersign.text.i18n import say
-from countersign.text.retelling import retold, word_for
+from countersign.text.i18n import message, word
+from countersign.text.messages import reason_of
 from escalation.channels import NotSetUp
 
 LinkTo = Callable[[Action, str | None], Awaitable[tuple[str, bool]]]
@@ -96,21 +96,21 @@ class Attempts:
         await self.batch.save([post.key])
 
     async def _report_refusal(self, refusal: Undeliverable) -> None:
-        text = say(
+        text = message(
             "A message about {ref} could not be sent by {channel}, and I will not try it again: {error}",
             ref=self.action.ref,
-            channel=word_for(self.channel),
-            error=retold(str(refusal)),
+            channel=word(self.channel),
+            error=reason_of(refusal),
         )
         await outbox.tell(self.ledger.database, ADMINS, f"{self.batch.subject}:{refusal}", text)
 
     async def _report_outage(self, post: Post, delay: TryLater) -> None:
-        text = say(
+        text = message(
             "Escalation by {channel} has been failing for some minutes, which holds up news of {ref}. "
             "I keep trying. The last error: {error}",
-            channel=word_for(self.channel),
+            channel=word(self.channel),
             ref=self.action.ref,
-            error=retold(str(delay)),
+            error=reason_of(delay),
         )
         # One outage holds up many requests, so the key names the day and not the request.
         key = f"outage:{self.channel}:{post.tried_at.timestamp() // 86_400:.0f}"

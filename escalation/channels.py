@@ -12,6 +12,7 @@ import aiosmtplib
 from countersign.policy.model.policy import Policy
 from countersign.settings.environment import Settings
 from countersign.settings.network import is_loopback
+from countersign.text.i18n import Message, message
 
 SMTP_TIMEOUT_SECONDS = 15
 DEFAULT_ROUTING_KEY = "${PAGERDUTY_ROUTING_KEY}"
@@ -41,10 +42,12 @@ class MailServer:
     @classmethod
     def of(cls, settings: Settings) -> Self:
         if not settings.smtp_url:
-            raise NotSetUp("Set SMTP_URL, such as smtp://user:password@mail.example.com:587, and SMTP_FROM.")
+            raise NotSetUp(message("Set SMTP_URL, such as smtp://user:password@mail.example.com:587, and SMTP_FROM."))
         malformed = NotSetUp(
-            "Write SMTP_URL as smtp://user:password@host:port or smtps://…, "
-            "with the user and the password percent-encoded (%2F for /, %23 for #)."
+            message(
+                "Write SMTP_URL as smtp://user:password@host:port or smtps://…, with the user and the password "
+                "percent-encoded (%2F for /, %23 for #)."
+            )
         )
         try:
             url = urlsplit(settings.smtp_url.get_secret_value().strip())
@@ -55,7 +58,7 @@ class MailServer:
             raise malformed
         name, sender = parseaddr(settings.smtp_from or "")
         if not is_address(sender) or not name.isprintable():
-            raise NotSetUp("Set SMTP_FROM to the sender's address, such as Countersign <bot@example.com>.")
+            raise NotSetUp(message("Set SMTP_FROM to the sender's address, such as Countersign <bot@example.com>."))
         is_tls = url.scheme == "smtps"
         username, password = (unquote(part) if part else None for part in (url.username, url.password))
         return cls(host, port or (465 if is_tls else 587 if username else 25), is_tls, username, password, name, sender)
@@ -74,15 +77,15 @@ class MailServer:
         )
 
 
-def microsoft_365_advice(error: Exception) -> str | None:
+def microsoft_365_advice(error: Exception) -> Message | None:
     """Return the cause and the way round it, if this is Microsoft 365 refusing to take any password."""
     if not (isinstance(error, aiosmtplib.SMTPResponseException) and _NO_PASSWORDS.search(error.message)):
         return None
-    return (
-        "Microsoft 365 does not take a password for SMTP from this account. "
-        "Set SMTP_URL to your domain's MX host, on port 25 and with no user. "
-        "That needs an Exchange connector for this machine's IP address unless Direct Send is allowed. "
-        "Or use a mail service that takes a password, such as Azure Communication Services or Amazon SES."
+    return message(
+        "Microsoft 365 does not take a password for SMTP from this account. Set SMTP_URL to your domain's "
+        "MX host, on port 25 and with no user. That needs an Exchange connector for this machine's IP "
+        "address unless Direct Send is allowed. Or use a mail service that takes a password, such as Azure "
+        "Communication Services or Amazon SES."
     )
 
 
@@ -98,14 +101,18 @@ def routing_key(reference: str, settings: Settings) -> str:
     else:
         key = os.environ.get(name, "")
     if len(key := key.strip()) != 32:
-        raise NotSetUp(f"Set {name} to the 32-character key of a PagerDuty Events API v2 integration.")
+        raise NotSetUp(
+            message("Set {name} to the 32-character key of a PagerDuty Events API v2 integration.", name=name)
+        )
     return key
 
 
 def api_token(settings: Settings) -> str:
     token = settings.pagerduty_api_token.get_secret_value().strip() if settings.pagerduty_api_token else ""
     if not re.fullmatch(r"[!-~]+", token):
-        raise NotSetUp("Set PAGERDUTY_API_TOKEN to a PagerDuty REST API key, and nothing else. It may be read-only.")
+        raise NotSetUp(
+            message("Set PAGERDUTY_API_TOKEN to a PagerDuty REST API key, and nothing else. It may be read-only.")
+        )
     return token
 
 

@@ -15,8 +15,8 @@ from countersign.db.job import TryLater
 from countersign.ledger import outbox
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS
-from countersign.text.i18n import say
-from countersign.text.retelling import retold
+from countersign.text.i18n import Message, message
+from countersign.text.messages import reason_of
 from escalation.schedules import Shift, Unanswered
 
 log = structlog.get_logger()
@@ -44,7 +44,7 @@ class Answer:
 @dataclass(frozen=True)
 class Failure:
     at: datetime
-    cause: str
+    cause: str | Message
 
 
 class OnCall:
@@ -67,7 +67,7 @@ class OnCall:
             return answer.emails
         if self._is_down(schedule):
             return None
-        raise TryLater(f"PagerDuty has not yet said who is on call in {schedule}.", 1)
+        raise TryLater(message("PagerDuty has not yet said who is on call in {schedule}.", schedule=schedule), 1)
 
     async def look(self, ledger: Ledger) -> None:
         """Keep the policy's schedules fresh, so that a click seldom has to ask, and tell the admins what is wrong."""
@@ -118,7 +118,7 @@ class OnCall:
             except Unanswered as cause:
                 if schedule not in self._failures:
                     log.warning("on_call_unknown", schedule=schedule, error=str(cause))
-                self._failures[schedule] = Failure(self._clock.now(), str(cause))
+                self._failures[schedule] = Failure(self._clock.now(), reason_of(cause))
             else:
                 await self._keep(schedule, Answer(shift.emails, asked_at, shift.ends_at))
 
@@ -146,16 +146,16 @@ class OnCall:
                 {"schedule": schedule, **vars(answer)},
             ):
                 if row["outage"]:
-                    text = say("PagerDuty says again who is on call in {schedule}.", schedule=schedule)
+                    text = message("PagerDuty says again who is on call in {schedule}.", schedule=schedule)
                     await outbox.tell(session, ADMINS, f"on-call-back:{row['outage']}", text)
         self._remember(schedule, answer)
 
-    async def _tell_of_outage(self, schedule: str, cause: str) -> None:
-        text = say(
+    async def _tell_of_outage(self, schedule: str, cause: str | Message) -> None:
+        text = message(
             "I cannot tell who is on call in {schedule}, so nobody holds a role through it, "
             "and its requests step up. {problem}",
             schedule=schedule,
-            problem=retold(cause),
+            problem=cause,
         )
         async with self._database.exclusively("on_call") as session:
             for row in await session.rows(
@@ -175,7 +175,7 @@ class OnCall:
                     continue
             except TryLater:
                 return
-            text = say(
+            text = message(
                 "{email} is on call in {schedule}, but no full member of this workspace has that email, "
                 "so their requests step up. Give them the same email in PagerDuty and in Slack.",
                 email=email,

@@ -14,7 +14,7 @@ from countersign.ledger.ledger import Ledger
 from countersign.ledger.sent_messages import Post
 from countersign.settings.environment import Settings
 from countersign.settings.network import proxy_for
-from countersign.text.i18n import say
+from countersign.text.i18n import message, say
 from countersign.text.titles import title_of
 from escalation.attempts import Attempts, LinkTo, Undeliverable, best_link, may_have_arrived, unique_name
 from escalation.channels import DEFAULT_ROUTING_KEY, routing_key
@@ -103,11 +103,15 @@ class Pager:
             async with self._http.post(url, json=body, allow_redirects=False, proxy=proxy_for(url)) as answer:
                 status = answer.status
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise TryLater(f"PagerDuty did not answer ({type(error).__name__}).") from None
+            raise TryLater(message("PagerDuty did not answer ({error}).", error=type(error).__name__)) from None
         if status in (408, 429) or status >= 500:
-            raise TryLater(f"PagerDuty answered {status}.")
+            raise TryLater(message("PagerDuty answered {status}.", status=status))
         if status >= 300:
             raise Undeliverable(
-                f"PagerDuty answered {status} to a {event['event_action']}. "
-                f"Check {route[2:-1]} and PAGERDUTY_EVENTS_URL."
+                message(
+                    "PagerDuty answered {status} to a {request}. Check {route} and PAGERDUTY_EVENTS_URL.",
+                    status=status,
+                    request=event["event_action"],
+                    route=route[2:-1],
+                )
             )

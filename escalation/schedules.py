@@ -8,18 +8,20 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from countersign.settings.environment import Settings
 from countersign.settings.network import proxy_for
+from countersign.text.i18n import joined, message
+from countersign.text.messages import reason_of
 from countersign.timings import Timings
 from escalation.channels import NotSetUp, api_token, is_address
 
 PAGE_SIZE, MOST_PAGES = 100, 10
 
 _REFUSALS = {
-    400: "Check the schedule's id in the policy.",
-    401: "PAGERDUTY_API_TOKEN must be a REST API key. An Events routing key does not work.",
-    403: "PAGERDUTY_API_TOKEN may not read this schedule.",
-    404: "Check the schedule's id in the policy, and PAGERDUTY_API_URL.",
+    400: message("Check the schedule's id in the policy."),
+    401: message("PAGERDUTY_API_TOKEN must be a REST API key. An Events routing key does not work."),
+    403: message("PAGERDUTY_API_TOKEN may not read this schedule."),
+    404: message("Check the schedule's id in the policy, and PAGERDUTY_API_URL."),
 }
-_CHECK_THE_ADDRESS = "Check PAGERDUTY_API_URL."
+_CHECK_THE_ADDRESS = message("Check PAGERDUTY_API_URL.")
 
 
 class Unanswered(Exception):
@@ -64,7 +66,7 @@ async def read_shift(
             ours = [row for row in rows if row.schedule and row.schedule.id == schedule]
             emails = sorted({row.user.email.lower() for row in ours if is_address(row.user.email)})
             return Shift(emails, min((row.end for row in ours if row.end), default=None))
-    raise Unanswered(f"PagerDuty's list of on-calls does not end. {_CHECK_THE_ADDRESS}")
+    raise Unanswered(joined([message("PagerDuty's list of on-calls does not end."), _CHECK_THE_ADDRESS]))
 
 
 async def _read_page(
@@ -85,11 +87,13 @@ async def _read_page(
         ) as answer:
             if answer.status != 200:
                 fix = _CHECK_THE_ADDRESS if answer.status < 400 else _REFUSALS.get(answer.status, "")
-                raise Unanswered(f"PagerDuty answered {answer.status}. {fix}".strip())
+                raise Unanswered(joined([message("PagerDuty answered {status}.", status=answer.status), fix]))
             return _Page.model_validate_json(await answer.read())
     except NotSetUp as fix:
-        raise Unanswered(str(fix)) from None
+        raise Unanswered(reason_of(fix)) from None
     except (aiohttp.ClientError, TimeoutError) as error:
-        raise Unanswered(f"PagerDuty did not answer ({type(error).__name__}).") from None
+        raise Unanswered(message("PagerDuty did not answer ({error}).", error=type(error).__name__)) from None
     except ValidationError:
-        raise Unanswered(f"The answer is not a list of on-calls with their emails. {_CHECK_THE_ADDRESS}") from None
+        raise Unanswered(
+            joined([message("The answer is not a list of on-calls with their emails."), _CHECK_THE_ADDRESS])
+        ) from None

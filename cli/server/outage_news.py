@@ -7,8 +7,7 @@ from countersign.db.clock import Clock
 from countersign.db.database import Database
 from countersign.ledger import outbox
 from countersign.ledger.origin import ADMINS
-from countersign.text.i18n import say
-from countersign.text.retelling import retold
+from countersign.text.i18n import Message, message
 from countersign.tools.servers import ToolServers
 
 WORTH_TELLING = timedelta(minutes=1)
@@ -29,7 +28,7 @@ class OutageNews:
 
     async def look(self) -> None:
         now, servers = self._clock.now(), self._servers
-        down = {name: problem for name, problem in servers.problems.items() if not servers.is_up(name)}
+        down = servers.outages
         self._down_since = since = {name: self._down_since.get(name, now) for name in down}
         rows = await self._database.rows(
             """WITH seen AS (UPDATE outages SET seen_at = greatest(seen_at, %(now)s) WHERE server = ANY(%(down)s))
@@ -43,11 +42,11 @@ class OutageNews:
             if row["server"] not in down and now - row["seen_at"] >= ALL_CLEAR:
                 await self._end(row["server"], row["id"], row["seen_at"])
 
-    async def _begin(self, name: str, problem: str, now: datetime) -> None:
-        text = say(
+    async def _begin(self, name: str, problem: str | Message, now: datetime) -> None:
+        text = message(
             "The tool server {server} has been down for a minute, so its tools cannot run. {problem}",
             server=name,
-            problem=retold(problem),
+            problem=problem,
         )
         async with self._database.exclusively("outages") as session:
             for row in await session.rows(
@@ -63,5 +62,5 @@ class OutageNews:
                 {"id": outage, "seen_at": seen_at},
             )
             if ended and name in self._servers.names:  # or else it was taken out of agent.yaml
-                text = say("The tool server {server} is back.", server=name)
+                text = message("The tool server {server} is back.", server=name)
                 await outbox.tell(session, ADMINS, f"server-back:{outage}", text)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from countersign.text.i18n import Message
+
 # The queue of each task. Both names are stored with a job, so renaming either takes a migration.
 # The queues are separate, so that a slow model never delays a card, and a dead mail server delays neither.
 QUEUES = {
@@ -35,6 +37,6 @@ def job(task: str, *ids: str | int, delay: float = 0) -> Job:
 class TryLater(Exception):
     """Something outside is down or busy. The job runs again, after `seconds` if it said how long to wait."""
 
-    def __init__(self, reason: str, seconds: float | None = None) -> None:
+    def __init__(self, reason: str | Message, seconds: float | None = None) -> None:
         super().__init__(reason)
         self.seconds = seconds

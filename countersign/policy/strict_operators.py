@@ -12,8 +12,8 @@ from unicodedata import normalize
 
 from rule_engine.types import is_integer_number, is_natural_number, is_numeric  # type: ignore[import-untyped]
 
-from countersign.settings.errors import did_you_mean
-from countersign.text.i18n import Message, message
+from countersign.settings.errors import suggestion
+from countersign.text.i18n import Message, joined, message
 
 Names = Mapping[str, Any]
 _KINDS: list[tuple[Any, Message]] = [
@@ -26,6 +26,7 @@ _KINDS: list[tuple[Any, Message]] = [
     (datetime, message("a date")),
     (timedelta, message("a duration")),
 ]
+KIND_NAMES = {str(name): name for _, name in _KINDS}  # by what `kind_of` returns
 # By rule-engine's names for the operators.
 _FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
     "lt": operator.lt,
@@ -74,8 +75,8 @@ def kind_of(value: Any) -> str:
 def look_up(names: Names, name: str, shown_as: str | None = None) -> Any:
     """Return the value of a name. Raises if the name is missing, is NaN, or is a fact that could not be fetched."""
     if name not in names:
-        if advice := did_you_mean(name, map(str, names)):
-            raise CannotEvaluate(message("`{name}` is missing.{advice}", name=shown_as or name, advice=advice))
+        if advice := suggestion(name, map(str, names)):
+            raise CannotEvaluate(joined([message("`{key}` is missing.", key=shown_as or name), advice]))
         raise CannotEvaluate(message("`{name}` is missing", name=shown_as or name))
     value = names[name]
     if isinstance(value, CannotEvaluate):

@@ -1,4 +1,4 @@
-"""Why a server is down, and the fix. Never an error's own text, which can quote a URL or a header with a secret."""
+"""Explains why a server is down, and how to fix it. An error's own text is never used: it can quote a secret."""
 
 import math
 import re
@@ -9,6 +9,8 @@ import httpx2
 from mcp import McpError, types
 
 from countersign.settings.agent_file import McpServer
+from countersign.settings.errors import os_reason
+from countersign.text.i18n import Message, joined, message
 from countersign.tools.http_client import BadStatus
 
 UNSUPPORTED_PROTOCOL_VERSION = -32022
@@ -16,7 +18,7 @@ FIRST_WITHOUT_HANDSHAKE = "2026-07-28"
 VERSION_IN_EACH_REQUEST = "io.modelcontextprotocol/protocolVersion"  # the key of `_meta` that took its place
 
 
-def explain(error: BaseException, settings: McpServer) -> str:
+def explain(error: BaseException, settings: McpServer) -> str | Message:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if bad := BadStatus.behind(error.__cause__ or error):
@@ -31,45 +33,56 @@ def explain(error: BaseException, settings: McpServer) -> str:
         case httpx.HTTPError() if obstacle := in_the_way(error):
             return obstacle
         case httpx.ConnectError() | httpx.ConnectTimeout():
-            return "It could not be reached. Check that it is running, and its `url` in agent.yaml."
+            return message("It could not be reached. Check that it is running, and its `url` in agent.yaml.")
         case TimeoutError():
-            return "It is not answering. Check its log."
+            return message("It is not answering. Check its log.")
         case FileNotFoundError() | PermissionError() | NotADirectoryError():
-            return f"{settings.command} could not be started: {error.strerror}. Check its `command` and `cwd`."
+            return message(
+                "{command} could not be started: {reason}. Check its `command` and `cwd`.",
+                command=settings.command,
+                reason=os_reason(error),
+            )
         case McpError() | ValueError() | RuntimeError():
-            return f"It did not list its tools ({type(error).__name__}). Check its settings in agent.yaml, and its log."
+            return message(
+                "It did not list its tools ({error}). Check its settings in agent.yaml, and its log.",
+                error=type(error).__name__,
+            )
     if settings.url:
-        return "It ended the session. Check that it is running, and that its `url` is the MCP endpoint."
-    return f"Its process ended. Run {settings.command} by hand to see why."
+        return message("It ended the session. Check that it is running, and that its `url` is the MCP endpoint.")
+    return message("Its process ended. Run {command} by hand to see why.", command=settings.command)
 
 
-def in_the_way(error: httpx.HTTPError | httpx2.HTTPError) -> str | None:
+def in_the_way(error: httpx.HTTPError | httpx2.HTTPError) -> Message | None:
     match error:
         case httpx.ConnectError() | httpx2.ConnectError() if "CERTIFICATE_VERIFY_FAILED" in str(error):
-            return "Its certificate is not trusted. If a private CA signed it, set EXTRA_CA_CERTS."
+            return message("Its certificate is not trusted. If a private CA signed it, set EXTRA_CA_CERTS.")
         case httpx.ProxyError() | httpx2.ProxyError():
-            return "The proxy refused to connect to it. Check HTTPS_PROXY, or add its host to NO_PROXY."
+            return message("The proxy refused to connect to it. Check HTTPS_PROXY, or add its host to NO_PROXY.")
     return None
 
 
-def _bad_status(bad: BadStatus, settings: McpServer) -> str:
+def _bad_status(bad: BadStatus, settings: McpServer) -> str | Message:
     if bad.wait:
-        fix = f"It asks to wait {math.ceil(bad.wait)} seconds."
+        seconds = math.ceil(bad.wait)
+        fix = message("It asks to wait {seconds} seconds.", seconds=seconds)
     elif bad.status == 429:
-        fix = "It is getting too many requests."
+        fix = message("It is getting too many requests.")
     elif bad.status == 403 and settings.oauth:
-        fix = "Check its `scopes`, and the rights of its client or account."
-        fix += " A change to either takes a new `countersign login`." if settings.oauth.needs_login else ""
+        fix = message("Check its `scopes`, and the rights of its client or account.")
+        if settings.oauth.needs_login:
+            fix = joined([fix, message("A change to either takes a new `countersign login`.")])
     elif bad.status in (401, 403):
-        fix = "Check the credentials in its `headers`. For OAuth, add `oauth: {}` and run `countersign login`."
+        fix = message(
+            "Check the credentials in its `headers`. For OAuth, add `oauth: {{}}` and run `countersign login`."
+        )
     elif bad.status in (404, 405):
-        fix = "Check that its `url` is the MCP endpoint."
+        fix = message("Check that its `url` is the MCP endpoint.")
     else:
-        fix = "Check its `url` and its log."
-    return f"It answered HTTP {bad.status}. {fix}"
+        fix = message("Check its `url` and its log.")
+    return joined([message("It answered HTTP {status}.", status=bad.status), fix])
 
 
-def _too_new(error: Any) -> str | None:
+def _too_new(error: Any) -> Message | None:
     """For a JSON-RPC error that shows a server to have dropped every protocol that has a handshake."""
     match error:
         case {"data": {"supported": list(supported)}}:
@@ -77,18 +90,20 @@ def _too_new(error: Any) -> str | None:
             is_too_new = bool(versions) and min(versions) >= FIRST_WITHOUT_HANDSHAKE
         case {"code": code} if code == UNSUPPORTED_PROTOCOL_VERSION:
             versions, is_too_new = [FIRST_WITHOUT_HANDSHAKE], True
-        case {"message": str(message)} if VERSION_IN_EACH_REQUEST in message:
+        case {"message": str(said)} if VERSION_IN_EACH_REQUEST in said:
             versions, is_too_new = [FIRST_WITHOUT_HANDSHAKE], True
-        case {"message": str(message)} if re.search("protocol|version|initialize", message, re.IGNORECASE):
-            versions = [version for version in _versions_in(message) if version >= FIRST_WITHOUT_HANDSHAKE]
+        case {"message": str(said)} if re.search("protocol|version|initialize", said, re.IGNORECASE):
+            versions = [version for version in _versions_in(said) if version >= FIRST_WITHOUT_HANDSHAKE]
             is_too_new = bool(versions)
         case _:
             return None
     if not is_too_new:
         return None
-    return (
-        f"It speaks only MCP {' and '.join(versions)}, and Countersign speaks {types.LATEST_PROTOCOL_VERSION} and "
-        "earlier. Turn on its support for older clients, or run an earlier release of it."
+    return message(
+        "It speaks only MCP {versions}, and Countersign speaks {latest} and earlier. Turn "
+        "on its support for older clients, or run an earlier release of it.",
+        versions=" and ".join(versions),
+        latest=types.LATEST_PROTOCOL_VERSION,
     )
 
 

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 from uuid import uuid4
@@ -13,8 +13,10 @@ import anyio
 import httpx
 from httpx_sse import EventSource
 from mcp import McpError, types
+from pydantic import TypeAdapter
 from pydantic_core import to_json
 
+from countersign.text.i18n import Message, joined, message, verbatim
 from countersign.tools.messages import read_message
 from countersign.tools.pace import Quiet, retry_after
 
@@ -28,8 +30,9 @@ _BAD_STATUS = f"countersign/{uuid4()}"  # a key that no server can write
 class NoToken(Exception):
     """No token was to be had, so the request has not started. The message has the fix, and no secret."""
 
-    def __init__(self, problem: str, wait: float | None = None) -> None:
+    def __init__(self, problem: str | Message, wait: float | None = None) -> None:
         super().__init__(problem)
+        self.problem = problem
         self.wait = wait
 
 
@@ -40,22 +43,31 @@ class BadStatus:
     status: int
     wait: float | None = None  # the seconds of its `Retry-After`
     error: Any = None  # the JSON-RPC error in its body
-    no_token: str | None = None  # the message of `NoToken`
+    no_token: Message | None = None  # the problem of a `NoToken`
 
     @classmethod
     def behind(cls, error: BaseException) -> "BadStatus | None":
         data = error.error.data if isinstance(error, McpError) else None
-        return cls(**data[_BAD_STATUS]) if isinstance(data, dict) and _BAD_STATUS in data else None
+        return _AS_JSON.validate_python(data[_BAD_STATUS]) if isinstance(data, dict) and _BAD_STATUS in data else None
 
     def as_error(self) -> dict[str, Any]:
         """The JSON-RPC error that says as much about whether a call started."""
-        code, message = types.INTERNAL_ERROR, f"HTTP {self.status}"
+        code = types.INVALID_REQUEST if (refusal := self.refusal()) else types.INTERNAL_ERROR
+        data = {_BAD_STATUS: _AS_JSON.dump_python(self)}
+        return {"code": code, "message": str(refusal or f"HTTP {self.status}"), "data": data}
+
+    def refusal(self) -> Message | None:
+        """Return why the call was not run, or None if it may have started."""
         if self.no_token:
-            code, message = types.INVALID_REQUEST, f"Not run. {self.no_token}"
-        elif self.status in REFUSED_AT_THE_DOOR:
-            code, message = types.INVALID_REQUEST, f"Not run. The server refused the call: HTTP {self.status}."
-            message += f" It asks to wait {math.ceil(self.wait)} seconds." if self.wait else ""
-        return {"code": code, "message": message, "data": {_BAD_STATUS: asdict(self)}}
+            return message("Not run. {reason}", reason=self.no_token)
+        if self.status not in REFUSED_AT_THE_DOOR:
+            return None
+        refused = message("Not run. The server refused the call: HTTP {status}.", status=self.status)
+        wait = message("It asks to wait {seconds} seconds.", seconds=math.ceil(self.wait)) if self.wait else ""
+        return joined([refused, wait])
+
+
+_AS_JSON = TypeAdapter(BadStatus)
 
 
 class _ReadToTheEnd(httpx.AsyncByteStream):
@@ -105,9 +117,9 @@ class CallByCallClient(httpx.AsyncClient):
         try:
             response = await super().send(request, **options)
         except NoToken as problem:
-            if not (message := _mcp_request(request)):
+            if not (sent := _mcp_request(request)):
                 raise
-            return _answer(request, message, BadStatus(401, no_token=str(problem)).as_error())
+            return _answer(request, sent, BadStatus(401, no_token=verbatim(problem.problem)).as_error())
         status, wait = response.status_code, None
         if status == 200 and request.method == "POST" and isinstance(response.stream, httpx.AsyncByteStream):
             response.stream = _ReadToTheEnd(response.stream)
@@ -117,13 +129,13 @@ class CallByCallClient(httpx.AsyncClient):
             wait = retry_after(response.headers.get("Retry-After", ""), datetime.now(UTC))
             if wait and self.quiet:
                 self.quiet.keep_for(wait)
-        if status < 400 or not (message := _mcp_request(request)):
+        if status < 400 or not (sent := _mcp_request(request)):
             return response
-        if status == 404 and message["method"] not in ("initialize", "ping"):  # the session is gone
+        if status == 404 and sent["method"] not in ("initialize", "ping"):  # the session is gone
             return response
-        said = await _error_in(response) if message["method"] == "initialize" else None
+        said = await _error_in(response) if sent["method"] == "initialize" else None
         await response.aclose()
-        return _answer(request, message, BadStatus(status, wait, said).as_error())
+        return _answer(request, sent, BadStatus(status, wait, said).as_error())
 
 
 def http_client(
@@ -141,8 +153,8 @@ def _mcp_request(request: httpx.Request) -> dict[str, Any] | None:
     """The message that a request carries, if it is one that expects an answer."""
     with suppress(ValueError):
         match json.loads(request.content):
-            case {"jsonrpc": _, "id": _, "method": _} as message:
-                return dict(message)
+            case {"jsonrpc": _, "id": _, "method": _} as sent:
+                return dict(sent)
     return None
 
 
@@ -153,15 +165,15 @@ async def _mended(request: httpx.Request, response: httpx.Response) -> httpx.Res
         headers.pop(outdated, None)
     if headers.get("Content-Type", "").startswith("text/event-stream"):
         return httpx.Response(200, headers=headers, stream=_MendedEvents(response), request=request)
-    if not (message := _mcp_request(request)):
+    if not (sent := _mcp_request(request)):
         return response
     try:
-        answer = to_json(read_message(await response.aread(), message["id"]))
+        answer = to_json(read_message(await response.aread(), sent["id"]))
     except (ValueError, RecursionError, httpx.HTTPError):
-        if message["method"] != "tools/call":
+        if sent["method"] != "tools/call":
             return response
         await response.aclose()
-        return _answer(request, message, BadStatus(200).as_error())  # or the call would wait out its timeout
+        return _answer(request, sent, BadStatus(200).as_error())  # or the call would wait out its timeout
     headers["Content-Type"] = "application/json"
     return httpx.Response(200, headers=headers, content=answer, request=request)
 
@@ -174,5 +186,5 @@ async def _error_in(response: httpx.Response) -> Any:
     return None
 
 
-def _answer(request: httpx.Request, message: dict[str, Any], error: dict[str, Any]) -> httpx.Response:
-    return httpx.Response(200, json={"jsonrpc": "2.0", "id": message["id"], "error": error}, request=request)
+def _answer(request: httpx.Request, sent: dict[str, Any], error: dict[str, Any]) -> httpx.Response:
+    return httpx.Response(200, json={"jsonrpc": "2.0", "id": sent["id"], "error": error}, request=request)

@@ -11,6 +11,7 @@ from pydantic import ModelWrapValidatorHandler, TypeAdapter, ValidationError, mo
 from pydantic_core import from_json
 
 from countersign.text.exact_json import Rounded, map_numbers, may_be_rounded, read_json
+from countersign.text.i18n import Message, verbatim
 
 MAX_RESULT_BYTES = 100_000
 _BLOCK: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock)
@@ -30,12 +31,13 @@ class ToolResult:
     data: Any = None
     whole: types.CallToolResult | None = field(default=None, compare=False, repr=False)  # for the gateway
     may_have_run: bool = False  # it is an error, but not the tool's own word that it failed
-    cause: str = ""  # what the bot itself has to say of a failure, with none of the tool's words
+    cause: str | Message = ""  # what the bot itself has to say of a failure, with none of the tool's words
+    message: Message | None = field(default=None, compare=False)  # `text` in translatable form, if the bot wrote it
 
     @classmethod
-    def of_the_bot(cls, text: str) -> Self:
-        """An ending that the bot reports itself, since the tool gave no answer."""
-        return cls(text, cause=text)
+    def of_the_bot(cls, text: str | Message, cause: str | Message = "") -> Self:
+        """Make a result that the bot reports itself. Give a `cause` if `text` quotes the tool."""
+        return cls(str(text), cause=cause or text, message=verbatim(text))
 
 
 class TakenResult(types.CallToolResult):

@@ -18,6 +18,8 @@ from countersign.policy.parsers.diff import failure_of_lookup
 from countersign.policy.tool_spec import ToolSpec
 from countersign.settings.agent_file import McpServer
 from countersign.settings.clients import CallerTool
+from countersign.text.i18n import Message, joined, message
+from countersign.text.messages import reason_of
 from countersign.timings import Timings
 from countersign.tools.catalog import Catalog, why_left_out, with_prefix
 from countersign.tools.connection import Connection
@@ -43,8 +45,9 @@ class NotSent(Exception):
 class NoAnswer(Exception):
     """The call may have reached the server, and may have run."""
 
-    def __init__(self, reason: str, late_answer: LateAnswer | None = None, cause: str = "") -> None:
+    def __init__(self, reason: Message, late_answer: LateAnswer | None = None, cause: Message | None = None) -> None:
         super().__init__(reason)
+        self.reason = reason
         self.cause = cause or reason  # the reason without the server's own words
         self.late_answer = late_answer  # after a timeout: goes on waiting, and raises `NoAnswer` in its turn
 
@@ -71,8 +74,13 @@ class ToolServers:
 
     @property
     def problems(self) -> dict[str, str]:
-        """By server: why it is down or, if it is up, why some of its tools are left out."""
-        return self._left_out | {name: server.problem for name, server in self._servers.items() if server.problem}
+        """By server, in English: why it is down or, if it is up, why some of its tools are left out."""
+        return self._left_out | {name: str(problem) for name, problem in self.outages.items()}
+
+    @property
+    def outages(self) -> dict[str, str | Message]:
+        """Why each server that is down is down."""
+        return {name: server.problem for name, server in self._servers.items() if server.problem}
 
     @property
     def declared(self) -> dict[str, ToolSpec]:
@@ -175,13 +183,13 @@ class ToolServers:
         try:
             json.dumps(params, ensure_ascii=False, allow_nan=False).encode()
         except (TypeError, ValueError) as error:
-            raise NotSent(f"The arguments of {tool} cannot be written as JSON.") from error
+            raise NotSent(message("The arguments of {tool} cannot be written as JSON.", tool=tool)) from error
         connection = None if pings_first else self._connection_to(tool)
         connection = connection or await self._live_connection(tool, timeout, due_since or time.monotonic())
         if last_check:
             await last_check()
         if tool not in self._served or (definition and self._served[tool].digest != definition):
-            raise NotSent(f"{tool} changed just as the call was to be sent.")
+            raise NotSent(message("{tool} changed just as the call was to be sent.", tool=tool))
         params["name"] = self._served[tool].own_name
         request = types.ClientRequest(types.CallToolRequest(params=types.CallToolRequestParams.model_validate(params)))
         # ClientSession.call_tool would check the output schema, and raise for a call that has run.
@@ -192,11 +200,13 @@ class ToolServers:
                 return await _result_of(tool, connection.answer(sent, LATE_GRACE_SECONDS))
             with suppress(TimeoutError):
                 return await _result_of(tool, connection.answer(sent, LATEST_ANSWER_SECONDS))
-            raise NoAnswer(f"{tool} never answered.")
+            raise NoAnswer(message("{tool} never answered.", tool=tool))
 
         with suppress(TimeoutError), connection.busy():
             return await _result_of(tool, connection.answer(sent, timeout))
-        raise NoAnswer(f"{tool} did not answer within {timeout:g} seconds.", late_answer)
+        raise NoAnswer(
+            message("{tool} did not answer within {seconds} seconds.", tool=tool, seconds=f"{timeout:g}"), late_answer
+        )
 
     def expect_call(self, tool: str, due_since: float) -> None:
         """Send the ping that goes before a call now, so that its answer is in by then."""
@@ -216,11 +226,15 @@ class ToolServers:
                 await self.ready(tool, self.timings.server_restart_wait)
                 result = await ask()
         except NotSent as error:
-            raise CannotEvaluate(str(error)) from None
+            raise CannotEvaluate(reason_of(error)) from None
         except NoAnswer as error:
-            raise CannotEvaluate(str(error), error.cause) from None
+            raise CannotEvaluate(error.reason, error.cause) from None
         if result.is_error:
-            raise failure_of_lookup(f"{tool} failed: {result.text[:200]}", arguments, f"{tool} answered with an error")
+            raise failure_of_lookup(
+                message("{tool} failed: {text}", tool=tool, text=result.text[:200]),
+                arguments,
+                message("{tool} answered with an error", tool=tool),
+            )
         return as_fact(result)
 
     def index(self) -> None:
@@ -271,9 +285,10 @@ class ToolServers:
                     if not is_last_try:
                         await self.ready(tool, self.timings.server_restart_wait)
         if tool not in self._served:
-            raise NotSent(f"No connected server offers {tool}.")
+            raise NotSent(message("No connected server offers {tool}.", tool=tool))
         name = self._served[tool].server
-        raise NotSent(f"The server {name} is not available. {self._servers[name].problem or 'It is not answering.'}")
+        why = self._servers[name].problem or message("It is not answering.")
+        raise NotSent(joined([message("The server {name} is not available.", name=name), why]))
 
     def _connection_to(self, tool: str) -> Connection | None:
         connection = self._servers[self._served[tool].server].connection if tool in self._served else None
@@ -291,13 +306,19 @@ async def _result_of(tool: str, answer: Awaitable[types.CallToolResult]) -> Tool
     try:
         return read_result(await answer)
     except McpError as error:
-        code, message = error.error.code, fit(error.error.message)
+        code, said = error.error.code, fit(error.error.message)
+        bad = BadStatus.behind(error)
+        if bad and (refusal := bad.refusal()):
+            return ToolResult(said, is_error=True, message=refusal)
         if code in REJECTIONS:
             # A server also uses these codes for a malformed result, and for an error that its handler met halfway.
-            return ToolResult(message, is_error=True, may_have_run=BadStatus.behind(error) is None)
-        cause = f"The server of {tool} answered with error {code}."
-        raise NoAnswer(f"The server of {tool} answered with error {code}: {message}", cause=cause) from error
+            return ToolResult(said, is_error=True, may_have_run=True)
+        cause = message("The server of {tool} answered with error {code}.", tool=tool, code=code)
+        raise NoAnswer(
+            message("The server of {tool} answered with error {code}: {said}", tool=tool, code=code, said=said),
+            cause=cause,
+        ) from error
     except ConnectionError as error:
-        raise NoAnswer(f"The connection was lost before {tool} answered.") from error
+        raise NoAnswer(message("The connection was lost before {tool} answered.", tool=tool)) from error
     except ValueError as error:
-        raise NoAnswer(f"The answer of {tool} is not a valid MCP result.") from error
+        raise NoAnswer(message("The answer of {tool} is not a valid MCP result.", tool=tool)) from error

@@ -12,6 +12,7 @@ from langchain_mcp_adapters.sessions import StreamableHttpConnection, create_ses
 from mcp import ClientSession, types
 
 from countersign.settings.agent_file import McpServer
+from countersign.text.i18n import Message, message
 from countersign.timings import Timings
 from countersign.tools.connection import Connection
 from countersign.tools.diagnosis import explain
@@ -37,7 +38,7 @@ class Supervisor:
         self.name = name
         self.listing = Listing(name, on_tools, timings)
         self.connection: Connection | None = None
-        self.problem = "It has not answered yet."
+        self.problem: str | Message = message("It has not answered yet.")
         self.tried = asyncio.Event()
         self.settings = settings
         self._opened: Connection | None = None  # as `connection`, but also during the handshake
@@ -145,9 +146,9 @@ class Supervisor:
         return create_session(over_http)
 
     def _report(self, error: BaseException) -> None:
-        problem = "It was stopped." if self._stopping.is_set() else explain(error, self.settings)
+        problem = message("It was stopped.") if self._stopping.is_set() else explain(error, self.settings)
         if problem != self.problem and not self._stopping.is_set():
-            log.warning("mcp_down", server=self.name, problem=problem)
+            log.warning("mcp_down", server=self.name, problem=str(problem))
         self.problem = problem
         self.tried.set()
 

@@ -22,7 +22,7 @@ from countersign.policy.lint.static_types import (
     ListOf,
     Record,
     StaticType,
-    kind_name,
+    name_of_kind,
     plain,
     static_type_of,
 )
@@ -228,9 +228,9 @@ class ToolCheck:
                     message(
                         "`{source}` takes {wanted} as `{name}`, not {kind}.",
                         source=source.name,
-                        wanted=kind_name(wanted),
+                        wanted=name_of_kind(wanted),
                         name=name,
-                        kind=kind_name(static_type.kind),
+                        kind=name_of_kind(static_type.kind),
                     ),
                 )
         for name in resolved(source.schema, source.schema).get("required", []):
@@ -317,13 +317,13 @@ class ToolCheck:
             if key == "condition" and kind not in (None, TRUTH):
                 faults.setdefault(
                     expression,
-                    message("A condition must come out true or false, and this is {kind}.", kind=kind_name(kind)),
+                    message("A condition must come out true or false, and this is {kind}.", kind=name_of_kind(kind)),
                 )
             if key == "approvers_from" and kind not in (None, TEXT, LIST):
                 faults.setdefault(
                     expression,
                     message(
-                        "`approvers_from` must give emails or Slack ids, and this is {kind}.", kind=kind_name(kind)
+                        "`approvers_from` must give emails or Slack ids, and this is {kind}.", kind=name_of_kind(kind)
                     ),
                 )
             for subject, diagnosis in faults.items():

@@ -8,7 +8,7 @@ from countersign.policy.lint.static_types import (
     ListOf,
     Record,
     StaticType,
-    kind_name,
+    name_of_kind,
     plain,
 )
 from countersign.policy.model.tools import Fact
@@ -46,7 +46,7 @@ def not_text(expression: str, found: StaticType, may_be_an_answer: bool) -> Mess
     return joined(
         [
             message(
-                "`{expression}` is {kind}, and this needs text.", expression=expression, kind=kind_name(found.kind)
+                "`{expression}` is {kind}, and this needs text.", expression=expression, kind=name_of_kind(found.kind)
             ),
             advice,
         ]

@@ -5,31 +5,17 @@ from functools import cache, cached_property
 from typing import Any
 
 from countersign.policy.arguments import Schema, resolved
-from countersign.policy.strict_operators import kind_of
+from countersign.policy.strict_operators import KIND_NAMES, kind_of
 from countersign.text.i18n import Message, message
 
 NUMBER, TEXT, TRUTH, LIST, OBJECT = map(kind_of, (0, "", True, [], {}))
 _KIND_OF_TYPE = {"integer": NUMBER, "number": NUMBER, "string": TEXT, "boolean": TRUTH, "array": LIST, "object": OBJECT}
 _MOST_ALTERNATIVES = 50
 
-_KIND_NAMES = {
-    str(name): name
-    for name in (
-        message("null"),
-        message("true or false"),
-        message("a number"),
-        message("text"),
-        message("a list"),
-        message("an object"),
-        message("a date"),
-        message("a duration"),
-    )
-}
 
-
-def kind_name(kind: str | None) -> Message:
+def name_of_kind(kind: str | None) -> Message:
     """Return the name of a kind of value, for use in a message. None is any kind."""
-    return _KIND_NAMES[kind] if kind else message("a value")
+    return KIND_NAMES[kind] if kind else message("a value")
 
 
 class StaticType:

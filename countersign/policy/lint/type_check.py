@@ -17,7 +17,7 @@ from countersign.policy.lint.static_types import (
     TRUTH,
     ListOf,
     StaticType,
-    kind_name,
+    name_of_kind,
     plain,
 )
 from countersign.policy.strict_operators import kind_of
@@ -106,7 +106,7 @@ class TypeChecker:
                 message(
                     "{subject} is {kind}, which has no `{node}`.",
                     subject=_called(node.object),
-                    kind=kind_name(owner.kind),
+                    kind=name_of_kind(owner.kind),
                     node=node.name,
                 ),
             )
@@ -121,7 +121,7 @@ class TypeChecker:
                     message(
                         "{subject} is {kind}, and a pattern matches only text.",
                         subject=_called(node.left),
-                        kind=kind_name(left.kind),
+                        kind=name_of_kind(left.kind),
                     ),
                 )
         else:
@@ -137,13 +137,13 @@ class TypeChecker:
         if container.kind == LIST:
             self._alike((node.container, container.item), member, exactly=True, of_items=True)
         elif container.kind in (NUMBER, TRUTH) or (container.kind == TEXT and member[1].kind not in (None, TEXT)):
-            sought = kind_name(member[1].kind)
+            sought = name_of_kind(member[1].kind)
             self._note(
                 node.container,
                 message(
                     "{subject} is {kind}, so {sought} cannot be in it.",
                     subject=_called(node.container),
-                    kind=kind_name(container.kind),
+                    kind=name_of_kind(container.kind),
                     sought=sought,
                 ),
             )
@@ -161,8 +161,8 @@ class TypeChecker:
                 message(
                     "{subject} is {kind}, and cannot be compared with {other_kind}.",
                     subject=subject,
-                    kind=kind_name(its_type.kind),
-                    other_kind=kind_name(other_type.kind),
+                    kind=name_of_kind(its_type.kind),
+                    other_kind=name_of_kind(other_type.kind),
                 ),
             )
         elif exactly and its_type.choices and isinstance(other_node, ast.StringExpression | ast.FloatExpression):
@@ -184,7 +184,7 @@ class TypeChecker:
                     message(
                         "{subject} is {kind}, and arithmetic needs a number.",
                         subject=_called(side),
-                        kind=kind_name(its_type.kind),
+                        kind=name_of_kind(its_type.kind),
                     ),
                 )
                 return ANYTHING

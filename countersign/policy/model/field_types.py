@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from countersign.policy.expressions import check_syntax
 from countersign.settings.base import AnyCase
+from countersign.text.i18n import message
 
 REQUESTER = "requester"  # the built-in role
 DM = "dm"  # as a gate's channel
@@ -33,19 +34,21 @@ def is_collective(member: str) -> bool:
 def _tool_pattern(pattern: str) -> str:
     # A pattern that can match nothing would leave its tools without their gate.
     if not re.fullmatch(r"[\w.:/*?\[\]!-]+", pattern):
-        raise ValueError(f"`{pattern}` is not a tool's name or a glob. List several as [one, two].")
+        raise ValueError(
+            message("`{pattern}` is not a tool's name or a glob. List several as [one, two].", pattern=pattern)
+        )
     return pattern
 
 
 def _tool_name(name: str) -> str:
     if is_glob(_tool_pattern(name)):
-        raise ValueError("Give one tool's exact name here, not a glob.")
+        raise ValueError(message("Give one tool's exact name here, not a glob."))
     return name
 
 
 def _argument_name(name: str) -> str:
     if not name.strip() or "," in name:
-        raise ValueError("Give one argument's name. List several as [one, two].")
+        raise ValueError(message("Give one argument's name. List several as [one, two]."))
     return name
 
 
@@ -57,7 +60,7 @@ def _channel(channel: str) -> str:
     if re.fullmatch(r"[cg]\d[a-z0-9]{7,}", channel, re.IGNORECASE):
         return channel.upper()
     if not re.fullmatch(r"#?[\w.-]+", channel):
-        raise ValueError('Give one channel, by name or by id: "#approvals" or C0123456789.')
+        raise ValueError(message('Give one channel, by name or by id: "#approvals" or C0123456789.'))
     return "#" + channel.removeprefix("#").lower()
 
 
@@ -72,12 +75,21 @@ def _member(member: str) -> str:
     if re.search(r"pager[ _-]?duty", member, re.IGNORECASE):
         linked = re.search(r"[/#:](P[A-Z0-9]{6,})\b", member)
         raise ValueError(
-            f'`{member}` is not a schedule. Write "{ON_CALL}{linked[1] if linked else "PABC123"}", '
-            "with the id that ends the schedule's address in PagerDuty."
+            message(
+                '`{member}` is not a schedule. Write "{on_call}{value}", with the id that ends the schedule\'s '
+                "address in PagerDuty.",
+                member=member,
+                on_call=ON_CALL,
+                value=linked[1] if linked else "PABC123",
+            )
         )
     raise ValueError(
-        f'`{member}` is not a Slack user id (U0123456789), an email address, a "@user-group" '
-        f'or a "{ON_CALL}SCHEDULE_ID".'
+        message(
+            '`{member}` is not a Slack user id (U0123456789), an email address, a "@user-group" or a '
+            '"{on_call}SCHEDULE_ID".',
+            member=member,
+            on_call=ON_CALL,
+        )
     )
 
 
@@ -92,16 +104,22 @@ def _template(template: str) -> str:
     try:
         fields = [name for _, name, _, _ in Formatter().parse(template) if name is not None]
     except ValueError:
-        raise ValueError("A brace has no partner. Write {name} for a value, and {{ or }} for a brace.") from None
+        raise ValueError(
+            message("A brace has no partner. Write {{name}} for a value, and {{{{ or }}}} for a brace.")
+        ) from None
     if any(not name.strip() or name.isdigit() for name in fields):
-        raise ValueError("Name an argument between the braces, as in {amount}.")
+        raise ValueError(message("Name an argument between the braces, as in {{amount}}."))
     return template
 
 
 def _title(title: str) -> str:
     title = " ".join(title.split())
     if not 0 < len(title) <= LONGEST_TITLE:
-        raise ValueError(f"A title has 1 to {LONGEST_TITLE} characters, as in `On-call engineer`.")
+        raise ValueError(
+            message(
+                "A title has 1 to {longest_title} characters, as in `On-call engineer`.", longest_title=LONGEST_TITLE
+            )
+        )
     return title
 
 

@@ -31,7 +31,7 @@ from countersign.policy.strict_operators import composed
 from countersign.settings.base import AnyCase, Data, Many, Section, Text
 from countersign.settings.errors import Problem
 from countersign.settings.yaml_document import Document, KeyPath
-from countersign.text.i18n import Reader
+from countersign.text.i18n import Message, Reader
 
 _MAX_REMEMBERED_TOOLS = 4096  # a model can make up names without end
 _NO_RULES = ToolRules()
@@ -219,7 +219,7 @@ class Policy(Section):
     def offers(self, tool: str) -> bool:
         return _names_tool(self.allow, tool) or any(gate.gate_type != "deny" for gate in self.gates_for(tool))
 
-    def problem_at(self, path: KeyPath, message: str) -> Problem:
+    def problem_at(self, path: KeyPath, message: str | Message) -> Problem:
         """A problem on the line of a path such as `("gates", 2, "condition")`."""
         return self._document.problem_at(path, message)
 

@@ -6,7 +6,7 @@ from difflib import Match, SequenceMatcher
 from typing import Any
 
 from countersign.policy.expressions import CannotEvaluate
-from countersign.text.i18n import say
+from countersign.text.i18n import Message, message
 
 MOST_BYTES = 100_000  # of each side. A tool's text is cut there, and the diff of a cut text would be false.
 _CONTEXT_LINES = 3
@@ -18,9 +18,11 @@ class NoSuchFile(CannotEvaluate):
     """A lookup failed because its file does not exist. To a diff, and to nothing else, that is an empty text."""
 
 
-def failure_of_lookup(reason: str, arguments: Mapping[str, Any], cause: str = "") -> CannotEvaluate:
+def failure_of_lookup(
+    reason: str | Message, arguments: Mapping[str, Any], cause: Message | None = None
+) -> CannotEvaluate:
     """An error may repeat the path, so a path with those very words in it proves nothing."""
-    is_missing = _NO_SUCH_FILE.search(reason) and not _NO_SUCH_FILE.search(str(arguments))
+    is_missing = _NO_SUCH_FILE.search(str(reason)) and not _NO_SUCH_FILE.search(str(arguments))
     return NoSuchFile(reason, cause) if is_missing else CannotEvaluate(reason, cause)
 
 
@@ -38,7 +40,7 @@ def read_diff(old: str | None, new: str, keeps_unchanged_lines: bool = False) ->
     Keep the unchanged lines where the caller chose `old`, or it could hide any line by repeating it there.
     """
     if any(len(side.encode(errors="replace")) > MOST_BYTES for side in (old or "", new)):
-        raise CannotEvaluate(say("a text of over {size} kB is not compared", size=MOST_BYTES // 1000))
+        raise CannotEvaluate(message("a text of over {size} kB is not compared", size=MOST_BYTES // 1000))
     if old and new and not old.endswith("\n") and not new.endswith("\n"):
         before, after = _lines(old + "\n"), _lines(new + "\n")  # as with two fragments: not worth a remark
     else:

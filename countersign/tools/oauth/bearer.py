@@ -9,6 +9,7 @@ import psycopg
 import structlog
 
 from countersign.settings.agent_file import McpServer
+from countersign.text.i18n import Message, joined, message
 from countersign.tools.http_client import NoToken
 from countersign.tools.oauth import grants
 from countersign.tools.oauth.discovery import has_left_issuer
@@ -21,7 +22,7 @@ log = structlog.get_logger()
 
 AFTER_AN_OUTAGE_SECONDS = 2.0  # before the authorization server is asked again
 AFTER_A_REFUSAL_SECONDS = 30.0
-OTHER_ISSUER = "Its login is from another authorization server than the one it has now."
+OTHER_ISSUER = message("Its login is from another authorization server than the one it has now.")
 
 
 class Bearer(httpx.Auth):
@@ -34,7 +35,8 @@ class Bearer(httpx.Auth):
         self._login: Login | None = None
         self._turn = asyncio.Lock()
         self._renewals: set[asyncio.Task[Login]] = set()
-        self._quiet, self._why_quiet = Quiet(), ""
+        self._quiet = Quiet()
+        self._why_quiet: str | Message = ""
 
     async def async_auth_flow(self, request: httpx.Request) -> AsyncGenerator[httpx.Request, httpx.Response]:
         """A 401 shows that the request did not start, so it alone is sent again, once."""
@@ -45,7 +47,9 @@ class Bearer(httpx.Auth):
             request.headers["Authorization"] = f"Bearer {await self._token(refused=token)}"
             response = yield request
         if response.status_code == 401:
-            problem = NoToken("It refuses a token that was just issued. Check its `url` and `oauth` in agent.yaml.")
+            problem = NoToken(
+                message("It refuses a token that was just issued. Check its `url` and `oauth` in agent.yaml.")
+            )
             self._back_off(problem, AFTER_A_REFUSAL_SECONDS)
             raise problem
         if response.status_code == 403 and self._oauth.needs_login:
@@ -75,7 +79,7 @@ class Bearer(httpx.Auth):
             try:
                 self._login = await (self._shared(refused) if self._oauth.needs_login else self._ask(None))
             except psycopg.Error:
-                raise NoToken("Its login cannot be read, since Postgres cannot be reached.") from None
+                raise NoToken(message("Its login cannot be read, since Postgres cannot be reached.")) from None
             return self._login
 
     async def _shared(self, refused: str | None) -> Login:
@@ -90,14 +94,15 @@ class Bearer(httpx.Auth):
             if not login.tokens.refresh_token:
                 if login.tokens.access_token != refused and not login.has_expired(time.time()):
                     return login
-                raise self._needs_login("Its login has expired.")
+                raise self._needs_login(message("Its login has expired."))
             try:
                 login = await self._ask(login)
             except Refused as refusal:
                 if refusal.code == "invalid_grant":
                     await self._logins.forget(self._name)
                     self._quiet = Quiet()  # the next login owes nothing to this one
-                self._why_quiet = str(problem := self._needs_login(f"Its login was not renewed ({refusal.code})."))
+                problem = self._needs_login(message("Its login was not renewed ({code}).", code=refusal.code))
+                self._why_quiet = problem.problem
                 raise problem from None
             await self._logins.save(self._name, login)
             return login
@@ -105,9 +110,9 @@ class Bearer(httpx.Auth):
     async def _stored(self) -> Login:
         login = await self._logins.read(self._name) if self._logins else None
         if not login:
-            raise self._needs_login("It needs a login.")
+            raise self._needs_login(message("It needs a login."))
         if login.url != self._settings.url or self._oauth.client_id not in (None, login.client.client_id):
-            raise self._needs_login("Its login was for another `url` or `client_id`.")
+            raise self._needs_login(message("Its login was for another `url` or `client_id`."))
         if self._oauth.issuer and not login.authority.is_named_by(self._oauth.issuer):
             raise self._needs_login(OTHER_ISSUER)
         return login
@@ -128,10 +133,10 @@ class Bearer(httpx.Auth):
     def _back_off(self, problem: NoToken, seconds: float) -> None:
         if not self._quiet.seconds_left:
             self._quiet.keep_for(seconds)
-            self._why_quiet = str(problem)
+            self._why_quiet = problem.problem
 
-    def _needs_login(self, why: str) -> NoToken:
-        return NoToken(f"{why} {self._oauth.how_to_log_in(self._name)}")
+    def _needs_login(self, why: Message) -> NoToken:
+        return NoToken(joined([why, self._oauth.how_to_log_in(self._name)]))
 
     def _forget(self, renewal: asyncio.Task[Login]) -> None:
         self._renewals.discard(renewal)

@@ -15,11 +15,14 @@ from mcp.types import LATEST_PROTOCOL_VERSION
 from pydantic import AnyHttpUrl, BaseModel, ValidationError
 
 from countersign.settings.agent_file import McpServer
+from countersign.text.i18n import message
 from countersign.tools.http_client import NoToken
 from countersign.tools.oauth.login import Authority, Login, Resource, same_issuer
 from countersign.tools.oauth.transport import Redirected, same_origin, sending
 
-NO_AUTHORITY = "It names no authorization server. Check its `url`, and whether it wants `headers` in place of `oauth`."
+NO_AUTHORITY = message(
+    "It names no authorization server. Check its `url`, and whether it wants `headers` in place of `oauth`."
+)
 
 Metadata = TypeVar("Metadata", bound=BaseModel)
 
@@ -38,7 +41,11 @@ async def discover(server: McpServer) -> Discovered:
     resource, challenged = await _read_resource(server)
     authority = await _read_authority(server.url, _choose_issuer(resource, trusted))
     if not authority and trusted:
-        raise NoToken(f"Its authorization server was not found, but agent.yaml has the `issuer` {trusted}.")
+        raise NoToken(
+            message(
+                "Its authorization server was not found, but agent.yaml has the `issuer` {trusted}.", trusted=trusted
+            )
+        )
     if not authority:
         raise NoToken(NO_AUTHORITY)
     check_trust(server, authority)
@@ -50,11 +57,21 @@ def check_trust(server: McpServer, authority: Authority) -> None:
     assert server.url and server.oauth
     trusted, endpoint = server.oauth.issuer, authority.token_endpoint
     if trusted and not authority.is_named_by(trusted):
-        raise NoToken(f"Its authorization server is {authority.issuer}, but agent.yaml has the `issuer` {trusted}.")
+        raise NoToken(
+            message(
+                "Its authorization server is {issuer}, but agent.yaml has the `issuer` {trusted}.",
+                issuer=authority.issuer,
+                trusted=trusted,
+            )
+        )
     if server.oauth.client_secret and not trusted and not same_origin(server.url, str(endpoint)):
         raise NoToken(  # or the MCP server could have it sent anywhere
-            f"It asks for the `client_secret` to be sent to {endpoint.host}. "
-            f"If that is your authorization server, add `issuer: {authority.issuer}` under its `oauth`."
+            message(
+                "It asks for the `client_secret` to be sent to {host}. If that is your authorization server, add "
+                "`issuer: {issuer}` under its `oauth`.",
+                host=endpoint.host,
+                issuer=authority.issuer,
+            )
         )
 
 
@@ -76,14 +93,14 @@ def _choose_issuer(resource: Resource | None, trusted: str | None) -> str | None
 async def _read_resource(server: McpServer) -> tuple[Resource | None, list[str]]:
     """The MCP server's metadata, and the scopes of its challenge."""
     assert server.url
-    with sending(server.url, who="It") as options:
+    with sending(server.url, who=message("It")) as options:
         async with httpx2.AsyncClient(**options) as http:
             challenge = await _challenge(http, server)
             pointer = _parameter(challenge, "resource_metadata")
             places = build_protected_resource_metadata_discovery_urls(pointer, server.url)
             resource = await _first_of(http, places, Resource)
     if resource and not check_resource_allowed(str(AnyHttpUrl(server.url)), str(AnyHttpUrl(resource.resource))):
-        raise NoToken("Its OAuth metadata is that of another address. Check its `url`.")
+        raise NoToken(message("Its OAuth metadata is that of another address. Check its `url`."))
     return resource, (_parameter(challenge, "scope") or "").split()
 
 
@@ -110,7 +127,7 @@ async def _read_authority(server_url: str, issuer: str | None) -> Authority | No
         async with httpx2.AsyncClient(**options) as http:
             authority = await _first_of(http, places, Authority)
     if authority and not authority.is_named_by(issuer or str(httpx2.URL(server_url).join("/"))):
-        raise NoToken("Its authorization server's metadata names another issuer than it does.")
+        raise NoToken(message("Its authorization server's metadata names another issuer than it does."))
     return authority
 
 

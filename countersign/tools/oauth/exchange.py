@@ -12,6 +12,7 @@ from mcp.shared.auth import OAuthToken
 from pydantic import ValidationError
 
 from countersign.settings.network import is_loopback
+from countersign.text.i18n import Message, message
 from countersign.tools.http_client import NoToken
 from countersign.tools.oauth.login import Authority, Client, Login, Registration
 from countersign.tools.oauth.transport import MISFIT, sending
@@ -20,8 +21,14 @@ from countersign.tools.oauth.transport import MISFIT, sending
 class Refused(NoToken):
     """The authorization server said no, with this OAuth error code."""
 
-    def __init__(self, what: str, code: str) -> None:
-        super().__init__(f"Its authorization server refused {what} ({code}). Check its `oauth` in agent.yaml.")
+    def __init__(self, what: Message, code: str) -> None:
+        super().__init__(
+            message(
+                "Its authorization server refused {what} ({code}). Check its `oauth` in agent.yaml.",
+                what=what,
+                code=code,
+            )
+        )
         self.code = code
 
 
@@ -39,7 +46,7 @@ async def register_client(server_url: str, authority: Authority, redirect_uri: s
         async with httpx2.AsyncClient(**options) as http:
             response = await http.post(str(authority.registration_endpoint), json=wishes)
     try:
-        return Client.model_validate_json(_unless_refused(response, "to register a client").content)
+        return Client.model_validate_json(_unless_refused(response, message("to register a client")).content)
     except ValidationError:
         raise NoToken(MISFIT) from None
 
@@ -52,7 +59,9 @@ async def request_token(registration: Registration, grant_type: str, **form: Any
     asked_at = time.time()
     with sending(registration.url) as options:
         async with AsyncOAuth2Client(client.client_id, client.client_secret, client.auth_method, **options) as oauth:
-            oauth.register_compliance_hook("access_token_response", lambda got: _unless_refused(got, "to give a token"))
+            oauth.register_compliance_hook(
+                "access_token_response", lambda got: _unless_refused(got, message("to give a token"))
+            )
             try:
                 answer = await oauth.fetch_token(
                     str(authority.token_endpoint),
@@ -63,12 +72,12 @@ async def request_token(registration: Registration, grant_type: str, **form: Any
                 tokens = OAuthToken.model_validate(dict(answer))
             except (OAuthError, httpx2.HTTPStatusError, ValueError, TypeError, OverflowError):  # they quote the answer
                 raise NoToken(
-                    "Its authorization server gave no usable token. Check its `oauth` in agent.yaml."
+                    message("Its authorization server gave no usable token. Check its `oauth` in agent.yaml.")
                 ) from None
     return Login.model_validate(dict(registration) | {"tokens": tokens, "obtained_at": asked_at})
 
 
-def _unless_refused(response: httpx2.Response, what: str) -> httpx2.Response:
+def _unless_refused(response: httpx2.Response, what: Message) -> httpx2.Response:
     """Raise `Refused` with the code alone, since a description may quote a secret. Some come with status 200."""
     with suppress(ValueError):
         match response.json():

@@ -19,6 +19,7 @@ from pydantic import ValidationError
 from countersign.db.database import Database
 from countersign.db.liveness import Connection, end_when_idle, severed_if_silent
 from countersign.settings.environment import Settings
+from countersign.text.i18n import message
 from countersign.tools.http_client import NoToken
 from countersign.tools.oauth.login import Login
 
@@ -50,7 +51,7 @@ class LoginStore:
             await end_when_idle(connection, LOCK_SECONDS, self._database.timings)
             while not await self._take(name):
                 if time.monotonic() >= deadline:
-                    raise NoToken("Another replica began to renew its login, and has not finished.")
+                    raise NoToken(message("Another replica began to renew its login, and has not finished."))
                 await asyncio.sleep(0.05)
             try:
                 yield
@@ -83,14 +84,19 @@ class LoginStore:
         if not row:
             return None
         if not (key := key_of(self._settings)):
-            raise NoToken("Its login is stored, but OAUTH_ENCRYPTION_KEY is not set here. Set it as for the login.")
+            raise NoToken(
+                message("Its login is stored, but OAUTH_ENCRYPTION_KEY is not set here. Set it as for the login.")
+            )
         try:
             return Login.model_validate_json(_cipher(key).decrypt(row["sealed"]))
         except ValidationError:  # it names no issuer, so there is nowhere that its tokens may be renewed
             return None
         except InvalidToken:
             raise NoToken(
-                "Its login was stored under another OAUTH_ENCRYPTION_KEY. Set that one, or `countersign login` again."
+                message(
+                    "Its login was stored under another OAUTH_ENCRYPTION_KEY. "
+                    "Set that one, or `countersign login` again."
+                )
             ) from None
 
     async def save(self, server: str, login: Login) -> None:
