@@ -15,7 +15,6 @@ from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.graph.state import CompiledStateGraph
 
 from agent.checkpoints import RunSaver
-from agent.failures import ending_of
 from agent.middleware.replay import message_in
 from agent.write_order import earlier_writes
 from countersign.calls.activity import Activity
@@ -29,7 +28,6 @@ from countersign.ledger.conversation_ids import reply_id_in
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS
 from countersign.ledger.rules.cannot_start import deny_as_unable_to_start
-from countersign.ledger.rules.cut_off import deny_as_cut_off
 from countersign.ledger.stop import withdraw_if_unsent
 from countersign.text.i18n import message, say
 from countersign.text.patterns import off_loop
@@ -97,8 +95,6 @@ class GivingUp:
             return action
         try:
             reply = message_in(await turns.recall(self._database, turn, reply_id_in(action.call_key)))
-            if ending_of(reply) != "whole":  # only an older release stored such a reply with its calls
-                action = await self._ledger.change(action, deny_as_cut_off)
             earlier = earlier_writes(reply, action.call_key, actions, self._tools)
             return await self._executor.run(action, activity, earlier)
         except Exception as error:

@@ -11,7 +11,6 @@ from langgraph.types import Command, interrupt
 from agent.approvers_words import pass_on_words
 from agent.context import CallTool, Middleware, TurnContext, context_of
 from agent.evidence import ConversationEvidence
-from agent.failures import ending_of
 from agent.judge import Judge
 from agent.messages import asked_in, call_key, tool_answer
 from agent.middleware.replay import entry_for
@@ -25,7 +24,6 @@ from countersign.conversations.mentions import named
 from countersign.conversations.thread import MY_REQUESTS, load_thread
 from countersign.ledger.action import NOT_SENT, OPEN
 from countersign.ledger.audience import Thread, ThreadMessage
-from countersign.ledger.rules.cut_off import deny_as_cut_off
 from countersign.ledger.stop import withdraw_if_unsent
 from countersign.ledger.store import Stopped
 
@@ -39,10 +37,6 @@ class ApprovalMiddleware(Middleware):
     async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> ToolMessage | Command[Any]:
         context, key, started = context_of(request), call_key(request), time.monotonic()
         tool, is_new = request.tool_call["name"], key not in context.actions
-        if ending_of(asked_in(request)) != "whole":  # only an older replica stores such a reply with its calls
-            if is_new:
-                return tool_answer(request, "Not run. Your reply was cut off, so this call may be incomplete.")
-            context.actions[key] = await context.ledger.change(context.actions[key], deny_as_cut_off)
         # LangGraph starts a message's calls in order, and then lets them race. Only those that read may.
         is_read = only_reads(tool, self._intake.tools)
         try:
