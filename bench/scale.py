@@ -46,6 +46,8 @@ COPIES = """
 FILLS = (
     """INSERT INTO actions SELECT copy.id, thread, copy.id, call_key, asker, tool, arguments, state, revision, version,
        policy, created_at, due_at + later, writes, was_right, graded_at, record FROM copy, original""",
+    """INSERT INTO deliveries SELECT id, version, places, unreachable, notices, has_siblings, was_paged
+       FROM copy, deliveries WHERE action = {original}""",
     "INSERT INTO conversations (id, requester, created_at) SELECT thread, asker, now() FROM copy",
     """INSERT INTO turns (id, conversation, ts, requester, text, state, received_at) OVERRIDING SYSTEM VALUE
        SELECT copy.id, thread, ts, asker, text, state, received_at FROM copy, turns

@@ -17,7 +17,7 @@ RULES = """tools:
 """
 _DIGESTS = """
     SELECT record -> 'caller' ->> 'fingerprint' AS digest FROM actions WHERE conversation IS NULL
-    UNION SELECT json_array_elements_text(record -> 'lookups') FROM actions
+    UNION SELECT json_array_elements_text(record -> 'assessment' -> 'lookups') FROM actions
     UNION SELECT digest FROM posts WHERE subject LIKE 'A-%'
     UNION SELECT key FROM total_entries WHERE length(key) > 20
     UNION SELECT encode(salt, 'hex') FROM seals JOIN events ON event = id WHERE action IS NOT NULL"""

@@ -39,7 +39,10 @@ async def test_replay_lists_just_what_a_change_would_change(world, monkeypatch, 
     await world.ask(refund(25_000, "C005"))  # within it, after the edit
     await world.skip(hours=25)
     await world.ask(refund(50_000, "C005"))  # a new day
-    gates = [row["gates"] for row in await world.sql("SELECT record->'gates' AS gates FROM actions ORDER BY id")]
+    gates = [
+        row["gates"]
+        for row in await world.sql("SELECT record->'assessment'->'gates' AS gates FROM actions ORDER BY id")
+    ]
     assert gates == [["small"], ["daily"], None, ["daily", "rest"], None, None]
     await world.stop()
     monkeypatch.chdir(world.policy_file.parent)

@@ -123,7 +123,8 @@ async def test_any_tampering_with_events_is_named(busy, owner):
     anywhere += ["""record = (record::jsonb || '{"is_erased": true}')::json"""]
     changes = [(chance.randint(1001, 1004), change) for change in anywhere * 3]
     changes += [(1001, f"record = replace(record::text, '{MINA}', 'U0FORGED')::json")]
-    changes += [(1001, "record = (record::jsonb - 'reviews')::json")]
+    changes += [(1001, "record = (record::jsonb #- '{approval,reviews}')::json")]
+    changes += [(1001, "record = jsonb_set(record::jsonb, '{approval,reviews}', '[]')::json")]
     changes += [(1002, f"record = replace(record::text, '{YUNA}', 'U0FORGED')::json")]
     for action, change in changes:
         (fault,) = faults_after(owner, f"UPDATE actions SET {change} WHERE id = {action}")

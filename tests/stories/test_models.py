@@ -10,7 +10,7 @@ from tests.harness import odd_server
 from tests.harness.fake_bedrock import Bedrock, bedrock_model
 from tests.harness.gateway import mcp_session, start_gateway
 from tests.harness.odd_server import LONG_NAME
-from tests.harness.scripted_model import calling, refund
+from tests.harness.scripted_model import refund
 from tests.harness.world import BASE_POLICY, MINA, POLICY
 
 ODD_POLICY = f"""{BASE_POLICY}gates:
@@ -102,19 +102,6 @@ async def test_no_call_of_an_unfinished_reply_runs_and_the_requester_hears_why(w
     bedrock.stop_reasons.extend(["malformed_tool_use", "tool_use", "max_tokens"])
     await world.say("refund 1000 C002", thread=dm)
     assert world.company.refunds == [1000] and "This much did run" in world.said()[-1]
-
-
-async def test_a_cut_off_call_that_an_older_replica_stored_does_not_run(world, monkeypatch):
-    await world.start()
-    cut_off = calling(refund()).model_copy(update={"response_metadata": {"stopReason": "max_tokens"}})
-    with monkeypatch.context() as older:
-        for module in ("model_errors", "approval"):
-            older.setattr(f"agent.middleware.{module}.ending_of", lambda _: "whole")
-        world.model.script.append(cut_off)
-        await world.say("refund it")
-    await world.click(MINA, world.cards()[0], "Approve")
-    assert (await world.action()).state == "denied" and not world.company.writes
-    assert "cut off" in world.said()[-1]
 
 
 async def test_a_thread_that_overflows_is_shortened_and_goes_on(world, bedrock):

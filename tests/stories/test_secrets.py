@@ -2,6 +2,7 @@
 
 import json
 import time
+from importlib import import_module
 from zipfile import ZipFile
 
 import pytest
@@ -162,10 +163,12 @@ async def test_a_row_of_the_last_release_shows_neither_its_result_nor_its_key_on
     card, answer = await ask_to_run(world, {"command": COMMAND}), world.private()
     await world.click(MINA, card, "Approve")
     await report(world, "A-1001", ok=True, text=answer)
-    (row,) = await world.sql("SELECT record FROM actions")
-    record = json.loads(json.dumps(row["record"]).replace(SHOWN, COMMAND)) | {"shows_result": True}
-    del record["is_redacted"]
-    await world.sql("UPDATE actions SET record = %(record)s", record=Json(record | {"reason": "Drawn again"}))
+    (row,) = await world.sql("SELECT arguments, record FROM actions")
+    record = json.loads(json.dumps(row["record"]).replace(SHOWN, COMMAND))
+    flat = record | record["request"] | record["assessment"] | record["approval"]
+    as_released = flat | {"request": "", "reason": "Drawn again", "shows_result": True}
+    converted, _ = import_module("countersign.db.migrations.0025_whole_actions").convert(as_released, row["arguments"])
+    await world.sql("UPDATE actions SET record = %(record)s", record=Json(converted))
     world.private(text=KEY)
     await world.ledger.database.write("SELECT enqueue(%(jobs)s)", {}, [job("show", 1001)])
     await world.settle()

@@ -39,7 +39,7 @@ async def test_a_card_follows_each_edit_and_names_every_editor(world):
     later = world.clock.now() + timedelta(days=2)
     assert await purge(world.ledger.database, later, later) == 1
     erased = await world.action()
-    assert (erased.execution.shares_result, erased.outcome.text, erased.editors) == (False, "", [MINA, YUNA])
+    assert (erased.execution.shares_result, erased.outcome.text, erased.approval.editors) == (False, "", [MINA, YUNA])
 
 
 async def test_approve_edit_and_reject_come_first_and_one_of_two_approvals_shows_in_lists(world):

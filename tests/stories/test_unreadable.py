@@ -10,10 +10,10 @@ from countersign.settings.errors import UsageError
 from tests.harness.scripted_model import refund
 from tests.harness.world import ALEX, JIWOO, MINA, PAT, THEO, ref_of, with_gate
 
-NOTICE_OF_THE_FUTURE = '{"asker": {}, "notices": [{"kind": "made-up-secret"}]}'
+MODE_OF_THE_FUTURE = '{"format": 2, "request": {"asker": {}}, "autonomy": {"mode": "made-up-secret"}}'
 
 
-async def spoil(world, record=NOTICE_OF_THE_FUTURE):
+async def spoil(world, record=MODE_OF_THE_FUTURE):
     """Overwrites the record of A-1001, and returns what it was."""
     (row,) = await world.sql("SELECT record::text FROM actions WHERE id = 1001")
     await world.sql("UPDATE actions SET record = %(record)s WHERE id = 1001", record=record)
@@ -24,7 +24,7 @@ def reports(world):
     return [text for text in world.said(PAT) if "cannot read the stored record of A-1001" in text]
 
 
-@pytest.mark.parametrize("record", [NOTICE_OF_THE_FUTURE, "[]"])
+@pytest.mark.parametrize("record", [MODE_OF_THE_FUTURE, "[]", '{"format": 3, "request": {"asker": {}}}'])
 async def test_the_sweep_goes_on_says_so_once_and_takes_it_up_when_it_is_mended(running, monkeypatch, record):
     monkeypatch.setattr("escalation.sweep.BATCH", 1)
     await running.start()
@@ -69,7 +69,7 @@ async def test_lists_show_the_rest(running):
     database = running.ledger.database
     _, second, first = (await listing(database, None, None, None, datetime(2000, 1, 1, tzinfo=UTC), 9)).splitlines()
     assert "C002" in second and first.startswith("A-1001") and first.endswith("(unreadable) issue_refund")
-    with pytest.raises(UsageError, match=r"A-1001 cannot be read \(delivery.notices.0.kind"), explained():
+    with pytest.raises(UsageError, match=r"A-1001 cannot be read \(autonomy.mode"), explained():
         await describe(database, "A-1001", with_trace=False)
 
 
