@@ -27,6 +27,7 @@ from countersign.ledger.people import Actor
 from countersign.ledger.refusals import recording_refusal
 from countersign.ledger.rules import decide
 from countersign.ledger.rules.eligibility import may_see
+from countersign.records.history import replay
 from countersign.text.i18n import message, say
 from countersign.tools.protocol import Tools
 
@@ -114,7 +115,7 @@ class Commands:
         action = await self._find(actor, ref, "status A-1042")
         events = await store.events_of(self._database, action.id)
         standing = [status.title_line(action), section(status.status_text(action)), *remarks.on_a_card(action)]
-        return [*standing, {"type": "divider"}, *timeline(events)]
+        return [*standing, {"type": "divider"}, *timeline(replay(events))]
 
     async def _away(self, actor: Actor, text: str) -> str:
         now, zone = self._ledger.clock.now(), ZoneInfo(actor.person.timezone)

@@ -23,6 +23,7 @@ from countersign.policy.arguments import Schema
 from countersign.policy.ladder import Ladder, Position
 from countersign.policy.model.gates import ApprovalGate
 from countersign.policy.model.tools import Autonomy
+from countersign.records.history import replay
 
 # An argument for each kind of input that the Edit form has.
 SCHEMA: Schema = {
@@ -129,7 +130,7 @@ def sample_messages(user: str) -> dict[str, list[Block]]:
         "question": remarks.question_message(asked, asked.approval.remarks[0])[1],
         "reply to a held message": held.held_reply("", [waiting])[1],
         "history": history.timeline(
-            [StoredEvent(now, "proposed", "pending", user, "", "", {"outcome": "review", "gates": []})]
+            replay([StoredEvent(now, "proposed", "pending", user, "", "", {"outcome": "review", "gates": []})])
         ),
         "sign of work": working_sign(0, activity, 0, is_private=True)[1],
         "promotion card": autonomy.promotion_card(promotion, Autonomy())[1],

@@ -1,4 +1,4 @@
-"""One event as the bundle's page tells it. Its evidence may be missing: it was purged, or the release stored it."""
+"""Draws one event for the bundle's page. It has no evidence if it was purged, or if release 0.1.0 stored it."""
 
 import re
 from dataclasses import dataclass
@@ -9,14 +9,16 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from countersign.ledger.events.approval import AttemptRefused
 from countersign.ledger.events.base import SYSTEM
 from countersign.ledger.events.stored import EVIDENCE, StoredEvent
+from countersign.ledger.events.system import PolicyAdopted
 from countersign.ledger.evidence import KEYS_THAT_NAME_PEOPLE
 from countersign.records.markup import Html, fields, joined, literal, literals, tag
 from countersign.text.titles import title_of
 
 HISTORY_HEADINGS = ("Event", "Time", "What", "Who", "Details")
-# Any other kind is told by its own name.
+# Any other kind is shown by its own name.
 _WORDS = {
     "proposed": "Requested",
     "asked": "People asked",
@@ -45,7 +47,7 @@ class PolicyText:
 
     @cached_property
     def _titles(self) -> dict[str, str]:
-        """Read apart from the rest, since today's rules may no longer accept an old policy."""
+        """The policy's `titles`, read as plain YAML, since today's checks may no longer accept an old policy."""
         try:
             titles = YAML(typ="safe").load(self.source).get("titles") if "titles" in self.source else None
         except (YAMLError, AttributeError):
@@ -56,7 +58,7 @@ class PolicyText:
         return title_of(name, self._titles)
 
     def link(self, gate: str = "") -> Html:
-        """To the line that names the gate, if only one does."""
+        """Link to the policy's text, at the line that names the gate if exactly one does."""
         if not self.source:
             return joined(f"policy {self.digest}")
         names_it = re.compile(rf"""^[^#]*\bname: *["']?{re.escape(gate)}["']? *(?:[,}}#]|$)""")
@@ -66,29 +68,29 @@ class PolicyText:
         return tag("a", f"policy {self.digest}", href=f"#policy-{self.digest}")
 
 
-@dataclass(frozen=True)
-class Step:
+@dataclass(kw_only=True)
+class PageEvent(StoredEvent):
+    """A stored event, with what the page needs to show it."""
+
     id: int
-    event: StoredEvent
-    policy: PolicyText  # the one in force at the time
-    tool: str = ""  # of a `proposed` event, even if the release stored it
+    policy_text: PolicyText  # the one in force at the time
+    tool: str = ""  # of a `proposed` event, even one of release 0.1.0
 
     @property
     def evidence(self) -> dict[str, Any]:
-        return dict((self.event.content or {}).get(EVIDENCE, {}))
+        return dict((self.content or {}).get(EVIDENCE, {}))
 
     @property
     def what(self) -> str:
-        return _WORDS.get(self.event.kind) or self.event.kind.replace("_", " ").capitalize()
+        return _WORDS.get(self.kind) or self.kind.replace("_", " ").capitalize()
 
     @property
     def who(self) -> Html:
-        event = self.event
-        if event.actor == SYSTEM:
+        if self.actor == SYSTEM:
             return tag("span", "Countersign", class_="quiet")
-        role = f" as {self.policy.title(event.role)}" if event.role not in ("", "requester") else ""
-        absent = event.detail.get("on_behalf_of")
-        return joined(self.person(event.actor), role, *([", for ", self.person(absent)] if absent else []))
+        role = f" as {self.policy_text.title(self.role)}" if self.role not in ("", "requester") else ""
+        absent = self.detail.get("on_behalf_of")
+        return joined(self.person(self.actor), role, *([", for ", self.person(absent)] if absent else []))
 
     def name(self, user: str) -> str:
         return str(self.evidence.get("people", {}).get(user, {}).get("name") or user)
@@ -104,17 +106,19 @@ def time_of(at: datetime) -> str:
     return f"{at.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
 
 
-def history_row(step: Step) -> Html:
-    event = step.event
-    told = [(key, _detail(step, key, value)) for key, value in event.detail.items() if key != "on_behalf_of"]
-    said = [(key, literal(value)) for key, value in event.said.items()]
+def history_row(step: PageEvent) -> Html:
+    """Draw the event as it was stored, so that every field shows, even of a kind that is not known."""
+    told = [(key, _detail(step, key, value)) for key, value in step.detail.items() if key != "on_behalf_of"]
+    said = [(key, literal(value)) for key, value in step.said.items()]
     details = fields(*((key.replace("_", " "), value) for key, value in told), *said)
     if card := step.evidence.get("card"):
         details = joined(details, tag("details", tag("summary", "The card at that moment"), card_fields(card)))
-    if event.kind == "policy_adopted":
-        details = step.policy.link()
-    cells = (str(step.id), time_of(event.at), step.what, step.who, details)
-    return tag("tr", *(tag("td", cell) for cell in cells), class_="refused" if event.kind == "refused" else "")
+    if isinstance(step.event, PolicyAdopted):
+        details = step.policy_text.link()
+    cells = (str(step.id), time_of(step.at), step.what, step.who, details)
+    return tag(
+        "tr", *(tag("td", cell) for cell in cells), class_="refused" if isinstance(step.event, AttemptRefused) else ""
+    )
 
 
 def card_fields(card: dict[str, Any]) -> Html:
@@ -146,7 +150,7 @@ def words_of(request: dict[str, Any]) -> list[tuple[str, str]]:
     ]
 
 
-def _detail(step: Step, key: str, value: object) -> str:
+def _detail(step: PageEvent, key: str, value: object) -> str:
     if isinstance(value, list):
         return joined(*[part for each in value for part in (", ", _detail(step, key, each))][1:])
     if isinstance(value, bool):

@@ -12,9 +12,10 @@ from importlib.resources import files
 from itertools import groupby
 
 from countersign.ledger.action import ref_of
-from countersign.ledger.events.stored import EVIDENCE, StoredEvent
-from countersign.records.bundle_events import HISTORY_HEADINGS, PolicyText, Step, history_row
+from countersign.ledger.events.stored import EVIDENCE
+from countersign.records.bundle_events import HISTORY_HEADINGS, PageEvent, PolicyText, history_row
 from countersign.records.bundle_request import request_section
+from countersign.records.history import replay
 from countersign.records.markup import Html, joined, tag
 from countersign.records.seal.chain import SealedEvent
 
@@ -54,7 +55,7 @@ class BundlePage:
         self._spool.close()
 
     def noting(self, entries: Iterable[SealedEvent]) -> Iterator[SealedEvent]:
-        """Passes them on, so that the page tells of just those that the bundle holds."""
+        """Add each event to the page and yield it again, so that the page shows exactly what the bundle holds."""
         for entry in entries:
             self._add(entry)
             yield entry
@@ -89,7 +90,7 @@ class BundlePage:
         rows = self._spool.execute("SELECT action, sealed, content FROM events WHERE action ORDER BY action, id")
         for action, group in groupby(rows, key=lambda row: row[0]):
             try:
-                yield request_section(action, [self._step(*row[1:]) for row in group], is_open) + "\n"
+                yield request_section(action, replay(self._step(*row[1:]) for row in group), is_open) + "\n"
             except _MALFORMED:
                 yield tag("p", ref_of(action), _UNREADABLE, class_="warning")
 
@@ -110,12 +111,15 @@ class BundlePage:
             lines = tag("ol", *(tag("li", line, id=f"policy-{digest}-{number}") for number, line in numbered))
             yield tag("details", tag("summary", f"Policy {digest}"), tag("div", lines, id=f"policy-{digest}"))
 
-    def _step(self, text: str, content: str | None) -> Step:
+    def _step(self, text: str, content: str | None) -> PageEvent:
         sealed = json.loads(text)
-        plain = {name: sealed[name] for name in ("kind", "state", "actor", "role", "policy", "detail")}
-        event = StoredEvent(at=datetime.fromisoformat(sealed["at"]), content=json.loads(content or "null"), **plain)
-        policy = self._policies.get(event.policy) or PolicyText(event.policy, "")
-        return Step(sealed["id"], event, policy, sealed["tool"] or "")
+        return PageEvent(
+            **{name: sealed[name] for name in ("id", "kind", "state", "actor", "role", "policy", "detail")},
+            at=datetime.fromisoformat(sealed["at"]),
+            content=json.loads(content or "null"),
+            policy_text=self._policies.get(sealed["policy"]) or PolicyText(sealed["policy"], ""),
+            tool=sealed["tool"] or "",
+        )
 
 
 def _header(events: int, requests: int, span: str) -> Html:

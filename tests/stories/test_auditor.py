@@ -14,9 +14,8 @@ from playwright.async_api import expect
 from cli.commands.audit import audit_bundle
 from cli.commands.verify import verify
 from countersign.ledger.events.stored import StoredEvent
-from countersign.records.bundle_events import Step
 from countersign.records.bundle_page import BundlePage
-from countersign.records.bundle_request import standing_approvals
+from countersign.records.history import replay
 from countersign.records.purge import purge
 from countersign.records.seal.chain import SEALED_FIELDS, SealedEvent, sealed_text
 from tests.harness.scripted_model import refund
@@ -129,27 +128,30 @@ async def test_the_page_has_no_secret_and_after_a_purge_still_says_who_and_by_wh
 @pytest.mark.parametrize(
     ("then", "left"),
     [
-        (("edited", {}), ["grant_used"]),
+        (("edited", {"revision": 2, "gate": "a"}), ["grant_used"]),
         (("pending", {"changed": ["order.total"]}), ["grant_used"]),
         (("pending", {"changed": [], "gained": ["d"]}), ["voted", "grant_used", "glass_broken"]),
-        (("grant_lifted", {"gate": "b"}), ["voted", "glass_broken"]),
+        (("grant_lifted", {"gate": "b", "grant": "A-1/1"}), ["voted", "glass_broken"]),
         (("glass_mended", {"gate": "c"}), ["voted", "grant_used"]),
         (("gate_changed", {"gate": "a", "roles": ["new"], "votes_kept": []}), ["grant_used", "glass_broken"]),
         (("gate_changed", {"gate": "a", "votes_kept": []}), ["voted", "grant_used", "glass_broken"]),
     ],
 )
 def test_the_page_credits_no_approval_that_was_voided(then, left):
-    story = [("voted", {"gate": "a"}), ("grant_used", {"gate": "b"}), ("glass_broken", {"gate": "c"}), then]
-    steps = [Step(n, StoredEvent(None, kind, "", MINA, "", "", detail), None) for n, (kind, detail) in enumerate(story)]
-    assert [step.event.kind for step in standing_approvals(steps)] == left
+    story = [("voted", {"revision": 1, "gate": "a"}), ("grant_used", {"gate": "b", "grant": "A-1/1"})]
+    story += [("glass_broken", {"gate": "c", "revision": 1}), then]
+    history = replay(StoredEvent(None, kind, "", MINA, "", "", detail) for kind, detail in story)
+    assert [step.kind for step in history.standing] == left and not history.unrecognized
 
 
 def test_a_malformed_event_costs_the_page_its_own_request_alone():
     with closing(BundlePage({})) as page:
-        for number, (action, detail) in enumerate([(1001, "7"), (1002, "{}"), (None, "7")]):
+        whole = '{"outcome": "review", "gates": []}'
+        for number, (action, detail) in enumerate([(1001, "7"), (1002, whole), (None, "7"), (1002, '{"odd": 5}')]):
             row = dict.fromkeys(SEALED_FIELDS, "") | {"id": number, "action": action, "at": "2030-01-01T00:00:00Z"}
             row |= {"kind": "proposed", "state": "pending", "actor": MINA, "detail": detail}
             list(page.noting([SealedEvent(row, sealed_text(row), "", "", '{"arguments": {"to": "a\\u202eb"}}')]))
         told = text_of("".join(page.html()))
     assert "A-1001 is not as Countersign writes it" in told and "Event 2 is not as" in told
     assert "to a‹U+202E›b" in told and "Still waiting for people." in told
+    assert "leaves out events that this version cannot read: 3." in told and "odd 5" in told
