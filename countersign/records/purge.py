@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
-from psycopg.types.json import Json
-
 from countersign.db.database import Database, Session
 from countersign.ledger import store
 from countersign.ledger.action import OPEN, Action
 from countersign.ledger.action_parts import Approval, Assessment, AutonomyRecord, Caller, Outcome, Request
+from countersign.ledger.events.system import Purged
+from countersign.ledger.events.writer import write_under_last_policy
 from countersign.ledger.review import Review
 
 BATCH = 200
@@ -38,10 +38,6 @@ _FINISHED_CALLS = """
 _ERASE_CALLS = """
     WITH answered AS (UPDATE answers SET result = NULL WHERE action = ANY(%(ids)s))
     UPDATE events SET content = NULL WHERE content IS NOT NULL AND action = ANY(%(ids)s)"""
-_RECORD = """
-    INSERT INTO events (at, kind, actor, role, policy, detail)
-    SELECT %(now)s, 'purged', 'system', '', policy, %(detail)s FROM events
-    WHERE action IS NULL AND kind = 'policy_adopted' ORDER BY id DESC LIMIT 1"""
 
 
 async def purge(database: Database, before: datetime, now: datetime, is_rehearsal: bool = False) -> int:
@@ -80,13 +76,14 @@ async def _erase(session: Session, conversation: str, now: datetime) -> None:
     await _leave_husks(session, await store.of_conversation(session, conversation), now, conversation=conversation)
 
 
-async def _leave_husks(session: Session, actions: list[Action], now: datetime, **detail: str) -> None:
+async def _leave_husks(session: Session, actions: list[Action], now: datetime, conversation: str = "") -> None:
     for action in actions:
         await store.overwrite(session, _husk(action))
         if action.approval.grants:  # a scope is a digest of arguments, which can be guessed at
             await session.rows("DELETE FROM grants WHERE action = %(id)s", {"id": action.id})
     await session.rows("SELECT erase_digests(%(ids)s::bigint[])", {"ids": [action.id for action in actions]})
-    await session.rows(_RECORD, {"now": now, "detail": Json(detail | {"actions": [action.ref for action in actions]})})
+    purged = Purged(conversation=conversation, actions=[action.ref for action in actions])
+    await write_under_last_policy(session, purged, now)
 
 
 def _husk(action: Action) -> Action:
