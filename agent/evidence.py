@@ -39,13 +39,13 @@ class ConversationEvidence:
         self._specs = tools.specs
         self._judge = judge
 
-    def quote(self, text: str, action: Action) -> str:
+    async def quote(self, text: str, action: Action) -> str:
         """The text for a card: without any call's secrets, or personal data and codes that the card does not show."""
         vault, rules = self._context.vault, self._context.ledger.policy.rules_for
         hidden = rules(action.tool).secret
         on_the_card = json.dumps({name: value for name, value in action.arguments.items() if name not in hidden})
         text = self._without_codes_from_results(self._without_secrets(text), on_the_card)
-        return vault.reveal(vault.mask(text)[0], lambda entry: entry.value in on_the_card)
+        return vault.reveal(await vault.masked(text), lambda entry: entry.value in on_the_card)
 
     @cached_property
     def _calls(self) -> list[ToolCall]:
@@ -93,7 +93,7 @@ class ConversationEvidence:
     async def opinion(self, action: Action) -> Opinion | None:
         if not self._judge:
             return None
-        arguments, _ = self._context.vault.mask(
+        arguments = await self._context.vault.masked(
             json.dumps(action.without_secrets(action.arguments), ensure_ascii=False)
         )
         call = {"tool": action.tool, "description": self._specs[action.tool].description, "arguments": arguments}
@@ -102,5 +102,5 @@ class ConversationEvidence:
         answer = await self._judge.ask(self._context, "confidence", QUESTION, material, Assessment)
         if answer is None:
             return None
-        summary, _ = self._context.vault.mask(storable(answer.summary))
+        summary = await self._context.vault.masked(storable(answer.summary))
         return Opinion(llm_self_assessment=answer.is_wanted, input_clarity=answer.is_clear, summary=summary)

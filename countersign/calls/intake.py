@@ -30,6 +30,7 @@ from countersign.policy.verdict import Call, Verdict, evaluate
 from countersign.settings.clients import PERSONAL
 from countersign.text.exact_json import is_same
 from countersign.text.i18n import say
+from countersign.text.patterns import off_loop
 from countersign.tools.protocol import Tools
 
 LONGEST_QUOTE = 3000
@@ -55,13 +56,17 @@ class Intake:
         facts = await lookups.call(action.arguments)
         action.assessment.lookups = lookups.keys
 
-        async def admitted(session: Session, call: Call, verdict: Verdict) -> Action:
-            action.created_at = ledger.clock.now()  # under the lock, so that this is the order in which calls counted
+        def admission(call: Call, verdict: Verdict) -> Change:
             change = Change(action.model_copy(deep=True), policy, action.created_at, journal=proposal.journal)
             admit(change, call, verdict, proposal.failures, server, bool(is_in_sample), is_in_doubt)
+            return change
+
+        async def admitted(session: Session, call: Call, verdict: Verdict) -> Action:
+            action.created_at = ledger.clock.now()  # under the lock, so that this is the order in which calls counted
+            change = await off_loop(admission, call, verdict)
             audience.withhold(policy, proposal.thread, change.action, list(proposal.lead_up))
             if evidence and self._may_get_a_card(change.action):
-                change.action.autonomy.unsupported = evidence.grounding(action).unsupported
+                change.action.autonomy.unsupported = (await off_loop(evidence.grounding, action)).unsupported
             if await ledger.commit(change, session):
                 await totals.file(session, policy, change.action, call)
                 if is_in_sample is not None:
@@ -74,7 +79,7 @@ class Intake:
         while True:
             try:
                 async with counting(ledger, policy, action, facts) as (session, call):
-                    verdict = evaluate(policy, call)
+                    verdict = await off_loop(evaluate, policy, call)
                     if not evidence or action.autonomy.confidence or not uses_confidence(policy, action.tool, verdict):
                         return await admitted(session, call, verdict)
             except store.GrantGone:
@@ -88,14 +93,16 @@ class Intake:
             opinion = await evidence.opinion(action)
             history = record.history if record else await self._tracker.history(action.tool) if opinion else []
             weights = autonomy.weights if autonomy else Weights()
-            action.autonomy.confidence = assess(opinion, evidence.grounding(action).relevance, history, weights)
+            action.autonomy.confidence = assess(
+                opinion, (await off_loop(evidence.grounding, action)).relevance, history, weights
+            )
 
     async def edit(self, action: Action, decision: decide.Decision, arguments: dict[str, Any], saw_all: bool) -> Action:
         policy = self._ledger.policy
         decide.authorize(action, decision, "edit")
-        if unfit := self._why_unavailable(action) or self._why_invalid(action, arguments):
+        if unfit := self._why_unavailable(action) or await off_loop(self._why_invalid, action, arguments):
             raise Refused(unfit)
-        arguments = with_defaults(self.tools.specs[action.tool].schema, arguments)
+        arguments = await off_loop(with_defaults, self.tools.specs[action.tool].schema, arguments)
         if is_same(arguments, action.arguments) and saw_all:
             return await self._ledger.change(action, lambda change: decide.approve(change, decision))
         lookups = Lookups(self.tools, policy, action, self._moment(policy))
@@ -106,7 +113,7 @@ class Intake:
             why = say("The lookups for this edit took too long, so nothing changed. Try again, or reject and say why.")
             raise Refused(why) from None
         async with counting(self._ledger, policy, action, call) as (session, call):
-            verdict = evaluate(policy, call)
+            verdict = await off_loop(evaluate, policy, call)
             edited = await self._ledger.change(
                 action, lambda change: edit(change, decision, call, lookups.keys, verdict, saw_all), session
             )
@@ -126,8 +133,10 @@ class Intake:
         is_as_validated = spec and action.revision == 1 and action.assessment.definition == spec.digest
         unfit = self._why_unavailable(action)
         if not (unfit or is_as_validated):
-            unfit = self._why_invalid(action, action.arguments)
-        arguments = with_defaults(spec.schema, action.arguments) if spec and not unfit else action.arguments
+            unfit = await off_loop(self._why_invalid, action, action.arguments)
+        arguments = (
+            await off_loop(with_defaults, spec.schema, action.arguments) if spec and not unfit else action.arguments
+        )
         call = await lookups.call(arguments)
         sure_facts = (await lookups.call(arguments, settled_only=True)).facts
         async with counting(ledger, policy, action, call, in_line=True) as (_, call):
@@ -139,8 +148,10 @@ class Intake:
             verdict = Verdict("deny", message=say("The person who asked is no longer a member of this workspace."))
         elif unfit:
             verdict = Verdict("deny", message=unfit)
-        elif (verdict := evaluate(policy, call)).outcome != "deny" and settled != call:  # a doubt softens no denial
-            verdict = evaluate(policy, settled)
+        elif (
+            verdict := await off_loop(evaluate, policy, call)
+        ).outcome != "deny" and settled != call:  # a doubt softens no denial
+            verdict = await off_loop(evaluate, policy, settled)
         scopes = [scope_of(action, review) for review in action.approval.reviews if review.grant]
         standing = await ledger.standing_grants(ledger.database, action, scopes)
         recheck = Recheck(policy.digest, verdict, call, settled, lookups.keys, grants=standing)
@@ -178,7 +189,7 @@ class Intake:
         return with_defaults(spec.schema, arguments)
 
     async def _draft(self, policy: Policy, proposal: Proposal) -> Action:
-        arguments = self.validated(proposal.tool, proposal.arguments)
+        arguments = await off_loop(self.validated, proposal.tool, proposal.arguments)
         spec = self.tools.specs[proposal.tool]
         if spec.run_by_caller and not proposal.may_run_it:
             raise UnknownTool(proposal.tool)
@@ -204,7 +215,7 @@ class Intake:
         secrets = [arguments.get(name) for name in policy.rules_for(action.tool).secret]
         quotes = [conceal(text, secrets) for text in (*proposal.lead_up.values(), proposal.request, proposal.reason)]
         if proposal.evidence:
-            quotes = [proposal.evidence.quote(text, action) for text in quotes]
+            quotes = [await proposal.evidence.quote(text, action) for text in quotes]
         *action.request.lead_up, action.request.words, action.request.reason = (
             action.conceal(text)[:LONGEST_QUOTE] for text in quotes
         )

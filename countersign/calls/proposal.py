@@ -17,7 +17,7 @@ from countersign.policy.autonomy.grounding import Grounding
 class Evidence(Protocol):
     """The conversation behind a call. It is asked only when the answer will be used."""
 
-    def quote(self, text: str, action: Action) -> str:
+    async def quote(self, text: str, action: Action) -> str:
         """The text, less what the card of this call must not show."""
 
     def grounding(self, action: Action) -> Grounding: ...

@@ -41,7 +41,7 @@ class Judge:
 
     score: float | None
 
-    def quote(self, text, action):
+    async def quote(self, text, action):
         return text
 
     def grounding(self, action):
