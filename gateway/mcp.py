@@ -10,6 +10,7 @@ from mcp import types
 from countersign.ledger.action import OPEN, Action
 from countersign.ledger.ledger import Ledger
 from countersign.policy.verdict import is_offered
+from countersign.text.patterns import off_loop
 from countersign.tools.protocol import Tools
 from gateway.bearers import Bearer
 from gateway.errors import TurnedAway, as_refusals
@@ -110,7 +111,9 @@ class McpTools:
         # Whoever waits by id may have joined the call, so a wait also says whose answer it gives.
         is_earlier = is_joined or call.tool == WAIT
         source = source_note(action, await requests.started_at(action), is_joined) if is_earlier else ""
-        result = as_result(action, whole, None if call.tool == WAIT else self._tools.specs.get(action.tool), source)
+        result = await off_loop(
+            as_result, action, whole, None if call.tool == WAIT else self._tools.specs.get(action.tool), source
+        )
         return Answer(result, partial(requests.note_collected, action) if hold.is_surely_heard else None)
 
     async def _hold(self, bearer: Bearer, call: ToolCall, action: Action, hold: Hold) -> Action:

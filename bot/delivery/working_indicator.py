@@ -17,6 +17,7 @@ from countersign.conversations.turns import Turn
 from countersign.db.database import Database
 from countersign.db.job import TryLater
 from countersign.ledger.conversation_ids import is_public, thread_of
+from countersign.text.patterns import off_loop
 
 Sign = tuple[str, list[Block]]
 
@@ -66,7 +67,7 @@ class WorkingIndicator:
                 return
             if self._api.pacer.is_limited("chat_delete"):  # it could not be taken down
                 return
-            text, blocks = shown = draw()
+            text, blocks = shown = await off_loop(draw)
             posted = await self._api.call(
                 "chat_postMessage", Urgency.COSMETIC, channel=channel, thread_ts=thread_ts, text=text, blocks=blocks
             )
@@ -85,7 +86,7 @@ class WorkingIndicator:
         name, headline = f"{channel}:{ts}", shown[0]
         try:
             while not await _is_set_within(over, self._timings.slow_turn_check_every):
-                text, blocks = sign = draw()
+                text, blocks = sign = await off_loop(draw)
                 if sign == shown and name not in self._outdated:
                     continue
                 if name not in self._outdated:

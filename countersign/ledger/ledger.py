@@ -24,6 +24,7 @@ from countersign.ledger.rules.use_grant import cover, coverable, scope_of
 from countersign.policy.model.policy import Policy
 from countersign.settings.clients import Client, PersonalTokens
 from countersign.text.i18n import say
+from countersign.text.patterns import off_loop
 
 Transition = Callable[[Change], None]
 
@@ -92,16 +93,13 @@ class Ledger:
         """
         session = session or self.database
         action = await self.get(known, session) if isinstance(known, int) else known
-        if transition and action is known:
-            action = action.model_copy(deep=True)
         while True:
             now = self.clock.now()
             if transition and _has_run_out(action, now):
                 # The sweep is late. Neither a click nor a claim may slip in after the expiry.
                 action = await self.change(action, session=session)
-            change = Change(action, self.policy, now)
-            if transition:
-                transition(change)
+            change = await off_loop(_applied, transition, action, self.policy, now)
+            action = change.action
             try:
                 if await self.commit(change, session):
                     return action
@@ -163,6 +161,15 @@ def _audience(action: Action) -> object:
     deciders = [review.deciders for review in action.approval.reviews]
     deciders += [glass.judges for glass in action.approval.broken_glass]
     return list(action.delivery.places), deciders, [each.people for each in action.delivery.notices]
+
+
+def _applied(transition: Transition | None, action: Action, policy: Policy, now: datetime) -> Change:
+    """Apply a transition to a copy of the action. With no transition, the action is not copied."""
+    if transition is None:
+        return Change(action, policy, now)
+    change = Change(action.model_copy(deep=True), policy, now)
+    transition(change)
+    return change
 
 
 def _has_run_out(action: Action, now: datetime) -> bool:
