@@ -12,6 +12,7 @@ from agent.messages import asked_in, call_key, fixed_reply, reply_in, this_turn,
 from countersign.ledger.action import Action
 from countersign.policy.arguments import with_defaults
 from countersign.text.i18n import say
+from countersign.text.patterns import off_loop
 from countersign.tools.protocol import Tools
 
 REFUSED_BY_PEOPLE = ("rejected", "withdrawn", "expired")
@@ -35,7 +36,7 @@ class TurnLimits(Middleware):
         text = say(
             "I stopped at the limit of {limit} tool calls for one message. Write again to go on.", limit=self._limit
         )
-        return fixed_reply(text + what_ran(context, self._servers))
+        return fixed_reply(text + await what_ran(context, self._servers))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> ToolMessage | Command[Any]:
         context, call = context_of(request), request.tool_call
@@ -46,7 +47,7 @@ class TurnLimits(Middleware):
         if position >= self._limit:
             context.note("tool_call", tool=call["name"], outcome="over_the_limit")
             return tool_answer(request, f"Not run. One message may cause {self._limit} tool calls at most.")
-        if earlier := self._already_turned_down(context, call["name"], call["args"]):
+        if earlier := await off_loop(self._already_turned_down, context, call["name"], call["args"]):
             context.note("tool_call", tool=call["name"], outcome="repeat", action=earlier.ref)
             what = earlier.state if earlier.state in REFUSED_BY_PEOPLE else "changed by an approver"
             return tool_answer(request, f"Not run. The same call ({earlier.ref}) was just {what}. Do not repeat it.")
@@ -62,11 +63,11 @@ class TurnLimits(Middleware):
         return None
 
 
-def what_ran(context: TurnContext, servers: Tools) -> str:
+async def what_ran(context: TurnContext, servers: Tools) -> str:
     """Whoever is left without the model's answer must still know what was done, or they would ask for it again."""
     lookups = {name for name, spec in servers.specs.items() if spec.read_only}
     done = [action for action in context.actions.values() if action.state == "done" and action.tool not in lookups]
-    lines = [f"• {action.ref} · {context.vault.mask(action.title)[0]}" for action in done]
+    lines = [f"• {action.ref} · {await context.vault.masked(action.title)}" for action in done]
     return "\n".join(["", say("This much did run, so don't ask for it again:"), *lines]) if done else ""
 
 

@@ -50,10 +50,10 @@ class ModelErrors(Middleware):
             if (ending := ending_of(message)) == "overflow":
                 raise ContextOverflowError
             if ending != "whole":
-                return self._without_calls(message, ending, context)
+                return await self._without_calls(message, ending, context)
             if message.tool_calls or message.text.strip():
                 return ModelResponse([_with_own_ids(message)])
-        return fixed_reply(apology + what_ran(context, self._servers))
+        return fixed_reply(apology + await what_ran(context, self._servers))
 
     async def _ask(self, request: ModelRequest[TurnContext], handler: CallModel) -> AIMessage:
         started = time.monotonic()
@@ -64,9 +64,9 @@ class ModelErrors(Middleware):
         request.runtime.context.note("model_call", started, model="main", **detail)
         return message
 
-    def _without_calls(self, message: AIMessage, ending: Ending, context: TurnContext) -> ModelResponse[Any]:
+    async def _without_calls(self, message: AIMessage, ending: Ending, context: TurnContext) -> ModelResponse[Any]:
         """A reply that is not whole is never stored with its calls, so no replay or resume can find them."""
-        notice, ran = _why_it_ended(ending), what_ran(context, self._servers)
+        notice, ran = _why_it_ended(ending), await what_ran(context, self._servers)
         if message.tool_calls or message.invalid_tool_calls:  # its text would announce what is not going to happen
             return fixed_reply(f"{notice} {say('No tool call in that reply was run.')}{ran}")
         # The text of a guardrail is its owner's own message. What another filter stopped is not for reading.

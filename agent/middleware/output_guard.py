@@ -53,7 +53,9 @@ class OutputGuard(Middleware):
         context.note("output_guard", started, verdict=verdict, by="judge" if check else "rules")
 
         if is_banned:
-            return fixed_reply(say("Sorry, that is a topic I can't help with.") + what_ran(context, self._servers))
+            return fixed_reply(
+                say("Sorry, that is a topic I can't help with.") + await what_ran(context, self._servers)
+            )
         if verdict == "unsupported":
             text += "\n\n⚠️ " + say("I couldn't confirm all of this from my tools. Please check before you rely on it.")
         return response if text == reply.text else ModelResponse([reply.model_copy(update={"content": text})])

@@ -65,7 +65,7 @@ class Summaries(Middleware):
                     context.note("shortened", before=_tokens(messages), after=_tokens(shorter))
                     messages = shorter
                     continue
-            response = fixed_reply(_why_it_overflows(messages) + what_ran(context, self._tools))
+            response = fixed_reply(_why_it_overflows(messages) + await what_ran(context, self._tools))
             break
         if messages is request.messages:
             return response
