@@ -3,14 +3,17 @@
 from agent.context import TurnContext
 from countersign.ledger import outbox
 from countersign.ledger.action import Action
-from countersign.text.i18n import joined, message
+from countersign.text.i18n import LANGUAGES, in_language, joined, message
 
 
 async def pass_on_words(context: TurnContext, action: Action) -> None:
     """Once for each call, and ahead of the model's reply."""
     assert action.outcome
     words = action.outcome.text
-    is_a_gates_message = action.state == "denied" and any(gate.message == words for gate in context.ledger.policy.gates)
+    policy = context.ledger.policy
+    is_a_gates_message = action.state == "denied" and any(
+        in_language(gate.message, language) == words for gate in policy.gates if gate.message for language in LANGUAGES
+    )
     if action.approvers_words or is_a_gates_message:
         await context.vault.masked(words, is_own=True)  # it was written for them, so a reply may show its values
     if not action.approvers_words:

@@ -21,7 +21,7 @@ from countersign.ledger.people import Person
 from countersign.ledger.rules.escalate import why_escalated
 from countersign.policy.model.escalation import EscalationLevel
 from countersign.settings.environment import Settings
-from countersign.text.i18n import reading_as, say
+from countersign.text.i18n import current_reader, reading_as, say
 from countersign.text.invisible_characters import reveal_invisible
 from countersign.text.titles import title_of
 from escalation.attempts import SLACK_TIMEOUT_SECONDS, Attempts, LinkTo, Undeliverable, best_link, unique_name
@@ -168,7 +168,11 @@ def _body(action: Action, notice: Notice, link: str, is_card: bool, sections: li
         link,
         say("A reply to this mail decides nothing."),
     ]
-    arguments = [f"{name}: {_value(value)}" for name, value in action.without_secrets(action.arguments).items()]
+    given_title = current_reader().given_title
+    arguments = [
+        f"{given_title(name) or name}: {_value(value)}"
+        for name, value in action.without_secrets(action.arguments).items()
+    ]
     for title, text in [(say("The call to {tool}", tool=action.tool), "\n".join(arguments)), *sections]:
         # Quoted, so that what a user or a model wrote cannot pass for our own words.
         lines += ["", title, *(f"> {line}" for line in text.splitlines())]

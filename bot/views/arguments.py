@@ -11,7 +11,7 @@ from bot.views.blocks import TEXT_LIMIT, Block, context, rich, rich_text, spans
 from bot.views.mrkdwn import pieces, shorten
 from countersign.policy.arguments import Schema, declared
 from countersign.text.exact_json import is_same
-from countersign.text.i18n import say
+from countersign.text.i18n import current_reader, say
 from countersign.text.invisible_characters import reveal_invisible
 
 _INLINE = 80  # a longer value gets a box of its own
@@ -118,7 +118,7 @@ def number_text(name: str, number: float) -> str:
 
 
 def _label(name: str, node: Schema) -> str:
-    title = node.get("title")
+    title = current_reader().given_title(name) or node.get("title")
     if isinstance(title, str) and 0 < len(title.strip()) <= _INLINE:
         return " ".join(title.split())
     return _WORD_BREAK.sub(" ", name).strip().capitalize()

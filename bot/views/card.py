@@ -28,7 +28,7 @@ def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> t
     """The notification text and the blocks."""
     arguments, are_shortened = shown_to_approvers(action, schema)
     blocks = [
-        header(reveal_invisible(action.assessment.shown.title or action.tool)),
+        header(reveal_invisible(action.assessment.shown.heading or action.tool)),
         context(f"*{action.ref}* · `{escape(action.tool)}` · {_asked_by(action)}"),
         *_their_request(action, say("Their request")),
         *_quote(say("The caller's reason") if action.caller else say("The agent's reason"), action.request.reason),

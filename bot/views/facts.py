@@ -9,7 +9,8 @@ from bot.views.blocks import Block, context, link, quoted
 from bot.views.mrkdwn import escape, excerpt
 from countersign.ledger.action import Action
 from countersign.ledger.action_parts import MovedPin
-from countersign.text.i18n import say
+from countersign.policy.arguments import Schema
+from countersign.text.i18n import current_reader, say
 from countersign.text.invisible_characters import reveal_invisible
 
 ROOM_ON_A_CARD, ROOM_IN_A_LIST = 1000, 300  # characters of facts
@@ -25,7 +26,9 @@ def shown(action: Action, is_brief: bool = False) -> tuple[list[Block], bool]:
     """The facts under `show`, in at most one block, and whether any had to be shortened or left out."""
     if not _labelled(action):
         return [], False
-    blocks, is_shortened = argument_blocks({}, _labelled(action), budget=ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD)
+    blocks, is_shortened = argument_blocks(
+        _schema(action), _labelled(action), budget=ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD
+    )
     return blocks[:-1] if is_shortened else blocks, is_shortened  # the last is a notice that speaks of arguments
 
 
@@ -36,7 +39,9 @@ def on_a_card(action: Action) -> list[Block]:
     if is_shortened:
         blocks.append(context(say("Shortened to fit.")))
     if unread := [name for name, value in action.assessment.pinned.items() if value is None]:
-        warning = say("Could not be checked, so a change to it would go unnoticed: {facts}", facts=", ".join(unread))
+        warning = say(
+            "Could not be checked, so a change to it would go unnoticed: {facts}", facts=", ".join(map(_title, unread))
+        )
         blocks.append(context("⚠️ " + escape(warning)))
     if url := action.assessment.shown.link:
         blocks.append(link(say("Open on {site}", site=urlsplit(url).netloc), url))
@@ -52,7 +57,7 @@ def why_again(action: Action) -> list[Block]:
 def moved_pins(action: Action) -> str:
     """Each with its old and its new value. It is plain text."""
     return "\n".join(
-        f"{name}: {excerpt(was, PIN_LIMIT)} → {excerpt(now, PIN_LIMIT)}"
+        f"{_title(name)}: {excerpt(was, PIN_LIMIT)} → {excerpt(now, PIN_LIMIT)}"
         for name, was, now in _moves(action)[:MOST_PINS]
     )
 
@@ -63,7 +68,7 @@ def are_shortened(action: Action, is_brief: bool = False) -> bool:
 
 def whole(action: Action) -> list[Block]:
     """Every shown fact and every moved pin, with nothing left out."""
-    blocks = [{"type": "divider"}, heading(), *in_full({}, _labelled(action))] if _labelled(action) else []
+    blocks = [{"type": "divider"}, heading(), *in_full(_schema(action), _labelled(action))] if _labelled(action) else []
     if moves := _moves(action):
         before, after = {name: was for name, was, _ in moves}, {name: now for name, _, now in moves}
         blocks += [{"type": "divider"}, context(_pins_heading()), *in_full({}, after, before=before)]
@@ -77,6 +82,17 @@ def _labelled(action: Action) -> dict[str, Any]:
         if name not in action.assessment.shown.diffs
     }
     return {name.replace(".", " "): say("unknown") if value is None else value for name, value in facts.items()}
+
+
+def _schema(action: Action) -> Schema:
+    """Give the fields of `_labelled` the policy's titles, which go by the names in `show`."""
+    given_title = current_reader().given_title
+    names = action.assessment.shown.facts
+    return {"properties": {name.replace(".", " "): {"title": given_title(name)} for name in names}}
+
+
+def _title(name: str) -> str:
+    return current_reader().given_title(name) or name
 
 
 def _pins_heading() -> str:

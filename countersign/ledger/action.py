@@ -84,7 +84,7 @@ class Action(BaseModel):
     def title(self) -> str:
         """The request in one line: the policy's title, or else the call itself."""
         values = (f"{name}={value}" for name, value in self.without_secrets(self.arguments).items())
-        return self.assessment.shown.title or shorten(f"{self.tool} {', '.join(values)}"[:400], 120, placeholder=" …")
+        return self.assessment.shown.heading or shorten(f"{self.tool} {', '.join(values)}"[:400], 120, placeholder=" …")
 
     @property
     def approvers(self) -> list[Vote]:

@@ -11,6 +11,7 @@ from countersign.ledger.remark import Remark
 from countersign.ledger.review import Review
 from countersign.policy.autonomy.confidence import Confidence
 from countersign.policy.model.tools import Mode
+from countersign.text.i18n import language
 from countersign.text.retelling import retold_if_ours
 
 
@@ -52,13 +53,19 @@ class Request(BaseModel):
 class Presentation(BaseModel):
     """What the tool's rules put on the card, for the current revision."""
 
-    title: str = ""
+    title: str = ""  # in the language of shared places
+    titles: dict[str, str] = {}  # by language, if the policy gives one for each
     link: str = ""
     facts: dict[str, Any] = {}
     diffs: dict[str, list[str]] = {}  # the facts that are drawn as a diff, each with the arguments it stands for
     code: list[str] = []  # the arguments that hold SQL or a command
     locked: list[str] = []
     secret: list[str] = []
+
+    @property
+    def heading(self) -> str:
+        """The title for the current reader."""
+        return self.titles.get(language(), self.title)
 
 
 class MovedPin(BaseModel):

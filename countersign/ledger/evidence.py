@@ -85,6 +85,7 @@ def _card(action: Action) -> dict[str, Any]:
     """Only what a card draws: a fact that the policy looks up and does not show stays out."""
     quoted = {
         "title": action.assessment.shown.title,
+        "titles": action.assessment.shown.titles,
         **_words(action),
         "facts": action.assessment.shown.facts,
         "unread_pins": [name for name, value in action.assessment.pinned.items() if value is None],

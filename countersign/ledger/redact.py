@@ -11,6 +11,8 @@ def redact(action: Action) -> None:
     """Hide the credentials in place. It runs before each save. Running it again changes nothing."""
     redaction, shown = action.redaction, action.assessment.shown
     shown.title = hide_credentials(redaction.conceal(shown.title, only_random=True))
+    for language, title in shown.titles.items():
+        shown.titles[language] = hide_credentials(redaction.conceal(title, only_random=True))
     shown.link = shown.link if redaction.conceal(shown.link, only_random=True) == shown.link else ""
     shown.facts = _facts(shown.facts, redaction)
     *action.request.lead_up, action.request.words, action.request.reason = (

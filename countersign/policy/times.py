@@ -33,6 +33,6 @@ def _nodes_for(policy: Policy, tool: str) -> Iterator[Any]:
     expressions += [text for fact in rules.facts.values() for text in (fact.expr, *fact.args.values())]
     expressions += [text for fact in rules.facts.values() for text in fact.texts.values()]
     expressions += [total.per for total in rules.totals.values()]
-    expressions += [field for text in (rules.title, rules.link) for _, field, _, _ in Formatter().parse(text or "")]
+    expressions += [field for _, text in rules.templates for _, field, _, _ in Formatter().parse(text)]
     for expression in filter(None, [*expressions, *rules.show, *rules.pin]):
         yield from nodes_in(expression)

@@ -12,7 +12,7 @@ from countersign.policy.model.policy import Policy
 from countersign.policy.moment import Moment
 from countersign.policy.sums import EXACT, UNBOUNDED, Standing, amount_of, highest
 from countersign.policy.totals import LAST_24H, RunningTotal, Totals, imagined_totals, totals_of
-from countersign.text.i18n import say
+from countersign.text.i18n import in_language, say
 from countersign.text.patterns import one_budget
 from countersign.text.titles import title_of
 
@@ -98,7 +98,8 @@ def evaluate(policy: Policy, call: Call) -> Verdict:
 
     if denials := [finding for finding in unreplaced if finding.matched and finding.gate.gate_type == "deny"]:
         gate = denials[0].gate
-        message = gate.message or say("The gate {gate} forbids this call.", gate=title_of(gate.name, policy.titles))
+        given = in_language(gate.message or "", policy.language[0])
+        message = given or say("The gate {gate} forbids this call.", gate=title_of(gate.name, policy.titles))
         return Verdict("deny", findings, replaced, denials, message)
     if reviews := [finding for finding in unreplaced if finding.error or finding.gate.gate_type != "advisory"]:
         return Verdict("review", findings, replaced, reviews)

@@ -48,6 +48,9 @@ def account_of(
         yield "Its caller runs it. The approval is handed over once, and lapses if it is not claimed in an hour."
     if action.approval.reviews and action.assessment.shown.title:
         yield f"Card: {wording.text(action.assessment.shown.title)}"
+        for language, title in action.assessment.shown.titles.items():
+            if title != action.assessment.shown.title:
+                yield f"Card in {language}: {wording.text(title)}"
     for review in action.approval.reviews:
         yield f"\n{with_its_title(policy, review.gate.name)}"
         for line in [*_who_is_asked(policy, wording, action, review), *timeline(policy, review.ladder, start)]:

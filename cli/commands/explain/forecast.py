@@ -32,7 +32,9 @@ def role_with_entries(policy: Policy, role: str) -> str:
 
 
 def with_its_title(policy: Policy, name: str) -> str:
-    return f'{name} "{printable(policy.titles[name])}"' if name in policy.titles else name
+    given = policy.titles.get(name, {})
+    texts = " / ".join(f'"{printable(text)}"' for text in ([given] if isinstance(given, str) else given.values()))
+    return f"{name} {texts}".rstrip()
 
 
 def _events(policy: Policy, ladder: Ladder, start: datetime) -> Iterator[tuple[datetime, str]]:

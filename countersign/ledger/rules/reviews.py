@@ -16,7 +16,7 @@ from countersign.policy.model.field_types import SLACK_USER_ID
 from countersign.policy.templates import link_for, title_for
 from countersign.policy.verdict import Call, Finding, reviewing_gate
 from countersign.text.exact_json import spelled_out
-from countersign.text.i18n import say
+from countersign.text.i18n import in_language, say
 
 _ID_OR_EMAIL = rf"{SLACK_USER_ID}|[^@\s]+@[^@\s]+"
 
@@ -85,7 +85,9 @@ def refresh_presentation(change: Change, call: Call) -> None:
     action.assessment.pinned = values_of(list(dict.fromkeys([*action.assessment.pinned, *rules.pins])), call.names())
     change.has_fresh_pins = True
     names = replace(call, arguments=action.without_secrets(action.arguments)).names()
-    action.assessment.shown.title = title_for(rules.title, names)
+    action.assessment.shown.title = title_for(in_language(rules.title or "", change.policy.language[0]), names)
+    if isinstance(rules.title, dict):
+        action.assessment.shown.titles = {language: title_for(text, names) for language, text in rules.title.items()}
     action.assessment.shown.link = link_for(rules.link, names)
     action.assessment.shown.facts = values_of(list(rules.show), names)
     action.assessment.shown.code = [name for name in action.arguments if name in rules.parsed_names]

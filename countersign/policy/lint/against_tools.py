@@ -27,7 +27,7 @@ from countersign.policy.lint.static_types import (
     static_type_of,
 )
 from countersign.policy.lint.type_check import TypeChecker
-from countersign.policy.model.field_types import is_glob
+from countersign.policy.model.field_types import REQUESTER, is_glob
 from countersign.policy.model.gates import ApprovalGate
 from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import Fact
@@ -90,6 +90,19 @@ class ToolCheck:
             self._check_gate(("gates", index), gate)
         for index, test in enumerate(policy.tests):
             self._check_name(("tests", index, "tool"), test.tool, self.errors)
+        if all_up:
+            self._check_titles()
+
+    def _check_titles(self) -> None:
+        """Each title must be for a role, a gate, a fact that a card shows, or an argument."""
+        policy = self._policy
+        known = dict.fromkeys([*policy.roles, *(gate.name for gate in policy.gates), REQUESTER, "admins"])
+        known |= dict.fromkeys(name for rules in policy.tools.values() for name in (*rules.show, *rules.pin))
+        known |= dict.fromkeys(name for arguments in self._arguments.values() for name in arguments.fields)
+        for name in policy.titles:
+            if name not in known:
+                fault = message("No role, gate, shown fact or argument is named `{name}`.", name=name)
+                self._error(("titles", name), joined([fault, suggestion(name, known)]))
 
     def _error(self, path: KeyPath, diagnosis: Message) -> None:
         self.errors.append(self._policy.problem_at(path, diagnosis))
@@ -149,12 +162,12 @@ class ToolCheck:
         for key, expressions in (("show", rules.show), ("pin", rules.pin)):
             for index, expression in enumerate(expressions):
                 self._check_expression((*path, key, index), tool, expression, scope)
-        for key, template in (("title", rules.title), ("link", rules.link)):
-            for _, field, _, _ in Formatter().parse(template or ""):
+        for keys, template in rules.templates:
+            for _, field, _, _ in Formatter().parse(template):
                 if field:
                     is_argument = field in arguments.fields and field not in BUILT_IN_NAMES
                     expression = f"args[{field!r}]" if is_argument and "args" not in arguments.fields else field
-                    self._check_expression((*path, key), tool, expression, scope, hides_secrets=key == "title")
+                    self._check_expression((*path, *keys), tool, expression, scope, hides_secrets="title" in keys)
         return scope
 
     def _check_totals(self, tool: str, scope: StaticType) -> dict[str, StaticType]:

@@ -18,8 +18,8 @@ def expressions_of(policy: Policy) -> Iterator[tuple[KeyPath, str]]:
         yield from ((("tools", tool, "totals", name, "per"), it.per) for name, it in rules.totals.items() if it.per)
         for key, expressions in (("show", rules.show), ("pin", rules.pin)):
             yield from ((("tools", tool, key, index), text) for index, text in enumerate(expressions))
-        for key, template in (("title", rules.title), ("link", rules.link)):
-            yield from ((("tools", tool, key), field) for _, field, _, _ in Formatter().parse(template or "") if field)
+        for keys, template in rules.templates:
+            yield from ((("tools", tool, *keys), field) for _, field, _, _ in Formatter().parse(template) if field)
     for index, gate in enumerate(policy.gates):
         for key, expression in (("condition", gate.condition), ("approvers_from", gate.approvers_from)):
             if expression:

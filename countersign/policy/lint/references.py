@@ -68,11 +68,6 @@ def _titles(policy: dict[str, Any]) -> Mistakes:
     for name in mapping(policy.get("titles")):
         if name in mapping(policy.get("tools")) and name not in known:
             yield ("titles", name), message("`{name}` is a tool. Give it a `title` under `tools`.", name=name)
-        elif name not in known:
-            yield (
-                ("titles", name),
-                joined([message("No role or gate is named `{name}`.", name=name), suggestion(name, known)]),
-            )
 
 
 def _gates(policy: dict[str, Any]) -> Mistakes:

@@ -1,19 +1,20 @@
 """The field types of `policy.yaml`. Each validates a value, and normalizes its spelling."""
 
 import re
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from string import Formatter
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter
 
 from countersign.policy.expressions import check_syntax
-from countersign.settings.base import AnyCase
+from countersign.settings.base import AnyCase, Text
 from countersign.text.i18n import message
 
 REQUESTER = "requester"  # the built-in role
 DM = "dm"  # as a gate's channel
-LONGEST_TITLE = 60  # of a role or a gate
+LONGEST_TITLE = 60  # of a role, a gate, a fact or an argument
 SLACK_USER_ID = r"[UW][A-Z0-9]+"  # a regular expression
 ON_CALL = "pagerduty:"  # before a schedule's id, as a member of a role
 
@@ -123,6 +124,20 @@ def _title(title: str) -> str:
     return title
 
 
+def _one_or_each(kind: Any) -> Callable[[object], object]:
+    """Make a validator for one text, or one for each language. It reports the faults of the form that was written."""
+
+    @cache
+    def adapter(is_each: bool) -> TypeAdapter[Any]:
+        return TypeAdapter(Annotated[dict[Language, kind], Field(min_length=1)] if is_each else kind)
+
+    def validate(value: object) -> object:
+        # An unquoted `{amount}` is a mapping too, with no value. It gets the advice to put it in quotes.
+        return adapter(isinstance(value, dict) and any(value.values())).validate_python(value)
+
+    return validate
+
+
 Expression = Annotated[str, AfterValidator(lambda expression: check_syntax(expression))]
 Condition = Annotated[str, AfterValidator(partial(check_syntax, is_condition=True))]
 ToolPattern = Annotated[str, AfterValidator(_tool_pattern)]
@@ -133,3 +148,6 @@ RoleMember = Annotated[str, BeforeValidator(_unsplit_schedule), AfterValidator(_
 Language = Annotated[Literal["en", "ko"], AnyCase]
 Title = Annotated[str, AfterValidator(_title)]
 Template = Annotated[str, AfterValidator(_template)]
+LocalizedTitle = Annotated[Title | dict[Language, Title], BeforeValidator(_one_or_each(Title))]
+LocalizedTemplate = Annotated[Template | dict[Language, Template], BeforeValidator(_one_or_each(Template))]
+LocalizedText = Annotated[Text | dict[Language, Text], BeforeValidator(_one_or_each(Text))]

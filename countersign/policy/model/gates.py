@@ -5,7 +5,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from countersign.policy.model.field_types import ArgumentName, Channel, Condition, Expression, ToolPattern
+from countersign.policy.model.field_types import (
+    ArgumentName,
+    Channel,
+    Condition,
+    Expression,
+    LocalizedText,
+    ToolPattern,
+)
 from countersign.settings.base import AnyCase, Count, Hours, Many, Minutes, Section, Text
 
 GateType = Literal["deny", "mandatory", "conditional", "advisory"]
@@ -65,7 +72,9 @@ class ApprovalGate(ReviewSettings):
     condition: Condition | None = Field(
         default=None, description="When it applies, as in `amount > 50000`. Without one, always."
     )
-    message: Text | None = Field(default=None, description="What a `deny` gate tells the requester.")
+    message: LocalizedText | None = Field(
+        default=None, description="What a `deny` gate tells the requester: one text, or one for each language."
+    )
     replaces: Many[Text] = Field(default=[], description="Gates that are not needed when this one matches.")
     after: Many[Text] = Field(default=[], description="Gates that must be satisfied before this one is asked.")
     approvers_from: Expression | None = Field(

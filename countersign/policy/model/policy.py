@@ -16,8 +16,8 @@ from countersign.policy.model.escalation import EscalationPolicy
 from countersign.policy.model.field_types import (
     Channel,
     Language,
+    LocalizedTitle,
     RoleMember,
-    Title,
     ToolName,
     ToolPattern,
     is_glob,
@@ -88,8 +88,10 @@ class Policy(Section):
         description='The members of each role: Slack user ids, emails, "@user-groups", '
         'or "pagerduty:SCHEDULE_ID" for whoever is on call.',
     )
-    titles: dict[str, Title] = Field(
-        default={}, description="What people read for a role or a gate. Without one, its name, tidied."
+    titles: dict[str, LocalizedTitle] = Field(
+        default={},
+        description="What people read for a role, a gate, a fact or an argument: one text, or one for each language, "
+        "as in {en: Amount, ko: 금액}. Without one, its name, tidied.",
     )
     allow: Many[ToolPattern] = Field(
         default=[], description="Tools that the agent gets, beside those that gates name. Globs work."
@@ -195,7 +197,7 @@ class Policy(Section):
         if (read := self._names_by_tool.get(tool)) is None:
             rules, read = self.rules_for(tool), {}
             texts = [text for gate in self.gates_for(tool) for text in (gate.condition, gate.approvers_from)]
-            texts += [field for text in (rules.title, rules.link) for _, field, _, _ in Formatter().parse(text or "")]
+            texts += [field for _, text in rules.templates for _, field, _, _ in Formatter().parse(text)]
             for expression in filter(None, [*texts, *rules.show, *rules.pin]):
                 for name, *fields in paths_in(expression):
                     read.setdefault(name, set()).update(fields[:1])

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from countersign.policy.expressions import names_in
-from countersign.policy.model.field_types import ArgumentName, Expression, Template, ToolName
+from countersign.policy.model.field_types import ArgumentName, Expression, LocalizedTemplate, Template, ToolName
 from countersign.policy.parsers.sql_words import Dialect
 from countersign.settings.base import AnyCase, Many, Section, Share, Text
 from countersign.text.i18n import message
@@ -143,8 +143,9 @@ def _total_name(name: str) -> str:
 
 
 class ToolRules(Section):
-    title: Template | None = Field(
-        default=None, description="The card's heading, with {argument} or {fact.field} in it."
+    title: LocalizedTemplate | None = Field(
+        default=None,
+        description="The card's heading, with {argument} or {fact.field} in it: one text, or one for each language.",
     )
     link: Template | None = Field(default=None, description="An address for the card, filled in as `title` is.")
     facts: dict[Annotated[str, AfterValidator(_fact_name)], Fact] = Field(
@@ -176,6 +177,16 @@ class ToolRules(Section):
         default=60, gt=0, le=24 * 3600, description="How long to wait for the tool's answer."
     )
     autonomy: Autonomy | None = Field(default=None, description="When this tool's `conditional` gates may be waived.")
+
+    @property
+    def templates(self) -> list[tuple[tuple[str, ...], str]]:
+        """Each text of `title` and `link`, with the path of its key."""
+        found: list[tuple[tuple[str, ...], str | None]]
+        if isinstance(self.title, dict):
+            found = [(("title", language), text) for language, text in self.title.items()]
+        else:
+            found = [(("title",), self.title)]
+        return [(path, text) for path, text in [*found, (("link",), self.link)] if text]
 
     @property
     def shown_diffs(self) -> dict[str, list[str]]:
