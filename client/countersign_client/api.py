@@ -1,4 +1,4 @@
-"""The client's front door."""
+"""`Countersign`, the class through which a Python program asks for approval."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Countersign:
         reports: bool = False,
         key: str | None = None,
     ) -> Approval:
-        """Wait up to `wait` seconds for leave to run a call, or raise `Refused`. Run the approval's `arguments`.
+        """Wait up to `wait` seconds for approval of a call, or raise `Refused`. Run the approval's `arguments`.
 
         `editable` lets approvers change them. `reports` promises a call of `report`. Calls with the same `key` share
         one request, whose approval only one of them gets.

@@ -3,20 +3,32 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from countersign_client.exchange import log
-from countersign_client.outcomes import Refused
-
-if TYPE_CHECKING:
-    from countersign_client.api import Countersign
+from countersign_client.outcomes import Approval, Refused
 
 
-def gate(countersign: Countersign, function: Callable[..., Any], tool: str, **options: Any) -> Callable[..., Any]:
-    """A run that is interrupted or cancelled is not reported: it may be half done, so a person is asked about it."""
+class Client(Protocol):
+    """What a gated function needs of `Countersign`."""
+
+    def ask(self, tool: str, arguments: Mapping[str, Any], *, reports: bool) -> Approval: ...
+
+    async def ask_async(self, tool: str, arguments: Mapping[str, Any], *, reports: bool) -> Approval: ...
+
+    def report(self, approval: Approval, *, ok: bool, text: str = "") -> None: ...
+
+    async def report_async(self, approval: Approval, *, ok: bool, text: str = "") -> None: ...
+
+
+def gate(countersign: Client, function: Callable[..., Any], tool: str, **options: Any) -> Callable[..., Any]:
+    """Wrap `function` to ask for approval, run with the approved arguments, and report how it ended.
+
+    A run that is interrupted or cancelled is not reported: it may be half done, so a person is asked about it.
+    """
     signature = _signature(function)
 
     @wraps(function)
@@ -52,7 +64,7 @@ def gate(countersign: Countersign, function: Callable[..., Any], tool: str, **op
 
 @contextmanager
 def logging_a_lost_report() -> Iterator[None]:
-    """After a run, `Refused` would say that it did not happen, and invite a second."""
+    """Log a report that failed. Raising `Refused` would suggest that the call had not run, and invite a retry."""
     try:
         yield
     except Refused as refusal:
