@@ -13,7 +13,7 @@ def remark_messages(
     action: Action, requester: Sequence[tuple[str, str | None]], posted: Mapping[str, Post], readers: Readers
 ) -> Iterator[Message]:
     for remark in action.approval.remarks:
-        # With its time, since a replica of the last release drops the remarks, and the numbers then begin again.
+        # This format is frozen: the key is stored with the post, and in the metadata of the message in Slack.
         name = f"{remark.kind}-{remark.number}-{remark.at.timestamp():.0f}"
         if remark.kind == "question":
             question = readers.renderer(question_message, action, remark)
