@@ -1,4 +1,4 @@
-"""The value behind a button or a form. It is a released format: cards stay in Slack through upgrades."""
+"""The value behind a button or a form. Every earlier format must stay readable, since cards stay in Slack."""
 
 import re
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ from countersign.text.i18n import say
 
 
 class Garbled(Exception):
-    """A button or a form holds what the bot never put there."""
+    """A button or a form holds a value that the bot cannot have written."""
 
     def __init__(self) -> None:
         super().__init__(say("I can't read that button or form, so I did nothing. Try again from my Home tab."))
 
 
 def read_number(text: str, digits: int = 18) -> int:
-    """By default, as many digits as an id can have in Postgres."""
+    """Parse a whole number, or raise `Garbled`. By default it may be as long as an id in Postgres."""
     if not re.fullmatch(rf"[0-9]{{1,{digits}}}", text):
         raise Garbled
     return int(text)
@@ -24,19 +24,22 @@ def read_number(text: str, digits: int = 18) -> int:
 
 @dataclass(frozen=True)
 class ButtonValue:
-    """Which request, and how it stood when it was drawn. A new field goes last, with a default."""
+    """A request's id and its state when the button was drawn, as numbers joined by colons.
+
+    A new field goes last, with a default of 0.
+    """
 
     action_id: int
     revision: int
     stage: int
     height: int = 0
-    is_brief: int = 0  # drawn in a list, so a click only opens the request
+    is_brief: int = 0  # only read: earlier releases set it on the buttons of lists, which now only open the request
     page: int = 0  # of the reading form
     granting: int = 0  # the number, from 1, of the review whose later calls it allows
 
     @classmethod
-    def of(cls, action: Action, is_brief: bool = False) -> Self:
-        return cls(action.id, action.revision, action.approval.stage, action.height, int(is_brief))
+    def of(cls, action: Action) -> Self:
+        return cls(action.id, action.revision, action.approval.stage, action.height)
 
     @classmethod
     def read(cls, value: str) -> Self:
@@ -48,4 +51,6 @@ class ButtonValue:
 
     def __str__(self) -> str:
         fields = list(vars(self).values())
-        return ":".join(map(str, fields if self.granting else fields[:-1]))  # a replica not yet upgraded reads six
+        while len(fields) > 3 and not fields[-1]:  # `read` fills in the defaults
+            fields.pop()
+        return ":".join(map(str, fields))

@@ -7,4 +7,4 @@ from countersign.text.i18n import say
 
 
 def open_request_button(action: Action) -> Block:
-    return button(say("Open"), "open_request", str(ButtonValue.of(action, is_brief=True)))
+    return button(say("Open"), "open_request", str(ButtonValue.of(action)))

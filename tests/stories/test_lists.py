@@ -87,7 +87,7 @@ async def test_open_shows_each_person_only_what_is_theirs(running):
     own = await opened(running, JIWOO, home)
     assert own.buttons == ["Add a note", "Withdraw"] and "Gate:" not in own.plain
     assert "Gate:" in (await opened(running, FELIX, await home_of(running, FELIX))).plain
-    value = str(ButtonValue.of(await running.action(), is_brief=True))
+    value = str(ButtonValue.of(await running.action()))
     assert await running.slack.press(ALEX, card, buttons_in(home.blocks)[0] | {"value": value})
     assert "no request A-1001 that you can see" in running.whispered(ALEX)[0] and ALEX not in running.slack.modals
 
