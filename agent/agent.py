@@ -8,9 +8,8 @@ from typing import Any
 import structlog
 from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import RunnableConfig
 
-from agent.checkpoints import INTERRUPT, LATEST_CHECKPOINT, RunSaver
+from agent.checkpoints import INTERRUPT, RunSaver
 from agent.context import Middleware, TurnContext
 from agent.files import opening_message
 from agent.giving_up import MOST_TRIES, GivingUp, failures_after, is_outage, opening_id
@@ -21,6 +20,7 @@ from countersign.calls.activity import Activity
 from countersign.calls.executor import Executor
 from countersign.conversations import attachments, turns
 from countersign.conversations.attachments import FileSource
+from countersign.conversations.leases import Leases
 from countersign.conversations.stop_watch import StopWatch
 from countersign.conversations.turns import Turn
 from countersign.db.database import storable
@@ -66,29 +66,36 @@ class Agent:
         self._shows_pictures = guards.shows_pictures
         self._ledger = ledger
         self._database = ledger.database
-        self._locks = locks
+        self._leases = Leases(ledger.database, locks)
         self._working = working
         self._stops = stops
         self._files = files
 
     async def advance(self, conversation: str) -> None:
-        async with self._locks.hold(conversation):
-            while turn := await turns.begin_turn(self._database, conversation, LATEST_CHECKPOINT):
-                activity = Activity(partial(self._masked_for_requester, turn))
-                if turn.is_stopped:
-                    activity.stop()
-                with (
-                    structlog.contextvars.bound_contextvars(conversation=conversation),
-                    reading_as(partial(self._reader_of, turn)),
-                    self._stops.watching(turn.id, activity.stop),
-                ):
-                    async with self._working(turn, activity):
-                        has_ended = await self._try(turn, activity)
-                if has_ended is None:
-                    continue  # to give up, with the turn's calls as the ledger now has them
-                # A message that arrives from now on brings its own job.
-                if not has_ended or not turn.followers:
+        """Work through the conversation's turns, until one waits for people or none is left."""
+        while True:
+            async with self._leases.hold(conversation) as lease:
+                if not (turn := await turns.begin_turn(self._database, lease)):
                     return
+                has_ended = await self._work_on(turn)
+            if has_ended is None:
+                continue  # to give up, with the turn's calls as the ledger now has them
+            # A message that arrives from now on brings its own job.
+            if not has_ended or not turn.followers:
+                return
+
+    async def _work_on(self, turn: Turn) -> bool | None:
+        """Run `_try` in the requester's language, showing its progress and watching for Stop."""
+        activity = Activity(partial(self._masked_for_requester, turn))
+        if turn.is_stopped:
+            activity.stop()
+        with (
+            structlog.contextvars.bound_contextvars(conversation=turn.conversation),
+            reading_as(partial(self._reader_of, turn)),
+            self._stops.watching(turn.id, activity.stop),
+        ):
+            async with self._working(turn, activity):
+                return await self._try(turn, activity)
 
     def _reader_of(self, turn: Turn) -> Reader:
         """Whom the bot's own words in a turn are for: the requester in a DM, and everyone in a channel."""
@@ -107,12 +114,12 @@ class Agent:
         return self._masked_for_requester(turn, text)
 
     async def _try(self, turn: Turn, activity: Activity) -> bool | None:
-        """Like `_take`, but counts its failures. It raises them for the job to retry, and gives None for the last."""
+        """Run `_take` and count its failures. Each is raised for the job to retry, but the last gives None."""
         if turn.failures >= MOST_TRIES:
             return await self._giving_up.wind_up(turn, activity, partial(self._masked_for_thread, turn))
         steps: list[dict[str, Any]] = []
         try:
-            has_ended = await self._take(turn, activity, steps)
+            return await self._take(turn, activity, steps)
         except Exception as error:
             if is_outage(error):
                 raise
@@ -122,12 +129,9 @@ class Agent:
                 raise
             log.exception("turn_given_up", turn=turn.id)
             return None
-        if turn.failures and not has_ended:
-            await turns.note_failures(self._database, turn, 0)
-        return has_ended
 
     async def _take(self, turn: Turn, activity: Activity, steps: list[dict[str, Any]]) -> bool:
-        """True if the turn ended, and False if it waits for people."""
+        """Run the agent on a turn. True if the turn ended, and False if it waits for people."""
         requester = await self._ledger.identify(turn.requester)
         if not turn.actions and not (requester.person.is_member and may_talk(self._ledger.policy, requester.roles)):
             refusal = message("Sorry, I'm not set up to work for you. Ask an admin of this workspace for access.")
@@ -137,25 +141,21 @@ class Agent:
         vault = await off_loop(Vault, self._detector, turn.vault, requester.person.email)
         by_key = {action.call_key: action for action in turn.actions}
         context = TurnContext(self._ledger, turn, requester, vault, by_key, activity, self._files, steps=steps)
-        saver = RunSaver(self._database, turn)
+        saver = RunSaver(self._database, turn.conversation)
         graph = self._graph.copy({"checkpointer": saver})
-        config: RunnableConfig = {"configurable": {"thread_id": turn.conversation}}
-        message_id = opening_id(turn.id)
-        has_begun = turn.has_paused
-        if not turn.is_new and not has_begun:
-            stored = (await graph.aget_state(config)).values.get("messages", [])
-            has_begun = any(earlier.id == message_id for earlier in stored)
+        message_id, stored = opening_id(turn.id), await saver.stored_messages()
+        has_begun = turn.has_paused or any(earlier.id == message_id for earlier in stored)
         news: Any = None
         if not has_begun:
             news = {"messages": [await opening_message(context, message_id, self._shows_pictures)]}
         try:
-            state = await graph.ainvoke(news, config, context=context, durability="exit")
+            state = await graph.ainvoke(news, saver.config, context=context, durability="exit")
         except Exception:
-            await saver.store_alone()  # so that the next try goes on from here
+            async with saver.saving() as transaction:  # so that the next try goes on from here
+                await turn.lease.confirm(transaction)
             raise
 
         if INTERRUPT in state:
-            await turns.pause_turn(self._database, turn, context.steps, saver.unstored)
             requests = [action for action in context.actions.values() if action.state == "pending"]
             for action in requests if len(requests) > 1 else ():
                 if not action.delivery.has_siblings:
@@ -165,12 +165,15 @@ class Agent:
                     ids = [file.id for file in await attachments.of_requester(self._database, action)]
                     await self._ledger.change(action, partial(add_files, in_conversation=ids, waiting=requests))
             await turns.tell_followers(self._database, turn, context.actions.values())
+            async with saver.saving() as transaction:
+                await turns.pause_turn(transaction, turn, context.steps)
             return False
         reply = state["messages"][-1]
         text = reply.text if is_public(turn.conversation) else vault.for_requester(reply.text, self._revealed_kinds)
         context.note("answered")
         kind: outbox.Kind = "notice" if is_fixed(reply) else "answer"
-        await turns.end_turn(self._database, turn, kind, text, context.steps, saver.unstored)
+        async with saver.saving() as transaction:
+            await turns.end_turn(transaction, turn, kind, text, context.steps)
         if not turn.is_first:
             await saver.aprune([turn.conversation])  # each checkpoint holds the whole thread
         return True

@@ -57,7 +57,7 @@ class TurnContext:
         async with self._saving:
             if self.vault.has_news:
                 self.vault.has_news = False
-                await turns.save_vault(self.ledger.database, self.turn.conversation, self.vault.dump())
+                await turns.save_vault(self.ledger.database, self.turn.lease, self.vault.dump())
 
     def note(self, step: str, /, since: float | None = None, **detail: Any) -> None:
         """One line in the log and one step in the turn's trace. `since` is a `time.monotonic()`. Pass no content."""

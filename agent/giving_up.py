@@ -10,7 +10,6 @@ from typing import Any
 import psycopg
 import structlog
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, RemoveMessage
-from langchain_core.runnables import RunnableConfig
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.graph.state import CompiledStateGraph
 
@@ -20,7 +19,7 @@ from agent.write_order import earlier_writes
 from countersign.calls.activity import Activity
 from countersign.calls.executor import Executor
 from countersign.conversations import turns
-from countersign.conversations.turns import NO_RIDER, Rider, Turn
+from countersign.conversations.turns import Turn
 from countersign.db.job import TryLater
 from countersign.ledger import outbox
 from countersign.ledger.action import OPEN, Action
@@ -68,7 +67,7 @@ class GivingUp:
         self._tools = tools
 
     async def wind_up(self, turn: Turn, activity: Activity, mask: Callable[[str], str]) -> bool:
-        """True if the turn ended, and False if a call of it still waits. Hold the conversation's lock."""
+        """True if the turn ended, and False if a call of it still waits. Hold the conversation's lease."""
         key = f"gave_up:{turn.id}"
         for_admins = message("I gave up on turn {turn}, which kept failing. The log has the error.", turn=turn.id)
         await outbox.tell(self._database, ADMINS, key, for_admins)
@@ -81,11 +80,19 @@ class GivingUp:
             await outbox.tell(self._database, turn.conversation, key, account)
             await turns.tell_followers(self._database, turn, calls)
             return False
-        rider = await self._mended_thread(turn, _account(calls, lambda action: action.tool))
-        if rider is NO_RIDER:
-            account += "\n" + say("I have also lost my memory of this thread, so repeat whatever I need to know.")
         step = {"at": self._ledger.clock.now().isoformat(), "step": "gave_up", "detail": {"failures": turn.failures}}
-        await turns.end_turn(self._database, turn, "notice", account, [step], rider)
+        saver = RunSaver(self._database, turn.conversation)
+        try:
+            await self._mend_thread(saver, turn, _account(calls, lambda action: action.tool))
+            async with saver.saving() as transaction:
+                await turns.end_turn(transaction, turn, "notice", account, [step])
+        except Exception as error:
+            if is_outage(error):
+                raise
+            log.exception("thread_forgotten")  # one that cannot be read or written would fail every later turn too
+            await saver.adelete_thread(turn.conversation)
+            account += "\n" + say("I have also lost my memory of this thread, so repeat whatever I need to know.")
+            await turns.end_turn(self._database, turn, "notice", account, [step])
         return True
 
     async def _see_through(self, turn: Turn, action: Action, actions: dict[str, Action], activity: Activity) -> Action:
@@ -108,25 +115,12 @@ class GivingUp:
                 raise  # it may have been sent, so only the executor can say what became of it
             return action
 
-    async def _mended_thread(self, turn: Turn, account: str) -> Rider:
-        """The checkpoint with this turn cut down to its message and the account, so that no call lacks its result.
-
-        A thread that cannot be read or written would fail every later turn too. It is deleted, and gives `NO_RIDER`.
-        """
-        saver = RunSaver(self._database, turn)
+    async def _mend_thread(self, saver: RunSaver, turn: Turn, account: str) -> None:
+        """Cut this turn down to its message and the account, so that no call in the checkpoint lacks its result."""
         graph = self._graph.copy({"checkpointer": saver})
-        config: RunnableConfig = {"configurable": {"thread_id": turn.conversation}}
-        try:
-            stored = (await graph.aget_state(config)).values.get("messages", [])
-            messages = [RemoveMessage(REMOVE_ALL_MESSAGES), *_up_to_opening(stored, turn), AIMessage(account)]
-            await graph.aupdate_state(config, {"messages": messages}, as_node="model")
-        except Exception as error:
-            if is_outage(error):
-                raise
-            log.exception("thread_forgotten")
-            await saver.adelete_thread(turn.conversation)
-            return NO_RIDER
-        return saver.unstored
+        stored = (await graph.aget_state(saver.config)).values.get("messages", [])
+        messages = [RemoveMessage(REMOVE_ALL_MESSAGES), *_up_to_opening(stored, turn), AIMessage(account)]
+        await graph.aupdate_state(saver.config, {"messages": messages}, as_node="model")
 
 
 def _up_to_opening(stored: list[AnyMessage], turn: Turn) -> list[AnyMessage]:

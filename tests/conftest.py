@@ -57,7 +57,6 @@ SERVER_FIXTURES = {"postgres", "mcp_forks", "replica_forks", "client_forks", "pa
 STORY_CONSTANTS = {
     "countersign.ledger.ledger.UPDATE_DELAY": 0.1,
     "countersign.jobs.local_dispatch.TIDY_SECONDS": 0.01,
-    "countersign.ledger.sent_messages.RECEIPT_DELAY": 0.005,
 }
 
 

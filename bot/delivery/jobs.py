@@ -8,7 +8,7 @@ from itertools import zip_longest
 from bot.delivery import urgency
 from bot.delivery.readers import Readers
 from bot.delivery.remarks import remark_messages
-from bot.delivery.sender import Message, MessageSender
+from bot.delivery.sender import Message, MessageSender, card_key
 from bot.slack.pacer import Urgency
 from bot.views import card, in_channel, result, status
 from bot.views.autonomy import promotion_card
@@ -77,7 +77,7 @@ class Deliveries:
             await grants.read_uses(self._database, action)
             requester = await self._places(origin_of(action).reply_to)
             readers = await Readers.of_request(self._ledger, action, (place for place, _ in requester))
-            await self._sender.deliver(batch, list(self._cards(action, requester, readers)))
+            await self._sender.deliver_cards(batch, list(self._cards(action, requester, readers)), showing.intent)
             readers.add_dms(batch.posts)
             await self._close_copies(action, batch)
             await self._sender.deliver(batch, list(self._notices(action, requester, batch.posts, readers)))
@@ -85,7 +85,7 @@ class Deliveries:
             await self._send_context(action, batch, readers)
             await self._tell_of_ending(action, requester, batch, readers)
             for place in action.delivery.places:
-                post = batch.posts.get(f"card:{place}")
+                post = batch.posts.get(card_key(place))
                 if post and post.error and place not in action.delivery.unreachable and _needs_a_card(action):
                     await self._ledger.change(action.id, partial(reroute, place=place, error=post.error))
             if watchers := showing.watchers & {*screens.concerned_by(action), *(place for place, _ in requester)}:
@@ -140,12 +140,9 @@ class Deliveries:
     async def _redraw_held_replies(self, action: Action) -> None:
         """Under the outbox's lock, since one reply can name several requests."""
         assert action.conversation
-        place = thread_of(action.conversation)[0]
         async with self._locks.hold(f"outbox of {action.conversation}"):
             for outgoing in await outbox.held_replies(self._database, action.conversation, action.id):
-                batch, key = await sent_messages.load(self._database, f"outbox:{outgoing.id}"), f"0:{place}"
-                # An older release kept no note of where it is, so then it is looked for.
-                batch.posts.setdefault(key, Post(key, place, outgoing.tried_at or action.created_at))
+                batch = await sent_messages.load(self._database, f"outbox:{outgoing.id}")
                 ((reply,),) = await self._copies(action.conversation, outgoing)
                 await self._sender.deliver(batch, [replace(reply, is_moot=True)])
                 batch.finish()
@@ -168,7 +165,7 @@ class Deliveries:
             text, blocks = full_card(place)
             if not is_person(place):
                 blocks = with_language_buttons(blocks, action, self._ledger.policy.language)
-            yield a_card(f"card:{place}", place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
+            yield a_card(card_key(place), place, text, blocks, is_live=True, is_moot=not _needs_a_card(action))
         is_moot = not action.has_waited and action.state not in ("unknown", "shadowed")
         a_line = partial(Message, is_live=True, is_moot=is_moot, urgency=Urgency.COSMETIC)
         asked_in = None
@@ -221,7 +218,7 @@ class Deliveries:
                 continue
             for user in notice.people or []:
                 key = f"brief:{level.level}:{'+'.join(level.context_to_include)}:{user}"  # gates may share a ladder
-                card = batch.posts.get(f"card:{user}")
+                card = batch.posts.get(card_key(user))
                 if user not in action.delivery.places or not card or not card.ts or batch.is_settled(f"{key}:0"):
                     continue
                 with reading_as(readers.at(user)):
@@ -260,7 +257,7 @@ class Deliveries:
                 [] if own == "dm" or own in action.delivery.unreachable else [own] if own in channels else channels
             )
         own_copies = [user for user in people if user in action.delivery.places] if notice.by_dm or not channels else []
-        shown = [posted.get(f"card:{place}") for place in [*channels[:1], *own_copies]]
+        shown = [posted.get(card_key(place)) for place in [*channels[:1], *own_copies]]
         return [(post.channel, post.ts) for post in shown if post and post.ts and not post.error]
 
     async def _name_of(self, audience: str) -> str:

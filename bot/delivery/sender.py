@@ -15,9 +15,9 @@ from bot.slack.directory import SlackDirectory, Workspace
 from bot.slack.pacer import RateLimited, Urgency
 from bot.views.blocks import Block
 from countersign.db.job import TryLater
-from countersign.ledger import sent_messages
+from countersign.ledger import intents
 from countersign.ledger.outbox import Outgoing
-from countersign.ledger.sent_messages import Batch, Post
+from countersign.ledger.sent_messages import Batch, CardIntent, Post
 
 CLOCK_SKEW_SECONDS = 60
 
@@ -46,13 +46,30 @@ class MessageSender:
         self._workspace = workspace
 
     async def deliver(self, batch: Batch, messages: Sequence[Message]) -> None:
-        """Each try is noted first, so that after a crash the next one knows to look before it posts."""
+        """Post or update these messages. A post is noted first, so that a try after a crash looks before it posts."""
         due, new = await self._address_new(batch, messages, datetime.now(UTC))
         if not due:
             return
         await batch.save(message.key for message in new)
         await asyncio.gather(*(self._send(batch, message, is_first_try=message in new) for message in due))
-        await batch.save((message.key for message in due), within=sent_messages.RECEIPT_DELAY)
+        await batch.save(message.key for message in due)
+
+    async def deliver_cards(self, batch: Batch, cards: Sequence[Message], intent: CardIntent | None) -> None:
+        """Like `deliver`, for a request's cards and status lines, whose first posts may be noted in an intent."""
+        if intent:
+            places = {card_key(place): place for place in intent.places}
+            is_ours = intents.redeem(intent.token)
+            if is_ours and all(each.key in places for each in cards if each.key == card_key(each.place)):
+                due, new = await self._address_new(batch, cards, datetime.now(UTC))
+                await asyncio.gather(*(self._send(batch, each, is_first_try=each in new) for each in due))
+                await batch.save((each.key for each in due), ends_intent=True)
+                return
+            if not is_ours:  # any of them may have been posted, even to someone who has since lost their say
+                for key, place in (places | {each.key: each.place for each in cards}).items():
+                    await self._address(batch, key, place, intent.noted_at)
+                batch.finish()
+            await batch.save(batch.posts, ends_intent=True)
+        await self.deliver(batch, cards)
 
     async def deliver_outgoing(self, batch: Batch, messages: Sequence[Message], outgoing: Outgoing) -> None:
         """For the outbox, whose row is its own note of an earlier try. Only live or delayed posts are stored."""
@@ -82,14 +99,15 @@ class MessageSender:
         due = [message for message in messages if _is_due(message, batch.posts.get(message.key))]
         new = [message for message in due if message.key not in batch.posts]
         for message in new:
-            await self._address(batch, message, now)
+            await self._address(batch, message.key, message.place, now)
         return [each for each in due if each.key in batch.posts], [each for each in new if each.key in batch.posts]
 
-    async def _address(self, batch: Batch, message: Message, now: datetime) -> None:
+    async def _address(self, batch: Batch, key: str, place: str, tried_at: datetime) -> None:
+        """Find the channel of a place, and add a post for it to the batch."""
         try:
-            batch.posts[message.key] = Post(message.key, await self._directory.channel(message.place), now)
+            batch.posts[key] = Post(key, await self._directory.channel(place), tried_at)
         except SlackRefused as refusal:
-            batch.posts[message.key] = Post(message.key, "", now, error=refusal.error)
+            batch.posts[key] = Post(key, "", tried_at, error=refusal.error)
         except TryLater as delay:
             batch.delays.append(delay)
 
@@ -152,6 +170,10 @@ class MessageSender:
         except SlackRefused:
             return None  # better twice than never
         return next((message["ts"] for message in ours if message.get("metadata") == _label(subject, post)), None)
+
+
+def card_key(place: str) -> str:
+    return f"card:{place}"
 
 
 def _is_due(message: Message, post: Post | None) -> bool:

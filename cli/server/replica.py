@@ -40,6 +40,7 @@ from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.grants import cover_waiting_calls, end_changed_grants
 from countersign.calls.intake import Intake
+from countersign.conversations.leases import Leases
 from countersign.jobs.workers import Handler, Workers
 from countersign.ledger import delegation, outbox
 from countersign.ledger.languages import shared_reader
@@ -198,6 +199,7 @@ def _schedule(
         (agent.stops.look, ledger.timings.slow_turn_check_every),
         (core.definitions.look, 1),
         (workers.rescue, 1),
+        (Leases(outside.database, outside.locks).release_unused, 1),
         (watchers.sealer.look, ledger.timings.seal_every),
         (core.tracker.review, 5),
         (watchers.people.run, 5),

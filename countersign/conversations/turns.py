@@ -1,16 +1,18 @@
 """What people wrote to the bot, one turn a message."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
-from typing import Any, LiteralString
+from typing import Any
 
 from psycopg.types.json import Json
 
 from countersign.conversations.attachments import Attachment
-from countersign.db.database import Parameters, Session, storable
+from countersign.conversations.leases import Lease
+from countersign.db.database import Session, storable
 from countersign.db.job import job
-from countersign.ledger import outbox, store
+from countersign.db.locks import LockLost
+from countersign.ledger import intents, outbox, store
 from countersign.ledger.action import OPEN, Action
 from countersign.ledger.journal import JournalEntry
 from countersign.ledger.outbox import Kind, columns_of
@@ -27,7 +29,6 @@ class Turn:
     requester: str
     text: str
     is_first: bool  # of its conversation
-    is_new: bool  # False if an earlier job began it
     has_paused: bool  # and so is in the checkpoint
     is_stopped: bool  # by its requester
     failures: int  # tries in a row that failed, outages aside
@@ -37,18 +38,7 @@ class Turn:
     files: list[Attachment]  # that came with it
     attachments: int  # how many its requester has put in the conversation so far
     actions: list[Action]  # that earlier jobs made in it
-    checkpoint: Mapping[str, Any] | None  # the conversation's latest, as a row of LangGraph's, if it was asked for
-
-
-@dataclass(frozen=True)
-class Rider:
-    """A write that shares the statement of a turn's pause or end: clauses of a WITH, each with its comma."""
-
-    clauses: LiteralString = ""
-    parameters: Parameters = field(default_factory=dict)
-
-
-NO_RIDER = Rider()
+    lease: Lease  # on its conversation
 
 
 async def receive(
@@ -115,13 +105,17 @@ async def _store_turn(
     files: Sequence[Attachment],
     is_from_app: bool,
 ) -> bool:
-    """False if it is stored already, or if it has text and its writer is past the limit."""
+    """Store a message. If its job starts in this replica, also take the conversation's lease and open the next turn.
+
+    False if it is stored already, or if it has text and its writer is past the limit.
+    """
+    holder = session.session_id if text and session.starts_here(job("advance", conversation)) else None
     said = columns_of(notice)
     follow_up = [job(task, conversation) for task, is_due in (("speak", notice), ("advance", text)) if is_due]
     return await session.write(
         """WITH started AS (
                INSERT INTO conversations (id, requester, created_at) VALUES (%(conversation)s, %(user)s, %(now)s)
-               ON CONFLICT DO NOTHING
+               ON CONFLICT DO NOTHING RETURNING id
            ), stored AS (
                INSERT INTO turns (conversation, ts, requester, text, state, received_at, files, is_from_app)
                SELECT %(conversation)s, %(ts)s, %(user)s, %(text)s::text, %(state)s, %(now)s, %(files)s, %(is_from_app)s
@@ -133,8 +127,10 @@ async def _store_turn(
                SELECT %(conversation)s, 'received:' || id, 'notice', %(notice)s, %(message)s::json FROM stored
                WHERE %(notice)s <> ''
            )
-           SELECT enqueue(%(jobs)s) FROM stored""",
-        {"conversation": conversation, "ts": ts, "user": user, "text": text, "now": now}
+           SELECT enqueue(%(jobs)s),
+                  CASE WHEN take_lease(%(conversation)s, %(holder)s) THEN open_next_turn(%(conversation)s) END
+           FROM stored, (SELECT count(*) FROM started) AS so_that_the_conversation_is_stored_first""",
+        {"conversation": conversation, "ts": ts, "user": user, "text": text, "now": now, "holder": holder}
         | {"notice": said["text"], "message": said["message"]}
         | {"files": Json([asdict(file) for file in files]), "is_from_app": is_from_app}
         | {"state": "held" if text else "closed", "limit": MESSAGES_A_MINUTE, "since": now - timedelta(minutes=1)},
@@ -142,54 +138,38 @@ async def _store_turn(
     )
 
 
-async def begin_turn(
-    session: Session, conversation: str, checkpoint: LiteralString = "SELECT NULL AS checkpoint_id"
-) -> Turn | None:
-    """The turn that is open, or else the oldest that is held, which this opens. Hold the conversation's lock.
-
-    `checkpoint` is a query on `%(id)s` that shares the trip. A statement that has waited for a turn's row sees the
-    other tables as they were before, so it is made again: it may have waited for the lock's last holder.
-    """
+async def begin_turn(session: Session, lease: Lease) -> Turn | None:
+    """Return the conversation's open turn. If none is open, open the oldest that is held."""
     rows = await session.rows(
         f"""WITH waiting AS (
-               SELECT id, requester, text, files, state, is_stopped, failures, cardinality(steps) > 0 AS has_paused,
-                      ctid AS row_version
-               FROM turns
-               WHERE conversation = %(id)s AND state <> 'closed' ORDER BY state <> 'open', ts
-               FOR NO KEY UPDATE  -- an edit falls wholly before or after
+               SELECT id, requester, text, files, state, is_stopped, failures, cardinality(steps) > 0 AS has_paused
+               FROM turns WHERE conversation = %(id)s AND state <> 'closed' ORDER BY state <> 'open', ts
            ), turn AS (
                SELECT * FROM waiting LIMIT 1
-           ), overtaken AS (
-               SELECT ctid FROM turns WHERE conversation = %(id)s AND state <> 'closed'
-               EXCEPT SELECT row_version FROM waiting
-           ), opened AS (
-               UPDATE turns SET state = 'open'
-               WHERE id = (SELECT id FROM turn) AND state = 'held' AND NOT EXISTS (SELECT FROM overtaken)
            )
-           SELECT turn.*, latest.*, working_ts, vault, ARRAY(SELECT id FROM waiting OFFSET 1) AS followers,
-                  EXISTS (SELECT FROM overtaken) AS is_stale,
+           SELECT turn.*, working_ts, vault, ARRAY(SELECT id FROM waiting OFFSET 1) AS followers,
                   (SELECT json_agg(made ORDER BY id)
                    FROM (SELECT {store.FIELDS} FROM actions WHERE actions.turn = turn.id) made) AS actions,
                   (SELECT sum(json_array_length(files)) FROM turns
                    WHERE conversation = %(id)s AND requester = turn.requester) AS attachments,
                   NOT EXISTS (SELECT FROM turns WHERE conversation = %(id)s AND state = 'closed') AS is_first
-           FROM turn JOIN conversations ON conversations.id = %(id)s LEFT JOIN ({checkpoint}) latest ON true""",
-        {"id": conversation},
+           FROM turn JOIN conversations ON conversations.id = %(id)s""",
+        {"id": lease.conversation},
     )
     if not rows:
         return None
     (row,) = rows
-    if row["is_stale"]:
-        return await begin_turn(session, conversation, checkpoint)
+    if row["state"] == "held":
+        await session.rows("SELECT open_next_turn(%(id)s)", {"id": lease.conversation})
+        return await begin_turn(session, lease)
     as_stored = ("id", "requester", "text", "is_first", "has_paused", "is_stopped", "followers", "working_ts", "vault")
     return Turn(
-        conversation=conversation,
-        is_new=row["state"] == "held",
+        conversation=lease.conversation,
+        lease=lease,
         files=[Attachment(**file) for file in row["files"]],
         attachments=row["attachments"],
         failures=row["failures"],
         actions=[store.as_action(each) for each in row["actions"] or ()],
-        checkpoint=row if row["checkpoint_id"] else None,
         **{name: row[name] for name in as_stored},
     )
 
@@ -202,12 +182,14 @@ async def recall(session: Session, turn: Turn, message_id: str) -> JournalEntry:
     return JournalEntry(**row)
 
 
-async def pause_turn(session: Session, turn: Turn, steps: list[dict[str, Any]], rider: Rider) -> None:
+async def pause_turn(session: Session, turn: Turn, steps: list[dict[str, Any]]) -> None:
+    """Note that the turn waits for people, and give the lease back. It fails if the lease was lost."""
     await session.rows(
-        f"""WITH {rider.clauses} noted AS (UPDATE turns SET steps = steps || %(steps)s::json WHERE id = %(turn)s)
-            SELECT""",
-        {"turn": turn.id, "steps": Json(steps), **rider.parameters},
+        """WITH noted AS (UPDATE turns SET steps = steps || %(steps)s::json, failures = 0 WHERE id = %(turn)s)
+           SELECT release_lease(%(conversation)s, %(holder)s)""",
+        {"turn": turn.id, "steps": Json(steps), "conversation": turn.conversation, "holder": turn.lease.holder},
     )
+    turn.lease.is_released = True
 
 
 async def tell_followers(session: Session, turn: Turn, actions: Iterable[Action]) -> None:
@@ -218,28 +200,31 @@ async def tell_followers(session: Session, turn: Turn, actions: Iterable[Action]
 
 
 async def note_failures(session: Session, turn: Turn, failures: int) -> None:
-    """Hold the conversation's lock."""
     await session.rows("UPDATE turns SET failures = %(count)s WHERE id = %(id)s", {"id": turn.id, "count": failures})
 
 
-async def end_turn(
-    session: Session, turn: Turn, kind: Kind, text: str | Message, steps: list[dict[str, Any]], rider: Rider = NO_RIDER
-) -> None:
-    await session.write(
-        f"""WITH {rider.clauses} closed AS (
+async def end_turn(session: Session, turn: Turn, kind: Kind, text: str | Message, steps: list[dict[str, Any]]) -> None:
+    """Close the turn, queue its answer with the intent to send it, and give the lease back. Fails if that was lost."""
+    speak = job("speak", turn.conversation)
+    turn.lease.is_released = await session.write(
+        """WITH closed AS (
                UPDATE turns SET state = 'closed', steps = steps || %(steps)s::json
                WHERE id = %(turn)s AND state = 'open' RETURNING id
            ), forgotten AS (
                DELETE FROM journal WHERE turn = %(turn)s
            ), said AS (
-               INSERT INTO outbox (audience, key, kind, text, message)
-               SELECT %(conversation)s, 'answer:' || id, %(kind)s, %(text)s, %(message)s::json FROM closed
+               INSERT INTO outbox (audience, key, kind, text, message, intent, tried_at)
+               SELECT %(conversation)s, 'answer:' || id, %(kind)s, %(text)s, %(message)s::json, %(intent)s::text,
+                      CASE WHEN %(intent)s::text IS NOT NULL THEN now() END
+               FROM closed
            )
-           SELECT enqueue(%(jobs)s) FROM closed""",
+           SELECT enqueue(%(jobs)s), release_lease(%(conversation)s, %(holder)s) FROM closed""",
         {"turn": turn.id, "conversation": turn.conversation, "kind": kind, **columns_of(text)}
-        | {"steps": Json(steps), **rider.parameters},
-        [job("speak", turn.conversation)],
+        | {"steps": Json(steps), "holder": turn.lease.holder, "intent": intents.issue(session, speak)},
+        [speak],
     )
+    if not turn.lease.is_released:  # another replica has ended the turn
+        raise LockLost
 
 
 async def transcript(session: Session, conversation: str) -> dict[int, tuple[str, str]]:
@@ -258,11 +243,13 @@ async def load_vault(session: Session, conversation: str) -> list[dict[str, Any]
     return list(row["vault"])
 
 
-async def save_vault(session: Session, conversation: str, entries: list[dict[str, Any]]) -> None:
-    """Hold the conversation's lock."""
-    await session.rows(
-        "UPDATE conversations SET vault = %(entries)s WHERE id = %(id)s", {"id": conversation, "entries": Json(entries)}
-    )
+async def save_vault(session: Session, lease: Lease, entries: list[dict[str, Any]]) -> None:
+    """Store the values behind the conversation's masks. Raises `LockLost` if another replica has taken over."""
+    if not await session.rows(
+        "UPDATE conversations SET vault = %(entries)s WHERE id = %(id)s AND lease_holder = %(holder)s RETURNING id",
+        {"id": lease.conversation, "holder": lease.holder, "entries": Json(entries)},
+    ):
+        raise LockLost
 
 
 async def note_working(session: Session, conversation: str, ts: str) -> None:

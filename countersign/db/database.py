@@ -2,10 +2,9 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, LiteralString, Protocol
 from weakref import WeakValueDictionary
@@ -17,7 +16,6 @@ from psycopg.types.json import Json
 from psycopg_pool import PoolTimeout
 
 from countersign.db.budget import ConnectionBudget
-from countersign.db.gathering import Gathering
 from countersign.db.job import QUEUES, Job
 from countersign.db.listener import Listener
 from countersign.db.liveness import LIVENESS, Connection
@@ -29,18 +27,9 @@ from countersign.timings import Timings
 Parameters = Mapping[str, Any]
 
 TURN_SECONDS = 30  # that a transaction waits for those before it in this process
-ERRANDS_AT_ONCE = 4  # statements, so that one silent connection holds up only those that it carries
 
 # A task that owes Slack an ack has connections of its own, so that it never queues behind the agent's work.
 owes_an_ack = ContextVar("owes_an_ack", default=False)
-
-
-@dataclass(frozen=True)
-class Errand:
-    """A small write that shares a statement with those of other tasks. It must not depend on their order."""
-
-    name: LiteralString  # of its one parameter: the JSON array of all their rows
-    clauses: LiteralString  # of a WITH
 
 
 class Starter(Protocol):
@@ -53,12 +42,17 @@ class Session(ABC):
     """Where a statement runs: on its own, or inside a transaction."""
 
     starter: Starter | None = None
+    session_id: int | None = None  # of this replica's `Locks`, while they are connected
 
     @abstractmethod
     async def rows(self, query: LiteralString, parameters: Parameters | None = None) -> list[DictRow]: ...
 
     @abstractmethod
     def _on_commit(self, call: Callable[[], None]) -> None: ...
+
+    def starts_here(self, job: Job) -> bool:
+        """Whether a job that is written now will start in this process, as soon as it is committed."""
+        return bool(self.starter and not job.postponed and self.starter.claim(job))
 
     async def write(self, query: LiteralString, parameters: Parameters, jobs: Iterable[Job]) -> bool:
         """Run a statement that ends in `SELECT enqueue(%(jobs)s) FROM` its change. False if it changed nothing."""
@@ -81,13 +75,14 @@ class Session(ABC):
 
 
 class Transaction(Session):
-    def __init__(self, connection: Connection, starter: Starter | None = None) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, starter: Starter | None = None, session_id: int | None = None) -> None:
+        self.connection = connection
         self.starter = starter
+        self.session_id = session_id
         self.afterwards: list[Callable[[], None]] = []
 
     async def rows(self, query: LiteralString, parameters: Parameters | None = None) -> list[DictRow]:
-        cursor = await self._connection.execute(query, parameters)
+        cursor = await self.connection.execute(query, parameters)
         return await cursor.fetchall() if cursor.rownumber is not None else []
 
     def _on_commit(self, call: Callable[[], None]) -> None:
@@ -106,7 +101,6 @@ class Database(Session):
             self.pool = self._ack_pool = Pool(url, size, self.timings, is_of_a_replica=False)
         self._pools = {self.pool, self._ack_pool}
         self.listener = Listener(self.connect, self.timings)
-        self._errands = Gathering(self._run_errands, ERRANDS_AT_ONCE)
         self._in_transaction: set[asyncio.Task[Any] | None] = set()
         self._queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -118,7 +112,6 @@ class Database(Session):
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._errands.close()
         await asyncio.gather(*(pool.close() for pool in self._pools))
 
     async def migrate(self, on_wait: OnWait | None = None) -> list[str]:
@@ -159,21 +152,23 @@ class Database(Session):
         finally:
             await pool.putconn(connection)
 
-    async def run_errand(self, errand: Errand, rows: Sequence[object], within: float = 0) -> None:
-        """It returns once the rows are stored. They wait for company for `within` seconds at most."""
-        await self._errands.ask((errand, rows), within)
-
     @asynccontextmanager
     async def exclusively(self, key: str, *more: str) -> AsyncIterator[Session]:
         """A transaction that no other with one of these keys overlaps, on any replica. They are taken in order."""
+        async with self.transaction(key) as transaction:
+            for each in (key, *more):
+                await transaction.rows("SELECT pg_advisory_xact_lock(hashtextextended(%(key)s, 0))", {"key": each})
+            yield transaction
+
+    @asynccontextmanager
+    async def transaction(self, key: str) -> AsyncIterator[Transaction]:
+        """A transaction. Those of this process that have the same key take turns, without tying up a connection."""
         pool = self._pool_for_this_task()
         if pool.max_size == 1:  # which a transaction would keep from every other ack
             pool = self.pool
         try:
             async with self._turn(key, pool), pool.connection() as connection, connection.transaction():
-                for each in (key, *more):
-                    await connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [each])
-                transaction = Transaction(connection, self.starter)
+                transaction = Transaction(connection, self.starter, self.session_id)
                 yield transaction
         except psycopg.errors.IdleInTransactionSessionTimeout as error:
             raise psycopg.OperationalError("Postgres ended a transaction that had stalled") from error
@@ -189,14 +184,6 @@ class Database(Session):
 
     def _on_commit(self, call: Callable[[], None]) -> None:
         call()
-
-    async def _run_errands(self, asked: list[tuple[Errand, Sequence[object]]]) -> list[None]:
-        rows_of: dict[Errand, list[object]] = {}
-        for errand, rows in sorted(asked, key=lambda each: each[0].name):  # so that there are few forms to prepare
-            rows_of.setdefault(errand, []).extend(rows)
-        clauses = ", ".join(errand.clauses for errand in rows_of)
-        await self.rows(f"WITH {clauses} SELECT", {errand.name: Json(rows) for errand, rows in rows_of.items()})
-        return [None] * len(asked)
 
     def _pool_for_this_task(self) -> Pool:
         return self._ack_pool if owes_an_ack.get() else self.pool

@@ -1,9 +1,12 @@
-"""Advisory locks, which hold across replicas. They are all on one connection, so a slow model ties up none.
+"""Advisory locks, which hold across replicas. They are all on one connection, so a slow model ties up no other.
 
-They are a lease. Postgres frees them when that connection falls silent, and by then the replica has let them go.
+Postgres frees them when that connection falls silent, and by then the replica has cancelled the work that held them.
+The connection also holds a lock on a random number, its session id. While that is held, the replica's leases on
+conversations are valid: see `countersign/conversations/leases.py`.
 """
 
 import asyncio
+import secrets
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -11,18 +14,16 @@ from typing import Literal
 from weakref import WeakValueDictionary
 
 import psycopg
-from psycopg.types.json import Json
 
 from countersign.db import liveness
 from countersign.db.database import Database
-from countersign.db.gathering import Gathering
 from countersign.db.liveness import Connection
 
-RELEASE_DELAY = 0.04  # a release waits this long for a statement to ride along with
-# So does a take, on a busy replica: it would wait for the processor anyway, and others are about to ask.
-HOLDERS_IN_A_CROWD, LATER_FOR_EACH_MORE, LATEST_TAKE = 4, 0.003, 0.03
-
-_Request = tuple[Literal["take", "release", "ping"], str]
+_Verb = Literal["take", "release", "ping"]
+# `countersign/db/replicas.py` recognises a live replica by how this statement begins.
+_STATEMENT = """SELECT CASE verb WHEN 'take' THEN pg_try_advisory_lock(hashtextextended(name, 0))
+                                 WHEN 'release' THEN pg_advisory_unlock(hashtextextended(name, 0)) END AS won
+                FROM (VALUES (%s::text, %s::text)) AS request (verb, name)"""
 
 
 class LockLost(psycopg.OperationalError):
@@ -34,88 +35,103 @@ class Locks:
         self._database = database
         self._timings = database.timings
         self._connection: Connection | None = None
-        self._local: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # advisory locks are re-entrant
+        self._one_at_a_time = asyncio.Lock()
+        self._statements: set[asyncio.Task[int | None]] = set()
+        self._local: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._holders: set[asyncio.Timeout] = set()
-        self._requests = Gathering(self._send, trips_at_once=1)
         self._pinger: asyncio.Task[None] | None = None
         self._expiry: asyncio.TimerHandle | None = None
         self._connected_at = self._heard_at = 0.0
-        self.is_connected = False
+
+    @property
+    def is_connected(self) -> bool:
+        return self._database.session_id is not None
 
     @asynccontextmanager
     async def hold(self, name: str) -> AsyncIterator[None]:
         """Wait for the lock. If it is lost, the body is cancelled and `LockLost` is raised."""
-        async with self._local.setdefault(name, asyncio.Lock()):
-            lease = asyncio.timeout(None)
+        async with self.local(name):  # advisory locks are re-entrant, so they keep out only other replicas
             try:
-                while not (connection := await self._try_to_take(name)) or not self._is_live(connection):
+                while not (session_id := await asyncio.shield(self._send("take", name))):
                     await asyncio.sleep(self._timings.lock_poll_every)
-                async with lease:
-                    self._holders.add(lease)
+                async with self.cancelled_if_lost(session_id):
                     yield
-            except TimeoutError:
-                if lease.expired():
-                    raise LockLost from None
-                raise
             finally:
-                self._holders.discard(lease)
-                # Also after a cancelled wait, which may have won the lock without hearing so.
-                self._requests.tell(("release", name), within=RELEASE_DELAY)
+                self._send("release", name)  # also after a cancelled wait, which may have won the lock
+
+    def local(self, name: str) -> asyncio.Lock:
+        """The lock of this name among the tasks of this replica."""
+        return self._local.setdefault(name, asyncio.Lock())
+
+    @asynccontextmanager
+    async def cancelled_if_lost(self, session_id: int) -> AsyncIterator[None]:
+        """Cancel the body and raise `LockLost` as soon as this session may have ended."""
+        if session_id != self._database.session_id:
+            raise LockLost
+        timeout = asyncio.timeout(None)
+        try:
+            async with timeout:
+                self._holders.add(timeout)
+                yield
+        except TimeoutError:
+            if timeout.expired():
+                raise LockLost from None
+            raise
+        finally:
+            self._holders.discard(timeout)
 
     def are_unbroken_since(self, moment: float) -> bool:
-        """Whether a lock that was held then, by `time.monotonic`, cannot have gone to another replica."""
+        """Whether a lock or lease that was held then, by `time.monotonic`, cannot have gone to another replica."""
         is_fresh = time.monotonic() - self._heard_at < self._timings.database_silence
         return self.is_connected and is_fresh and self._connected_at <= moment
 
     async def open(self) -> None:
-        """Connect now, before the pools can grow into the last free connection."""
-        await self._requests.ask(("ping", ""))
+        """Ping Postgres, and connect first if need be. Call it before the pools can take the last free connection."""
+        await asyncio.shield(self._send("ping"))
 
     async def close(self) -> None:
-        if self._pinger:
-            self._pinger.cancel()
-            await asyncio.wait([self._pinger])
-        await self._requests.close()
-        if self._expiry:
-            self._expiry.cancel()
+        tasks = [*self._statements, *([self._pinger] if self._pinger else [])]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        self._give_up()
         if self._connection:
             await self._connection.close()
-
-    def _is_live(self, connection: Connection) -> bool:
-        return self.is_connected and connection is self._connection
 
     async def _keep_pinging(self) -> None:
         while True:
             await asyncio.sleep(liveness.between_pings(self._timings))
             with suppress(psycopg.Error):
-                await self._requests.ask(("ping", ""))
+                await self.open()
 
-    async def _try_to_take(self, name: str) -> Connection | None:
-        delay = max(len(self._holders) - HOLDERS_IN_A_CROWD, 0) * LATER_FOR_EACH_MORE
-        return await self._requests.ask(("take", name), within=min(delay, LATEST_TAKE))
+    def _send(self, verb: _Verb, name: str = "") -> asyncio.Task[int | None]:
+        """Queue a statement. It runs in a task of its own, so that cancelling a caller does not cancel it."""
+        self._statements.add(task := asyncio.create_task(self._execute(verb, name)))
+        task.add_done_callback(self._statements.discard)
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())  # nobody may be left to hear of an error
+        return task
 
-    async def _send(self, requests: list[_Request]) -> list[Connection | None]:
-        """For each lock that is won, the connection that holds it."""
-        try:
-            connection = await self._connected()
-            sent_at = time.monotonic()
-            cursor = await connection.execute(
-                """SELECT CASE verb WHEN 'take' THEN pg_try_advisory_lock(hashtextextended(name, 0))
-                                    WHEN 'release' THEN pg_advisory_unlock(hashtextextended(name, 0)) END AS won
-                   FROM json_to_recordset(%s) AS request(verb text, name text)""",
-                [Json([{"verb": verb, "name": name} for verb, name in requests])],
-            )
-        except psycopg.Error:
-            self._give_up()
-            if self._connection:
-                await self._connection.close()
-            raise
-        if self.is_connected:
-            self._renew(sent_at)
-        return [connection if row["won"] else None for row in await cursor.fetchall()]
+    async def _execute(self, verb: _Verb, name: str) -> int | None:
+        """Run one statement, and return the session id if it won its lock. Any error ends the session."""
+        async with self._one_at_a_time:
+            if verb == "release" and not self.is_connected:
+                return None
+            try:
+                connection = await self._connected()
+                sent_at = time.monotonic()
+                cursor = await connection.execute(_STATEMENT, [verb, name])
+            except psycopg.Error:
+                self._give_up()
+                if self._connection:
+                    await self._connection.close()
+                raise
+            if self.is_connected:
+                self._renew(sent_at)
+            (row,) = await cursor.fetchall()
+            return self._database.session_id if row["won"] else None
 
     def _renew(self, heard_at: float) -> None:
-        """Postgres counts the silence from a later moment than we do."""
+        """Put off the session's expiry. Postgres counts the silence from a later moment, so we always give up first."""
         if self._expiry:
             self._expiry.cancel()
         self._heard_at = heard_at
@@ -123,19 +139,20 @@ class Locks:
         self._expiry = asyncio.get_running_loop().call_later(left, self._expire)
 
     def _expire(self) -> None:
-        """Postgres has frozen, or this process did and has just woken. Either way, what is under way must not go on."""
+        """Stop all work and cut every connection: Postgres has frozen, or this process did and has just woken."""
         self._give_up()
         self._database.sever()
         if self._connection:
             liveness.sever(self._connection)
 
     def _give_up(self) -> None:
-        self.is_connected = False
+        """Treat the session as ended, and cancel the work that relies on it."""
+        self._database.session_id = None
         if self._expiry:
             self._expiry.cancel()
-        for lease in self._holders:
-            if lease.when() is None:
-                lease.reschedule(0)
+        for timeout in self._holders:
+            if timeout.when() is None:
+                timeout.reschedule(0)
 
     async def _connected(self) -> Connection:
         if self._connection and self.is_connected:
@@ -146,7 +163,10 @@ class Locks:
         self._connection = await self._database.connect()
         self._connected_at = time.monotonic()
         await liveness.end_when_idle(self._connection, self._timings.database_silence, self._timings)
-        self.is_connected = True
+        session_id = secrets.randbits(62) + 1
+        with liveness.severed_if_silent(self._connection, self._timings):
+            await self._connection.execute("SELECT pg_advisory_lock(%s::bigint)", [session_id])
+        self._database.session_id = session_id
         self._renew(self._connected_at)
         self._pinger = self._pinger or asyncio.create_task(self._keep_pinging())
         return self._connection

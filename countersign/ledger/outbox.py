@@ -5,21 +5,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from countersign.db.database import Database, Errand, Session, storable
+from countersign.db.database import Session, storable
 from countersign.db.job import Job, job
-from countersign.ledger import sent_messages, store
+from countersign.ledger import intents, store
 from countersign.ledger.origin import ADMINS, origin_of
 from countersign.text.i18n import Message, message, told
 
 Kind = Literal["answer", "notice", "held"]
 APPROVERS_WORDS = "words:"  # how the key begins of a reason or an answer that is passed on as written
 _FIELDS = "id, key, kind, text, message, tried_at, tried_at IS NULL OR is_accounted_for AS is_accounted_for"
-_MARK_SENT = Errand(
-    "sent",
-    """marked AS (
-        UPDATE outbox SET sent = true WHERE id = ANY(ARRAY(SELECT json_array_elements_text(%(sent)s)::bigint))
-    )""",
-)
 
 
 @dataclass(frozen=True)
@@ -79,16 +73,27 @@ async def tell_of_failing_job(session: Session, job_id: int, failing: Job) -> No
 
 
 async def take_unsent(session: Session, audience: str) -> list[Outgoing]:
-    """Hold the lock of the audience's outbox."""
+    """Return the unsent messages, each noted as attempted. The caller must hold the outbox's lock.
+
+    A message whose intent this process can redeem was noted when it was stored, so nothing is written for it.
+    """
     rows = await session.rows(
-        f"""WITH tried AS (
-               UPDATE outbox SET tried_at = coalesce(tried_at, now()), is_accounted_for = false
-               WHERE audience = %(audience)s AND (tried_at IS NULL OR is_accounted_for)
-           )
-           SELECT {_FIELDS} FROM outbox
-           WHERE audience = %(audience)s AND NOT sent ORDER BY id""",
+        f"SELECT {_FIELDS}, intent FROM outbox WHERE audience = %(audience)s AND NOT sent ORDER BY id",
         {"audience": audience},
     )
+    to_note = []
+    for row in rows:
+        intent = row.pop("intent")
+        if intents.redeem(intent):
+            row |= {"tried_at": None, "is_accounted_for": True}
+        elif intent or row["is_accounted_for"]:
+            to_note.append(row["id"])
+    if to_note:
+        await session.rows(
+            """UPDATE outbox SET tried_at = coalesce(tried_at, now()), is_accounted_for = false, intent = NULL
+               WHERE id = ANY(%(ids)s::bigint[])""",
+            {"ids": to_note},
+        )
     return [Outgoing.of_row(row) for row in rows]
 
 
@@ -103,10 +108,10 @@ async def held_replies(session: Session, audience: str, action_id: int) -> list[
 
 
 async def put_back(session: Session, unsent: list[Outgoing]) -> None:
-    """For a job that stops short, and has saved the posts that it tried."""
+    """Note that a job stopped short with all its tries saved, so that the next need not look before it posts."""
     if ids := [outgoing.id for outgoing in unsent if outgoing.is_accounted_for]:
         await session.rows("UPDATE outbox SET is_accounted_for = true WHERE id = ANY(%(ids)s::bigint[])", {"ids": ids})
 
 
-async def mark_sent(database: Database, outgoing: Outgoing) -> None:
-    await database.run_errand(_MARK_SENT, [outgoing.id], within=sent_messages.RECEIPT_DELAY)
+async def mark_sent(session: Session, outgoing: Outgoing) -> None:
+    await session.rows("UPDATE outbox SET sent = true WHERE id = %(id)s", {"id": outgoing.id})

@@ -4,16 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from psycopg.types.json import Json
 from pydantic import TypeAdapter
 
-from countersign.db.database import Database, Errand
+from countersign.db.database import Database
 from countersign.db.job import TryLater
 from countersign.ledger.action import Action
 from countersign.ledger.screens import FOLLOWED_FOR
 from countersign.ledger.store import FIELDS, as_action
-
-# The note that something was sent waits this long for others. If it is lost, the next job looks before it sends.
-RECEIPT_DELAY = 0.04
 
 
 @dataclass
@@ -27,10 +25,19 @@ class Post:
     tries: int = 0  # counted for mail and pages
 
 
+@dataclass(frozen=True)
+class CardIntent:
+    """The note, made as a request was stored, that its first messages are about to be posted. See `intents.py`."""
+
+    token: str
+    places: list[str]  # of its cards
+    noted_at: datetime
+
+
+_INTENT: TypeAdapter[CardIntent | None] = TypeAdapter(CardIntent | None)
 _BY_KEY = TypeAdapter(dict[str, Post])
-_SAVE = Errand(
-    "posts",
-    """post AS (
+_SAVE = """
+    WITH post AS (
         SELECT * FROM json_to_recordset(%(posts)s) AS post(
             subject text, key text, channel text, tried_at timestamptz, ts text, digest text, error text, tries int)
     ), forgotten AS (
@@ -42,8 +49,8 @@ _SAVE = Errand(
         ON CONFLICT (subject, key) DO UPDATE
         SET channel = excluded.channel, ts = excluded.ts, digest = excluded.digest, error = excluded.error,
             tries = excluded.tries
-    )""",
-)
+    )
+    DELETE FROM card_intents WHERE subject = %(ended_intent)s"""
 
 
 @dataclass
@@ -59,19 +66,21 @@ class Batch:
         """It has arrived, or never will."""
         return key in self.posts and bool(self.posts[key].ts or self.posts[key].error)
 
-    async def save(self, keys: Iterable[str], within: float = 0) -> None:
-        """Store how these stand. One that is not among `posts` is deleted."""
-        if rows := [self._row(key) for key in keys]:
-            await self.database.run_errand(_SAVE, rows, within)
+    async def save(self, keys: Iterable[str], ends_intent: bool = False) -> None:
+        """Store these posts, and delete those that are not among `posts`. They may replace the subject's intent."""
+        if (rows := [self._row(key) for key in keys]) or ends_intent:
+            await self.database.rows(
+                _SAVE, {"posts": Json(rows), "ended_intent": self.subject if ends_intent else None}
+            )
 
     async def forget(self, keys: list[str]) -> None:
-        """So that they can be sent anew."""
+        """Delete these posts, so that they can be sent anew."""
         for key in keys:
             del self.posts[key]
         await self.save(keys)
 
     def finish(self) -> None:
-        """Raised last, so that one message's trouble holds up no other."""
+        """Raise the shortest delay, if any. It comes last, so that one message's trouble holds up no other."""
         if self.delays:
             raise min(self.delays, key=lambda delay: delay.seconds or 0)
 
@@ -95,18 +104,20 @@ class Showing:
 
     action: Action
     batch: Batch
+    intent: CardIntent | None
     has_held: bool  # its conversation has a reply that names requests
     watchers: set[str]  # who has lately looked at Home or `pending`, at any request
 
 
 async def load_with_action(database: Database, action_id: int, subject: str, now: datetime) -> Showing:
-    """In one trip."""
+    """Read an action and what was sent about it, in one statement."""
     (row,) = await database.rows(
         f"""SELECT {FIELDS}, (SELECT json_object_agg(key, posts) FROM posts WHERE subject = %(subject)s) AS posts,
+                   (SELECT to_json(card_intents) FROM card_intents WHERE subject = %(subject)s) AS intent,
                    EXISTS (SELECT FROM outbox WHERE audience = conversation AND kind = 'held') AS has_held,
                    ARRAY(SELECT person FROM screens WHERE seen_at > %(since)s) AS watchers
             FROM actions WHERE id = %(id)s""",
         {"id": action_id, "subject": subject, "since": now - FOLLOWED_FOR},
     )
     batch = Batch(database, subject, _BY_KEY.validate_python(row["posts"] or {}))
-    return Showing(as_action(row), batch, row["has_held"], set(row["watchers"]))
+    return Showing(as_action(row), batch, _INTENT.validate_python(row["intent"]), row["has_held"], set(row["watchers"]))

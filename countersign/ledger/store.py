@@ -10,6 +10,8 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from countersign.db.database import Parameters, Session
+from countersign.db.job import job
+from countersign.ledger import intents
 from countersign.ledger.action import Action
 from countersign.ledger.action_parts import Request
 from countersign.ledger.bypass import Grant
@@ -83,6 +85,9 @@ _WITH_GRANTS = """, granted AS (
 _WITH_RESULT = """, answered AS (
     INSERT INTO answers (action, result) SELECT id, %(result)s FROM saved
 )"""
+_WITH_CARD_INTENT = """, intended AS (
+    INSERT INTO card_intents (subject, token, places) SELECT %(ref)s, %(intent)s, %(card_places)s::text[] FROM saved
+)"""
 _WITH_JOURNAL = """, journalled AS (
     INSERT INTO journal VALUES (%(turn)s, %(message_id)s, %(format)s, %(message)s) ON CONFLICT DO NOTHING
 )"""
@@ -148,7 +153,14 @@ async def save(session: Session, change: Change) -> bool:
         query += _WITH_GRANTS
         row["grants"] = Json([_indexed(grant) for grant in action.approval.grants])
     query += _WITH_RESULT if change.result else ""
+    show = job("show", action.id)
+    if not action.version and show in change.jobs and (intent := intents.issue(session, show)):
+        query += _WITH_CARD_INTENT
+        row |= {"ref": action.ref, "intent": intent, "card_places": list(action.delivery.places)}
     query += (_WITH_JOURNAL if change.journal else "") + " SELECT enqueue(%(jobs)s)"
+    if any(each.task == "advance" and session.starts_here(each) for each in change.jobs):
+        query += ", take_lease(%(conversation)s, %(holder)s)"
+        row["holder"] = session.session_id
     if action.state == "pending" and not action.version:
         query += ", demand_room(id, %(requester)s, %(most_open)s)"
     if relied_on := change.takes_grants + change.starts_on_grants:

@@ -3,6 +3,7 @@
 from functools import partial
 
 from countersign.conversations import turns
+from countersign.conversations.leases import Lease
 from countersign.db.job import job
 from countersign.ledger import store
 from countersign.ledger.action import NOT_SENT
@@ -21,7 +22,7 @@ class Replies:
     def play_a_reply(self, dice):
         self.change_policy("usual")
         self.wait(turns.receive(self.database, CONVERSATION, "0", ASKER, "Pay", self.clock.now(), ()))
-        turn = self.wait(turns.begin_turn(self.database, CONVERSATION)).id
+        turn = self.wait(turns.begin_turn(self.database, Lease(CONVERSATION, None))).id
         amounts = [500, dice.choice([60, 500]), dice.choice([60, 500])]
         # The order is also the call's key, whose first part names the reply.
         ids = [self.wait(self._submit_in(turn, f"reply/{n}", amount)).id for n, amount in enumerate(amounts)]
@@ -82,7 +83,7 @@ class Replies:
         self._confirm_unknown_calls(actions)
         self.pause(False)
         self.wait(self._run_jobs())
-        assert not self.wait(turns.begin_turn(self.database, CONVERSATION))
+        assert not self.wait(turns.begin_turn(self.database, Lease(CONVERSATION, None)))
         self.bank.on_arrival, self.bank.manner = self._judge, "answers"
         self.met["skipped after a failure"] += any(each.was_skipped for each in actions)
         self.check()

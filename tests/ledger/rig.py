@@ -13,6 +13,7 @@ from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.executor import Executor
 from countersign.calls.grants import cover_waiting_calls
 from countersign.calls.intake import Intake
+from countersign.conversations.leases import Leases
 from countersign.db.liveness import sever
 from countersign.db.locks import LockLost
 from countersign.ledger.action import parse_ref
@@ -166,6 +167,7 @@ class Replica:
         self.handlers = {"execute": self.executor.execute, "recheck": self.intake.check_pins}
         self.handlers["cover"] = partial(cover_waiting_calls, self.ledger)
         self.handlers["advance"] = NoAgent(self.ledger, locks, self.executor).advance
+        self.leases = Leases(database, locks)
         self.bank, self.locks, self.late_reports = bank, locks, []
 
     @asynccontextmanager

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from countersign.calls.proposal import Proposal
 from countersign.conversations import turns
+from countersign.conversations.leases import Lease
 from countersign.db.job import job
 from countersign.ledger import store
 from countersign.ledger.action import NOT_SENT
@@ -22,7 +23,7 @@ class Stops:
         """While its calls are approved and run. If it crashes, the turn is stopped and nothing is withdrawn yet."""
         self.change_policy("usual")
         self.wait(turns.receive(self.database, CONVERSATION, "1", ASKER, "Pay", self.clock.now(), ()))
-        turn = self.wait(turns.begin_turn(self.database, CONVERSATION)).id
+        turn = self.wait(turns.begin_turn(self.database, Lease(CONVERSATION, None))).id
         made = [self.wait(self._submit_in(turn, order, amount)) for order, amount in [("Z", 500), ("W", 60), ("V", 60)]]
         assert not self.together(stop_turn(self.ledger, turn, ANN))[0]
 
@@ -44,9 +45,9 @@ class Stops:
             await self._run_jobs()
 
         async def ask_for_more():
-            """As the agent does: under the conversation's lock, and only while the turn is open."""
-            async with self.replicas[0].locks.hold(CONVERSATION):
-                if await turns.begin_turn(self.database, CONVERSATION):
+            """As the agent does: under the conversation's lease, and only while the turn is open."""
+            async with self.replicas[0].leases.hold(CONVERSATION) as lease:
+                if await turns.begin_turn(self.database, lease):
                     with suppress(Stopped):
                         made.append(await self._submit_in(turn, "U", 500))
 

@@ -375,7 +375,6 @@ class Promises(Budgets, Bypasses, Replies, Rota, Sleepers, Stops, Talk, Waivers)
 
 def test_two_replicas_keep_the_promises_in_any_order(postgres, monkeypatch, timings):
     timings.lock_poll_every = 0.003
-    monkeypatch.setattr("countersign.db.locks.RELEASE_DELAY", 0)
     monkeypatch.setattr("countersign.ledger.running_sums.FOLD_AFTER", 3)
     timings.on_call_wait = 30
     met, stack, connections = Counter(), AsyncExitStack(), []

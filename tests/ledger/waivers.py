@@ -8,6 +8,7 @@ from functools import partial
 
 from countersign.calls.proposal import Proposal
 from countersign.conversations import turns
+from countersign.conversations.leases import Lease
 from countersign.db.job import job
 from countersign.ledger.rules import break_glass, decide
 from countersign.policy.autonomy.confidence import Opinion
@@ -152,7 +153,7 @@ class Waivers:
         trust, rules, key = self.trust, self.rules, next(self.keys)
         conversation, asker = f"D0AGENT:{key}", self._actor(ASKER)
         self.wait(turns.receive(self.database, conversation, "1", ASKER, "Pay", self.clock.now(), ()))
-        turn = self.wait(turns.begin_turn(self.database, conversation)).id
+        turn = self.wait(turns.begin_turn(self.database, Lease(conversation, None))).id
         propose = partial(Proposal, "pay", requester=asker, conversation=conversation, turn=turn)
         proposals = [
             propose({"order_id": f"A{key}", "amount": amount}, call_key=str(number), evidence=Judge(score))

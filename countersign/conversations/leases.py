@@ -1,0 +1,79 @@
+"""A conversation is worked on by one replica at a time: the one whose session id is in its row, as `lease_holder`.
+
+The statement that stores a message or a vote takes the lease, if its job starts in the same replica. The statement that
+pauses or ends the turn gives it back, and fails if another replica has taken over. A lease ends with its holder's
+session (`countersign/db/locks.py`), so it needs no renewal.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+
+import psycopg
+
+from countersign.db.database import Database, Session
+from countersign.db.locks import LockLost, Locks
+
+
+@dataclass
+class Lease:
+    conversation: str
+    holder: int | None  # a session id, which is never used again, and so is the fencing token
+    is_released: bool = False
+
+    async def confirm(self, transaction: Session) -> None:
+        """Raise `LockLost` if another replica has taken over. Otherwise none can until the transaction ends."""
+        if not await transaction.rows(
+            """SELECT FROM conversations WHERE id = %(id)s AND lease_holder IS NOT DISTINCT FROM %(holder)s
+               FOR NO KEY UPDATE""",
+            {"id": self.conversation, "holder": self.holder},
+        ):
+            raise LockLost
+
+
+class Leases:
+    def __init__(self, database: Database, locks: Locks) -> None:
+        self._database = database
+        self._locks = locks
+
+    @asynccontextmanager
+    async def hold(self, conversation: str) -> AsyncIterator[Lease]:
+        """Wait for the lease. If it is lost, the body is cancelled and `LockLost` is raised."""
+        async with self._locks.local(conversation):
+            while not (holder := await self._try_to_take(conversation)):
+                await asyncio.sleep(self._database.timings.lock_poll_every)
+            lease = Lease(conversation, holder)
+            try:
+                async with self._locks.cancelled_if_lost(holder):
+                    yield lease
+            finally:
+                if not lease.is_released and holder == self._database.session_id:
+                    with suppress(psycopg.OperationalError):  # `release_unused` will try again
+                        await self._release(conversation, holder)
+
+    async def release_unused(self) -> None:
+        """Give back this replica's leases that no job here holds, as when a job went back to the queue unstarted."""
+        holder = self._database.session_id
+        for row in await self._database.rows(
+            "SELECT id FROM conversations WHERE lease_holder = %(it)s", {"it": holder}
+        ):
+            if not (lock := self._locks.local(row["id"])).locked():
+                async with lock:
+                    await self._release(row["id"], holder)
+
+    async def _try_to_take(self, conversation: str) -> int | None:
+        """Return our session id if the lease is ours. If it already was, nothing is written."""
+        if not self._locks.is_connected:
+            await self._locks.open()
+        holder = self._database.session_id
+        (row,) = await self._database.rows(
+            "SELECT take_lease(%(id)s, %(holder)s) AS is_ours", {"id": conversation, "holder": holder}
+        )
+        return holder if row["is_ours"] else None
+
+    async def _release(self, conversation: str, holder: int | None) -> None:
+        await self._database.rows(
+            "UPDATE conversations SET lease_holder = NULL WHERE id = %(id)s AND lease_holder = %(holder)s",
+            {"id": conversation, "holder": holder},
+        )
