@@ -1,7 +1,7 @@
-"""What each gate and each approver did about a period's calls. The calls are read one at a time."""
+"""Counts what each gate and each approver did about a period's calls."""
 
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from statistics import quantiles
@@ -10,22 +10,17 @@ from pydantic import TypeAdapter, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from countersign.db.database import Database, Session
+from countersign.db.database import Session
+from countersign.ledger.events.stored import StoredEvent
 from countersign.ledger.review import Review
 from countersign.ledger.store import READABLE_RECORD
 from countersign.policy.model.policy import Policy
-from countersign.records.passage import DECIDED, KINDS, Passage, Step
+from countersign.records.history import DECIDED, History
 
-_CALLS = f"""
-    SELECT actions.state, steps, CASE WHEN revision > 1 THEN {READABLE_RECORD} #> '{{approval,reviews}}' END AS reviews
-    FROM actions, LATERAL (
-        SELECT json_agg(json_build_array(kind, extract(epoch FROM at), actor, role, detail) ORDER BY id) AS steps
-        FROM events WHERE action = actions.id AND kind = ANY(%(kinds)s)
-    ) AS history
-    WHERE created_at >= %(since)s AND steps IS NOT NULL"""
-_OPEN = f"SELECT {READABLE_RECORD} #> '{{approval,reviews}}' AS reviews FROM actions WHERE state = 'pending'"
+REVIEWS = f"{READABLE_RECORD} #> '{{approval,reviews}}'"
+_OPEN = f"SELECT {REVIEWS} AS reviews FROM actions WHERE state = 'pending'"
 _LAST_VOTED_ON = f"""
-    SELECT {READABLE_RECORD} #> '{{approval,reviews}}' AS reviews FROM unnest(%(people)s::text[]) AS person, LATERAL (
+    SELECT {REVIEWS} AS reviews FROM unnest(%(people)s::text[]) AS person, LATERAL (
         SELECT action FROM events WHERE actor = person AND kind = 'voted' ORDER BY id DESC LIMIT 5
     ) AS votes JOIN actions ON id = action ORDER BY id"""
 _CALLS_BY_POLICY = """
@@ -34,7 +29,7 @@ _CALLS_BY_POLICY = """
         FROM (SELECT policy, tool, count(*) FROM actions WHERE created_at >= %(since)s GROUP BY 1, 2) AS counted
         GROUP BY policy
     ) AS used USING (digest)"""
-_REVIEWS = TypeAdapter(list[Review])
+_REVIEW_LIST = TypeAdapter(list[Review])
 
 
 @dataclass
@@ -73,84 +68,84 @@ class Oversight:
     answered: int  # the calls that anyone answered
 
 
-async def oversight_since(database: Database, policy: Policy, since: datetime) -> Oversight:
-    gates: dict[str, GateFigures] = {}
-    loads: dict[str, Load] = {}
-    answered = 0
-    async for passage in _passages(database, since):
-        _add_to_gates(gates, passage)
-        _add_to_loads(loads, passage)
-        answered += bool(passage.answers)
-    await _add_what_waits(database, loads)
-    await _add_emails(database, loads)
-    chances = await _chances_to_fire(database, policy, since)
-    return Oversight(
-        gates=sorted(gates.values(), key=lambda gate: (-gate.calls, gate.name)),
-        silent={gate.name: chances[gate.name] for gate in policy.gates if gate.name not in gates},
-        approvers=sorted(loads.values(), key=lambda load: (-load.fates.total(), -load.waiting, load.person)),
-        answered=answered,
-    )
+class OversightTally:
+    """Adds calls up into the figures of each gate and each approver."""
+
+    def __init__(self) -> None:
+        self._gates: dict[str, GateFigures] = {}
+        self._loads: dict[str, Load] = {}
+        self._answered = 0
+
+    def add(self, history: History[StoredEvent]) -> None:
+        _add_to_gates(self._gates, history)
+        _add_to_loads(self._loads, history)
+        self._answered += bool(history.answers)
+
+    async def finish(self, session: Session, policy: Policy, since: datetime) -> Oversight:
+        """Add what is waiting now, people's emails and the gates that never fired, and return the figures."""
+        gates, loads = self._gates, self._loads
+        await _add_what_waits(session, loads)
+        await _add_emails(session, loads)
+        chances = await _chances_to_fire(session, policy, since)
+        return Oversight(
+            gates=sorted(gates.values(), key=lambda gate: (-gate.calls, gate.name)),
+            silent={gate.name: chances[gate.name] for gate in policy.gates if gate.name not in gates},
+            approvers=sorted(loads.values(), key=lambda load: (-load.fates.total(), -load.waiting, load.person)),
+            answered=self._answered,
+        )
 
 
 def percentile(seconds: Sequence[float], rank: int) -> timedelta:
-    """Interpolated, as Postgres does it for the tools."""
+    """Return a percentile of the times, interpolating between the two nearest."""
     return timedelta(seconds=quantiles(seconds, n=100, method="inclusive")[rank - 1] if seconds[1:] else seconds[0])
 
 
-async def _passages(database: Database, since: datetime) -> AsyncIterator[Passage]:
-    async with await database.connect() as connection, connection.transaction(), connection.cursor("calls") as rows:
-        await rows.execute(_CALLS, {"since": since, "kinds": KINDS})
-        async for row in rows:
-            held = [review.gate for review in _readable(row["reviews"])]
-            yield Passage(map(Step._make, row["steps"]), row["state"], held)
-
-
-def _readable(reviews: object) -> list[Review]:
-    """A row that was spoilt by hand must not cost everyone the report."""
+def readable_reviews(reviews: object) -> list[Review]:
+    """Parse an action's stored reviews. Invalid ones give an empty list, so one bad row cannot stop the report."""
     try:
-        return _REVIEWS.validate_python(reviews or [])
+        return _REVIEW_LIST.validate_python(reviews) if reviews else []
     except ValidationError:
         return []
 
 
-def _add_to_gates(gates: dict[str, GateFigures], passage: Passage) -> None:
-    for name, at_gate in passage.gates.items():
-        figures = gates.setdefault(name, GateFigures(name))
+def _add_to_gates(gates: dict[str, GateFigures], history: History[StoredEvent]) -> None:
+    for name, at_gate in history.gates.items():
+        figures = gates.get(name) or gates.setdefault(name, GateFigures(name))
         figures.fates[at_gate.fate] += 1
         figures.breaches += at_gate.breaches
         if at_gate.fate in DECIDED:
             figures.waits.append(at_gate.waited)
 
 
-def _add_to_loads(loads: dict[str, Load], passage: Passage) -> None:
-    for person, answer in passage.answers.items():
-        load = loads.setdefault(person, Load(person))
+def _add_to_loads(loads: dict[str, Load], history: History[StoredEvent]) -> None:
+    for person, answer in history.answers.items():
+        load = loads.get(person) or loads.setdefault(person, Load(person))
         load.fates[answer.fate] += 1
         load.as_delegate += answer.for_another
         if not answer.for_another:
             load.roles.add(answer.role)
         if answer.took is not None:
             load.times.append(answer.took)
-    for person, _ in passage.follow_ups:
+    for person, _ in history.follow_ups:
         loads.setdefault(person, Load(person)).follow_ups += 1
 
 
 async def _add_what_waits(session: Session, loads: dict[str, Load]) -> None:
     for row in await session.rows(_OPEN):
-        asked = [review for review in _readable(row["reviews"]) if review.stage and not review.satisfied]
+        asked = [review for review in readable_reviews(row["reviews"]) if review.stage and not review.satisfied]
         for person in {person for review in asked for person in review.deciders}:
             loads.setdefault(person, Load(person)).waiting += 1
 
 
 async def _add_emails(session: Session, loads: dict[str, Load]) -> None:
     for row in await session.rows(_LAST_VOTED_ON, {"people": list(loads)}):
-        for vote in (vote for review in _readable(row["reviews"]) for vote in review.votes):
+        for vote in (vote for review in readable_reviews(row["reviews"]) for vote in review.votes):
             if vote.email and vote.by in loads:
                 loads[vote.by].email = vote.email
 
 
 async def _chances_to_fire(session: Session, policy: Policy, since: datetime) -> dict[str, int]:
-    """The calls of each gate's tools, leaving out those made under a policy that did not have the gate."""
+    """Count the calls of each gate's tools, leaving out those made under a policy that did not have the gate."""
     chances = defaultdict[str, int](int)
     for row in await session.rows(_CALLS_BY_POLICY, {"since": since}):
         names = _gate_names(row["source"])
@@ -161,7 +156,7 @@ async def _chances_to_fire(session: Session, policy: Policy, since: datetime) ->
 
 
 def _gate_names(source: str) -> set[str]:
-    """Read as plain YAML, since an old policy need not pass today's checks."""
+    """Return the names of a policy's gates. It is read as plain YAML, since an old one may fail today's checks."""
     try:
         return {str(gate["name"]) for gate in YAML(typ="safe").load(source)["gates"]}
     except (YAMLError, LookupError, TypeError, ValueError):

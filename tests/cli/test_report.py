@@ -18,6 +18,7 @@ gates:
   - {name: all, tools: [issue_refund, send_email], gate_type: mandatory, approvers: [cs_lead]}
 """
 )
+DETAIL = {"outcome": "review", "gates": [], "gate": "all", "revision": 1, "level": 0, "changed": []}
 
 
 @pytest.fixture
@@ -32,20 +33,28 @@ async def ledger(database_url, tmp_path, monkeypatch):
 
 
 async def add(ledger, state, *events, tool="issue_refund", days_ago=1, score=None, right=None, **record):
-    """An event is its kind, its actor, and the minutes since the call."""
+    """An event is its kind, its actor, and the minutes since the call. One `DETAIL` serves every kind."""
     at = datetime.now(UTC) - timedelta(days=days_ago)
-    record |= {"confidence": {"score": score}, "grade": None if right is None else {"was_right": right}}
     await ledger.execute(
         """INSERT INTO actions (id, conversation, turn, call_key, requester, tool, arguments, state, revision, version,
-                                policy, created_at, due_at, record)
-           VALUES (nextval('action_ids'), 'D1', 1, gen_random_uuid(), 'U1', %s, '{}', %s, 1, 1, '', %s, %s, %s)""",
-        [tool, state, at, at if state in ("pending", "unknown") else None, Json(record)],
+                                policy, created_at, due_at, was_right, graded_at, record)
+           VALUES (nextval('action_ids'), 'D1', 1, gen_random_uuid(), 'U1', %s, '{}', %s, 2, 1, '',
+                   %s, %s, %s, %s, %s)""",
+        [
+            tool,
+            state,
+            at,
+            at if state in ("pending", "unknown") else None,
+            right,
+            None if right is None else at,
+            Json(record),
+        ],
     )
-    for kind, actor, minutes in events:
+    for kind, actor, minutes in [("proposed", "U1", 0), *events]:
         await ledger.execute(
             """INSERT INTO events (action, at, kind, state, actor, role, policy, detail)
-               VALUES (currval('action_ids'), %s, %s, %s, %s, '', '', '{}')""",
-            [at + timedelta(minutes=minutes), kind, kind, actor],
+               VALUES (currval('action_ids'), %s, %s, %s, %s, '', '', %s)""",
+            [at + timedelta(minutes=minutes), kind, kind, actor, Json(DETAIL | {"confidence": score})],
         )
 
 
@@ -54,7 +63,7 @@ async def test_every_call_is_counted_once(ledger, tmp_path, capsys):
     await add(
         ledger, "done", ("approved", "U2", 1), ("pending", "system", 499), ("approved", "U2", 500), score=1, right=True
     )
-    await add(ledger, "done", ("approved", "U2", 10), edited_by="U2", score=0.95, right=False)
+    await add(ledger, "done", ("edited", "U2", 10), ("approved", "U2", 10), score=0.95, right=False)
     await add(ledger, "rejected", ("breached", "system", 60), ("rejected", "U2", 110), score=0, right=False)
     await add(ledger, "done", ("approved", "system", 0), score=0.9, facts={"note": "\0 and \\u0000"})
     await add(ledger, "expired", ("breached", "system", 60), ("breached", "system", 120))
@@ -86,13 +95,24 @@ async def test_failed_and_unknown_calls_and_one_that_waits_again(ledger, tmp_pat
     await add(ledger, "failed")
     await add(ledger, "failed", ("unknown", "system", 1))
     await add(ledger, "unknown", ("unknown", "system", 1))
-    await add(ledger, "pending", ("approved", "U2", 1), ("pending", "system", 2), reviews="spoilt by hand")
+    await add(
+        ledger, "pending", ("approved", "U2", 1), ("pending", "system", 2), approval={"reviews": "spoilt by hand"}
+    )
 
     await report(tmp_path, "30d", tmp_path / "report.html")
 
     told = " ".join(capsys.readouterr().out.split())
     assert "SLA breaches 0 Failed 2 Unknown 1 Unknown, settled 1" in told and "median" not in told
     assert "<dt>Failed</dt><dd>2</dd>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+async def test_an_event_of_an_unknown_kind_is_mentioned(ledger, tmp_path, capsys):
+    await add(ledger, "denied", ("teleported", "U2", 1))
+
+    await report(tmp_path, "30d")
+
+    told = " ".join(capsys.readouterr().out.split())
+    assert "leave out 1 event that this version cannot read" in told and "denied 1" in told
 
 
 async def test_an_odd_name_stays_text_and_fits(ledger, tmp_path, capsys):

@@ -6,12 +6,12 @@ import pytest
 
 from cli.commands.report.command import report
 from countersign.db.database import Database
+from countersign.ledger.events.stored import StoredEvent
 from countersign.policy.load import load_policy
 from countersign.policy.model.gates import ApprovalGate
-from countersign.records.oversight import oversight_since
-from countersign.records.passage import Passage, Step
+from countersign.records.history import replay
 from countersign.records.purge import purge
-from countersign.records.statistics import figures_since
+from countersign.records.report import figures_since
 from tests.harness.scripted_model import refund
 from tests.harness.world import ALEX, BASE_POLICY, DANA, FELIX, MINA, PAT
 from tests.stories.test_away_and_pause import away
@@ -26,6 +26,10 @@ POLICY = f"""{BASE_POLICY}gates:
   - {{name: cap, tools: [issue_refund], gate_type: deny, condition: amount > 90000}}
   - {{name: "<b>huge", tools: [issue_refund], gate_type: deny, condition: amount > 900000}}
 """
+
+
+async def oversight_since(database, policy, since):
+    return (await figures_since(database, policy, since)).oversight
 
 
 async def test_a_quorum_after_a_gate_a_delegate_a_rename_and_a_purge(world, tmp_path, monkeypatch, capsys):
@@ -81,7 +85,7 @@ async def test_a_reopened_request_is_timed_without_the_pause_that_held_it(world)
     for person in FELIX, DANA:
         await world.click(person, card, "Approve")
 
-    (tool,) = await figures_since(world.ledger.database, world.ledger.policy, EVER)
+    (tool,) = (await figures_since(world.ledger.database, world.ledger.policy, EVER)).tools
     assert tool.fates == {"approved": 1} and round(tool.median / timedelta(minutes=1)) == 30
     gates = (await oversight_since(world.ledger.database, world.ledger.policy, EVER)).gates
     assert {gate.name: round(gate.waits[0] / 60) for gate in gates} == {"lead": 10, "money": 20}
@@ -100,7 +104,9 @@ async def test_what_the_release_stored_is_counted(postgres, tmp_path):
 
 
 def step(kind, at, gate=None, by="U1", **detail):
-    return Step(kind, at, by, "role", detail | ({"gate": gate} if gate else {}))
+    """An event `at` seconds after the call. It gets every field that some kind needs, and ignores the others."""
+    detail |= {"revision": 1, "grant": "A-1/1"} | ({"gate": gate} if gate else {})
+    return StoredEvent(EVER + timedelta(seconds=at), kind, None, by, "role", "", detail)
 
 
 def asked(at, gate, needs=1):
@@ -162,12 +168,13 @@ def held(name, *after):
     ],
 )
 def test_a_gates_fate_and_wait(steps, gates, expected):
-    passage = Passage([asked(0, "a"), *steps], "done", gates)
-    assert {name: (gate.fate, gate.waited) for name, gate in passage.gates.items()} == expected
+    history = replay([asked(0, "a"), *steps], gates)
+    assert {name: (gate.fate, gate.waited) for name, gate in history.gates.items()} == expected
+    assert not history.unrecognized
 
 
 def test_an_answer_counts_once_and_from_when_its_giver_was_brought_in():
     steps = [asked(0, "a"), asked(0, "b"), step("reassigned", 40, "a", to="U1"), step("edited", 42, "a")]
     steps += [step("voted", 42, "a"), step("voted", 42, "b"), step("grant_used", 42, "c", "U2")]
-    answers = Passage(steps, "done").answers
+    answers = replay(steps).answers
     assert {person: (answer.fate, answer.took) for person, answer in answers.items()} == {"U1": ("edited", 2)}

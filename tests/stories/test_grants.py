@@ -5,7 +5,7 @@ import pytest
 from cli.commands.report.wording import bypass_line
 from countersign.calls.grants import end_changed_grants
 from countersign.records.bypasses import bypasses_since
-from countersign.records.statistics import figures_since
+from countersign.records.report import figures_since
 from tests.harness.gateway import GATEWAY_POLICY, HELPDESK, api, next_card, start_gateway
 from tests.harness.scripted_model import refund
 from tests.harness.world import ALEX, DANA, FELIX, JIWOO, MINA, PAT, with_gate
@@ -43,7 +43,7 @@ async def test_a_grant_covers_later_calls_up_to_its_count(world):
     since = (await world.action(card)).created_at
     uses = [bypass_line(each) for each in await bypasses_since(world.ledger.database, since)]
     assert len(uses) == 2 and all(use.endswith(f"gate refunds: grant A-1001/1 of {MINA}") for use in uses)
-    (figures,) = await figures_since(world.ledger.database, world.ledger.policy, since)
+    (figures,) = (await figures_since(world.ledger.database, world.ledger.policy, since)).tools
     assert figures.fates == {"approved": 1, "granted": 2, "waiting": 1}
     assert len(await world.sql("SELECT FROM actions WHERE graded_at IS NOT NULL")) == 1  # no use is evidence
 

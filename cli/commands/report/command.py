@@ -14,9 +14,10 @@ from cli.options import parse_since
 from cli.resources import existing, open_database, which_record
 from countersign.policy.load import load_policy
 from countersign.records.bypasses import bypasses_since
-from countersign.records.oversight import oversight_since
-from countersign.records.statistics import FATES, ToolFigures, figures_since
+from countersign.records.report import figures_since
+from countersign.records.statistics import FATES, ToolFigures
 from countersign.settings.errors import UsageError
+from countersign.text.plurals import counted
 
 WIDTH = 80
 BAR = 20
@@ -25,16 +26,20 @@ BAR = 20
 async def report(folder: Path, since: str, html: Path | None = None) -> None:
     policy, start = load_policy(existing(folder) / "policy.yaml"), parse_since(since)
     async with open_database() as database:
-        tools = await figures_since(database, policy, start)
+        figures = await figures_since(database, policy, start)
         bypasses = await bypasses_since(database, start)
-        calls = sum(tool.calls for tool in tools)
-        chapters = chapters_of(await oversight_since(database, policy, start), policy) if calls else []
+    tools = figures.tools
+    calls = sum(tool.calls for tool in tools)
+    chapters = chapters_of(figures.oversight, policy) if calls else []
 
     summary = f"Calls since {start:%Y-%m-%d %H:%M} UTC: {calls:,}."
     if not calls:
         summary += " Look further back with --since."
     elif any(tool.client for tool in tools):
         summary += f" {_by_origin(tools)}"
+    if figures.unrecognized:
+        unread = counted(figures.unrecognized, "event")
+        summary += f" The figures leave out {unread} that this version cannot read. `countersign audit` shows them all."
     print(fill(summary, WIDTH) if calls else f"{summary}\n{which_record()}")
     for tool in tools:
         print("", *_lines(tool), sep="\n")
