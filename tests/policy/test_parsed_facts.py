@@ -97,6 +97,7 @@ def test_unbounded(query, is_unbounded):
         ("postgres", "SELECT 1 {# ; DELETE FROM t #}", None),
         pytest.param("postgres", "SELECT " + "(" * 5000 + "1" + ")" * 5000, None, id="deep"),
         pytest.param("postgres", "SELECT * FROM a" + " JOIN a" * 40, None, id="endless backtracking"),
+        pytest.param("postgres", "SELECT " + "STRUCT(" * 40, None, id="backtracking that makes no node"),
     ],
 )
 def test_a_read_a_write_or_neither(dialect, query, is_read):

@@ -13,10 +13,11 @@ from sqlglot.tokenizer_core import Token, TokenType
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.parsers.sql_words import Dialect
 from countersign.text.i18n import say
+from collections.abc import Iterator
 
 logging.getLogger("sqlglot").disabled = True  # its warnings quote the statement
 
-_STEPS_PER_TOKEN = 100  # the parser backtracks, and some nestings would take it hours
+_READS_PER_TOKEN = 1000  # ordinary SQL takes about 20. The parser backtracks, and some nestings would take it hours
 # Not a comment within a comment, which only some databases nest, nor MySQL's /*! … */, which it runs.
 _SPACE_AND_COMMENTS = r"(?:[ \t\r\n]|--{after_dashes}[^\n]*|/\*(?!M?!|\+)(?:(?!/\*|\*/).)*+\*/)*+"
 
@@ -30,9 +31,9 @@ def statements_in(text: str, dialect: Dialect) -> list[list[Token]]:
 
 
 def tree_of(statement: list[Token], text: str, dialect: Dialect) -> exp.Expr:
-    parser = _parser(dialect)(dialect=dialect)
-    parser.steps_left = _STEPS_PER_TOKEN * len(statement)
-    [tree] = parser.parse(statement, text)
+    allowance = iter(range(_READS_PER_TOKEN * len(statement)))
+    parser = sqlglot.Dialect.get_or_raise(dialect).parser()
+    [tree] = parser.parse([_CountedToken(token, allowance) for token in statement], text)
     assert isinstance(tree, exp.Expr)
     return tree
 
@@ -54,21 +55,26 @@ def _splits_one_way(text: str, tokens: list[Token], dialect: Dialect) -> bool:
 
 @cache
 def _tokenizer(dialect: Dialect) -> Any:
-    """One that reads on after EXPLAIN or SHOW, where sqlglot's takes the rest for a string."""
+    """Return a tokenizer class that reads on after EXPLAIN or SHOW, where sqlglot's takes the rest for a string."""
     return type("Tokenizer", (sqlglot.Dialect.get_or_raise(dialect).tokenizer_class,), {"COMMANDS": set()})
 
 
-@cache
-def _parser(dialect: Dialect) -> Any:
-    usual: Any = sqlglot.Dialect.get_or_raise(dialect).parser_class
+class _CountedToken(Token):
+    """A token that takes one from an allowance whenever its type is read, and raises when that is used up.
 
-    class Parser(usual):  # type: ignore[misc]
-        steps_left = 0
+    This stops a parser that backtracks without end. sqlglot's own `max_nodes` misses attempts that make no node.
+    """
 
-        def _advance(self, times: int = 1) -> None:
-            self.steps_left -= 1
-            if self.steps_left < 0:
-                raise RecursionError
-            super()._advance(times)
+    def __init__(self, token: Token, allowance: Iterator[int]) -> None:
+        self._allowance = allowance
+        super().__init__(token.token_type, token.text, token.line, token.col, token.start, token.end, token.comments)
 
-    return Parser
+    @property
+    def token_type(self) -> TokenType:
+        if next(self._allowance, None) is None:
+            raise RecursionError
+        return self._type
+
+    @token_type.setter
+    def token_type(self, value: TokenType) -> None:
+        self._type = value
