@@ -8,7 +8,8 @@ import aiohttp
 
 from countersign.db.job import TryLater
 from countersign.db.locks import Locks
-from countersign.ledger.action import Notice, ref_of
+from countersign.ledger.action import ref_of
+from countersign.ledger.delivery import Notice
 from countersign.ledger.events.escalation import Paged, PageResolved
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.sent_messages import Post

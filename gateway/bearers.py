@@ -6,7 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from countersign.ledger import tokens
-from countersign.ledger.action import A_CLIENT, Action, Caller
+from countersign.ledger.action import A_CLIENT, Action
+from countersign.ledger.action_parts import Caller
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Actor
 from countersign.policy.model.field_types import SLACK_USER_ID

@@ -19,7 +19,8 @@ from countersign.db.database import Database
 from countersign.db.job import TryLater
 from countersign.db.locks import Locks
 from countersign.ledger import store
-from countersign.ledger.action import OPEN, Caller
+from countersign.ledger.action import OPEN
+from countersign.ledger.action_parts import Caller
 from countersign.ledger.change import Refused
 from countersign.ledger.pause import set_paused
 from countersign.ledger.rules import decide
