@@ -1,4 +1,5 @@
 import asyncio
+import math
 
 import pytest
 import pytest_asyncio
@@ -11,6 +12,8 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 # Before and after the rival, so that each side wins some of the races.
 HEAD_STARTS = (-0.2, -0.005, 0, 0.005, 0.2)
 ENDINGS = {"approved", "rejected", "withdrawn", "expired"}
+VOTERS = """SELECT actor FROM events JOIN actions ON actions.id = action
+            WHERE kind = 'voted' AND arguments ->> 'order_id' = %s"""
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module", autouse=True)
@@ -36,7 +39,7 @@ async def test_the_same_event_to_both_starts_one_turn(cluster):
 @pytest.mark.parametrize("rival", ["Approve", "Reject", "Edit", "Withdraw"])
 async def test_approve_races_another_decision(cluster, rival):
     slack = cluster.slack
-    for number, head_start in enumerate(HEAD_STARTS):
+    for number, head_start in enumerate((-math.inf, *HEAD_STARTS, math.inf)):
         dm, card = await cluster.request(order := f"{rival}{number}")
         status = await slack.wait_for(dm.user, "Waiting for", dm)
         if rival in ("Reject", "Edit"):
@@ -47,7 +50,11 @@ async def test_approve_races_another_decision(cluster, rival):
         else:
             theirs = slack.press(YUNA, card, card.blocks[-1]["elements"][0])
         ours = slack.press(MINA, card, card.blocks[-1]["elements"][0])  # the sandbox takes the sockets in turn
-        await asyncio.gather(after(-head_start, ours), after(head_start, theirs))
+        if math.isinf(head_start):  # the second click comes only once the first has been acknowledged
+            for click in (ours, theirs) if head_start > 0 else (theirs, ours):
+                await click
+        else:
+            await asyncio.gather(after(-head_start, ours), after(head_start, theirs))
         slack.close_modal(YUNA)
         await cluster.answer(dm)
 
@@ -56,6 +63,9 @@ async def test_approve_races_another_decision(cluster, rival):
         assert not earlier or endings == ["approved", "withdrawn"]  # a call can be withdrawn until it is sent
         assert events.count("voted") == ("approved" in endings)
         assert cluster.bank.paid(order) == ([400 if "edited" in events else USUAL] if ending == "approved" else [])
+        voters = await cluster.sql(VOTERS, order)
+        has_won = [row["actor"] for row in voters] == [MINA]
+        assert math.isfinite(head_start) or has_won == (head_start > 0)
 
 
 async def test_approve_races_the_expiry(cluster):
@@ -69,8 +79,12 @@ async def test_approve_races_the_expiry(cluster):
         (ending,) = [kind for kind in await cluster.events(order) if kind in ENDINGS]
         assert cluster.bank.paid(order) == ([EXPIRING] if ending == "approved" else [])
         assert ending == "expired" or head_start > -0.1
+        return ending
 
-    await asyncio.gather(*(race(f"Expiry{number}", start) for number, start in enumerate((*HEAD_STARTS, 0.02, 1))))
+    head_starts = (*HEAD_STARTS, 0.02, 1)
+    endings = await asyncio.gather(*(race(f"Expiry{number}", start) for number, start in enumerate(head_starts)))
+    # Approval must be able to win. Alone and at once, so that load cannot use up its time.
+    assert "approved" in endings or await race("ExpiryAlone", math.inf) == "approved"
 
 
 async def test_two_sweeps_make_one_escalation(cluster):
