@@ -17,11 +17,11 @@ from countersign.calls.autonomy import AutonomyTracker
 from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.executor import Executor
 from countersign.calls.intake import Intake
-from countersign.db.budget import ConnectionBudget
 from countersign.db.clock import Clock
 from countersign.db.database import Database
 from countersign.db.locks import Locks
 from countersign.db.migrate import OnWait
+from countersign.db.pool import ConnectionBudget
 from countersign.ledger.ledger import Ledger
 from countersign.settings.environment import Settings
 from countersign.timings import Timings

@@ -15,12 +15,11 @@ from psycopg.rows import DictRow, dict_row
 from psycopg.types.json import Json
 from psycopg_pool import PoolTimeout
 
-from countersign.db.budget import ConnectionBudget
 from countersign.db.job import QUEUES, Job
 from countersign.db.listener import Listener
 from countersign.db.liveness import LIVENESS, Connection
 from countersign.db.migrate import OnWait, migrate, require_current_schema
-from countersign.db.pool import Pool
+from countersign.db.pool import ConnectionBudget, Pool
 from countersign.db.pooler import demand_own_sessions
 from countersign.timings import Timings
 

@@ -1,6 +1,7 @@
-"""A pool that transactions cannot use up, and in which no wait is endless."""
+"""A replica's connections to Postgres: how they are divided, and a pool that transactions cannot use up."""
 
 import asyncio
+from dataclasses import dataclass
 from weakref import WeakSet
 
 from psycopg.rows import dict_row
@@ -11,6 +12,29 @@ from countersign.timings import Timings
 
 WAIT_SECONDS = 5  # for a free connection
 LONGEST_LOAN_SECONDS = 120  # for one connection that goes silent while the others answer
+SINGLES = 3  # one holds the locks, one listens, and one is for the logins to tool servers
+FOR_A_COMMAND = 3  # a pool of two, and one that streams
+
+
+@dataclass(frozen=True)
+class ConnectionBudget:
+    connections: int
+
+    @property
+    def for_acks(self) -> int:
+        return (self.connections - SINGLES) // 3
+
+    @property
+    def for_work(self) -> int:
+        return self.connections - SINGLES - self.for_acks
+
+    def replicas_in(self, room: int) -> int:
+        """With a command beside them."""
+        return max(0, (room - FOR_A_COMMAND) // self.connections)
+
+    @classmethod
+    def largest(cls, replicas: int, room: int) -> "ConnectionBudget":
+        return cls((room - FOR_A_COMMAND) // replicas)
 
 
 class Pool(AsyncConnectionPool[Connection]):

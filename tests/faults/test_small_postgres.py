@@ -12,8 +12,8 @@ from psycopg.conninfo import make_conninfo
 from cli.commands.doctor.database import examine_database
 from cli.errors import explained
 from cli.resources import open_database
-from countersign.db.budget import SINGLES, ConnectionBudget
 from countersign.db.database import Database, owes_an_ack
+from countersign.db.pool import SINGLES, ConnectionBudget
 from countersign.settings.environment import Settings, load_settings
 from countersign.settings.errors import ConfigError, UsageError
 from tests.harness.cluster import BANK_POLICY, USUAL, BreakablePostgres, running_cluster

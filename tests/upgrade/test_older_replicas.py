@@ -11,9 +11,9 @@ from cli.commands.doctor.database import examine_database
 from cli.commands.migrate import migrate
 from cli.resources import open_database
 from countersign.db import migrate as migrations
-from countersign.db.budget import ConnectionBudget
 from countersign.db.database import Database
 from countersign.db.locks import Locks
+from countersign.db.pool import ConnectionBudget
 from countersign.db.replicas import is_any_replica_alive
 from countersign.settings.environment import Settings
 from countersign.settings.errors import UsageError

@@ -7,10 +7,10 @@ import psycopg
 from cli.commands.doctor.diagnosis import Diagnosis, failed, passed, warned
 from cli.errors import explained
 from cli.resources import database_of
-from countersign.db.budget import FOR_A_COMMAND, ConnectionBudget
 from countersign.db.database import Database, Transaction
 from countersign.db.liveness import Connection
 from countersign.db.migrate import NoSchema, OlderSchema, require_current_schema
+from countersign.db.pool import FOR_A_COMMAND, ConnectionBudget
 from countersign.db.pooler import demand_own_sessions
 from countersign.settings.environment import FEWEST_CONNECTIONS, Settings
 from countersign.settings.errors import UsageError
