@@ -13,7 +13,7 @@ from countersign.db.job import job
 from countersign.ledger.rules import break_glass, decide
 from countersign.policy.autonomy.confidence import Opinion
 from countersign.policy.autonomy.grounding import Grounding
-from countersign.policy.autonomy.rollback import is_unwatched
+from countersign.policy.autonomy.modes import is_unwatched
 from tests.ledger.oracle import ANN, ASKER, BOSS, CAT, SOFT, VETO, Notes
 from tests.ledger.steps import WAIVERS, step
 

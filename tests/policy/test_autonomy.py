@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from countersign.policy.autonomy.modes import (
     Thresholds,
     TrackRecord,
+    bad_stretch,
     is_in_sample,
     next_mode_change,
     route,
     thresholds_for,
 )
-from countersign.policy.autonomy.rollback import bad_stretch
 from countersign.policy.model.gates import ApprovalGate
 from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import MODES, Autonomy

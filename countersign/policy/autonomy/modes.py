@@ -4,16 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from hashlib import sha256
+from itertools import accumulate
+from math import log
 from typing import Literal
 
 from countersign.policy.autonomy.confidence import ENOUGH_DECISIONS, wilson_lower_bound
-from countersign.policy.autonomy.rollback import bad_stretch, is_unwatched, surely_errs_too_often
 from countersign.policy.model.tools import MODES, Autonomy, Mode
 from countersign.policy.verdict import Verdict
 
 RECENT_CALLS = 500  # accuracy is taken over this many decisions and grades: with 200, a lucky streak proves too much
 RIGHT_IN_A_ROW = 12  # after a wrong call, every call is checked until so many are right
 NEEDS_ACCURACY: dict[Mode, float] = {"shadow": 0, "supervised": 0, "confidence_gated": 0.90, "autonomous": 0.95}
+ROLLBACK_WINDOW = 30  # a supervised tool is judged on no fewer decisions than this
+CUSUM_LIMIT = 7  # an error weighs up to 2.3, so it takes four: sooner or later a 99% tool makes three close together
+# So many spot checks, each ungraded for so long. A quiet tool's graders get a weekend, and a busy one's a night.
+PATIENCE = ((5, timedelta(days=3)), (20, timedelta(days=1)))
 
 
 @dataclass(frozen=True)
@@ -167,3 +172,29 @@ def _promotion(autonomy: Autonomy, record: TrackRecord) -> ModeChange | None:
     if higher != "supervised" and rollback_rate is not None and bad_stretch(record.history, rollback_rate):
         return None
     return ModeChange("earned", higher, record.history.count(False), len(record.history))
+
+
+def bad_stretch(history: Sequence[bool], rollback_rate: float) -> Sequence[bool]:
+    """The latest calls, if they show that the tool has gone bad. Otherwise none.
+
+    This is a CUSUM test, of erring at twice the rate against a fifth of it. It looks for the stretch that speaks most
+    for the first, so a long good record cannot hide a bad day.
+    """
+    if not rollback_rate:
+        recent = history[:ROLLBACK_WINDOW]
+        return () if all(recent) else recent[: recent.index(False) + 1]
+    bad, good = min(2 * rollback_rate, 0.99), rollback_rate / 5
+    if_wrong, if_right = log(bad / good), log((1 - bad) / (1 - good))
+    weights = list(accumulate((if_right if was_right else if_wrong for was_right in history), initial=0.0))
+    heaviest = max(weights)
+    return history[: weights.index(heaviest)] if heaviest >= CUSUM_LIMIT else ()
+
+
+def surely_errs_too_often(history: Sequence[bool], rollback_rate: float) -> bool:
+    """For a supervised tool. People catch its errors, so it keeps the benefit of the doubt."""
+    return len(history) >= ROLLBACK_WINDOW and wilson_lower_bound(history.count(False), len(history)) > rollback_rate
+
+
+def is_unwatched(ungraded: Sequence[timedelta]) -> bool:
+    """`ungraded` is how long each spot check has waited."""
+    return any(sum(wait >= too_long for wait in ungraded) >= too_many for too_many, too_long in PATIENCE)
