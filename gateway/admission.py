@@ -1,7 +1,10 @@
 """The middleware in front of `/mcp` and `/v1`: the token, the limit on a body, errors, and callers that leave."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from ipaddress import ip_address
+from urllib.parse import urlsplit
 
 from prometheus_client import Counter
 from starlette.requests import ClientDisconnect, Request
@@ -12,11 +15,11 @@ from countersign.db.database import storable
 from gateway import models
 from gateway.bearers import REQUESTER_HEADER, Bearers
 from gateway.errors import TurnedAway, as_refusals
-from gateway.hosts import check_host_and_origin
 
 LARGEST_BODY = 2**20
 MCP_PATHS = ("/mcp", "/mcp/")
 REQUESTS = Counter("countersign_gateway_requests", "HTTP requests of other agents", ["client", "way", "status"])
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Admission:
@@ -108,3 +111,25 @@ async def _run_while_connected(app: ASGIApp, request: Request, send: Send) -> No
             raise  # the server is stopping
     finally:
         watcher.cancel()
+
+
+def check_host_and_origin(headers: Mapping[str, str], allowed: Collection[str]) -> None:
+    """An address is always a fit Host, since only a name can be rebound."""
+    host = host_name(headers.get("Host", ""))
+    if host not in (*LOOPBACK, *allowed) and not _is_address(host):
+        raise TurnedAway("unknown_host", "Countersign does not know itself by this name. Add it to ALLOWED_HOSTS.")
+    if "Origin" in headers and host_name(headers["Origin"]) not in (*LOOPBACK, *allowed):
+        raise TurnedAway("forbidden_origin", "A page of this origin may not call. Add its host to ALLOWED_HOSTS.")
+
+
+def host_name(text: str) -> str:
+    """Of a Host header, an origin or a URL."""
+    with suppress(ValueError):
+        return urlsplit(text if "//" in text else f"//{text}").hostname or ""
+    return ""
+
+
+def _is_address(host: str) -> bool:
+    with suppress(ValueError):
+        return bool(ip_address(host))
+    return False

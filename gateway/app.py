@@ -11,9 +11,8 @@ from countersign.calls.executor import Executor
 from countersign.calls.intake import Intake
 from countersign.db.locks import Locks
 from countersign.ledger.ledger import Ledger
-from gateway.admission import MCP_PATHS, Admission
+from gateway.admission import MCP_PATHS, Admission, host_name
 from gateway.bearers import Bearers
-from gateway.hosts import host_name
 from gateway.http import HttpApi
 from gateway.mcp import McpTools
 from gateway.mcp_endpoint import McpEndpoint
