@@ -2,19 +2,23 @@
 
 import asyncio
 import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import LiteralString
 
 import psycopg
 import structlog
+from psycopg.rows import DictRow
 
-from countersign.db.database import Session
+from countersign.db.database import Parameters, Session
+from countersign.db.job import Job
 from countersign.ledger import outbox, pause, store, unreadable
 from countersign.ledger.action import Action
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import origin_of
 from countersign.ledger.store import Unreadable
 from countersign.text.i18n import say
-from escalation.backlog import Backlog
 
 log = structlog.get_logger()
 
@@ -23,6 +27,24 @@ LONGEST_RUN_SECONDS = 10  # the next run goes on with a backlog. The tick's own 
 BATCH = 50
 SHOWN_AT_ONCE = 300  # of one backlog. Slack takes longer over this many than the cards of the others are postponed
 SET_ASIDE_FOR = timedelta(minutes=1)
+POSTPONED_SECONDS = 30
+
+
+class Backlog(Session):
+    """The database, but the cards of what is saved through it wait. Emails and pages do not."""
+
+    def __init__(self, database: Session) -> None:
+        self._database = database
+
+    async def rows(self, query: LiteralString, parameters: Parameters | None = None) -> list[DictRow]:
+        return await self._database.rows(query, parameters)
+
+    async def write(self, query: LiteralString, parameters: Parameters, jobs: Iterable[Job]) -> bool:
+        jobs = [replace(job, postponed=POSTPONED_SECONDS) if job.task == "show" else job for job in jobs]
+        return await self._database.write(query, parameters, jobs)
+
+    def _on_commit(self, call: Callable[[], None]) -> None:
+        self._database._on_commit(call)
 
 
 class Sweep:

@@ -25,7 +25,7 @@ ROOT = Path(__file__).parents[2]
 # Every other replica takes each deadline for one of a backlog, which a run of this size never has.
 POSTPONED_SECONDS = 4
 TIMINGS = Timings()
-IN_A_BACKLOG = {"escalation.sweep.SHOWN_AT_ONCE": 0, "escalation.backlog.POSTPONED_SECONDS": POSTPONED_SECONDS}
+IN_A_BACKLOG = {"escalation.sweep.SHOWN_AT_ONCE": 0, "escalation.sweep.POSTPONED_SECONDS": POSTPONED_SECONDS}
 
 
 class Faults:
