@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 import structlog
 
-from cli.server.file_news import FileNews
-from cli.server.saved_file import SavedFile, Stamp
+from cli.server.file_news import FileNews, SavedFile, Stamp
 from countersign.db.database import Database
 from countersign.settings.agent_file import AgentConfig
 from countersign.settings.errors import ConfigError

@@ -1,4 +1,4 @@
-"""What the admins hear about a config file: each save of a faulty one, and the good one that follows."""
+"""Notices that a watched file has been saved, and tells the admins what came of it."""
 
 from hashlib import sha256
 from pathlib import Path
@@ -13,6 +13,26 @@ from countersign.text.messages import filtered
 
 MOST_PROBLEMS_TOLD = 10
 _MENDED = "mended"  # the subject of good news. That of a fault is a digest of its text
+Stamp = tuple[int, ...]
+
+
+class SavedFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._seen = self.stamp()
+
+    def stamp(self) -> Stamp:
+        """It differs after every save."""
+        try:
+            status = self.path.stat()
+        except OSError:
+            return ()
+        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
+
+    def at_rest(self) -> Stamp | None:
+        """Its stamp, once it has stood still between two looks: half a file can be a valid one."""
+        before, self._seen = self._seen, self.stamp()
+        return before if before == self._seen else None
 
 
 class FileNews:

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import structlog
 
-from cli.server.file_news import FileNews
-from cli.server.saved_file import SavedFile
+from cli.server.file_news import FileNews, SavedFile
 from countersign.ledger.ledger import Ledger
 from countersign.policy.lint.against_tools import misfits
 from countersign.policy.load import load_policy
