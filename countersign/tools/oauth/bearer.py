@@ -13,7 +13,7 @@ from countersign.text.i18n import Message, joined, message
 from countersign.tools.http_client import NoToken
 from countersign.tools.oauth import grants
 from countersign.tools.oauth.discovery import has_left_issuer
-from countersign.tools.oauth.exchange import Refused
+from countersign.tools.oauth.exchange import TokenRefused
 from countersign.tools.oauth.login import Login
 from countersign.tools.oauth.store import LoginStore
 from countersign.tools.pace import Quiet
@@ -97,7 +97,7 @@ class Bearer(httpx.Auth):
                 raise self._needs_login(message("Its login has expired."))
             try:
                 login = await self._ask(login)
-            except Refused as refusal:
+            except TokenRefused as refusal:
                 if refusal.code == "invalid_grant":
                     await self._logins.forget(self._name)
                     self._quiet = Quiet()  # the next login owes nothing to this one
@@ -124,7 +124,7 @@ class Bearer(httpx.Auth):
         try:
             new = await (grants.refreshed(server, old) if old else grants.with_client_credentials(server))
         except NoToken as problem:
-            usual = AFTER_A_REFUSAL_SECONDS if isinstance(problem, Refused) else AFTER_AN_OUTAGE_SECONDS
+            usual = AFTER_A_REFUSAL_SECONDS if isinstance(problem, TokenRefused) else AFTER_AN_OUTAGE_SECONDS
             self._back_off(problem, problem.wait or usual)
             raise
         log.info("mcp_token_renewed", server=self._name)

@@ -18,7 +18,7 @@ from countersign.tools.oauth.login import Authority, Client, Login, Registration
 from countersign.tools.oauth.transport import MISFIT, sending
 
 
-class Refused(NoToken):
+class TokenRefused(NoToken):
     """The authorization server said no, with this OAuth error code."""
 
     def __init__(self, what: Message, code: str) -> None:
@@ -78,11 +78,11 @@ async def request_token(registration: Registration, grant_type: str, **form: Any
 
 
 def _unless_refused(response: httpx2.Response, what: Message) -> httpx2.Response:
-    """Raise `Refused` with the code alone, since a description may quote a secret. Some come with status 200."""
+    """Raise `TokenRefused` with the code alone, since a description may quote a secret. Some come with status 200."""
     with suppress(ValueError):
         match response.json():
             case {"error": str(code)} if re.fullmatch(r"[a-z_]{1,40}", code):
-                raise Refused(what, code)
+                raise TokenRefused(what, code)
     if response.is_error:
-        raise Refused(what, f"HTTP {response.status_code}")
+        raise TokenRefused(what, f"HTTP {response.status_code}")
     return response
