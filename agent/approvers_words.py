@@ -9,7 +9,7 @@ from countersign.text.i18n import LANGUAGES, in_language, joined, message
 async def pass_on_words(context: TurnContext, action: Action) -> None:
     """Once for each call, and ahead of the model's reply."""
     assert action.outcome
-    words = action.outcome.text
+    words = str(action.outcome.text)
     policy = context.ledger.policy
     is_a_gates_message = action.state == "denied" and any(
         in_language(gate.message, language) == words for gate in policy.gates if gate.message for language in LANGUAGES

@@ -34,7 +34,7 @@ class Wording:
             return "always applies"
         verdict = {True: "matches", False: "does not match", None: "cannot be evaluated"}[finding.matched]
         saw = f" (saw {self.values(finding.seen)})" if finding.seen else ""
-        error = f"; {self.text(finding.error)}" if finding.error else ""
+        error = f"; {self.text(str(finding.error))}" if finding.error else ""
         return printable(f"{verdict}: {' '.join(finding.gate.condition.split())}{saw}{error}")
 
     def text(self, text: str) -> str:

@@ -16,7 +16,7 @@ from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS
 from countersign.ledger.sent_messages import Batch, Post
 from countersign.policy.model.escalation import NotificationChannel
-from countersign.text.i18n import message, word
+from countersign.text.i18n import Message, message, word
 from countersign.text.messages import reason_of
 from escalation.channels import NotSetUp
 
@@ -66,6 +66,7 @@ class Attempts:
         now = self.ledger.clock.now()
         post = self.batch.posts.setdefault(key, Post(key, route, now))
         post.tries += 1
+        error: str | Message = ""
         await self.batch.save([post.key])
         try:
             await send()
@@ -76,23 +77,23 @@ class Attempts:
                 await self._report_outage(post, delay)
             return
         except NotSetUp as fix:
-            post.error = str(fix)
+            post.error, error = str(fix), reason_of(fix)
             event = NotificationSkipped(**sent.detail(), error=post.error)
         except Undeliverable as refusal:
-            post.error = str(refusal)
+            post.error, error = str(refusal), reason_of(refusal)
             event = NotificationFailed(**sent.detail(), error=post.error)
             await self._report_refusal(refusal)
-        await self._settle(post, event)
+        await self._settle(post, event, error)
 
     async def skip(self, key: str, fix: NotSetUp, gate: str, level: int, user: str = "") -> None:
         """Record, once, that a message was not sent because its channel is not set up."""
         if not self.batch.is_settled(key):
             self.batch.posts[key] = post = Post(key, "", self.ledger.clock.now(), error=str(fix))
             skipped = NotificationSkipped(channel=self.channel, gate=gate, level=level, user=user, error=post.error)
-            await self._settle(post, skipped)
+            await self._settle(post, skipped, reason_of(fix))
 
-    async def _settle(self, post: Post, event: NotificationEvent) -> None:
-        await self.ledger.change(self.action.id, lambda change: change.record(event))
+    async def _settle(self, post: Post, event: NotificationEvent, error: str | Message) -> None:
+        await self.ledger.change(self.action.id, lambda change: change.record(event, error=error))
         await self.batch.save([post.key])
 
     async def _report_refusal(self, refusal: Undeliverable) -> None:

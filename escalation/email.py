@@ -21,7 +21,7 @@ from countersign.ledger.people import Person
 from countersign.ledger.rules.escalate import why_escalated
 from countersign.policy.model.escalation import EscalationLevel
 from countersign.settings.environment import Settings
-from countersign.text.i18n import current_reader, reading_as, say
+from countersign.text.i18n import current_reader, message, reading_as, say
 from countersign.text.invisible_characters import reveal_invisible
 from countersign.text.titles import title_of
 from escalation.attempts import SLACK_TIMEOUT_SECONDS, Attempts, LinkTo, Undeliverable, best_link, unique_name
@@ -80,13 +80,13 @@ class Mailer:
                 people = [person for members in found for person in members]
                 for person in people:
                     if not person.email:
-                        fix = NotSetUp("Slack has no email address for this person.")
+                        fix = NotSetUp(message("Slack has no email address for this person."))
                         await attempts.skip(person.id, fix, gate=notice.gate, level=notice.level, user=person.id)
                 return list({person.email: person for person in people if person.email}.values())
 
         entries = [entry.lower() for entry in self._ledger.policy.roles.get(level.target, ())]
         if not all(map(is_address, entries)):
-            attempts.batch.delays.append(TryLater("Slack has not said who else is in the role."))
+            attempts.batch.delays.append(TryLater(message("Slack has not said who else is in the role.")))
         review = attempts.action.review(notice.gate)
         not_asked = {
             attempts.action.request.asker.get("email"),
@@ -109,24 +109,24 @@ class Mailer:
         link, is_card = await best_link(self._link_to, action, user)
         with reading_as(known_reader(self._ledger, reader.id)):
             subject, body = _subject(action), _body(action, notice, link, is_card, sections)
-        message = MIMEText(body, "plain", "utf-8")
+        mail = MIMEText(body, "plain", "utf-8")
         # Always encoded, so that nothing in a title can be read as a header or as an encoded word.
-        message["Subject"] = Header(subject, "utf-8", header_name="Subject").encode()
-        message["From"] = formataddr((server.sender_name, server.sender))
-        message["Date"] = format_datetime(self._ledger.clock.now())
-        message["Message-ID"] = f"<{unique_name(action)}.{key}@{server.sender.partition('@')[2]}>"
-        message["Auto-Submitted"] = "auto-generated"
+        mail["Subject"] = Header(subject, "utf-8", header_name="Subject").encode()
+        mail["From"] = formataddr((server.sender_name, server.sender))
+        mail["Date"] = format_datetime(self._ledger.clock.now())
+        mail["Message-ID"] = f"<{unique_name(action)}.{key}@{server.sender.partition('@')[2]}>"
+        mail["Auto-Submitted"] = "auto-generated"
         if await attempts.is_pending():
             sent = Emailed(channel="email", gate=notice.gate, level=notice.level, user=user or "")
-            await attempts.attempt(key, partial(self._hand_over, server, message, address), sent)
+            await attempts.attempt(key, partial(self._hand_over, server, mail, address), sent)
 
-    async def _hand_over(self, server: MailServer, message: MIMEText, address: str) -> None:
+    async def _hand_over(self, server: MailServer, mail: MIMEText, address: str) -> None:
         if not is_address(address):
-            raise Undeliverable("The recipient's address is not a plain ASCII one.")
-        message["To"] = address
+            raise Undeliverable(message("The recipient's address is not a plain ASCII one."))
+        mail["To"] = address
         try:
             async with self._connections, server.client() as client:
-                await client.sendmail(server.sender, [address], message.as_bytes())
+                await client.sendmail(server.sender, [address], mail.as_bytes())
         except (aiosmtplib.SMTPException, OSError) as error:
             raise _meaning_of(error) from None
 
@@ -139,13 +139,15 @@ def _meaning_of(error: Exception) -> TryLater | Undeliverable:
         return Undeliverable(advice)
     if isinstance(error, aiosmtplib.SMTPResponseException):
         if error.code < 500:
-            return TryLater(f"The mail server answered {error.code}.")
+            return TryLater(message("The mail server answered {code}.", code=error.code))
         if isinstance(error, aiosmtplib.SMTPRecipientRefused):
-            return Undeliverable(f"The mail server refused a recipient ({error.code}).")
-        return Undeliverable(f"The mail server answered {error.code}. Check SMTP_URL and SMTP_FROM.")
+            return Undeliverable(message("The mail server refused a recipient ({code}).", code=error.code))
+        return Undeliverable(message("The mail server answered {code}. Check SMTP_URL and SMTP_FROM.", code=error.code))
     if isinstance(error, OSError):
-        return TryLater(f"No connection to the mail server ({type(error.__cause__ or error).__name__}).")
-    return Undeliverable(f"The mail server lacks something that SMTP_URL needs: {error}")
+        return TryLater(
+            message("No connection to the mail server ({error}).", error=type(error.__cause__ or error).__name__)
+        )
+    return Undeliverable(message("The mail server lacks something that SMTP_URL needs: {error}", error=error))
 
 
 def _subject(action: Action) -> str:

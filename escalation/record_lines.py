@@ -13,8 +13,7 @@ from countersign.ledger.events.base import SYSTEM
 from countersign.ledger.events.stored import StoredEvent
 from countersign.ledger.evidence import KEYS_THAT_NAME_PEOPLE
 from countersign.ledger.people import is_person
-from countersign.text.i18n import say
-from countersign.text.retelling import retold, retold_if_ours, word_for
+from countersign.text.i18n import say, word_for
 from countersign.text.titles import title_of, with_titles
 
 _NAME_PEOPLE = ("by", "place", *KEYS_THAT_NAME_PEOPLE)
@@ -25,9 +24,9 @@ _BUILT_IN_ROLES = ("admin", "member", "owner")
 
 
 def as_step(event: StoredEvent) -> TraceEntry:
-    """With its content, which a trace never has."""
+    """Turn an event into a step of the record, with its content in the current reader's language."""
     who = {} if event.actor == SYSTEM else {"by": event.actor, "role": event.role}
-    return TraceEntry(event.at, event.kind, who | event.detail | event.said)
+    return TraceEntry(event.at, event.kind, who | event.detail | event.said | event.translated())
 
 
 def people_named(steps: Iterable[TraceEntry]) -> Iterator[str]:
@@ -54,8 +53,6 @@ class Reader:
     def line(self, step: TraceEntry) -> str:
         detail: dict[str, Any] = {key: value for key, value in step.detail.items() if value not in ("", None, [])}
         detail = {key: value for key, value in detail.items() if key not in _FOR_AUDITORS}
-        if "text" in detail and "by" not in detail:
-            detail["text"] = retold_if_ours(detail["text"])
         who = self._value("by", detail.pop("by", ""))
         if role := detail.pop("role", ""):
             who += f" ({word_for(role) if role in _BUILT_IN_ROLES else title_of(role)})"
@@ -75,7 +72,7 @@ class Reader:
             case str() if key == "until":
                 return self._time(datetime.fromisoformat(value))
             case str() if key == "error":
-                return retold(value)
+                return value
             case str() if key != "text" and value.isprintable():
                 return value
         return json.dumps(value, ensure_ascii=False)  # quoted, so that nobody's words can pass for a line of the record

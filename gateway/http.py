@@ -114,7 +114,7 @@ class HttpApi:
     async def _result(self, action: Action) -> models.Result | None:
         if not action.outcome or action.state not in ("done", "failed", "answered"):
             return None
-        result = models.Result(ok=action.state != "failed", text=action.outcome.text)
+        result = models.Result(ok=action.state != "failed", text=str(action.outcome.text))
         if whole := await self._requests.result_of(action):
             result.content = [
                 block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in whole.content

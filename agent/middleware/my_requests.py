@@ -78,7 +78,7 @@ async def _described(context: TurnContext, action: Action) -> dict[str, Any]:
     elif action.state == "approved" and action.is_run_by_caller:
         described["expires"] = _local(context, claim_by(action))
     elif action.outcome and action.state in ("rejected", "denied", "answered"):
-        described["reason"] = action.outcome.text
+        described["reason"] = str(action.outcome.text)
     return described
 
 

@@ -9,7 +9,7 @@ from agent.context import CallModel, Middleware, TurnContext
 from agent.messages import fixed_reply
 from countersign.ledger.action import Action
 from countersign.ledger.store import Stopped
-from countersign.text.i18n import say
+from countersign.text.i18n import say, told
 
 LONGEST_FATE = 300
 
@@ -36,5 +36,6 @@ def _fate_of(action: Action) -> str:
     if action.state == "done":
         return say("It was already sent, and it ran.")
     if action.state == "failed" and not action.outcome.by:  # or a person has said that it did not run
-        return action.outcome.text if not action.writes else say("It failed. {reason}", reason=action.outcome.text)
+        reason = told(action.outcome.text)
+        return say("It failed. {reason}", reason=reason) if action.writes else reason
     return say("It did not run.")

@@ -40,7 +40,7 @@ def button_listener(api: SlackApi, handle: Callable[[Payload, str], Awaitable[No
             log.warning("bad_request", fault="garbled", button=button["action_id"], user=body["user"]["id"])
             await whisper(api, body, str(garbled))
         except Refused as refusal:
-            await whisper(api, body, str(refusal))
+            await whisper(api, body, refusal.told())
         except OUTAGES:
             await whisper(api, body, try_again())
             raise
@@ -58,7 +58,7 @@ def form_listener(handle: Callable[[Payload, str], Awaitable[Answer]]) -> Listen
             log.warning("bad_request", fault="garbled", form=body["view"]["callback_id"], user=body["user"]["id"])
             answer = _form_error(body["view"], str(garbled))
         except Refused as refusal:
-            answer = _form_error(body["view"], str(refusal))
+            answer = _form_error(body["view"], refusal.told())
         except OUTAGES:
             answer = _form_error(body["view"], try_again())
         await ack(**answer or {})

@@ -39,7 +39,7 @@ from countersign.ledger.people import Actor
 from countersign.ledger.refusals import recording_refusal
 from countersign.ledger.rules import break_glass, decide, end_grant, give_grant, write_order
 from countersign.ledger.rules.decide import Decision
-from countersign.text.i18n import say
+from countersign.text.i18n import message, say
 from countersign.text.patterns import off_loop
 from countersign.tools.protocol import schema_of
 
@@ -66,7 +66,7 @@ class ButtonClick:
         """What they typed into the form."""
         if words := typed_into(self.body["view"], modals.WORDS).strip():
             return words
-        raise Refused(say("Write a few words."))
+        raise Refused(message("Write a few words."))
 
 
 class Buttons:
@@ -162,7 +162,7 @@ class Buttons:
         if name == "read_first":
             if not (view := modals.reading_modal(action, self._schema(action), button_value)):
                 raise Refused(
-                    say("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref)
+                    message("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref)
                 )
         elif name != "edit":
             view = (
@@ -173,7 +173,7 @@ class Buttons:
         elif action.tool in self._intake.tools.specs:
             view = modals.edit_modal(action, self._schema(action), button_value, self._saw_all(click))
         else:
-            raise Refused(say("The tool's server is down, so I cannot make the form. Try again later."))
+            raise Refused(message("The tool's server is down, so I cannot make the form. Try again later."))
         await show_modal(self._api, body, view)
 
     async def _read_on(self, click: ButtonClick) -> Answer:
@@ -230,7 +230,7 @@ class Buttons:
                 decide.authorize(action, _decision(click.actor, ButtonValue.of(action)), "approve")
                 theirs.append((action, self._schema(action)))
         if not theirs:
-            raise Refused(say("None of these requests is waiting for your approval."))
+            raise Refused(message("None of these requests is waiting for your approval."))
         await show_modal(self._api, body, modals.approve_all_modal(theirs))
 
     async def _approve_all(self, body: Payload, button_values: str) -> Answer:
@@ -243,7 +243,7 @@ class Buttons:
                         button_value.action_id, partial(decide.approve, decision=_decision(actor, button_value))
                     )
             except Refused as refusal:
-                refusals.append(str(refusal))
+                refusals.append(refusal.told())
         if not refusals:
             return None
         text = "\n".join([say("Your approval is recorded, except for these:"), *refusals])
@@ -255,7 +255,7 @@ class Buttons:
     async def _accept_tool(self, body: Payload, value: str) -> None:
         ledger, actor = self._ledger, await self._ledger.identify(body["user"]["id"])
         if not actor.is_admin:
-            raise Refused(say("Only an admin can accept a tool."))
+            raise Refused(message("Only an admin can accept a tool."))
         await definitions.accept(ledger.database, read_number(value), actor.id, "admin", ledger.clock.now())
 
     def _saw_all(self, click: ButtonClick) -> bool:

@@ -48,7 +48,7 @@ class Commands:
                 async with asyncio.timeout(SECONDS_TO_ANSWER):
                     blocks = await self._run(command["user_id"], command.get("text") or "")
             except Refused as refusal:
-                blocks = [section(without_mentions(str(refusal)))]
+                blocks = [section(without_mentions(refusal.told()))]
             except OUTAGES:
                 blocks = [section(try_again())]
             await ack(text="Countersign", blocks=blocks)
@@ -56,7 +56,7 @@ class Commands:
     async def _run(self, user: str, text: str) -> list[Block]:
         actor = await delegation.identify_with_delegations(self._ledger, user)
         if not actor.person.is_member:
-            raise Refused(say("Only full members of this workspace can use me."))
+            raise Refused(message("Only full members of this workspace can use me."))
         name, _, rest = " ".join(text.split()).partition(" ")
         match name.lower():
             case "pending":
@@ -86,10 +86,10 @@ class Commands:
 
     async def _find(self, actor: Actor, ref: str, usage: str) -> Action:
         if (action_id := parse_ref(ref.strip("`*_"))) is None:
-            raise Refused(say("Give a request's id, as in `/countersign {usage}`.", usage=usage))
+            raise Refused(message("Give a request's id, as in `/countersign {usage}`.", usage=usage))
         action = await store.by_id(self._database, action_id)
         if action is None or not may_see(action, actor):
-            raise Refused(say("There is no request A-{id} that you can see.", id=action_id))
+            raise Refused(message("There is no request A-{id} that you can see.", id=action_id))
         return action
 
     async def _cancel(self, actor: Actor, text: str) -> list[Block]:
@@ -104,7 +104,9 @@ class Commands:
         action = await self._find(actor, ref, "reassign A-1042 @person")
         if not (match := re.fullmatch(rf"(?:to )?{MENTION}", who, re.IGNORECASE)):
             raise Refused(
-                say("Name one person, picked from Slack's list: `/countersign reassign {ref} @person`.", ref=action.ref)
+                message(
+                    "Name one person, picked from Slack's list: `/countersign reassign {ref} @person`.", ref=action.ref
+                )
             )
         person = await self._ledger.directory.person(match[1])
         async with recording_refusal(self._ledger, actor.id, action.id, "reassign"):
@@ -123,7 +125,7 @@ class Commands:
         last_day = match and read_day(match[2], now.astimezone(zone).date())
         if not match or not last_day or last_day > (now + LONGEST_ABSENCE).date():
             raise Refused(
-                say(
+                message(
                     "Name a person and your last day away, within a year: `/countersign away @person until 2027-01-31`."
                 )
             )

@@ -14,7 +14,7 @@ from countersign.ledger.delegation import person_and_action
 from countersign.ledger.ledger import Ledger, Transition
 from countersign.ledger.rules import remarks
 from countersign.ledger.rules.eligibility import may_see
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 
 class Remarks:
@@ -57,9 +57,11 @@ class Remarks:
     async def _read_all(self, body: Payload, value: str) -> None:
         actor, action = await person_and_action(self._ledger, body["user"]["id"], read_number(value))
         if not may_see(action, actor):
-            raise Refused(say("Only its requester, its approvers or an admin can read all of {ref}.", ref=action.ref))
+            raise Refused(
+                message("Only its requester, its approvers or an admin can read all of {ref}.", ref=action.ref)
+            )
         if action.is_erased:
-            raise Refused(say("What was said about {ref} has been erased.", ref=action.ref))
+            raise Refused(message("What was said about {ref} has been erased.", ref=action.ref))
         await show_modal(self._api, body, views.reading_modal(action))
 
 

@@ -6,8 +6,7 @@ from countersign.calls.autonomy import Promotion
 from countersign.ledger.action import Action
 from countersign.policy.autonomy.modes import NEEDS_ACCURACY, thresholds_for
 from countersign.policy.model.tools import Autonomy
-from countersign.text.i18n import say
-from countersign.text.retelling import word_for
+from countersign.text.i18n import say, word_for
 
 
 def confidence_line(action: Action) -> list[Block]:

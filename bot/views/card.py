@@ -14,9 +14,8 @@ from countersign.ledger.review import Review
 from countersign.ledger.rules.break_glass import offered_gates
 from countersign.policy.arguments import Schema
 from countersign.settings.clients import PERSONAL
-from countersign.text.i18n import say
+from countersign.text.i18n import say, told
 from countersign.text.invisible_characters import reveal_invisible
-from countersign.text.retelling import retold
 from countersign.text.titles import title_of, titles_of
 
 QUOTE_LIMIT, LEAD_UP_LIMIT = 400, 200
@@ -70,7 +69,7 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
     notice = [say("Shortened to fit.")] * (facts_are_shortened and not arguments_are_shortened)  # or they have said it
     doubts = [review.unchecked for review in action.approval.reviews if review.unchecked][:1]
     warning = [
-        "⚠️ " + without_mentions(say("Could not be checked: {reason}", reason=excerpt(retold(doubt), 200)))
+        "⚠️ " + without_mentions(say("Could not be checked: {reason}", reason=excerpt(told(doubt), 200)))
         for doubt in doubts
     ]
     standing = [status.status_text(action), *broken_glass.standing(action)]
@@ -252,7 +251,7 @@ def _why(action: Action, review: Review) -> Block:
     if review.no_longer_matches and not review.standing_by_for:
         line += spans("\n" + say("It matched earlier, and no longer does."), italic=True)
     if review.unchecked:
-        line += spans("\n⚠️ " + say("Could not be checked: {reason}", reason=excerpt(retold(review.unchecked), 200)))
+        line += spans("\n⚠️ " + say("Could not be checked: {reason}", reason=excerpt(told(review.unchecked), 200)))
     return rich_text(rich("section", line))
 
 
@@ -294,7 +293,7 @@ def _ending(action: Action, is_where_they_asked: bool = False) -> list[Block]:
     blocks = [section(status.status_text(action))]
     if action.outcome and action.state not in ("done", "approved", "running"):
         label = say("Answer") if action.state == "answered" else say("Reason")
-        why = action.conceal(action.outcome.told) if is_where_they_asked else action.shared_ending
+        why = action.conceal(told(action.outcome.text)) if is_where_they_asked else action.shared_ending
         blocks += [quoted(label, excerpt(why, 1500))] if why else []
         if action.has_private_result and action.outcome.text != action.outcome.cause and not is_where_they_asked:
             blocks.append(context(say("The tool's own message went only to where the request was made.")))

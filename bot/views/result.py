@@ -11,7 +11,7 @@ from bot.views.mrkdwn import excerpt
 from countersign.ledger.action import HIDDEN, Action, conceal
 from countersign.ledger.evidence import secret_spellings
 from countersign.masking.detector import Detector
-from countersign.text.i18n import say
+from countersign.text.i18n import say, told
 
 MOST_FIELDS, MOST_LINES = 8, 8
 ROOM, ROOM_FOR_A_FIELD = 500, 80  # characters
@@ -27,9 +27,9 @@ def shown(action: Action, detector: Detector) -> list[Block]:
     if not (action.execution.shares_result and action.state == "done" and action.outcome):
         return []
     with suppress(ValueError, RecursionError):
-        if isinstance(record := json.loads(action.outcome.text), dict) and record:
+        if isinstance(record := json.loads(str(action.outcome.text)), dict) and record:
             return _fields(record, action, detector)
-    lines = _hidden(action.outcome.text.strip(), action, detector).split("\n")
+    lines = _hidden(told(action.outcome.text).strip(), action, detector).split("\n")
     return [quoted(say("Result"), excerpt("\n".join(lines[:MOST_LINES]) + "…" * (len(lines) > MOST_LINES), ROOM))]
 
 

@@ -127,10 +127,13 @@ def _rests_on_the_unrecorded(verdict: Verdict, call: Call) -> bool:
     """Whether a gate lacks a fact of this call, or one that a total needed of an earlier call."""
     totals = [total for standings in call.standings().values() for total in standings]
     doubts = [
-        doubt for it in totals if it.unplaced.count or it.known.unsummed.keys() & call.facts for doubt in it.doubts()
+        str(doubt)
+        for it in totals
+        if it.unplaced.count or it.known.unsummed.keys() & call.facts
+        for doubt in it.doubts()
     ]
     doubts += [str(total) for total in call.totals.values() if isinstance(total, Purged)]
-    return any(finding.error.endswith((NEVER_RECORDED, *doubts)) for finding in verdict.deciding)
+    return any(str(finding.error).endswith((NEVER_RECORDED, *doubts)) for finding in verdict.deciding)
 
 
 def _entry(action: Action, wording: Wording, verdict: Verdict, now: str) -> Iterator[str]:

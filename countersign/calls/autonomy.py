@@ -34,8 +34,7 @@ from countersign.policy.autonomy.modes import (
     thresholds_for,
 )
 from countersign.policy.model.tools import Autonomy, Mode
-from countersign.text.i18n import say
-from countersign.text.retelling import word_for
+from countersign.text.i18n import message, say, word_for
 from countersign.tools.protocol import Tools
 
 _TRACK_RECORD = """
@@ -138,17 +137,17 @@ class AutonomyTracker:
 
     async def decide(self, promotion_id: int, actor: Actor, grant: bool) -> None:
         if not actor.is_admin:
-            raise Refused(say("Only an admin can decide how far a tool is trusted."))
+            raise Refused(message("Only an admin can decide how far a tool is trusted."))
         tool = (await load_promotion(self._database, promotion_id)).tool
         if tool not in self._tools.specs:
-            raise Refused(say("No tool server offers {tool} now.", tool=tool))
+            raise Refused(message("No tool server offers {tool} now.", tool=tool))
         autonomy = self._ledger.policy.rules_for(tool).autonomy
         if autonomy:
             await self.current(tool, autonomy)  # which lets the promotion lapse if its evidence has
         async with self._database.exclusively(f"standing of {tool}") as session:
             promotion = await load_promotion(session, promotion_id)
             if promotion.state != "open" or not autonomy:
-                raise Refused(say("That proposal is closed. Nothing changed."))
+                raise Refused(message("That proposal is closed. Nothing changed."))
             await self._close_promotion(session, tool, "granted" if grant else "declined", actor.id)
             await session.rows(
                 """UPDATE standings SET mode = %(mode)s, asked_since = %(now)s,
@@ -254,7 +253,7 @@ async def load_promotion(session: Session, promotion_id: int) -> Promotion:
         {"id": promotion_id},
     ):
         return Promotion(**row)
-    raise Refused(say("That proposal is closed. Nothing changed."))
+    raise Refused(message("That proposal is closed. Nothing changed."))
 
 
 def _is_news(move: ModeChange | None, is_proposed: bool) -> bool:

@@ -27,7 +27,8 @@ from countersign.ledger.rules.reconsider import Recheck
 from countersign.ledger.rules.write_order import Earlier, blockers_of, follow_earlier_writes, is_up_to_date
 from countersign.ledger.stop import stopped_among, withdraw_if_unsent
 from countersign.ledger.store import Paused, Stopped
-from countersign.text.i18n import say
+from countersign.text.i18n import joined, message
+from countersign.text.messages import filtered, reason_of
 from countersign.tools.protocol import meta_for
 from countersign.tools.results import ToolResult
 from countersign.tools.servers import LateAnswer, NoAnswer, NotSent, ToolServers
@@ -167,7 +168,7 @@ class Executor:
 
     async def _give_up(self, action: Action) -> Action:
         """In one transaction, since a claim that was never rechecked must not be found and sent after a crash."""
-        ledger, why = self._ledger, say("Not run. The tool's server is down.")
+        ledger, why = self._ledger, message("Not run. The tool's server is down.")
         async with ledger.database.exclusively(f"giving up {action.ref}") as session:
             action = await ledger.change(action, self._claim(action, None), session)
             return await ledger.change(action, partial(execute.finish, state="failed", text=why, cause=why), session)
@@ -197,7 +198,7 @@ class Executor:
                 async with nullcontext() if action.writes else activity.unless_stopped():
                     state, result = await self._send(call, was_sent, overdue)
             except Stopped:
-                why = say("It only reads, so after Stop I did not wait for its answer.")
+                why = message("It only reads, so after Stop I did not wait for its answer.")
                 state, result = "failed", ToolResult.of_the_bot(why)
         action = await self._store(action, state, result)
         if action.state == state != "unknown":
@@ -221,7 +222,8 @@ class Executor:
         whole = (
             result.whole.model_dump_json(by_alias=True, exclude_none=True) if action.caller and result.whole else None
         )
-        finish = partial(execute.finish, state=state, text=storable(result.text), result=whole, cause=result.cause)
+        text = filtered(result.message or result.text, storable)
+        finish = partial(execute.finish, state=state, text=text, result=whole, cause=result.cause)
         tries_left = TRIES_TO_STORE
         while True:
             try:
@@ -239,7 +241,7 @@ class Executor:
         """Only a call that is harmless to repeat is sent a second time. A try that timed out goes into `overdue`."""
         action = call.action
         timeout = self._ledger.policy.rules_for(action.tool).timeout_seconds
-        trouble = ToolResult.of_the_bot(say("The bot stopped while the call was running."))
+        trouble = ToolResult.of_the_bot(message("The bot stopped while the call was running."))
         if not was_sent:
             await self._servers.ready(
                 action.tool, self._ledger.timings.server_restart_wait
@@ -265,18 +267,18 @@ class Executor:
                 return "unknown", trouble  # which changes nothing of what is stored
             except NotSent as error:
                 if not is_repeat:
-                    return "failed", ToolResult.of_the_bot(say("Not run. {reason}", reason=error))
+                    return "failed", ToolResult.of_the_bot(message("Not run. {reason}", reason=reason_of(error)))
             except NoAnswer as error:
-                trouble = ToolResult(str(error), cause=error.cause)
+                trouble = ToolResult.of_the_bot(error.reason, error.cause)
                 overdue += [(error.late_answer, is_repeat)] if error.late_answer else []
             else:
                 if result.is_error and is_repeat and self._writes(action.tool):
                     # "Already refunded" is an error too, so it says nothing of the first try.
-                    again = say("Sent again, it answered: {answer}", answer=result.text)
-                    cause = "Sent again, it answered with an error."
-                    return "unknown", ToolResult(f"{trouble.text} {again}", cause=f"{trouble.cause} {cause}")
+                    again = message("Sent again, it answered: {answer}", answer=result.message or result.text)
+                    cause = joined([trouble.cause, message("Sent again, it answered with an error.")])
+                    return "unknown", ToolResult.of_the_bot(joined([trouble.message or trouble.text, again]), cause)
                 if result.may_have_run and self._writes(action.tool):
-                    cause = "The server answered with an error that may have come after the tool had run."
+                    cause = message("The server answered with an error that may have come after the tool had run.")
                     return "unknown", ToolResult(result.text, cause=cause)
                 return "failed" if result.is_error else "done", result
         return "unknown" if self._writes(action.tool) else "failed", trouble
@@ -297,7 +299,7 @@ class Executor:
         if turn and (is_repeat or time.monotonic() - call.since > self._ledger.timings.fresh_claim):
             with suppress(psycopg.OperationalError):  # the claim stands
                 if await stopped_among(self._ledger.database, [turn]):
-                    raise NotSent(say("The requester stopped it before it was sent."))
+                    raise NotSent(message("The requester stopped it before it was sent."))
 
     def _writes(self, tool: str) -> bool:
         spec = self._servers.specs.get(tool)

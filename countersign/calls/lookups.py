@@ -14,7 +14,7 @@ from countersign.policy.facts import gather_facts
 from countersign.policy.model.policy import Policy
 from countersign.policy.moment import Moment
 from countersign.policy.verdict import Call, is_offered
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 from countersign.text.loose import loosely
 from countersign.tools.protocol import Tools, meta_for
 
@@ -47,7 +47,7 @@ class Lookups:
 
     async def _settled_answer(self, tool: str, arguments: dict[str, Any]) -> Any:
         if other := self._unsettled.get(lookup_key(tool, arguments)):
-            why = say("{ref} may yet change what {tool} answers", ref=ref_of(other), tool=tool)
+            why = message("{ref} may yet change what {tool} answers", ref=ref_of(other), tool=tool)
             raise CannotEvaluate(why)
         return await self._answer(tool, arguments)
 

@@ -19,7 +19,7 @@ def outcome_text(action: Action) -> str:
     assert action.outcome
     if action.is_erased:
         return f"This is the earlier call {action.ref}, which ended as {action.state}. Its content has been erased."
-    text, by_a_person = action.outcome.text, bool(action.outcome.by)
+    text, by_a_person = str(action.outcome.text), bool(action.outcome.by)
     match action.state:
         case "done" if by_a_person:
             report = "The tool's answer was lost. A person has confirmed that the call ran."
@@ -65,7 +65,7 @@ def edit_note(action: Action) -> str:
 def one_line(action: Action, mask: Callable[[str], tuple[str, object]]) -> str:
     """The call and what became of it. It is masked before it is cut, since half a value would not be recognized."""
     arguments, _ = mask(json.dumps(action.without_secrets(action.arguments), ensure_ascii=False))
-    why, _ = mask(action.outcome.text if action.outcome and action.state != "done" else "")
+    why, _ = mask(str(action.outcome.text) if action.outcome and action.state != "done" else "")
     was_approved = (
         "approved, " if action.approvers and action.approval.approved_at and action.state != "approved" else ""
     )

@@ -23,7 +23,7 @@ from countersign.ledger.review import Review, Vote
 from countersign.masking.redaction import HIDDEN as HIDDEN
 from countersign.masking.redaction import Redaction, hide_credentials, redaction_of
 from countersign.policy.model.escalation import EscalationLevel
-from countersign.text.retelling import retold_if_ours
+from countersign.text.i18n import told
 
 State = Literal[
     "pending",
@@ -102,7 +102,9 @@ class Action(BaseModel):
     def approvers_words(self) -> str:
         """What the person who rejected it, cancelled it or responded to it wrote for the requester."""
         is_turned_down = self.state in ("rejected", "answered", "withdrawn")
-        return self.outcome.text if is_turned_down and self.outcome and self.outcome.by != self.requester else ""
+        if is_turned_down and self.outcome and self.outcome.by != self.requester:
+            return str(self.outcome.text)
+        return ""
 
     @property
     def has_private_result(self) -> bool:
@@ -115,7 +117,7 @@ class Action(BaseModel):
         """Why it ended as it did, for anyone who may see its card. Empty for a call that is done."""
         if not self.outcome or self.state == "done":
             return ""
-        return self.conceal(retold_if_ours(self.outcome.cause) if self.has_private_result else self.outcome.told)
+        return self.conceal(told(self.outcome.cause if self.has_private_result else self.outcome.text))
 
     @property
     def redaction(self) -> Redaction:

@@ -11,8 +11,7 @@ from countersign.ledger.remark import Remark
 from countersign.ledger.review import Review
 from countersign.policy.autonomy.confidence import Confidence
 from countersign.policy.model.tools import Mode
-from countersign.text.i18n import language
-from countersign.text.retelling import retold_if_ours
+from countersign.text.i18n import Message, language
 
 
 class Caller(BaseModel):
@@ -143,15 +142,13 @@ class Execution(BaseModel):
 
 
 class Outcome(BaseModel):
-    """How the call ended, and who ended it if a person did."""
+    """How the call ended, and who ended it if a person did.
+
+    The bot's own words are a `Message`. A tool's or a person's are plain text, as is all that earlier releases stored.
+    """
 
     at: datetime
     by: str = ""
     on_behalf_of: str = ""
-    text: str = ""  # the tool's answer, or a person's reason, or why it was denied
-    cause: str = ""  # why a call failed or is unknown, in the bot's own words and with none of the tool's
-
-    @property
-    def told(self) -> str:
-        """The text for people: the bot's own words in their language, and anyone else's as they were written."""
-        return self.text if self.by else retold_if_ours(self.text)
+    text: str | Message = ""  # the tool's answer, or a person's reason, or why it was denied
+    cause: str | Message = ""  # why a call failed or is unknown, with none of the tool's words

@@ -15,10 +15,16 @@ from countersign.ledger.journal import JournalEntry
 from countersign.ledger.origin import origin_of
 from countersign.ledger.people import Roster
 from countersign.policy.model.policy import Policy
+from countersign.text.i18n import Message, told
+from countersign.text.messages import filtered, reason_of
 
 
 class Refused(Exception):
-    """Nothing changes. The message tells the person why."""
+    """A request to change something is refused, and nothing changes. Raise it with a `Message` that says why."""
+
+    def told(self) -> str:
+        """Return the reason in the current reader's language. `str()` gives English."""
+        return told(reason_of(self))
 
 
 @dataclass
@@ -39,9 +45,12 @@ class Change:
     events: list[NewEvent] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
 
-    def record(self, event: AnyActionEvent) -> None:
-        """Add an audit event, which commits with the change."""
-        self.events.append(NewEvent(event, self.now, self.policy.digest, self.action.state))
+    def record(self, event: AnyActionEvent, **messages: str | Message) -> None:
+        """Add an audit event, which commits with the change.
+
+        `messages` gives, by field, the `Message` behind each English text of the event, so that it can be translated.
+        """
+        self.events.append(NewEvent(event, self.now, self.policy.digest, self.action.state, messages=messages))
 
     def of_delivery_alone(self) -> None:
         """Leave the action's row as it is, unless a rule that follows from this change alters the action too."""
@@ -51,22 +60,24 @@ class Change:
         """Grade the call as right or wrong, unless it has a grade already."""
         self.action.autonomy.grade = self.action.autonomy.grade or Grade(was_right=was_right, at=self.now, by=by)
 
-    def move(self, event: AnyStateChange, text: str = "", cause: str = "") -> None:
+    def move(self, event: AnyStateChange, text: str | Message = "", cause: str | Message = "") -> None:
         """Move the action to the event's state, and record the event.
 
         The schema refuses a move that the state table lacks.
         Where `text` may be a tool's, `cause` is what people other than the requester are told in its place.
         """
         action, was, state = self.action, self.action.state, event.kind
-        action.state, text = state, action.conceal_secret_arguments(text)
+        action.state, text = state, filtered(text, action.conceal_secret_arguments)
         if state == "approved":
             action.approval.approved_at = self.now
         if state not in OPEN or state == "unknown":
             by = "" if event.actor == SYSTEM else event.actor
             action.outcome = Outcome(at=self.now, by=by, on_behalf_of=event.on_behalf_of, text=text, cause=cause)
-        shared = action.redaction.conceal(cause if action.has_private_result else text)
-        # A tool's answer can be long, and the action already holds it.
-        self.record(event.model_copy(update={"text": shared}) if shared and state != "done" else event)
+        shared = filtered(cause if action.has_private_result else text, action.redaction.conceal)
+        if shared and state != "done":  # a tool's answer can be long, and the action already holds it
+            self.record(event.model_copy(update={"text": str(shared)}), text=shared)
+        else:
+            self.record(event)
         if was in WAITS_FOR_PEOPLE or state in ("withdrawn", "expired"):
             self.jobs.append(origin_of(action).wake_up)
         if was == "pending" and action.delivery.was_paged:

@@ -22,7 +22,7 @@ from countersign.ledger.rules.redefine import differences
 from countersign.policy.model.policy import Policy
 from countersign.policy.tool_spec import ToolSpec
 from countersign.policy.unattended import runs_unasked_by_glob
-from countersign.text.i18n import say
+from countersign.text.i18n import message, say
 
 LONGEST_NEWS = 8000  # characters
 
@@ -143,9 +143,9 @@ async def accept(database: Database, which: int, by: str, role: str, now: dateti
     async with database.exclusively("definitions") as session:
         held = await by_id(session, which)
         if held.accepted_at:
-            raise Refused(say("{tool} is already accepted. Nothing changed.", tool=held.tool))
+            raise Refused(message("{tool} is already accepted. Nothing changed.", tool=held.tool))
         if not held.is_present:
-            raise Refused(say("{tool} has changed again since. Nothing was accepted.", tool=held.tool))
+            raise Refused(message("{tool} has changed again since. Nothing was accepted.", tool=held.tool))
         await session.write(
             """WITH accepted AS (
                    UPDATE definitions SET accepted_by = %(by)s, accepted_at = %(now)s, is_unreviewed = %(by_itself)s
@@ -161,7 +161,7 @@ async def accept(database: Database, which: int, by: str, role: str, now: dateti
 async def by_id(session: Session, which: int) -> Definition:
     for found in await _select(session, "WHERE id = %(id)s", {"id": which}):
         return found
-    raise Refused(say("That change is not on record. Nothing was accepted."))
+    raise Refused(message("That change is not on record. Nothing was accepted."))
 
 
 async def by_digests(session: Session, digests: Collection[str]) -> list[Definition]:

@@ -10,7 +10,7 @@ from countersign.ledger.change import Refused
 from countersign.ledger.events.system import CameBack, WentAway
 from countersign.ledger.ledger import Ledger, no_such_request
 from countersign.ledger.people import Actor, Person
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 _ABSENT = "ARRAY(SELECT absent FROM absences WHERE delegate = %(user)s AND until > %(now)s ORDER BY absent) AS absent"
 
@@ -40,11 +40,11 @@ async def _standing_in(ledger: Ledger, actor: Actor, absent: list[str]) -> Actor
 
 async def go_away(ledger: Ledger, actor: Actor, delegate: Person, until: datetime) -> None:
     if delegate.id == actor.id:
-        raise Refused(say("Name someone other than yourself."))
+        raise Refused(message("Name someone other than yourself."))
     if not delegate.is_member:
-        raise Refused(say("Only a full member of this workspace can stand in for you."))
+        raise Refused(message("Only a full member of this workspace can stand in for you."))
     if until <= ledger.clock.now():
-        raise Refused(say("That day has passed. Give your last day away."))
+        raise Refused(message("That day has passed. Give your last day away."))
     async with ledger.database.exclusively("absences") as session:
         await session.rows(
             """INSERT INTO absences VALUES (%(absent)s, %(delegate)s, %(until)s)

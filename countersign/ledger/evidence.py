@@ -19,11 +19,13 @@ from countersign.ledger.events.approval import Answered, Edited, Proposed, Rejec
 from countersign.ledger.events.base import SYSTEM, Event
 from countersign.ledger.events.bypass import GlassBroken
 from countersign.ledger.events.execution import Done
-from countersign.ledger.events.stored import IS_SHAREABLE, QUOTES_A_TOOL
+from countersign.ledger.events.stored import IS_SHAREABLE, MESSAGES, QUOTES_A_TOOL
 from countersign.ledger.events.writer import NewEvent
 from countersign.ledger.people import Directory
 from countersign.ledger.redact import redact
 from countersign.ledger.review import Review
+from countersign.text.i18n import Message
+from countersign.text.messages import filtered
 
 LONGEST_RESULT = 10_000  # characters
 DECISIONS = (Voted, Edited, Rejected, Answered, GlassBroken)
@@ -43,6 +45,17 @@ def names_in(event: Event, directory: Directory) -> dict[str, Any]:
     known = filter(None, map(directory.recall, _users_in(event.actor, event.detail())))
     people = {person.id: {"name": storable(person.name), "email": storable(person.email)} for person in known}
     return {"people": people} if people else {}
+
+
+def messages_in(action: Action, texts: Mapping[str, str | Message]) -> dict[str, Any]:
+    """Return the evidence that lets an event's English texts be translated. Secrets are hidden in its values."""
+
+    def hide(text: str) -> str:
+        return str(recordable(action, action.conceal(text)))
+
+    hidden = {name: filtered(text, hide) for name, text in texts.items() if isinstance(text, Message)}
+    messages = {name: text.model_dump() for name, text in hidden.items() if isinstance(text, Message)}
+    return {MESSAGES: messages} if messages else {}
 
 
 def recordable(action: Action, value: Any) -> Any:
@@ -66,7 +79,7 @@ def _with_evidence(change: Change, new: NewEvent, directory: Directory) -> NewEv
     if (text := getattr(event, "text", None)) is not None:
         event = event.model_copy(update={"text": action.redaction.conceal(text)})
         evidence |= {IS_SHAREABLE: True} if event.kind in QUOTES_A_TOOL else {}
-    return replace(new, event=event, evidence=evidence)
+    return replace(new, event=event, evidence=evidence | messages_in(action, new.messages))
 
 
 def _users_in(actor: str, detail: Mapping[str, Any]) -> Iterator[str]:
@@ -115,14 +128,14 @@ def _gate(action: Action, review: Review) -> dict[str, Any]:
         "needs": gate.approvals_required,
         "standing_by_for": review.standing_by_for,
         "seen": recordable(action, review.seen),
-        "unchecked": recordable(action, review.unchecked),
+        "unchecked": recordable(action, str(review.unchecked)),
     }
     return {key: value for key, value in terms.items() if value}
 
 
 def _result(action: Action) -> dict[str, Any]:
     """An answer that may not go on the card can be the very thing that a gate protects, so it is not exported."""
-    text = action.outcome.text if action.outcome else ""
+    text = str(action.outcome.text) if action.outcome else ""
     if not action.execution.shares_result:
         return {"characters": len(text), "withheld": True}
     text = recordable(action, action.conceal(text))

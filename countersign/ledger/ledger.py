@@ -23,7 +23,7 @@ from countersign.ledger.rules.successors import with_successors
 from countersign.ledger.rules.use_grant import cover, coverable, scope_of
 from countersign.policy.model.policy import Policy
 from countersign.settings.clients import Client, PersonalTokens
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 from countersign.text.patterns import off_loop
 
 Transition = Callable[[Change], None]
@@ -153,7 +153,7 @@ class Ledger:
 
 
 def no_such_request(action_id: int) -> Refused:
-    return Refused(say("There is no request A-{id}.", id=action_id))
+    return Refused(message("There is no request A-{id}.", id=action_id))
 
 
 def _audience(action: Action) -> object:

@@ -10,7 +10,7 @@ from countersign.ledger.people import Actor
 from countersign.ledger.rules.hold import LAPSES_AFTER, lapses_at, reminders_due
 from countersign.ledger.store import Unreadable
 from countersign.ledger.unreadable import select_readable
-from countersign.text.i18n import say
+from countersign.text.i18n import message, say
 
 MOST_NAMED = 10
 
@@ -22,7 +22,7 @@ async def is_paused(session: Session) -> bool:
 async def set_paused(ledger: Ledger, actor: Actor, paused: bool) -> bool:
     """False if it was so already."""
     if not actor.is_admin:
-        raise Refused(say("Only an admin can pause or resume the agent."))
+        raise Refused(message("Only an admin can pause or resume the agent."))
     async with ledger.database.exclusively("pause") as session:
         if await is_paused(session) == paused:
             return False

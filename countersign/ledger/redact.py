@@ -5,6 +5,7 @@ from typing import Any
 
 from countersign.ledger.action import Action
 from countersign.masking.redaction import Redaction, hide_credentials, map_texts
+from countersign.text.messages import filtered
 
 
 def redact(action: Action) -> None:
@@ -20,7 +21,7 @@ def redact(action: Action) -> None:
         for text in (*action.request.lead_up, action.request.words, action.request.reason)
     )
     for review in (*action.approval.reviews, *action.autonomy.graders):
-        review.seen, review.unchecked = _facts(review.seen, redaction), action.conceal(review.unchecked)
+        review.seen, review.unchecked = _facts(review.seen, redaction), filtered(review.unchecked, action.conceal)
     for pin in action.assessment.moved_pins:
         pin.was, pin.now = (_facts({pin.name: value}, redaction)[pin.name] for value in (pin.was, pin.now))
     for remark in action.approval.remarks:

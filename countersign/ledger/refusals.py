@@ -11,8 +11,10 @@ from countersign.ledger import store
 from countersign.ledger.change import Refused
 from countersign.ledger.events.approval import AttemptRefused
 from countersign.ledger.events.writer import NewEvent, as_parameter, insert_events
-from countersign.ledger.evidence import names_in, recordable
+from countersign.ledger.evidence import messages_in, names_in, recordable
 from countersign.ledger.ledger import Ledger
+from countersign.text.i18n import Message
+from countersign.text.messages import reason_of
 
 log = structlog.get_logger()
 
@@ -41,16 +43,16 @@ async def recording_refusal(ledger: Ledger, user: str, action_id: int, tried: st
         yield
     except Refused as refusal:
         try:
-            await _record(ledger, user, action_id, tried, str(refusal))
+            await _record(ledger, user, action_id, tried, reason_of(refusal))
         except (psycopg.OperationalError, store.Unreadable):
             log.warning("refusal_not_recorded", action=action_id, user=user, tried=tried)
         raise
 
 
-async def _record(ledger: Ledger, user: str, action_id: int, tried: str, reason: str) -> None:
+async def _record(ledger: Ledger, user: str, action_id: int, tried: str, reason: str | Message) -> None:
     if not (action := await store.by_id(ledger.database, action_id)):
         return
-    now, text = ledger.clock.now(), recordable(action, action.conceal(reason))[:LONGEST_REASON]
+    now, text = ledger.clock.now(), recordable(action, action.conceal(str(reason)))[:LONGEST_REASON]
     (earlier,) = await ledger.database.rows(
         _EARLIER, {"id": action_id, "user": user, "tried": tried, "text": text, "hour_ago": now - timedelta(hours=1)}
     )
@@ -59,6 +61,7 @@ async def _record(ledger: Ledger, user: str, action_id: int, tried: str, reason:
         return
     kept_text = None if action.is_erased else text
     event = AttemptRefused(actor=user, tried=tried, attempt=earlier["attempts"] + 1, at_limit=room == 1, text=kept_text)
-    evidence = {} if action.is_erased else names_in(event, ledger.directory)
+    messages = messages_in(action, {"text": reason}) if len(text) < LONGEST_REASON else {}
+    evidence = {} if action.is_erased else names_in(event, ledger.directory) | messages
     new = NewEvent(event, now, ledger.policy.digest, evidence=evidence)
     await ledger.database.rows(_INSERT, {"id": action_id, "events": as_parameter([new])})

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from countersign.policy.ladder import Ladder, Position
 from countersign.policy.model.gates import ApprovalGate
+from countersign.text.i18n import Message
 
 
 class Vote(BaseModel):
@@ -26,7 +27,7 @@ class Review(BaseModel):
     position: Position
     seen: dict[str, Any] = {}  # the values that the condition read
     no_longer_matches: bool = False  # those values have changed, and the condition is false of them
-    unchecked: str = ""  # why the condition could not be evaluated
+    unchecked: str | Message = ""  # why the condition could not be evaluated
     standing_by_for: str = ""  # why a person is needed, if not because this gate matched
     rushed_by: str = ""  # the trigger that takes it to level 1 as soon as it is asked
     named: list[str] = []  # the ids and emails that `approvers_from` gave

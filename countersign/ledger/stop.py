@@ -8,7 +8,7 @@ from countersign.ledger.change import Change, Refused
 from countersign.ledger.events.approval import Withdrawn
 from countersign.ledger.events.system import TurnStopped
 from countersign.ledger.ledger import Ledger
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 
 async def stop_turn(ledger: Ledger, turn: int, user: str) -> bool:
@@ -23,7 +23,7 @@ async def stop_turn(ledger: Ledger, turn: int, user: str) -> bool:
             return False
         (found,) = rows
         if found["requester"] != user:
-            raise Refused(say("Only the person who asked can stop this."))
+            raise Refused(message("Only the person who asked can stop this."))
         if not found["is_stopped"]:
             await session.rows("UPDATE turns SET is_stopped = true WHERE id = %(id)s", {"id": turn})
             await ledger.record(session, TurnStopped(actor=user, role="requester", turn=turn))

@@ -11,7 +11,7 @@ from countersign.ledger.change import Refused
 from countersign.ledger.events.system import TokenIssued, TokenRevoked
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Actor
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 PREFIX = "cstok_"  # so that logs and secret scanners can tell one
 MOST_TOKENS = 10
@@ -55,7 +55,7 @@ async def issue(ledger: Ledger, actor: Actor, label: str, days: int) -> tuple[st
     async with ledger.database.exclusively(f"tokens of {actor.id}") as session:
         if len(await held_by(session, actor.id, now)) >= MOST_TOKENS:
             raise Refused(
-                say("You have {count} tokens. Revoke one first: `/countersign token list`.", count=MOST_TOKENS)
+                message("You have {count} tokens. Revoke one first: `/countersign token list`.", count=MOST_TOKENS)
             )
         (row,) = await session.rows(
             """INSERT INTO tokens (digest, holder, label, created_at, expires_at)
@@ -69,7 +69,7 @@ async def issue(ledger: Ledger, actor: Actor, label: str, days: int) -> tuple[st
 async def revoke(ledger: Ledger, actor: Actor, holder: str, token_id: int | None = None) -> int:
     """One of a person's tokens, or all of them. Returns how many."""
     if holder != actor.id and not actor.is_admin:
-        raise Refused(say("Only an admin can revoke a token that is not their own."))
+        raise Refused(message("Only an admin can revoke a token that is not their own."))
     async with ledger.database.exclusively(f"tokens of {holder}") as session:
         revoked = await session.rows(
             f"UPDATE tokens SET revoked_at = %(now)s WHERE {_LIVE} AND id = coalesce(%(id)s, id) RETURNING id",
@@ -83,9 +83,9 @@ async def revoke(ledger: Ledger, actor: Actor, holder: str, token_id: int | None
 async def revoke_client(ledger: Ledger, actor: Actor, name: str) -> int:
     """Its present token is refused for good, with no restart. A new one in `agent.yaml` lets the client in again."""
     if not actor.is_admin:
-        raise Refused(say("Only an admin can revoke a token that is not their own."))
+        raise Refused(message("Only an admin can revoke a token that is not their own."))
     if name not in ledger.clients:
-        raise Refused(say("There is no client {name} in agent.yaml.", name=name))
+        raise Refused(message("There is no client {name} in agent.yaml.", name=name))
     holder = A_CLIENT + name
     async with ledger.database.exclusively(f"tokens of {holder}") as session:
         revoked = await session.rows(

@@ -12,7 +12,7 @@ from countersign.policy.model.tools import Fact, ToolRules
 from countersign.policy.moment import Moment
 from countersign.policy.parsers.diff import NoSuchFile, read_diff, text_of_answer
 from countersign.text.exact_json import Repeated, is_same, map_numbers, spelled_out
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 from countersign.text.patterns import TimeBudget, off_loop, one_budget
 
 LookUp = Callable[[str, dict[str, Any]], Awaitable[Any]]
@@ -37,7 +37,7 @@ async def gather_facts(
         names = {**arguments, **facts, **built_in_values(arguments, requester, moment, attachments)}
         try:
             if requester.get("unsure_roles") and _reads_roles(fact):
-                raise CannotEvaluate(say("PagerDuty cannot say whether the requester is on call."))
+                raise CannotEvaluate(message("PagerDuty cannot say whether the requester is on call."))
             if fact.tool:
                 values = {key: await _within(budget, _argument, text, names) for key, text in fact.args.items()}
                 facts[name] = await look_up(fact.tool, values)
@@ -53,7 +53,7 @@ async def gather_facts(
                 facts[name] = await asyncio.to_thread(_parsed, fact, text)
         except CannotEvaluate as reason:
             # Only a lookup's own missing file is an empty text. What was to be worked out from it is merely unknown.
-            facts[name] = CannotEvaluate(str(reason)) if reason in facts.values() else reason
+            facts[name] = CannotEvaluate(reason.reason) if reason in facts.values() else reason
     return facts
 
 
@@ -77,13 +77,13 @@ def _argument(expression: str, names: Mapping[str, Any]) -> Any:
     """The value of a lookup's argument. If it were rounded on its way, the answer would be about something else."""
     value = evaluate(expression, names)
     if not is_same(value, sent := spelled_out(value)):
-        raise CannotEvaluate(say("`{name}` has too many digits to be passed on exactly", name=expression))
+        raise CannotEvaluate(message("`{name}` has too many digits to be passed on exactly", name=expression))
     return sent
 
 
 def _text(expression: str, names: Mapping[str, Any]) -> str:
     if not isinstance(value := evaluate(expression, names), str):
-        raise CannotEvaluate(say("`{name}` is not text", name=expression))
+        raise CannotEvaluate(message("`{name}` is not text", name=expression))
     return value
 
 
@@ -96,14 +96,14 @@ def _old_text(expression: str, names: Mapping[str, Any], facts: Mapping[str, Any
     if expression in facts:
         value = text_of_answer(value)
     if not isinstance(value, str | None):
-        raise CannotEvaluate(say("`{name}` is not text", name=expression))
+        raise CannotEvaluate(message("`{name}` is not text", name=expression))
     return value
 
 
 def _parsed(fact: Fact, text: str) -> dict[str, Any]:
     """Each parser is imported here, so that a policy with no use for it never loads its library."""
     if len(text) > (limit := LONGEST_SQL if fact.sql else LONGEST_COMMAND):
-        raise CannotEvaluate(say("a text of over {count} characters is not parsed", count=f"{limit:,}"))
+        raise CannotEvaluate(message("a text of over {count} characters is not parsed", count=f"{limit:,}"))
     if fact.dialect:
         from countersign.policy.parsers.sql import read_sql
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from countersign.policy.expressions import CannotEvaluate
 from countersign.text.exact_json import read_number
-from countersign.text.i18n import say
+from countersign.text.i18n import Message, message
 
 COUNT = "count"
 MOST_DIGITS = 400  # on each side of the decimal point. Every float fits
@@ -69,13 +69,13 @@ class Standing:
         figures |= {figure: CannotEvaluate(self._why_unsummed(figure)) for figure in self.known.unsummed}
         return {**figures, **self.given}
 
-    def doubts(self) -> list[str]:
+    def doubts(self) -> list[Message]:
         """Each reason why the true figures may be higher."""
         doubts = [self._why_unsummed(figure) for figure in self.known.unsummed]
         if count := self.unplaced.count:
             name = self.name
             doubts += [
-                say("`{name}` may be higher: calls ran that could be anybody's ({count})", name=name, count=count)
+                message("`{name}` may be higher: calls ran that could be anybody's ({count})", name=name, count=count)
             ]
         return doubts
 
@@ -88,8 +88,8 @@ class Standing:
         }
         return figures | {figure: it for figure, it in self.given.items() if not isinstance(it, CannotEvaluate)}
 
-    def _why_unsummed(self, figure: str) -> str:
-        return say("`{name}.{figure}` cannot be summed: a call has no number for it", name=self.name, figure=figure)
+    def _why_unsummed(self, figure: str) -> Message:
+        return message("`{name}.{figure}` cannot be summed: a call has no number for it", name=self.name, figure=figure)
 
 
 def highest(standings: Sequence[Standing]) -> Standing:

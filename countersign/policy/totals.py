@@ -13,7 +13,7 @@ from countersign.policy.expressions import CannotEvaluate, evaluate, names_in, s
 from countersign.policy.model.policy import Policy
 from countersign.policy.model.tools import Fact, ToolRules, Total
 from countersign.policy.sums import COUNT, Standing, Sum
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 from countersign.text.loose import loosely
 
 LAST_24H = "last_24h"  # the built-in total
@@ -51,10 +51,10 @@ class Basis:
         is_batch = isinstance(value, list) and not isinstance(syntax_tree(self.per), ast.ArrayExpression)
         items = value if is_batch else [value]
         if not items or None in items:
-            raise CannotEvaluate(say("`{per}` has no value", per=self.per))
+            raise CannotEvaluate(message("`{per}` has no value", per=self.per))
         keys = [_digest(loosely(item)) for item in items]
         if len(set(keys)) > MOST_KEYS:
-            raise CannotEvaluate(say("`{per}` has over {count} different values", per=self.per, count=MOST_KEYS))
+            raise CannotEvaluate(message("`{per}` has over {count} different values", per=self.per, count=MOST_KEYS))
         return keys
 
     def shares(self, keys: Sequence[str], values: Values) -> Entry:
@@ -165,7 +165,7 @@ def running_total(
     it may be withdrawn, and it is counted again as it starts.
     """
     if erased := sums.get((ERASED, False), Sum()).count:
-        return Purged(say("a purge erased calls that `{name}` would count ({count})", name=name, count=erased))
+        return Purged(message("a purge erased calls that `{name}` would count ({count})", name=name, count=erased))
     others = {key: sums.get((key, False), Sum()) + replace(sums.get((key, True), Sum()), unsummed={}) for key in keys}
     return RunningTotal(name, basis_of(policy, tool, name), keys, others, sums.get((UNPLACED, False), Sum()))
 

@@ -12,9 +12,8 @@ from countersign.policy.model.policy import Policy
 from countersign.policy.moment import Moment
 from countersign.policy.sums import EXACT, UNBOUNDED, Standing, amount_of, highest
 from countersign.policy.totals import LAST_24H, RunningTotal, Totals, imagined_totals, totals_of
-from countersign.text.i18n import in_language, say
+from countersign.text.i18n import Message, joined, localized, message
 from countersign.text.patterns import one_budget
-from countersign.text.titles import title_of
 
 Effect = Literal["run", "notify", "review", "deny"]
 
@@ -57,7 +56,7 @@ class Finding:
     gate: ApprovalGate
     matched: bool | None  # None when the condition could not be evaluated
     seen: Mapping[str, Any] = field(default_factory=dict)
-    error: str = ""
+    error: str | Message = ""
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Verdict:
     findings: Sequence[Finding] = ()  # of every gate that names the tool
     replaced: Mapping[str, str] = field(default_factory=dict)  # gate -> the gate that replaces it
     deciding: Sequence[Finding] = ()  # the gates behind the outcome
-    message: str = ""
+    message: str | Message = ""  # why it is denied
 
     @property
     def gates(self) -> list[str]:
@@ -84,7 +83,7 @@ class Verdict:
 def evaluate(policy: Policy, call: Call) -> Verdict:
     """The verdict on a call. A denial outranks a review, a review a notice, and a notice a plain run."""
     if not is_offered(policy, call.tool, call.requester["roles"]):
-        return Verdict("deny", message=say("The policy does not offer this tool to this person."))
+        return Verdict("deny", message=message("The policy does not offer this tool to this person."))
 
     if LAST_24H in totals_of(policy, call.tool) and LAST_24H not in call.totals:  # a caller with no ledger
         alone = imagined_totals(policy, call.tool, call.names(), {})[LAST_24H]
@@ -97,13 +96,17 @@ def evaluate(policy: Policy, call: Call) -> Verdict:
     unreplaced = [finding for finding in applying if finding.gate.name not in replaced]
 
     if denials := [finding for finding in unreplaced if finding.matched and finding.gate.gate_type == "deny"]:
-        gate = denials[0].gate
-        given = in_language(gate.message or "", policy.language[0])
-        message = given or say("The gate {gate} forbids this call.", gate=title_of(gate.name, policy.titles))
-        return Verdict("deny", findings, replaced, denials, message)
+        return Verdict("deny", findings, replaced, denials, _denial(policy, denials[0].gate))
     if reviews := [finding for finding in unreplaced if finding.error or finding.gate.gate_type != "advisory"]:
         return Verdict("review", findings, replaced, reviews)
     return Verdict("notify" if unreplaced else "run", findings, replaced, unreplaced)
+
+
+def _denial(policy: Policy, gate: ApprovalGate) -> Message:
+    """Return what a `deny` gate tells the requester. It holds the gate's title, so that it needs no policy later."""
+    if gate.message:
+        return localized(gate.message)
+    return message("The gate {gate} forbids this call.", gate=localized(policy.titles.get(gate.name, gate.name)))
 
 
 def is_offered(policy: Policy, tool: str, roles: Collection[str]) -> bool:
@@ -165,7 +168,7 @@ def _examine_each_key(
     findings = [_examine_in_doubt(gate, names, case) for case in cases or [usual]]
     matches = [finding for finding in findings if finding.matched]
     if matches and gate.replaces and len(matches) < len(findings):
-        return replace(matches[0], matched=None, error=say("it holds for only a part of this batch"))
+        return replace(matches[0], matched=None, error=message("it holds for only a part of this batch"))
     return next(iter([*matches, *(finding for finding in findings if finding.error), *findings]))
 
 
@@ -189,7 +192,7 @@ def _examine_in_doubt(gate: ApprovalGate, names: Mapping[str, Any], totals: Mapp
         return replace(finding, matched=True, error="") if outcomes == {True} else finding
     if outcomes == {finding.matched}:
         return finding
-    why = "; ".join(doubt for total in totals.values() for doubt in total.doubts())
+    why = joined((doubt for total in totals.values() for doubt in total.doubts()), "; ")
     return replace(finding, matched=None, error=why)
 
 
@@ -202,7 +205,7 @@ def _with_unsure_roles(finding: Finding, names: Mapping[str, Any]) -> Finding:
     for roles in [[role] for role in unsure] + [unsure] * (len(unsure) > 1):
         supposing = {**names, "requester": {**requester, "roles": sorted([*requester["roles"], *roles])}}
         if _examine(gate, supposing).matched != finding.matched:
-            return Finding(gate, None, finding.seen, say("PagerDuty cannot say whether the requester is on call."))
+            return Finding(gate, None, finding.seen, message("PagerDuty cannot say whether the requester is on call."))
     return finding
 
 
@@ -212,5 +215,5 @@ def _examine(gate: ApprovalGate, names: Mapping[str, Any]) -> Finding:
     values = seen(gate.condition, names)
     try:
         return Finding(gate, holds(gate.condition, names), values)
-    except CannotEvaluate as reason:
-        return Finding(gate, None, values, str(reason))
+    except CannotEvaluate as error:
+        return Finding(gate, None, values, error.reason)

@@ -16,7 +16,7 @@ from countersign.ledger.events.escalation import EscalationEvent
 from countersign.ledger.events.execution import ExecutionEvent, ExecutionStateChange, Failed, OutcomeUnknown
 from countersign.ledger.events.system import SystemEvent
 from countersign.masking.redaction import redaction_of
-from countersign.text.i18n import say
+from countersign.text.i18n import Message, say
 
 AnyStateChange = ApprovalStateChange | ExecutionStateChange
 AnyActionEvent = ApprovalEvent | ExecutionEvent | EscalationEvent | BypassEvent
@@ -25,6 +25,7 @@ KINDS: Mapping[str, type[Event]] = {each.kind: each for each in get_args(AnyEven
 
 EVIDENCE = "@evidence"  # a key of `content`, which no name of a pin can be
 QUOTES_A_TOOL = (Failed.kind, OutcomeUnknown.kind)  # the kinds of event whose text may come from a tool
+MESSAGES = "messages"  # in the evidence: the `Message` behind each field that holds the bot's own English
 IS_SHAREABLE = "is_shareable"  # in their evidence: the text was stored as a card may show it
 
 
@@ -63,6 +64,11 @@ class StoredEvent:
     @property
     def said(self) -> dict[str, Any]:
         return readable_content(self.kind, self.content)
+
+    def translated(self) -> dict[str, str]:
+        """Return the fields that were stored with a `Message`, rendered for the current reader."""
+        stored = (self.content or {}).get(EVIDENCE, {}).get(MESSAGES, {})
+        return {name: Message.model_validate(each).told() for name, each in stored.items()}
 
     def as_line(self) -> str:
         who = f"{self.actor} ({self.role})" if self.role else self.actor

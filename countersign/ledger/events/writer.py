@@ -10,6 +10,7 @@ from psycopg.types.json import Json
 from countersign.db.database import Session
 from countersign.ledger.events.stored import EVIDENCE, AnyEvent
 from countersign.ledger.events.system import SystemEvent
+from countersign.text.i18n import Message
 
 NO_ACTION = "SELECT NULL::bigint AS id, NULL::integer AS version, NULL AS state"
 LAST_ADOPTED = "SELECT policy FROM events WHERE action IS NULL AND kind = 'policy_adopted' ORDER BY id DESC LIMIT 1"
@@ -25,6 +26,7 @@ class NewEvent:
     policy: str  # the digest of the one in force
     state: str | None = None  # the action's, after the event. None: whatever its row says
     evidence: dict[str, Any] = field(default_factory=dict)
+    messages: dict[str, str | Message] = field(default_factory=dict)  # by field. They are saved as part of the evidence
 
 
 def insert_events(subject: LiteralString) -> LiteralString:

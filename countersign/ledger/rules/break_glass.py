@@ -17,7 +17,7 @@ from countersign.ledger.rules.recipients import admins_in, give_cards
 from countersign.policy.ladder import DAY
 from countersign.policy.model.gates import BreakGlass
 from countersign.policy.model.policy import Policy
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 from countersign.text.titles import titles_of
 
 
@@ -30,15 +30,15 @@ def offered_gates(action: Action, roles: Collection[str]) -> list[Review]:
 def breakable(policy: Policy, action: Action, actor: Actor, revision: int) -> list[tuple[Review, BreakGlass]]:
     """The gates that this person may pass, with today's terms. Never empty."""
     if actor.id != action.requester or not actor.person.is_member:
-        raise Refused(say("Only the person who asked can break the glass for {ref}.", ref=action.ref))
+        raise Refused(message("Only the person who asked can break the glass for {ref}.", ref=action.ref))
     if action.state != "pending":
-        raise Refused(say("{ref} is already closed. Nothing changed.", ref=action.ref))
+        raise Refused(message("{ref} is already closed. Nothing changed.", ref=action.ref))
     if revision != action.revision:
-        raise Refused(say("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
+        raise Refused(message("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
     offered = offered_gates(action, actor.roles)
     if found := [(each, terms) for each in offered if (terms := _terms_today(policy, action.tool, each, actor.roles))]:
         return found
-    raise Refused(say("The policy does not let you do that to {ref}.", ref=action.ref))
+    raise Refused(message("The policy does not let you do that to {ref}.", ref=action.ref))
 
 
 def break_glass(change: Change, actor: Actor, revision: int, reason: str) -> None:
@@ -71,13 +71,13 @@ def mend_glass(change: Change, roles: Collection[str]) -> list[Review]:
 def judge(change: Change, actor: Actor, is_justified: bool) -> None:
     action = change.action
     if not action.unjudged_glass:
-        raise Refused(say("{ref} is already closed. Nothing changed.", ref=action.ref))
+        raise Refused(message("{ref} is already closed. Nothing changed.", ref=action.ref))
     if actor.id == action.requester:
-        raise Refused(say("You broke the glass, so someone else must judge it."))
+        raise Refused(message("You broke the glass, so someone else must judge it."))
     held = [(glass, its) for glass in action.unjudged_glass if (its := authority_to_judge(action, glass, actor))]
     if not held:
         who = titles_of(role for glass in action.unjudged_glass for role in glass.terms.review_by or ["admins"])
-        raise Refused(say("You may not decide {ref}. It is waiting for: {who}.", ref=action.ref, who=who))
+        raise Refused(message("You may not decide {ref}. It is waiting for: {who}.", ref=action.ref, who=who))
     for glass, authority in held:
         glass.judgement = Judgement(
             is_justified=is_justified, at=change.now, by=actor.id, on_behalf_of=authority.on_behalf_of

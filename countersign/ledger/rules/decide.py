@@ -18,7 +18,7 @@ from countersign.ledger.rules.eligibility import (
 )
 from countersign.ledger.rules.escalate import escalate
 from countersign.ledger.rules.recipients import next_level_with_news
-from countersign.text.i18n import say
+from countersign.text.i18n import Message, message
 from countersign.text.titles import titles_of
 
 
@@ -38,9 +38,9 @@ def authorize(action: Action, decision: Decision, choice: str) -> list[Authority
     if action.state != "pending":
         raise Refused(closed_because(action))
     if decision.revision != action.revision:
-        raise Refused(say("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
+        raise Refused(message("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
     if not actor.person.is_member:
-        raise Refused(say("Only full members of this workspace can decide."))
+        raise Refused(message("Only full members of this workspace can decide."))
 
     active = action.active_reviews()
     held = [review for review in active if authority_in(review, actor, action.requester)]
@@ -55,15 +55,15 @@ def authorize(action: Action, decision: Decision, choice: str) -> list[Authority
         return allowed
 
     if choice == "approve" and (offering or any(review.has_counted(actor.id) for review in action.approval.reviews)):
-        raise Refused(say("Your approval of {ref} is already counted.", ref=action.ref))
+        raise Refused(message("Your approval of {ref} is already counted.", ref=action.ref))
     if shown:
-        raise Refused(say("The policy does not let you do that to {ref}.", ref=action.ref))
+        raise Refused(message("The policy does not let you do that to {ref}.", ref=action.ref))
     if held:
-        raise Refused(say("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
+        raise Refused(message("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
     if actor.id == action.requester:
-        raise Refused(say("You cannot decide your own request. You can withdraw it in your DM with me."))
+        raise Refused(message("You cannot decide your own request. You can withdraw it in your DM with me."))
     waiting_for = titles_of(role for review in active for role in [*review.roles, *review.named])
-    raise Refused(say("You may not decide {ref}. It is waiting for: {who}.", ref=action.ref, who=waiting_for))
+    raise Refused(message("You may not decide {ref}. It is waiting for: {who}.", ref=action.ref, who=waiting_for))
 
 
 def approve(change: Change, decision: Decision) -> None:
@@ -107,7 +107,7 @@ def escalate_now(change: Change, decision: Decision, roster: Roster) -> None:
     """To the nearest level that brings someone in."""
     action = change.action
     if action.state == "pending" and decision.height != action.height:
-        raise Refused(say("{ref} has just been escalated.", ref=action.ref))
+        raise Refused(message("{ref} has just been escalated.", ref=action.ref))
     height, presser = action.height, decision.actor.id
     for authority in authorize(action, decision, "escalate"):
         assert authority.review
@@ -115,7 +115,7 @@ def escalate_now(change: Change, decision: Decision, roster: Roster) -> None:
             escalate(change, authority.review, level, "by_hand", presser, authority)
     if action.height == height:
         raise Refused(
-            say(
+            message(
                 "Escalating {ref} would bring in nobody new, so nothing changed. "
                 "An admin can add someone with `/countersign reassign {ref} @person`.",
                 ref=action.ref,
@@ -126,7 +126,7 @@ def escalate_now(change: Change, decision: Decision, roster: Roster) -> None:
 def withdraw(change: Change, actor: Actor) -> None:
     action = change.action
     if (authority := authority_of_requester(action, actor)) is None:
-        raise Refused(say("Only the person who asked can withdraw {ref}.", ref=action.ref))
+        raise Refused(message("Only the person who asked can withdraw {ref}.", ref=action.ref))
     if action.state not in NOT_SENT:
         raise Refused(closed_because(action))
     change.move(Withdrawn(actor=actor.id, role=authority.role))
@@ -135,9 +135,9 @@ def withdraw(change: Change, actor: Actor) -> None:
 def cancel(change: Change, actor: Actor, reason: str) -> None:
     action = change.action
     if (authority := authority_to_cancel(action, actor)) is None:
-        raise Refused(say("Only its requester, its approvers or an admin can cancel {ref}.", ref=action.ref))
+        raise Refused(message("Only its requester, its approvers or an admin can cancel {ref}.", ref=action.ref))
     if action.state in ("running", "unknown", "done", "handed_over"):
-        raise Refused(say("{ref} has been sent to the tool, so it is too late to cancel it.", ref=action.ref))
+        raise Refused(message("{ref} has been sent to the tool, so it is too late to cancel it.", ref=action.ref))
     if action.state not in NOT_SENT:
         raise Refused(closed_because(action))
     change.move(Withdrawn(**authority.used_by(actor.id), gate=authority.gate), text=reason)
@@ -147,19 +147,21 @@ def reassign(change: Change, admin: Actor, person: Person) -> None:
     """Add a decider to the gates that are being asked now."""
     action = change.action
     if not admin.is_admin:
-        raise Refused(say("Only an admin can add a decider to a request."))
+        raise Refused(message("Only an admin can add a decider to a request."))
     if action.state != "pending":
         raise Refused(closed_because(action))
     if admin.id == action.requester:
-        raise Refused(say("{ref} is your own request, so another admin must choose who decides it.", ref=action.ref))
+        raise Refused(
+            message("{ref} is your own request, so another admin must choose who decides it.", ref=action.ref)
+        )
     if person.id in (admin.id, action.requester):
-        raise Refused(say("Name someone other than yourself and the requester."))
+        raise Refused(message("Name someone other than yourself and the requester."))
     if not person.is_member:
-        raise Refused(say("Only full members of this workspace can decide."))
+        raise Refused(message("Only full members of this workspace can decide."))
     active = action.active_reviews()
     wanting = [review for review in active if person.id not in review.asked and not review.has_counted(person.id)]
     if not wanting:
-        raise Refused(say("They can decide {ref} already, or have approved it.", ref=action.ref))
+        raise Refused(message("They can decide {ref} already, or have approved it.", ref=action.ref))
     for review in wanting:
         review.assigned = list(dict.fromkeys([*review.assigned, person.id]))
         change.record(Reassigned(actor=admin.id, role="admin", gate=review.gate.name, to=person.id))
@@ -168,9 +170,9 @@ def reassign(change: Change, admin: Actor, person: Person) -> None:
 def say_what_happened(change: Change, actor: Actor, it_ran: bool) -> None:
     action = change.action
     if action.state != "unknown":
-        raise Refused(say("It is already settled whether {ref} ran. Nothing changed.", ref=action.ref))
+        raise Refused(message("It is already settled whether {ref} ran. Nothing changed.", ref=action.ref))
     if (authority := authority_to_confirm(change.policy, action, actor)) is None:
-        raise Refused(say("Only an approver of {ref} or an admin can say whether it ran.", ref=action.ref))
+        raise Refused(message("Only an approver of {ref} or an admin can say whether it ran.", ref=action.ref))
     ending = Done if it_ran else Failed
     change.move(ending(**authority.used_by(actor.id), gate=authority.gate))
 
@@ -178,10 +180,10 @@ def say_what_happened(change: Change, actor: Actor, it_ran: bool) -> None:
 def grade(change: Change, actor: Actor, was_right: bool) -> None:
     action = change.action
     if not action.wants_grade:
-        raise Refused(say("{ref} is already closed. Nothing changed.", ref=action.ref))
+        raise Refused(message("{ref} is already closed. Nothing changed.", ref=action.ref))
     if actor.id == action.requester or (authority := authority_to_confirm(change.policy, action, actor)) is None:
         raise Refused(
-            say(
+            message(
                 "Only an approver of this tool or an admin can grade {ref}, and not for their own request.",
                 ref=action.ref,
             )
@@ -190,19 +192,19 @@ def grade(change: Change, actor: Actor, was_right: bool) -> None:
     change.record(Graded(**authority.used_by(actor.id), was_right=was_right, gate=authority.gate))
 
 
-def closed_because(action: Action) -> str:
+def closed_because(action: Action) -> Message:
     ref = action.ref
     match action.state:
         case "rejected":
-            return say("{ref} was already rejected. Nothing changed.", ref=ref)
+            return message("{ref} was already rejected. Nothing changed.", ref=ref)
         case "withdrawn":
-            return say("{ref} was withdrawn. Nothing changed.", ref=ref)
+            return message("{ref} was withdrawn. Nothing changed.", ref=ref)
         case "expired":
-            return say("{ref} has expired. Nothing changed.", ref=ref)
+            return message("{ref} has expired. Nothing changed.", ref=ref)
         case "approved" | "running" | "done" | "failed" | "unknown" | "handed_over":
-            return say("{ref} was already approved. Nothing changed.", ref=ref)
+            return message("{ref} was already approved. Nothing changed.", ref=ref)
         case _:
-            return say("{ref} is already closed. Nothing changed.", ref=ref)
+            return message("{ref} is already closed. Nothing changed.", ref=ref)
 
 
 def _offers(review: Review, choice: str) -> bool:

@@ -20,7 +20,7 @@ from countersign.ledger.rules.use_grant import uncover
 from countersign.policy.facts import values_of
 from countersign.policy.verdict import Call, Verdict
 from countersign.text.exact_json import is_same
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 
 def edit(
@@ -31,9 +31,9 @@ def edit(
     editor = authorize(action, decision, "edit")[0]
     for name in [*action.assessment.shown.locked, *action.assessment.shown.secret]:
         if not is_same(call.arguments.get(name), action.arguments.get(name)):
-            raise Refused(say("The policy does not let {name} be edited.", name=name))
+            raise Refused(message("The policy does not let {name} be edited.", name=name))
     if verdict.outcome == "deny":
-        raise Refused(say("The policy forbids the edited call: {reason}", reason=verdict.message))
+        raise Refused(message("The policy forbids the edited call: {reason}", reason=verdict.message))
 
     as_shown = change.as_shown = action.model_copy(deep=True)
     before, action.arguments, action.assessment.lookups = action.arguments, dict(call.arguments), lookups

@@ -13,7 +13,7 @@ from countersign.ledger.review import Vote
 from countersign.ledger.rules.eligibility import authority_to_cancel
 from countersign.policy.model.gates import ApprovalGate
 from countersign.policy.model.policy import Policy
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 
 def what_has_changed(
@@ -37,9 +37,9 @@ def revoke(change: Change, actor: Actor) -> None:
     action = change.action
     live = [grant for grant in action.approval.grants if not grant.ending_at(change.now)]
     if not live:
-        raise Refused(say("The grant of {ref} has ended already.", ref=action.ref))
+        raise Refused(message("The grant of {ref} has ended already.", ref=action.ref))
     if (authority := authority_to_cancel(action, actor)) is None:
-        raise Refused(say("Only its requester, its approvers or an admin can revoke this grant."))
+        raise Refused(message("Only its requester, its approvers or an admin can revoke this grant."))
     for grant in live:
         end(change, grant.key, "revoked", actor.id, authority.role)
 

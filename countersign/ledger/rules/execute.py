@@ -6,6 +6,7 @@ from countersign.ledger.change import Change
 from countersign.ledger.delivery import Notice
 from countersign.ledger.events.execution import Done, Failed, LateAnswer, OutcomeUnknown, Started
 from countersign.ledger.rules.reconsider import Recheck, reconsider
+from countersign.text.i18n import Message
 
 _ENDINGS: dict[State, type[Done | Failed | OutcomeUnknown]] = {
     "done": Done,
@@ -31,7 +32,9 @@ def may_start(change: Change, revision: int, recheck: Recheck | None) -> bool:
     return action.state == "approved"
 
 
-def finish(change: Change, state: State, text: str, result: str | None = None, cause: str = "") -> None:
+def finish(
+    change: Change, state: State, text: str | Message, result: str | None = None, cause: str | Message = ""
+) -> None:
     """Store how a call ended. An answer that comes after the call was declared unknown still settles it.
 
     `text` is for the requester. `cause` is the part of it that is the bot's own, which anyone with a card may read.

@@ -9,7 +9,7 @@ from countersign.ledger.change import Change, Refused
 from countersign.ledger.events.approval import FilesAdded, FilesOpened
 from countersign.ledger.people import Actor
 from countersign.ledger.rules.eligibility import may_see
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 
 def lacks_files(action: Action, in_conversation: int) -> bool:
@@ -37,9 +37,9 @@ def open_files(change: Change, actor: Actor) -> None:
     action = change.action
     if not may_see(action, actor):
         raise Refused(
-            say("Only the requester, the approvers and the admins can open the files of {ref}.", ref=action.ref)
+            message("Only the requester, the approvers and the admins can open the files of {ref}.", ref=action.ref)
         )
     if not action.files_to_open:
-        raise Refused(say("The files of {ref} are no longer on record.", ref=action.ref))
+        raise Refused(message("The files of {ref} are no longer on record.", ref=action.ref))
     change.record(FilesOpened(actor=actor.id, count=action.files_to_open))
     change.jobs.append(job("copy_files", action.id, actor.id))

@@ -12,7 +12,7 @@ from countersign.ledger.rules.decide import Decision, authorize, count_approval
 from countersign.ledger.rules.eligibility import ASSIGNED
 from countersign.ledger.rules.end_grant import gate_today
 from countersign.ledger.rules.use_grant import scope_of
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 
 def offers_grant(review: Review) -> bool:
@@ -27,9 +27,11 @@ def allow(change: Change, decision: Decision, review_index: int) -> None:
     review = dict(enumerate(action.approval.reviews)).get(review_index)
     mine = next((authority for authority in held if authority.review is review), None)
     if not review or not mine or mine.role == ASSIGNED:
-        raise Refused(say("Only this gate's own approvers can allow later calls. Nothing changed."))
+        raise Refused(message("Only this gate's own approvers can allow later calls. Nothing changed."))
     if not offers_grant(review) or not gate_today(change.policy, action.tool, review.gate.digest):
-        raise Refused(say("Later calls can no longer be allowed from {ref}. You can still approve it.", ref=action.ref))
+        raise Refused(
+            message("Later calls can no longer be allowed from {ref}. You can still approve it.", ref=action.ref)
+        )
     count_approval(change, decision.actor, held, granting=review)
     if review.satisfied:
         _give(change, review, decision.actor.id, mine.role)

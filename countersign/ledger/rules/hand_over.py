@@ -8,7 +8,7 @@ from countersign.ledger.events.approval import Expired
 from countersign.ledger.events.execution import HandedOver, OutcomeUnknown, Released, Started
 from countersign.ledger.rules.execute import may_start
 from countersign.ledger.rules.reconsider import Recheck
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 CLAIM_WITHIN = timedelta(hours=1)
 
@@ -45,7 +45,7 @@ def run_callers_clock(change: Change) -> datetime | None:
         if change.now < (deadline := caller.claimed_at + timedelta(seconds=seconds)):
             return deadline
         change.move(
-            OutcomeUnknown(), text=say("Its caller reported no result within {seconds:g} seconds.", seconds=seconds)
+            OutcomeUnknown(), text=message("Its caller reported no result within {seconds:g} seconds.", seconds=seconds)
         )
     return None
 

@@ -8,7 +8,7 @@ from countersign.ledger.remark import Remark, RemarkKind
 from countersign.ledger.rules.decide import closed_because
 from countersign.ledger.rules.eligibility import Authority, authority_in, authority_of_requester
 from countersign.ledger.rules.recipients import give_cards
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 LONGEST_REMARK = 1000
 MOST_OPEN_QUESTIONS = 5
@@ -20,20 +20,22 @@ def may_ask(action: Action, actor: Actor) -> Authority:
     if action.state != "pending":
         raise Refused(closed_because(action))
     if not actor.person.is_member:
-        raise Refused(say("Only full members of this workspace can decide."))
+        raise Refused(message("Only full members of this workspace can decide."))
     if actor.id == action.requester:
-        raise Refused(say("{ref} is your own request. You can add a note to it in your DM with me.", ref=action.ref))
+        raise Refused(
+            message("{ref} is your own request. You can add a note to it in your DM with me.", ref=action.ref)
+        )
     held = (authority_in(review, actor, action.requester) for review in action.approval.reviews if review.stage)
     if authority := next(filter(None, held), None):
         return authority
-    raise Refused(say("You may not decide {ref}, so you cannot ask about it.", ref=action.ref))
+    raise Refused(message("You may not decide {ref}, so you cannot ask about it.", ref=action.ref))
 
 
 def may_explain(action: Action, actor: Actor) -> Authority:
     """For an answer or a note. A program cannot press a button, so its owners speak for it. Raises `Refused`."""
     authority = authority_of_requester(action, actor)
     if not authority or not actor.person.is_member:
-        raise Refused(say("Only the person who asked for {ref} can answer, or add a note.", ref=action.ref))
+        raise Refused(message("Only the person who asked for {ref} can answer, or add a note.", ref=action.ref))
     if action.state != "pending":
         raise Refused(closed_because(action))
     return authority
@@ -46,7 +48,7 @@ def ask(change: Change, actor: Actor, text: str) -> None:
     if _is_repeat(question, action.open_questions):
         return
     if len(action.open_questions) >= MOST_OPEN_QUESTIONS:
-        raise Refused(say("{count} questions are open already. Wait for an answer.", count=MOST_OPEN_QUESTIONS))
+        raise Refused(message("{count} questions are open already. Wait for an answer.", count=MOST_OPEN_QUESTIONS))
     _check_room(action, "question")
     _add(change, question, authority)
 
@@ -81,14 +83,14 @@ def question_of(action: Action, number: int) -> Remark:
     for remark in action.approval.remarks:
         if remark.kind == "question" and remark.number == number:
             return remark
-    raise Refused(say("That question is no longer on {ref}. Add a note instead.", ref=action.ref))
+    raise Refused(message("That question is no longer on {ref}. Add a note instead.", ref=action.ref))
 
 
 def _draft(change: Change, kind: RemarkKind, actor: Actor, authority: Authority, text: str) -> Remark:
     if not (text := text.strip()):
-        raise Refused(say("Write a few words."))
+        raise Refused(message("Write a few words."))
     if len(text) > LONGEST_REMARK:
-        raise Refused(say("I can read {limit:,} characters in one message. Send less.", limit=LONGEST_REMARK))
+        raise Refused(message("I can read {limit:,} characters in one message. Send less.", limit=LONGEST_REMARK))
     return Remark(
         kind=kind,
         number=len(change.action.approval.remarks) + 1,
@@ -108,7 +110,7 @@ def _is_repeat(new: Remark, earlier: list[Remark]) -> bool:
 
 def _check_room(action: Action, kind: RemarkKind) -> None:
     if sum(remark.kind == kind for remark in action.approval.remarks) >= MOST_OF_A_KIND:
-        raise Refused(say("{ref} has no room for more of these. Write to them directly.", ref=action.ref))
+        raise Refused(message("{ref} has no room for more of these. Write to them directly.", ref=action.ref))
 
 
 def _add(change: Change, remark: Remark, authority: Authority) -> None:

@@ -16,7 +16,7 @@ from countersign.policy.model.field_types import SLACK_USER_ID
 from countersign.policy.templates import link_for, title_for
 from countersign.policy.verdict import Call, Finding, reviewing_gate
 from countersign.text.exact_json import spelled_out
-from countersign.text.i18n import in_language, say
+from countersign.text.i18n import in_language, message
 
 _ID_OR_EMAIL = rf"{SLACK_USER_ID}|[^@\s]+@[^@\s]+"
 
@@ -31,7 +31,7 @@ def new_review(change: Change, call: Call, finding: Finding, standing_by_for: st
         stopped_at=change.now,
         standing_by_for=standing_by_for,
         seen=shareable_values(change, finding.seen),
-        unchecked=say("it reads a secret argument") if finding.error and hides_error else finding.error,
+        unchecked=message("it reads a secret argument") if finding.error and hides_error else finding.error,
         named=named_approvers(gate.approvers_from, call),
         replaceable_by=[other.digest for other in policy.gates_for(call.tool) if gate.name in other.replaces],
     )

@@ -14,7 +14,7 @@ from countersign.ledger.origin import origin_of
 from countersign.ledger.people import Actor
 from countersign.ledger.rules.eligibility import authority_of_requester
 from countersign.ledger.rules.hold import LAPSES_AFTER, REMINDERS
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 Earlier = Sequence[Action | None]  # the writes before a call, in order. None: refused before it was stored
 
@@ -59,7 +59,7 @@ def follow_earlier_writes(change: Change, blockers: list[Blocker]) -> None:
     action.execution.held_back, held.blockers = held, blockers
     if has_gone_wrong and not action.approval.reviews:
         held.is_waiting, held.was_skipped = False, True
-        why = say("An earlier call of the same reply did not succeed, so this one was not started.")
+        why = message("An earlier call of the same reply did not succeed, so this one was not started.")
         change.move(Denied(earlier=_named(blockers)), text=why)
     elif blockers or held.needs_continue:
         if has_gone_wrong or not held.is_waiting:
@@ -80,11 +80,11 @@ def continue_anyway(change: Change, actor: Actor, number: int) -> None:
     """Continue: the requester lets this one call start. `number` is that of the hold which they were shown."""
     action, held = change.action, change.action.execution.held_back
     if not actor.person.is_member or (authority := authority_of_requester(action, actor)) is None:
-        raise Refused(say("Only the person who asked can continue {ref}.", ref=action.ref))
+        raise Refused(message("Only the person who asked can continue {ref}.", ref=action.ref))
     if not held or not action.is_held_back:
-        raise Refused(say("{ref} no longer waits for Continue. Nothing changed.", ref=action.ref))
+        raise Refused(message("{ref} no longer waits for Continue. Nothing changed.", ref=action.ref))
     if number != held.number:
-        raise Refused(say("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
+        raise Refused(message("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
     held.waived += held.blockers
     held.is_waiting = held.needs_continue = False
     change.record(Continued(actor=actor.id, role=authority.role, earlier=_named(held.blockers)))

@@ -8,7 +8,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from countersign.policy.expressions import CannotEvaluate
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 WRITES_A_FILE = ">"  # stands among the programs, or a list of harmless ones would let `echo … > file` through
 
@@ -59,16 +59,16 @@ def read_shell(text: str) -> dict[str, Any]:
     root = Parser(_BASH).parse(source).root_node
     outside = source[: root.start_byte] + source[root.end_byte :]
     if root.has_error or outside.strip() or re.search(r"[\x00-\x08\x0b-\x1f\x7f]", text):
-        raise CannotEvaluate(say("the command cannot be parsed as Bash"))
+        raise CannotEvaluate(message("the command cannot be parsed as Bash"))
     programs, pending = set[str](), [root]
     while pending:
         node = pending.pop()
         if not _is_a_known_form(node, source):
-            raise CannotEvaluate(say("the command has a variable, or another form that can hide what it runs"))
+            raise CannotEvaluate(message("the command has a variable, or another form that can hide what it runs"))
         programs.update(_programs(node))
         pending += [] if node.type in _LEAVES else node.children
     if not programs:
-        raise CannotEvaluate(say("the command names no program"))
+        raise CannotEvaluate(message("the command names no program"))
     return {"programs": sorted(programs)}
 
 
@@ -129,10 +129,10 @@ def _programs(node: Node) -> Iterator[str]:
         name = node.child_by_field_name("name")
         path = _text(name) if name else ""
         if not re.fullmatch(r"[\w./][\w./+-]*|:", path):
-            raise CannotEvaluate(say("the name of a program is not written plainly"))
+            raise CannotEvaluate(message("the name of a program is not written plainly"))
         program = path.rpartition("/")[2].lower()  # a Mac runs RM as rm
         if _RUN_OTHERS.fullmatch(program) or _has_a_hiding_option(program, node):
-            raise CannotEvaluate(say("`{program}` can do what the command does not show", program=program))
+            raise CannotEvaluate(message("`{program}` can do what the command does not show", program=program))
         yield from (path, program)  # both, so that ./ls passes for no `ls`, and /bin/rm is still `rm`
 
 
@@ -155,7 +155,7 @@ def _redirection(node: Node) -> Iterator[str]:
     target = _literal(targets[0]) if targets else "-"
     # The grammar takes any later argument for a second target. Bash opens /dev/tcp/… as a connection.
     if len(targets) > 1 or (operator == "<" and (target is None or re.match("/dev/(tcp|udp)/", target))):
-        raise CannotEvaluate(say("the command has a variable, or another form that can hide what it runs"))
+        raise CannotEvaluate(message("the command has a variable, or another form that can hide what it runs"))
     joins_streams = "&" in operator[1:] and re.fullmatch(r"\d|-", target or "")
     if operator != "<" and target != "/dev/null" and not joins_streams:
         yield WRITES_A_FILE

@@ -11,7 +11,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.parsers.sql_tokens import statements_in, tree_of
 from countersign.policy.parsers.sql_words import HARMLESS_FUNCTIONS, KEYWORDS, READS, Dialect
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 _EFFECTS: dict[type[exp.Expr], str] = {
     exp.Insert: "insert",
@@ -69,9 +69,9 @@ def read_sql(text: str, dialect: Dialect) -> dict[str, Any]:
     except CannotEvaluate:
         raise
     except Exception:  # the parser's own message would quote the statement
-        raise CannotEvaluate(say("the SQL cannot be parsed as {dialect}", dialect=dialect)) from None
+        raise CannotEvaluate(message("the SQL cannot be parsed as {dialect}", dialect=dialect)) from None
     if not kinds:
-        raise CannotEvaluate(say("the SQL holds no statement"))
+        raise CannotEvaluate(message("the SQL holds no statement"))
     is_read = kinds.issubset(READS)
     return {"read_only": is_read, "kinds": sorted(kinds), "tables": sorted(tables), "unbounded": is_unbounded}
 
@@ -90,7 +90,7 @@ def _without_explain(statement: list[Token], text: str) -> list[Token]:
 def _kinds(tree: exp.Expr, statement: list[Token], text: str, dialect: Dialect) -> set[str]:
     is_query = isinstance(tree, _QUERIES)
     if not (is_query or type(tree) in _EFFECTS) or tree.find(exp.Command):
-        raise CannotEvaluate(say("the SQL has a statement that hides what it does, or is of no known kind"))
+        raise CannotEvaluate(message("the SQL has a statement that hides what it does, or is of no known kind"))
     kinds = {kind for node in tree.walk() for kind in _effects(node)} | ({"select"} if is_query else set())
     is_about_rows = is_query or isinstance(tree, exp.Insert | exp.Update | exp.Delete | exp.Merge)
     if _calls_unknown_function(tree, dialect) or (
@@ -98,7 +98,7 @@ def _kinds(tree: exp.Expr, statement: list[Token], text: str, dialect: Dialect) 
     ):
         kinds.add("function")
     if kinds == {"select"} and not all(map(_may_be_in_a_read, tree.walk())):
-        raise CannotEvaluate(say("the SQL has a part that is not known to only read"))
+        raise CannotEvaluate(message("the SQL has a part that is not known to only read"))
     return kinds
 
 
