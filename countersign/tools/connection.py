@@ -7,7 +7,10 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import anyio
+from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp import ClientSession, McpError, types
+from mcp.client.session import MessageHandlerFnT
+from mcp.shared.message import SessionMessage
 
 from countersign.timings import Timings
 from countersign.tools.http_client import REFUSED_AT_THE_DOOR, BadStatus
@@ -21,8 +24,25 @@ LONGEST_WAIT_TO_CALL = 10.0  # a call sits out a `Retry-After` up to this long
 DISCONNECTS = {(types.CONNECTION_CLOSED, "Connection closed"), (32600, "Session terminated")}
 
 
+class WatchedSession(ClientSession):
+    """A session that can tell when it has ended. The SDK then closes its incoming stream, and notifies nobody."""
+
+    def __init__(
+        self,
+        incoming: MemoryObjectReceiveStream[SessionMessage | Exception],
+        outgoing: MemoryObjectSendStream[SessionMessage],
+        on_message: MessageHandlerFnT,
+    ) -> None:
+        super().__init__(incoming, outgoing, message_handler=on_message)
+        self._incoming = incoming
+
+    @property
+    def has_ended(self) -> bool:
+        return not self._incoming.statistics().open_receive_streams
+
+
 class Connection:
-    def __init__(self, session: ClientSession, quiet: Quiet, timings: Timings) -> None:
+    def __init__(self, session: WatchedSession, quiet: Quiet, timings: Timings) -> None:
         self._timings = timings
         self.session = session
         self.calls_in_flight = 0
@@ -36,8 +56,7 @@ class Connection:
 
     @property
     def has_ended(self) -> bool:
-        # When a server's process ends, the SDK closes this stream and tells nobody.
-        return self.lost.done() or not self.session._read_stream.statistics().open_receive_streams
+        return self.lost.done() or self.session.has_ended
 
     def close(self) -> None:
         if not self.lost.done():

@@ -15,7 +15,7 @@ import anyio
 import structlog
 from anyio.abc import ByteReceiveStream, ByteSendStream, ObjectReceiveStream, ObjectSendStream, Process
 from anyio.streams.buffered import BufferedByteReceiveStream
-from mcp import ClientSession, types
+from mcp import types
 from mcp.client.session import MessageHandlerFnT
 from mcp.client.stdio import get_default_environment
 from mcp.os.posix.utilities import terminate_posix_process_tree
@@ -23,6 +23,7 @@ from mcp.shared.message import SessionMessage
 
 from countersign.settings.agent_file import McpServer
 from countersign.settings.network import network_variables
+from countersign.tools.connection import WatchedSession
 from countersign.tools.messages import read_message
 
 log = structlog.get_logger()
@@ -33,7 +34,7 @@ PASSED_ON = ("COUNTERSIGN_DATA", "COUNTERSIGN_SAMPLE_DB")
 @asynccontextmanager
 async def stdio_session(
     name: str, settings: McpServer, on_message: MessageHandlerFnT, exit_wait: float
-) -> AsyncIterator[ClientSession]:
+) -> AsyncIterator[WatchedSession]:
     async with await _start(settings) as process, anyio.create_task_group() as pipes:
         assert process.stdin and process.stdout
         to_session, from_server = anyio.create_memory_object_stream[SessionMessage | Exception]()
@@ -42,7 +43,7 @@ async def stdio_session(
             pipes.start_soon(_read, name, process.stdout, to_session)
             pipes.start_soon(_write, from_session, process.stdin)
             try:
-                async with ClientSession(from_server, to_server, message_handler=on_message) as session:
+                async with WatchedSession(from_server, to_server, on_message) as session:
                     yield session
             finally:
                 with anyio.CancelScope(shield=True):
