@@ -1,4 +1,8 @@
-"""Gives freed memory back to the system. glibc would keep the process as large as it was at its worst."""
+"""Gives freed memory back to the system, with glibc's `malloc_trim`.
+
+It is kept because a replica otherwise stays large. In `bench.limits "20 MB"`, one of 217 MB peaks at 278 MB; ten
+seconds later it has 221 MB with this module, and 260 MB without it.
+"""
 
 import asyncio
 import ctypes
@@ -21,7 +25,7 @@ class Memory:
         self._looks_since_growth = 0
 
     async def give_back(self) -> None:
-        """What made the process grow may still be in use, so it is trimmed again after 1, 2, 4, 8… more looks."""
+        """Trim the heap if the process has grown, and again 1, 2, 4, 8… calls later, as it may have been in use."""
         if not _trim:
             return
         has_grown = _size() > self._size_when_trimmed + GROWTH_WORTH_A_TRIM

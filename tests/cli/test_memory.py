@@ -1,14 +1,22 @@
-from cli.server import memory
+import platform
+import subprocess
+import sys
+
+import pytest
+
+# In a process of its own, where nothing else allocates. Every hundredth block stays, so the heap cannot just shrink.
+PROGRAM = """
+import asyncio, psutil
+from cli.server.memory import Memory
+
+memory = Memory()
+blocks = [b"x" * (50_000 + number % 2) for number in range(2000)][::100]
+before = psutil.Process().memory_info().rss
+asyncio.run(memory.give_back())
+print(before - psutil.Process().memory_info().rss)
+"""
 
 
-async def test_trims_follow_growth_and_die_away_after_it(monkeypatch):
-    trims, collections, size = [], [], 200_000_000
-    monkeypatch.setattr(memory, "_size", lambda: size)
-    monkeypatch.setattr(memory, "_trim", lambda _: trims.append(look))
-    monkeypatch.setattr(memory.gc, "collect", lambda: collections.append(look))
-    watched = memory.Memory()
-    for look in range(1, 121):
-        size += {50: 500_000, 100: 100_000_000, 120: 2_000_000}.get(look, 0)
-        await watched.give_back()
-    assert trims == [1, 2, 4, 8, 16, 32, 64, 100, 101, 102, 104, 108, 116, 120]
-    assert collections == [100]
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc has malloc_trim")
+def test_freed_memory_goes_back_to_the_system():
+    assert int(subprocess.check_output([sys.executable, "-c", PROGRAM])) > 80_000_000

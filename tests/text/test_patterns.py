@@ -1,5 +1,7 @@
 """Patterns that others wrote mean what `re` says, and cannot hold the process."""
 
+import asyncio
+import threading
 import os
 import re
 import signal
@@ -83,3 +85,17 @@ def test_a_child_that_cannot_start_gives_no_answer(monkeypatch, tmp_path):
     monkeypatch.setattr("sys.executable", str(tmp_path / "missing"))
     with pytest.raises(patterns.Unfinished, match="does not start"):
         patterns.search("b", "abc")
+
+
+async def test_work_leaves_the_event_loop_only_if_it_has_a_pattern():
+    here = threading.current_thread()
+    assert await patterns.off_loop(threading.current_thread) is here
+    assert await patterns.off_loop(lambda: patterns.search("b", "abc") and threading.current_thread()) is not here
+
+
+async def test_the_event_loop_goes_on_during_a_slow_match():
+    slow = asyncio.create_task(patterns.off_loop(patterns.search, NESTED, SENTENCE))
+    await asyncio.sleep(0)
+    assert patterns.search("b", "abc").start == 1 and not slow.done()
+    with pytest.raises(patterns.Unfinished):
+        await slow
