@@ -102,12 +102,11 @@ class McpTools:
             text = types.TextContent(type="text", text=f"{action.ref} is withdrawn.")
             return Answer(types.CallToolResult(content=[text]), partial(requests.note_collected, action))
 
-        ending = await requests.quick_ending(action, hold.left)
-        action = ending.action if ending else await self._hold(bearer, call, action, hold)
+        action = await self._hold(bearer, call, action, hold)
         if action.state in OPEN:
             sentences = [await self._status(action), joined_note(action) if is_joined else "", _how_to_go_on(action)]
             return Answer(not_a_result(" ".join(filter(None, sentences))))
-        whole = ending.result if ending else await requests.result_of(action)
+        whole = await requests.result_of(action)
         # Whoever waits by id may have joined the call, so a wait also says whose answer it gives.
         is_earlier = is_joined or call.tool == WAIT
         source = source_note(action, await requests.started_at(action), is_joined) if is_earlier else ""

@@ -13,7 +13,6 @@ import structlog
 from mcp import types
 
 from countersign.calls.executor import Executor
-from countersign.calls.followers import Ending
 from countersign.calls.intake import Intake
 from countersign.calls.outcome_text import outcome_text
 from countersign.calls.proposal import InvalidArguments, Proposal
@@ -35,8 +34,6 @@ from gateway.joining import joins
 from gateway.watch import RETRY_SECONDS, Watch
 
 log = structlog.get_logger()
-
-QUICK_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -78,7 +75,7 @@ class Requests:
         return None
 
     def _forget_submission(self, task: asyncio.Task[Submission]) -> None:
-        """If it failed, nothing was stored, and the caller meets the same refusal when it asks again."""
+        """Log a submission that failed late. Nothing was stored, and the caller gets the refusal when it asks again."""
         self._submitting.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.warning("slow_call_not_stored", error=type(error).__name__)
@@ -86,7 +83,7 @@ class Requests:
     async def _submit_or_join(
         self, bearer: Bearer, tool: str, arguments: dict[str, Any], hold_seconds: float
     ) -> Submission:
-        """MCP has no idempotency key, so the call itself is its key."""
+        """Store the call unless an equal one can be joined. MCP has no idempotency key, so the call is its own."""
         _check_values(arguments)
         spec = self._intake.tools.specs.get(tool)
         fingerprint = _digest(
@@ -141,12 +138,6 @@ class Requests:
             raise TurnedAway("not_found", "There is no such request of yours. An id looks like A-1042.")
         return action
 
-    async def quick_ending(self, action: Action, seconds: float) -> Ending | None:
-        """Of a new call that needs nobody, if this replica runs it at once."""
-        if action.state != "approved" or action.version > 1 or action.is_run_by_caller:
-            return None
-        return await self._executor.followers.follow(action, min(seconds, QUICK_SECONDS))
-
     async def wait(self, bearer: Bearer, action: Action, seconds: float) -> Action:
         had_to_wait = action.state in ("pending", "unknown") or action.execution.was_held
         action = await self._watch.hold(action, is_waiting, seconds)
@@ -200,7 +191,7 @@ class Requests:
         return await self._ledger.change(action, finish)
 
     async def result_of(self, action: Action) -> types.CallToolResult | None:
-        """As its server gave it."""
+        """The tool's whole result, as its server gave it, or None if there is none."""
         if action.state not in ("done", "failed") or action.is_run_by_caller:
             return None
         stored = await answers.result_of(self._database, action)
@@ -212,7 +203,7 @@ class Requests:
         return next((event.at for event in events if event.state == "running"), None)
 
     def note_collected(self, action: Action) -> None:
-        """Once the answer has gone out, and not before: a caller that never got it must find it again."""
+        """Record that an ended call's answer was sent. Call it only afterwards, so that an unsent one can be found."""
         if action.state not in OPEN:
             task = asyncio.create_task(self._mark_collected(action))
             self._collecting[task] = action
@@ -233,7 +224,7 @@ class Requests:
 
 
 def is_waiting(action: Action) -> bool:
-    """For anyone but its caller."""
+    """True while the action waits for someone other than its caller."""
     if action.is_run_by_caller and action.state in ("approved", "running"):
         return action.is_held
     return action.state in OPEN

@@ -11,7 +11,6 @@ import structlog
 
 from countersign.calls.activity import Activity, CallInFlight
 from countersign.calls.definitions import DefinitionWatch
-from countersign.calls.followers import Ending, Followers
 from countersign.calls.intake import Intake
 from countersign.db.database import storable
 from countersign.db.job import TryLater
@@ -54,18 +53,12 @@ class Executor:
         self._intake = intake
         self._servers = servers
         self._definitions = definitions
-        self.followers = Followers()
         self._in_flight: dict[int, asyncio.Task[Action]] = {}
         self._listening: set[asyncio.Task[None]] = set()  # for answers that are overdue
 
     async def execute(self, action_id: int) -> None:
         """The job of a call that no conversation carries on."""
-        try:
-            await self._execute(self.followers.as_submitted(action_id) or await self._ledger.get(action_id))
-        finally:
-            self.followers.tell(action_id, None)
-
-    async def _execute(self, action: Action) -> None:
+        action = await self._ledger.get(action_id)
         if action.state in ("approved", "running"):
             async with self._locks.hold(origin_of(action).lock):
                 if not action.is_run_by_caller:
@@ -201,8 +194,6 @@ class Executor:
                 why = message("It only reads, so after Stop I did not wait for its answer.")
                 state, result = "failed", ToolResult.of_the_bot(why)
         action = await self._store(action, state, result)
-        if action.state == state != "unknown":
-            self.followers.tell(action.id, Ending(action, result.whole))
         for answer, is_repeat in overdue if action.state == "unknown" else ():
             self._listening.add(task := asyncio.create_task(self._hear_out(action, answer, is_repeat)))
             task.add_done_callback(self._listening.discard)
