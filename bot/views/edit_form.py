@@ -11,7 +11,7 @@ from bot.views.edit_inputs import ABSENT, Input, Unreadable, input_for, token
 from bot.views.mrkdwn import shorten
 from countersign.masking.redaction import HIDDEN, CannotRestore, redaction_of
 from countersign.policy.arguments import Schema, declared, resolved, validate
-from countersign.text.i18n import say
+from countersign.text.i18n import say, told
 from countersign.text.invisible_characters import reveal_invisible
 
 # A modal takes 100 blocks and 250 kB; the rest is left for what surrounds the form.
@@ -72,7 +72,7 @@ def read_form(
         with_one = [name for name in touched if HIDDEN in json.dumps(edited.get(name))]
         edited, unreadable = dict(arguments), unreadable | dict.fromkeys(with_one or touched, why)
 
-    found = [(each.name, each.message) for each in validate(schema, edited) if each.name not in unreadable]
+    found = [(each.name, told(each.message)) for each in validate(schema, edited) if each.name not in unreadable]
     inputs = [field.name for field in fields if field.input]
     errors: dict[str, list[str]] = {}
     for name, message in [*unreadable.items(), *found][:_MAX_BLOCKS]:

@@ -12,7 +12,7 @@ from cli.server.file_news import FileNews, SavedFile, Stamp
 from countersign.db.database import Database
 from countersign.settings.agent_file import AgentConfig
 from countersign.settings.errors import ConfigError
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -62,7 +62,7 @@ class AgentWatch:
             agent = await asyncio.to_thread(self._in_force.reloaded)
         except ConfigError as error:
             log.error("agent_file_faulty", problems=str(error))
-            heading = say("The saved agent.yaml was not loaded. The last good one stays in force. Please mend:")
+            heading = message("The saved agent.yaml was not loaded. The last good one stays in force. Please mend:")
             await self._news.fault(heading, error, is_new_save=True)
         else:
             if self._file.stamp() != stamp:
@@ -71,5 +71,5 @@ class AgentWatch:
                 await self._adopt(agent)
                 self._in_force = agent
                 log.info("agent_file_in_force")
-            await self._news.all_is_well(say("A good agent.yaml is in force again."))
+            await self._news.all_is_well(message("A good agent.yaml is in force again."))
         self._handled = stamp

@@ -8,7 +8,7 @@ from countersign.db.database import Database, Session
 from countersign.ledger import outbox
 from countersign.ledger.origin import ADMINS
 from countersign.settings.errors import ConfigError
-from countersign.text.i18n import Message, joined, told
+from countersign.text.i18n import Message, joined
 from countersign.text.messages import filtered
 
 MOST_PROBLEMS_TOLD = 10
@@ -58,16 +58,16 @@ class FileNews:
         text = filtered(joined([heading, *lines], "\n"), lambda part: part.replace(str(self._file), self._file.name))
         subject = sha256(str(text).encode()).hexdigest()[:12]
         if is_new_save or subject != self._subject:
-            await self._tell(subject, told(text))
+            await self._tell(subject, text)
 
-    async def all_is_well(self, text: str) -> None:
+    async def all_is_well(self, text: str | Message) -> None:
         """It is news only after a fault that this replica knew of."""
         if self._subject != _MENDED:
             await self._tell(_MENDED, text)
         elif (notices := await self._told_since(self._database)) and notices[-1][1] == _MENDED:
             self._place = notices[-1][0]  # a fault came and went between two looks at this copy
 
-    async def _tell(self, subject: str, text: str) -> None:
+    async def _tell(self, subject: str, text: str | Message) -> None:
         async with self._database.exclusively(f"{self._file.stem} news") as session:
             if not (place := await self._find(session, subject)):
                 await outbox.tell(session, ADMINS, f"{self._file.stem}-news:{subject}:{uuid4().hex}", text)

@@ -12,7 +12,7 @@ from countersign.policy.load import load_policy
 from countersign.policy.model.policy import Policy
 from countersign.settings.environment import Settings
 from countersign.settings.errors import ConfigError, Problem
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 from countersign.tools.servers import ToolServers
 from escalation.channels import missing_channels
 
@@ -71,13 +71,13 @@ class PolicyWatch:
 
     async def _report_all_is_well(self) -> None:
         version = self._ledger.policy.digest
-        await self._news.all_is_well(say("A good policy is in force again: version {version}.", version=version))
+        await self._news.all_is_well(message("A good policy is in force again: version {version}.", version=version))
 
     async def _report(self, problems: list[Problem], stays_in_force: bool, is_new_save: bool) -> None:
         if stays_in_force:
-            text = say("The policy no longer fits the tools. It stays in force. Please mend:")
+            text = message("The policy no longer fits the tools. It stays in force. Please mend:")
         else:
-            text = say("The saved policy was not loaded. The last good one stays in force. Please mend:")
+            text = message("The saved policy was not loaded. The last good one stays in force. Please mend:")
         error = ConfigError(problems)
         log.error("policy_faulty", problems=str(error))
         await self._news.fault(text, error, is_new_save)

@@ -29,7 +29,8 @@ from countersign.policy.moment import Moment
 from countersign.policy.verdict import Call, Verdict, evaluate
 from countersign.settings.clients import PERSONAL
 from countersign.text.exact_json import is_same
-from countersign.text.i18n import say
+from countersign.text.i18n import Message, message
+from countersign.text.messages import reason_of
 from countersign.text.patterns import off_loop
 from countersign.tools.protocol import Tools
 
@@ -87,7 +88,9 @@ class Intake:
             except store.NoRoom:
                 if proposal.caller:  # a program is told so, and can try again: nothing is stored
                     raise
-                full = say("One person can have {limit} open requests. Withdraw some.", limit=store.MOST_OPEN_REQUESTS)
+                full = message(
+                    "One person can have {limit} open requests. Withdraw some.", limit=store.MOST_OPEN_REQUESTS
+                )
                 return await admitted(ledger.database, facts, Verdict("deny", message=full))
             # Outside the lock, since a model is slow. The call is then counted and judged again.
             opinion = await evidence.opinion(action)
@@ -110,7 +113,9 @@ class Intake:
             async with asyncio.timeout(self._ledger.timings.edit_lookup_timeout):
                 call = await lookups.call(arguments)
         except TimeoutError:
-            why = say("The lookups for this edit took too long, so nothing changed. Try again, or reject and say why.")
+            why = message(
+                "The lookups for this edit took too long, so nothing changed. Try again, or reject and say why."
+            )
             raise Refused(why) from None
         async with counting(self._ledger, policy, action, call) as (session, call):
             verdict = await off_loop(evaluate, policy, call)
@@ -143,9 +148,9 @@ class Intake:
             settled = replace(call, facts=sure_facts)
 
         if client and client != PERSONAL and client not in ledger.clients:
-            verdict = Verdict("deny", message=say("There is no client {name} in agent.yaml.", name=client))
+            verdict = Verdict("deny", message=message("There is no client {name} in agent.yaml.", name=client))
         elif not requester.person.is_member:
-            verdict = Verdict("deny", message=say("The person who asked is no longer a member of this workspace."))
+            verdict = Verdict("deny", message=message("The person who asked is no longer a member of this workspace."))
         elif unfit:
             verdict = Verdict("deny", message=unfit)
         elif (
@@ -166,7 +171,7 @@ class Intake:
             record = await self._tracker.current(action.tool, autonomy)
             recheck = replace(recheck, mode=record.mode, is_in_doubt=record.is_in_doubt)
             if record.mode == "shadow":
-                why = say("This tool has been put on trial since the call was made, so its calls do not run.")
+                why = message("This tool has been put on trial since the call was made, so its calls do not run.")
                 return replace(recheck, verdict=Verdict("deny", message=why))
         voters = {vote.on_behalf_of or vote.by for vote in action.approvers} if action.policy != policy.digest else ()
         return replace(recheck, roles_of_voters={user: (await ledger.identify(user)).roles for user in voters})
@@ -224,19 +229,19 @@ class Intake:
     def _moment(self, policy: Policy) -> Moment:
         return policy.moment(self._ledger.clock.now())
 
-    def _why_unavailable(self, action: Action) -> str:
+    def _why_unavailable(self, action: Action) -> str | Message:
         spec = self.tools.specs.get(action.tool)
         if action.tool in self.tools.held:
-            return say("{tool} has changed, and is on hold until an admin accepts it.", tool=action.tool)
+            return message("{tool} has changed, and is on hold until an admin accepts it.", tool=action.tool)
         if spec is None or spec.run_by_caller != action.is_run_by_caller:
-            return say("No tool server offers {tool} now.", tool=action.tool)
+            return message("No tool server offers {tool} now.", tool=action.tool)
         return ""
 
-    def _why_invalid(self, action: Action, arguments: dict[str, Any]) -> str:
+    def _why_invalid(self, action: Action, arguments: dict[str, Any]) -> str | Message:
         try:
             self.validated(action.tool, arguments)
         except InvalidArguments as problems:
-            return say("The tool does not accept these arguments. {details}", details=problems)
+            return message("The tool does not accept these arguments. {details}", details=reason_of(problems))
         return ""
 
     def _may_get_a_card(self, action: Action) -> bool:

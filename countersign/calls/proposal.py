@@ -12,6 +12,7 @@ from countersign.ledger.people import Actor
 from countersign.policy.argument_messages import ArgumentProblem
 from countersign.policy.autonomy.confidence import Opinion
 from countersign.policy.autonomy.grounding import Grounding
+from countersign.text.i18n import joined
 
 
 class Evidence(Protocol):
@@ -55,5 +56,5 @@ class InvalidArguments(Exception):
     """They do not fit the tool's schema. Nothing was stored."""
 
     def __init__(self, problems: list[ArgumentProblem]) -> None:
-        super().__init__(" ".join(f"{each.name}: {each.message}".removeprefix(": ") for each in problems))
+        super().__init__(joined(joined([each.name, each.message], ": ") for each in problems))
         self.problems = problems

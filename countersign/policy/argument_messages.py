@@ -8,13 +8,13 @@ from typing import Any
 from jsonschema import ValidationError
 
 from countersign.text import schema_patterns
-from countersign.text.i18n import say
+from countersign.text.i18n import Message, message
 
 
 @dataclass(frozen=True)
 class ArgumentProblem:
     name: str  # the top-level argument, or "" for the call as a whole
-    message: str  # never quotes the value, which may be a secret
+    message: str | Message  # never quotes the value, which may be a secret
 
 
 def explain_error(error: ValidationError) -> Iterator[ArgumentProblem]:
@@ -34,11 +34,11 @@ def explain_error(error: ValidationError) -> Iterator[ArgumentProblem]:
     rule: Any = error.validator_value
     instance: Any = error.instance
     if error.validator == "required":
-        yield from (_located([*path, name], say("A value is required.")) for name in rule if name not in instance)
+        yield from (_located([*path, name], message("A value is required.")) for name in rule if name not in instance)
     elif error.validator == "additionalProperties" and not path:
         node: Any = error.schema
         yield from (
-            ArgumentProblem(name, say("The tool has no such argument."))
+            ArgumentProblem(name, message("The tool has no such argument."))
             for name in instance
             if name not in node.get("properties", {})
             and not any(schema_patterns.search(each, name) for each in node.get("patternProperties", {}))
@@ -50,61 +50,61 @@ def explain_error(error: ValidationError) -> Iterator[ArgumentProblem]:
         yield _located(path, _sentence(str(error.validator), rule))
 
 
-def _located(path: list[str], message: str) -> ArgumentProblem:
+def _located(path: list[str], problem: Message) -> ArgumentProblem:
     if len(path) > 1:
-        message = say("At {place}: {problem}", place=".".join(path), problem=message)
-    return ArgumentProblem(path[0] if path else "", message)
+        problem = message("At {place}: {problem}", place=".".join(path), problem=problem)
+    return ArgumentProblem(path[0] if path else "", problem)
 
 
-def _sentence(keyword: str, rule: Any) -> str:
+def _sentence(keyword: str, rule: Any) -> Message:
     match keyword, rule:
         case "type", [first, *_]:
             return _sentence("type", next((kind for kind in rule if kind != "null"), first))
         case "type", "string":
-            return say("Must be text.")
+            return message("Must be text.")
         case "type", "integer":
-            return say("Must be a whole number.")
+            return message("Must be a whole number.")
         case "type", "number":
-            return say("Must be a number.")
+            return message("Must be a number.")
         case "type", "boolean":
-            return say("Must be true or false.")
+            return message("Must be true or false.")
         case "type", "array":
-            return say("Must be a list.")
+            return message("Must be a list.")
         case "type", "object":
-            return say("Must be a JSON object.")
+            return message("Must be a JSON object.")
         case "format", "date":
-            return say("Must be a date, written as YYYY-MM-DD.")
+            return message("Must be a date, written as YYYY-MM-DD.")
         case "format", "date-time":
-            return say("Must be a date and time, written as YYYY-MM-DDThh:mm:ssZ.")
+            return message("Must be a date and time, written as YYYY-MM-DDThh:mm:ssZ.")
         case "enum", _:
             choices = [json.dumps(choice, ensure_ascii=False) for choice in rule]
-            return say("Must be one of {choices}.", choices=", ".join(choices[:10] + ["…"] * (len(choices) > 10)))
+            return message("Must be one of {choices}.", choices=", ".join(choices[:10] + ["…"] * (len(choices) > 10)))
         case "const", _:
             return _sentence("enum", [rule])
         case "minimum", _:
-            return say("Must be at least {limit}.", limit=f"{rule:,}")
+            return message("Must be at least {limit}.", limit=f"{rule:,}")
         case "maximum", _:
-            return say("Must be at most {limit}.", limit=f"{rule:,}")
+            return message("Must be at most {limit}.", limit=f"{rule:,}")
         case "exclusiveMinimum", _:
-            return say("Must be more than {limit}.", limit=f"{rule:,}")
+            return message("Must be more than {limit}.", limit=f"{rule:,}")
         case "exclusiveMaximum", _:
-            return say("Must be less than {limit}.", limit=f"{rule:,}")
+            return message("Must be less than {limit}.", limit=f"{rule:,}")
         case "multipleOf", _:
-            return say("Must be a multiple of {step}.", step=f"{rule:,}")
+            return message("Must be a multiple of {step}.", step=f"{rule:,}")
         case (("minLength" | "minItems"), 1):
-            return say("Must not be empty.")
+            return message("Must not be empty.")
         case "minLength", _:
-            return say("Must have at least {count} characters.", count=rule)
+            return message("Must have at least {count} characters.", count=rule)
         case "maxLength", _:
-            return say("Must have at most {count} characters.", count=rule)
+            return message("Must have at most {count} characters.", count=rule)
         case "minItems", _:
-            return say("Must have at least {count} items.", count=rule)
+            return message("Must have at least {count} items.", count=rule)
         case "maxItems", _:
-            return say("Must have at most {count} items.", count=rule)
+            return message("Must have at most {count} items.", count=rule)
         case "uniqueItems", _:
-            return say("Must not repeat an item.")
+            return message("Must not repeat an item.")
         case "pattern", _:
-            return say("Must match the pattern {pattern}.", pattern=rule)
+            return message("Must match the pattern {pattern}.", pattern=rule)
         case "additionalProperties", _:
-            return say("Has a field that the tool does not know.")
-    return say("Does not have a form that the tool accepts.")
+            return message("Has a field that the tool does not know.")
+    return message("Does not have a form that the tool accepts.")

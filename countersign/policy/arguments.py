@@ -20,7 +20,7 @@ from countersign.policy.argument_messages import ArgumentProblem, explain_error
 from countersign.policy.schema_validator import validator_of
 from countersign.text import patterns, schema_patterns
 from countersign.text.exact_json import LongNumber, Repeated
-from countersign.text.i18n import say
+from countersign.text.i18n import Message, message
 
 Schema = dict[str, Any]
 
@@ -133,20 +133,22 @@ def why_broken(schema: Schema) -> str:
 def validate(schema: Schema, arguments: dict[str, Any]) -> list[ArgumentProblem]:
     """Everything that keeps the tool from taking these arguments. Empty when they are good."""
     if not isinstance(arguments, dict):
-        return [ArgumentProblem("", say("The arguments must be a JSON object."))]
+        return [ArgumentProblem("", message("The arguments must be a JSON object."))]
     if found := unfit_values(arguments):
         return found
     try:
         for error in validator_of(json.dumps(schema)).iter_errors(arguments):
             found += explain_error(error)
-        found += [ArgumentProblem(name, say("The tool has no such argument.")) for name in _unknown(schema, arguments)]
+        found += [
+            ArgumentProblem(name, message("The tool has no such argument.")) for name in _unknown(schema, arguments)
+        ]
     except _BROKEN:
-        return [ArgumentProblem("", say("The tool's schema is broken, so its arguments cannot be checked."))]
+        return [ArgumentProblem("", message("The tool's schema is broken, so its arguments cannot be checked."))]
     except patterns.Unfinished:
-        why = say("A pattern in the tool's schema ran out of time, so these arguments cannot be checked.")
+        why = message("A pattern in the tool's schema ran out of time, so these arguments cannot be checked.")
         return [ArgumentProblem("", why)]
     except OverflowError:
-        return [ArgumentProblem("", say("A number is too large to be checked."))]
+        return [ArgumentProblem("", message("A number is too large to be checked."))]
     return list(dict.fromkeys(found))
 
 
@@ -192,7 +194,7 @@ def unfit_values(
 
     `other_flaw` may object to further values. The walk uses no recursion, and stops at a limit.
     """
-    too_large = [ArgumentProblem("", say("The arguments are over the limit of {size} kB.", size=MAX_BYTES // 1000))]
+    too_large = [ArgumentProblem("", message("The arguments are over the limit of {size} kB.", size=MAX_BYTES // 1000))]
     found = []
     pending = [("", part, 2) for part in arguments]
     pending += [("" if _UNSTORABLE.search(str(name)) else name, value, 2) for name, value in arguments.items()]
@@ -204,32 +206,34 @@ def unfit_values(
             return too_large
         if isinstance(value, dict | list):
             if depth > MAX_DEPTH:
-                return [ArgumentProblem(name, say("Nested deeper than the limit of {depth} levels.", depth=MAX_DEPTH))]
+                return [
+                    ArgumentProblem(name, message("Nested deeper than the limit of {depth} levels.", depth=MAX_DEPTH))
+                ]
             parts = [*value, *value.values()] if isinstance(value, dict) else value
             pending += [(name, part, depth + 1) for part in parts]
-        elif message := _flaw(value) or other_flaw(value):
-            found.append(ArgumentProblem(name, message))
+        elif flaw := _flaw(value) or other_flaw(value):
+            found.append(ArgumentProblem(name, flaw))
     if not found and len(json.dumps(arguments, ensure_ascii=False, separators=(",", ":")).encode()) > MAX_BYTES:
         return too_large
     return list(dict.fromkeys(reversed(found)))
 
 
-def _flaw(value: object) -> str | None:
+def _flaw(value: object) -> Message | None:
     match value:
         case str() if _UNSTORABLE.search(value):
-            return say("Contains a NUL or a broken Unicode character.")
+            return message("Contains a NUL or a broken Unicode character.")
         case Repeated():
-            return say("It is given twice, or holds a key that is. Keep one.")
+            return message("It is given twice, or holds a key that is. Keep one.")
         case LongNumber() | int() if isinstance(value, LongNumber) or value.bit_length() > 1023:
-            return say(
+            return message(
                 "A number in it cannot be passed on exactly. Keep to 15 significant digits and a size between "
                 "1e-300 and 1e300, or send it as text if the tool takes text."
             )
         case float() if not math.isfinite(value):
-            return say("Must be a finite number.")
+            return message("Must be a finite number.")
         case str() | int() | float() | None:
             return None
-    return say("Must be a JSON value.")
+    return message("Must be a JSON value.")
 
 
 def _unknown(schema: Schema, arguments: dict[str, Any]) -> list[str]:

@@ -82,7 +82,7 @@ def test_bedrock_takes_what_is_shown_and_a_call_comes_back_as_it_was_meant(schem
     assert not validate(shown["parameters"], arguments)
     assert offer.as_meant(name, arguments) == ("a.tool", fits)
     problems = validate(shown["parameters"], offer.as_shown("a.tool", misfits)[1])
-    assert problems and "broken" not in problems[0].message
+    assert problems and "broken" not in str(problems[0].message)
 
 
 def test_the_model_is_told_the_forms_and_the_real_names():

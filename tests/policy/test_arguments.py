@@ -88,15 +88,15 @@ def test_undeclared_arguments(schema, refused):
 @pytest.mark.parametrize("node", [False, {"anyOf": [False]}, {"oneOf": [{}, {}]}, {"not": {}}])
 def test_a_rule_without_its_own_sentence_still_refuses(node):
     [problem] = validate({"properties": {"a": node}}, {"a": 1})
-    assert problem.message == "Does not have a form that the tool accepts."
+    assert str(problem.message) == "Does not have a form that the tool accepts."
 
 
 def test_limits_are_exact_and_named():
     assert validate({}, {"a": nested(19)}) == validate({}, {"a": "x" * 199_992}) == []
     for levels in (20, 100_000):
-        assert "20 levels" in validate({}, {"a": nested(levels)})[0].message
+        assert "20 levels" in str(validate({}, {"a": nested(levels)})[0].message)
     for value in ("x" * 199_993, "가" * 70_000, [0] * 300_000):
-        assert "200 kB" in validate({}, {"a": value})[0].message
+        assert "200 kB" in str(validate({}, {"a": value})[0].message)
 
 
 @pytest.mark.parametrize(
@@ -104,14 +104,14 @@ def test_limits_are_exact_and_named():
 )
 def test_a_broken_schema_is_a_problem(node):
     schema = {"properties": {"a": node}}
-    assert "schema is broken" in validate(schema, {"a": "x"})[0].message
+    assert "schema is broken" in str(validate(schema, {"a": "x"})[0].message)
     assert with_defaults(schema, {}) == {}
 
 
 def test_a_reference_outside_the_schema_is_not_fetched(tmp_path):
     outside = tmp_path / "anything.json"
     outside.write_text("{}")
-    assert "schema is broken" in validate({"properties": {"a": {"$ref": outside.as_uri()}}}, {"a": 1})[0].message
+    assert "schema is broken" in str(validate({"properties": {"a": {"$ref": outside.as_uri()}}}, {"a": 1})[0].message)
 
 
 VALUES = st.recursive(
@@ -181,7 +181,7 @@ def test_a_default_that_the_other_arguments_rule_out_is_not_sent():
 def test_patterns_are_ecmascripts(pattern, fits, misfits):
     of_values = {"properties": {"a": {"pattern": pattern}}}
     assert not validate(of_values, {"a": fits})
-    assert "Must match" in validate(of_values, {"a": misfits})[0].message
+    assert "Must match" in str(validate(of_values, {"a": misfits})[0].message)
     of_names = {"patternProperties": {pattern: {"type": "integer"}}, "additionalProperties": False}
     assert not validate(of_names, {fits: 1})
     assert validate(of_names, {fits: "1"}) == [ArgumentProblem(fits, "Must be a whole number.")]
@@ -190,7 +190,7 @@ def test_patterns_are_ecmascripts(pattern, fits, misfits):
 
 def test_an_ecmascript_pattern_has_the_time_limit_too():
     schema = {"properties": {"a": {"pattern": r"^(\p{L}+\s?)+$"}}}
-    assert "ran out of time" in validate(schema, {"a": "가" * 100 + "!"})[0].message
+    assert "ran out of time" in str(validate(schema, {"a": "가" * 100 + "!"})[0].message)
 
 
 @pytest.mark.parametrize(

@@ -109,12 +109,12 @@ BY_NAME = {"patternProperties": {NESTED: {}}}
 )
 def test_arguments_cannot_be_checked(schema, arguments, short_limit):
     [problem] = validate(schema, arguments)
-    assert "ran out of time" in problem.message
+    assert "ran out of time" in str(problem.message)
 
 
 def test_many_arguments_that_each_finish_share_one_limit():
     [problem] = validate({"properties": {"a": {"items": {"pattern": NESTED}}}}, {"a": ["a" * 19 + "!"] * 8000})
-    assert "ran out of time" in problem.message
+    assert "ran out of time" in str(problem.message)
 
 
 def test_a_text_is_masked_whole_and_is_not_revealed_as_the_pattern_s_kind(short_limit):

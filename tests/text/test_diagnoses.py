@@ -12,11 +12,8 @@ from countersign.policy.load import parse_policy
 from countersign.policy.model.tools import Mode
 from countersign.settings.errors import ConfigError
 from countersign.text.i18n import Reader, catalog, reading_as, told
-from countersign.text.retelling import diagnoses, retold, retold_if_ours
 from tests.harness.world import POLICY
-from tests.text.diagnoses import ROOT
-
-DIAGNOSES = diagnoses("ko")
+from tests.text.catalog import ROOT
 
 
 def english_in(text):
@@ -28,15 +25,6 @@ def english_in(text):
 def korean():
     with reading_as(Reader("ko")):
         yield
-
-
-def test_each_translation_is_reached_and_keeps_every_value():
-    for english, korean in DIAGNOSES.items():
-        values = iter("①②③④⑤")
-        sentence = re.sub(r"\{\}", lambda _: next(values), english)  # noqa: B023
-        expected = re.sub(r"\{(\d)(:retold)?\}", lambda place: "①②③④⑤"[int(place[1])], korean)
-        assert retold(sentence) == expected
-        assert set(re.findall("[①-⑤]", sentence)) == set(re.findall("[①-⑤]", expected))
 
 
 def test_each_code_of_a_request_or_a_turn_has_its_korean():
@@ -72,24 +60,11 @@ def test_a_mistake_in_the_policy_is_told_in_korean_and_stays_english_for_the_com
     with pytest.raises(ConfigError) as raised:
         parse_policy(POLICY.replace(right, wrong))
     for problem in raised.value.problems:
-        assert not re.search("[가-힣]", str(problem)) and english_in(retold(told(problem.message))) == []
+        assert not re.search("[가-힣]", str(problem)) and english_in(told(problem.message)) == []
 
 
 @pytest.mark.parametrize("condition", ["amont > 1", "name > 1", "amount", "1 in amount", "name.size > 1", "l[3] > 1"])
 def test_why_a_condition_cannot_be_evaluated(condition):
     with pytest.raises(CannotEvaluate) as raised:
         holds(condition, {"amount": 5, "name": "x", "l": [1]})
-    assert english_in(retold(str(raised.value))) == []
-
-
-def test_a_tools_own_words_are_left_alone():
-    assert retold_if_ours("Payment failed: card declined") == "Payment failed: card declined"
-    assert retold_if_ours("pay did not answer within 5 seconds.") == "pay 도구가 5초 안에 응답하지 않았습니다."
-    assert retold("Nothing knows this.  `a` is missing.\n") == "Nothing knows this.  `a` 값이 없습니다.\n"
-
-
-def test_what_was_stored_in_one_language_shows_in_the_other():
-    english, korean = "`customer` has no value", "`customer` 값이 없습니다"
-    assert retold(english) == korean
-    with reading_as(Reader("en")):
-        assert (retold(korean), retold(english)) == (english, english)
+    assert english_in(told(raised.value.reason)) == []

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterator
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -12,8 +13,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from countersign.policy.expressions import CannotEvaluate
 from countersign.policy.parsers.sql_words import Dialect
-from countersign.text.i18n import say
-from collections.abc import Iterator
+from countersign.text.i18n import message
 
 logging.getLogger("sqlglot").disabled = True  # its warnings quote the statement
 
@@ -25,7 +25,7 @@ _SPACE_AND_COMMENTS = r"(?:[ \t\r\n]|--{after_dashes}[^\n]*|/\*(?!M?!|\+)(?:(?!/
 def statements_in(text: str, dialect: Dialect) -> list[list[Token]]:
     tokens: list[Token] = _tokenizer(dialect)(dialect).tokenize(text)
     if not _splits_one_way(text, tokens, dialect):
-        raise CannotEvaluate(say("the SQL has a comment, an escape or a character that can be read in two ways"))
+        raise CannotEvaluate(message("the SQL has a comment, an escape or a character that can be read in two ways"))
     runs = groupby(tokens, lambda token: token.token_type == TokenType.SEMICOLON)
     return [list(run) for is_semicolon, run in runs if not is_semicolon]
 
