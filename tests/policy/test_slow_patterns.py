@@ -65,7 +65,7 @@ def test_many_gates_share_one_limit_and_a_refusal_still_holds():
     verdict = judge(policy, Call("t", {"reason": SENTENCE}, {"roles": []}))
     assert (verdict.outcome, verdict.gates) == ("deny", ["lamps"])
     assert [finding.matched for finding in verdict.findings] == [None] * 1000 + [True]
-    assert verdict.findings[-2].error == "the time for patterns was used up"
+    assert str(verdict.findings[-2].error) == "the time for patterns was used up"
 
 
 async def test_facts_share_one_limit_as_do_shown_values():

@@ -63,7 +63,7 @@ def test_what_cannot_be_evaluated_goes_to_a_person_and_replaces_nothing(kind):
     verdict = evaluate(policy, Call("pay", {}, STAFF))
     assert (verdict.outcome, verdict.gates) == ("review", ["old", "new"])
     unsure = verdict.deciding[1]
-    assert "missing" in unsure.error
+    assert "missing" in str(unsure.error)
     assert reviewing_gate(policy, unsure.gate).approvers == (["boss"] if kind in ("deny", "advisory") else ["a"])
 
 

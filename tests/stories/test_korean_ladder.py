@@ -77,4 +77,4 @@ async def test_a_whole_ladder_has_no_english_no_user_id_and_each_readers_own_tim
         for context in (mail.text, "\n".join(world.said(reader.id, world.cards(reader.id)[0]))):
             assert line in context and "상위 보고 · Mina Park (상담 리드)" in context
     assert len(zones) > 1
-    assert (await world.action()).approval.reviews[0].unchecked == "an item that it looks up is missing"
+    assert str((await world.action()).approval.reviews[0].unchecked) == "an item that it looks up is missing"

@@ -49,7 +49,7 @@ async def test_nobody_reads_a_name_and_the_record_keeps_them(world):
     assert [(each["gate"], each["target"]) for each in await world.details("escalated")] == [("big_money", "team_lead")]
 
     await world.ask(refund(200_000))
-    assert (await world.action()).outcome.text == "The gate Far too much forbids this call."
+    assert str((await world.action()).outcome.text) == "The gate Far too much forbids this call."
 
 
 async def test_a_changed_title_shows_on_an_open_request_and_voids_nothing(world):
