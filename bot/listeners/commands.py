@@ -2,14 +2,13 @@
 
 import asyncio
 import re
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import partial
 from zoneinfo import ZoneInfo
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from bot.listeners.acknowledge import OUTAGES, SECONDS_TO_ANSWER, Payload, try_again
-from bot.listeners.dates import read_day
 from bot.listeners.pending import pending_list
 from bot.listeners.tokens import token_command
 from bot.views import remarks, status
@@ -176,3 +175,19 @@ def _help() -> list[Block]:
     }
     listed = "\n".join(f"`{COMMAND} {usage}`  {meaning}" for usage, meaning in lines.items())
     return [section(listed), context(say("To ask for something, send me a DM."))]
+
+
+def read_day(text: str, today: date) -> date | None:
+    """2027-01-31 and its spellings, 1월 31일, today or tomorrow. 1/2 could be either of two days, so it is neither."""
+    text = re.sub(r"<tel:[^|>]*\|([^>]*)>", r"\1", text).strip().lower().removesuffix("까지").strip()
+    if text in ("today", "오늘", "tomorrow", "내일"):
+        return today + timedelta(days=text in ("tomorrow", "내일"))
+    try:
+        if match := re.fullmatch(r"([0-9]{4}) ?[-./년] ?([0-9]{1,2}) ?[-./월] ?([0-9]{1,2}) ?[.일]?", text):
+            return date(int(match[1]), int(match[2]), int(match[3]))
+        if match := re.fullmatch(r"([0-9]{1,2}) ?월 ?([0-9]{1,2}) ?일", text):
+            month, day = int(match[1]), int(match[2])
+            return date(today.year + ((month, day) < (today.month, today.day)), month, day)
+    except ValueError:
+        return None
+    return None

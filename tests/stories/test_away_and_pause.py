@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from bot.listeners.dates import read_day
+from bot.listeners.commands import read_day
 from tests.harness.scripted_model import call, refund
 from tests.harness.world import ALEX, DANA, FELIX, GUEST, JIWOO, MINA, PAT, SORA, with_gate
 
