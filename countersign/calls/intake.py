@@ -14,12 +14,12 @@ from countersign.ledger import audience, definitions, store, totals
 from countersign.ledger.action import Action, conceal
 from countersign.ledger.action_parts import Assessment, Request
 from countersign.ledger.change import Change, Refused
+from countersign.ledger.definitions import differences
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import decide
 from countersign.ledger.rules.admit import admit, uses_confidence
 from countersign.ledger.rules.edit import edit
 from countersign.ledger.rules.reconsider import Recheck, check_pins
-from countersign.ledger.rules.redefine import differences
 from countersign.ledger.rules.use_grant import scope_of
 from countersign.policy.arguments import validate, with_defaults
 from countersign.policy.autonomy.confidence import assess

@@ -1,7 +1,7 @@
 """What each tool has been defined as, and which of those definitions are accepted."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, LiteralString
@@ -12,16 +12,17 @@ from countersign.db.database import Database, Parameters, Session
 from countersign.db.job import job
 from countersign.ledger import outbox
 from countersign.ledger.action import Action
+from countersign.ledger.action_parts import MovedPin
 from countersign.ledger.change import Refused
 from countersign.ledger.events.base import SYSTEM
 from countersign.ledger.events.system import ToolAccepted, ToolAdded, ToolChanged, ToolHeld
 from countersign.ledger.events.writer import write_under_last_policy
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS
-from countersign.ledger.rules.redefine import differences
 from countersign.policy.model.policy import Policy
 from countersign.policy.tool_spec import ToolSpec
 from countersign.policy.unattended import runs_unasked_by_glob
+from countersign.text.exact_json import is_same
 from countersign.text.i18n import message, say
 
 LONGEST_NEWS = 8000  # characters
@@ -214,3 +215,17 @@ async def _select(session: Session, where: LiteralString, parameters: Parameters
         parameters,
     )
     return [Definition(**row) for row in rows]
+
+
+def differences(before: Mapping[str, Any], after: Mapping[str, Any], path: str = "") -> list[MovedPin]:
+    """Down to the keys that differ. None stands for a key that is not there, so a null is given as "null"."""
+    found = []
+    for key in dict.fromkeys([*before, *after]):
+        if key in before and key in after and before[key] is after[key]:
+            continue  # the usual case: one definition, which need not be walked
+        was, now = (("null" if side[key] is None else side[key]) if key in side else None for side in (before, after))
+        if isinstance(was, dict) and isinstance(now, dict):
+            found += differences(was, now, f"{path}{key}.")
+        elif (key in before) != (key in after) or not is_same(before[key], after[key]):
+            found.append(MovedPin(name=path + key, was=was, now=now, may_be_absent=True))
+    return found

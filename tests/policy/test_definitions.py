@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from countersign.ledger.rules.redefine import differences
+from countersign.ledger.definitions import differences
 from countersign.policy.tool_spec import ToolSpec
 from countersign.tools.catalog import with_prefix
 
