@@ -3,7 +3,7 @@
 import asyncio
 import json
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from hashlib import sha256
 from secrets import token_hex
 from typing import Any
@@ -30,10 +30,13 @@ from countersign.tools.results import fit
 from gateway.bearers import Bearer, Bearers
 from gateway.errors import TurnedAway
 from gateway.holding import Hold
-from gateway.joining import joins
 from gateway.watch import RETRY_SECONDS, Watch
 
 log = structlog.get_logger()
+KEPT_AT_MOST = timedelta(hours=1)  # after that, the same call is a new wish, and no retry
+KEPT_AFTER_A_WAIT = timedelta(seconds=60)  # its caller may have given up just as the answer went out
+KEPT_AFTER_A_REJECTION = timedelta(minutes=10)  # so that a model cannot wear approvers down
+KEPT_FOR_A_READ = timedelta(minutes=10)  # an answer that nobody collected goes stale, and reading again is harmless
 
 
 @dataclass(frozen=True)
@@ -238,3 +241,19 @@ def _check_values(arguments: dict[str, Any]) -> None:
 
 def _digest(*parts: object) -> str:
     return sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def joins(earlier: Action, collected_at: datetime | None, hold_seconds: float, now: datetime) -> bool:
+    """Whether an equal call gets the earlier one's answer. A call that has not ended is always joined."""
+    if earlier.state in OPEN or not earlier.outcome:
+        return True
+    age = now - earlier.outcome.at
+    if age >= KEPT_AT_MOST:
+        return False
+    if earlier.state == "rejected" and age < KEPT_AFTER_A_REJECTION:
+        return True
+    if collected_at is None:
+        return earlier.writes or bool(earlier.approval.reviews) or age < KEPT_FOR_A_READ
+    outlasted_the_hold = (earlier.outcome.at - earlier.created_at).total_seconds() > hold_seconds
+    had_to_wait = earlier.has_waited or outlasted_the_hold
+    return had_to_wait and now - collected_at < KEPT_AFTER_A_WAIT

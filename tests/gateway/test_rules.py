@@ -13,8 +13,8 @@ from countersign.settings.agent_file import load_agent
 from countersign.settings.errors import ConfigError
 from countersign.timings import Timings
 from gateway.holding import Hold
-from gateway.joining import joins
 from gateway.mcp_results import as_result
+from gateway.requests import joins
 from gateway.wording import source_note
 
 THEN = datetime(2027, 1, 1, tzinfo=UTC)
