@@ -8,7 +8,6 @@ from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command, interrupt
 
-from agent.approvers_words import pass_on_words
 from agent.context import CallTool, Middleware, TurnContext, context_of
 from agent.evidence import ConversationEvidence
 from agent.judge import Judge
@@ -22,10 +21,12 @@ from countersign.calls.proposal import InvalidArguments, Proposal, UnknownTool
 from countersign.conversations.lead_up import lead_up
 from countersign.conversations.mentions import named
 from countersign.conversations.thread import MY_REQUESTS, load_thread
-from countersign.ledger.action import NOT_SENT, OPEN
+from countersign.ledger import outbox
+from countersign.ledger.action import NOT_SENT, OPEN, Action
 from countersign.ledger.audience import Thread, ThreadMessage
 from countersign.ledger.stop import withdraw_if_unsent
 from countersign.ledger.store import Stopped
+from countersign.text.i18n import LANGUAGES, in_language, joined, message
 
 
 class ApprovalMiddleware(Middleware):
@@ -103,3 +104,30 @@ async def _thread_so_far(context: TurnContext) -> Thread:
     if any(step["detail"].get("tool") == MY_REQUESTS for step in context.steps):  # these steps are not stored yet
         return Thread([*thread.messages, ThreadMessage(turn.id, has_listed_requests=True)], thread.calls)
     return thread
+
+
+async def pass_on_words(context: TurnContext, action: Action) -> None:
+    """Once for each call, and ahead of the model's reply."""
+    assert action.outcome
+    words = str(action.outcome.text)
+    policy = context.ledger.policy
+    is_a_gates_message = action.state == "denied" and any(
+        in_language(gate.message, language) == words for gate in policy.gates if gate.message for language in LANGUAGES
+    )
+    if action.approvers_words or is_a_gates_message:
+        await context.vault.masked(words, is_own=True)  # it was written for them, so a reply may show its values
+    if not action.approvers_words:
+        return
+    name, ref = (await context.ledger.directory.person(action.outcome.by)).name, action.ref
+    if action.state == "rejected":
+        lead = message("{name} rejected {ref}, and wrote:", name=name, ref=ref)
+    elif action.state == "answered":
+        lead = message("{name} answered {ref} in the tool's place:", name=name, ref=ref)
+    else:
+        lead = message("{name} cancelled {ref}, and wrote:", name=name, ref=ref)
+    await outbox.tell(
+        context.ledger.database,
+        context.turn.conversation,
+        f"{outbox.APPROVERS_WORDS}{action.id}",
+        joined([lead, words], "\n"),
+    )
