@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from bot.listeners.acknowledge import OUTAGES, SECONDS_TO_ANSWER, Payload, try_again
-from bot.listeners.pending import pending_list
+from bot.listeners.home import pending_list
 from bot.listeners.tokens import token_command
 from bot.views import remarks, status
 from bot.views.blocks import Block, context, section

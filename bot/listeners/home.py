@@ -4,7 +4,6 @@ import structlog
 from slack_bolt.async_app import AsyncApp
 
 from bot.listeners.acknowledge import Payload, button_listener
-from bot.listeners.pending import pending_list
 from bot.slack.api import SlackApi, SlackRefused
 from bot.views.blocks import Block, context, section
 from bot.views.button_value import read_number
@@ -33,6 +32,7 @@ from countersign.text.i18n import reading_as, say
 from countersign.tools.protocol import Tools
 
 log = structlog.get_logger()
+SHOWN = 3  # a message holds far less than Home does
 
 
 class Home:
@@ -108,3 +108,11 @@ class Home:
             *recent_blocks(recent),
             context(say("`/countersign help` lists what else I can do.")),
         ]
+
+
+async def pending_list(ledger: Ledger, tools: Tools, actor: Actor) -> list[Block]:
+    waiting = await inbox.waiting_for(ledger.database, ledger.policy, actor, 0, SHOWN)
+    more = [context(say("The rest are on my Home tab."))] if waiting.count > SHOWN else []
+    own = await inbox.asked_by(ledger.database, inbox.spoken_for(actor, ledger.clients), SHOWN)
+    top = banners(actor, ledger.delegates.get(actor.id), await pause.is_paused(ledger.database))
+    return [*top, *waiting_blocks(waiting, tools), *more, *own_blocks(own)]
