@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
 import structlog
@@ -11,13 +11,15 @@ from slack_bolt.async_app import AsyncAck
 
 from bot.slack.api import SlackApi, SlackRefused
 from bot.views.blocks import Block
-from bot.views.button_value import Garbled
+from bot.views.button_value import ButtonValue, Garbled
 from bot.views.edit_form import first_input
 from bot.views.modals import message_modal
 from bot.views.mrkdwn import without_mentions
 from countersign.db.database import storable
 from countersign.db.job import TryLater
 from countersign.ledger.change import Refused
+from countersign.ledger.ledger import Ledger
+from countersign.ledger.refusals import recording_refusal
 from countersign.ledger.store import Unreadable
 from countersign.text.i18n import say
 
@@ -29,6 +31,10 @@ Listener = Callable[..., Awaitable[None]]
 
 SECONDS_TO_ANSWER = 2.6  # Slack allows 3
 OUTAGES = (TryLater, SlackRefused, TimeoutError, psycopg.OperationalError, Unreadable)
+T = TypeVar("T")
+Handler = Callable[[Payload, str], Awaitable[T]]
+
+_OTHER_WAYS_TO = dict.fromkeys(("read_first", "read_next", "read_back", "approve_all"), "approve")
 
 
 def button_listener(api: SlackApi, handle: Callable[[Payload, str], Awaitable[None]]) -> Listener:
@@ -112,3 +118,13 @@ def _form_error(view: Payload, text: str) -> Answer:
     if block_id := first_input(view["blocks"]):
         return {"response_action": "errors", "errors": {block_id: text}}
     return {"response_action": "update", "view": message_modal(without_mentions(text))}
+
+
+def on_record(ledger: Ledger, handle: Handler[T]) -> Handler[T]:
+    async def recorded(body: Payload, value: str) -> T:
+        name = body["actions"][0]["action_id"] if body.get("actions") else body["view"]["callback_id"]
+        action_id = ButtonValue.read(value.partition("#")[0]).action_id
+        async with recording_refusal(ledger, body["user"]["id"], action_id, _OTHER_WAYS_TO.get(name, name)):
+            return await handle(body, value)
+
+    return recorded

@@ -15,11 +15,11 @@ from bot.listeners.acknowledge import (
     button_listener,
     clicked_modal,
     form_listener,
+    on_record,
     show_modal,
     typed_into,
 )
 from bot.listeners.open_request import listen_for_open
-from bot.listeners.refusals import on_record
 from bot.slack.api import SlackApi
 from bot.views import modals
 from bot.views.blocks import Block

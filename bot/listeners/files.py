@@ -4,8 +4,7 @@ from functools import partial
 
 from slack_bolt.async_app import AsyncApp
 
-from bot.listeners.acknowledge import Payload, button_listener, whisper
-from bot.listeners.refusals import on_record
+from bot.listeners.acknowledge import Payload, button_listener, on_record, whisper
 from bot.slack.api import SlackApi
 from bot.views.button_value import ButtonValue
 from countersign.ledger.delegation import person_and_action

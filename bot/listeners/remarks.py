@@ -4,8 +4,7 @@ from functools import partial
 
 from slack_bolt.async_app import AsyncApp
 
-from bot.listeners.acknowledge import Answer, Payload, button_listener, form_listener, show_modal, typed_into
-from bot.listeners.refusals import on_record
+from bot.listeners.acknowledge import Answer, Payload, button_listener, form_listener, on_record, show_modal, typed_into
 from bot.slack.api import SlackApi
 from bot.views import remarks as views
 from bot.views.button_value import ButtonValue, read_number
