@@ -17,7 +17,7 @@ from countersign.tools.connection import Connection, WatchedSession
 from countersign.tools.diagnosis import explain
 from countersign.tools.http_client import http_client
 from countersign.tools.listing import Listing
-from countersign.tools.oauth.bearer import Bearer
+from countersign.tools.oauth.bearer import BearerAuth
 from countersign.tools.oauth.store import LoginStore
 from countersign.tools.pace import Quiet, spaced_out
 from countersign.tools.stdio import stdio_session
@@ -44,7 +44,7 @@ class Supervisor:
         self._opened: Connection | None = None  # as `connection`, but also during the handshake
         self._stopping = asyncio.Event()
         self._quiet = Quiet()
-        self._bearer = Bearer(name, settings, logins) if settings.oauth else None
+        self._bearer = BearerAuth(name, settings, logins) if settings.oauth else None
         self._failing_since = time.monotonic()
 
     def stop(self) -> None:

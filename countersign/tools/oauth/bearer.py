@@ -25,7 +25,7 @@ AFTER_A_REFUSAL_SECONDS = 30.0
 OTHER_ISSUER = message("Its login is from another authorization server than the one it has now.")
 
 
-class Bearer(httpx.Auth):
+class BearerAuth(httpx.Auth):
     """A login is shared through the store. With client credentials each replica has its own token, in memory."""
 
     def __init__(self, name: str, settings: McpServer, logins: LoginStore | None) -> None:
