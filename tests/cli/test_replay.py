@@ -43,7 +43,7 @@ async def test_replay_lists_just_what_a_change_would_change(world, monkeypatch, 
         row["gates"]
         for row in await world.sql("SELECT record->'assessment'->'gates' AS gates FROM actions ORDER BY id")
     ]
-    assert gates == [["small"], ["daily"], None, ["daily", "rest"], None, None]
+    assert gates == [["small"], ["daily"], [], ["daily", "rest"], [], []]
     await world.stop()
     monkeypatch.chdir(world.policy_file.parent)
     monkeypatch.setenv("DATABASE_URL", world.database_url)
