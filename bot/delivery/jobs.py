@@ -40,6 +40,7 @@ from countersign.policy.model.tools import Autonomy
 from countersign.policy.unattended import runs_unasked_by_glob
 from countersign.text.i18n import message, reading_as
 from countersign.text.invisible_characters import reveal_invisible
+from countersign.text.patterns import off_loop
 from countersign.tools.protocol import Tools, schema_of
 
 ContextFor = Callable[[Policy, Action, EscalationLevel, str], Awaitable[list[tuple[str, str]]]]  # for this reader
@@ -77,7 +78,8 @@ class Deliveries:
             await grants.read_uses(self._database, action)
             requester = await self._places(origin_of(action).reply_to)
             readers = await Readers.of_request(self._ledger, action, (place for place, _ in requester))
-            await self._sender.deliver_cards(batch, list(self._cards(action, requester, readers)), showing.intent)
+            cards = await off_loop(lambda: list(self._cards(action, requester, readers)))
+            await self._sender.deliver_cards(batch, cards, showing.intent)
             readers.add_dms(batch.posts)
             await self._close_copies(action, batch)
             await self._sender.deliver(batch, list(self._notices(action, requester, batch.posts, readers)))

@@ -31,8 +31,11 @@ class Readers:
         told = [user for notice in action.delivery.notices for user in notice.people or ()]
         readers = await cls.of(ledger, {*action.delivery.places, *told, *others})
         if action.conversation and not is_public(action.conversation):
-            readers._by_place[thread_of(action.conversation)[0]] = await find_reader(ledger, action.requester)
+            readers.add(thread_of(action.conversation)[0], await find_reader(ledger, action.requester))
         return readers
+
+    def add(self, place: str, reader: Reader) -> None:
+        self._by_place[place] = reader
 
     def add_dms(self, posts: Mapping[str, Post]) -> None:
         """Learn from the posted cards whose DM is whose, since a reply under a card is addressed by the DM's id."""

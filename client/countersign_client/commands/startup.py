@@ -4,5 +4,8 @@ import sys
 
 
 def skip_httpx_command_line() -> None:
-    """Where click and rich are installed, importing httpx loads them for its own command, which takes 0.1 s."""
+    """Keep this process from importing click, which httpx would load only for its own command line.
+
+    This stays because a hook is otherwise over 5% slower: importing httpx takes 0.11 s of CPU instead of 0.07 s.
+    """
     sys.modules.setdefault("click", None)  # type: ignore[arg-type]
