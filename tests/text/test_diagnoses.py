@@ -28,15 +28,16 @@ def korean():
 
 
 def test_each_code_of_a_request_or_a_turn_has_its_korean():
+    """The codes of audit events are checked in tests/ledger/test_events.py."""
     codes = {code for kind in (State, Mode, GrantEnding, Ending) for code in get_args(kind)}
     for file in [file for name in ("agent", "countersign", "gateway") for file in (ROOT / name).rglob("*.py")]:
         source = file.read_text(encoding="utf-8")
-        for node in ast.walk(ast.parse(source)) if re.search(r"\.(record|move|note)\(", source) else ():
+        for node in ast.walk(ast.parse(source)) if re.search(r"\.note\(", source) else ():
             match node:
                 case ast.Call(func=ast.Attribute() as func, args=[ast.Constant(value=str(code)), *_], keywords=named):
-                    if ast.unparse(func).endswith(("change.record", "change.move", "context.note")):
+                    if ast.unparse(func).endswith("context.note"):
                         codes |= {code, *(each.arg for each in named if each.arg and each.arg != "content")}
-    assert "escalated" in codes and codes - catalog("ko", "code").keys() == set()
+    assert "tool_call" in codes and codes - catalog("ko", "code").keys() == set()
 
 
 @pytest.mark.parametrize(

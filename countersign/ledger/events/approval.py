@@ -15,9 +15,9 @@ class Proposed(ActionEvent):
     kind = "proposed"
     outcome: str
     gates: list[str]
-    mode: str | None = None
-    routing: str | None = None
-    confidence: float | None = None
+    mode: str = ""
+    routing: str = ""
+    confidence: float | None = None  # stored as a null if it was asked for and could not be had
     client: str = ""
     tool: str = ""  # release 0.1.0 did not record it
     server: str = ""

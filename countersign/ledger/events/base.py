@@ -32,20 +32,22 @@ class Event(BaseModel):
     on_behalf_of: str = ""  # the absent person whom the actor stood in for
 
     def detail(self) -> dict[str, Any]:
-        """Return the fields that are kept for ever."""
-        return self._values(_stored_fields(type(self), erasable=False))
+        """Return the fields that are kept for ever. One that was given as None is kept as a null."""
+        return {
+            name: value
+            for name, default in _stored_fields(type(self), erasable=False).items()
+            if (value := getattr(self, name)) != default or (value is None and name in self.model_fields_set)
+        }
 
     def content(self) -> dict[str, Any] | None:
         """Return the fields that a purge erases, or None if there are none."""
-        return self._values(_stored_fields(type(self), erasable=True)) or None
+        names = _stored_fields(type(self), erasable=True)
+        return {name: value for name in names if (value := getattr(self, name)) is not None} or None
 
     @classmethod
     def from_stored(cls, actor: str, role: str, detail: Mapping[str, Any], content: Mapping[str, Any]) -> Self:
         """Build the event from its columns. Raises `ValidationError` if they do not fit this kind."""
         return cls.model_validate({**content, **detail, "actor": actor, "role": role})
-
-    def _values(self, defaults: Mapping[str, object]) -> dict[str, Any]:
-        return {name: value for name, default in defaults.items() if (value := getattr(self, name)) != default}
 
 
 @cache

@@ -45,8 +45,8 @@ class Started(StateChange):
 
     kind = "running"
     revision: int
-    server: str | None = None
-    definition: str | None = None  # the digest of the tool's definition
+    server: str = ""
+    definition: str = ""  # the digest of the tool's definition
     handed_to: str = ""
 
     def describe(self, markup: Markup) -> str:

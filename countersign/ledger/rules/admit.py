@@ -1,5 +1,7 @@
 """What becomes of a new call: its verdict, then the tool's autonomy, then the triggers of its ladders."""
 
+from typing import Any
+
 from countersign.ledger.change import Change
 from countersign.ledger.events.approval import Denied, Proposed, Shadowed
 from countersign.ledger.origin import origin_of
@@ -44,15 +46,16 @@ def admit(
         action.state = "denied" if outcome == "deny" else "shadowed" if outcome == "shadow" else "approved"
 
     confidence = action.autonomy.confidence
+    scored: dict[str, Any] = {"confidence": confidence.score} if confidence else {}
     change.record(
         Proposed(
             actor=action.requester,
             role="requester",
             outcome=outcome,
             gates=verdict.gates,
-            mode=action.autonomy.mode,
-            routing=action.autonomy.routing if action.autonomy.mode else None,
-            confidence=confidence.score if confidence else None,
+            mode=action.autonomy.mode or "",
+            routing=action.autonomy.routing,
+            **scored,
             client=action.caller.client if action.caller else "",
             tool=action.tool,
             server=server,

@@ -19,7 +19,7 @@ def claim(change: Change, revision: int, writes: bool, recheck: Recheck | None) 
     """Whoever commits this may send the call. Nobody else ever does."""
     if may_start(change, revision, recheck):
         change.action.writes = writes
-        server, definition = (recheck.server, recheck.definition) if recheck else (None, None)
+        server, definition = (recheck.server, recheck.definition) if recheck else ("", "")
         change.move(Started(revision=revision, server=server, definition=definition))
 
 
