@@ -3,7 +3,7 @@
 # A policy needs `version` and `approval_channel`; the rest is up to you.
 version: 1
 approval_channel: "#approvals"        # where cards go; a channel id works too
-language: en                          # what the bot itself speaks: en or ko
+language: [en, ko]                    # the first in channels, and each person's own by their Slack locale; or just one
 admins: [platform]                    # told when something breaks; can pause the agent and grant autonomy
 # users: [staff]                      # keeps the agent to these roles; otherwise any full member may use it
 channels: ["#support"]                # where an @mention starts a conversation; otherwise only a DM does
@@ -21,13 +21,27 @@ roles:
   team_lead: [theo@example.com]
   department_head: [hana@example.com]
 
+# What people read for a role, a gate, a fact or an argument: one text, or one for each language. Otherwise its name.
+titles:
+  cs_agent: {ko: 상담원}
+  cs_lead: {ko: 상담 리드}
+  team_lead: {ko: 팀장}
+  small_refund: {ko: 소액 환불}
+  large_refund: {ko: 고액 환불}
+  order_id: {ko: 주문 번호}
+  amount: {ko: 금액}
+  reason: {ko: 사유}
+  order.total: {ko: 주문 금액}
+  left: {ko: 환불 가능액}
+  order.days_since_delivery: {ko: 배송 후 경과일}
+
 # The agent gets these tools, and those that a gate other than `deny` names. Gates apply to these as well.
 allow: [search_employee, "list_*", "get_*"]
 
 # A tool can also have `users: [role]`, `secret: [argument]`, `idempotent: true` and `timeout_seconds`.
 tools:
   issue_refund:
-    title: "Refund {amount:,} KRW on order {order_id}"
+    title: {en: "Refund {amount:,} KRW on order {order_id}", ko: "주문 {order_id} 환불 {amount:,}원"}
     link: "https://shop.example.com/orders/{order_id}"
     facts:                            # the bot finds these itself, top to bottom, so the model cannot bend them
       order: {tool: get_order, args: {order_id: order_id}}      # each value in `args` is an expression
@@ -62,7 +76,7 @@ gates:
     tools: [issue_refund]
     gate_type: deny
     condition: order.days_since_delivery > 30
-    message: Refunds close 30 days after delivery.
+    message: {en: Refunds close 30 days after delivery., ko: 환불은 배송 후 30일까지만 가능합니다.}
 
   - name: small_refund
     tools: [issue_refund]

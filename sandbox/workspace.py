@@ -76,7 +76,11 @@ class Workspace(Directory):
         self._last_microsecond = 0
 
     def reader(self, user: str | None) -> Reader:
-        return Reader(self, self.people[user].tz if user else HOME_ZONE, self.now, self.has_24_hour_clock)
+        return Reader(self, self.people[user].tz if user else HOME_ZONE, self.now, self.uses_24_hour_clock(user))
+
+    def uses_24_hour_clock(self, user: str | None) -> bool:
+        """AM and PM are English, so they are only for those who read it."""
+        return self.has_24_hour_clock or bool(user and not self.people[user].locale.startswith("en"))
 
     def next_ts(self) -> str:
         self._last_microsecond = max(self._last_microsecond + 1, time.time_ns() // 1000)

@@ -1,7 +1,7 @@
 # Who approves what in the operations team of Example Shop, a made-up company with made-up people.
 version: 1
 approval_channel: "#approvals"
-language: en                          # or ko
+language: en                          # or ko, or [en, ko] for each person's own
 admins: [admins]
 defaults: {approvers: [oncall], timeout_hours: 0.5, escalation_on_timeout: lead}
 

@@ -15,6 +15,7 @@ from countersign.ledger.events.stored import EVIDENCE, StoredEvent
 from countersign.ledger.events.system import PolicyAdopted
 from countersign.ledger.evidence import KEYS_THAT_NAME_PEOPLE
 from countersign.records.markup import Html, fields, joined, literal, literals, tag
+from countersign.text.i18n import Localized
 from countersign.text.titles import title_of
 
 HISTORY_HEADINGS = ("Event", "Time", "What", "Who", "Details")
@@ -46,13 +47,18 @@ class PolicyText:
         return re.split(r"\r\n?|\n", self.source.rstrip())
 
     @cached_property
-    def _titles(self) -> dict[str, str]:
+    def _titles(self) -> dict[str, Localized]:
         """The policy's `titles`, read as plain YAML, since today's checks may no longer accept an old policy."""
         try:
             titles = YAML(typ="safe").load(self.source).get("titles") if "titles" in self.source else None
         except (YAMLError, AttributeError):
             return {}
-        return {str(name): str(title) for name, title in titles.items()} if isinstance(titles, dict) else {}
+        return {
+            str(name): {str(key).lower(): str(text) for key, text in title.items()}
+            if isinstance(title, dict)
+            else str(title)
+            for name, title in (titles.items() if isinstance(titles, dict) else ())
+        }
 
     def title(self, name: str) -> str:
         return title_of(name, self._titles)

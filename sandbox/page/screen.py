@@ -49,7 +49,7 @@ def clock_time(workspace: Workspace, moment: datetime, user: str) -> str:
     zone = ZoneInfo(workspace.people[user].tz)
     local = moment.astimezone(zone)
     is_today = local.date() == workspace.now().astimezone(zone).date()
-    if workspace.has_24_hour_clock:
+    if workspace.uses_24_hour_clock(user):
         return f"{local:%H:%M}" if is_today else f"{local:%Y-%m-%d %H:%M}"
     time = f"{local:%I:%M %p}".removeprefix("0")
     return time if is_today else f"{local:%b} {local.day}, {time}"

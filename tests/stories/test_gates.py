@@ -57,7 +57,7 @@ async def test_a_deny_gate_that_cannot_be_checked_goes_to_the_admins(sample):
 
 async def test_an_advisory_gate_runs_the_call_and_posts_a_notice(sample):
     card = await sample.request(call("assign_asset", asset_id="LT-001", emp_id="22010101"))
-    assert "Give LT-001 to Jiwoo Han" in card.plain and "Done" in card.plain and not card.buttons
+    assert "Give LT-001 to Jiwoo Han" in card.plain and "Done" in card.plain and card.buttons == ["한국어로 보기"]
 
 
 async def test_a_sum_split_into_parallel_small_calls_is_caught(world):
@@ -78,7 +78,7 @@ async def test_a_sum_split_into_parallel_small_calls_is_caught(world):
 async def test_a_later_gate_waits_its_turn_and_needs_two_different_people(sample):
     await sample.ask(refund(600_000, "C005"))
     card = await sample.request(refund(700_000, "C003"))
-    assert not sample.cards(FINANCE) and card.buttons == ["Approve", "Reject", "Escalate", "Ask"]
+    assert not sample.cards(FINANCE) and card.buttons == ["Approve", "Reject", "Escalate", "Ask", "한국어로 보기"]
     await sample.skip(days=30)
 
     first_seen = card.snapshot()

@@ -48,7 +48,8 @@ def main(command="", *pairs):
         for english in catalog("ko").keys() - texts_in_the_code():
             entries.delete(english)
     elif command == "missing":
-        return print(json.dumps(dict.fromkeys(sorted(texts_in_the_code() - catalog("ko").keys()), ""), indent=1))
+        print(json.dumps(dict.fromkeys(sorted(texts_in_the_code() - catalog("ko").keys()), ""), indent=1))
+        return
     else:
         sys.exit(__doc__)
     for entry in entries:

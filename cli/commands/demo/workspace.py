@@ -10,6 +10,8 @@ from countersign.settings.environment import Settings
 from sandbox.directory import Channel, Group
 from sandbox.slack import Sandbox
 
+READ_KOREAN = ("U0YUNA", "U0HANA", "U0SEOAH")  # in the demo, if the policy has several languages
+
 
 def sandbox_settings(sandbox: Sandbox) -> Settings:
     """Settings that point at the sandbox.
@@ -33,6 +35,9 @@ def sandbox_settings(sandbox: Sandbox) -> Settings:
 def populate(sandbox: Sandbox, policy: Policy) -> None:
     """Give the sandbox the people, groups, schedules and channels that the policy names, so that any can be tried."""
     sample_people = list(sandbox.people)
+    for person in sandbox.people.values():
+        if policy.is_multilingual and person.id in READ_KOREAN:
+            person.locale, person.title = "ko-KR", f"{person.title} · 한국어"
     for role, entries in policy.roles.items():
         for entry in entries:
             known = {name for person in sandbox.people.values() for name in (person.id, person.email)}
