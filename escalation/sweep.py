@@ -43,8 +43,8 @@ class Backlog(Session):
         jobs = [replace(job, postponed=POSTPONED_SECONDS) if job.task == "show" else job for job in jobs]
         return await self._database.write(query, parameters, jobs)
 
-    def _on_commit(self, call: Callable[[], None]) -> None:
-        self._database._on_commit(call)
+    def on_commit(self, call: Callable[[], None]) -> None:
+        self._database.on_commit(call)
 
 
 class Sweep:

@@ -47,7 +47,7 @@ class Session(ABC):
     async def rows(self, query: LiteralString, parameters: Parameters | None = None) -> list[DictRow]: ...
 
     @abstractmethod
-    def _on_commit(self, call: Callable[[], None]) -> None: ...
+    def on_commit(self, call: Callable[[], None]) -> None: ...
 
     def starts_here(self, job: Job) -> bool:
         """Whether a job that is written now will start in this process, as soon as it is committed."""
@@ -65,7 +65,7 @@ class Session(ABC):
         rows = await self.rows(query, {**parameters, "jobs": Json(listed)})
         for job_id, (job, worker) in zip(rows[0]["enqueue"], workers.items(), strict=True) if rows else ():
             if starter and worker:
-                self._on_commit(partial(starter.start, job_id, job))
+                self.on_commit(partial(starter.start, job_id, job))
         return bool(rows)
 
     async def enqueue(self, *jobs: Job) -> None:
@@ -84,7 +84,7 @@ class Transaction(Session):
         cursor = await self.connection.execute(query, parameters)
         return await cursor.fetchall() if cursor.rownumber is not None else []
 
-    def _on_commit(self, call: Callable[[], None]) -> None:
+    def on_commit(self, call: Callable[[], None]) -> None:
         self.afterwards.append(call)
 
 
@@ -181,7 +181,7 @@ class Database(Session):
                 await demand_own_sessions(connection, other)
             yield connection
 
-    def _on_commit(self, call: Callable[[], None]) -> None:
+    def on_commit(self, call: Callable[[], None]) -> None:
         call()
 
     def _pool_for_this_task(self) -> Pool:

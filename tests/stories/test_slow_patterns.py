@@ -49,7 +49,8 @@ def matched_on_the_loop(monkeypatch):
 
 async def test_no_pattern_of_an_approval_is_matched_on_the_event_loop(world, matched_on_the_loop):
     gate = """approvers: [cs_lead], condition: 'reason =~~ "lamp" and is_late'"""
-    rules = """tools: {issue_refund: {facts: {is_late: {expr: 'reason =~~ "late"'}}, show: ['reason =~~ "order"']}}"""
+    facts = """{is_late: {expr: 'reason =~~ "late"'}, words: {expr: reason}}"""
+    rules = f"""tools: {{issue_refund: {{facts: {facts}, pin: ['words =~~ "order"']}}}}"""
     await world.start(f"{with_gate(gate)}\n{rules}\n", guards={"mask_patterns": {"thing": "parcel"}})
     schema = world.replicas[0].core.intake.tools.specs["issue_refund"].schema
     schema["properties"]["reason"]["pattern"] = "refund"
