@@ -2,7 +2,6 @@
 
 import pytest
 
-from bot.views.button_value import ButtonValue
 from sandbox.surfaces import buttons_in, position_of
 from tests.harness.scripted_model import refund
 from tests.harness.world import ALEX, BASE_POLICY, FELIX, JIWOO, MINA, YUNA, ref_of, with_gate
@@ -87,8 +86,8 @@ async def test_open_shows_each_person_only_what_is_theirs(running):
     own = await opened(running, JIWOO, home)
     assert own.buttons == ["Add a note", "Withdraw"] and "Gate:" not in own.plain
     assert "Gate:" in (await opened(running, FELIX, await home_of(running, FELIX))).plain
-    value = str(ButtonValue.of(await running.action()))
-    assert await running.slack.press(ALEX, card, buttons_in(home.blocks)[0] | {"value": value})
+    (theirs,) = [button for button in buttons_in(home.blocks) if button["action_id"] == "open_request"]
+    assert await running.slack.press(ALEX, card, theirs)
     assert "no request A-1001 that you can see" in running.whispered(ALEX)[0] and ALEX not in running.slack.modals
 
 
