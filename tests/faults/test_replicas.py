@@ -4,6 +4,7 @@ import math
 import pytest
 import pytest_asyncio
 
+from sandbox.surfaces import buttons_in
 from tests.harness.cluster import ESCALATING, EXPIRING, USUAL
 from tests.harness.world import MINA, THEO, YUNA
 
@@ -19,6 +20,11 @@ VOTERS = """SELECT actor FROM events JOIN actions ON actions.id = action
 @pytest_asyncio.fixture(scope="module", loop_scope="module", autouse=True)
 async def two_replicas(shared_cluster):
     await shared_cluster.start(2)
+
+
+def button_of(message, action_id):
+    (button,) = [each for each in buttons_in(message.blocks) if each["action_id"] == action_id]
+    return button
 
 
 async def after(seconds, work):
@@ -46,10 +52,10 @@ async def test_approve_races_another_decision(cluster, rival):
             await slack.click(YUNA, card, rival)
             theirs = slack.submit(YUNA, {"Reason": "no"} if rival == "Reject" else {"Amount": "400"})
         elif rival == "Withdraw":
-            theirs = slack.press(dm.user, status, status.blocks[-1]["elements"][0])
+            theirs = slack.press(dm.user, status, button_of(status, "withdraw"))
         else:
-            theirs = slack.press(YUNA, card, card.blocks[-1]["elements"][0])
-        ours = slack.press(MINA, card, card.blocks[-1]["elements"][0])  # the sandbox takes the sockets in turn
+            theirs = slack.press(YUNA, card, button_of(card, "approve"))
+        ours = slack.press(MINA, card, button_of(card, "approve"))  # the sandbox takes the sockets in turn
         if math.isinf(head_start):  # the second click comes only once the first has been acknowledged
             for click in (ours, theirs) if head_start > 0 else (theirs, ours):
                 await click
