@@ -26,7 +26,7 @@ from countersign.ledger.action import OPEN, Action
 from countersign.ledger.conversation_ids import reply_id_in
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS
-from countersign.ledger.rules.cannot_start import deny_as_unable_to_start
+from countersign.ledger.rules.execute import deny_as_unable_to_start
 from countersign.ledger.stop import withdraw_if_unsent
 from countersign.text.i18n import message, say
 from countersign.text.patterns import off_loop

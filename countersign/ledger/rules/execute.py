@@ -4,9 +4,10 @@ from countersign.db.job import TryLater
 from countersign.ledger.action import State
 from countersign.ledger.change import Change
 from countersign.ledger.delivery import Notice
+from countersign.ledger.events.approval import Denied
 from countersign.ledger.events.execution import Done, Failed, LateAnswer, OutcomeUnknown, Started
 from countersign.ledger.rules.reconsider import Recheck, reconsider
-from countersign.text.i18n import Message
+from countersign.text.i18n import Message, message
 
 _ENDINGS: dict[State, type[Done | Failed | OutcomeUnknown]] = {
     "done": Done,
@@ -47,3 +48,8 @@ def finish(
     elif state not in (was, "unknown"):  # a person has said the opposite
         change.record(LateAnswer(outcome=state))
         change.action.delivery.notices.append(Notice(kind="late_answer", reason=state))
+
+
+def deny_as_unable_to_start(change: Change) -> None:
+    if change.action.state == "approved":
+        change.move(Denied(), text=message("An error on my side kept this call from starting. It was never sent."))
