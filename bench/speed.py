@@ -1,8 +1,9 @@
-"""The product beside the plain bot, as real processes on one Postgres: python -m bench.speed [ROUNDS]
+"""The product beside the plain bot, as real processes on one Postgres: python -m bench.speed [--help]
 
 They take short turns, and swap who goes first, so that a machine whose speed drifts treats both alike.
 """
 
+import argparse
 import asyncio
 import gc
 import subprocess
@@ -14,21 +15,26 @@ from pathlib import Path
 from statistics import median
 
 import psutil
+import psycopg
+from psycopg.conninfo import make_conninfo
 
 from bench.load import Crowd, percentile
 from bench.stage import scratch
 from bench.statements import statements_of
 from tests.harness.cluster import running_cluster
 from tests.harness.processes import PROGRAM
+from tests.upgrade.release import export
 
-BOTS = {"countersign": (PROGRAM, "run"), "plain": (sys.executable, Path(__file__).with_name("plain_bot.py"))}
+ROOT = Path(__file__).parents[1]
+PLAIN_BOT = (sys.executable, Path(__file__).with_name("plain_bot.py"))
 BURST = 128
 IDLE_SECONDS = 2
 
 
 class Contender:
-    def __init__(self, cluster, name):
-        self.cluster, self.name, self.command, self.crowd = cluster, name, BOTS[name], Crowd(cluster.slack)
+    def __init__(self, cluster, name, checkout):
+        self.cluster, self.name, self.checkout, self.crowd = cluster, name, checkout, Crowd(cluster.slack)
+        self.command = PLAIN_BOT if name == "plain" else (PROGRAM, "run")
         self.figures = defaultdict(list)
 
     async def start(self):
@@ -37,7 +43,9 @@ class Contender:
                 await earlier.terminate()
             await self.cluster.slack.until(lambda: not self.cluster.slack.delivery.sockets)
             started = time.perf_counter()
-            replica = await self.cluster.replicas.start(command=self.command, PGAPPNAME=self.name)
+            replica = await self.cluster.replicas.start(
+                command=self.command, PGAPPNAME=self.name, PYTHONPATH=self.checkout
+            )
             self.process = psutil.Process(replica.pid)
             self.figures["start to ready, s"].append(time.perf_counter() - started)
         await self.cluster.slack.connected()
@@ -90,34 +98,58 @@ def seconds_for_help():
     return time.perf_counter() - started
 
 
-def schedule(rounds, pair):
-    yield Contender.start, pair
-    yield Contender.count_statements, pair
+def schedule(rounds, contenders):
+    yield Contender.start, contenders
+    yield Contender.count_statements, contenders
     for number in range(rounds):
-        order = pair[::-1] if number % 2 else pair
+        first = number % len(contenders)
+        order = contenders[first:] + contenders[:first]
         yield Contender.one_at_a_time, order
         yield Contender.sixteen_at_once, order
-    yield Contender.with_a_slow_model, pair
+    yield Contender.with_a_slow_model, contenders
 
 
-async def main(rounds):
+def new_database(url, number):
+    """Each bot has its own, since releases differ in their schemas."""
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE bot_{number}")
+    return make_conninfo(url, dbname=f"bot_{number}")
+
+
+def print_comparison(ours, other, rounds):
+    print(f"{f'Medians of {rounds} rounds':<44}{other.name:>8}{'countersign':>13}{'ratio':>7}  its range")
+    for name, values in ours.figures.items():
+        ratios = [mine / theirs for mine, theirs in zip(values, other.figures[name], strict=True)]
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}" if len(ratios) > 1 else ""
+        print(f"{name:<44}{median(other.figures[name]):>8.1f}{median(values):>13.1f}{median(ratios):>7.2f}  {spread}")
+
+
+async def main(rounds, commits):
     gc.disable()  # or this process's own pauses would count as the bots'
     async with AsyncExitStack() as stack:
         folder, url = stack.enter_context(scratch())
-        ours, plain = [
-            Contender(await stack.enter_async_context(running_cluster(folder / name, url)), name) for name in BOTS
-        ]
-        for turn, order in schedule(rounds, [ours, plain]):
+        checkouts, contenders = {"countersign": ROOT, "plain": ROOT}, []
+        for number, commit in enumerate(commits):
+            checkouts[commit] = folder / f"checkout-{number}"
+            checkouts[commit].mkdir()
+            export(commit, checkouts[commit])
+        for number, (name, checkout) in enumerate(checkouts.items()):
+            cluster = running_cluster(folder / f"bot-{number}", new_database(url, number))
+            contenders.append(Contender(await stack.enter_async_context(cluster), name, checkout))
+        for turn, order in schedule(rounds, contenders):
             for contender in order:
                 await turn(contender)
                 await asyncio.sleep(0.7)
-    print(f"{f'Medians of {rounds} rounds':<44}{'plain':>8}{'countersign':>13}{'ratio':>7}  its range")
-    for name, values in ours.figures.items():
-        ratios = [mine / theirs for mine, theirs in zip(values, plain.figures[name], strict=True)]
-        spread = f"{min(ratios):.2f} to {max(ratios):.2f}" if len(ratios) > 1 else ""
-        print(f"{name:<44}{median(plain.figures[name]):>8.1f}{median(values):>13.1f}{median(ratios):>7.2f}  {spread}")
+    for other in contenders[1:]:
+        print_comparison(contenders[0], other, rounds)
     print(f"countersign --help: {median(seconds_for_help() for _ in range(5)):.2f} s")
 
 
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1]) if sys.argv[1:] else 16))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rounds", nargs="?", type=int, default=16)
+    parser.add_argument(
+        "--beside", action="append", default=[], metavar="COMMIT", help="also run this commit, with today's libraries"
+    )
+    options = parser.parse_args()
+    asyncio.run(main(options.rounds, options.beside))

@@ -26,6 +26,8 @@ SURROUNDINGS = {
     "jobs": "SELECT * FROM procrastinate_jobs ORDER BY id",
     "workers": "SELECT * FROM procrastinate_workers",
     "locks": "SELECT pid, classid, objid, granted FROM pg_locks WHERE locktype = 'advisory'",
+    "leases": "SELECT id, lease_holder FROM conversations WHERE lease_holder IS NOT NULL",
+    "card_intents": "SELECT * FROM card_intents",
     "pause": "SELECT * FROM pause",
 }
 

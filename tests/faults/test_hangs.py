@@ -84,7 +84,7 @@ async def test_a_replica_that_froze_after_its_claim_sends_nothing_when_it_wakes(
     dm, card = await cluster.request("CLAIMED")
     await cluster.settle()
     async with await cluster.connect() as blocker:
-        await blocker.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [f"{dm.channel}:{dm.ts}"])
+        await cluster.hold_conversation(blocker, dm)
         assert await slack.click(MINA, card, "Approve")
         await blocker.execute("BEGIN; SELECT FROM actions WHERE arguments ->> 'order_id' = 'CLAIMED' FOR NO KEY UPDATE")
         await blocker.execute("SELECT pg_advisory_unlock_all()")

@@ -24,7 +24,7 @@ async def test_kill_9_at_each_point_of_a_request(cluster):
 
     async with await cluster.connect() as blocker:
         dm, card = requests["VOTED"]  # between the vote and the resume
-        await blocker.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [f"{dm.channel}:{dm.ts}"])
+        await cluster.hold_conversation(blocker, dm)
         assert await slack.click(MINA, card, "Approve")
 
         for order in ("INSIDE", "UNSTORED"):

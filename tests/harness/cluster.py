@@ -113,6 +113,12 @@ class Cluster:
             cursor = await connection.execute(query, values or None)
             return await cursor.fetchall() if cursor.description else []
 
+    async def hold_conversation(self, connection, dm):
+        """Take the lease of a DM's conversation as another replica would, until `connection` gives up its locks."""
+        session_id, conversation = connection.info.backend_pid, f"{dm.channel}:{dm.ts}"
+        await connection.execute("SELECT pg_advisory_lock(%s::bigint)", [session_id])
+        await self.slack.until(lambda: self.sql("SELECT 1 WHERE take_lease(%s, %s)", conversation, session_id))
+
     async def start(self, count=1):
         started = await asyncio.gather(*(self.replicas.start() for _ in range(count)))
         await self.slack.connected(len(self.replicas.running))

@@ -1,5 +1,7 @@
 """One message raises several calls: the order in which they run, and the replies that name them."""
 
+from importlib.resources import files
+
 import pytest
 
 from tests.harness.cluster import Bank
@@ -53,7 +55,9 @@ async def test_the_replies_that_offer_withdraw_follow_their_requests_to_the_end(
     await running.click(JIWOO, await opened(running, JIWOO, held), "Withdraw")
     assert held.buttons == edited.buttons == ["Open"] and "A-1001" not in held.plain
 
-    await running.sql("DELETE FROM posts WHERE starts_with(subject, 'outbox:')")  # as the release left it
+    await running.sql("DELETE FROM posts WHERE starts_with(subject, 'outbox:')")  # as release 0.1.0 left it
+    migration = (files("countersign.db") / "migrations" / "0027_leases_and_intents.sql").read_text()
+    await running.sql(migration[migration.index("INSERT INTO posts") :])
     await running.click(MINA, next(card for card in running.cards() if card.buttons), "Approve")
     await running.click(JIWOO, await opened(running, JIWOO, held), "Continue")
     assert held.plain == "Your message waited for a request, which is settled now."
