@@ -2,7 +2,6 @@
 
 import re
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 _LOGGED = re.compile(r"^(\S*) LOG:  (?:statement|execute [^:]*): (.*(?:\n\t.*)*)", re.MULTILINE)
 
@@ -10,12 +9,12 @@ _LOGGED = re.compile(r"^(\S*) LOG:  (?:statement|execute [^:]*): (.*(?:\n\t.*)*)
 @asynccontextmanager
 async def statements_of(cluster, application):
     """A list, filled as the block ends, of those on connections that were opened with this `PGAPPNAME`."""
-    (row,) = await cluster.sql("SHOW data_directory")
-    log, statements = Path(row["data_directory"]) / "log", []
+    statements = []
     await _set(cluster, log_line_prefix="%a ", log_parameter_max_length="0", log_statement="all")
-    start = log.stat().st_size
+    (log,) = await cluster.sql("SELECT size FROM pg_stat_file('log')")  # in the embedded Postgres's data folder
     yield statements
-    logged = log.read_bytes()[start:].decode(errors="replace")
+    (new,) = await cluster.sql("SELECT pg_read_binary_file('log', %s, 1e9::bigint) AS log", log["size"])
+    logged = new["log"].decode(errors="replace")
     await _set(cluster, log_statement="none")
     statements += [" ".join(text.split()) for name, text in _LOGGED.findall(logged) if name == application]
 
