@@ -17,6 +17,7 @@ class Timings:
     worker_heartbeat_every: float = 2
     worker_stalled_after: float = 8  # without a heartbeat; its jobs then go back to the queue
     longest_job_backoff: float = 15
+    tidy_jobs_after: float = 0.5  # the rows of finished jobs are then deleted together
 
     # Tool servers
     server_start_wait: float = 15  # for the first attempts to connect
@@ -43,6 +44,7 @@ class Timings:
     slow_model_after: float = 60  # `/readyz` then counts the model's call as slow
 
     # Slack and PagerDuty
+    card_update_delay: float = 0.5  # so that a quick tool's "approved" and "done" cost one call to Slack, not two
     slack_timeout: float = 10
     slack_ping_every: float = 3  # in Socket Mode
     on_call_wait: float = 1  # for one reading of a schedule; a slower one goes on in the background

@@ -53,12 +53,6 @@ PRELOADED = {
 }
 SERVER_FIXTURES = {"postgres", "mcp_forks", "replica_forks", "client_forks", "page", "slack"}
 
-# Delays that gather work into batches, and that each step of a story would wait out.
-STORY_CONSTANTS = {
-    "countersign.ledger.ledger.UPDATE_DELAY": 0.1,
-    "countersign.jobs.local_dispatch.TIDY_SECONDS": 0.01,
-}
-
 
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config):
@@ -165,7 +159,7 @@ def operations_url(mcp_forks):
 @pytest.fixture
 def timings():
     """The timings of `world`'s replicas. A test shortens or lengthens one by assigning to it."""
-    return Timings()
+    return Timings(card_update_delay=0.1, tidy_jobs_after=0.01)  # or each step of a story would wait them out
 
 
 @pytest.fixture
@@ -177,8 +171,6 @@ async def world(company_server, database_url, mcp_forks, tmp_path, monkeypatch, 
     from tests.harness.readers import watch_logs
     from tests.harness.world import World
 
-    for constant, seconds in STORY_CONSTANTS.items():
-        monkeypatch.setattr(constant, seconds)
     set_up_logs()
     company_server.reset()
     slack = Sandbox()

@@ -21,7 +21,6 @@ from countersign.db.job import QUEUES, Job, TryLater
 
 Perform = Callable[[str, list[str | int]], Awaitable[None]]
 
-TIDY_SECONDS = 0.5
 LONGEST_GIVING_WAY = 0.5  # seconds
 
 
@@ -110,7 +109,7 @@ class LocalDispatcher:
 
         Procrastinate's `finish_job` would also delete a job that another replica has taken over meanwhile.
         """
-        await asyncio.sleep(TIDY_SECONDS)
+        await asyncio.sleep(self._database.timings.tidy_jobs_after)
         job_ids, self._finished = self._finished, []
         with suppress(psycopg.OperationalError):
             await self._database.rows(

@@ -28,7 +28,6 @@ from countersign.text.patterns import off_loop
 
 Transition = Callable[[Change], None]
 
-UPDATE_DELAY = 0.5
 
 _ADOPT = f"""
     WITH kept AS (INSERT INTO policies VALUES (%(digest)s, %(source)s, %(now)s) ON CONFLICT DO NOTHING)
@@ -122,7 +121,7 @@ class Ledger:
         if (change.events or unheard) and is_on_show and (action.state != "running" or action.is_run_by_caller):
             # An update can wait a moment. A quick tool's "approved" and "done" then cost one call to Slack, not two.
             may_wait = action.version and not any(isinstance(new.event, Escalated) for new in change.events)
-            change.jobs.append(job("show", action.id, delay=UPDATE_DELAY if may_wait else 0))
+            change.jobs.append(job("show", action.id, delay=self.timings.card_update_delay if may_wait else 0))
         attach_evidence(change, self.directory)
         return await store.save(session, change)
 
