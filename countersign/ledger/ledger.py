@@ -96,7 +96,7 @@ class Ledger:
             now = self.clock.now()
             if transition and _has_run_out(action, now):
                 # The sweep is late. Neither a click nor a claim may slip in after the expiry.
-                action = await self.change(action, session=session)
+                action = await self.change(action.id, session=session)
             change = await off_loop(_applied, transition, action, self.policy, now)
             action = change.action
             try:
