@@ -10,7 +10,9 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_the_example_in_the_docs_prints_what_it_says():
-    example = (ROOT / "docs/policy-reference.md").read_text(encoding="utf-8").partition("```python\n")[2].partition("```")[0]
+    example = (
+        (ROOT / "docs/policy-reference.md").read_text(encoding="utf-8").partition("```python\n")[2].partition("```")[0]
+    )
     printed = subprocess.run([sys.executable, "-c", example], cwd=ROOT, check=True, capture_output=True, text=True)
     assert printed.stdout == example.rpartition("# ")[2]
 

@@ -1,10 +1,10 @@
 """Patterns that others wrote mean what `re` says, and cannot hold the process."""
 
 import asyncio
-import threading
 import os
 import re
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
