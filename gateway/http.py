@@ -72,8 +72,10 @@ class HttpApi:
     async def read(self, request: Request, ref: Ref, wait: Wait = 0) -> Response:
         """Read a request, at once or when it stops waiting."""
         bearer, seconds = request.state.bearer, min(wait, LONGEST_WAIT_SECONDS)
-        action = await self._requests.find(bearer, ref)
-        return await self._answer(await self._requests.wait(bearer, action, seconds) if seconds else action)
+        action, stored = await self._requests.find(bearer, ref), None
+        if seconds:
+            action, stored = await self._requests.wait(bearer, action, seconds)
+        return await self._answer(action, stored=stored)
 
     async def claim(self, request: Request, ref: Ref, key: Key = "") -> Response:
         """Take the approval of a tool that you run. It is handed out once. Run the `arguments` of this answer."""
@@ -92,7 +94,7 @@ class HttpApi:
         action = await self._requests.find(request.state.bearer, ref)
         return await self._answer(await self._requests.withdraw(action))
 
-    async def _answer(self, action: Action, status: int = 200) -> Response:
+    async def _answer(self, action: Action, status: int = 200, stored: str | None = None) -> Response:
         async def once_sent() -> None:
             self._requests.note_collected(action)
 
@@ -107,15 +109,15 @@ class HttpApi:
             grants=action.grants_used,
             break_glass=action.broke_glass,
             waiting_for=people,
-            result=await self._result(action),
+            result=await self._result(action, stored),
         )
         return Response(answer.model_dump_json(), status, None, "application/json", BackgroundTask(once_sent))
 
-    async def _result(self, action: Action) -> models.Result | None:
+    async def _result(self, action: Action, stored: str | None) -> models.Result | None:
         if not action.outcome or action.state not in ("done", "failed", "answered"):
             return None
         result = models.Result(ok=action.state != "failed", text=str(action.outcome.text))
-        if whole := await self._requests.result_of(action):
+        if whole := await self._requests.result_of(action, stored):
             result.content = [
                 block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in whole.content
             ]

@@ -89,7 +89,7 @@ class McpTools:
         call.report(answer)
 
     async def _answer(self, bearer: Bearer, call: ToolCall) -> Answer:
-        requests = self._requests
+        requests, read_after = self._requests, self._watch.announcements
         hold = Hold.begin(bearer.hold_seconds, call.wants_progress, call.tool == WAIT, self._timings)
         if call.tool in (WAIT, CANCEL):
             action, is_joined = await requests.find(bearer, str(call.arguments.get("id", ""))), False
@@ -102,11 +102,11 @@ class McpTools:
             text = types.TextContent(type="text", text=f"{action.ref} is withdrawn.")
             return Answer(types.CallToolResult(content=[text]), partial(requests.note_collected, action))
 
-        action = await self._hold(bearer, call, action, hold)
+        action, stored = await self._hold(bearer, call, action, hold, read_after)
         if action.state in OPEN:
             sentences = [await self._status(action), joined_note(action) if is_joined else "", _how_to_go_on(action)]
             return Answer(not_a_result(" ".join(filter(None, sentences))))
-        whole = await requests.result_of(action)
+        whole = await requests.result_of(action, stored)
         # Whoever waits by id may have joined the call, so a wait also says whose answer it gives.
         is_earlier = is_joined or call.tool == WAIT
         source = source_note(action, await requests.started_at(action), is_joined) if is_earlier else ""
@@ -115,12 +115,17 @@ class McpTools:
         )
         return Answer(result, partial(requests.note_collected, action) if hold.is_surely_heard else None)
 
-    async def _hold(self, bearer: Bearer, call: ToolCall, action: Action, hold: Hold) -> Action:
+    async def _hold(
+        self, bearer: Bearer, call: ToolCall, action: Action, hold: Hold, read_after: int | None
+    ) -> tuple[Action, str | None]:
+        """Wait for the action to end, for as long as the hold lasts, and report progress meanwhile."""
         while True:
             left = hold.left
-            action = await self._requests.wait(bearer, action, min(left, self._timings.progress_every))
+            seconds = min(left, self._timings.progress_every)
+            action, stored = await self._requests.wait(bearer, action, seconds, read_after)
             if left <= self._timings.progress_every or not is_waiting(action) or self._watch.is_closing:
-                return action
+                return action, stored
+            read_after = None  # so that each progress report is followed by a fresh read
             call.report(Progress(hold.elapsed, await self._status(action) if call.wants_progress else ""))
 
     async def _status(self, action: Action) -> str:

@@ -141,12 +141,15 @@ class Requests:
             raise TurnedAway("not_found", "There is no such request of yours. An id looks like A-1042.")
         return action
 
-    async def wait(self, bearer: Bearer, action: Action, seconds: float) -> Action:
+    async def wait(
+        self, bearer: Bearer, action: Action, seconds: float, read_after: int | None = None
+    ) -> tuple[Action, str | None]:
+        """Wait as `Watch.hold` does. After a wait for people, check that the token still holds."""
         had_to_wait = action.state in ("pending", "unknown") or action.execution.was_held
-        action = await self._watch.hold(action, is_waiting, seconds)
+        action, result = await self._watch.hold(action, is_waiting, seconds, read_after)
         if had_to_wait and not is_waiting(action):
             await self._bearers.confirm(bearer)
-        return action
+        return action, result
 
     async def withdraw(self, action: Action) -> Action:
         def withdraw(change: Change) -> None:
@@ -193,11 +196,11 @@ class Requests:
 
         return await self._ledger.change(action, finish)
 
-    async def result_of(self, action: Action) -> types.CallToolResult | None:
-        """The tool's whole result, as its server gave it, or None if there is none."""
+    async def result_of(self, action: Action, stored: str | None = None) -> types.CallToolResult | None:
+        """The tool's whole result, as its server gave it, or None. Give `stored` if it has been read."""
         if action.state not in ("done", "failed") or action.is_run_by_caller:
             return None
-        stored = await answers.result_of(self._database, action)
+        stored = stored or await answers.result_of(self._database, action)
         return types.CallToolResult.model_validate_json(stored) if stored else None
 
     async def started_at(self, action: Action) -> datetime | None:

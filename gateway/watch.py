@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import psycopg
 
+from countersign.ledger import answers
 from countersign.ledger.action import Action
 from countersign.ledger.ledger import Ledger
 
@@ -17,6 +18,7 @@ class Watch:
         self._ledger = ledger
         self._held: defaultdict[int, set[asyncio.Event]] = defaultdict(set)
         self.is_closing = False
+        self.announcements = 0  # of any action, so far
         ledger.database.listener.subscribe("actions", self._wake, after_gap=self._wake_all)
 
     @property
@@ -24,41 +26,51 @@ class Watch:
         return sum(map(len, self._held.values()))
 
     def close(self) -> None:
-        """The replica is stopping, so everyone is answered now, and can go on with another."""
+        """End every hold, since the replica is stopping. The callers can go on with another."""
         self.is_closing = True
         self._wake_all()
 
-    async def hold(self, action: Action, is_waiting: Callable[[Action], bool], seconds: float) -> Action:
-        """The action once it has stopped waiting, or as it was last seen when the time is up."""
-        clock, changed = asyncio.get_running_loop().time, asyncio.Event()
-        deadline = clock() + seconds
+    async def hold(
+        self, action: Action, is_waiting: Callable[[Action], bool], seconds: float, read_after: int | None = None
+    ) -> tuple[Action, str | None]:
+        """Wait until the action stops waiting or the time is up. Return it, with any result that was read with it.
+
+        `read_after` is what `announcements` was before `action` was read. If none has come since, it is still current.
+        """
+        clock, changed, result = asyncio.get_running_loop().time, asyncio.Event(), None
+        deadline, is_over = clock() + seconds, False
         self._held[action.id].add(changed)
-        changed.set()  # it may have changed before we began to listen for it
+        if read_after != self.announcements:
+            changed.set()
         try:
             while is_waiting(action) and not self.is_closing:
                 try:
                     async with asyncio.timeout_at(deadline):
                         await changed.wait()
                 except TimeoutError:
+                    is_over = True
+                # Postgres does not announce the start of a run, so an approved call is read once more at the end.
+                if changed.is_set() or action.state == "approved":
+                    changed.clear()
+                    try:
+                        action, result = await answers.with_result(self._ledger.database, action.id)
+                    except psycopg.OperationalError:
+                        asyncio.get_running_loop().call_later(RETRY_SECONDS, changed.set)
+                if is_over or clock() >= deadline:
                     break
-                changed.clear()
-                try:
-                    action = await self._ledger.get(action.id)
-                except psycopg.OperationalError:
-                    asyncio.get_running_loop().call_later(RETRY_SECONDS, changed.set)
-                if clock() >= deadline:
-                    break
-            return action
+            return action, result
         finally:
             self._held[action.id].discard(changed)
             if not self._held[action.id]:
                 del self._held[action.id]
 
     async def _wake(self, action_id: str) -> None:
+        self.announcements += 1
         for changed in self._held.get(int(action_id), ()) if action_id.isdecimal() else ():
             changed.set()
 
     def _wake_all(self) -> None:
+        self.announcements += 1
         for held in self._held.values():
             for changed in held:
                 changed.set()

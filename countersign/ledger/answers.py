@@ -14,6 +14,13 @@ async def result_of(session: Session, action: Action) -> str | None:
     return rows[0]["result"] if rows else None
 
 
+async def with_result(session: Session, action_id: int) -> tuple[Action, str | None]:
+    """Read an action that exists, and its tool's whole result if it has one."""
+    query = f"SELECT {FIELDS}, result FROM actions LEFT JOIN answers ON action = id WHERE id = %(id)s"
+    (row,) = await session.rows(query, {"id": action_id})
+    return as_action(row), row["result"]
+
+
 async def mark_collected(session: Session, action: Action, now: datetime) -> None:
     await session.rows(
         """INSERT INTO answers (action, collected_at) VALUES (%(id)s, %(now)s)
