@@ -12,7 +12,7 @@ from countersign.policy.model.policy import Policy
 from countersign.policy.moment import Moment
 from countersign.policy.sums import EXACT, UNBOUNDED, Standing, amount_of, highest
 from countersign.policy.totals import LAST_24H, RunningTotal, Totals, imagined_totals, totals_of
-from countersign.text.i18n import Message, joined, localized, message
+from countersign.text.i18n import LANGUAGES, Message, Reader, joined, localized, message
 from countersign.text.patterns import one_budget
 
 Effect = Literal["run", "notify", "review", "deny"]
@@ -106,7 +106,8 @@ def _denial(policy: Policy, gate: ApprovalGate) -> Message:
     """Return what a `deny` gate tells the requester. It holds the gate's title, so that it needs no policy later."""
     if gate.message:
         return localized(gate.message)
-    return message("The gate {gate} forbids this call.", gate=localized(policy.titles.get(gate.name, gate.name)))
+    title = {language: Reader(language, policy.titles).title_of(gate.name) for language in LANGUAGES}
+    return message("The gate {gate} forbids this call.", gate=localized(title))
 
 
 def is_offered(policy: Policy, tool: str, roles: Collection[str]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from countersign.text.i18n import Localized, Reader, current_reader
+from countersign.text.i18n import Localized, Message, Reader, current_reader, joined, title
 
 _KEYS_THAT_NAME = ("role", "roles", "target", "gate", "gates", "gained", "unchecked")  # in an event's detail
 
@@ -15,7 +15,12 @@ def title_of(name: str, titles: Mapping[str, Localized] | None = None) -> str:
 
 
 def titles_of(names: Iterable[str]) -> str:
-    return ", ".join(dict.fromkeys(map(title_of, names)))
+    return titles_message(names).told()
+
+
+def titles_message(names: Iterable[str]) -> Message:
+    """Return the titles as a list with commas, to be rendered later. A title that two names share is listed once."""
+    return joined({title_of(name): title(name) for name in names}.values(), ", ")
 
 
 def with_titles(detail: Mapping[str, Any]) -> dict[str, Any]:

@@ -43,6 +43,10 @@ def test_good_arguments_have_no_problems():
     assert validate(TRIP, {"budget": 1, "start": "2026-02-28", "meeting": "2026-02-28T09:00:00Z"}) == []
 
 
+def in_english(problems):
+    return [ArgumentProblem(each.name, str(each.message)) for each in problems]
+
+
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
@@ -62,11 +66,11 @@ def test_good_arguments_have_no_problems():
     ],
 )
 def test_a_problem_names_its_argument_and_not_the_value(name, value, message):
-    assert validate(TRIP, {"budget": 1, name: value}) == [ArgumentProblem(name, message)]
+    assert in_english(validate(TRIP, {"budget": 1, name: value})) == [ArgumentProblem(name, message)]
 
 
 def test_a_missing_argument_is_named():
-    assert validate(TRIP, {}) == [ArgumentProblem("budget", "A value is required.")]
+    assert in_english(validate(TRIP, {})) == [ArgumentProblem("budget", "A value is required.")]
 
 
 @pytest.mark.parametrize(
@@ -184,8 +188,8 @@ def test_patterns_are_ecmascripts(pattern, fits, misfits):
     assert "Must match" in str(validate(of_values, {"a": misfits})[0].message)
     of_names = {"patternProperties": {pattern: {"type": "integer"}}, "additionalProperties": False}
     assert not validate(of_names, {fits: 1})
-    assert validate(of_names, {fits: "1"}) == [ArgumentProblem(fits, "Must be a whole number.")]
-    assert validate(of_names, {misfits: 1}) == [ArgumentProblem(misfits, "The tool has no such argument.")]
+    assert in_english(validate(of_names, {fits: "1"})) == [ArgumentProblem(fits, "Must be a whole number.")]
+    assert in_english(validate(of_names, {misfits: 1})) == [ArgumentProblem(misfits, "The tool has no such argument.")]
 
 
 def test_an_ecmascript_pattern_has_the_time_limit_too():
@@ -210,4 +214,6 @@ def test_the_arguments_of_each_form_of_a_call_are_declared_and_have_no_default()
     assert list(declared(schema)) == ["note", "id", "name"]
     assert with_defaults(schema, {}) == {}
     assert not validate(schema, {"name": "a"})
-    assert validate(schema, {"name": "a", "other": 1}) == [ArgumentProblem("other", "The tool has no such argument.")]
+    assert in_english(validate(schema, {"name": "a", "other": 1})) == [
+        ArgumentProblem("other", "The tool has no such argument.")
+    ]

@@ -116,7 +116,7 @@ async def _mail(settings: Settings, policy: Policy) -> Diagnosis:
         return failed("SMTP", str(fix)) if settings.smtp_url else warned("SMTP", f"Mail will be skipped. {fix}")
     except (aiosmtplib.SMTPException, OSError) as error:
         if advice := microsoft_365_advice(error):
-            return failed("SMTP", advice)
+            return failed("SMTP", str(advice))
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
             return failed("SMTP", "Its certificate is not trusted. If a private CA signed it, set EXTRA_CA_CERTS.")
         return failed("SMTP", f"{type(error).__name__}. Check the host, port, user and password in SMTP_URL.")

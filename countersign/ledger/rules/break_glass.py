@@ -18,7 +18,7 @@ from countersign.policy.ladder import DAY
 from countersign.policy.model.gates import BreakGlass
 from countersign.policy.model.policy import Policy
 from countersign.text.i18n import message
-from countersign.text.titles import titles_of
+from countersign.text.titles import titles_message
 
 
 def offered_gates(action: Action, roles: Collection[str]) -> list[Review]:
@@ -76,7 +76,7 @@ def judge(change: Change, actor: Actor, is_justified: bool) -> None:
         raise Refused(message("You broke the glass, so someone else must judge it."))
     held = [(glass, its) for glass in action.unjudged_glass if (its := authority_to_judge(action, glass, actor))]
     if not held:
-        who = titles_of(role for glass in action.unjudged_glass for role in glass.terms.review_by or ["admins"])
+        who = titles_message(role for glass in action.unjudged_glass for role in glass.terms.review_by or ["admins"])
         raise Refused(message("You may not decide {ref}. It is waiting for: {who}.", ref=action.ref, who=who))
     for glass, authority in held:
         glass.judgement = Judgement(

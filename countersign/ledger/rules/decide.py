@@ -19,7 +19,7 @@ from countersign.ledger.rules.eligibility import (
 from countersign.ledger.rules.escalate import escalate
 from countersign.ledger.rules.recipients import next_level_with_news
 from countersign.text.i18n import Message, message
-from countersign.text.titles import titles_of
+from countersign.text.titles import titles_message
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def authorize(action: Action, decision: Decision, choice: str) -> list[Authority
         raise Refused(message("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
     if actor.id == action.requester:
         raise Refused(message("You cannot decide your own request. You can withdraw it in your DM with me."))
-    waiting_for = titles_of(role for review in active for role in [*review.roles, *review.named])
+    waiting_for = titles_message(role for review in active for role in [*review.roles, *review.named])
     raise Refused(message("You may not decide {ref}. It is waiting for: {who}.", ref=action.ref, who=waiting_for))
 
 
