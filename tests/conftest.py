@@ -112,19 +112,20 @@ def client_forks():
 @pytest.fixture(scope="session")
 def postgres():
     from countersign.db.embedded import embedded_postgres
+    from tests.harness.kept_backends import keeping_backends
     from tests.harness.postgres import Postgres
 
     with (
         tempfile.TemporaryDirectory() as folder,
         embedded_postgres(Path(folder)) as url,
         closing(Postgres(url)) as postgres,
+        keeping_backends(url),
     ):
         yield postgres
 
 
 @pytest.fixture
-def database_url(postgres, monkeypatch):
-    postgres.backends.serve(postgres.url, monkeypatch)
+def database_url(postgres):
     return postgres.emptied()
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import aiohttp
+from psycopg import AsyncConnection
 
 from bot.slack.api import SlackApi
 from bot.slack.directory import SlackDirectory, Workspace
@@ -19,6 +20,7 @@ from countersign.calls.executor import Executor
 from countersign.calls.intake import Intake
 from countersign.db.clock import Clock
 from countersign.db.database import Database
+from countersign.db.liveness import Connection
 from countersign.db.locks import Locks
 from countersign.db.migrate import OnWait
 from countersign.db.pool import ConnectionBudget
@@ -41,6 +43,7 @@ class Setup:
     clock: Clock
     logins: LoginStore | None = None  # if they are not in that database
     timings: Timings = field(default_factory=Timings)
+    connection_class: type[Connection] = AsyncConnection
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,8 @@ async def connect(setup: Setup, stack: AsyncExitStack, on_older_replica: OnWait)
     assert settings.slack_bot_token
     api = SlackApi(settings.slack_bot_token.get_secret_value(), settings.slack_api_url, http)
     workspace = await Workspace.of(api)
-    database = Database(setup.database_url, ConnectionBudget(settings.database_connections), setup.timings)
+    budget = ConnectionBudget(settings.database_connections)
+    database = Database(setup.database_url, budget, setup.timings, setup.connection_class)
     await database.migrate(on_older_replica)  # after the token is tried, since there is no going back
 
     logins = setup.logins or LoginStore(setup.database_url, settings)

@@ -89,15 +89,22 @@ class Transaction(Session):
 
 
 class Database(Session):
-    def __init__(self, url: str, size: int | ConnectionBudget = 16, timings: Timings | None = None) -> None:
+    def __init__(
+        self,
+        url: str,
+        size: int | ConnectionBudget = 16,
+        timings: Timings | None = None,
+        connection_class: type[Connection] = AsyncConnection,
+    ) -> None:
         """A replica gives its budget. Anything else gives the size of its one pool."""
         self.url = url
+        self._connection_class = connection_class
         self.timings = timings or Timings()
         if isinstance(size, ConnectionBudget):
-            self.pool = Pool(url, size.for_work, self.timings, is_of_a_replica=True)
-            self._ack_pool = Pool(url, size.for_acks, self.timings, is_of_a_replica=True)
+            self.pool = Pool(url, size.for_work, self.timings, connection_class, is_of_a_replica=True)
+            self._ack_pool = Pool(url, size.for_acks, self.timings, connection_class, is_of_a_replica=True)
         else:
-            self.pool = self._ack_pool = Pool(url, size, self.timings, is_of_a_replica=False)
+            self.pool = self._ack_pool = Pool(url, size, self.timings, connection_class, is_of_a_replica=False)
         self._pools = {self.pool, self._ack_pool}
         self.listener = Listener(self.connect, self.timings)
         self._in_transaction: set[asyncio.Task[Any] | None] = set()
@@ -141,7 +148,7 @@ class Database(Session):
 
     async def connect(self) -> Connection:
         """A connection outside the pools. In a replica, it must be one of the budget's `SINGLES`."""
-        return await AsyncConnection.connect(self.url, autocommit=True, row_factory=dict_row, **LIVENESS)
+        return await self._connection_class.connect(self.url, autocommit=True, row_factory=dict_row, **LIVENESS)
 
     async def rows(self, query: LiteralString, parameters: Parameters | None = None) -> list[DictRow]:
         pool = self._pool_for_this_task()

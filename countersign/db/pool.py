@@ -40,9 +40,12 @@ class ConnectionBudget:
 class Pool(AsyncConnectionPool[Connection]):
     """A command's pool has no time limit on a statement or a transaction, since an export may take long."""
 
-    def __init__(self, url: str, size: int, timings: Timings, is_of_a_replica: bool) -> None:
+    def __init__(
+        self, url: str, size: int, timings: Timings, connection_class: type[Connection], is_of_a_replica: bool
+    ) -> None:
         super().__init__(
             url,
+            connection_class=connection_class,
             min_size=min(2, size) if is_of_a_replica else 1,
             max_size=size,
             open=False,

@@ -4,43 +4,47 @@ A replica opens a dozen connections, and a new process costs more to start and w
 Replicas that run as processes of their own, as in the fault stories, get new ones.
 """
 
+from contextlib import contextmanager
+
 from psycopg import AsyncConnection, pq
 
 # DISCARD ALL, less the plans that make a warm process quick.
 END_THE_SESSION = b"UNLISTEN *; DEALLOCATE ALL; DISCARD TEMP; RESET ALL; SELECT pg_advisory_unlock_all()"
 
+_IDLE = {}  # Postgres processes, for each address that `keeping_backends` was given
 
-class KeptBackends:
-    def __init__(self):
-        self._idle = []
 
-    def serve(self, url, monkeypatch):
-        """Until the test ends, for the connections to this address."""
-        connect, close, lent = AsyncConnection.connect, AsyncConnection.close, set()
+class KeptConnection(AsyncConnection):
+    """The `connection_class` of the stories' replicas."""
 
-        async def connect_to_a_kept_one(conninfo="", **options):
-            if conninfo == url and self._idle:
-                connection = AsyncConnection(self._idle.pop())
-                connection.row_factory = options.get("row_factory", connection.row_factory)
-                await connection.set_autocommit(options.get("autocommit", False))
-            else:
-                connection = await connect(conninfo, **options)
-            if conninfo == url:
-                lent.add(connection)
-            return connection
+    _goes_back_to = None
 
-        async def close_and_keep(connection):
-            if connection in lent and not connection.lock.locked() and _end_the_session(connection.pgconn):
-                self._idle.append(connection.pgconn)
-                connection.pgconn = pq.PGconn.connect_start(b"not a connection")
-            await close(connection)
+    @classmethod
+    async def connect(cls, conninfo="", **options):
+        if kept := _IDLE.get(conninfo):
+            connection = cls(kept.pop())
+            connection.row_factory = options.get("row_factory", connection.row_factory)
+            await connection.set_autocommit(options.get("autocommit", False))
+        else:
+            connection = await super().connect(conninfo, **options)
+        connection._goes_back_to = kept
+        return connection
 
-        monkeypatch.setattr(AsyncConnection, "connect", connect_to_a_kept_one)
-        monkeypatch.setattr(AsyncConnection, "close", close_and_keep)
+    async def close(self):
+        if self._goes_back_to is not None and not self.lock.locked() and _end_the_session(self.pgconn):
+            self._goes_back_to.append(self.pgconn)
+            self.pgconn = pq.PGconn.connect_start(b"not a connection")
+        await super().close()
 
-    def close(self):
-        while self._idle:
-            self._idle.pop().finish()
+
+@contextmanager
+def keeping_backends(url):
+    _IDLE[url] = []
+    try:
+        yield
+    finally:
+        for backend in _IDLE.pop(url):
+            backend.finish()
 
 
 def _end_the_session(backend):

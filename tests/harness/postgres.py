@@ -6,7 +6,6 @@ import itertools
 import psycopg
 
 from countersign.db.database import Database
-from tests.harness.kept_backends import KeptBackends
 
 EMPTY_THE_LEDGER = """
     SET session_replication_role = replica;  -- past the triggers that keep events
@@ -20,7 +19,6 @@ EMPTY_THE_LEDGER = """
 class Postgres:
     def __init__(self, url):
         self.url, self._numbers = url, itertools.count()
-        self.backends = KeptBackends()
         self._connection = psycopg.connect(url, autocommit=True)
         self._run("ALTER SYSTEM SET fsync = off", "SELECT pg_reload_conf()")
         asyncio.run(Database(url).migrate())
@@ -37,7 +35,6 @@ class Postgres:
         return self.url
 
     def close(self):
-        self.backends.close()
         self._connection.close()
 
     def _run(self, *statements):

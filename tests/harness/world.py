@@ -17,6 +17,7 @@ from countersign.ledger import store
 from countersign.settings.agent_file import AgentConfig, load_agent
 from countersign.timings import Timings
 from sandbox.readers import MODEL
+from tests.harness.kept_backends import KeptConnection
 from tests.harness.readers import SHORTEST_MARKER, card_readers, read_prompts
 from tests.harness.scripted_model import ScriptedModel, calling, refund
 
@@ -95,7 +96,15 @@ class World:
             lambda: load_agent(self.agent_file) if self.agent_file.exists() else config,
             lambda config: (config.model and self.model, self.judge),
         )
-        setup = Setup(settings, self.database_url, self.policy_file.parent, loaded, self.clock, timings=self.timings)
+        setup = Setup(
+            settings,
+            self.database_url,
+            self.policy_file.parent,
+            loaded,
+            self.clock,
+            timings=self.timings,
+            connection_class=KeptConnection,
+        )
         self.replicas.append(await self._running.enter_async_context(start_replica(setup)))
         if settings.slack_app_token:
             await self.slack.connected(len(self.replicas))
