@@ -85,7 +85,7 @@ async def connect(setup: Setup, stack: AsyncExitStack, on_older_replica: OnWait)
     database = Database(setup.database_url, budget, setup.timings, setup.connection_class)
     await database.migrate(on_older_replica)  # after the token is tried, since there is no going back
 
-    logins = setup.logins or LoginStore(setup.database_url, settings)
+    logins = setup.logins or LoginStore(setup.database_url, settings, setup.timings)
     servers = ToolServers(config.mcp_servers, config.caller_tools, logins, setup.timings)
     stack.push_async_callback(servers.stop)
     servers_started = asyncio.create_task(servers.start())

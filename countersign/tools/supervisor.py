@@ -44,7 +44,7 @@ class Supervisor:
         self._opened: Connection | None = None  # as `connection`, but also during the handshake
         self._stopping = asyncio.Event()
         self._quiet = Quiet()
-        self._bearer = BearerAuth(name, settings, logins) if settings.oauth else None
+        self._bearer = BearerAuth(name, settings, logins, timings) if settings.oauth else None
         self._failing_since = time.monotonic()
 
     def stop(self) -> None:

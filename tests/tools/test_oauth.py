@@ -32,8 +32,8 @@ async def hosted():
 
 
 @pytest.fixture
-def logins(database_url):
-    return LoginStore(database_url, Settings(oauth_encryption_key="made-up-key-" * 3))
+def logins(database_url, timings):
+    return LoginStore(database_url, Settings(oauth_encryption_key="made-up-key-" * 3), timings)
 
 
 @pytest.fixture
@@ -136,8 +136,8 @@ async def test_replicas_share_one_login_and_one_refresh(hosted, logins, database
     assert not any(token in str(row) for token in [*hosted.access, *hosted.refresh])
 
 
-async def test_an_outage_keeps_the_login_and_a_revocation_asks_for_another(hosted, logins, skip, monkeypatch, timings):
-    monkeypatch.setattr(bearer, "AFTER_AN_OUTAGE_SECONDS", 0)
+async def test_an_outage_keeps_the_login_and_a_revocation_asks_for_another(hosted, logins, skip, timings):
+    timings.oauth_retry_after = 0
     await log_in(server := entry(hosted), logins)
     async with replica(server, logins, timings) as servers:
         hosted.trouble = JSONResponse({}, 503)
@@ -157,8 +157,8 @@ async def test_an_outage_keeps_the_login_and_a_revocation_asks_for_another(hoste
     assert hosted.closed == [1, 3, 5]
 
 
-async def test_a_replica_that_hangs_in_a_refresh_holds_up_no_other_for_ever(hosted, logins, skip, monkeypatch):
-    monkeypatch.setattr("countersign.tools.oauth.store.LOCK_SECONDS", 0)
+async def test_a_replica_that_hangs_in_a_refresh_holds_up_no_other_for_ever(hosted, logins, skip, timings):
+    timings.oauth_lock_timeout = 0
     await log_in(server := entry(hosted), logins)
     skip(86400)
     async with logins.lock("tracker"), replica(server, logins) as servers:

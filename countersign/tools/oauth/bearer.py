@@ -10,6 +10,7 @@ import structlog
 
 from countersign.settings.agent_file import McpServer
 from countersign.text.i18n import Message, joined, message
+from countersign.timings import Timings
 from countersign.tools.http_client import NoToken
 from countersign.tools.oauth import grants
 from countersign.tools.oauth.discovery import has_left_issuer
@@ -20,7 +21,6 @@ from countersign.tools.pace import Quiet
 
 log = structlog.get_logger()
 
-AFTER_AN_OUTAGE_SECONDS = 2.0  # before the authorization server is asked again
 AFTER_A_REFUSAL_SECONDS = 30.0
 OTHER_ISSUER = message("Its login is from another authorization server than the one it has now.")
 
@@ -28,10 +28,11 @@ OTHER_ISSUER = message("Its login is from another authorization server than the 
 class BearerAuth(httpx.Auth):
     """A login is shared through the store. With client credentials each replica has its own token, in memory."""
 
-    def __init__(self, name: str, settings: McpServer, logins: LoginStore | None) -> None:
+    def __init__(self, name: str, settings: McpServer, logins: LoginStore | None, timings: Timings) -> None:
         assert settings.oauth
         self._name, self._settings, self._oauth = name, settings, settings.oauth
         self._logins = logins
+        self._timings = timings
         self._login: Login | None = None
         self._turn = asyncio.Lock()
         self._renewals: set[asyncio.Task[Login]] = set()
@@ -124,7 +125,7 @@ class BearerAuth(httpx.Auth):
         try:
             new = await (grants.refreshed(server, old) if old else grants.with_client_credentials(server))
         except NoToken as problem:
-            usual = AFTER_A_REFUSAL_SECONDS if isinstance(problem, TokenRefused) else AFTER_AN_OUTAGE_SECONDS
+            usual = AFTER_A_REFUSAL_SECONDS if isinstance(problem, TokenRefused) else self._timings.oauth_retry_after
             self._back_off(problem, problem.wait or usual)
             raise
         log.info("mcp_token_renewed", server=self._name)

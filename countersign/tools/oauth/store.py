@@ -20,20 +20,20 @@ from countersign.db.database import Database
 from countersign.db.liveness import Connection, end_when_idle, severed_if_silent
 from countersign.settings.environment import Settings
 from countersign.text.i18n import message
+from countersign.timings import Timings
 from countersign.tools.http_client import NoToken
 from countersign.tools.oauth.login import Login
 
 KEY_FILE = "oauth.key"
 SET_THE_KEY = "Set OAUTH_ENCRYPTION_KEY to 32 or more random characters (`openssl rand -hex 32`), the same everywhere."
 TRIES_TO_SAVE = 20
-LOCK_SECONDS = 45  # longer than a refresh and its saving can take
 
 
 class LoginStore:
     """It has one connection, while it is in use. That is rare, and may come before the replica's pool has opened."""
 
-    def __init__(self, database_url: str, settings: Settings) -> None:
-        self._database = Database(database_url)
+    def __init__(self, database_url: str, settings: Settings, timings: Timings | None = None) -> None:
+        self._database = Database(database_url, timings=timings)
         self._settings = settings
         self._connection: Connection | None = None
         self._connecting = asyncio.Lock()
@@ -46,9 +46,9 @@ class LoginStore:
 
         It is not one of `Locks`, which cancels a holder whose connection is lost: the new token would be lost with it.
         """
-        name, deadline = f"login {server}", time.monotonic() + LOCK_SECONDS
+        name, deadline = f"login {server}", time.monotonic() + self._database.timings.oauth_lock_timeout
         async with self._connected() as connection:
-            await end_when_idle(connection, LOCK_SECONDS, self._database.timings)
+            await end_when_idle(connection, self._database.timings.oauth_lock_timeout, self._database.timings)
             while not await self._take(name):
                 if time.monotonic() >= deadline:
                     raise NoToken(message("Another replica began to renew its login, and has not finished."))
