@@ -18,7 +18,7 @@ from countersign.ledger.action import Action
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import origin_of
 from countersign.ledger.store import Unreadable
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 log = structlog.get_logger()
 
@@ -90,7 +90,7 @@ class Sweep:
             raise
         except Exception:
             log.exception("sweep_failed", action=action.ref)
-            text = say(
+            text = message(
                 "The clocks of {ref} keep failing, so it cannot escalate. The log has the error.", ref=action.ref
             )
             await outbox.tell_of_trouble(ledger.database, f"sweep:{action.ref}", text, origin_of(action).reply_to)

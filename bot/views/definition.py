@@ -14,11 +14,15 @@ def definition_card(held: Definition, runs_unasked: bool = False) -> tuple[str, 
     """`runs_unasked` says that a glob would let calls of the tool run with no card."""
     difference = reveal_invisible(held.difference)
     shown = rich_text(
-        rich("section", spans(held.headline, bold=True)), rich("preformatted", spans(shorten(difference, ROOM)))
+        rich("section", spans(held.headline.told(), bold=True)), rich("preformatted", spans(shorten(difference, ROOM)))
     )
     warning = say("Once it is accepted, a glob in the policy lets this tool run with no card.")
     warnings = [section(f"⚠️ {warning}")] if runs_unasked and held.is_present and not held.accepted_at else []
-    return without_mentions(held.headline), [shown, *warnings, *_standing(held, is_whole=len(difference) <= ROOM)]
+    return without_mentions(held.headline.told()), [
+        shown,
+        *warnings,
+        *_standing(held, is_whole=len(difference) <= ROOM),
+    ]
 
 
 def _standing(held: Definition, is_whole: bool) -> list[Block]:

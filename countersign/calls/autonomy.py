@@ -34,7 +34,7 @@ from countersign.policy.autonomy.modes import (
     thresholds_for,
 )
 from countersign.policy.model.tools import Autonomy, Mode
-from countersign.text.i18n import message, say, word_for
+from countersign.text.i18n import Message, joined, message, word
 from countersign.tools.protocol import Tools
 
 _TRACK_RECORD = """
@@ -261,26 +261,26 @@ def _is_news(move: ModeChange | None, is_proposed: bool) -> bool:
     return is_proposed if move is None else move.reason != "earned" or not is_proposed
 
 
-def _announcement(tool: str, record: TrackRecord, move: ModeChange) -> str:
+def _announcement(tool: str, record: TrackRecord, move: ModeChange) -> Message:
     match move.reason:
         case "errors":
-            why = say(
+            why = message(
                 "People checked {count} of its latest calls, and found {errors} wrong.",
                 errors=move.errors,
                 count=move.out_of,
             )
         case "ungraded":
-            why = say(
+            why = message(
                 "Nobody has graded the last {count} calls sent for checking, so nobody knows if it still works.",
                 count=move.out_of,
             )
         case "agent_changed":
-            why = say("The model, the system prompt or the tool has changed, so it must earn trust again.")
+            why = message("The model, the system prompt or the tool has changed, so it must earn trust again.")
         case _:
-            why = say("Its autonomy was changed in the policy.")
+            why = message("Its autonomy was changed in the policy.")
     if move.to == "supervised":
-        why += " " + say("Every call now waits for a review.")
+        why = joined([why, message("Every call now waits for a review.")])
     elif move.to == "shadow":
-        why += " " + say("Its calls are now only graded, and do not run.")
-    was, now = word_for(record.mode), word_for(move.to)
-    return say("{tool} has moved from {was} to {now}. {why}", tool=tool, was=was, now=now, why=why)
+        why = joined([why, message("Its calls are now only graded, and do not run.")])
+    was, now = word(record.mode), word(move.to)
+    return message("{tool} has moved from {was} to {now}. {why}", tool=tool, was=was, now=now, why=why)

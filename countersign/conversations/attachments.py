@@ -8,7 +8,7 @@ from countersign.db.database import Session
 from countersign.ledger import outbox
 from countersign.ledger.action import Action
 from countersign.ledger.origin import ADMINS
-from countersign.text.i18n import say
+from countersign.text.i18n import message, say
 
 MEGABYTE = 1_000_000
 
@@ -55,7 +55,9 @@ class Unavailable(Exception):
     async def tell_admins(self, session: Session) -> None:
         """Once, and only of what they can mend."""
         if self.trouble == "no_scope":
-            text = say("Someone needs a file, and I lack the scope files:read or files:write. Add both, and reinstall.")
+            text = message(
+                "Someone needs a file, and I lack the scope files:read or files:write. Add both, and reinstall."
+            )
             await outbox.tell(session, ADMINS, "no scope for files", text)
 
 

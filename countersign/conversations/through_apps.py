@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from countersign.db.database import Session
 from countersign.ledger import outbox
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 MOST_IN_A_ROW = 20
 WITHIN = timedelta(days=1)
@@ -22,7 +22,7 @@ async def admit(session: Session, user: str, ts: str, now: datetime) -> bool:
     )
     if row["count"] < MOST_IN_A_ROW:
         return True
-    text = say(
+    text = message(
         "Apps have sent me {count} messages in a row in your name, so I skip this one and any more, in case it is a "
         "loop. Type a message to me in Slack, and I will take them again.",
         count=MOST_IN_A_ROW,

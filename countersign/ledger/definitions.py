@@ -23,7 +23,7 @@ from countersign.policy.model.policy import Policy
 from countersign.policy.tool_spec import ToolSpec
 from countersign.policy.unattended import runs_unasked_by_glob
 from countersign.text.exact_json import is_same
-from countersign.text.i18n import message, say
+from countersign.text.i18n import Message, joined, message
 
 LONGEST_NEWS = 8000  # characters
 
@@ -52,10 +52,10 @@ class Definition:
         return bool(self.accepted_at) and not self.is_unreviewed and (spec.read_only or not only_read)
 
     @property
-    def headline(self) -> str:
+    def headline(self) -> Message:
         if self.before is None:
-            return say("The server {server} has a new tool, {tool}.", server=self.server, tool=self.tool)
-        return say("The server {server} has changed the tool {tool}.", server=self.server, tool=self.tool)
+            return message("The server {server} has a new tool, {tool}.", server=self.server, tool=self.tool)
+        return message("The server {server} has changed the tool {tool}.", server=self.server, tool=self.tool)
 
     @property
     def difference(self) -> str:
@@ -129,7 +129,9 @@ async def put_on_hold(ledger: Ledger, spec: ToolSpec) -> None:
         await ledger.record(session, ToolHeld(tool=spec.name, server=offered.server, definition=offered.digest))
         await session.enqueue(job("define", offered.id))
         # Its card may be an old one, and an updated card notifies nobody.
-        news = say("{tool} is now on hold, since a glob in the policy would let it run with no card.", tool=spec.name)
+        news = message(
+            "{tool} is now on hold, since a glob in the policy would let it run with no card.", tool=spec.name
+        )
         await outbox.tell(session, ADMINS, f"tool held:{offered.id}:{offered.accepted_at}", news)
 
 
@@ -199,10 +201,21 @@ async def _announce(ledger: Ledger, session: Session, server: str, specs: Sequen
     cards = [each for each in known if not each.accepted_at and each.own_name in names]
     await session.enqueue(*(job("define", each.id) for each in cards))
     if offered := [each for each in news if each.accepted_at]:
-        text = "\n\n".join(f"{each.headline}\n{each.difference}" for each in offered)
-        if len(text) > LONGEST_NEWS:
-            text = f"{text[:LONGEST_NEWS]}…\n\n" + say("`countersign audit` has the rest.")
-        await outbox.tell(session, ADMINS, f"tools:{offered[0].sighting}", text)
+        await outbox.tell(session, ADMINS, f"tools:{offered[0].sighting}", _news(offered))
+
+
+def _news(offered: Sequence[Definition]) -> Message:
+    """Each tool's headline and difference, cut short where there is no more room."""
+    parts, room = [], LONGEST_NEWS
+    for each in offered:
+        room -= len(str(each.headline)) + len("\n")
+        difference = each.difference
+        if len(difference) > room:
+            parts.append(joined([each.headline, f"{difference[: max(room, 0)]}…"], "\n"))
+            return joined([*parts, message("`countersign audit` has the rest.")], "\n\n")
+        parts.append(joined([each.headline, difference], "\n"))
+        room -= len(difference) + len("\n\n")
+    return joined(parts, "\n\n")
 
 
 async def _select(session: Session, where: LiteralString, parameters: Parameters) -> list[Definition]:

@@ -10,7 +10,7 @@ from countersign.ledger.people import Actor
 from countersign.ledger.rules.hold import LAPSES_AFTER, lapses_at, reminders_due
 from countersign.ledger.store import Unreadable
 from countersign.ledger.unreadable import select_readable
-from countersign.text.i18n import message, say
+from countersign.text.i18n import message
 
 MOST_NAMED = 10
 
@@ -47,7 +47,7 @@ async def remind_admins(ledger: Ledger) -> None:
         return
     first = min(approved, key=lapses_at)
     if (count := reminders_due(first, now)) and now < lapses_at(first):
-        text = say(
+        text = message(
             "The agent is still paused, and approved calls wait ({count}): {refs}. `/countersign resume` runs them, "
             "and `/countersign cancel {first}` stops one. A call that is held for {days} days lapses.",
             count=len(approved),

@@ -9,7 +9,7 @@ from countersign.ledger import outbox, store
 from countersign.ledger.action import OPEN, Action
 from countersign.ledger.origin import origin_of
 from countersign.ledger.store import Unreadable
-from countersign.text.i18n import say
+from countersign.text.i18n import message
 
 log = structlog.get_logger()
 
@@ -26,7 +26,7 @@ async def report(session: Session, unreadable: Unreadable) -> None:
     """The admins hear once, whoever finds it and however often. So does a requester who still waits."""
     action = unreadable.outline
     log.error("action_unreadable", action=action.ref, fault=unreadable.fault)
-    text = say(
+    text = message(
         "I cannot read the stored record of {ref} ({fault}). It is set aside, and the other requests go on. "
         "Mend its row in the table `actions`, and I will take it up again.",
         ref=action.ref,

@@ -93,7 +93,7 @@ async def test_a_later_gate_waits_its_turn_and_needs_two_different_people(sample
     assert "already counted" in sample.whispered(FELIX, FINANCE)[0]
     await sample.click(CARLA, second, "Approve")
     assert sample.company.refunds == [700_000]
-    assert not card.buttons and "@Felix Jung, @Carla Lim" in card.plain
+    assert card.buttons == ["한국어로 보기"] and "@Felix Jung, @Carla Lim" in card.plain
 
 
 async def test_a_later_gate_is_asked_again_once_an_edit_has_sent_the_request_back(world):

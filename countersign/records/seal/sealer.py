@@ -15,7 +15,7 @@ from countersign.ledger import outbox
 from countersign.ledger.origin import ADMINS
 from countersign.records.seal.chain import EVENT_COLUMNS, START, SealedEvent, commitment_to, hash_of, sealed_text
 from countersign.records.seal.checkpoint import Checkpoint, checkpoints_in, public_half
-from countersign.text.i18n import say
+from countersign.text.i18n import Message, joined, message
 
 BATCH = 1000
 BATCHES_A_LOOK = 50  # an upgrade's backlog must not outlast a tick
@@ -137,11 +137,11 @@ class Sealer:
                 await outbox.tell(turn, ADMINS, f"checkpoint:{now.date()}:{key}", _news(checkpoint, not last))
 
 
-def _news(checkpoint: Checkpoint, is_first: bool) -> str:
-    text = say(
+def _news(checkpoint: Checkpoint, is_first: bool) -> Message:
+    text = message(
         "Today's checkpoint of the record. Keep it: `countersign verify --checkpoint` shows with it whether "
         "anything up to now is later changed or removed."
     )
     if is_first and checkpoint.key:
-        text += " " + say("It is the first that this key has signed.")
-    return f"{text}\n`{checkpoint.line}`"
+        text = joined([text, message("It is the first that this key has signed.")])
+    return joined([text, f"`{checkpoint.line}`"], "\n")
