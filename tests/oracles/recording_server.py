@@ -10,11 +10,11 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import anyio
-from aiohttp import web
 from mcp import types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.responses import Response
 
 
 class Recorder:
@@ -37,24 +37,27 @@ class Recorder:
     @asynccontextmanager
     async def over_http(self):
         """Serves in this process, and gives its entry in `mcp_servers`."""
-        from gateway.asgi import serve_by_asgi
+        from cli.server.serving import serving
 
         manager = StreamableHTTPSessionManager(self._server(), stateless=True, json_response=True)
 
-        async def handle(request):
-            self._note(body := await request.read())
-            return await serve_by_asgi(manager.handle_request, request, body)
+        async def app(scope, receive, send):
+            if scope["method"] != "POST":
+                return await Response(status_code=405)(scope, receive, send)
+            parts = []
 
-        app = web.Application()
-        app.router.add_post("/mcp", handle)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
-        await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        try:
-            async with manager.run():
-                yield {"url": f"http://127.0.0.1:{runner.addresses[0][1]}/mcp"}
-        finally:
-            await runner.cleanup()
+            async def receive_and_note():
+                message = await receive()
+                if message["type"] == "http.request":
+                    parts.append(message["body"])
+                    if not message["more_body"]:
+                        self._note(b"".join(parts))
+                return message
+
+            await manager.handle_request(scope, receive_and_note, send)
+
+        async with manager.run(), serving(app, "127.0.0.1", 0) as port:
+            yield {"url": f"http://127.0.0.1:{port}/mcp"}
 
     async def serve_stdio(self):
         async def lines():
