@@ -52,7 +52,7 @@ async def test_no_pattern_of_an_approval_is_matched_on_the_event_loop(world, mat
     facts = """{is_late: {expr: 'reason =~~ "late"'}, words: {expr: reason}}"""
     rules = f"""tools: {{issue_refund: {{facts: {facts}, pin: ['words =~~ "order"']}}}}"""
     await world.start(f"{with_gate(gate)}\n{rules}\n", guards={"mask_patterns": {"thing": "parcel"}})
-    schema = world.replicas[0].core.intake.tools.specs["issue_refund"].schema
+    schema = world.replicas[0].intake.tools.specs["issue_refund"].schema
     schema["properties"]["reason"]["pattern"] = "refund"
     card = await world.request(call("issue_refund", order_id="C002", amount=60_000, reason=SENTENCE))
     await world.click(MINA, card, "Approve")
