@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any, cast
 
 import psycopg
 from procrastinate import PsycopgConnector
@@ -26,7 +27,7 @@ def as_database_errors() -> Iterator[None]:
 
 async def backlog(database: Database) -> dict[str, int]:
     """The number of unfinished jobs in each queue."""
-    await (connector := PsycopgConnector()).open_async(database.pool)
+    await (connector := PsycopgConnector()).open_async(cast(Any, database.pool))  # it sets its own row factory
     with as_database_errors():
         return {queue["name"]: queue["jobs_count"] for queue in await JobManager(connector).list_queues_async()}
 
