@@ -17,7 +17,6 @@ from countersign.db.job import TryLater
 from countersign.db.locks import Locks
 from countersign.ledger.action import Action, State
 from countersign.ledger.ledger import Ledger, Transition
-from countersign.ledger.origin import origin_of
 from countersign.ledger.pause import is_paused
 from countersign.ledger.rules import execute
 from countersign.ledger.rules.hand_over import hand_over, release
@@ -60,7 +59,7 @@ class Executor:
         """The job of a call that no conversation carries on."""
         action = await self._ledger.get(action_id)
         if action.state in ("approved", "running"):
-            async with self._locks.hold(origin_of(action).lock):
+            async with self._locks.hold(f"running {action.ref}"):
                 if not action.is_run_by_caller:
                     await self.run(action)
                 elif (await self._ledger.get(action.id)).is_held and not await is_paused(self._ledger.database):
@@ -68,7 +67,7 @@ class Executor:
 
     async def hand_over(self, action: Action, claim: str, reports: bool) -> tuple[Action, bool]:
         """For a tool that its caller runs: the action, and whether it was this claim that got the approval."""
-        async with self._locks.hold(origin_of(action).lock):
+        async with self._locks.hold(f"running {action.ref}"):
             while (action := await self._ledger.get(action.id)).state == "approved":
                 try:
                     with suppress(Paused):
@@ -85,8 +84,9 @@ class Executor:
             return action, False
 
     async def run(self, action: Action, activity: Activity | None = None, earlier: Earlier = ()) -> Action:
-        """Run the call, and return it once it has ended or has to wait. Hold its origin's lock.
+        """Run the call, and return it once it has ended or has to wait.
 
+        The caller must hold the lease of the call's conversation, or else the lock that `execute` takes.
         `earlier` are the calls before it in the model's reply. A write waits for the writes among them to succeed.
         """
         if task := self._in_flight.get(action.id):

@@ -13,7 +13,6 @@ A_ROLE = "role:"
 
 @dataclass(frozen=True)
 class Origin:
-    lock: str  # whoever runs the call holds it
     wake_up: Job  # carries the call on once people have had their say
     reply_to: str  # the outbox audience that hears how it goes
     is_awake: bool  # at submission: the submitter itself runs a call that needs nobody
@@ -22,8 +21,8 @@ class Origin:
 def origin_of(action: Action) -> Origin:
     if conversation := action.conversation:
         reply_to = action.requester if is_public(conversation) else conversation
-        return Origin(conversation, job("advance", conversation), reply_to, is_awake=True)
+        return Origin(job("advance", conversation), reply_to, is_awake=True)
     reply_to = action.requester
     if not action.is_from_a_person:
         reply_to = A_ROLE + action.caller.owner if action.caller and action.caller.owner else ADMINS
-    return Origin(f"running {action.ref}", job("execute", action.id), reply_to, is_awake=action.is_run_by_caller)
+    return Origin(job("execute", action.id), reply_to, is_awake=action.is_run_by_caller)
