@@ -26,7 +26,7 @@ def english_in(text):
 
 
 @pytest.fixture(autouse=True)
-def korean():
+def korean_reader():
     with reading_as(Reader("ko")):
         yield
 
