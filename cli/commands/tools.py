@@ -37,5 +37,5 @@ async def accept(names: list[str]) -> None:
 
 
 def _show(each: Definition) -> None:
-    for line in [each.headline, *each.difference.split("\n"), ""]:
+    for line in [str(each.headline), *each.difference.split("\n"), ""]:
         print(printable(reveal_invisible(line)))

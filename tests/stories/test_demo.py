@@ -69,7 +69,9 @@ async def test_one_refund_is_approved_and_an_unanswered_one_escalates(page, tmp_
         await page.set_viewport_size(PHONE)
         await page.get_by_role("button", name="#approvals").click()
         await expect(channel.locator(".message")).to_be_in_viewport(ratio=1, timeout=PATIENCE_MS)
-        await expect(channel.locator(".actions button")).to_have_text(["Approve", "Edit", "Reject", "Escalate", "Ask"])
+        await expect(channel.locator(".actions button")).to_have_text(
+            ["Approve", "Edit", "Reject", "Escalate", "Ask", "한국어로 보기"]
+        )
         await page.set_viewport_size(DESKTOP)
         await channel.get_by_role("button", name="Approve").click()
         await shows(channel, "Approved by @Mina Park")

@@ -31,7 +31,8 @@ async def test_the_sample_ladder_tells_each_level_its_own_context(world):
     await world.skip(minutes=60)
     assert "still waiting" in world.said("#approvals")[-1]
     await world.click(SORA, world.cards(SORA)[0], "Approve")
-    assert not any(world.cards(place)[0].buttons for place in ("#approvals", SORA, THEO, HANA))
+    assert not any(world.cards(place)[0].buttons for place in (SORA, THEO, HANA))
+    assert world.cards()[0].buttons == ["한국어로 보기"]
 
 
 async def test_an_empty_level_is_skipped_and_an_empty_top_is_reported(world):

@@ -26,7 +26,7 @@ def texts_in_the_code():
     found = set()
     for file in [file for name in PACKAGES for file in (ROOT / name).rglob("*.py")]:
         source = file.read_text(encoding="utf-8")
-        for node in ast.walk(ast.parse(source)) if "i18n" in source else ():
+        for node in ast.walk(ast.parse(source)) if "say(" in source or "message(" in source else ():
             match node:
                 case ast.Call(func=ast.Name(id="say" | "message"), args=[ast.Constant(value=str(english))]):
                     found.add(english)
