@@ -14,6 +14,7 @@ from agent.context import Middleware, TurnContext
 from agent.files import opening_message
 from agent.giving_up import MOST_TRIES, GivingUp, failures_after, is_outage, opening_id
 from agent.messages import is_fixed
+from agent.middleware.chain import Chain
 from countersign.calls.activity import Activity
 from countersign.calls.executor import Executor
 from countersign.conversations import attachments, turns
@@ -56,7 +57,7 @@ class Agent:
         executor: Executor,
         tools: Tools,
     ) -> None:
-        self._graph = create_agent(model, middleware=middleware, context_schema=TurnContext)
+        self._graph = create_agent(model, middleware=[Chain(middleware)], context_schema=TurnContext)
         self._giving_up = GivingUp(self._graph, ledger, executor, tools)
         self._detector = Detector(guards)
         self._revealed_kinds = guards.reveal
