@@ -25,6 +25,7 @@ roles:
 titles:
   cs_agent: {ko: 상담원}
   cs_lead: {ko: 상담 리드}
+  senior_agent: {ko: 선임 상담원}
   team_lead: {ko: 팀장}
   small_refund: {ko: 소액 환불}
   large_refund: {ko: 고액 환불}

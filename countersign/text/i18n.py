@@ -28,7 +28,7 @@ _TITLE = "@title"
 _ACRONYMS = re.compile(r"api|aws|c[efiot]o|ci|ciso|dba|eu|id|it|noc|pii|qa|sla|soc|sre|uk|[b-df-hj-np-tv-xz]{2,4}")
 _NAME = re.compile(r"([\w -]+?)( \(v\d+\))?")  # a gate that has changed under a request is kept as `name (v1)`
 
-Localized = str | Mapping[str, str]
+Localized = str | Mapping[Any, str]
 """A text from the policy: one for everybody, or one for each language."""
 
 
