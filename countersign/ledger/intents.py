@@ -28,7 +28,7 @@ def issue(session: Session, sending: Job) -> str | None:
 
 def redeem(token: str | None) -> bool:
     """True once, and only in the process that issued the token. Hold the lock of what is to be sent."""
-    if token not in _unredeemed:
+    if token is None or token not in _unredeemed:
         return False
     del _unredeemed[token]
     return True
