@@ -59,8 +59,8 @@ def _waiting(workspace: Workspace) -> defaultdict[str, set[str]]:
     """For each person, the conversations where a card with buttons is sent to them or mentions them."""
     waiting: defaultdict[str, set[str]] = defaultdict(set)
     for card in islice(reversed(workspace.cards), SHOWN):
-        if all(button["action_id"] == "open_files" for button in buttons_in(card.blocks)):
-            continue  # a finished card keeps that one
+        if all(button["action_id"].startswith(("open_files", "read_in_")) for button in buttons_in(card.blocks)):
+            continue  # a finished card keeps those
         channel = workspace.channel_by_id(card.channel)
         if recipient := card.visible_to or (channel and channel.user):
             people = {recipient}
