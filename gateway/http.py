@@ -56,9 +56,8 @@ class HttpApi:
         app.delete("/v1/requests/{id}", operation_id="withdraw", **_described(None, "not_open"))(self.withdraw)
         app.post("/v1/requests/{id}/claim", operation_id="claim", **claim)(self.claim)
         app.post("/v1/requests/{id}/result", operation_id="report", **report)(self.report)
-        app.mount(
-            "/v1", error_response(TurnedAway("not_found", "There is no such route. /v1/openapi.json lists them."))
-        )
+        no_route = TurnedAway("not_found", "There is no such route. /v1/openapi.json lists them.")
+        app.mount("/v1", error_response(no_route))
         app.add_exception_handler(RequestValidationError, _invalid_wait)
 
     async def create(self, request: Request, key: Key = "") -> Response:

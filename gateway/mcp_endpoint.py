@@ -62,6 +62,7 @@ class McpEndpoint:
         work = asyncio.create_task(self._tools.call(request.state.bearer, call))
         try:
             if isinstance(update := await call.next_update(), Answer):
+                # Not through the SDK, whose session for each request makes an ungated read about 8% slower.
                 await _as_response(call, update)(scope, receive, send_and_confirm)
             else:
                 request.state.first_update = update

@@ -36,9 +36,8 @@ def _web_app(settings: Settings, health: Health, bolt: AsyncApp | None, gateway:
     async def readyz(_: Request) -> Response:
         parts = await health.parts(needs_socket=bolt is None)
         # A slow model fails nothing. It is slow for every replica, and clicks must still be taken.
-        remarks = (
-            {"slow_model_calls": slow} if (slow := slow_model_calls(health.ledger.timings.slow_model_after)) else {}
-        )
+        slow = slow_model_calls(health.ledger.timings.slow_model_after)
+        remarks = {"slow_model_calls": slow} if slow else {}
         return JSONResponse({**parts, **remarks}, 200 if all(parts.values()) else 503)
 
     async def metrics(request: Request) -> Response:
