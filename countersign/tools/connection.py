@@ -25,7 +25,7 @@ DISCONNECTS = {(types.CONNECTION_CLOSED, "Connection closed"), (32600, "Session 
 
 
 class WatchedSession(ClientSession):
-    """A session that can tell when it has ended. The SDK then closes its incoming stream, and notifies nobody."""
+    """A stdio session that can tell when its process has ended. The SDK then only closes the incoming stream."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class WatchedSession(ClientSession):
 
 
 class Connection:
-    def __init__(self, session: WatchedSession, quiet: Quiet, timings: Timings) -> None:
+    def __init__(self, session: ClientSession, quiet: Quiet, timings: Timings) -> None:
         self._timings = timings
         self.session = session
         self.calls_in_flight = 0
@@ -56,7 +56,7 @@ class Connection:
 
     @property
     def has_ended(self) -> bool:
-        return self.lost.done() or self.session.has_ended
+        return self.lost.done() or (isinstance(self.session, WatchedSession) and self.session.has_ended)
 
     def close(self) -> None:
         if not self.lost.done():

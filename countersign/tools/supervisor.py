@@ -2,18 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
+from datetime import timedelta
+from functools import partial
 
-import httpx
 import structlog
-from mcp import types
-from mcp.client.streamable_http import streamable_http_client
+from langchain_mcp_adapters.sessions import StreamableHttpConnection, create_session
+from mcp import ClientSession, types
 
 from countersign.settings.agent_file import McpServer
 from countersign.text.i18n import Message, message
 from countersign.timings import Timings
-from countersign.tools.connection import Connection, WatchedSession
+from countersign.tools.connection import Connection
 from countersign.tools.diagnosis import explain
 from countersign.tools.http_client import http_client
 from countersign.tools.listing import Listing
@@ -24,7 +25,6 @@ from countersign.tools.stdio import stdio_session
 
 log = structlog.get_logger()
 
-HTTP_TIMEOUT = httpx.Timeout(30, read=24 * 3600)  # each call has its own timeout; a read timeout would end them all
 STEADY_SECONDS = 5.0  # a session that ends sooner does not end an outage
 
 
@@ -130,19 +130,20 @@ class Supervisor:
             case types.ServerNotification(root=types.ToolListChangedNotification()):
                 self.listing.due_at = 0.0
 
-    def _session(self) -> AbstractAsyncContextManager[WatchedSession]:
+    def _session(self) -> AbstractAsyncContextManager[ClientSession]:
         if not self.settings.url:
             return stdio_session(self.name, self.settings, self._on_message, self._timings.server_exit_wait)
-        return self._http_session(self.settings.url)
-
-    @asynccontextmanager
-    async def _http_session(self, url: str) -> AsyncIterator[WatchedSession]:
-        async with (
-            http_client(dict(self.settings.headers), HTTP_TIMEOUT, self._bearer, self._quiet) as client,
-            streamable_http_client(url, http_client=client) as (from_server, to_server, _),
-            WatchedSession(from_server, to_server, self._on_message) as session,
-        ):
-            yield session
+        over_http: StreamableHttpConnection = {
+            "transport": "streamable_http",
+            "url": self.settings.url,
+            "httpx_client_factory": partial(http_client, quiet=self._quiet),
+            "headers": dict(self.settings.headers),
+            "sse_read_timeout": timedelta(days=1),  # each call has its own timeout; this one would end them all
+            "session_kwargs": {"message_handler": self._on_message},
+        }
+        if self._bearer:
+            over_http["auth"] = self._bearer
+        return create_session(over_http)
 
     def _report(self, error: BaseException) -> None:
         problem = message("It was stopped.") if self._stopping.is_set() else explain(error, self.settings)
