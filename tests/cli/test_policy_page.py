@@ -9,8 +9,7 @@ import pytest
 from cli.commands.check import check
 from countersign.policy.expressions import holds
 from countersign.policy.load import parse_policy
-from countersign.policy.model import policy
-from countersign.policy.model.escalation import PagerDuty
+from countersign.policy.model.policy import Policy
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -50,8 +49,9 @@ def test_the_other_examples_load():
 
 
 def test_every_key_is_in_the_reference():
-    sections = [getattr(policy, name) for name in policy.__all__ if name[0].isupper() and name != "Autonomy"]
-    keys = {key for section in [*sections, PagerDuty] for key in section.model_fields}
+    schema = Policy.model_json_schema()
+    sections = [schema, *(section for name, section in schema["$defs"].items() if name not in ("Autonomy", "Weights"))]
+    keys = {key for section in sections for key in section.get("properties", ())}
     assert {key for key in keys if f"`{key}`" not in REFERENCE} == set()
 
 
