@@ -62,7 +62,7 @@ class McpEndpoint:
         work = asyncio.create_task(self._tools.call(request.state.bearer, call))
         try:
             if isinstance(update := await call.next_update(), Answer):
-                # Not through the SDK, whose session for each request makes an ungated read about 8% slower.
+                # Not through the SDK, whose session adds up to 8% to an ungated call, and 7 to 11% to its CPU time.
                 await _as_response(call, update)(scope, receive, send_and_confirm)
             else:
                 request.state.first_update = update
