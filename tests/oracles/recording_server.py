@@ -43,7 +43,8 @@ class Recorder:
 
         async def app(scope, receive, send):
             if scope["method"] != "POST":
-                return await Response(status_code=405)(scope, receive, send)
+                await Response(status_code=405)(scope, receive, send)
+                return
             parts = []
 
             async def receive_and_note():

@@ -43,7 +43,7 @@ async def test_a_question_and_its_answer_show_everywhere_as_written_and_decide_n
     news = showing(world, MINA, "answered your question")
     assert news.thread_ts == own_copy.ts and answer in news.plain
 
-    moved = {"remarks", "version", "places"}
+    moved = {"approval": {"remarks"}, "version": True, "delivery": True}
     assert (await world.action()).model_dump(exclude=moved) == before.model_dump(exclude=moved)
     await world.click(MINA, own_copy, "Approve")
     assert world.company.refunds == [60_000] and answer in card.plain and "photo" not in world.model.everything_seen
