@@ -1,4 +1,4 @@
-"""The one agent job: carry a conversation as far as it can go. It is safe to repeat, and to cut off anywhere."""
+"""The job that runs the agent on a conversation's turns. It is safe to repeat, and to interrupt at any point."""
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
@@ -77,7 +77,7 @@ class Agent:
                     return
                 has_ended = await self._work_on(turn)
             if has_ended is None:
-                continue  # to give up, with the turn's calls as the ledger now has them
+                continue  # the last try failed: reload the turn and its calls, then give up
             # A message that arrives from now on brings its own job.
             if not has_ended or not turn.followers:
                 return
@@ -96,13 +96,16 @@ class Agent:
                 return await self._try(turn, activity)
 
     def _reader_of(self, turn: Turn) -> Reader:
-        """Whom the bot's own words in a turn are for: the requester in a DM, and everyone in a channel."""
+        """Return the reader whose language the bot's fixed texts use: the requester in a DM, everyone in a channel."""
         if is_public(turn.conversation):
             return self._ledger.policy.reader()
         return known_reader(self._ledger, turn.requester)
 
     def _masked_for_requester(self, turn: Turn, text: str) -> str:
-        """For words that the model never reads, and that so need no place in the conversation's vault."""
+        """Mask personal data in text for the requester, except what they may see.
+
+        The model never reads this text, so its tokens are not saved in the conversation's vault.
+        """
         vault = Vault(self._detector, turn.vault, "")
         return vault.for_requester(vault.mask(storable(text))[0], self._revealed_kinds)
 
@@ -112,7 +115,11 @@ class Agent:
         return self._masked_for_requester(turn, text)
 
     async def _try(self, turn: Turn, activity: Activity) -> bool | None:
-        """Run `_take` and count its failures. Each is raised for the job to retry, but the last gives None."""
+        """Run `_take` and count its failures, or give up on a turn that has already failed too often.
+
+        A failure is raised so that the job retries, except that the last one allowed returns None. Outages are not
+        counted.
+        """
         if turn.failures >= MOST_TRIES:
             return await self._giving_up.wind_up(turn, activity, partial(self._masked_for_thread, turn))
         steps: list[dict[str, Any]] = []

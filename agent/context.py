@@ -1,4 +1,4 @@
-"""What the middleware knows of the turn that it is serving."""
+"""The state of the current turn, which all middleware shares."""
 
 import asyncio
 import time
@@ -38,13 +38,16 @@ class TurnContext:
     files: FileSource
     pictures: dict[str, Content | None] = field(default_factory=dict)  # by file id. None if the model does not get it
     steps: list[dict[str, Any]] = field(default_factory=list)
-    # The calls that write stand in line at each of these, in the order in which the model made them.
+    # Write calls take these locks, so they are submitted and run in the order in which the model made them.
     submitting: asyncio.Lock = field(default_factory=asyncio.Lock)
     running: asyncio.Lock = field(default_factory=asyncio.Lock)
     _saving: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def mask(self, text: str, source: str) -> str:
-        """A token is stored before anything that holds it is, so that it means the same after a crash."""
+        """Replace personal data in the text with tokens, and save the vault.
+
+        A token is saved before any text that contains it, so that it stands for the same value after a crash.
+        """
         await self.vault.search_ahead(text := storable(text))
         masked, kinds = self.vault.mask(text, is_own=source == "message")
         if kinds:
@@ -60,7 +63,10 @@ class TurnContext:
                 await turns.save_vault(self.ledger.database, self.turn.lease, self.vault.dump())
 
     def note(self, step: str, /, since: float | None = None, **detail: Any) -> None:
-        """One line in the log and one step in the turn's trace. `since` is a `time.monotonic()`. Pass no content."""
+        """Log a step and add it to the turn's trace.
+
+        `since` is the step's start, from `time.monotonic()`. Never pass the content of messages or calls in `detail`.
+        """
         if "tool" in detail:  # the model may have made the name up
             detail["tool"] = storable(detail["tool"])[:64]
         if since is not None:

@@ -1,6 +1,7 @@
-"""Ends a turn that keeps failing, without the model or any middleware, since one of them is what fails.
+"""Ends a turn that keeps failing. It uses neither the model nor any middleware, since one of them is the cause.
 
-Its calls are in the ledger, so they are seen through first: one that waits for people still runs if it is approved.
+The turn's tool calls are already in the ledger, so they are finished first. A call that is waiting for approval still
+runs if it is approved.
 """
 
 from collections.abc import Callable
@@ -35,24 +36,30 @@ from countersign.tools.protocol import Tools
 log = structlog.get_logger()
 
 MOST_TRIES = 3
-MOST_TRIES_TO_START = 3  # further ones, for an approved call that itself fails before it is sent
+MOST_TRIES_TO_START = 3  # extra tries for an approved call that fails before it is sent
 PROGRAM_LIMIT_EXCEEDED = "54"  # a class of SQLSTATE
 
 
 def opening_id(turn: int) -> str:
-    """The id of a turn's own message in the checkpoint."""
+    """Return the id that the user's message which starts a turn has in the checkpoint."""
     return f"turn-{turn}"
 
 
 def is_outage(error: Exception) -> bool:
-    """Whether Postgres or Slack is away or busy, which waiting cures. A value too large for Postgres is no outage."""
+    """Return whether the error means that Postgres or Slack is down or busy, so that a later retry can succeed.
+
+    A value too large for Postgres is not an outage.
+    """
     if isinstance(error, psycopg.OperationalError):
         return not (error.sqlstate or "").startswith(PROGRAM_LIMIT_EXCEEDED)
     return isinstance(error, TryLater)
 
 
 def failures_after(earlier: int, asked_the_model: bool) -> int:
-    """The count after one more failed try. A retry that paid for the model in vain is the last."""
+    """Return the turn's failure count after one more failed try.
+
+    A retry that called the model and still failed uses up all remaining tries, because model calls cost money.
+    """
     return max(earlier + 1, MOST_TRIES) if earlier and asked_the_model else earlier + 1
 
 
@@ -67,7 +74,11 @@ class GivingUp:
         self._tools = tools
 
     async def wind_up(self, turn: Turn, activity: Activity, mask: Callable[[str], str]) -> bool:
-        """True if the turn ended, and False if a call of it still waits. Hold the conversation's lease."""
+        """Finish the turn's approved calls, tell the requester and the admins, and end the turn.
+
+        Return True if it ended, and False if one of its calls is still open. The caller must hold the conversation's
+        lease.
+        """
         key = f"gave_up:{turn.id}"
         for_admins = message("I gave up on turn {turn}, which kept failing. The log has the error.", turn=turn.id)
         await outbox.tell(self._database, ADMINS, key, for_admins)
@@ -116,7 +127,7 @@ class GivingUp:
             return action
 
     async def _mend_thread(self, saver: RunSaver, turn: Turn, account: str) -> None:
-        """Cut this turn down to its message and the account, so that no call in the checkpoint lacks its result."""
+        """Replace this turn in the checkpoint with the user's message and `account`, so no tool call lacks a result."""
         graph = self._graph.copy({"checkpointer": saver})
         stored = (await graph.aget_state(saver.config)).values.get("messages", [])
         messages = [RemoveMessage(REMOVE_ALL_MESSAGES), *_up_to_opening(stored, turn), AIMessage(account)]
@@ -124,7 +135,11 @@ class GivingUp:
 
 
 def _up_to_opening(stored: list[AnyMessage], turn: Turn) -> list[AnyMessage]:
-    """The turn's own message stays only if something followed it, since only then has it passed the input guard."""
+    """Return the stored messages up to the user's message that starts this turn.
+
+    That message is kept only if another follows it, which shows that it passed the input guard. Otherwise a placeholder
+    replaces it.
+    """
     start = next((index for index, each in enumerate(stored) if each.id == opening_id(turn.id)), len(stored))
     if stored[start + 1 :]:
         return stored[: start + 1]
@@ -138,7 +153,10 @@ def _title(action: Action, mask: Callable[[str], str]) -> str:
 
 
 def _account(actions: list[Action], name_of: Callable[[Action], str]) -> str:
-    """What ran and what did not. It quotes no tool, so it may stand in a channel and in the model's thread."""
+    """Return the message that says the bot gave up, and which calls ran and which did not.
+
+    It quotes no tool output, so it is safe to post in a channel and to add to the model's history.
+    """
     lines = [say("Sorry, something keeps going wrong on my side, so I gave up on that message. The admins know.")]
     listed = [action for action in actions if action.writes or action.state != "done"]
     lines += [f"• {action.ref} · {name_of(action)}: {_fate_of(action)}" for action in listed]

@@ -27,11 +27,14 @@ FAILING_TOO_LONG = timedelta(minutes=5)
 
 
 class Undeliverable(Exception):
-    """Trying again would not help. The message goes on the record, so it holds no address and no key."""
+    """A permanent failure to send. Its text goes into the audit log, so it must contain no address and no key."""
 
 
 async def best_link(link_to: LinkTo, action: Action, user: str | None = None) -> tuple[str, bool]:
-    """The card is usually being posted at this moment. It is worth a short wait, and no more."""
+    """Return a link to the request, and whether it points to the card itself.
+
+    The card is usually being posted at this moment, so wait up to `SLACK_TIMEOUT_SECONDS` for it.
+    """
     deadline = time.monotonic() + SLACK_TIMEOUT_SECONDS
     while True:
         url, is_card = await link_to(action, user)
@@ -56,7 +59,10 @@ class Attempts:
         return cls(ledger, channel, action, batch)
 
     async def is_pending(self) -> bool:
-        """Asked just before sending, since people may have decided while we waited for the link."""
+        """Return whether the action is still pending.
+
+        Call it just before sending: people may have decided meanwhile.
+        """
         return (await self.ledger.get(self.action.id)).state == "pending"
 
     async def attempt(
@@ -119,11 +125,14 @@ class Attempts:
 
 
 def may_have_arrived(post: Post) -> bool:
-    """Only a first try that was turned away is sure to have had no effect."""
+    """Return whether the message may have been delivered. Only one refused on its first try certainly was not."""
     return not post.error or post.tries > 1
 
 
 def unique_name(action: Action) -> str:
-    """Every installation has an A-1001, and several may share a mailbox or a PagerDuty service."""
+    """Return a name for the action that is unique across installations.
+
+    Its ref is not enough: every installation has an A-1001, and several may share a mailbox or a PagerDuty service.
+    """
     origin = f"{action.conversation} {action.call_key} {action.created_at.timestamp()}"
     return f"countersign-{action.ref}-{sha256(origin.encode()).hexdigest()[:16]}"

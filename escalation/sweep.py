@@ -1,4 +1,4 @@
-"""Deadlines are rows. This looks for those that have passed, and is safe to run on every replica at once."""
+"""Finds the requests whose stored deadline has passed, and advances them. It is safe to run on all replicas at once."""
 
 import asyncio
 import time
@@ -23,15 +23,16 @@ from countersign.text.i18n import message
 log = structlog.get_logger()
 
 SWEEP_EVERY = 0.2  # seconds
-LONGEST_RUN_SECONDS = 10  # the next run goes on with a backlog. The tick's own limit would cut into a batch
+LONGEST_RUN_SECONDS = 10  # stop before the tick's timeout interrupts a batch. The next run continues
 BATCH = 50
-SHOWN_AT_ONCE = 300  # of one backlog. Slack takes longer over this many than the cards of the others are postponed
+# After this many requests of one backlog, cards are postponed. Slack needs longer than that delay for this many.
+SHOWN_AT_ONCE = 300
 SET_ASIDE_FOR = timedelta(minutes=1)
 POSTPONED_SECONDS = 30
 
 
 class Backlog(Session):
-    """The database, but the cards of what is saved through it wait. Emails and pages do not."""
+    """A database session that postpones the jobs which update cards. Email and paging jobs are not postponed."""
 
     def __init__(self, database: Session) -> None:
         self._database = database
@@ -52,7 +53,7 @@ class Sweep:
         self._ledger = ledger
         self._finished_at = time.monotonic()
         self._stepped_in_a_row = 0
-        # Not in the rows: their deadlines stay true, and a replica that can read them is not kept from them.
+        # Kept in memory, so the stored deadlines stay correct and another replica can still handle these requests.
         self._set_aside_until: dict[int, datetime] = {}
 
     @property
@@ -60,7 +61,7 @@ class Sweep:
         return time.monotonic() - self._finished_at
 
     def set_aside(self) -> list[int]:
-        """The requests that failed a moment ago, and are not to be tried again yet."""
+        """Return the ids of requests whose last sweep failed recently, and that must not be retried yet."""
         now = self._ledger.clock.now()
         self._set_aside_until = {each: until for each, until in self._set_aside_until.items() if until > now}
         return list(self._set_aside_until)

@@ -1,4 +1,7 @@
-"""Every tool call passes here. The ledger says what becomes of it; the checkpoint only carries the conversation."""
+"""The middleware that submits each tool call to the ledger, then runs it, pauses for approval or reports its outcome.
+
+The ledger alone decides what happens to a call. The LangGraph checkpoint holds only the conversation.
+"""
 
 import time
 from contextlib import nullcontext
@@ -38,7 +41,7 @@ class ApprovalMiddleware(Middleware):
     async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> ToolMessage | Command[Any]:
         context, key, started = context_of(request), call_key(request), time.monotonic()
         tool, is_new = request.tool_call["name"], key not in context.actions
-        # LangGraph starts a message's calls in order, and then lets them race. Only those that read may.
+        # LangGraph starts a message's calls in order, then runs them concurrently. Locks keep the writes in order.
         is_read = only_reads(tool, self._intake.tools)
         try:
             async with nullcontext() if is_read else context.submitting:  # a stored call keeps its place too
@@ -107,7 +110,11 @@ async def _thread_so_far(context: TurnContext) -> Thread:
 
 
 async def pass_on_words(context: TurnContext, action: Action) -> None:
-    """Once for each call, and ahead of the model's reply."""
+    """Queue the text that an approver wrote about this call, to be posted once and before the model's reply.
+
+    Personal data in that text, or in a gate's denial message, is marked as the requester's own, so that a reply may
+    show it.
+    """
     assert action.outcome
     words = str(action.outcome.text)
     policy = context.ledger.policy

@@ -1,6 +1,7 @@
-"""Gives a turn that was cut off the same model messages again, so that it finds its actions instead of making new ones.
+"""Replays the stored model messages of an interrupted turn, so that it reuses its actions and creates no duplicates.
 
-The checkpoint is written only when a run pauses or ends. In between, the message behind each action is stored with it.
+The checkpoint is written only when a run pauses or ends. In between, each action is stored with the model message that
+asked for it.
 """
 
 from typing import Any

@@ -1,4 +1,7 @@
-"""The jobs that write to Slack. Each draws from the ledger as it is then, so a late or repeated one does no harm."""
+"""The jobs that post and update Slack messages.
+
+Each renders from the ledger's current state, so a late or repeated job does no harm.
+"""
 
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
@@ -44,7 +47,7 @@ from countersign.text.patterns import off_loop
 from countersign.tools.protocol import Tools, schema_of
 
 ContextFor = Callable[[Policy, Action, EscalationLevel, str], Awaitable[list[tuple[str, str]]]]  # for this reader
-Follow = Callable[[Action, set[str]], Awaitable[None]]  # with those whose screens may show it
+Follow = Callable[[Action, set[str]], Awaitable[None]]  # given the users whose screens may show the action
 Place = tuple[str, str | None]  # a channel or a person, and a thread there
 Drawn = tuple[str, list[Block]]  # a message's notification text and blocks
 
@@ -140,7 +143,10 @@ class Deliveries:
             await outbox.tell(self._database, ADMINS, batch.subject, trouble)
 
     async def _redraw_held_replies(self, action: Action) -> None:
-        """Under the outbox's lock, since one reply can name several requests."""
+        """Update the placeholders of the held replies that name this action.
+
+        This takes the outbox's lock, because one reply can name several requests.
+        """
         assert action.conversation
         async with self._locks.hold(f"outbox of {action.conversation}"):
             for outgoing in await outbox.held_replies(self._database, action.conversation, action.id):
@@ -185,7 +191,10 @@ class Deliveries:
             yield a_line(key, place, *status_line(place), thread_ts)
 
     async def _close_copies(self, action: Action, batch: Batch) -> None:
-        """Those of people who have no say any more, with all that is under them. Whoever returns gets a new one."""
+        """Close the DM cards of people who can no longer decide the request, and delete the replies under those cards.
+
+        Someone who becomes an approver again gets a new card.
+        """
         for key, post in list(batch.posts.items()):
             kind, _, user = key.partition(":")
             if kind != "card" or not is_person(user) or user in action.delivery.places:
@@ -213,7 +222,7 @@ class Deliveries:
                 yield Message(key, place, shorten(text, 3000), blocks, thread_ts, urgency=urgency.of_a_notice(notice))
 
     async def _send_context(self, action: Action, batch: Batch, readers: Readers) -> None:
-        """A level's context goes under its people's own cards, and nowhere else."""
+        """Post an escalation level's context in the thread of each of its people's DM cards, and nowhere else."""
         for notice in action.delivery.notices:
             level = action.level_of(notice)
             if not level or not level.context_to_include or action.state != "pending":
@@ -231,7 +240,10 @@ class Deliveries:
                         break
 
     async def _tell_of_ending(self, action: Action, requester: list[Place], batch: Batch, readers: Readers) -> None:
-        """If its caller has left, nobody else will say how the call ended, and an updated line notifies nobody."""
+        """Tell the requester how a call ended, if it had to wait and its caller has not collected the result.
+
+        Nobody else would tell them, and Slack sends no notification when the status line is updated.
+        """
         if not action.caller or not action.outcome or action.state in OPEN or not action.has_waited:
             return
         if not await answers.is_collected(self._database, action):
@@ -240,7 +252,11 @@ class Deliveries:
             await self._sender.deliver(batch, [Message(f"ending:{each}", each, *render(each)) for each in people])
 
     def _audience(self, action: Action, notice: Notice, posted: dict[str, Post]) -> list[Place]:
-        """Under the channel's card. Under each person's own if there is none, or if the notice says so."""
+        """Return where to post a notice.
+
+        That is usually the thread of the channel's card. It is the thread of each person's DM card if there is no
+        channel card, and also if the notice sets `by_dm`. The kinds in `STAND_ALONE` are posted outside any thread.
+        """
         people = notice.people or []
         if notice.kind in STAND_ALONE:
             return [(place, None) for place in people or [self._ledger.policy.approval_channel]]
@@ -277,7 +293,7 @@ class Deliveries:
         return [(admin.id, None) for admin in admins] or [(policy.approval_channel, None)]
 
     async def _copies(self, audience: str, outgoing: Outgoing) -> list[list[Message]]:
-        """An outbox entry as messages: for each recipient, its parts in order and in their language."""
+        """Render an outbox entry as one list of messages for each recipient, in order and in their language."""
         if is_person(audience) or audience == ADMINS or audience.startswith(A_ROLE):
             addressed: list[list[tuple[Place, Drawn]]] = []
             for place, _ in await self._places(audience):
@@ -294,9 +310,10 @@ class Deliveries:
         ]
 
     async def _parts_for_conversation(self, conversation: str, outgoing: Outgoing) -> list[tuple[Place, Drawn]]:
-        """The parts of a reply, each with where it goes.
+        """Return the parts of a reply, each with the place to post it.
 
-        Once the model has read a `dm` gate's request or an approver's words, its answers go by DM and not to a channel.
+        In a channel conversation, an approver's words go to the requester by DM. So do the model's answers, once it has
+        read such words or a request of a `dm` gate.
         """
         thread, speaker = thread_of(conversation), speaker_in(conversation)
         has_words = outgoing.key.startswith(outbox.APPROVERS_WORDS)  # they are not masked
@@ -334,7 +351,10 @@ def _ending(action: Action) -> Drawn:
 
 
 def _needs_a_card(action: Action) -> bool:
-    """A request that closed before its card went out needs none. A notice of what ran does."""
+    """Return whether to post a card: the action waits for people, or it ended without review and is to be reported.
+
+    A request that closed before its card was posted needs none.
+    """
     return action.waits_for_people or (
         not action.approval.reviews and action.state in ("done", "failed", "shadowed", "handed_over")
     )

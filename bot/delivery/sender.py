@@ -46,7 +46,10 @@ class MessageSender:
         self._workspace = workspace
 
     async def deliver(self, batch: Batch, messages: Sequence[Message]) -> None:
-        """Post or update these messages. A post is noted first, so that a try after a crash looks before it posts."""
+        """Post or update these messages.
+
+        Each new post is recorded before it is sent, so that a retry after a crash looks for it in Slack before posting.
+        """
         due, new = await self._address_new(batch, messages, datetime.now(UTC))
         if not due:
             return
@@ -55,7 +58,11 @@ class MessageSender:
         await batch.save(message.key for message in due)
 
     async def deliver_cards(self, batch: Batch, cards: Sequence[Message], intent: CardIntent | None) -> None:
-        """Like `deliver`, for a request's cards and status lines, whose first posts may be noted in an intent."""
+        """Post or update a request's cards and status lines, like `deliver`.
+
+        `intent` is an earlier record that the first cards were about to be posted. If this process can redeem it, they
+        need no record of their own before they are sent. If it cannot, they are looked for in Slack first.
+        """
         if intent:
             places = {card_key(place): place for place in intent.places}
             is_ours = intents.redeem(intent.token)
@@ -64,7 +71,7 @@ class MessageSender:
                 await asyncio.gather(*(self._send(batch, each, is_first_try=each in new) for each in due))
                 await batch.save((each.key for each in due), ends_intent=True)
                 return
-            if not is_ours:  # any of them may have been posted, even to someone who has since lost their say
+            if not is_ours:  # any of them may have been posted, even to someone who is no longer an approver
                 for key, place in (places | {each.key: each.place for each in cards}).items():
                     await self._address(batch, key, place, intent.noted_at)
                 batch.finish()
@@ -72,7 +79,10 @@ class MessageSender:
         await self.deliver(batch, cards)
 
     async def deliver_outgoing(self, batch: Batch, messages: Sequence[Message], outgoing: Outgoing) -> None:
-        """For the outbox, whose row is its own note of an earlier try. Only live or delayed posts are stored."""
+        """Post the messages of an outbox entry.
+
+        The outbox row already records any earlier try, so posts are stored only if one is live or was delayed.
+        """
         due, new = await self._address_new(batch, messages, outgoing.tried_at or datetime.now(UTC))
         await asyncio.gather(*(self._send(batch, each, each in new and outgoing.is_accounted_for) for each in due))
         if batch.delays or any(message.is_live for message in messages):
@@ -95,7 +105,10 @@ class MessageSender:
     async def _address_new(
         self, batch: Batch, messages: Sequence[Message], now: datetime
     ) -> tuple[list[Message], list[Message]]:
-        """Those that are due and have an address, and those of them that had none before."""
+        """Look up the channels of the messages that need posting or updating.
+
+        Return those that now have a post in the batch, and the subset whose post is new.
+        """
         due = [message for message in messages if _is_due(message, batch.posts.get(message.key))]
         new = [message for message in due if message.key not in batch.posts]
         for message in new:
@@ -160,7 +173,10 @@ class MessageSender:
             post.ts = None
 
     async def _find(self, subject: str, post: Post, thread_ts: str | None) -> str | None:
-        """Slack may have taken an earlier try whose answer we never got, and it has no idempotency key."""
+        """Search Slack for a message that an earlier try posted, and return its `ts`, or None.
+
+        Slack may have accepted a post whose response was lost, and it has no idempotency key.
+        """
         oldest = f"{post.tried_at.timestamp() - CLOCK_SKEW_SECONDS:.6f}"
         method, thread = ("conversations_replies", {"ts": thread_ts}) if thread_ts else ("conversations_history", {})
         where: dict[str, Any] = {"channel": post.channel, "oldest": oldest, **thread}
@@ -168,7 +184,7 @@ class MessageSender:
         try:
             ours = [message async for message in recent if message.get("bot_id") == self._workspace.bot_id]
         except SlackRefused:
-            return None  # better twice than never
+            return None  # a duplicate post is better than a missing one
         return next((message["ts"] for message in ours if message.get("metadata") == _label(subject, post)), None)
 
 

@@ -1,4 +1,4 @@
-"""What all listeners share: the ack comes after the work is stored, and a refusal or an outage is explained."""
+"""Helpers for all listeners: acknowledge Slack only after the work is stored, and explain refusals and outages."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -73,7 +73,7 @@ def form_listener(handle: Callable[[Payload, str], Awaitable[Answer]]) -> Listen
 
 
 def typed_into(view: Payload, name: str) -> str:
-    """What the text input of that name holds."""
+    """Return the text of the form's input called `name`. Raises `Garbled` if there is no such text input."""
     match view["state"]["values"].get(name, {}).get(name):
         case {"value": str() | None as text}:
             return storable(text or "")
@@ -85,7 +85,7 @@ def try_again() -> str:
 
 
 async def whisper(api: SlackApi, body: Payload, text: str) -> None:
-    """For the clicker's eyes alone: under the message where that can be done, or else in a modal."""
+    """Show text only to the user who clicked: as an ephemeral message if possible, and otherwise in a modal."""
     where = body["container"]
     with suppress(*OUTAGES):
         async with asyncio.timeout(SECONDS_TO_ANSWER):
@@ -114,7 +114,10 @@ def clicked_modal(body: Payload) -> str | None:
 
 
 def _form_error(view: Payload, text: str) -> Answer:
-    """The form stays open, so that nothing typed is lost."""
+    """Return the response that shows an error in a submitted form.
+
+    A form with inputs stays open, so that nothing typed is lost. One without is replaced by the error.
+    """
     if block_id := first_input(view["blocks"]):
         return {"response_action": "errors", "errors": {block_id: text}}
     return {"response_action": "update", "view": message_modal(without_mentions(text))}

@@ -1,4 +1,4 @@
-"""The buttons of a card, and the forms that they open: find out who it is, and hand their word to the ledger."""
+"""Listeners for a card's buttons and forms. Each identifies the user and passes their decision to the ledger."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -63,7 +63,7 @@ class ButtonClick:
 
     @property
     def words(self) -> str:
-        """What they typed into the form."""
+        """The text typed into the form. Raises `Refused` if it is blank."""
         if words := typed_into(self.body["view"], modals.WORDS).strip():
             return words
         raise Refused(message("Write a few words."))
@@ -132,7 +132,7 @@ class Buttons:
             await self._apply(click, click.approval)
 
     async def _continue(self, body: Payload, value: str) -> None:
-        """The button's value has the number of the hold after a #."""
+        """Handle Continue on a write that is held back. The button's value ends in `#` and the number of the hold."""
         of_the_request, _, number = value.partition("#")
         click = await self._read_click(body, of_the_request)
         await self._apply(click, partial(write_order.continue_anyway, actor=click.actor, number=read_number(number)))
@@ -145,7 +145,10 @@ class Buttons:
         await self._apply(click, partial(decide.escalate_now, decision=click.decision, roster=roster))
 
     async def _apply(self, click: ButtonClick, transition: Transition) -> None:
-        """Make the change. A modal that was clicked in loses its buttons, so a second click decides nothing more."""
+        """Apply the transition in the ledger.
+
+        If the click was in a modal, replace it with one without buttons, so that a second click decides nothing more.
+        """
         action = await self._ledger.change(click.action, transition)
         if clicked_modal(click.body):
             with suppress(*OUTAGES):  # the decision stands
@@ -177,7 +180,10 @@ class Buttons:
         await show_modal(self._api, body, view)
 
     async def _read_on(self, click: ButtonClick) -> Answer:
-        """Approve from the last page. A form that an earlier release opened is also submitted to turn its page."""
+        """Handle a submit of the modal that shows a request in full: approve on the last page, else show the next.
+
+        Only a modal opened by an earlier release is submitted before its last page.
+        """
         decide.authorize(click.action, click.decision, "approve")
         onward = replace(click.button_value, page=click.button_value.page + 1)
         if following := modals.reading_modal(click.action, self._schema(click.action), onward):
@@ -234,7 +240,7 @@ class Buttons:
         await show_modal(self._api, body, modals.approve_all_modal(theirs))
 
     async def _approve_all(self, body: Payload, button_values: str) -> Answer:
-        """Just those that the form showed, as they were then."""
+        """Approve the requests that the form listed, each at the revision shown, and report any that are refused."""
         actor, refusals = await identify_with_delegations(self._ledger, body["user"]["id"]), []
         for button_value in map(ButtonValue.read, button_values.split()):
             try:

@@ -57,7 +57,7 @@ class Messages:
         if not _is_dm(event["channel"]) and not self._mention.search(f"{before.get('text')} {after.get('text')}"):
             return
         conversation = _conversation(event["channel"], before)
-        if not after or after.get("subtype") == "tombstone":  # which is left of a message that has replies
+        if not after or after.get("subtype") == "tombstone":  # a deleted message that has replies
             await edits.delete(self._ledger.database, conversation, before["ts"])
         elif after.get("edited") and self._text_of(without_previews(after)) != self._text_of(without_previews(before)):
             await edits.edit(self._ledger.database, conversation, before["ts"], self._text_of(after))
@@ -68,7 +68,7 @@ class Messages:
         if is_from_app and not (
             (await self._directory.person(user)).is_member and await through_apps.admit(database, user, ts, now)
         ):
-            return  # in silence, since a bot might answer whatever is said to it
+            return  # without a reply, which a bot might answer in turn
         read = read_message(message, self._mention)
         await turns.receive(database, conversation, ts, user, read.text, now, attachments_in(message), is_from_app)
         if read.unread:
@@ -87,7 +87,7 @@ class Messages:
 
 
 def _is_typed(message: Payload) -> bool:
-    """Whether it has a writer, and is no system message. The writer may still be a bot's user."""
+    """Return whether a user wrote the message, as opposed to Slack itself. That user may still be a bot."""
     return message.get("user") not in (None, *SLACK_ITSELF) and message.get("subtype") in TYPED_BY_A_PERSON
 
 
