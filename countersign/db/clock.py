@@ -1,4 +1,4 @@
-"""The time that deadlines go by. The demo and the tests move it."""
+"""The clock used for deadlines. The demo and the tests can move it forward."""
 
 from datetime import UTC, datetime, timedelta
 

@@ -27,7 +27,8 @@ Parameters = Mapping[str, Any]
 
 TURN_SECONDS = 30  # that a transaction waits for those before it in this process
 
-# A task that owes Slack an ack has connections of its own, so that it never queues behind the agent's work.
+# True in a task that must acknowledge a Slack event. Such a task uses a separate pool, so that it never queues behind
+# the agent's work.
 owes_an_ack = ContextVar("owes_an_ack", default=False)
 
 
@@ -96,7 +97,7 @@ class Database(Session):
         timings: Timings | None = None,
         connection_class: type[Connection] = AsyncConnection,
     ) -> None:
-        """A replica gives its budget. Anything else gives the size of its one pool."""
+        """Create the pools. A replica passes its `ConnectionBudget` as `size`; other callers pass one pool's size."""
         self.url = url
         self._connection_class = connection_class
         self.timings = timings or Timings()
@@ -160,7 +161,7 @@ class Database(Session):
 
     @asynccontextmanager
     async def exclusively(self, key: str, *more: str) -> AsyncIterator[Session]:
-        """A transaction that no other with one of these keys overlaps, on any replica. They are taken in order."""
+        """Open a transaction that holds an advisory lock on each key, across replicas. The locks are taken in order."""
         async with self.transaction(key) as transaction:
             for each in (key, *more):
                 await transaction.rows("SELECT pg_advisory_xact_lock(hashtextextended(%(key)s, 0))", {"key": each})
@@ -196,7 +197,7 @@ class Database(Session):
 
     @asynccontextmanager
     async def _turn(self, key: str, pool: Pool) -> AsyncIterator[None]:
-        """Those who wait here tie up no connection."""
+        """Wait for the key's in-process lock and for a free transaction slot, without holding a connection."""
         task = asyncio.current_task()
         async with AsyncExitStack() as held:
             try:
@@ -212,5 +213,5 @@ class Database(Session):
 
 
 def storable(text: str) -> str:
-    """Postgres takes neither NUL nor half a surrogate pair."""
+    """Drop NUL characters and replace lone surrogates, since Postgres can store neither."""
     return text.replace("\0", "").encode(errors="replace").decode()

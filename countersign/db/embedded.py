@@ -104,7 +104,10 @@ class EmbeddedServer:
         return self.folder / (postmaster.socket_dir or ".")
 
     def _new_socket_folder(self) -> str:
-        """Where the socket goes. The folder is private, since whoever reaches the socket needs no password."""
+        """Return the folder for the socket, making one in /tmp if the data folder's path is too long.
+
+        The folder is private, since whoever reaches the socket needs no password.
+        """
         if len(os.fsencode(self.folder / SOCKET)) <= LONGEST_SOCKET_PATH:
             return "."
         self._programs.hand_over(Path(short := mkdtemp(prefix=SOCKET_FOLDER_PREFIX, dir="/tmp")))

@@ -41,7 +41,7 @@ class Programs:
             os.chown(folder, self.user.pw_uid, self.user.pw_gid)
 
     def run(self, program: str, *arguments: str, cwd: Path, data: Path) -> None:
-        """Raises `CalledProcessError`, with what the program printed."""
+        """Run a Postgres program. If it fails, raise `CalledProcessError` with its output."""
         with TemporaryFile("w+", errors="replace") as output:  # a server would hold a pipe open
             status = subprocess.run(
                 [self._folder / program, *arguments],

@@ -24,7 +24,10 @@ class Listener:
         self.is_listening = False
 
     def subscribe(self, channel: str, on_notice: OnNotice, after_gap: Callable[[], None] | None = None) -> None:
-        """Before `running`. What is announced while there is no connection is lost, and `after_gap` is then called."""
+        """Register a handler for a channel. Call this before `running`.
+
+        Notifications sent while disconnected are lost, so `after_gap` is called each time the listener connects.
+        """
         self._on_notice[channel] = on_notice
         self._after_gap += [after_gap] if after_gap else []
 
@@ -62,7 +65,7 @@ class Listener:
                 await self._listen(await self._open())
 
     async def _listen(self, connection: Connection) -> None:
-        """Until the connection fails."""
+        """Pass notifications to their handlers until the connection fails."""
         try:
             with suppress(psycopg.OperationalError):
                 while True:

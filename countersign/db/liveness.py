@@ -1,4 +1,7 @@
-"""Bounds on waiting for a peer that has frozen. Its kernel still answers TCP's keepalives, so those notice nothing."""
+"""Timeouts for a Postgres connection whose other end has frozen.
+
+TCP keepalives do not detect that, because the frozen process's kernel still answers them.
+"""
 
 import asyncio
 import os
@@ -32,7 +35,10 @@ def between_pings(timings: Timings) -> float:
 
 
 def sever(connection: Connection) -> None:
-    """Fail its statement now, and any later one. Cancelling would first wait for the server to agree."""
+    """Shut down the connection's socket, so that its current statement and any later one fail at once.
+
+    Cancelling the statement instead would wait for the server to respond.
+    """
     with suppress(OSError, psycopg.OperationalError), socket.socket(fileno=os.dup(connection.fileno())) as line:
         line.shutdown(socket.SHUT_RDWR)
 

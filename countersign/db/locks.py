@@ -81,7 +81,9 @@ class Locks:
             self._holders.discard(timeout)
 
     def are_unbroken_since(self, moment: float) -> bool:
-        """Whether a lock or lease that was held then, by `time.monotonic`, cannot have gone to another replica."""
+        """Return True if no lock or lease can have passed to another replica since `moment`, a `time.monotonic`
+        time.
+        """
         is_fresh = time.monotonic() - self._heard_at < self._timings.database_silence
         return self.is_connected and is_fresh and self._connected_at <= moment
 

@@ -85,7 +85,10 @@ async def migrate(connection: AsyncConnection[DictRow], on_wait: OnWait | None =
 
 
 async def lock_schema(connection: AsyncConnection[DictRow]) -> None:
-    """The lock ends with the connection. Waiting for it in Postgres would deadlock with CREATE INDEX CONCURRENTLY."""
+    """Take the migration lock, which is held until it is released or the connection closes.
+
+    This polls, because a blocking wait in Postgres would deadlock with CREATE INDEX CONCURRENTLY.
+    """
     take = "SELECT WHERE pg_try_advisory_lock(hashtextextended('migrations', 0))"
     while not (await connection.execute(take)).rowcount:
         await asyncio.sleep(0.1)

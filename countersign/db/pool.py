@@ -29,7 +29,7 @@ class ConnectionBudget:
         return self.connections - SINGLES - self.for_acks
 
     def replicas_in(self, room: int) -> int:
-        """With a command beside them."""
+        """Return how many replicas fit in `room` connections, leaving enough for one CLI command."""
         return max(0, (room - FOR_A_COMMAND) // self.connections)
 
     @classmethod
@@ -38,7 +38,10 @@ class ConnectionBudget:
 
 
 class Pool(AsyncConnectionPool[Connection]):
-    """A command's pool has no time limit on a statement or a transaction, since an export may take long."""
+    """A connection pool that limits how long a replica may hold a connection or leave a transaction idle.
+
+    A CLI command's pool has no such limits, since an export may take long.
+    """
 
     def __init__(
         self, url: str, size: int, timings: Timings, connection_class: type[Connection], is_of_a_replica: bool

@@ -1,4 +1,4 @@
-"""Tells a pooler in transaction mode, behind which advisory locks would seem to work and exclude nobody."""
+"""Detects a connection pooler in transaction mode, behind which advisory locks seem to work but exclude nobody."""
 
 from secrets import token_hex
 
@@ -13,9 +13,11 @@ class SharedSessions(Exception):
 
 
 async def demand_own_sessions(one: AsyncConnection[DictRow], other: AsyncConnection[DictRow]) -> None:
-    """Each connection marks its session, and must keep finding its own mark. A lock would be left behind in the pool.
+    """Raise `SharedSessions` unless each connection has its own Postgres session.
 
-    A pooler that reuses its latest session shows the other's mark. One that takes turns shows it on the second look.
+    Each connection sets a session variable to a random mark, and must keep reading that mark back. A pooler that reuses
+    its latest session shows the other connection's mark at once; a round-robin one shows it on the second read. Testing
+    with a lock instead would leave the lock behind in the pool.
     """
     marks = {one: token_hex(8), other: token_hex(8)}
     for connection, mark in marks.items():

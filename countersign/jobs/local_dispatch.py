@@ -45,7 +45,7 @@ class LocalDispatcher:
         self._tasks: set[asyncio.Task[None]] = set()
 
     def claim(self, job: Job) -> int | None:
-        """The worker to store it under. With none, it is left for any replica."""
+        """Return the id of the local worker to assign the job to, or None to leave it queued for any replica."""
         queue = QUEUES[job.task]
         return self._worker_of(queue) if self._busy[queue] < self._slots[queue] else None
 
@@ -92,7 +92,10 @@ class LocalDispatcher:
             self._busy[QUEUES[job.task]] -= 1
 
     async def _give_way_to_acks(self) -> None:
-        """In a burst of messages, the work on the first would keep the last from being stored."""
+        """Wait briefly while Slack acks are queueing for a connection.
+
+        Otherwise, in a burst of messages, the work on the first would delay storing the last.
+        """
         until = time.monotonic() + LONGEST_GIVING_WAY
         while self._database.acks_are_queueing and time.monotonic() < until:
             await asyncio.sleep(0.01)

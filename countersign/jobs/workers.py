@@ -81,7 +81,7 @@ class Workers:
             await asyncio.wait(self._supervisors, timeout=0.1)
 
     async def rescue(self) -> None:
-        """Requeue the jobs of dead workers, and our own whose ending an outage kept from being stored."""
+        """Requeue the jobs of dead workers, and our own jobs whose outcome could not be stored during an outage."""
         jobs, stalled_after = self._app.job_manager, self._timings.worker_stalled_after
         ours = [worker.worker_id for worker in self._workers.values() if worker.worker_id]
         with as_database_errors():

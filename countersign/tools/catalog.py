@@ -1,4 +1,4 @@
-"""Every tool that can be called: the servers' own, and those that their caller runs."""
+"""The catalog of callable tools: those of the MCP servers, and those that the caller runs itself."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ LONGEST_NAME = 128
 
 
 class Catalog(Mapping[str, ToolSpec]):
-    """By name. A name that only a glob of `caller_tools` matches can be looked up, but is not listed."""
+    """Maps tool names to specs. A name that matches only a `caller_tools` glob can be looked up, but is not listed."""
 
     def __init__(self, specs: Mapping[str, ToolSpec], left_out: frozenset[str] = frozenset()) -> None:
         self._named = {name: spec for name, spec in specs.items() if not is_glob(name)}
@@ -39,9 +39,9 @@ def with_prefix(spec: ToolSpec, prefix: str) -> ToolSpec:
 
 
 def why_left_out(spec: ToolSpec, namesakes: Sequence[ToolSpec], caller_tools: Collection[str]) -> str:
-    """Why a tool cannot be called, or empty if it can. `namesakes` are all the listed tools of its name.
+    """Return why a tool cannot be called, or "" if it can. `namesakes` are all the listed tools with its name.
 
-    A name that two claim goes to neither, so no call can run on the wrong one.
+    If two tools share a name, both are left out, so that no call can run on the wrong one.
     """
     if spec.flaw:
         return spec.flaw

@@ -64,7 +64,7 @@ class Connection:
 
     @contextmanager
     def busy(self) -> Iterator[None]:
-        """While a call waits for its answer."""
+        """Count a call as in flight for the duration of the block."""
         self.calls_in_flight += 1
         self.called_at = time.monotonic()
         try:
@@ -73,7 +73,11 @@ class Connection:
             self.calls_in_flight -= 1
 
     async def ask(self, request: Coroutine[Any, Any, T], timeout: float | None = None) -> T:
-        """For what any session answers, such as `tools/list`. A bad status there means that the session is over."""
+        """Send a request that every live session answers, such as `tools/list`, and return the answer.
+
+        An HTTP error closes the connection and raises `ConnectionError`. The exceptions are a 429, and a 401 or 403
+        while calls are in flight.
+        """
         try:
             return await self.answer(self.send(request), timeout)
         except McpError as error:
@@ -111,10 +115,10 @@ class Connection:
         raise ConnectionError
 
     async def ping(self) -> None:
-        """Return at a sign of life, or raise ConnectionError.
+        """Check that the session is alive, and raise `ConnectionError` if it is not.
 
-        Servers answer a ping with `[]`, with 400 or not at all. But 400 is also how many say that the session is gone.
-        So an odd answer proves nothing, and asking for the tools settles it.
+        Live servers may answer a ping with `[]`, with 400 or not at all, but many also use 400 for an expired session.
+        So if the ping's answer is unclear, this requests the tool list instead.
         """
         if not (self._takes_pings and await self._answers_a_ping()):
             await self._answers_a_listing()
@@ -127,11 +131,14 @@ class Connection:
                 raise ConnectionError
 
     def has_just_answered(self, since: float) -> bool:
-        """A ping or a listing. A result proves less, since a server that is shutting down still finishes its calls."""
+        """Return True if the server answered a ping or a tool listing recently, and after `since`.
+
+        A call's result does not count, since a server that is shutting down still finishes its calls.
+        """
         return self.heard_at > max(since, time.monotonic() - self._timings.skip_ping_within) and not self.has_ended
 
     def ping_ahead(self) -> asyncio.Task[None]:
-        """Calls that start together share one ping."""
+        """Start the ping that precedes a call, or return the one in progress, so that concurrent calls share it."""
         if self._ahead is None or self._ahead.done():
             self._ahead = asyncio.create_task(self._clear_the_way())
             self._ahead.add_done_callback(self._forget)
@@ -144,7 +151,10 @@ class Connection:
             await asyncio.shield(self.ping_ahead())
 
     async def _clear_the_way(self) -> None:
-        """A call that is sent inside a short `Retry-After` would be refused, and its approval spent."""
+        """Ping the server, or wait out a short `Retry-After`, before a call is sent.
+
+        A call sent during that wait would be refused, and its approval used up.
+        """
         if not 0 < self._quiet.seconds_left <= LONGEST_WAIT_TO_CALL:
             await self.ping()
         await self.sit_out_a_short_wait()
@@ -175,6 +185,6 @@ class Connection:
 
 
 def _is_plain_answer(error: BaseException | None) -> bool:
-    """Whether it came from the server itself, as "Method not found" does, or says only that it is busy."""
+    """Return True unless the error stands for an HTTP error other than 429. "Method not found" counts as an answer."""
     bad = BadStatus.behind(error) if error else None
     return bad is None or bad.status == 429

@@ -83,7 +83,7 @@ def _bad_status(bad: BadStatus, settings: McpServer) -> str | Message:
 
 
 def _too_new(error: Any) -> Message | None:
-    """For a JSON-RPC error that shows a server to have dropped every protocol that has a handshake."""
+    """Return an explanation if the JSON-RPC error shows that the server speaks only MCP versions with no handshake."""
     match error:
         case {"data": {"supported": list(supported)}}:
             versions = _versions_in(str(supported))

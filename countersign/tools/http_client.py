@@ -1,4 +1,7 @@
-"""The HTTP client under an MCP session. The SDK would end the session, and every call on it, over one bad status."""
+"""The HTTP client for MCP sessions, which makes an HTTP error fail only the request that got it.
+
+The SDK alone would end the session, and every call on it.
+"""
 
 import json
 import math
@@ -28,7 +31,7 @@ _BAD_STATUS = f"countersign/{uuid4()}"  # a key that no server can write
 
 
 class NoToken(Exception):
-    """No token was to be had, so the request has not started. The message has the fix, and no secret."""
+    """No OAuth token could be obtained, so the request did not start. The message gives the fix, and no secret."""
 
     def __init__(self, problem: str | Message, wait: float | None = None) -> None:
         super().__init__(problem)
@@ -38,7 +41,7 @@ class NoToken(Exception):
 
 @dataclass(frozen=True)
 class BadStatus:
-    """What became of one request. It travels through the SDK inside a JSON-RPC error."""
+    """The HTTP failure of one request. It is passed through the SDK inside a JSON-RPC error."""
 
     status: int
     wait: float | None = None  # the seconds of its `Retry-After`
@@ -51,7 +54,7 @@ class BadStatus:
         return _AS_JSON.validate_python(data[_BAD_STATUS]) if isinstance(data, dict) and _BAD_STATUS in data else None
 
     def as_error(self) -> dict[str, Any]:
-        """The JSON-RPC error that says as much about whether a call started."""
+        """Return this failure as a JSON-RPC error: INVALID_REQUEST if the call did not start, else INTERNAL_ERROR."""
         code = types.INVALID_REQUEST if (refusal := self.refusal()) else types.INTERNAL_ERROR
         data = {_BAD_STATUS: _AS_JSON.dump_python(self)}
         return {"code": code, "message": str(refusal or f"HTTP {self.status}"), "data": data}
@@ -71,7 +74,10 @@ _AS_JSON = TypeAdapter(BadStatus)
 
 
 class _ReadToTheEnd(httpx.AsyncByteStream):
-    """The SDK leaves an event stream as soon as it has the answer, which would cost each call a new connection."""
+    """A response stream that is drained before it closes, so that its connection can be reused.
+
+    The SDK stops reading as soon as it has the answer, which would cost each call a new connection.
+    """
 
     def __init__(self, stream: httpx.AsyncByteStream) -> None:
         self._stream, self._chunks = stream, aiter(stream)
@@ -159,7 +165,7 @@ def _mcp_request(request: httpx.Request) -> dict[str, Any] | None:
 
 
 async def _mended(request: httpx.Request, response: httpx.Response) -> httpx.Response:
-    """A response with status 200, in the form that the SDK takes."""
+    """Return a 200 response with its body normalized to the form that the SDK accepts."""
     headers = response.headers.copy()
     for outdated in ("Content-Encoding", "Content-Length"):
         headers.pop(outdated, None)

@@ -24,7 +24,7 @@ GATHER_SECONDS = 0.05  # the longest that a listing waits for the one before it,
 
 
 class Listing:
-    """It outlasts a session, so that the tools of a server that is down are still known."""
+    """One server's list of tools. It is kept across sessions, so the tools are known while the server is down."""
 
     def __init__(self, server: str, on_change: Callable[[], None], timings: Timings) -> None:
         self._timings = timings
@@ -39,7 +39,7 @@ class Listing:
         self._may_join = False
 
     async def afresh(self, connection: Connection) -> None:
-        """Calls that start together share a listing, but never one that was sent before they asked."""
+        """Fetch the tool list again. Concurrent callers share one request, but never one sent before they asked."""
         if not (self._latest and self._may_join) or self._latest.done():
             self._latest, self._may_join = connection.send(self._after(self._latest, connection)), True
         await connection.answer(self._latest)
@@ -71,7 +71,10 @@ class Listing:
         self._asked_at = asked_at
 
     async def _after(self, earlier: asyncio.Task[None] | None, connection: Connection) -> None:
-        """An approved call waits on this, so a server that is only busy is asked a second time."""
+        """Fetch the tool list, after waiting briefly for the `earlier` fetch.
+
+        An approved call is waiting for this, so a 429 is retried once.
+        """
         if earlier and not earlier.done():
             await asyncio.wait([earlier], timeout=GATHER_SECONDS)
         await connection.sit_out_a_short_wait()
@@ -116,7 +119,7 @@ async def _every_page(connection: Connection) -> tuple[list[Any], str]:
 
 
 def _spec(listed: Any, place: int, server: str) -> ToolSpec:
-    """One entry of the list. One that cannot be read gets a `flaw`, and is called by its place if it has no name."""
+    """Convert one listed tool to a `ToolSpec`. An invalid one gets a `flaw`; a nameless one is named by position."""
     if not (isinstance(listed, dict) and isinstance(listed.get("name"), str)):
         return ToolSpec(f"#{place}", "", {}, server, flaw="that entry of the server's list has no name.")
     try:

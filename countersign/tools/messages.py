@@ -37,7 +37,10 @@ def read_message(sent: bytes, request_id: types.RequestId | None = None) -> dict
 
 
 def _error(sent: Any) -> dict[str, Any]:
-    """An error with a code and a message. One that lacks a code says nothing of whether the call ran."""
+    """Normalize a JSON-RPC error so that it has a code and a message.
+
+    A missing code becomes INTERNAL_ERROR, since it is then unknown whether the call ran.
+    """
     fields = sent if isinstance(sent, dict) else {"message": sent}
     code, message = fields.get("code"), fields.get("message")
     return fields | {
@@ -47,7 +50,9 @@ def _error(sent: Any) -> dict[str, Any]:
 
 
 def _mended(value: Any, depth: int = 0) -> Any:
-    """Cut off what is nested too deep, and put U+FFFD for the half of an emoji that JavaScript leaves in a cut text."""
+    """Truncate values nested too deeply, and replace lone surrogates (left when JavaScript cuts an emoji) with
+    U+FFFD.
+    """
     match value:
         case str():
             return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,4 +1,4 @@
-"""How often a server is asked whether it lives, and how long it has asked to be left alone."""
+"""Pacing of requests to a server: the intervals between checks, and `Retry-After` waits."""
 
 import time
 from datetime import UTC, datetime
@@ -8,7 +8,7 @@ LONGEST_QUIET_SECONDS = 900.0  # a mistaken header must not keep a server away f
 
 
 class Quiet:
-    """The time that a server asked for with `Retry-After`. It outlasts a session."""
+    """Tracks the wait that a server asked for with `Retry-After`. It is kept across sessions."""
 
     def __init__(self) -> None:
         self._until = 0.0
@@ -33,5 +33,5 @@ def retry_after(header: str, now: datetime) -> float | None:
 
 
 def spaced_out(age: float, least: float, most: float) -> float:
-    """The seconds between two looks at something that has gone on for `age`: a long call, or an outage."""
+    """Return the seconds until the next check of a call or outage that has lasted `age`. Older ones get longer gaps."""
     return min(max(age / 4, least), most)

@@ -1,4 +1,4 @@
-"""The tools, as the ledger knows them."""
+"""The interface through which the ledger uses tools."""
 
 from collections.abc import Mapping
 from typing import Any, Protocol
@@ -20,7 +20,7 @@ class Tools(Protocol):
 
 
 def schema_of(tools: Tools, action: Action) -> dict[str, Any]:
-    """Empty while the tool's server has not been reached."""
+    """Return the argument schema of the action's tool, or {} if its server has not been reached yet."""
     spec = tools.specs.get(action.tool)
     return spec.schema if spec else {}
 

@@ -41,9 +41,9 @@ class ToolResult:
 
 
 class TakenResult(types.CallToolResult):
-    """Whatever can be read of a call's result.
+    """A call's result, parsed leniently.
 
-    It empties the message that it is read from, which the session keeps, however large, until the next arrives.
+    Parsing clears the source dict to free memory, since the session keeps it until the next message arrives.
     """
 
     @model_validator(mode="wrap")
@@ -81,7 +81,7 @@ def _well_formed(sent: dict[str, Any]) -> dict[str, Any]:
 
 
 def _block(sent: Any) -> types.ContentBlock:
-    """A content block as it is, or without its faulty notes, or else as text."""
+    """Parse a content block. If it is invalid, retry without annotations, `_meta` and nulls, then fall back to text."""
     if isinstance(sent, dict):
         with suppress(ValidationError):
             return _BLOCK.validate_python(sent)
@@ -158,7 +158,7 @@ def _parsed(text: str) -> Any:
 
 
 def _side_by_side(text: str, data: str) -> str:
-    """Each has half of the room, and what the other leaves of its half."""
+    """Join text and data within the size limit. Each gets half of it, plus whatever the other does not use."""
     room_for_text = max(MAX_RESULT_BYTES // 2, MAX_RESULT_BYTES - len(data.encode()))
     room_for_data = max(MAX_RESULT_BYTES // 2, MAX_RESULT_BYTES - len(text.encode()))
     return f"{fit(text, room_for_text)}\n{fit(data, room_for_data)}"
@@ -184,7 +184,7 @@ def fit(text: str, room: int = MAX_RESULT_BYTES) -> str:
 
 
 def _without_nul(value: Any) -> Any:
-    """Postgres stores NUL neither in text nor in JSON."""
+    """Remove NUL characters throughout a value, since Postgres stores them neither in text nor in JSON."""
     match value:
         case str():
             return value.replace("\0", "")

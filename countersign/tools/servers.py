@@ -32,7 +32,8 @@ log = structlog.get_logger()
 
 LATE_GRACE_SECONDS = 120.0  # after a timeout, a silent server is taken to be busy for this long, and only then hung
 LATEST_ANSWER_SECONDS = 24 * 3600.0
-# These are an answer, so nothing is gained by sending again. Any other code, such as a proxy's timeout, is none.
+# These codes are a definite answer, so resending gains nothing. Any other code, such as a proxy's timeout, is treated
+# as no answer.
 REJECTIONS = (types.PARSE_ERROR, types.INVALID_REQUEST, types.METHOD_NOT_FOUND, types.INVALID_PARAMS)
 
 LateAnswer = Callable[[], Awaitable[ToolResult]]
@@ -90,9 +91,9 @@ class ToolServers:
 
     @property
     def nameable(self) -> dict[str, ToolSpec]:
-        """What a policy is checked against: `declared`, and each tool that its server lists wrongly.
+        """The tools that a policy may name: `declared`, plus those that their server lists incorrectly.
 
-        Those take any arguments here, so that a policy which names one still loads.
+        The latter accept any arguments here, so that a policy which names one still loads.
         """
         return self._faulty | self.declared
 
@@ -112,16 +113,19 @@ class ToolServers:
 
     @property
     def starting(self) -> list[str]:
-        """Those whose first attempt has not ended, as `start` may leave them."""
+        """The servers whose first connection attempt is still in progress. `start` may return before it ends."""
         return [name for name, server in self._servers.items() if not server.tried.is_set()]
 
     async def until_tried(self) -> None:
-        """This ends, since the handshake and the listing each have a time limit."""
+        """Wait for every server's first connection attempt. The handshake and the listing each have a time limit."""
         for server in self._servers.values():
             await server.tried.wait()
 
     async def reconfigure(self, servers: Mapping[str, McpServer], caller_tools: Mapping[str, CallerTool]) -> None:
-        """A server whose settings have changed serves until its successor has been tried, and then ends its calls."""
+        """Apply new server settings.
+
+        A changed server keeps serving until its replacement has tried to connect, and then finishes its open calls.
+        """
         kept = {name: server for name, server in self._servers.items() if server.settings == servers.get(name)}
         wanted = {name: kept.get(name) or self._supervisor(name, settings) for name, settings in servers.items()}
         try:
@@ -138,7 +142,10 @@ class ToolServers:
         await asyncio.gather(*self._running.values())
 
     async def list_afresh(self, tool: str, timeout: float) -> bool:
-        """A server can be redeployed behind a session that lives on. False if this tool's does not answer."""
+        """Fetch the tool list of this tool's server again, and return False if the server does not answer.
+
+        This is needed because a server can be redeployed while its session stays open.
+        """
         if (spec := self._served.get(tool) or self.held.get(tool)) is None:
             return True
         try:
@@ -174,10 +181,10 @@ class ToolServers:
         last_check: Callable[[], Awaitable[None]] | None = None,
         on_progress: ProgressFnT | None = None,
     ) -> ToolResult:
-        """Send one call, once, and only to the tool whose digest is `definition`. Raises NotSent or NoAnswer.
+        """Send one call, once, and only if the tool's digest is `definition`. Raises `NotSent` or `NoAnswer`.
 
-        A call that may be repeated can do without the ping. So can one whose server has just answered, and did so after
-        `due_since`. `last_check` comes after that, and may raise NotSent.
+        The server is pinged first, unless `pings_first` is False (for a call that is safe to repeat), or it has
+        answered recently and after `due_since`. `last_check` runs after the ping, and may raise `NotSent`.
         """
         params: dict[str, Any] = {"arguments": dict(arguments), "_meta": dict(meta) if meta else None}
         try:
@@ -214,7 +221,7 @@ class ToolServers:
             connection.ping_ahead()
 
     async def look_up(self, tool: str, arguments: dict[str, Any], meta: dict[str, Any], timeout: float) -> Any:
-        """A tool's answer as a fact."""
+        """Call a tool and return its answer as a policy fact. Raises `CannotEvaluate` on failure."""
         await self.ready(tool)
         ask = partial(self.call, tool, arguments, meta=meta, timeout=timeout)
         try:
@@ -273,7 +280,10 @@ class ToolServers:
                     await server.tried.wait()
 
     async def _live_connection(self, tool: str, timeout: float, since: float) -> Connection:
-        """Ping first: a call sent to a server that is already dead would leave a person to find out if it ran."""
+        """Return a connection to the tool's server that has just proved to be alive, or raise `NotSent`.
+
+        If a call went to a server that was already dead, a person would have to find out whether it ran.
+        """
         with suppress(TimeoutError):
             for is_last_try in (False, True):
                 if connection := self._connection_to(tool):

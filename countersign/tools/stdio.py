@@ -52,7 +52,7 @@ async def stdio_session(
 
 
 async def _start(settings: McpServer) -> Process:
-    """In a process group of its own, which a Ctrl-C meant for us does not reach. It shares our stderr."""
+    """Start the server's process. It shares our stderr, but has its own process group, so our Ctrl-C misses it."""
     command = settings.command or ""
     passed_on = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
     return await anyio.open_process(
@@ -76,7 +76,10 @@ async def _end(process: Process, exit_wait: float) -> None:
 
 
 async def _read(name: str, stdout: ByteReceiveStream, session: ObjectSendStream[SessionMessage | Exception]) -> None:
-    """No variable holds a line or a message, since it would stay there until the next one came."""
+    """Pass each line of the server's output to the session.
+
+    No variable holds a line or a message, since that would keep it in memory until the next one arrived.
+    """
     lines = BufferedByteReceiveStream(stdout)
     async with session:
         with suppress(anyio.IncompleteRead, anyio.ClosedResourceError, anyio.BrokenResourceError):
@@ -88,7 +91,10 @@ async def _read(name: str, stdout: ByteReceiveStream, session: ObjectSendStream[
 
 
 async def _write(session: ObjectReceiveStream[SessionMessage], stdin: ByteSendStream) -> None:
-    """A broken pipe is left to end the session, or the request would wait for an answer that cannot come."""
+    """Write the session's messages to the server's input.
+
+    A broken pipe is not caught, so it ends the session. Otherwise the request would wait for an answer in vain.
+    """
     with suppress(anyio.ClosedResourceError):
         async for each in session:
             await stdin.send(each.message.model_dump_json(by_alias=True, exclude_none=True).encode() + b"\n")

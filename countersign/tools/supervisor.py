@@ -29,7 +29,7 @@ STEADY_SECONDS = 5.0  # a session that ends sooner does not end an outage
 
 
 class Supervisor:
-    """Its session opens and closes in one task, as the MCP library demands."""
+    """Connects to one server, and reconnects. Each session opens and closes in one task, as the MCP library needs."""
 
     def __init__(
         self, name: str, settings: McpServer, on_tools: Callable[[], None], logins: LoginStore | None, timings: Timings

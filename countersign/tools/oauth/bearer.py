@@ -26,7 +26,10 @@ OTHER_ISSUER = message("Its login is from another authorization server than the 
 
 
 class BearerAuth(httpx.Auth):
-    """A login is shared through the store. With client credentials each replica has its own token, in memory."""
+    """Adds an OAuth bearer token to each request, and renews it when needed.
+
+    Replicas share a person's login through the store. With client credentials, each keeps its own token in memory.
+    """
 
     def __init__(self, name: str, settings: McpServer, logins: LoginStore | None, timings: Timings) -> None:
         assert settings.oauth
@@ -40,7 +43,7 @@ class BearerAuth(httpx.Auth):
         self._why_quiet: str | Message = ""
 
     async def async_auth_flow(self, request: httpx.Request) -> AsyncGenerator[httpx.Request, httpx.Response]:
-        """A 401 shows that the request did not start, so it alone is sent again, once."""
+        """Send the request with a token. After a 401, which shows that it did not start, retry once with a new one."""
         token = await self._token()
         request.headers["Authorization"] = f"Bearer {token}"
         response = yield request
@@ -57,7 +60,7 @@ class BearerAuth(httpx.Auth):
             self._login = None  # someone may since have logged in with more rights
 
     async def close(self) -> None:
-        """A refresh that was cut off would spend the old refresh token, and lose the new one."""
+        """Wait for renewals in progress. Interrupting one would use up the old refresh token and lose the new one."""
         await asyncio.gather(*self._renewals, return_exceptions=True)
 
     async def _token(self, refused: str | None = None) -> str:

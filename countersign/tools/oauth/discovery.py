@@ -76,7 +76,7 @@ def check_trust(server: McpServer, authority: Authority) -> None:
 
 
 async def has_left_issuer(server: McpServer, login: Login) -> bool:
-    """Whether the MCP server now names only other issuers than the login's. One that cannot be asked has not left."""
+    """Return True if the MCP server no longer names the login's issuer. Return False if it cannot be asked."""
     with suppress(NoToken):
         resource, _ = await _read_resource(server)
         return resource is not None and not any(map(login.authority.is_named_by, resource.authorization_servers))
@@ -121,7 +121,7 @@ def _parameter(challenge: str, name: str) -> str | None:
 
 
 async def _read_authority(server_url: str, issuer: str | None) -> Authority | None:
-    """With no issuer, the MCP server is taken for its own authorization server, as it was before RFC 9728."""
+    """Fetch the authorization server's metadata. With no issuer, look on the MCP server itself, as before RFC 9728."""
     places = build_oauth_authorization_server_metadata_discovery_urls(issuer, server_url)
     with sending(server_url) as options:
         async with httpx2.AsyncClient(**options) as http:

@@ -1,4 +1,4 @@
-"""The two requests that an authorization server answers with a credential: for a client, and for a token."""
+"""Requests to an authorization server: registering a client, and getting a token."""
 
 import re
 import time
@@ -78,7 +78,10 @@ async def request_token(registration: Registration, grant_type: str, **form: Any
 
 
 def _unless_refused(response: httpx2.Response, what: Message) -> httpx2.Response:
-    """Raise `TokenRefused` with the code alone, since a description may quote a secret. Some come with status 200."""
+    """Return the response, or raise `TokenRefused` if it is an error. Some errors come with status 200.
+
+    Only the error code is kept, since the description may quote a secret.
+    """
     with suppress(ValueError):
         match response.json():
             case {"error": str(code)} if re.fullmatch(r"[a-z_]{1,40}", code):

@@ -1,4 +1,4 @@
-"""The three ways to a token: a client's own secret, a person in a browser, and a refresh. Each raises `NoToken`."""
+"""The OAuth grants: client credentials, browser login and refresh. Each raises `NoToken` on failure."""
 
 import secrets
 from collections.abc import Mapping
@@ -135,7 +135,10 @@ def _why_no_login(oauth: OAuth, authority: Authority, redirect_uri: str, earlier
 
 
 def _why_no_code(pending: PendingLogin, answer: Mapping[str, str]) -> str | None:
-    """`iss` is compared exactly, and before an error is believed (RFC 9207)."""
+    """Return why the redirect's authorization code cannot be used, or None if it can.
+
+    `iss` is compared exactly, and is checked before any `error` is trusted (RFC 9207).
+    """
     authority = pending.registration.authority
     if not pending.is_answered_by(answer):
         return "The browser's answer belongs to another login."

@@ -16,7 +16,7 @@ def _as_written(address: str) -> str:
     return address
 
 
-# An address that serves as a name. `AnyHttpUrl` would add a slash to it, and servers compare these letter by letter.
+# A URL used as an identifier, kept as written. `AnyHttpUrl` would add a slash, and servers compare these exactly.
 Identifier = Annotated[str, AfterValidator(_as_written)]
 AuthMethod = Literal["none", "client_secret_basic", "client_secret_post"]
 
@@ -52,7 +52,7 @@ class Client(BaseModel, frozen=True, hide_input_in_errors=True):
 
     @property
     def auth_method(self) -> AuthMethod:
-        """Basic is the default of RFC 7591."""
+        """How the client authenticates at the token endpoint. With a secret, the default is Basic (RFC 7591)."""
         return (self.token_endpoint_auth_method or "client_secret_basic") if self.client_secret else "none"
 
 

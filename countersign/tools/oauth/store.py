@@ -30,7 +30,10 @@ TRIES_TO_SAVE = 20
 
 
 class LoginStore:
-    """It has one connection, while it is in use. That is rare, and may come before the replica's pool has opened."""
+    """Reads and writes the encrypted logins.
+
+    It opens its own connection only while in use, which is rare and may be before the replica's pool has opened.
+    """
 
     def __init__(self, database_url: str, settings: Settings, timings: Timings | None = None) -> None:
         self._database = Database(database_url, timings=timings)
@@ -42,9 +45,9 @@ class LoginStore:
 
     @asynccontextmanager
     async def lock(self, server: str) -> AsyncIterator[None]:
-        """Across replicas. A refresh token that is used twice can end the whole login.
+        """Lock a server's login across replicas, since using a refresh token twice can revoke the whole login.
 
-        It is not one of `Locks`, which cancels a holder whose connection is lost: the new token would be lost with it.
+        This does not use `Locks`, which cancels the holder when its connection drops: that would lose the new token.
         """
         name, deadline = f"login {server}", time.monotonic() + self._database.timings.oauth_lock_timeout
         async with self._connected() as connection:
@@ -100,7 +103,10 @@ class LoginStore:
             ) from None
 
     async def save(self, server: str, login: Login) -> None:
-        """Hold the lock. The new refresh token exists only here, so it is held through a short outage."""
+        """Encrypt and store a login. The caller must hold the lock.
+
+        This retries through a short outage, since the new refresh token exists nowhere else.
+        """
         key = key_of(self._settings)
         assert key
         sealed = _cipher(key).encrypt(login.model_dump_json().encode())
@@ -141,7 +147,7 @@ class LoginStore:
 
 
 def key_of(settings: Settings) -> str | None:
-    """The embedded database serves one machine, so its key may be a file there."""
+    """Return the encryption key: OAUTH_ENCRYPTION_KEY or, with the embedded database, the local key file."""
     if settings.oauth_encryption_key:
         return settings.oauth_encryption_key.get_secret_value()
     if not settings.database_url:
@@ -151,7 +157,7 @@ def key_of(settings: Settings) -> str | None:
 
 
 def make_key_file(data: Path) -> None:
-    """For its owner alone. Of two that are made at once, the first stands."""
+    """Create a random key file that only its owner can read. If one exists already, even by a race, it is kept."""
     with NamedTemporaryFile("w", dir=data) as draft, suppress(FileExistsError):
         print(secrets.token_hex(32), file=draft, flush=True)
         (data / KEY_FILE).hardlink_to(draft.name)

@@ -1,4 +1,4 @@
-"""The rules that every OAuth request is sent under. Authlib is built on httpx2, so all of them use that."""
+"""HTTP client options and safety checks for OAuth requests. All of them use httpx2, since Authlib does."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
