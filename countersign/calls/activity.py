@@ -1,4 +1,4 @@
-"""What one piece of work has in flight, for whoever watches it, and whether they have stopped it. It is not stored."""
+"""Track the tool calls that a piece of work is running, and whether it was stopped. This is kept only in memory."""
 
 import asyncio
 import time
@@ -13,9 +13,9 @@ from countersign.ledger.store import Stopped
 @dataclass
 class CallInFlight:
     action: Action
-    due_since: float | None = None  # from when a sign of life from its server counts
+    due_since: float | None = None  # a sign of life from the tool's server counts only if it came after this time
     since: float = field(default_factory=time.monotonic)
-    # The tool's latest word on its progress.
+    # The tool's latest progress report.
     done: float | None = None
     total: float | None = None
     message: str = ""
@@ -26,7 +26,7 @@ class CallInFlight:
 
 class Activity:
     def __init__(self, mask: Callable[[str], str] = str) -> None:
-        self.mask = mask  # for a tool's words, before the watcher reads them
+        self.mask = mask  # masks a tool's text before it is shown as progress
         self.calls: dict[int, CallInFlight] = {}
         self.is_stopped = False
         self._waits: set[asyncio.Timeout] = set()
@@ -46,7 +46,10 @@ class Activity:
 
     @asynccontextmanager
     async def unless_stopped(self) -> AsyncIterator[None]:
-        """For a wait that is harmless to give up. At a stop the body is cancelled, and `Stopped` is raised."""
+        """Run the block, but cancel it and raise `Stopped` if the work is stopped.
+
+        Use it only where that is harmless.
+        """
         if self.is_stopped:
             raise Stopped
         wait = asyncio.timeout(None)

@@ -1,4 +1,4 @@
-"""Each tool's mode of autonomy: read with its record, moved down by the rules, and moved up by an admin."""
+"""Track each tool's autonomy mode and its record. Rules lower the mode, and an admin approves each promotion."""
 
 import json
 from dataclasses import dataclass
@@ -82,14 +82,17 @@ class Promotion:
 
 class AutonomyTracker:
     def __init__(self, ledger: Ledger, tools: Tools, character: str) -> None:
-        """`character` describes the models and the prompt. What was earned under another does not carry over."""
+        """`character` identifies the models and the prompt. When it changes, each tool's track record starts again."""
         self._ledger = ledger
         self._database = ledger.database
         self._tools = tools
         self.character = character
 
     async def current(self, tool: str, autonomy: Autonomy) -> TrackRecord:
-        """After any move that is due, so that no call runs on trust that is already lost."""
+        """Return the tool's track record, after applying any change of mode that is due.
+
+        So no call runs under a mode that the tool has already lost.
+        """
         record, is_proposed = await self._load(self._database, tool, autonomy)
         move = next_mode_change(autonomy, record, self._fingerprint(tool))
         if _is_news(move, is_proposed):
@@ -102,7 +105,10 @@ class AutonomyTracker:
         return record
 
     async def draw(self, tool: str, autonomy: Autonomy, record: TrackRecord) -> bool | None:
-        """Whether the tool's next call is in the sample. None where no sample is taken, and every decision counts."""
+        """Return whether the tool's next call is sampled for grading.
+
+        None if no sample is taken and every decision counts.
+        """
         thresholds = thresholds_for(autonomy, record.mode)
         if thresholds.threshold is None or not thresholds.sample_rate:
             return None
@@ -114,7 +120,7 @@ class AutonomyTracker:
         return is_in_sample(autonomy, record, row["seed"], row["number"])
 
     async def history(self, tool: str) -> list[bool]:
-        """For a tool that has no `autonomy`, and so no track record."""
+        """Return the latest grades, newest first, of a tool that has no `autonomy` and so no track record."""
         rows = await self._database.rows(
             """SELECT was_right FROM actions
                WHERE tool = %(tool)s AND graded_at IS NOT NULL AND conversation IS NOT NULL
@@ -124,9 +130,9 @@ class AutonomyTracker:
         return [row["was_right"] for row in rows]
 
     async def review(self) -> None:
-        """The scheduled job."""
+        """Apply the changes of mode that are due, for every tool that has `autonomy`. This runs on a schedule."""
         opted_in = {tool: rules.autonomy for tool, rules in self._ledger.policy.tools.items() if rules.autonomy}
-        # A start mode that no policy can have, so that a tool that opts in again begins afresh.
+        # Clear the start mode of each tool that no longer has `autonomy`, so that it starts afresh if it opts in again.
         await self._database.rows(
             "UPDATE standings SET start_mode = '' WHERE start_mode <> '' AND tool <> ALL(%(tools)s::text[])",
             {"tools": list(opted_in)},
@@ -143,7 +149,7 @@ class AutonomyTracker:
             raise Refused(message("No tool server offers {tool} now.", tool=tool))
         autonomy = self._ledger.policy.rules_for(tool).autonomy
         if autonomy:
-            await self.current(tool, autonomy)  # which lets the promotion lapse if its evidence has
+            await self.current(tool, autonomy)  # this closes the proposal if the record no longer supports it
         async with self._database.exclusively(f"standing of {tool}") as session:
             promotion = await load_promotion(session, promotion_id)
             if promotion.state != "open" or not autonomy:
@@ -203,7 +209,7 @@ class AutonomyTracker:
             await outbox.tell(session, ADMINS, f"mode:{tool}:{now.isoformat()}", _announcement(tool, record, move))
 
     async def _close_promotion(self, session: Session, tool: str, state: str, by: str) -> bool:
-        """False if none was open."""
+        """Close the tool's open promotion proposal. Return False if it had none."""
         closed = await session.rows(
             """UPDATE proposals SET state = %(state)s, decided_by = %(by)s, decided_at = %(now)s
                WHERE tool = %(tool)s AND state = 'open' RETURNING id""",
@@ -213,7 +219,7 @@ class AutonomyTracker:
         return bool(closed)
 
     async def _load(self, session: Session, tool: str, autonomy: Autonomy) -> tuple[TrackRecord, bool]:
-        """With whether a step up is already before the admins."""
+        """Return the tool's track record, creating it if needed, and whether a promotion proposal is open."""
         rows = await session.rows(
             _TRACK_RECORD, {"tool": tool, "recent": RECENT_CALLS, "now": self._ledger.clock.now()}
         )
@@ -239,7 +245,10 @@ class AutonomyTracker:
 
 
 async def file_draw(session: Session, action: Action, was_drawn: bool) -> None:
-    """For a call that has just been stored. One that needs nobody now may yet be reviewed, so it is left out too."""
+    """Record that a newly stored call is a spot check, or that it was left out of the sample.
+
+    A call that needs no approval now is also recorded as left out, since it may be reviewed later.
+    """
     if action.autonomy.is_sampled or not was_drawn:
         await session.rows(
             "INSERT INTO draws VALUES (%(id)s, %(tool)s, %(kind)s)",
@@ -257,7 +266,10 @@ async def load_promotion(session: Session, promotion_id: int) -> Promotion:
 
 
 def _is_news(move: ModeChange | None, is_proposed: bool) -> bool:
-    """With no move, an open promotion has lost its evidence."""
+    """Return whether there is anything to store: a change of mode, a new proposal, or the lapse of an open one.
+
+    An open proposal lapses when `move` is None, since the record no longer supports it.
+    """
     return is_proposed if move is None else move.reason != "earned" or not is_proposed
 
 

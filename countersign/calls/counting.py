@@ -1,4 +1,4 @@
-"""Gives a call its totals, under locks that put calls which count together in line."""
+"""Compute a call's running totals, under locks so that calls which share a total are counted one at a time."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -19,9 +19,9 @@ from countersign.text.patterns import off_loop
 async def counting(
     ledger: Ledger, policy: Policy, action: Action, call: Call, in_line: bool = False
 ) -> AsyncIterator[tuple[Session, Call]]:
-    """Yield the call with its totals, and the transaction to store and file it in, so that the next call sees it.
+    """Yield a session and the call with its totals. Store the call in that session, so that the next call counts it.
 
-    `in_line` is for a call that is stored already, and is judged again: it does not count those waiting behind it.
+    Pass `in_line` when a stored call is judged again. Its totals then leave out the calls that wait behind it.
     """
     call = replace(call, moment=policy.moment(ledger.clock.now()))  # a freeze may have begun during a slow lookup
     keys = await off_loop(keys_of, policy, call.tool, call.names()) if totals_of(policy, call.tool) else {}
@@ -29,7 +29,7 @@ async def counting(
 
     async def counted(session: Session) -> Call:
         now = ledger.clock.now()
-        if in_line:  # its facts may have come to name another key, or another amount
+        if in_line:  # its key or amount may have changed along with its facts
             await totals.file(session, policy, action, call)
         found: dict[str, RunningTotal | CannotEvaluate] = {}
         for name, own in keys.items():

@@ -1,6 +1,6 @@
-"""Keeps grants true: applies a new one to the calls that wait, and ends one whose gate, tool or granter has changed.
+"""Keep grants up to date: apply a new one to pending calls, and end one whose gate, tool or granter has changed.
 
-No call relies on this. Each is held against its grant again as it starts.
+Safety does not depend on this, since each call's grant is checked again when the call starts.
 """
 
 from contextlib import suppress
@@ -16,7 +16,7 @@ from countersign.tools.protocol import Tools
 
 
 async def cover_waiting_calls(ledger: Ledger, action_id: int) -> None:
-    """The job that follows a grant. Saving a request is what applies grants to it."""
+    """Apply a new grant to the requester's later pending calls of the same tool. Saving each one applies it."""
     source = await ledger.get(action_id)
     later = await select_readable(
         ledger.database,
@@ -29,7 +29,7 @@ async def cover_waiting_calls(ledger: Ledger, action_id: int) -> None:
 
 async def end_changed_grants(ledger: Ledger, tools: Tools) -> None:
     for source, grant in await grants.not_ended(ledger.database):
-        spec = tools.specs.get(source.tool) or tools.held.get(source.tool)  # with neither, its server is only away
+        spec = tools.specs.get(source.tool) or tools.held.get(source.tool)  # None only means that its server is down
         with suppress(TryLater):
             is_redefined = spec and spec.digest != grant.definition
             if ending := "tool_changed" if is_redefined else await ledger.what_ends(grant, source.tool):

@@ -21,20 +21,23 @@ from countersign.tools.protocol import Tools, meta_for
 
 @dataclass
 class Lookups:
-    """Those of one call, at one moment."""
+    """Runs and caches the lookups for one call, at one moment."""
 
     tools: Tools
     policy: Policy
     action: Action
     moment: Moment
-    # Given this, it also notes which answers a call with no sure outcome may yet change.
+    # If this is set, it also notes which answers a running or unknown call may still change.
     ledger: Session | None = None
     keys: list[str] = field(default_factory=list)
     _answers: dict[str, Any] = field(default_factory=dict)
     _unsettled: dict[str, int] = field(default_factory=dict)
 
     async def call(self, arguments: dict[str, Any], settled_only: bool = False) -> Call:
-        """With its facts. No lookup is made twice."""
+        """Return the call with its facts. Each lookup is made at most once.
+
+        With `settled_only`, an answer that a running or unknown call may still change counts as unavailable.
+        """
         action = self.action
         if not is_offered(self.policy, action.tool, action.request.asker["roles"]):
             return Call(action.tool, arguments, action.request.asker, moment=self.moment)
@@ -56,10 +59,11 @@ class Lookups:
         if question not in self._answers:
             key = lookup_key(tool, arguments)
             self.keys = sorted({*self.keys, key})
-            # Asked first, or a call that ended during the lookup would leave a stale answer that looks sure.
+            # Check this before the lookup. Otherwise a call that ends during it would leave a stale answer that looks
+            # final.
             if self.ledger and (other := await store.unsettled_behind(self.ledger, key)):
                 self._unsettled[key] = other
-            # An id of its own, or a server that remembers answers by id would hand back a stale fact.
+            # Give each lookup a unique id, or a server that caches answers by id would return a stale fact.
             meta = meta_for(self.action) | {"countersign/action_id": f"{self.action.ref}/fact/{uuid4().hex[:12]}"}
             try:
                 answer = await self.tools.look_up(tool, arguments, meta, self.policy.rules_for(tool).timeout_seconds)
@@ -72,5 +76,9 @@ class Lookups:
 
 
 def lookup_key(tool: str, arguments: dict[str, Any]) -> str:
-    """Loose on purpose: a server may take "c002 " for "C002", or "7" for 7, and a shared key costs only a wait."""
+    """Return a key that is the same for lookups which may read the same record.
+
+    It matches loosely on purpose: a server may take "c002 " for "C002", or "7" for 7, and a shared key costs only a
+    wait.
+    """
     return sha256(json.dumps([tool, loosely(arguments)], sort_keys=True).encode()).hexdigest()[:16]

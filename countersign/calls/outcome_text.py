@@ -8,7 +8,7 @@ from countersign.ledger.action import Action
 
 
 def fault_text(fault: UnknownTool | InvalidArguments) -> str:
-    """For a call that was not even stored."""
+    """Return what the model is told of a call that was refused before it was stored."""
     if isinstance(fault, UnknownTool):
         return "Not run. There is no such tool, or its server is down."
     details = [f"- {problem.name or 'arguments'}: {problem.message}" for problem in fault.problems]
@@ -63,7 +63,10 @@ def edit_note(action: Action) -> str:
 
 
 def one_line(action: Action, mask: Callable[[str], tuple[str, object]]) -> str:
-    """The call and what became of it. It is masked before it is cut, since half a value would not be recognized."""
+    """Summarize the call and its outcome in one line.
+
+    Values are masked before they are shortened, since the masker would not recognize half a value.
+    """
     arguments, _ = mask(json.dumps(action.without_secrets(action.arguments), ensure_ascii=False))
     why, _ = mask(str(action.outcome.text) if action.outcome and action.state != "done" else "")
     was_approved = (

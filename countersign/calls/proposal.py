@@ -16,10 +16,10 @@ from countersign.text.i18n import joined
 
 
 class Evidence(Protocol):
-    """The conversation behind a call. It is asked only when the answer will be used."""
+    """Access to the conversation that led to a call. Its methods are called only when the result will be used."""
 
     async def quote(self, text: str, action: Action) -> str:
-        """The text, less what the card of this call must not show."""
+        """Return the text without what this call's card must not show."""
 
     def grounding(self, action: Action) -> Grounding: ...
 
@@ -33,19 +33,19 @@ class Proposal:
     requester: Actor
     call_key: str
     request: str = ""  # the requester's words
-    reason: str = ""  # the agent's
+    reason: str = ""  # the agent's reason for the call
     lead_up: Mapping[int, str] = field(default_factory=dict)  # the requester's earlier messages, by turn
-    thread: Thread = field(default_factory=Thread)  # which says who may read those
+    thread: Thread = field(default_factory=Thread)  # decides who may read those messages
 
     caller: Caller | None = None  # for a call from outside Slack
-    may_run_it: bool = False  # and whether that caller can run a tool itself
+    may_run_it: bool = False  # whether that caller can run a tool itself
 
     conversation: str | None = None
     turn: int | None = None
     attachments: int = 0  # the requester's files in the conversation
-    failures: int = 0  # of this tool, in this turn
+    failures: int = 0  # how often this tool has failed in this turn
     journal: JournalEntry | None = None
-    evidence: Evidence | None = None  # autonomy waives nothing for a call that has none
+    evidence: Evidence | None = None  # without it, autonomy waives no gate
 
 
 class UnknownTool(Exception):
@@ -53,7 +53,7 @@ class UnknownTool(Exception):
 
 
 class InvalidArguments(Exception):
-    """They do not fit the tool's schema. Nothing was stored."""
+    """The arguments do not fit the tool's schema. Nothing was stored."""
 
     def __init__(self, problems: list[ArgumentProblem]) -> None:
         super().__init__(joined(joined([each.name, each.message], ": ") for each in problems))

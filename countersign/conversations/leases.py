@@ -19,7 +19,7 @@ from countersign.db.locks import LockLost, Locks
 @dataclass
 class Lease:
     conversation: str
-    holder: int | None  # a session id, which is never used again, and so is the fencing token
+    holder: int | None  # the holder's session id; ids are never reused, so it serves as a fencing token
     is_released: bool = False
 
     async def confirm(self, transaction: Session) -> None:
@@ -39,7 +39,7 @@ class Leases:
 
     @asynccontextmanager
     async def hold(self, conversation: str) -> AsyncIterator[Lease]:
-        """Wait for the lease. If it is lost, the body is cancelled and `LockLost` is raised."""
+        """Wait for the lease, and hold it during the block. If it is lost, cancel the block and raise `LockLost`."""
         async with self._locks.local(conversation):
             while not (holder := await self._try_to_take(conversation)):
                 await asyncio.sleep(self._database.timings.lock_poll_every)

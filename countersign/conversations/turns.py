@@ -1,4 +1,4 @@
-"""What people wrote to the bot, one turn a message."""
+"""Store and process turns. A turn is one message that a person wrote to the bot, and the work of answering it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -28,17 +28,17 @@ class Turn:
     conversation: str
     requester: str
     text: str
-    is_first: bool  # of its conversation
-    has_paused: bool  # and so is in the checkpoint
-    is_stopped: bool  # by its requester
-    failures: int  # tries in a row that failed, outages aside
-    followers: list[int]  # the turns held behind it
+    is_first: bool  # it is the first turn of its conversation
+    has_paused: bool  # it has paused before, so it is in the agent's checkpoint
+    is_stopped: bool  # its requester has pressed Stop
+    failures: int  # consecutive failed attempts, not counting outages
+    followers: list[int]  # the ids of the later turns that wait for this one
     working_ts: str | None
     vault: list[dict[str, Any]]
-    files: list[Attachment]  # that came with it
-    attachments: int  # how many its requester has put in the conversation so far
-    actions: list[Action]  # that earlier jobs made in it
-    lease: Lease  # on its conversation
+    files: list[Attachment]  # the files attached to this message
+    attachments: int  # the number of files that its requester has put in the conversation so far
+    actions: list[Action]  # the actions that earlier jobs made in this turn
+    lease: Lease  # the lease on its conversation
 
 
 async def receive(
@@ -51,12 +51,12 @@ async def receive(
     files: Sequence[Attachment],
     is_from_app: bool = False,
 ) -> None:
-    """Store a message together with the job that answers it. A second delivery does nothing."""
+    """Store a message together with the job that answers it. If Slack delivers it again, nothing changes."""
     notice: str | Message = ""
     if len(text) > LONGEST_MESSAGE:
         text, notice = "", message("I can read {limit:,} characters in one message. Send less.", limit=LONGEST_MESSAGE)
     text = storable(text).strip()
-    if not text and not notice:  # a turn with no text is closed, so the names stand in for it
+    if not text and not notice:  # a turn with no text would be closed, so use the file names as its text
         text = " ".join("📎" if file.is_stub else f"📎 {file.name}" for file in files)
     if not text and not notice:
         notice = message("That message has no text that I can read.")
@@ -68,7 +68,10 @@ async def receive(
 
 
 async def _turn_away(session: Session, conversation: str, ts: str, user: str, now: datetime, is_from_app: bool) -> None:
-    """A message past the limit is stored without its text. Its writer is told once a minute, in whichever thread."""
+    """Store a message that is over the rate limit, without its text.
+
+    Its writer is told at most once a minute, across all their threads.
+    """
     notice = message(
         "I take {limit} messages a minute, so I skip this one and any more that are over. "
         "Wait a minute, then send them again.",
@@ -193,7 +196,7 @@ async def pause_turn(session: Session, turn: Turn, steps: list[dict[str, Any]]) 
 
 
 async def tell_followers(session: Session, turn: Turn, actions: Iterable[Action]) -> None:
-    """Tell each message that is held behind a turn which calls it waits for."""
+    """Queue a notice for each message that waits behind this turn, naming the calls that the turn waits for."""
     waiting = " ".join(str(action.id) for action in actions if action.state in OPEN)
     for follower in turn.followers:
         await outbox.tell(session, turn.conversation, f"held:{follower}", waiting, "held")
@@ -204,7 +207,10 @@ async def note_failures(session: Session, turn: Turn, failures: int) -> None:
 
 
 async def end_turn(session: Session, turn: Turn, kind: Kind, text: str | Message, steps: list[dict[str, Any]]) -> None:
-    """Close the turn, queue its answer with the intent to send it, and give the lease back. Fails if that was lost."""
+    """Close the turn, queue its answer with the intent to send it, and release the lease.
+
+    Fails if the lease was lost.
+    """
     speak = job("speak", turn.conversation)
     turn.lease.is_released = await session.write(
         """WITH closed AS (
@@ -228,7 +234,7 @@ async def end_turn(session: Session, turn: Turn, kind: Kind, text: str | Message
 
 
 async def transcript(session: Session, conversation: str) -> dict[int, tuple[str, str]]:
-    """Each message that was taken up, with its answer, by turn. It is neither masked nor ever summarized."""
+    """Return each started turn's message and answer, by turn id. The text is never masked or summarized."""
     rows = await session.rows(
         """SELECT turns.id, turns.text AS asked, coalesce(outbox.text, '') AS answer
            FROM turns LEFT JOIN outbox ON audience = conversation AND key = 'answer:' || turns.id

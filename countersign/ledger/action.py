@@ -38,7 +38,7 @@ State = Literal[
     "expired",
     "denied",
     "shadowed",
-    "handed_over",  # to a caller that runs the tool, and will not say how it went
+    "handed_over",  # given to a caller that runs the tool itself, and will not report the outcome
 ]
 A_CLIENT = "client:"  # the prefix of a requester that is a program
 WAITS_FOR_PEOPLE = ("pending", "unknown")
@@ -52,7 +52,7 @@ class Action(BaseModel):
     id: int
     conversation: str | None = None  # None for a client's call
     turn: int | None = None
-    call_key: str  # names the call within its origin, so that a second submission finds the first
+    call_key: str  # identifies the call within its origin, so that submitting it twice makes one action
     requester: str
     tool: str
     arguments: dict[str, Any]
@@ -114,7 +114,7 @@ class Action(BaseModel):
 
     @property
     def shared_ending(self) -> str:
-        """Why it ended as it did, for anyone who may see its card. Empty for a call that is done."""
+        """The reason why the call ended, in a form that anyone who sees its card may read. Empty if it is `done`."""
         if not self.outcome or self.state == "done":
             return ""
         return self.conceal(told(self.outcome.cause if self.has_private_result else self.outcome.text))
@@ -134,7 +134,7 @@ class Action(BaseModel):
 
     @property
     def files_counted(self) -> int:
-        """How many of the conversation's files it has either offered or withheld."""
+        """The number of the conversation's files that the card has either offered or withheld."""
         return self.request.attachments + self.request.later_attachments + len(self.request.withheld.later_files)
 
     @property
@@ -184,7 +184,7 @@ class Action(BaseModel):
 
     @property
     def can_be_withdrawn(self) -> bool:
-        """Whether it stays unsent for long enough to be worth a Withdraw button."""
+        """Whether to offer Withdraw: the call is pending, paused, behind another write, or not yet claimed."""
         is_unclaimed = self.state == "approved" and self.is_run_by_caller
         return self.state == "pending" or self.is_held or self.is_held_back or is_unclaimed
 
@@ -195,7 +195,7 @@ class Action(BaseModel):
 
     @property
     def is_held_back(self) -> bool:
-        """Whether it waits behind an earlier write of its reply."""
+        """Whether it is approved, but waits for an earlier write from the same model reply."""
         return self.state == "approved" and bool(self.execution.held_back and self.execution.held_back.is_waiting)
 
     @property
@@ -223,7 +223,7 @@ class Action(BaseModel):
         """Return the unsatisfied reviews that wait for no other gate. If each waits for another, return them all."""
         unsatisfied = [review for review in self.approval.reviews if not review.satisfied]
         names = {review.gate.name for review in unsatisfied}
-        # No one policy has such a circle, but a request can hold gates of several.
+        # A single policy cannot have a cycle of `after`, but a request can hold gates from several versions of it.
         return [review for review in unsatisfied if names.isdisjoint(review.gate.after)] or unsatisfied
 
     def decisions(self) -> set[str]:
@@ -272,6 +272,6 @@ def ref_of(action_id: int) -> str:
 
 
 def parse_ref(text: str) -> int | None:
-    """The id in "A-1042", however it was typed."""
+    """Return the id in a reference such as "A-1042", "a1042" or "1042". None if the text is not one."""
     match = re.fullmatch(r"(?:a-?)?([0-9]{1,18})", text.strip(), re.IGNORECASE)
     return int(match[1]) if match else None

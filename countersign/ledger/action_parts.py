@@ -18,12 +18,12 @@ class Caller(BaseModel):
     """The program that made a call through the gateway."""
 
     client: str
-    owner: str = ""  # the role that hears of the call, if no person asked for it
-    fingerprint: str = ""  # of the call as it was submitted
-    nonce: str = ""  # of the MCP request that stored the call, so that a duplicate can tell that it did not
-    runs_it: bool = False  # the tool is one of `caller_tools`
-    editable: bool = False  # and the caller has said that it will run the arguments that it is handed
-    released_at: datetime | None = None  # by the end of a pause
+    owner: str = ""  # the role that is notified of the call, if no person asked for it
+    fingerprint: str = ""  # a digest of the call as it was submitted
+    nonce: str = ""  # identifies the MCP request that stored the call, so that a duplicate knows it came second
+    runs_it: bool = False  # the caller runs the tool itself: it is one of `caller_tools`
+    editable: bool = False  # the caller has said that it will run edited arguments
+    released_at: datetime | None = None  # when the end of a pause released the call
     claimed_at: datetime | None = None
     claim: str = ""  # the digest of the claim's idempotency key
 
@@ -31,19 +31,19 @@ class Caller(BaseModel):
 class Withheld(BaseModel):
     """What is kept off the card because it concerns a request with other readers. See `audience.py`."""
 
-    has_words: bool = False  # earlier messages, or the agent's reason
-    files: list[str] = []  # the ids of those among `attachments`
-    later_files: list[str] = []  # and of those that came while it waited, which `later_attachments` leaves out
+    has_words: bool = False  # earlier messages, or the agent's reason, were withheld
+    files: list[str] = []  # the ids of the withheld files among `attachments`
+    later_files: list[str] = []  # the ids of withheld files that came while it waited; not in `later_attachments`
 
 
 class Request(BaseModel):
     """Who asked, and in which words."""
 
-    asker: dict[str, Any]  # `requester`, as conditions saw it
+    asker: dict[str, Any]  # the value of `requester` in the policy's conditions
     asker_name: str = ""
     words: str = ""
-    lead_up: list[str] = []  # and their earlier messages, if the request took several
-    reason: str = ""  # the agent's
+    lead_up: list[str] = []  # the requester's earlier messages, if the request took several
+    reason: str = ""  # the agent's reason for the call
     attachments: int = 0  # the requester's files in the conversation, when the call was made
     later_attachments: int = 0  # those that came while it waited, which no condition counts
     withheld: Withheld = Withheld()
@@ -79,15 +79,15 @@ class MovedPin(BaseModel):
 class Assessment(BaseModel):
     """What the policy found out about the call, and what it puts on the card."""
 
-    definition: str = ""  # the digest of the tool that this revision is a call of
+    definition: str = ""  # the digest of the tool's definition that this revision was made with
     facts: dict[str, Any] = {}
-    first_facts: dict[str, Any] | None = None  # those of the first verdict, once they have been fetched again
+    first_facts: dict[str, Any] | None = None  # the facts of the first verdict, kept once they are fetched again
     lookups: list[str] = []  # the keys of the lookups behind the facts
     pinned: dict[str, Any] = {}
     moved_pins: list[MovedPin] = []  # why this revision needs approval again
     shown: Presentation = Presentation()
     verdict: str = ""  # the outcome when it was first judged
-    gates: list[str] = []  # and the gates behind that
+    gates: list[str] = []  # the gates that gave that verdict
 
 
 class Approval(BaseModel):
@@ -99,7 +99,7 @@ class Approval(BaseModel):
     proposed: dict[str, Any] | None = None  # the model's arguments, once a person has changed them
     editors: list[str] = []  # who changed them, the latest last
     remarks: list[Remark] = []
-    grants: list[Grant] = []  # that were given on its card
+    grants: list[Grant] = []  # the grants that approvers gave from this call's card
     broken_glass: list[BrokenGlass] = []
 
 
@@ -112,10 +112,10 @@ class Grade(BaseModel):
 
 
 class AutonomyRecord(BaseModel):
-    """What the tool's autonomy made of the call, and how people graded that."""
+    """How the tool's autonomy mode routed the call, and how people graded the call."""
 
-    mode: Mode | None = None  # the tool's, if it has `autonomy`
-    routing: str = ""  # why that mode did with the call what it did: Routing.reason
+    mode: Mode | None = None  # the tool's mode, if it has `autonomy`
+    routing: str = ""  # why the call was routed as it was: `Routing.reason`
     confidence: Confidence | None = None
     unsupported: list[str] = []  # the arguments whose id or amount is nowhere in the conversation
     graders: list[Review] = []  # who would have been asked, for a call that autonomy kept from review
@@ -128,8 +128,8 @@ class Execution(BaseModel):
 
     # "held": a pause has kept it from starting. "lifted": that hold ended, and the call then waited for something else.
     pause: Literal["none", "held", "lifted"] = "none"
-    held_back: HeldBack | None = None  # behind an earlier write of the same reply
-    has_no_admin: bool = False  # to say whether it ran, when we last looked
+    held_back: HeldBack | None = None  # set if it has waited for an earlier write from the same model reply
+    has_no_admin: bool = False  # at the last check, there was no admin to say whether it ran
     shares_result: bool = False  # its tool had `show_result: true` when it answered
 
     @property

@@ -32,16 +32,17 @@ class Change:
     action: Action
     policy: Policy
     now: datetime
-    delegates: Mapping[str, str] = field(default_factory=dict)  # by who is away
+    delegates: Mapping[str, str] = field(default_factory=dict)  # absent user -> their delegate
     roster: Roster | None = None  # None while the directory is out of reach
-    journal: JournalEntry | None = None  # of a new action
+    journal: JournalEntry | None = None  # for a new action: the model's message that made the call
     result: str | None = None  # the tool's whole answer as JSON, for a client
     as_shown: Action | None = None  # what an editor was looking at, if the change has since replaced it
-    unchanged: dict[str, Any] | None = None  # the action as it was, if the change began with its delivery alone
-    has_fresh_pins: bool = False  # they were looked up for this very change
-    has_new_graders: bool = False  # who have yet to be given a card
-    takes_grants: list[str] = field(default_factory=list)  # the keys of those that it uses up a call of
-    starts_on_grants: list[str] = field(default_factory=list)  # and of those that must still stand as it commits
+    unchanged: dict[str, Any] | None = None  # a snapshot of the action, taken by `of_delivery_alone`
+    has_fresh_pins: bool = False  # the pinned facts were looked up for this change
+    has_new_graders: bool = False  # graders were added, and have no card yet
+    takes_grants: list[str] = field(default_factory=list)  # the keys of the grants that this change uses once
+    # The keys of the grants that must still be valid at commit.
+    starts_on_grants: list[str] = field(default_factory=list)
     events: list[NewEvent] = field(default_factory=list)
     jobs: list[Job] = field(default_factory=list)
 
@@ -53,7 +54,10 @@ class Change:
         self.events.append(NewEvent(event, self.now, self.policy.digest, self.action.state, messages=messages))
 
     def of_delivery_alone(self) -> None:
-        """Leave the action's row as it is, unless a rule that follows from this change alters the action too."""
+        """Mark this as a change of delivery state only.
+
+        The action's row is then written only if a rule alters it too.
+        """
         self.unchanged = self.action.model_dump()
 
     def grade(self, was_right: bool, by: str) -> None:

@@ -11,13 +11,13 @@ from uuid import uuid4
 from countersign.db.database import Session
 from countersign.db.job import Job
 
-MOST_TOKENS = 10_000  # forgetting one only costs a look in Slack
+MOST_TOKENS = 10_000  # if a token is dropped, its job just checks Slack before posting
 
 _unredeemed: OrderedDict[str, None] = OrderedDict()
 
 
 def issue(session: Session, sending: Job) -> str | None:
-    """A token for a job that will start in this process. None for a queued one, which notes its own try."""
+    """Return a new token if the job will start in this process. A queued job gets None, and notes its own attempt."""
     if not session.starts_here(sending):
         return None
     _unredeemed[token := uuid4().hex] = None
@@ -27,7 +27,10 @@ def issue(session: Session, sending: Job) -> str | None:
 
 
 def redeem(token: str | None) -> bool:
-    """True once, and only in the process that issued the token. Hold the lock of what is to be sent."""
+    """Use up the token, and return whether it was valid. It is valid once, and only in the process that issued it.
+
+    The caller must hold the lock of the card or outbox that is to be sent.
+    """
     if token is None or token not in _unredeemed:
         return False
     del _unredeemed[token]

@@ -6,16 +6,16 @@ from countersign.db.job import Job, job
 from countersign.ledger.action import Action
 from countersign.ledger.conversation_ids import is_public
 
-# An audience is a conversation's id, a user's, or one of these.
+# An outbox audience is a conversation's id, a user's id, the admins, or this prefix and a role.
 ADMINS = "admins"
 A_ROLE = "role:"
 
 
 @dataclass(frozen=True)
 class Origin:
-    wake_up: Job  # carries the call on once people have had their say
-    reply_to: str  # the outbox audience that hears how it goes
-    is_awake: bool  # at submission: the submitter itself runs a call that needs nobody
+    wake_up: Job  # the job that continues the call once people have decided
+    reply_to: str  # the outbox audience that is told of the call's progress
+    is_awake: bool  # the submitter itself runs a call that needs no approval, so no job is needed
 
 
 def origin_of(action: Action) -> Origin:

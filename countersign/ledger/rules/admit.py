@@ -1,4 +1,4 @@
-"""What becomes of a new call: its verdict, then the tool's autonomy, then the triggers of its ladders."""
+"""Set a new call's first state. It applies the policy's verdict, the tool's autonomy, then the escalation triggers."""
 
 from typing import Any
 
@@ -22,7 +22,11 @@ def admit(
     is_in_sample: bool = False,
     is_in_doubt: bool = False,
 ) -> None:
-    """`failures` is how often this tool has failed in this turn. The action holds its mode and confidence, if any."""
+    """Approve a new call, deny it, shadow it or give it reviews, and record that it was proposed.
+
+    `failures` is how often this tool has failed in this turn. The autonomy mode and the confidence, if any, must
+    already be set on the action.
+    """
     action, policy = change.action, change.policy
     refresh_presentation(change, call)
     action.assessment.verdict, action.assessment.gates = verdict.outcome, verdict.gates

@@ -22,13 +22,16 @@ from countersign.text.titles import titles_message
 
 
 def offered_gates(action: Action, roles: Collection[str]) -> list[Review]:
-    """Those that wait, and that had the key for one of these roles when the request began."""
+    """Return the unsatisfied reviews whose gate allowed break-glass to one of these roles when the request began."""
     waiting = [review for review in action.approval.reviews if action.state == "pending" and not review.satisfied]
     return [review for review in waiting if action.is_from_a_person and _is_for(review.gate.break_glass, roles)]
 
 
 def breakable(policy: Policy, action: Action, actor: Actor, revision: int) -> list[tuple[Review, BreakGlass]]:
-    """The gates that this person may pass, with today's terms. Never empty."""
+    """Return the reviews that this person may bypass, each with the current terms.
+
+    Raises `Refused` if there are none.
+    """
     if actor.id != action.requester or not actor.person.is_member:
         raise Refused(message("Only the person who asked can break the glass for {ref}.", ref=action.ref))
     if action.state != "pending":
@@ -56,7 +59,10 @@ def break_glass(change: Change, actor: Actor, revision: int, reason: str) -> Non
 
 
 def mend_glass(change: Change, roles: Collection[str]) -> list[Review]:
-    """For a call that is about to start: the reviews that its requester, with these roles, may no longer pass."""
+    """Undo each use of break-glass that no longer counts, before the call starts, and return the reviews affected.
+
+    A use no longer counts if it was judged unjustified, or the policy no longer allows it to the requester's `roles`.
+    """
     action = change.action
     latest = {glass.gate: glass.judgement for glass in action.approval.broken_glass}
     condemned = {gate for gate, judgement in latest.items() if judgement and not judgement.is_justified}
@@ -89,7 +95,11 @@ def judge(change: Change, actor: Actor, is_justified: bool) -> None:
 
 
 def run_glass_clocks(change: Change, roster: Roster | None) -> list[datetime]:
-    """Its judges are reminded at half time. When time is up the admins join them, and all are reminded daily."""
+    """Send the reminders that are due for unjudged uses of break-glass, and return when the next ones are due.
+
+    The reviewers are reminded halfway to the deadline. At the deadline the admins are added, and all are reminded
+    daily.
+    """
     action, is_reminded = change.action, False
     for glass in action.unjudged_glass:
         glass.asked_at = glass.asked_at or change.now

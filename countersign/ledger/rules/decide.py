@@ -24,7 +24,7 @@ from countersign.text.titles import titles_message
 
 @dataclass(frozen=True)
 class Decision:
-    """A person, and the state of the card that they were looking at."""
+    """Who is deciding, and which version of the card they saw, so that a click on an outdated card is refused."""
 
     actor: Actor
     revision: int
@@ -33,7 +33,10 @@ class Decision:
 
 
 def authorize(action: Action, decision: Decision, choice: str) -> list[Authority]:
-    """The authorities under which this click counts. Never empty."""
+    """Check that the person may make this choice, and return their authority at each gate where it counts.
+
+    Raises `Refused` if it counts at none.
+    """
     actor = decision.actor
     if action.state != "pending":
         raise Refused(closed_because(action))
@@ -104,7 +107,7 @@ def respond(change: Change, decision: Decision, answer: str) -> None:
 
 
 def escalate_now(change: Change, decision: Decision, roster: Roster) -> None:
-    """To the nearest level that brings someone in."""
+    """Escalate by hand: move each of the person's gates to the nearest level that adds a decider or pages someone."""
     action = change.action
     if action.state == "pending" and decision.height != action.height:
         raise Refused(message("{ref} has just been escalated.", ref=action.ref))

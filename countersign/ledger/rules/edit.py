@@ -26,7 +26,10 @@ from countersign.text.i18n import message
 def edit(
     change: Change, decision: Decision, call: Call, lookups: list[str], verdict: Verdict, saw_everything: bool
 ) -> None:
-    """A new revision needs the gates it had and those that now match, less the replaced."""
+    """Apply an approver's edit as a new revision of the call, which voids the earlier votes.
+
+    The revision needs the gates that it had and those that match now, except any that another gate replaces.
+    """
     action, actor = change.action, decision.actor
     editor = authorize(action, decision, "edit")[0]
     for name in [*action.assessment.shown.locked, *action.assessment.shown.secret]:
@@ -60,7 +63,7 @@ def edit(
         )
     )
 
-    # Only a gate that asks people, and that no policy edit has touched since, can take a review's place.
+    # A gate can replace a review only if it needs people, and the policy has not changed that gate since.
     replacing = {each.gate.digest for each in verdict.deciding if each.matched and each.gate.needs_people}
     replaced_by_held = {
         name for review in action.approval.reviews if not review.unchecked for name in review.gate.replaces
@@ -72,7 +75,7 @@ def edit(
         review for review in action.approval.reviews if replacing.isdisjoint(review.replaceable_by)
     ]
 
-    # The edit is its editor's approval, unless it rests on something that they were not shown.
+    # The edit counts as the editor's approval, unless it depends on something that they were not shown.
     is_informed = saw_everything and not action.assessment.moved_pins
     approving = [review for review in action.active_reviews() if is_informed and "approve" in review.gate.decisions]
     mine = [
@@ -89,11 +92,15 @@ def edit(
 
 
 def _unseen(change: Change, as_shown: Action, call: Call) -> list[MovedPin]:
-    """The pins that the lookups have moved and, if the edit points to other records, the shown facts that differ."""
+    """Return the changes of fact that the editor has not seen.
+
+    These are the pinned facts whose value changed and, if the edit makes the lookups read other records, the facts on
+    the card that differ.
+    """
     action = change.action
     looked_up = [name for name, fact in change.policy.rules_for(action.tool).facts.items() if fact.tool]
     if all(action.assessment.facts.get(name) == as_shown.assessment.facts.get(name) for name in looked_up):
-        # What follows from the editor's own typing has been seen. What other calls did to `last_24h` has not.
+        # The editor has seen changes that follow from their own edit, but not what other calls did to `last_24h`.
         sure = {name: value for name, value in as_shown.assessment.pinned.items() if value is not None}
         unedited = replace(call, arguments=as_shown.arguments, facts=as_shown.assessment.facts)
         return (

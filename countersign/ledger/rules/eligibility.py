@@ -9,18 +9,18 @@ from countersign.ledger.people import Actor
 from countersign.ledger.review import Review
 from countersign.policy.model.policy import Policy
 
-ASSIGNED = "(assigned)"  # as the role of someone whom an admin added to a request
+ASSIGNED = "(assigned)"  # recorded as the role of someone whom an admin added to a request
 
 
 @dataclass(frozen=True)
 class Authority:
     role: str
     review: Review | None = None
-    on_behalf_of: str = ""  # the absent person whose authority it is
+    on_behalf_of: str = ""  # the absent person for whom a delegate is acting
 
     @property
     def gate(self) -> str:
-        """The name of the gate at which it is held. Empty for an admin's or a requester's."""
+        """The name of the gate that this authority applies to. Empty if it is tied to none, as an admin's is."""
         return self.review.gate.name if self.review else ""
 
     def used_by(self, user: str) -> Attribution:
@@ -29,7 +29,11 @@ class Authority:
 
 
 def authority_in(review: Review, actor: Actor, requester: str, to_approve: bool = False) -> Authority | None:
-    """Their own if they have one, or else that of someone they stand in for. Either way a person counts once."""
+    """Return the authority with which the actor may decide this review, or None.
+
+    Their own comes first, then that of someone whose delegate they are. With `to_approve`, a person whose approval is
+    already counted has none.
+    """
     if not actor.person.is_member or (to_approve and review.has_counted(actor.id)):
         return None
     if actor.id == requester:
@@ -43,7 +47,7 @@ def authority_in(review: Review, actor: Actor, requester: str, to_approve: bool 
 
 
 def authority_to_confirm(policy: Policy, action: Action, actor: Actor) -> Authority | None:
-    """For saying whether a call ran, or whether it was right."""
+    """Return the authority with which the actor may say whether a call ran, or grade it. None if they may not."""
     for review in [*action.approval.reviews, *action.autonomy.graders]:
         if authority := authority_in(review, actor, action.requester):
             return authority
@@ -55,7 +59,10 @@ def authority_to_confirm(policy: Policy, action: Action, actor: Actor) -> Author
 
 
 def authority_to_judge(action: Action, glass: BrokenGlass, actor: Actor) -> Authority | None:
-    """Nobody judges their own, in person or through a delegate."""
+    """Return the authority with which the actor may judge a use of break-glass, or None.
+
+    The requester may not judge their own, in person or through a delegate.
+    """
     if actor.id == action.requester or not actor.person.is_member:
         return None
     for holder in (each for each in (actor, *actor.stands_in_for) if each.id != action.requester):
@@ -65,7 +72,7 @@ def authority_to_judge(action: Action, glass: BrokenGlass, actor: Actor) -> Auth
 
 
 def authority_of_requester(action: Action, actor: Actor) -> Authority | None:
-    """The people who own a client stand in for it."""
+    """Return the actor's authority to act as the requester, or None. A client's owners may act for the client."""
     if actor.id == action.requester:
         return Authority("requester")
     if action.caller and not action.is_from_a_person and actor.owns(action.caller.owner):

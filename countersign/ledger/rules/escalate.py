@@ -30,13 +30,17 @@ from countersign.ledger.rules.successors import follow_successors
 from countersign.ledger.rules.write_order import run_held_back_clock
 from countersign.text.i18n import say
 
-DIRECTORY_RETRY = timedelta(seconds=15)  # while the directory is out of reach
+DIRECTORY_RETRY = timedelta(seconds=15)  # how soon to try again when the directory is unreachable
 RECHECK_RETRY = timedelta(minutes=1)
-STRANDED_RETRY = timedelta(minutes=5)  # someone may have been given the role since
+STRANDED_RETRY = timedelta(minutes=5)  # how soon to look again when too few can decide: a role may have gained someone
 
 
 def bring_up_to_date(change: Change, roster: Roster | None) -> None:
-    """Bring the action up to `change.now`. It never approves."""
+    """Apply all that is due by `change.now`, such as reminders, escalations and expiry, and set the next deadline.
+
+    It also works out who is asked and notified, unless `roster` is None (the directory is unreachable). It never
+    approves a call.
+    """
     action = change.action
     callers_deadline = run_callers_clock(change)
     if action.state in WAITS_FOR_PEOPLE and roster is not None:
@@ -48,7 +52,7 @@ def bring_up_to_date(change: Change, roster: Roster | None) -> None:
                 _run_clocks(change, review)
             if action.state == "pending" and roster is not None:
                 find_deciders(change, review, roster)
-    # These outlast the call itself.
+    # The deadlines of grants and of break-glass reviews still apply after the call has ended.
     afterwards = [*run_grant_clocks(change), *run_glass_clocks(change, roster)]
     if roster is not None:
         address_notices(change, roster)
@@ -105,7 +109,8 @@ def _start_and_stop_clocks(change: Change) -> None:
     active = action.active_reviews()
     if any(review.stage is None for review in active):
         if action.assessment.pinned and not change.has_fresh_pins:
-            # Nobody is asked about a value that may be stale. The job looks it up, and comes back through here.
+            # Pinned facts may be stale, so the next gate is not asked yet. The job looks them up and saves the action,
+            # which runs this function again.
             change.jobs.append(job("recheck", action.id))
             active = _asked(action)
         else:
@@ -148,7 +153,10 @@ def _run_clocks(change: Change, review: Review) -> None:
 
 
 def find_deciders(change: Change, review: Review, roster: Roster) -> None:
-    """Step up while too few can decide, or while the level that was reached holds nobody."""
+    """Work out who can decide the review, and give them cards where needed.
+
+    It escalates for as long as too few people can decide, or the current level has nobody in it.
+    """
     action, ladder, before = change.action, review.ladder, review.deciders
     while True:
         level = review.position.level
@@ -159,7 +167,7 @@ def find_deciders(change: Change, review: Review, roster: Roster) -> None:
             break
         escalate(change, review, level + 1, "empty_level" if is_empty else "too_few")
     review.delegates = delegates_of(change, review, roster, review.asked)
-    if before or review.stranded:  # or else this is the first look
+    if before or review.stranded:  # the first time, there is nothing to compare with
         note_changes(change, review, roster, before)
 
     if too_few and not review.stranded:
@@ -170,7 +178,7 @@ def find_deciders(change: Change, review: Review, roster: Roster) -> None:
         action.delivery.notices.append(Notice(kind="asked", gate=review.gate.name))
     review.stranded = too_few
 
-    give_cards(action, review.delegates)  # who may well not be in the channel
+    give_cards(action, review.delegates)  # by DM, since a delegate may not be in the channel
     give_cards(action, [user for user in review.assigned if user in review.asked])
     channel = change.policy.channel_of(review.gate)
     if channel == "dm" or channel in action.delivery.unreachable:
@@ -180,7 +188,7 @@ def find_deciders(change: Change, review: Review, roster: Roster) -> None:
 
 
 def why_escalated(notice: Notice) -> str:
-    """In the words that Slack and email share."""
+    """Return the sentence that says why a request was escalated. Slack and email both use it."""
     match notice.reason:
         case "too_few" | "empty_level":
             return say("Too few people could decide it before.")

@@ -1,4 +1,4 @@
-"""The claim that lets a call be sent once, and the outcome after it."""
+"""Mark an approved call as running, so that it is sent only once, and then store its outcome."""
 
 from countersign.db.job import TryLater
 from countersign.ledger.action import State
@@ -17,7 +17,10 @@ _ENDINGS: dict[State, type[Done | Failed | OutcomeUnknown]] = {
 
 
 def claim(change: Change, revision: int, writes: bool, recheck: Recheck | None) -> None:
-    """Whoever commits this may send the call. Nobody else ever does."""
+    """Move an approved call to `running`, unless the recheck denies or reopens it.
+
+    Only the process that commits this change may send the call.
+    """
     if may_start(change, revision, recheck):
         change.action.writes = writes
         server, definition = (recheck.server, recheck.definition) if recheck else ("", "")
@@ -45,7 +48,7 @@ def finish(
         change.action.execution.shares_result = bool(change.policy.rules_for(change.action.tool).show_result)
         change.move(_ENDINGS[state](), text=text, cause=cause)
         change.result = result
-    elif state not in (was, "unknown"):  # a person has said the opposite
+    elif state not in (was, "unknown"):  # the late answer contradicts what a person reported
         change.record(LateAnswer(outcome=state))
         change.action.delivery.notices.append(Notice(kind="late_answer", reason=state))
 

@@ -15,7 +15,7 @@ from countersign.policy.model.field_types import schedule_of
 
 
 def reroute(change: Change, place: str, error: str) -> None:
-    """Slack will not take the card there. Its approvers get it by DM, and the admins are told."""
+    """Record that Slack refused the card in this place. The approvers then get it by DM, and the admins are told."""
     action = change.action
     change.of_delivery_alone()
     if place not in action.delivery.unreachable:
@@ -31,7 +31,7 @@ def note_siblings(change: Change) -> None:
 
 
 def find_graders(change: Change, roster: Roster | None) -> None:
-    """Their card goes where the review's would have. With nobody to DM, it goes to the admins."""
+    """Send the graders' card to where the review's card would have gone. If there is nobody to DM, use the admins."""
     for review in change.action.autonomy.graders:
         if (channel := change.policy.channel_of(review.gate)) != "dm":
             give_cards(change.action, [channel])
@@ -54,7 +54,7 @@ def undecided(action: Action, review: Review, roster: Roster, holders: Iterable[
 
 
 def next_level_with_news(action: Action, review: Review, roster: Roster, presser: str) -> int | None:
-    """The nearest level above that holds a new decider, or that pages someone other than whoever pressed Escalate."""
+    """Return the nearest higher level that adds a decider, or pages someone other than `presser`. None if none does."""
     deciders = {*undecided(action, review, roster, review.holders), *review.delegates}
     for number in range(review.position.level + 1, len(review.ladder.levels) + 1):
         level = review.ladder.level(number)
@@ -72,7 +72,10 @@ def delegates_of(change: Change, review: Review, roster: Roster, people: list[st
 
 
 def note_changes(change: Change, review: Review, roster: Roster, before: list[str]) -> None:
-    """Record who has come and gone, and DM the card to those who came: an update of the channel's tells nobody."""
+    """Record which deciders were added or removed, and DM the card to the new ones.
+
+    They need a DM because updating the card in the channel notifies nobody.
+    """
     action = change.action
     news = [notice for notice in action.delivery.notices if notice.gate == review.gate.name and notice.people is None]
     if any(notice.kind in ("asked", "reopened") for notice in news):
@@ -89,7 +92,7 @@ def note_changes(change: Change, review: Review, roster: Roster, before: list[st
 
 
 def close_copies(change: Change, roster: Roster) -> None:
-    """A person keeps their copy of the card while they have a say in the request, or have had it."""
+    """Stop updating the DM cards of people who can no longer decide. The requester and past voters keep theirs."""
     action = change.action
     holders = [holder for review in [*action.approval.reviews, *action.autonomy.graders] for holder in review.holders]
     people = {user for holder in holders for user in roster.get(holder, ())} - {action.requester}
@@ -103,7 +106,7 @@ def close_copies(change: Change, roster: Roster) -> None:
 
 def address_notices(change: Change, roster: Roster) -> None:
     action = change.action
-    for notice in action.delivery.notices:  # which may grow on the way
+    for notice in action.delivery.notices:  # this loop may append to the list
         if notice.people is not None:
             continue
         review = action.review(notice.gate)
@@ -134,7 +137,7 @@ def address_notices(change: Change, roster: Roster) -> None:
 
 
 def _alarmed(change: Change, roster: Roster) -> list[str]:
-    """Who hears at once of broken glass: those who were passed over, those who will judge it, and the admins."""
+    """Return who is told at once of a use of break-glass: the bypassed approvers, its reviewers and the admins."""
     action = change.action
     holders = [holder for review in action.approval.reviews if review.is_broken for holder in review.holders]
     holders += [role for glass in action.approval.broken_glass for role in glass.terms.review_by]
@@ -144,7 +147,7 @@ def _alarmed(change: Change, roster: Roster) -> list[str]:
 
 
 def ask_what_happened(change: Change, roster: Roster | None) -> None:
-    """The approvers and the admins are asked at once, then daily."""
+    """Ask the approvers and the admins whether a call with an unknown outcome ran: at once, and then daily."""
     action = change.action
     asked = sum(notice.kind == "unknown" for notice in action.delivery.notices)
     assert action.outcome
@@ -156,7 +159,8 @@ def ask_what_happened(change: Change, roster: Roster | None) -> None:
     if roster is not None:
         address_notices(change, roster)
         admins = admins_in(change, roster)
-        # An outage of PagerDuty must not hand the admins' say to every member.
+        # An admin role with an on-call schedule looks empty while PagerDuty is down. That must not let every member
+        # answer in the admins' place.
         entries = [entry for role in change.policy.admins for entry in change.policy.roles.get(role, ())]
         action.execution.has_no_admin = not admins and not any(map(schedule_of, entries))
         give_cards(action, admins or [change.policy.approval_channel])

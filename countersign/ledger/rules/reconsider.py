@@ -1,4 +1,4 @@
-"""A call is judged again before it starts. Today's policy and facts can stop it or add gates, never release it."""
+"""Judge a call again before it starts. The current policy and facts can deny it or add gates, but never remove one."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -34,29 +34,34 @@ from countersign.policy.verdict import Call, Verdict
 
 @dataclass(frozen=True)
 class Recheck:
-    """A call as the policy, the facts and the roles of this moment see it."""
+    """The result of judging a call again, with the current policy, facts and roles."""
 
-    policy: str  # its digest
+    policy: str  # the policy's digest
     verdict: Verdict
     call: Call
-    settled: Call  # the same, less the facts that a call with no sure outcome may yet change
+    settled: Call  # `call`, without the facts that another running or unknown call may still change
     lookups: list[str] = field(default_factory=list)
-    definition: str = ""  # the digest of the tool as it is
-    redefined: list[MovedPin] = field(default_factory=list)  # how that differs from the call's
+    definition: str = ""  # the digest of the tool's current definition
+    # How that definition differs from the one that the call was made with.
+    redefined: list[MovedPin] = field(default_factory=list)
     mode: Mode | None = None
     roles_of_voters: Mapping[str, Collection[str]] = field(default_factory=dict)
-    grants: Sequence[Grant] = ()  # those of its grants that still stand
-    server: str = ""  # that offers the tool
-    is_in_doubt: bool = False  # the tool's record, as `mode` is the tool's
+    grants: Sequence[Grant] = ()  # the grants that the call used and that are still valid
+    server: str = ""  # the server that offers the tool
+    is_in_doubt: bool = False  # `TrackRecord.is_in_doubt` of the tool; like `mode`, it is not about this one call
 
 
 def reconsider(change: Change, recheck: Recheck) -> None:
-    """For an approved call that is about to start."""
+    """Apply a recheck to an approved call that is about to start: leave it approved, deny it, or reopen it.
+
+    It goes back to `pending` if a pinned fact or the tool's definition has changed, a grant or break-glass no longer
+    counts, or a gate that it has not satisfied now matches.
+    """
     action = change.action
     if _is_denied(change, recheck):
         return
     moved = list(recheck.redefined) if action.approval.reviews else []
-    if not all(review.grant for review in action.approval.reviews):  # someone has acted on this very call's facts
+    if not all(review.grant for review in action.approval.reviews):  # a person decided on this call's own facts
         moved += _moved(change, recheck)
     action.assessment.definition = recheck.definition
     lost = [*lift_ended_grants(change, recheck.grants), *mend_glass(change, recheck.call.requester["roles"])]
@@ -75,7 +80,10 @@ def reconsider(change: Change, recheck: Recheck) -> None:
 
 
 def check_pins(change: Change, revision: int, recheck: Recheck) -> None:
-    """For a request whose next gate is about to be asked. What cannot be read now is left to the check at its start."""
+    """Apply a recheck to a pending request before its next gate is asked. A changed pinned fact voids its votes.
+
+    A fact that cannot be read now is left to the recheck just before the call starts.
+    """
     action = change.action
     if action.state != "pending" or action.revision != revision or _is_denied(change, recheck):
         return
@@ -99,9 +107,9 @@ def _is_denied(change: Change, recheck: Recheck) -> bool:
 
 
 def _moved(change: Change, recheck: Recheck) -> list[MovedPin]:
-    """The pins that have another value, or else those that are no longer sure.
+    """Return the pinned facts whose value has changed. If none has, return those that another call may still change.
 
-    One that was not sure before, or that the policy has gained since, is held to the facts that were stored.
+    A pin that had no certain value before, or that the policy has added since, is compared with the stored facts.
     """
     action = change.action
     pins = list(dict.fromkeys([*action.assessment.pinned, *change.policy.rules_for(action.tool).pins]))
@@ -121,7 +129,7 @@ def _refresh(change: Change, recheck: Recheck, moved: list[MovedPin]) -> None:
     action = change.action
     if recheck.call.arguments != action.arguments:  # the tool has gained a default
         action.arguments = dict(recheck.call.arguments)
-        action.revision += not moved  # or `void_votes` begins the new one
+        action.revision += not moved  # if a pin moved, `void_votes` raises the revision instead
         change.record(DefaultsAdded(arguments=action.without_secrets(action.arguments)))
     refresh_presentation(change, recheck.call)
     refresh_seen(change, recheck.call)
@@ -154,7 +162,8 @@ def _gain_gates(change: Change, recheck: Recheck) -> list[Review]:
         deciding = verdict.deciding if verdict.outcome == "review" else ()
         matching = [new_review(change, recheck.call, finding) for finding in deciding]
 
-    # An edit keeps the gates that it had, in place of those that they replace. A gate that has changed since does not.
+    # An edited call keeps its earlier gates, so the gates that those replace are not added. This does not apply to a
+    # gate that the policy has changed since.
     kept = {
         review.gate.digest for review in action.approval.reviews if action.approval.editors and not review.unchecked
     }
@@ -186,7 +195,7 @@ def _still_counts(vote: Vote, review: Review, recheck: Recheck) -> bool:
 
 
 def _make_way(action: Action, held: Review) -> None:
-    """The gate as it was stays among the call's reviews, under a name of its own."""
+    """Rename an outdated review's gate to "NAME (vN)", so that it stays on record beside the new version."""
     name = held.gate.name
     version = 1 + sum(review.gate.name.startswith(f"{name} (v") for review in action.approval.reviews)
     gate = held.gate.model_copy(update={"name": f"{name} (v{version})"})
