@@ -22,11 +22,12 @@ class DefinitionWatch:
         self._noted: dict[str, set[str]] = {}  # by server: the digests that this replica last saw there
         self._histories: dict[tuple[str, str], list[Definition]] = {}  # by server and the tool's own name
         self._released: set[str] = set()  # the digests whose hold this replica has ended
+        self._unrecorded: dict[str, ToolSpec] = {}  # by digest: those listed since the last look, oldest first
         self._looking = asyncio.Lock()
 
     async def start(self) -> None:
         """Once a policy is in force, and before any call."""
-        self._servers.may_offer = self._may_offer
+        self._servers.may_offer = self._on_listed
         await self.look()
 
     async def look(self) -> None:
@@ -36,6 +37,7 @@ class DefinitionWatch:
         """
         async with self._looking:
             specs = list(self._servers.declared.values())
+            await self._note_replaced(specs)
             await self._note(specs)
             if doubtful := [spec for spec in specs if not (self._may_offer(spec) and self._is_accepted(spec))]:
                 await self._read_histories(doubtful)
@@ -54,6 +56,21 @@ class DefinitionWatch:
         if action.tool in self._servers.held:
             await self.look()  # another replica may have heard of its acceptance first
         return True
+
+    def _on_listed(self, spec: ToolSpec) -> bool:
+        """Remember a definition for the next look, and return whether the tool may be offered."""
+        if spec.digest not in self._noted.get(spec.server, ()):
+            self._unrecorded[spec.digest] = spec
+        return self._may_offer(spec)
+
+    async def _note_replaced(self, current: list[ToolSpec]) -> None:
+        """Record the definitions that came and went between two looks, since a call may have been judged under one."""
+        digests = {spec.digest for spec in current}
+        for digest, spec in list(self._unrecorded.items()):
+            if digest not in digests and spec.server in self._noted:
+                await definitions.note(self._ledger, spec.server, [spec])
+                self._noted[spec.server] = set()  # so that the current one is recorded as the latest
+            del self._unrecorded[digest]
 
     def _may_offer(self, spec: ToolSpec) -> bool:
         return not definitions.why_held(self._ledger.policy, spec, self._history(spec))

@@ -102,6 +102,16 @@ async def test_an_approval_is_of_the_tool_as_it_was(world, db):
     assert next(event for event in trail if event["kind"] == "running")["arguments"] == db.calls[0][1]
 
 
+async def test_a_definition_that_is_replaced_within_a_second_is_still_on_record(world, db):
+    await db.start(POLICY)
+    for release in ("One.", "Two."):
+        db.deploy(tool("drop", release), tool("get_rows"))
+        await world.replicas[0].intake.tools.list_afresh("drop", 10)
+    await db.settle()
+    recorded = await world.sql("SELECT definition FROM definitions WHERE name = 'drop' ORDER BY sighting")
+    assert [row["definition"]["description"] for row in recorded] == ["Made up.", "One.", "Two."]
+
+
 async def test_a_held_call_is_judged_with_the_default_that_its_tool_has_gained(world, db):
     gate = "name: wide, tools: [get_rows], gate_type: mandatory, approvers: [cs_lead]"
     await db.start(POLICY + f"  - {{{gate}, condition: '\"cascade\" in args'}}")
