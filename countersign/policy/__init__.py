@@ -1,1 +1,1 @@
-"""The policy and all that follows from it, as pure functions. The only I/O is reading the file."""
+"""Loads, checks and evaluates the policy, as pure functions. The only I/O is reading the file."""

@@ -26,7 +26,7 @@ def explain_error(error: ValidationError) -> Iterator[ArgumentProblem]:
         for cause in fitting:
             yield from explain_error(cause)
         return
-    # A key that the schema does not name is part of the value.
+    # A key that the schema does not name is user data and may be secret, so it is shown as "*".
     path = [
         str(step) if level == 0 or isinstance(step, int) or step in error.absolute_schema_path else "*"
         for level, step in enumerate(error.absolute_path)

@@ -1,4 +1,4 @@
-"""A call's arguments against its tool's JSON Schema: what is declared, what is defaulted, what is wrong."""
+"""Validates a call's arguments against its tool's JSON Schema, and fills in the defaults."""
 
 import json
 import math
@@ -51,7 +51,10 @@ def resolved(schema: Schema, node: object) -> Schema:
 
 
 def declared(schema: Schema) -> dict[str, Schema]:
-    """Each top-level argument's resolved schema, in the tool's order. Those of only some forms of the call follow."""
+    """Return each top-level argument's resolved schema, in the tool's order.
+
+    Arguments that appear only in some branches of the schema, such as under `anyOf`, come last.
+    """
     return _declared(json.dumps(schema))
 
 
@@ -71,7 +74,7 @@ def _declared(schema_json: str) -> dict[str, Schema]:
 
 @patterns.one_budget()
 def with_defaults(schema: Schema, arguments: dict[str, Any]) -> dict[str, Any]:
-    """The arguments as they are judged, shown and sent: with defaults, and with 30 for 30.0 where an integer is due."""
+    """Return the arguments as they are evaluated, shown and sent: defaults added, and 30.0 as 30 for an integer."""
     return _with_integers(schema, _filled(schema, arguments))
 
 
@@ -117,7 +120,7 @@ def _filled(schema: Schema, arguments: dict[str, Any]) -> dict[str, Any]:
 
 @patterns.one_budget()
 def why_broken(schema: Schema) -> str:
-    """What keeps every call from being checked against this schema. Empty if nothing does."""
+    """Return why no call can be validated against this schema, or "" if the schema is usable."""
     try:
         validator_of(json.dumps(schema))
     except SchemaError as error:
@@ -131,7 +134,7 @@ def why_broken(schema: Schema) -> str:
 
 @patterns.one_budget()
 def validate(schema: Schema, arguments: dict[str, Any]) -> list[ArgumentProblem]:
-    """Everything that keeps the tool from taking these arguments. Empty when they are good."""
+    """Return every problem with these arguments, or an empty list if they are valid."""
     if not isinstance(arguments, dict):
         return [ArgumentProblem("", message("The arguments must be a JSON object."))]
     if found := unfit_values(arguments):
@@ -176,7 +179,7 @@ def _shapes(schema: Schema) -> Iterator[Schema]:
 
 
 def _typed(node: Schema, keyword: str, kind: type) -> Any:
-    """A keyword's value, or an empty one where a schema has it wrong."""
+    """Return a keyword's value, or an empty `kind` if it is missing or has the wrong type."""
     return node[keyword] if isinstance(node.get(keyword), kind) else kind()
 
 
@@ -190,9 +193,9 @@ def target_of(schema: Schema, reference: str) -> object:
 def unfit_values(
     arguments: dict[str, Any], other_flaw: Callable[[object], str | None] = lambda _: None
 ) -> list[ArgumentProblem]:
-    """What no tool can be sent, whatever its schema: too much, or a value that would not arrive as it was written.
+    """Return the problems that apply whatever the schema: too large, too deep, or not sendable unchanged.
 
-    `other_flaw` may object to further values. The walk uses no recursion, and stops at a limit.
+    `other_flaw` may reject further values. The walk uses no recursion, and stops at the limits.
     """
     too_large = [ArgumentProblem("", message("The arguments are over the limit of {size} kB.", size=MAX_BYTES // 1000))]
     found = []

@@ -1,4 +1,4 @@
-"""Facts: what the bot looks up about a call by itself, so that no gate rests on the model's word."""
+"""Gathers facts: values that the bot looks up itself, so that no gate depends on what the model claims."""
 
 import asyncio
 import math
@@ -29,7 +29,10 @@ async def gather_facts(
     moment: Moment | None = None,
     attachments: int = 0,
 ) -> dict[str, Any]:
-    """Each fact in order, unless `given`. One that cannot be had is a `CannotEvaluate`, raised when it is read."""
+    """Compute the tool's facts in order, skipping those in `given`.
+
+    A fact that fails is stored as a `CannotEvaluate`, which is raised when an expression reads it.
+    """
     facts, budget = dict(given or {}), TimeBudget()
     for name, fact in rules.facts.items():
         if name in facts:
@@ -52,7 +55,8 @@ async def gather_facts(
                 text = await _within(budget, _text, fact.sql or fact.shell or "", names)
                 facts[name] = await asyncio.to_thread(_parsed, fact, text)
         except CannotEvaluate as reason:
-            # Only a lookup's own missing file is an empty text. What was to be worked out from it is merely unknown.
+            # A fact derived from a failed one gets a plain `CannotEvaluate`. Only the lookup itself keeps `NoSuchFile`,
+            # which a diff reads as empty text.
             facts[name] = CannotEvaluate(reason.reason) if reason in facts.values() else reason
     return facts
 
@@ -74,7 +78,7 @@ def _rests_on_lookups(expression: str, rules: ToolRules) -> bool:
 
 
 def _argument(expression: str, names: Mapping[str, Any]) -> Any:
-    """The value of a lookup's argument. If it were rounded on its way, the answer would be about something else."""
+    """Evaluate a lookup's argument. Raises if sending it would round it, since that would look up something else."""
     value = evaluate(expression, names)
     if not is_same(value, sent := spelled_out(value)):
         raise CannotEvaluate(message("`{name}` has too many digits to be passed on exactly", name=expression))
@@ -88,7 +92,7 @@ def _text(expression: str, names: Mapping[str, Any]) -> str:
 
 
 def _old_text(expression: str, names: Mapping[str, Any], facts: Mapping[str, Any]) -> str | None:
-    """None where there is none yet."""
+    """Evaluate the old side of a diff. Return None if it is null or its file does not exist yet."""
     try:
         value = evaluate(expression, names)
     except NoSuchFile:
@@ -101,7 +105,7 @@ def _old_text(expression: str, names: Mapping[str, Any], facts: Mapping[str, Any
 
 
 def _parsed(fact: Fact, text: str) -> dict[str, Any]:
-    """Each parser is imported here, so that a policy with no use for it never loads its library."""
+    """Parse the text of a `sql` or `shell` fact. Each parser is imported here, so that it loads only if needed."""
     if len(text) > (limit := LONGEST_SQL if fact.sql else LONGEST_COMMAND):
         raise CannotEvaluate(message("a text of over {count} characters is not parsed", count=f"{limit:,}"))
     if fact.dialect:
@@ -133,6 +137,6 @@ def values_of(expressions: list[str], names: Mapping[str, Any]) -> dict[str, Any
 
 
 def _finite_or_text(number: float) -> Any:
-    """A key that was given twice stays unreadable, since nothing would show that its values had changed."""
+    """Convert NaN or Infinity to text. A `Repeated` (duplicate key) stays unreadable, as text would hide changes."""
     is_finite = not isinstance(number, float) or math.isfinite(number)
     return number if is_finite or isinstance(number, Repeated) else spelled_out(number)

@@ -135,7 +135,7 @@ class Ladder(BaseModel, frozen=True):
                 return Deadline(self._after(position.entered_at, period), "escalate", "sla", position.level + 1)
         if period and position.reminders < PROMPT_REMINDERS:
             return Deadline(self._after(since, period), "remind", "sla" if position.reminders == 0 else "silence")
-        # A day on the wall, then the next working moment: 24 working hours would be most of a week.
+        # Remind after 24 clock hours, at the next working moment. 24 working hours would be most of a week.
         second = timedelta(seconds=1)
         return Deadline(self._after(since + DAY - second, second), "remind", "silence")
 

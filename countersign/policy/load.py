@@ -40,7 +40,7 @@ def parse_stored_policy(text: str) -> Policy | None:
 
 
 def salvage_policy(path: Path | str) -> Policy:
-    """As much of a faulty policy as parses, each part at its own line. It is for finding more errors, not for use."""
+    """Load the valid parts of a faulty policy, keeping their line numbers. Use it only to find further errors."""
     document = Document.read(path)
     data = document.data
     tools = {}

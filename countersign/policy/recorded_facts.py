@@ -13,7 +13,10 @@ NEVER_RECORDED = "was never recorded for this call"
 
 
 def recorded_answers(then: Policy, call: Call) -> LookUp:
-    """A fact is found by its tool and arguments, since today's policy may use its name for something else."""
+    """Return a lookup function that answers from the facts recorded with a call, under the policy `then`.
+
+    Facts are matched by tool and arguments, since today's policy may use a fact's name for something else.
+    """
     looked_up = then.rules_for(call.tool).facts if is_offered(then, call.tool, call.requester["roles"]) else {}
     names: Mapping[str, Any] = call.names()
     new_files = {name for name, value in call.facts.items() if isinstance(value, dict) and value.get("is_new")}

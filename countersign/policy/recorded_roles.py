@@ -19,7 +19,7 @@ def roles_today(then: Policy, today: Policy, asker: Mapping[str, Any]) -> tuple[
     def groups(entries: Sequence[str]) -> set[str]:
         return {entry for entry in entries if is_collective(entry)}
 
-    # The roles that they held, and did not, say something of the groups that they were in.
+    # Infer which groups the requester was in from the roles that they did and did not hold.
     outside = {group for role, entries in then.roles.items() if role not in asker["roles"] for group in groups(entries)}
     held = [entries for role, entries in then.roles.items() if role in asker["roles"] and not names_them(entries)]
     in_one_of = [some for entries in held if (some := groups(entries) - outside)]

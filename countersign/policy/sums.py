@@ -1,4 +1,4 @@
-"""The arithmetic of totals: exact decimal sums that no value can lower, and what is known of one."""
+"""The arithmetic of totals: exact decimal sums that no value can lower, and their bounds when data is missing."""
 
 import re
 from collections import Counter
@@ -55,7 +55,7 @@ class Sum:
 
 @dataclass(frozen=True)
 class Standing:
-    """Where one total stands for one key, the judged call included."""
+    """The value of one total under one key, including the call being evaluated."""
 
     name: str
     summed: Collection[str]  # its figures, beside `count`

@@ -1,4 +1,4 @@
-"""Which of a policy's periods and calendars bear on a tool, and so whose clock a time with no offset is on."""
+"""Finds the periods and calendars that a tool's rules read, and the time zone for a time with no offset."""
 
 from collections.abc import Iterator
 from string import Formatter
@@ -21,7 +21,7 @@ def depends_on_the_time(policy: Policy, tool: str) -> bool:
 
 
 def zone_for(policy: Policy, tool: str) -> ZoneInfo:
-    """That of its gates' first `calendar`, or else of the first period or calendar that it reads, or else UTC."""
+    """Return a tool's time zone: its gates' first `calendar`, else the first period or calendar it reads, else UTC."""
     zones = [policy.calendars[gate.calendar].timezone for gate in policy.gates_for(tool) if gate.calendar]
     read = (policy.times[name].timezone for name in times_read(policy, tool))
     return ZoneInfo(next(filter(None, [*zones, *read]), "UTC"))

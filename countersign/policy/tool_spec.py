@@ -30,18 +30,18 @@ class ToolSpec:
 
     @cached_property
     def definition(self) -> dict[str, Any]:
-        """What an approval of one of its calls takes for granted."""
+        """The parts of the tool's declaration that an approval relies on, normalized for comparison."""
         said = {"server": self.server, "name": self.own_name, "description": self.description, "schema": self.schema}
         return dict(_tidy(said | {"annotations": (self.listing or {}).get("annotations", {})}))
 
     @cached_property
     def digest(self) -> str:
-        """Of its definition."""
+        """A hash of `definition`."""
         return sha256(json.dumps(self.definition, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def _tidy(node: Any, key: str = "", is_data: bool = False) -> Any:
-    """With sets in one order, and with a sign for NUL, which Postgres cannot read."""
+    """Normalize a definition: sort the lists whose order means nothing, and replace NUL, which Postgres refuses."""
     match node:
         case dict():
             return {_tidy(name): _tidy(each, name, is_data or name in _DATA) for name, each in node.items()}

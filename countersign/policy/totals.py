@@ -19,7 +19,7 @@ from countersign.text.loose import loosely
 LAST_24H = "last_24h"  # the built-in total
 MOST_KEYS = 200  # of one call in one total. Each takes a lock
 
-# The keys that are no digest of a value of `per`.
+# Special keys. Every other key is a hash of a value of `per`.
 EVERYONE = "everyone"  # the total has no `per`
 UNPLACED = "unplaced"  # its `per` has no value for this call
 ERASED = "erased"  # a purge took the call's arguments
@@ -58,7 +58,10 @@ class Basis:
         return keys
 
     def shares(self, keys: Sequence[str], values: Values) -> Entry:
-        """What a call adds under each key. A list as long as `keys` is dealt out; other values count whole for each."""
+        """Return what a call adds under each key.
+
+        A list with one item for each key is split among the keys. Any other value counts in full under each.
+        """
         summed = {name: values.get(name) for name in self.summed}
         dealt = {name: it for name, it in summed.items() if isinstance(it, list) and len(it) == len(keys)}
         whole = Sum.of({name: value for name, value in summed.items() if name not in dealt})
@@ -140,7 +143,7 @@ def all_bases(policy: Policy, more_tools: Collection[str] = ()) -> set[Basis]:
 
 
 def keys_of(policy: Policy, tool: str, names: Mapping[str, Any]) -> dict[str, list[str] | CannotEvaluate]:
-    """Under which keys each total counts a call, or why there is no telling."""
+    """Return, for each total, the keys under which it counts a call, or the error that kept them from being found."""
     keys: dict[str, list[str] | CannotEvaluate] = {}
     for name in totals_of(policy, tool):
         try:
@@ -151,7 +154,9 @@ def keys_of(policy: Policy, tool: str, names: Mapping[str, Any]) -> dict[str, li
 
 
 def secrets_of(policy: Policy, tool: str, name: str) -> set[str]:
-    """The arguments that a total has no sum of. `last_24h` holds only the requester's own calls, and sums any."""
+    """Return the secret arguments that a total must not sum. `last_24h` has none: it counts the requester's own
+    calls.
+    """
     tools = [] if name == LAST_24H else policy.totals_for(tool)[name].tools
     return {secret for counted in tools for secret in policy.rules_for(counted).secret}
 
@@ -159,10 +164,10 @@ def secrets_of(policy: Policy, tool: str, name: str) -> set[str]:
 def running_total(
     policy: Policy, tool: str, name: str, keys: Sequence[str], sums: Sums
 ) -> RunningTotal | CannotEvaluate:
-    """A total from the sums of the other calls in its window.
+    """Build a total from the sums of the other calls in its window.
 
-    What is unknown about a call, its key or its amount, concerns other calls only once it has started. Until then
-    it may be withdrawn, and it is counted again as it starts.
+    A call with an unknown key or amount affects other calls only once it has started. Until then it may be withdrawn,
+    and it is counted again when it starts.
     """
     if erased := sums.get((ERASED, False), Sum()).count:
         return Purged(message("a purge erased calls that `{name}` would count ({count})", name=name, count=erased))
@@ -173,7 +178,7 @@ def running_total(
 def imagined_totals(
     policy: Policy, tool: str, names: Mapping[str, Any], given: Mapping[str, Any], earlier: Sequence[Values] = ()
 ) -> Totals:
-    """Totals with no database behind them. Each of `earlier` counts whole under each of the call's keys.
+    """Build totals without a database. Each call in `earlier` counts in full under each of this call's keys.
 
     A total whose figures are `given` needs no value of `per`.
     """

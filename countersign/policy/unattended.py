@@ -1,4 +1,4 @@
-"""Whether a glob would let a tool run that nobody has named, with no person asked."""
+"""Detects tools that only a glob offers, and that could run without approval."""
 
 from collections.abc import Sequence
 

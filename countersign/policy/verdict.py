@@ -45,7 +45,7 @@ class Call:
         }
 
     def standings(self) -> dict[str, list[Standing]]:
-        """Where each total that can be counted stands, under each of the call's keys."""
+        """Return the value of each countable total under each of the call's keys."""
         return {name: it.standings(self.values) for name, it in self.totals.items() if isinstance(it, RunningTotal)}
 
 
@@ -120,7 +120,10 @@ def may_talk(policy: Policy, roles: Collection[str]) -> bool:
 
 
 def reviewing_gate(policy: Policy, gate: ApprovalGate) -> ApprovalGate:
-    """The gate to open a review with. One that names nobody, yet could not be evaluated, goes to the admins."""
+    """Return the gate to open a review with. A `deny` gate, or one with no approvers, goes to the admins.
+
+    Such a gate needs a review only when its condition could not be evaluated.
+    """
     if gate.gate_type != "deny" and (gate.approvers or gate.approvers_from):
         return gate
     return _admins_gate(policy, gate.name).model_copy(update={"condition": gate.condition})
@@ -132,7 +135,7 @@ def fallback_gate(policy: Policy, tool: str) -> ApprovalGate:
 
 
 def standby_gates(policy: Policy, tool: str) -> list[ApprovalGate]:
-    """The tool's gates that have approvers, made to apply whatever the call."""
+    """Return copies of the tool's gates that need approvers, with `condition`, `replaces` and `after` cleared."""
     return [
         gate.model_copy(update={"condition": None, "replaces": [], "after": []})
         for gate in policy.gates_for(tool)
@@ -174,9 +177,9 @@ def _examine_each_key(
 
 
 def _examine_in_doubt(gate: ApprovalGate, names: Mapping[str, Any], totals: Mapping[str, Standing]) -> Finding:
-    """Examine a gate whose totals may be higher than is known. It cannot be evaluated if that could matter.
+    """Evaluate a gate whose totals may be higher than is known. If that could change the result, report an error.
 
-    It is tried with the least and the most that they can be, and at each number in between that the condition names.
+    The condition is tried at the lowest and highest possible totals, and at each number in between that it names.
     """
     if not totals:
         return _examine(gate, names)
@@ -198,7 +201,10 @@ def _examine_in_doubt(gate: ApprovalGate, names: Mapping[str, Any], totals: Mapp
 
 
 def _with_unsure_roles(finding: Finding, names: Mapping[str, Any]) -> Finding:
-    """A role that an outage may have taken away must not spare a call a gate, directly or through `replaces`."""
+    """Mark a finding as not evaluable if it depends on an on-call role that PagerDuty could not confirm.
+
+    An outage must not let a call skip a gate, either directly or through `replaces`.
+    """
     requester, gate = names["requester"], finding.gate
     if finding.matched is None or (finding.matched and not gate.replaces):
         return finding

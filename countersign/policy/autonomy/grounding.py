@@ -40,9 +40,9 @@ class Grounding:
 
 
 def ground(arguments: Mapping[str, Any], evidence: str, given: Collection[str] = ()) -> Grounding:
-    """Look for each value in `evidence`: the requester's words and the tools' results.
+    """Check which argument values appear in `evidence`: the requester's words and the tools' results.
 
-    `given` names arguments that nobody chose.
+    `given` names the arguments to skip, because nobody chose their values.
     """
     text = evidence.casefold()
     values = [(name, value) for name in arguments if name not in given for value in _values(name, arguments[name])]

@@ -17,7 +17,8 @@ RIGHT_IN_A_ROW = 12  # after a wrong call, every call is checked until so many a
 NEEDS_ACCURACY: dict[Mode, float] = {"shadow": 0, "supervised": 0, "confidence_gated": 0.90, "autonomous": 0.95}
 ROLLBACK_WINDOW = 30  # a supervised tool is judged on no fewer decisions than this
 CUSUM_LIMIT = 7  # an error weighs up to 2.3, so it takes four: sooner or later a 99% tool makes three close together
-# So many spot checks, each ungraded for so long. A quiet tool's graders get a weekend, and a busy one's a night.
+# Pairs of (count, age). A tool is unwatched once that many spot checks have gone ungraded that long. This gives a quiet
+# tool's graders a weekend, and a busy tool's a night.
 PATIENCE = ((5, timedelta(days=3)), (20, timedelta(days=1)))
 
 
@@ -58,7 +59,10 @@ class Routing:
 
 
 def route(verdict: Verdict, autonomy: Autonomy, mode: Mode, score: float | None, is_in_doubt: bool = False) -> Routing:
-    """What a mode makes of a verdict. Only `conditional` gates that were evaluated are ever waived."""
+    """Decide how a call is handled, given its verdict and the tool's autonomy mode.
+
+    Only `conditional` gates that were evaluated without error can be waived.
+    """
     if verdict.outcome == "deny":
         return Routing("deny", "policy")
     if mode == "shadow":
@@ -80,7 +84,7 @@ def route(verdict: Verdict, autonomy: Autonomy, mode: Mode, score: float | None,
 
 
 def is_sampled(key: str, rate: float, place: int = 0) -> bool:
-    """A lottery by the key's hash. Of the successive places under one key, every `1 / rate`th wins."""
+    """Decide from the key's hash whether an item is sampled. Of successive `place`s, one in every `1 / rate` is."""
     return (int.from_bytes(sha256(key.encode()).digest()[:6]) / 2**48 + place * rate) % 1 < rate
 
 
@@ -102,14 +106,18 @@ class TrackRecord:
 
     @property
     def is_in_doubt(self) -> bool:
-        """Its calls then wait for review, so that no more bad ones run while the evidence for a rollback comes in."""
+        """True if at least two of the latest `RIGHT_IN_A_ROW` sampled calls were wrong.
+
+        The tool's calls then wait for review, so that no more bad ones run while evidence for a demotion comes in.
+        """
         return self.history[:RIGHT_IN_A_ROW].count(False) >= 2
 
 
 def is_in_sample(autonomy: Autonomy, record: TrackRecord, seed: str, number: int) -> bool:
-    """Whether the tool's `number`th call is to be judged for its record, by a review or else by a spot check.
+    """Return True if the tool's `number`th call counts towards its track record, through a review or a spot check.
 
-    Nothing about the call has a say. A record of every doubtful call and a few of the sure ones would wrong the tool.
+    The choice ignores the call's content. Sampling every doubtful call but few confident ones would understate the
+    tool's accuracy.
     """
     rate = thresholds_for(autonomy, record.mode).sample_rate
     if not rate:
@@ -175,10 +183,10 @@ def _promotion(autonomy: Autonomy, record: TrackRecord) -> ModeChange | None:
 
 
 def bad_stretch(history: Sequence[bool], rollback_rate: float) -> Sequence[bool]:
-    """The latest calls, if they show that the tool has gone bad. Otherwise none.
+    """Return the latest run of outcomes that shows the tool has gone bad, or an empty sequence.
 
-    This is a CUSUM test, of erring at twice the rate against a fifth of it. It looks for the stretch that speaks most
-    for the first, so a long good record cannot hide a bad day.
+    This is a CUSUM test of an error rate of twice `rollback_rate` against one of a fifth of it. It picks the run with
+    the strongest evidence for the higher rate, so a long good record cannot hide a bad day.
     """
     if not rollback_rate:
         recent = history[:ROLLBACK_WINDOW]
@@ -191,10 +199,13 @@ def bad_stretch(history: Sequence[bool], rollback_rate: float) -> Sequence[bool]
 
 
 def surely_errs_too_often(history: Sequence[bool], rollback_rate: float) -> bool:
-    """For a supervised tool. People catch its errors, so it keeps the benefit of the doubt."""
+    """Return True if the error rate is above `rollback_rate` with statistical confidence.
+
+    This lenient test is for supervised tools, whose errors people catch anyway.
+    """
     return len(history) >= ROLLBACK_WINDOW and wilson_lower_bound(history.count(False), len(history)) > rollback_rate
 
 
 def is_unwatched(ungraded: Sequence[timedelta]) -> bool:
-    """`ungraded` is how long each spot check has waited."""
+    """Return True if too many spot checks have gone ungraded for too long. `ungraded` holds each one's wait."""
     return any(sum(wait >= too_long for wait in ungraded) >= too_many for too_many, too_long in PATIENCE)

@@ -43,8 +43,8 @@ Paths = frozenset[tuple[str, ...]]
 
 
 async def misfits(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool, clients: Clients) -> list[Problem]:
-    """All that keeps a policy from taking effect with these tools and clients: its errors, and its failing tests."""
-    # A large policy takes a while, and its tests wait for nothing, so all of it runs on a loop of its own.
+    """Return the errors and failing tests that keep a policy from taking effect with these tools and clients."""
+    # Checking a large policy is CPU-bound and never yields, so it runs in a thread with its own event loop.
     return await asyncio.to_thread(lambda: asyncio.run(_misfits(policy, specs, all_up, clients)))
 
 
@@ -138,7 +138,7 @@ class ToolCheck:
         return facts
 
     def _names(self, tool: str) -> dict[str, StaticType]:
-        """What a tool's expressions see before its facts and totals."""
+        """Return the types of the names that a tool's expressions can read, other than facts and totals."""
         return {**self._arguments[tool].fields, "args": self._arguments[tool], **self._built_in}
 
     def _check_tool(self, tool: str) -> StaticType:
@@ -303,7 +303,7 @@ class ToolCheck:
         tools = tuple(dict.fromkeys(tool for pattern in gate.tools for tool in self._matching(pattern)))
         knows_all = self._all_up or all(pattern in self._specs for pattern in gate.tools)
         for index, name in enumerate(gate.grant.same if gate.grant else ()):
-            # A tool that lacks it would be granted with no limit but time and count.
+            # If a tool lacked this argument, its grants would be limited only by time and count.
             for tool in tools:
                 self._check_argument((*path, "grant", "same", index), tool, name)
         for key, expression in (("condition", gate.condition), ("approvers_from", gate.approvers_from)):

@@ -49,7 +49,7 @@ async def failing_tests(policy: Policy, specs: Mapping[str, ToolSpec], clients: 
 def _mistakes(
     policy: Policy, test: PolicyTest, spec: ToolSpec | None, clients: Clients
 ) -> Iterator[tuple[tuple[str, ...], str | Message]]:
-    """What a test gives that no real call could have. It may leave out the arguments that do not matter to it."""
+    """Yield the inputs of a test that no real call could have. A test may omit arguments that do not matter to it."""
     for problem in validate(spec.schema, test.args) if spec else []:
         if spec and problem.name in test.args:
             others = spec.schema.get("properties", {})
@@ -117,7 +117,7 @@ def _roles(requester: Mapping[str, Any]) -> list[str]:
 
 
 def _requester(policy: Policy, tool: str, given: dict[str, Any], clients: Clients) -> dict[str, Any]:
-    """Unless the test says more, a client asks in its own name, and a person has just the roles that the tool takes."""
+    """Build a test's requester. By default a client acts as itself, and a person has just the roles the tool needs."""
     if (client := given.get("client", "")) in clients and given.keys().isdisjoint(("id", "email")):
         usual = {"id": f"client:{client}", "email": "", "roles": clients[client].roles}
     else:
@@ -127,7 +127,11 @@ def _requester(policy: Policy, tool: str, given: dict[str, Any], clients: Client
 
 
 def _moment(policy: Policy, test: PolicyTest) -> Moment:
-    """A test with no time is in working hours and in no period, or a freeze would fail it and so stop every reload."""
+    """Return the time at which a test is evaluated.
+
+    Without `at`, it is in working hours and outside every period. Otherwise a freeze could fail the test, and so block
+    every reload.
+    """
     if test.at:
         return policy.moment(read_time(test.at, zone_for(policy, test.tool)))
     return Moment(datetime.now(UTC), {name: isinstance(time, Calendar) for name, time in policy.times.items()})

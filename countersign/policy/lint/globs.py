@@ -11,7 +11,7 @@ from countersign.policy.tool_spec import ToolSpec
 
 
 def with_named_tools(policy: Policy, specs: Mapping[str, ToolSpec]) -> dict[str, ToolSpec]:
-    """These tools, and each that the policy names and one of their globs declares."""
+    """Return `specs`, plus a spec for each tool that the policy names and that a glob in `specs` matches."""
     named = [*policy.tools, *policy.allow, *(tool for gate in policy.gates for tool in gate.tools)]
     named += [test.tool for test in policy.tests]
     named += [fact.tool for rules in policy.tools.values() for fact in rules.facts.values() if fact.tool]

@@ -33,7 +33,10 @@ def type_of_parsed(fact: Fact) -> StaticType:
 
 
 def not_text(expression: str, found: StaticType, may_be_an_answer: bool) -> Message | None:
-    """What is wrong, if this can never be text. A diff unwraps a tool's answer that holds nothing else."""
+    """Return an error message if the expression can never be text, or else None.
+
+    With `may_be_an_answer`, an object that only wraps text is accepted, since a diff unwraps such a tool result.
+    """
     is_wrapped = found.kind == OBJECT and list(found.fields) in ([], ["content"], ["result"])
     if found.kind in (None, TEXT) or (may_be_an_answer and is_wrapped):
         return None

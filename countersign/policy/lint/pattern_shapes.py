@@ -23,7 +23,7 @@ def is_anchored(pattern: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def is_slow(pattern: str, anywhere: bool) -> bool:
-    """Whether a pattern runs out of time on a text that goes round one of its repeats many times, and then fails."""
+    """Return True if the pattern times out on a probe: text that matches one repeat many times, and then fails."""
     compiled = patterns.Pattern(pattern)
     return _runs_out_of_time(compiled.search if anywhere else compiled.match, pattern)
 

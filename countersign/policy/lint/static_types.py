@@ -19,7 +19,7 @@ def name_of_kind(kind: str | None) -> Message:
 
 
 class StaticType:
-    """The type of a value. Whatever is in doubt is left open, so that a check never refuses what could work."""
+    """The static type of a value. Anything uncertain is left open, so that a check never refuses what could work."""
 
     def __init__(self, kind: str | None, choices: Sequence[Any] | None = None) -> None:
         self.kind = kind  # None: any
@@ -132,7 +132,7 @@ def _type_of(schema: Schema, node: object) -> StaticType:
 
 
 def _forms(schema: Schema, node: object) -> list[Schema]:
-    """The alternatives that a declaration allows, but for null: a nullable value is typed plainly."""
+    """Return the `anyOf` or `oneOf` alternatives of a declaration. Null is dropped, so a nullable X has the type X."""
     forms: list[Schema] = []
     pending = [resolved(schema, node)]
     for _ in range(_MOST_ALTERNATIVES):

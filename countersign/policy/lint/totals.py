@@ -1,4 +1,4 @@
-"""Checks `totals`: that each is one thing wherever it is seen, and that no call can slip out of its sums."""
+"""Checks `totals`: that a name means the same to every tool, and that no call is left out of a sum."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,7 +11,7 @@ from countersign.text.i18n import Message, joined, message
 
 
 def clashes(tools: Mapping[str, Mapping[str, Any]]) -> Iterator[tuple[KeyPath, Message]]:
-    """Totals that a tool would see under a name which means something else to it. `tools` is the file's own data."""
+    """Yield an error for each total whose name clashes with a fact or a different total. `tools` is raw YAML data."""
     first: dict[tuple[str, str], tuple[str, object]] = {}
     for owner, name, total, counted in declared(tools):
         path, terms = ("tools", owner, "totals", name), (set(counted), total.get("hours"), "per" in total)
@@ -53,7 +53,7 @@ def declared(tools: Mapping[str, Mapping[str, Any]]) -> Iterator[tuple[str, str,
 
 
 def path_of(policy: Policy, tool: str, name: str) -> KeyPath:
-    """Where the total that a tool sees is written."""
+    """Return the key path in policy.yaml at which a tool's total is defined."""
     owners = (owner for owner in [tool, *policy.totals_for(tool)[name].tools] if name in policy.rules_for(owner).totals)
     return "tools", next(owners), "totals", name
 
@@ -81,7 +81,7 @@ def _tools_of(policy: Policy, tool: str, name: str) -> list[str]:
 
 
 def unsound_sum(policy: Policy, tool: str, path: tuple[str, ...], summed: Mapping[str, StaticType]) -> Message | None:
-    """Why an expression of this tool must not read a path such as `week.amount`."""
+    """Return why this tool's expressions must not read a path such as `week.amount`, or None if they may."""
     if len(path) < 2 or path[0] not in (LAST_24H, *policy.totals_for(tool)):
         return None
     name, field = path[:2]

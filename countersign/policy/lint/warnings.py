@@ -158,7 +158,7 @@ def _stalls(ladder: Ladder, timeout: float, expiry: float) -> Iterator[tuple[str
 
 
 def _unreached(ladder: Ladder, timeout: float, expiry: float) -> Iterator[tuple[str, str]]:
-    """The first level that no clock leads to, even at the earliest."""
+    """Yield a warning for the first escalation level that no timeout or trigger can reach."""
     gate, on_timeout = ladder.gate, ladder.timeout_level
     entered = min((trigger.minutes or 0 for trigger in ladder.triggers), default=inf)
     for level in ladder.levels:

@@ -28,7 +28,7 @@ def schedule_of(member: str) -> str | None:
 
 
 def is_collective(member: str) -> bool:
-    """A user group or a schedule, whose people the policy does not name."""
+    """Return True if a role member is a Slack user group or an on-call schedule, and not one person."""
     return member.startswith(("@", ON_CALL))
 
 
@@ -95,7 +95,7 @@ def _member(member: str) -> str:
 
 
 def _unsplit_schedule(member: object) -> object:
-    """With a space after its colon and no quotes, YAML reads it as a key and a value."""
+    """Rejoin an unquoted `pagerduty: ID`, which YAML reads as a key and a value because of the space."""
     if isinstance(member, dict) and list(member) == ["pagerduty"]:
         return f"{ON_CALL}{member['pagerduty'] or ''}"
     return member

@@ -22,9 +22,10 @@ _TIME = re.compile(
 
 
 def read_time(text: str, zone: tzinfo | None, *, is_end: bool = False) -> datetime:
-    """The moment in UTC. An offset in the text outranks `zone`.
+    """Parse a date or time, and return it in UTC. An offset in the text overrides `zone`.
 
-    A bare date, or a time that the clocks show twice, gives its earliest moment, or its latest if it `is_end`.
+    A bare date, or a time that occurs twice when the clocks go back, gives its earliest moment, or its latest if
+    `is_end`.
     """
     if not (parts := _TIME.fullmatch(text.strip())):
         raise ValueError(

@@ -140,7 +140,7 @@ class Policy(Section):
 
     @cached_property
     def times(self) -> dict[str, Period | Calendar]:
-        """All that `during` can name, spelt as an expression is read."""
+        """The periods and calendars that `during` can name. Names are in Unicode NFC, as in a parsed expression."""
         times: dict[str, Period | Calendar] = {**self.calendars, **self.periods}
         return {composed(name): time for name, time in times.items()}
 
@@ -168,7 +168,7 @@ class Policy(Section):
         return self.tools.get(tool, _NO_RULES)
 
     def totals_for(self, tool: str) -> Mapping[str, Total]:
-        """Its own totals, and those that list it. Each has all the tools that it counts in `tools`."""
+        """Return the totals that a tool defines or is listed in. Each one's `tools` has every tool that it counts."""
         return self._totals_by_tool.get(tool, {})
 
     @cached_property

@@ -55,7 +55,7 @@ class Fact(Section):
 
     @property
     def texts(self) -> dict[tuple[str | int, ...], str]:
-        """The expressions whose text it parses or compares, by their keys."""
+        """The expressions that supply the text for `sql`, `shell` or `diff`, by key path."""
         if self.diff:
             return {("diff", index): side for index, side in enumerate(self.diff)}
         return {(key,): text for key, text in (("sql", self.sql), ("shell", self.shell)) if text}
@@ -195,11 +195,14 @@ class ToolRules(Section):
 
     @property
     def parsed_names(self) -> set[str]:
-        """What the facts read as SQL or as a command."""
+        """The names that the facts parse as SQL or as a shell command."""
         return {name for fact in self.facts.values() if (text := fact.sql or fact.shell) for name in names_in(text)}
 
     @property
     def pins(self) -> list[str]:
-        """`pin`, and each shown diff that rests on a fact: its approver has not read the rest of the text."""
+        """The expressions to recheck before a call runs: `pin`, plus each shown diff that reads a fact.
+
+        Such a diff is pinned because its approver has not read the rest of the text.
+        """
         reads = {name: names_in(old) | names_in(new) for name, (old, new) in self.shown_diffs.items()}
         return [*self.pin, *(name for name in reads if not reads[name].isdisjoint(self.facts))]

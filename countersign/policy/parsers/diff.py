@@ -15,19 +15,22 @@ _NO_SUCH_FILE = re.compile(r"\bENOENT\b|\[Errno 2\]|no such file", re.IGNORECASE
 
 
 class NoSuchFile(CannotEvaluate):
-    """A lookup failed because its file does not exist. To a diff, and to nothing else, that is an empty text."""
+    """A lookup failed because its file does not exist. Only a diff treats that as empty text."""
 
 
 def failure_of_lookup(
     reason: str | Message, arguments: Mapping[str, Any], cause: Message | None = None
 ) -> CannotEvaluate:
-    """An error may repeat the path, so a path with those very words in it proves nothing."""
+    """Return the exception for a failed lookup: `NoSuchFile` if the error says so, or else `CannotEvaluate`.
+
+    An error may quote the path, so words such as "no such file" do not count if the arguments contain them too.
+    """
     is_missing = _NO_SUCH_FILE.search(str(reason)) and not _NO_SUCH_FILE.search(str(arguments))
     return NoSuchFile(reason, cause) if is_missing else CannotEvaluate(reason, cause)
 
 
 def text_of_answer(answer: Any) -> Any:
-    """The text in a tool's answer. Servers wrap it as `content` or `result`, and a blank one arrives in words."""
+    """Unwrap the text of a tool's answer from `content` or `result`. The placeholder "(no output)" becomes ""."""
     match answer:
         case {"content": str(text), **others} | {"result": str(text), **others} if not others:
             return text
@@ -77,7 +80,7 @@ def _marked(sign: str, lines: list[str]) -> Iterator[str]:
 
 
 class _Matcher(SequenceMatcher[str]):
-    """It stops looking for common lines when its budget is spent. The diff is then longer, and still true."""
+    """A `SequenceMatcher` with a limit on comparisons. Past the limit, the diff is longer but still correct."""
 
     b2j: dict[str, list[int]]
 

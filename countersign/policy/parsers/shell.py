@@ -1,4 +1,4 @@
-"""The `shell` fact: the programs that a Bash command starts, where its text shows them all."""
+"""The `shell` fact: lists the programs that a Bash command starts, or fails if the text could hide one."""
 
 import re
 from collections.abc import Iterator
@@ -97,7 +97,7 @@ def _is_a_known_form(node: Node, source: bytes) -> bool:
 
 
 def _gaps(node: Node, source: bytes) -> Iterator[bytes]:
-    """What the grammar passed over: before, between and after a node's children."""
+    """Yield the source text that the grammar skipped before, between and after a node's children."""
     position = node.start_byte
     for child in node.children:
         yield source[position : child.start_byte]

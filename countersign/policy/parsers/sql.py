@@ -82,7 +82,7 @@ def _spelled(tokens: list[Token], text: str) -> str:
 
 
 def _without_explain(statement: list[Token], text: str) -> list[Token]:
-    """EXPLAIN is judged as what it explains, since with ANALYZE it runs that."""
+    """Strip a leading EXPLAIN. The statement is judged as if it ran, since with ANALYZE it does."""
     prefix = _EXPLAIN.match(_spelled(statement, text))
     return statement[prefix[0].count(" ") :] if prefix else statement
 
@@ -116,7 +116,10 @@ def _may_be_in_a_read(node: exp.Expr) -> bool:
 
 
 def _names_unknown_call(tree: exp.Expr, statement: list[Token], text: str, dialect: Dialect) -> bool:
-    """Goes by the tokens, because the tree forgets names: it makes `length(x)` of someone's own `len(x)`."""
+    """Return True if the tokens show a call to a function that is not known to be harmless.
+
+    The tree alone is not enough, because sqlglot renames functions: a user's own `len(x)` becomes `length(x)`.
+    """
     harmless = HARMLESS_FUNCTIONS[dialect]
     # A table or an alias may have a list of columns after its name.
     tables = {
@@ -159,7 +162,7 @@ def _calls_unknown_function(tree: exp.Expr, dialect: Dialect) -> bool:
 
 
 def _columns_of_results(tree: exp.Expr, harmless: frozenset[str]) -> dict[str, set[str]]:
-    """The sure columns of each function in a FROM, by its alias. With no alias, it goes by its own name."""
+    """Return the columns that each function in a FROM surely has, by its alias or, lacking one, by function name."""
     results: dict[str, set[str]] = {}
     for source in tree.find_all(exp.Table, exp.Lateral, exp.Unnest):
         if not isinstance(source.this, exp.Identifier | exp.Subquery):
@@ -170,7 +173,7 @@ def _columns_of_results(tree: exp.Expr, harmless: frozenset[str]) -> dict[str, s
 
 
 def _tables(tree: exp.Expr) -> Iterator[str]:
-    """A qualified table under both its names, so that it slips past neither a list of the allowed nor of the banned."""
+    """Yield each table's bare and qualified names, so that it evades neither an allowlist nor a denylist."""
     for table in tree.find_all(exp.Table):
         if isinstance(table.this, exp.Identifier) and not _is_a_with_query(table):
             yield table.name.lower()
@@ -207,7 +210,7 @@ def _changes_every_row(node: exp.Expr) -> bool:
 
 
 def _picks_rows(condition: object) -> bool:
-    """False for no condition, and for the usual ways of writing none: `true`, `1 = 1`, `id = id`, `… OR true`."""
+    """Return True if a condition limits the rows. False for none, `true`, `1 = 1`, `id = id` and `… OR true`."""
     match condition:
         case exp.Where() | exp.Paren():
             return _picks_rows(condition.this)

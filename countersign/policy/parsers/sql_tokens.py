@@ -1,4 +1,4 @@
-"""SQL as sqlglot's tokens and trees, refused wherever a database might split the text in another way."""
+"""Tokenizes and parses SQL with sqlglot, refusing any text that a database might tokenize differently."""
 
 import logging
 import re
