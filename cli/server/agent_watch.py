@@ -1,4 +1,4 @@
-"""Hot reload of `agent.yaml`. Turns and calls that are under way end with what they began with."""
+"""Hot reload of `agent.yaml`. Turns and calls in progress finish with the settings that they started with."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

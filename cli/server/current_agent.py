@@ -1,4 +1,4 @@
-"""The agent that `agent.yaml` describes, and all that changes when a saved one is put in force."""
+"""Holds the agent built from `agent.yaml`, and rebuilds it and its tool servers when the file is reloaded."""
 
 from typing import TYPE_CHECKING
 

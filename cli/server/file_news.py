@@ -22,7 +22,7 @@ class SavedFile:
         self._seen = self.stamp()
 
     def stamp(self) -> Stamp:
-        """It differs after every save."""
+        """Return the file's inode, times and size, which change with every save. It is empty if the file is missing."""
         try:
             status = self.path.stat()
         except OSError:
@@ -30,16 +30,18 @@ class SavedFile:
         return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
     def at_rest(self) -> Stamp | None:
-        """Its stamp, once it has stood still between two looks: half a file can be a valid one."""
+        """Return the stamp if it has not changed since the last call, or else None. A half-written file can be
+        valid.
+        """
         before, self._seen = self._seen, self.stamp()
         return before if before == self._seen else None
 
 
 class FileNews:
-    """Tells each piece of news once, however many replicas see the save.
+    """Tells the admins the result of a reload once, however many replicas see the save.
 
-    Replicas may each have a copy of the file, so no file time names a save. Each keeps its place in what the admins
-    were told: a notice on the same subject beyond that place is another replica's word on the same save.
+    Each replica may have its own copy of the file, so file times cannot identify a save. Instead, each remembers the
+    last notice that it knows of. A later notice on the same subject is another replica's report of the same save.
     """
 
     def __init__(self, database: Database, file: Path) -> None:
@@ -49,7 +51,7 @@ class FileNews:
         self._subject = _MENDED  # of that notice
 
     async def start(self) -> None:
-        """Take up from the last notice. A restart repeats no fault, and can be what mends one."""
+        """Resume from the last notice sent, so that a restart repeats no error, and can report that one is fixed."""
         if notices := await self._told_since(self._database):
             self._place, self._subject = notices[-1]
 
@@ -61,7 +63,7 @@ class FileNews:
             await self._tell(subject, text)
 
     async def all_is_well(self, text: str | Message) -> None:
-        """It is news only after a fault that this replica knew of."""
+        """Tell the admins that the file is good again, but only after an error that this replica knew of."""
         if self._subject != _MENDED:
             await self._tell(_MENDED, text)
         elif (notices := await self._told_since(self._database)) and notices[-1][1] == _MENDED:

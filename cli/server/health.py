@@ -1,4 +1,4 @@
-"""What `/readyz` says."""
+"""The readiness checks behind `/readyz`."""
 
 import asyncio
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class Health:
         return parts
 
     async def _database_answers(self) -> bool:
-        """A probe that hangs is left to the next asker, since cancelling it would wait for Postgres too."""
+        """Return True if Postgres answers in time. A hung probe is reused, since cancelling it would hang too."""
         if not self._probe or self._probe.done():
             self._probe = asyncio.create_task(self.ledger.database.answers())
         done, _ = await asyncio.wait([self._probe], timeout=PROBE_SECONDS)

@@ -1,4 +1,4 @@
-"""The admins hear when a tool server has been down for a minute, and when it is back."""
+"""Notifies the admins when a tool server has been down for a minute, and when it is back."""
 
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -15,9 +15,9 @@ ALL_CLEAR = timedelta(seconds=15)  # three checks in a row
 
 
 class OutageNews:
-    """An outage is one row for all replicas. Each that finds the server down keeps the row fresh.
+    """Tracks each outage in one row that all replicas share. Each replica that finds the server down refreshes it.
 
-    So it is told once, also across restarts, and a server that is down for one replica alone is not "back" meanwhile.
+    So an outage is reported once, even across restarts, and a server is not "back" while any replica finds it down.
     """
 
     def __init__(self, database: Database, clock: Clock, servers: ToolServers) -> None:

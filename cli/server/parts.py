@@ -1,4 +1,4 @@
-"""What a replica is made of. Each part that must be stopped goes on the exit stack as it is made."""
+"""Builds the parts of a replica. Each part that must be stopped goes on the exit stack as it is made."""
 
 import asyncio
 from contextlib import AsyncExitStack
@@ -48,7 +48,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Outside:
-    """The ways to Slack, the tool servers and Postgres."""
+    """The replica's connections to Slack, the tool servers and Postgres."""
 
     http: aiohttp.ClientSession
     api: SlackApi
@@ -62,7 +62,7 @@ class Outside:
 
 @dataclass(frozen=True)
 class Core:
-    """The ledger, who is who, and the one path of a call."""
+    """The core services: the ledger, the directory of people, and the parts that evaluate and run a call."""
 
     on_call: OnCall
     directory: SlackDirectory

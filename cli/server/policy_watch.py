@@ -31,7 +31,8 @@ class PolicyWatch:
     async def start(self) -> None:
         """Load the policy at start-up.
 
-        A faulty one stops the start, unless it was in force before: then it is the tools that have changed.
+        A policy that fails its checks against the tools stops the start, unless it has been in force before. In that
+        case the tools have changed, so it is used and the admins are told.
         """
         policy = load_policy(self._file.path)
         problems = await misfits(policy, self._servers.nameable, self._servers.all_up, self._ledger.clients)

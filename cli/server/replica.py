@@ -87,7 +87,9 @@ class _Watchers:
     sealer: sealing.Sealer
 
     async def reload(self) -> None:
-        """In this order, so that a policy that is saved with a new server meets its tools."""
+        """Reload agent.yaml and then policy.yaml, so that a policy saved with a new server is checked against its
+        tools.
+        """
         await self.agent_file.look()
         await self.policy_file.look()
 
@@ -140,7 +142,7 @@ async def start_replica(setup: Setup) -> AsyncIterator[Replica]:
 async def _start_watchers(
     setup: Setup, outside: Outside, core: Core, agent: CurrentAgent, stack: AsyncExitStack
 ) -> _Watchers:
-    """The policy, the tools' definitions and the people are read here, before any job can need them."""
+    """Create the watchers, and load the policy, tool definitions and people before any job can need them."""
     policy_file = PolicyWatch(setup.folder / "policy.yaml", core.ledger, outside.servers, setup.settings)
     agent_file = AgentWatch(setup.folder / "agent.yaml", setup.agent, agent.adopt, outside.database)
     await policy_file.start()
@@ -182,7 +184,7 @@ def _handlers(settings: Settings, outside: Outside, core: Core, agent: CurrentAg
 
 
 async def _in_the_shared_language(ledger: Ledger, handler: Handler, *ids: object) -> None:
-    """Run a job. One that a click starts at once would otherwise inherit the language of whoever clicked."""
+    """Run a job in the language of shared places. One started by a click would otherwise inherit the clicker's."""
     with reading_as(partial(shared_reader, ledger)):
         await handler(*ids)
 
@@ -212,7 +214,7 @@ def _schedule(
 
 
 def _slack_app(settings: Settings, outside: Outside, core: Core, home: Home) -> AsyncApp:
-    """Who answers each thing that Slack sends."""
+    """Build the Bolt app, and register its listeners."""
     api, ledger = outside.api, core.ledger
     secret = settings.slack_signing_secret if settings.slack_app_token is None else None
     app = create_app(api, outside.workspace, secret.get_secret_value() if secret else None)
@@ -231,7 +233,7 @@ def _slack_app(settings: Settings, outside: Outside, core: Core, home: Home) -> 
 async def _take_requests(
     settings: Settings, app: AsyncApp, api: SlackApi, gateway: Gateway, health: Health, stack: AsyncExitStack
 ) -> str:
-    """Open the port and, in Socket Mode, the socket. The result is the port's address."""
+    """Start the web server and, in Socket Mode, the socket. Return the web server's URL."""
     app_token = settings.slack_app_token
     await stack.enter_async_context(gateway.running())
     url = await stack.enter_async_context(serve_web(settings, health, app if app_token is None else None, gateway))

@@ -17,7 +17,7 @@ LONGEST_TICK_SECONDS = 20
 
 @asynccontextmanager
 async def ticking(schedule: Iterable[tuple[Work, float]]) -> AsyncIterator[None]:
-    """Each piece of work comes with the seconds between its starts."""
+    """Run periodic work until the block ends. `schedule` pairs each function with the seconds between its starts."""
     scheduler = AsyncIOScheduler(timezone="UTC")
     for work, seconds in schedule:
         scheduler.add_job(_tick, "interval", [work], seconds=seconds, misfire_grace_time=None)
@@ -30,7 +30,7 @@ async def ticking(schedule: Iterable[tuple[Work, float]]) -> AsyncIterator[None]
 
 
 async def _tick(work: Work) -> None:
-    """A tick that hangs would keep all later ones from running."""
+    """Run one piece of periodic work with a time limit, since a run that hung would block all its later runs."""
     try:
         async with asyncio.timeout(LONGEST_TICK_SECONDS):
             await work()

@@ -1,4 +1,4 @@
-"""What a replica shows while it waits for those of an older release to stop."""
+"""Keeps a new replica answering health checks while it waits for those of an older release to stop."""
 
 import time
 from contextlib import AsyncExitStack, suppress

@@ -1,4 +1,4 @@
-"""Personal data in a table's cells. There a heading says what a number is, and a spreadsheet may have changed it."""
+"""Finds personal data in table cells, using the headings and allowing for how spreadsheets alter numbers."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -48,7 +48,7 @@ def _may_be_a_header(row: Sequence[str]) -> bool:
 
 
 def _label_of(cell: str) -> Label | None:
-    """The last telling word decides: a "sales phone" is a phone, and a "phone price" is not."""
+    """Classify a heading by its last keyword: a "sales phone" is a phone, and a "phone price" is not."""
     if len(cell) > LONGEST_HEADING:
         return None
     said = {word.end(): label for label, words in _LABELS.items() for word in re.finditer(words, cell, re.I)}

@@ -16,14 +16,14 @@ _LOOK_BACK = 200  # characters
 
 
 class Span(NamedTuple):
-    """Where a credential stands."""
+    """The position of a credential in a text."""
 
     start: int
     end: int
     variable: str = ""  # the name that it is assigned to, if only that name says that it is a credential
 
 
-# Formats that their issuers made recognizable.
+# Tokens with a well-known prefix or format, such as Stripe's, GitHub's and Slack's.
 _ISSUED = re.compile(
     r"""(?:(?<![\w.@/~])(?<!\w-)|(?<=\\n))(?:
         [sr]k_(?:live|test)_[A-Za-z0-9]{10,} | whsec_[A-Za-z0-9]{24,}
@@ -103,7 +103,7 @@ def find(text: str) -> list[Span]:
 
 
 def find_in_field(name: str, text: str) -> list[Span]:
-    """As `find`, for the value of a named field, whose name may say that it is a credential or a target."""
+    """Find the credentials in a field's value. The field's name may mark it as a credential, or as a target to show."""
     kind = kind_of(name)
     if kind == "password":
         literal = text[: found.start()] if (found := _EVALUATED.search(text)) else text
@@ -117,7 +117,10 @@ def find_in_field(name: str, text: str) -> list[Span]:
 
 
 def kind_of(name: str) -> Kind | None:
-    """What a name says of its value. An `ambiguous` one, such as `token`, is as often a coin or a secret's name."""
+    """Return the kind of credential that a name suggests, or None.
+
+    An `ambiguous` name, such as `token`, is just as often used for a cryptocurrency or for the name of a secret.
+    """
     words = _snake_case(name[-80:])
     kind = next((kind for kind, pattern in _KINDS if pattern.search(words)), None)
     if name.isupper() and kind is None and words.endswith("_key") and not re.search(r"public|idempotency|s3", words):
@@ -136,7 +139,7 @@ def is_random(value: str) -> bool:
 
 
 def _variety(text: str) -> float:
-    """The share of neighbours that differ in being a digit, a capital or a small letter."""
+    """Return the share of adjacent characters that differ in class: digit, upper case or lower case."""
     classes = [(character.isdigit(), character.isupper()) for character in text[:200]]
     return sum(one != other for one, other in pairwise(classes)) / len(classes)
 
@@ -167,7 +170,7 @@ def _issued(text: str) -> Iterator[Span]:
 
 
 def _private_keys(text: str) -> Iterator[Span]:
-    """Line by line, so that nothing else can hide between the markers."""
+    """Yield each line of a PEM private key's body. Lines are checked singly, so that no other text gets hidden."""
     for header in _PRIVATE_KEY.finditer(text):
         position, is_in_body = header.end(), False
         while line := _KEY_LINE.match(text, position):

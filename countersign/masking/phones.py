@@ -19,7 +19,7 @@ _INTERNATIONAL = re.compile(
     r"(?:[ .-]?\([0-9]{1,5}\) ?[0-9]*|(?: - |[ ./-])[0-9]{1,12}){0,6}"
 )
 _SIGNED_AMOUNT = re.compile(r"\+[0-9]+\.[0-9]{1,2}")
-# Spellings so like no other number that they count even where no such line exists.
+# Formats so distinctive that they count as phone numbers even if no such number exists.
 _UNMISTAKABLE = {
     "KR": re.compile(rf"{START}\(?0[0-9]{{1,3}}\)?[ .-]?[0-9]{{3,4}}[ .-]?[0-9]{{4}}{_END}"),
     "US": re.compile(
@@ -45,14 +45,14 @@ _SAYS_PHONE = re.compile(
     r"(?:(?:er)?[ _-]?id)?",
     re.I,
 )
-# These may stand two words before the number.
+# Words that mark an id or an amount. Up to two other words may come between them and the number.
 _SAYS_OTHERWISE = re.compile(
     r"(?:(?:(?<![a-z])(?:order|invoice|tracking|ticket|account|ref|reference|sku|serial|id|amount|total|price|balance"
     r"|refund|pay|paid|cost|charge|transfer|usd|eur|gbp|krw)(?:s|e?d)?|(?-i:[a-z]Ids?))(?![a-z])"
     r"|주문|송장|계좌|금액|합계|환불|결제|잔액)(?:[\W_]*[^\W\d]+){0,2}[\W\d_]*$|[#$€£¥₩₹] ?$",
     re.I,
 )
-# These stand right before it, and so outweigh an earlier "phone".
+# These come directly before the number, and so override an earlier "phone".
 _NAMES_AN_ID = re.compile(r"(?:(?:(?<![a-z])(?:id|ref|sku|serial|ticket|account)|(?-i:[a-z]Id))\W{0,4}|#)$", re.I)
 _NAMES_AN_AMOUNT = re.compile(r"(?:(?:amount|total|price|balance|금액|합계|잔액)[은는이가]?\W{0,4}|[$€£¥₩₹] ?)$", re.I)
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?: [0-9]{3})+")
@@ -106,7 +106,7 @@ def _national(text: str, regions: Sequence[str], taken: set[int]) -> Iterator[Sp
 
 
 def _readings(text: str, run: re.Match[str]) -> Iterator[tuple[int, int]]:
-    """The whole run, then its parts. Only a leading 0 or a bracket shows where a number begins in a row of them."""
+    """Yield the spans that may be a phone number: the whole run, then parts that start with a 0 or a bracket."""
     yield run.span()
     if _THOUSANDS.fullmatch(run[0]):
         return

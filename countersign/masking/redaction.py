@@ -1,4 +1,4 @@
-"""Hides the credentials in a call's arguments, and wherever they are repeated. An edit gets them back."""
+"""Hides the credentials in a call's arguments, and wherever they are repeated. Restores them after an edit."""
 
 import json
 import re
@@ -37,7 +37,9 @@ class Redaction:
     """A JSON value with its credentials hidden. Treat `shown` as read-only, since it is cached."""
 
     def __init__(self, value: Any, beside: str = "") -> None:
-        """`beside` is text that goes with the value, and may read its variables or run it."""
+        """Find and hide the credentials in `value`. `beside` is related text that may read its variables or
+        execute it.
+        """
         self._text = text = "\n".join([*_texts(value), beside])
         self._may_be_code = bool(_DECODES.search(text) and _EXECUTES.search(text))
         self._variables = {
@@ -58,7 +60,9 @@ class Redaction:
         return _replaced(text, [Span(at, at + len(value)) for at, value in found])
 
     def hide_alike(self, other: Any) -> Any:
-        """Another value, such as a diff of these arguments, with its credentials hidden as cautiously as theirs."""
+        """Hide the credentials in a related value, such as a diff, taking these arguments into account as its
+        context.
+        """
         return Redaction(other, beside=self._text if self._variables or self._may_be_code else "").shown
 
     def restore(self, edited: dict[str, Any]) -> dict[str, Any]:
@@ -121,7 +125,7 @@ class Redaction:
 
 
 def redaction_of(value: Any) -> Redaction:
-    """Cached, since one card asks many times."""
+    """Return the `Redaction` of a JSON value. It is cached, since drawing one card asks for it many times."""
     return _redaction_of_json(json.dumps(value))
 
 
@@ -131,7 +135,7 @@ def _redaction_of_json(text: str) -> Redaction:
 
 
 def hide_credentials(text: str) -> str:
-    """A text that is not an argument, without whatever in it looks like a credential."""
+    """Hide anything that looks like a credential in free text. For a call's arguments, use `redaction_of`."""
     return _replaced(text, find(text))
 
 
@@ -180,13 +184,13 @@ def _name_of(key: object, fields: dict[Any, Any]) -> str:
 
 
 def _record(fields: dict[Any, Any]) -> str:
-    """What tells one record of a list from the others, whether its credentials are hidden or not."""
+    """Return the identifying fields of an object in a list, which tell it from the others even when redacted."""
     names = ("name", "Name", "key", "Key", "id", "host", "user", "username")
     return repr([fields[name] for name in names if name in fields])[:400]
 
 
 def _placeholders(shown: str, path: tuple[str, ...], record: str) -> Iterator[tuple[tuple[str, ...], str]]:
-    """The label and the setting of each placeholder in a text."""
+    """Yield what identifies each placeholder: its label (field path and preceding word), and its record and line."""
     run = 0  # of placeholders that follow each other, as the lines of a private key do
     for match in re.finditer(re.escape(HIDDEN), shown):
         before = shown[max(0, match.start() - 200) : match.start()]
@@ -197,7 +201,7 @@ def _placeholders(shown: str, path: tuple[str, ...], record: str) -> Iterator[tu
 
 
 def _indexed(values: set[str]) -> dict[str, list[tuple[str, int]]]:
-    """Each value by its longest run of letters and digits, so that a text is read once however many there are."""
+    """Index values by their longest alphanumeric run, so that one pass over a text finds all of them."""
     index = defaultdict(list)
     for value in sorted(values, key=len, reverse=True):
         if longest := max(_RUN.finditer(value), key=lambda run: len(run[0]), default=None):

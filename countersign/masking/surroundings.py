@@ -1,4 +1,4 @@
-"""What the text around a number says of it. Boundaries are ASCII, so a Korean particle after a value hides nothing."""
+"""Patterns for the text around a number. Boundaries are ASCII, so a Korean particle does not prevent a match."""
 
 import re
 

@@ -13,7 +13,7 @@ from countersign.text.patterns import off_loop
 
 LONG_TEXT = 4000  # characters
 
-# Also as a model may mangle one: in another case, without its brackets, or with Markdown's escapes.
+# Matches a mask token, even one that a model has mangled: in another case, without brackets, or with Markdown escapes.
 _TOKEN = re.compile(
     r"(?:\[|\\\[(?=[\w\\-]{1,200}\\\]))?"  # a backslash is the token's only if both brackets have one
     r"(?<![A-Za-z])MASKED\\?_((?:[^\W_]|\\?[_-]){1,60}?\\?_[0-9]+)(?![0-9])(?:\\?\])?",
@@ -42,7 +42,7 @@ class Vault:
         self._counts: Counter[str] = Counter()
         self._searched: dict[str, list[Found]] = {}
         self.has_news = False
-        # Number 0, so that a conversation with no other personal data needs nothing stored.
+        # The requester's own email is always token 0, so a conversation with no other personal data stores nothing.
         if own_email and any(found.kind == "email" for found in detector.find(own_email)):
             self._keep(MaskedValue("[MASKED_EMAIL_0]", "email", own_email.lower(), own_email, is_own=True))
         for entry in stored:

@@ -1,6 +1,6 @@
-"""The bundle's page for people: each request with who allowed it, knowing what, and under which rule.
+"""Builds the audit bundle's HTML page: each request, who approved it, what they saw, and under which rule.
 
-Events come in the record's order, and are read by request. They wait in a temporary file, so memory stays flat.
+Events arrive in chain order but are shown by request, so they are sorted in a temporary file to keep memory flat.
 """
 
 import json
@@ -30,7 +30,7 @@ _NAME = """
     ON CONFLICT (id, name, email) DO UPDATE SET first = min(first, excluded.first), last = max(last, excluded.last)"""
 _OTHER_EVENTS = "SELECT id, sealed, content FROM events WHERE action IS NULL ORDER BY id"
 _TOTALS = "SELECT count(*), count(DISTINCT action), min(at), max(at) FROM events"
-# A record that has been tampered with is just the one that an auditor must be able to export.
+# Malformed events must not stop the export, since an auditor needs a tampered record most of all.
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 _UNREADABLE = " is not as Countersign writes it. Run `countersign verify`, and read it in events.jsonl."
 _HEAD = """<!doctype html>

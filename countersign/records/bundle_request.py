@@ -1,4 +1,4 @@
-"""One request on the bundle's page: who allowed it, knowing what, under which rule, and what came of it."""
+"""Renders one request for the bundle's page: who approved it, what they saw, under which rule, and the outcome."""
 
 from typing import Any
 
@@ -137,7 +137,9 @@ def _knowing(deciders: list[PageEvent], missing: str) -> Html:
 
 
 def _rules(history: History[PageEvent]) -> Html:
-    """Draw each gate, linked to the policy under which the request gained it, since those terms still apply."""
+    """Render each gate, linked to the policy version under which it was added to the request, whose terms still
+    apply.
+    """
     terms = {gate["name"]: gate for each in history.steps for gate in each.evidence.get("card", {}).get("gates", ())}
     rules = [_rule(name, step, terms.get(name, {})) for name, step in history.gained_at.items()]
     return joined(*rules) or joined("No gate, in " if history.proposed else "", history.steps[0].policy_text.link())

@@ -1,4 +1,4 @@
-"""Each time that a gate was passed with no vote on that very call, from the audit events."""
+"""Lists the calls that passed a gate through a grant or break-glass instead of a vote, from the audit events."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""The ledger's state in a few numbers. Events are read only for a recent window, so years of them cost nothing."""
+"""Reads the ledger's metrics. Only recent events are read, so the cost does not grow with the history."""
 
 from dataclasses import dataclass
 from datetime import datetime

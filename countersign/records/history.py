@@ -176,7 +176,9 @@ class _Fold(Generic[StepT]):
                 self._gate(event.gate).joined |= dict.fromkeys(event.added, at)
 
     def finish(self) -> History[StepT]:
-        """Give a fate to each gate that never decided, and drop the older versions of a gate."""
+        """Set an outcome for each gate that never decided, drop superseded versions of gates, and return the
+        history.
+        """
         history = self._history
         for name, gate in list(history.gates.items()):
             gate.fate = gate.fate or ("waiting" if history.state == "pending" and self._is_held(name) else "other")
@@ -251,9 +253,9 @@ class _Fold(Generic[StepT]):
         ]
 
     def _void_votes(self, at: datetime) -> None:
-        """Drop all votes and broken glass, as an edit or a changed pin does. Grants stay.
+        """Drop all votes and break-glass approvals, as an edit or a changed pinned fact does. Grants stay.
 
-        Their gates start waiting again here, since only a gate that first waits for another is asked anew.
+        The gates' waiting times restart here, because only a gate that comes after another gets a new `asked` event.
         """
         history = self._history
         history.standing = [step for step in history.standing if isinstance(step.event, GrantUsed)]

@@ -1,4 +1,4 @@
-"""HTML in which text stays text: whatever is not marked as `Html` is escaped."""
+"""Helpers for building HTML. Any text that is not marked as `Html` is escaped."""
 
 import json
 from html import escape
@@ -15,7 +15,7 @@ def joined(*parts: str) -> Html:
 
 
 def tag(name: str, /, *children: str, **attributes: str) -> Html:
-    """`class_` stands for `class`."""
+    """Build an HTML element, escaping its text and attributes. Pass `class_` for the attribute `class`."""
     listed = "".join(f' {key.rstrip("_")}="{escape(reveal_invisible(value))}"' for key, value in attributes.items())
     return Html(f"<{name}{listed}>{joined(*children)}</{name}>")
 
@@ -27,7 +27,7 @@ def fields(*pairs: tuple[str, str]) -> Html:
 
 
 def literal(value: object) -> Html:
-    """In a box, so that nobody's words can pass for the page's own."""
+    """Render a value in a `<code>` box, so that user text cannot be mistaken for the page's own."""
     return tag("code", value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False))
 
 

@@ -41,11 +41,11 @@ _ERASE_CALLS = """
 
 
 async def purge(database: Database, before: datetime, now: datetime, is_rehearsal: bool = False) -> int:
-    """How many conversations were erased, or would be."""
+    """Erase the conversations that finished before `before`, and return how many. A rehearsal only counts them."""
     count, wanted = 0, {"after": "", "only": None, "before": before, "batch": BATCH}
     while found := [row["id"] for row in await database.rows(_FINISHED, wanted)]:
         for conversation in found:
-            # The agent's own lock, so that a message arriving now finds the thread whole or empty.
+            # Take the same lock as the agent, so that a message arriving now finds the thread either intact or erased.
             async with database.exclusively(conversation) as session:
                 if await session.rows(_FINISHED, wanted | {"only": conversation}):
                     count += 1
@@ -58,7 +58,7 @@ async def purge(database: Database, before: datetime, now: datetime, is_rehearsa
 async def purge_calls_of_clients(
     database: Database, before: datetime, now: datetime, is_rehearsal: bool = False
 ) -> int:
-    """How many calls were erased, or would be."""
+    """Erase the clients' calls that finished before `before`, and return how many. A rehearsal only counts them."""
     count, wanted = 0, {"after": 0, "open": list(OPEN), "before": before, "batch": BATCH}
     while True:
         async with database.exclusively("purging calls") as session:
@@ -87,9 +87,13 @@ async def _leave_husks(session: Session, actions: list[Action], now: datetime, c
 
 
 def _husk(action: Action) -> Action:
-    """Built from what may stay, so that a field added later is erased unless someone says otherwise."""
+    """Return a copy of the action with its content erased.
+
+    It copies only the fields that may stay, so a field that is added later is erased by default.
+    """
     approval, autonomy = action.approval, action.autonomy
-    # Not `fingerprint`, a digest of the arguments. Nor `claim`, whose retry would be handed emptied arguments to run.
+    # `fingerprint` is dropped because it is a hash of the arguments. `claim` is dropped because a retry of it would be
+    # handed the emptied arguments to run.
     kept_of_caller = {"client", "owner", "runs_it", "claimed_at"}
     outcome, caller = action.outcome, action.caller
     return Action(

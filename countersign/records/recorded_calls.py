@@ -1,4 +1,4 @@
-"""Recorded calls in the order in which they were judged, each with what was counted at that moment."""
+"""Reads recorded calls in the order in which they were evaluated, with the totals as they stood at each."""
 
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
@@ -30,12 +30,12 @@ class RecordedCall:
 
     @property
     def arguments(self) -> Arguments:
-        """As the model proposed them."""
+        """The arguments as first proposed, before any edit."""
         return self.action.arguments if self.action.approval.proposed is None else self.action.approval.proposed
 
     @property
     def facts(self) -> dict[str, Any]:
-        """As they were at the first verdict."""
+        """The facts as they were when the call was first evaluated."""
         return (
             self.action.assessment.facts
             if self.action.assessment.first_facts is None
@@ -65,7 +65,7 @@ async def calls_since(
                 if row["state_then"] in COUNTED:
                     await totals.put(action, recorded.arguments, recorded.facts)
             elif row["kind"] == "edited":
-                # The event hides secrets, which no edit can change.
+                # The event hides secret arguments. An edit cannot change them, so take them from the action.
                 edited = (row["content"] or {}).get("arguments", action.arguments)
                 secrets = {
                     name: value for name, value in action.arguments.items() if name in action.assessment.shown.secret

@@ -1,4 +1,4 @@
-"""A policy's totals, kept up while the record is read in order. They are the ledger's sums, held in memory."""
+"""Recomputes a policy's totals in memory while the record is replayed, with the same sums as the ledger."""
 
 from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence

@@ -239,9 +239,9 @@ class AgentConfig(Section):
 
     @property
     def character(self) -> str:
-        """The models and the system prompt as one text, for the fingerprint that a tool's autonomy was earned under.
+        """The models and the system prompt as one text. It goes into the fingerprint under which a tool earns autonomy.
 
-        Credentials are left out, since a new key is no new model.
+        Credentials are left out, so that rotating a key does not count as changing the model.
         """
         models = [
             [model.name, {key: value for key, value in model.options.items() if not _CREDENTIAL.search(key)}]

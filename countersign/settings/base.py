@@ -26,7 +26,7 @@ class Section(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _not_left_empty(cls, value: object, info: ValidationInfo) -> object:
-        # Only a file is held to this: a stored copy spells out what is absent as null.
+        # This applies only to files. A stored copy writes absent values as null.
         if value is None and isinstance(info.context, Document):
             raise ValueError(message("is left empty"))
         return value

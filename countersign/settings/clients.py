@@ -68,7 +68,7 @@ class Client(Section):
 
     @property
     def has_token(self) -> bool:
-        """False where a command that serves nobody has left an unset variable as it is written."""
+        """False if the token is still `${NAME}`: commands that serve no client leave an unset variable unexpanded."""
         return not self.token.startswith("${")
 
 

@@ -74,7 +74,7 @@ class Settings(BaseSettings):
 
 
 def load_env_file() -> None:
-    """`./.env` goes into the environment, where boto3 and `${NAME}` find it too. What is set there already stays."""
+    """Load `./.env` into the environment, where boto3 and `${NAME}` see it too. Variables already set are kept."""
     try:
         for name, value in dotenv_values(".env", encoding="utf-8-sig").items():
             if value and not os.environ.get(name):

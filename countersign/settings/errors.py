@@ -1,4 +1,4 @@
-"""Mistakes in the configuration, told the way a compiler tells them: all at once, each with its line."""
+"""Configuration errors, reported as a compiler would: all at once, each with its line."""
 
 import errno
 from collections.abc import Iterable

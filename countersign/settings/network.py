@@ -1,4 +1,4 @@
-"""A private CA and a proxy, said once. Each library reads variables of its own, so they are all made to agree."""
+"""Applies the private CA and proxy settings to every library, by setting the variables that each one reads."""
 
 import os
 import re
@@ -23,7 +23,10 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([A-Za-z0-9+/=\s]+)-----E
 
 
 def certificates_in(source: str) -> list[str]:
-    """Those of a PEM file, or of PEM text, which is all that some hosts can be given. Else ValueError says why."""
+    """Return the certificates in a PEM file or in PEM text, or raise `ValueError` with the reason.
+
+    Text is accepted because some hosting platforms cannot be given a file.
+    """
     try:
         text = source.replace("\\n", "\n") if "-----BEGIN" in source else _read(source)
     except OSError as error:
@@ -37,7 +40,10 @@ def certificates_in(source: str) -> list[str]:
 
 
 def trust(extra: list[str], folder: Path) -> None:
-    """Have every client trust these, beside what any of them did. It must precede the import of aiohttp."""
+    """Write a CA bundle of `extra` plus every CA already trusted, and point the CA variables at it.
+
+    With no `extra`, only unset variables are set. Call this before aiohttp is imported.
+    """
     named = [os.environ.get(name) for name in CA_VARIABLES]
     files = dict.fromkeys([certifi.where(), ssl.get_default_verify_paths().cafile, *named])
     known = [each for file in files if file and Path(file).is_file() for each in _certificates(_read(file))]
@@ -76,7 +82,9 @@ def go_round_the_proxy(host: str) -> None:
 
 
 def proxy_for(url: str, or_http_proxy: bool = False) -> str | None:
-    """For aiohttp, whose own `trust_env` would also send the passwords of ~/.netrc."""
+    """Return the proxy for a URL, or None. aiohttp needs this, as its `trust_env` would also send ~/.netrc
+    passwords.
+    """
     address, proxies = urlsplit(url), getproxies_environment()
     if not proxies or proxy_bypass(address.netloc.rpartition("@")[2]):
         return None
@@ -85,7 +93,7 @@ def proxy_for(url: str, or_http_proxy: bool = False) -> str | None:
 
 
 def network_variables() -> dict[str, str]:
-    """What a child process needs to get out as we do. It is given little else."""
+    """Return the CA, proxy and mirror variables to pass to a child process, which inherits little else."""
     wanted = {*CA_VARIABLES, "SSL_CERT_DIR", *_PROXY_VARIABLES, *_MIRROR_VARIABLES}
     return {name: value for name, value in os.environ.items() if name.upper() in wanted}
 

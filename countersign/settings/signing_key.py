@@ -1,4 +1,4 @@
-"""AUDIT_SIGNING_KEY, as people make one: with `openssl rand`, or with `openssl genpkey`."""
+"""Parses AUDIT_SIGNING_KEY: hex or Base64 from `openssl rand`, or PEM from `openssl genpkey`."""
 
 import re
 from base64 import b64decode

@@ -21,7 +21,7 @@ MAX_DEPTH = 40
 
 KeyPath = Sequence[str | int]
 
-# What a line that is not YAML may look like, and what its writer needs to know.
+# Patterns of common YAML mistakes, each with advice on how to fix it.
 _TRAPS = [
     (r"\t", message("YAML does not take tabs here. Use spaces.")),
     (r"^```", message("This is a Markdown code fence. Remove it, and the one at the end.")),

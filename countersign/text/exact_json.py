@@ -1,8 +1,8 @@
-"""Reads JSON and numbers without changing a value unseen. Every way in reads its arguments through this module.
+"""Parses JSON and numbers without silently changing any value. All incoming arguments are read through this module.
 
 A float stands for the decimal that it prints as, which is what conditions, cards and tools all get. So 19.99 and
-0.30000000000000004 are plain floats. What would not come out as it went in is marked, with `LongNumber` or `Repeated`,
-and `countersign.policy.arguments.validate` refuses a marked argument by its name.
+0.30000000000000004 are plain floats. A value that would not survive a round trip is marked as `LongNumber` or
+`Repeated`, and `countersign.policy.arguments.validate` refuses the marked argument by name.
 """
 
 import json
@@ -34,7 +34,7 @@ class LongNumber(float):
 
 
 class Repeated(float):
-    """The value of a key that an object has twice. It is NaN, so no condition can be decided by it."""
+    """Stands in for the value of a duplicate key. It is NaN, so no condition can be decided by it."""
 
 
 class Rounded(float):
@@ -79,7 +79,7 @@ def map_numbers(value: Any, change: Callable[[float], Any]) -> Any:
 
 
 def spelled_out(value: Any) -> Any:
-    """A copy to store or to show, with each number that JSON would change as text.
+    """Return a copy to store or show, in which each number that JSON would change is replaced by text.
 
     A quotient that never ends, such as 1 / 3, is given as its nearest float.
     """

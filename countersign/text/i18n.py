@@ -24,7 +24,7 @@ _WORD = "@word"
 _LOCALIZED = "@localized"
 _TITLE = "@title"
 
-# A short word with no vowel is taken for one too: CS, HR, SQL.
+# Words to write in capitals. A short word with no vowel counts as an acronym too: CS, HR, SQL.
 _ACRONYMS = re.compile(r"api|aws|c[efiot]o|ci|ciso|dba|eu|id|it|noc|pii|qa|sla|soc|sre|uk|[b-df-hj-np-tv-xz]{2,4}")
 _NAME = re.compile(r"([\w -]+?)( \(v\d+\))?")  # a gate that has changed under a request is kept as `name (v1)`
 

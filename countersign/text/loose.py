@@ -1,4 +1,4 @@
-"""Values as a lenient server may read them: "c002 " for "C002", or "7" for 7."""
+"""Normalizes values as a lenient server might, so that "c002 " equals "C002", and "7" equals 7."""
 
 from typing import Any
 from unicodedata import normalize

@@ -15,7 +15,10 @@ _ESCAPE = re.compile(r"(?P<kind>\\[dsw]|\\p\{[^}]*\})-|\\(?P<mark>[ -/:-@\[-`{-~
 
 @lru_cache(maxsize=8192)
 def _schema_search(pattern: str) -> Callable[[str], object]:
-    """ECMAScript's reading. A server written in Python may list a pattern that only `re` can read, such as `(?i)a`."""
+    """Return a search function for a JSON Schema pattern, read as ECMAScript.
+
+    It falls back to `re`, since a server written in Python may list a pattern that only `re` reads, such as `(?i)a`.
+    """
     from regress import Regex, RegressError
 
     try:
@@ -37,7 +40,10 @@ def _schema_search(pattern: str) -> Callable[[str], object]:
 
 
 def _strictly_spelt(escape: re.Match[str]) -> str:
-    r"""`\_` and `[\w-.]` are common and have one meaning, but the `u` flag, which `\p` needs, refuses them."""
+    """Rewrite a loose escape, such as `\\_` or `[\\w-.]`, in a form that ECMAScript's `u` flag accepts.
+
+    These are common and unambiguous, and the flag is needed for `\\p`.
+    """
     if escape["kind"]:
         return rf"{escape['kind']}\x2d"
     return rf"\x{ord(escape['mark']):02x}" if escape["mark"] else escape[0]

@@ -1,8 +1,8 @@
-"""Regular expressions that others wrote, with the meaning that `re` gives them and a limit on their CPU time.
+"""Runs user-written regular expressions with the semantics of `re`, under a limit on CPU time.
 
-They run in a child process, which the kernel ends when the time is up. Nothing else both keeps their meaning and
-stops them: other engines read `\\w` and `{id}` differently, and `re` can overlook a signal for many seconds.
-CPU time is counted, and not the clock's, so a busy machine times nothing out.
+They run in a child process, which the kernel ends when the time is up. No other way both keeps their meaning and stops
+them: other engines read `\\w` and `{id}` differently, and `re` can ignore a signal for many seconds. The limit is on
+CPU time, not elapsed time, so a busy machine causes no timeouts.
 """
 
 import asyncio
@@ -38,7 +38,7 @@ T = TypeVar("T")
 
 
 class Unfinished(Exception):
-    """Whether a pattern matches is not known. The message says why, and quotes neither pattern nor text."""
+    """A pattern did not finish, so its result is unknown. The message says why, and quotes neither pattern nor text."""
 
 
 @dataclass
@@ -62,7 +62,7 @@ def one_budget(budget: TimeBudget | None = None) -> Iterator[None]:
 
 
 class _WouldBlock(BaseException):
-    """Work on the event loop has reached a pattern. It is no `Exception`, so that only `off_loop` catches it."""
+    """Raised when code on the event loop reaches a pattern. It is not an `Exception`, so only `off_loop` catches it."""
 
 
 _must_not_block: ContextVar[bool] = ContextVar("must_not_block", default=False)
@@ -97,7 +97,7 @@ class Match:
 
 @dataclass(frozen=True)
 class Pattern:
-    """Each method may raise `Unfinished`."""
+    """A regular expression that runs under the time limit. Each method may raise `Unfinished`."""
 
     source: str
 
@@ -112,7 +112,9 @@ class Pattern:
 
 
 def compile(pattern: str) -> Pattern:
-    """Raises `error` or `Unfinished`. Compiling is limited too, since a pattern can come from a call's arguments."""
+    """Compile a pattern, or raise `error` or `Unfinished`. This is time-limited too, as a call may supply the
+    pattern.
+    """
     run("compile", pattern, "")
     return Pattern(pattern)
 
@@ -199,7 +201,7 @@ class _Worker:
 
 
 def _worker_for_this_thread() -> _Worker:
-    """The event loop has a process of its own, so that masking a log line never waits behind a thread's slow match."""
+    """Return the worker to use. The event loop has its own, so masking a log line never waits for a thread's match."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:

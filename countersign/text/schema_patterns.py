@@ -4,7 +4,7 @@ from countersign.text import patterns
 
 
 def compile(pattern: str) -> str:
-    """Raises `patterns.error` or `patterns.Unfinished`."""
+    """Check that a schema's pattern compiles, and return it. Raises `patterns.error` or `patterns.Unfinished`."""
     patterns.run("compile", pattern, "", dialect="schema")
     return pattern
 

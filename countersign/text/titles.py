@@ -24,7 +24,7 @@ def titles_message(names: Iterable[str]) -> Message:
 
 
 def with_titles(detail: Mapping[str, Any]) -> dict[str, Any]:
-    """An event's detail, as people read it."""
+    """Return an event's detail with the names of roles and gates replaced by their titles."""
     return {key: _titled(value) if key in _KEYS_THAT_NAME else value for key, value in detail.items()}
 
 

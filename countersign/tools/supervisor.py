@@ -114,7 +114,10 @@ class Supervisor:
                 self._failing_since = time.monotonic()
 
     async def _check_alive(self, connection: Connection) -> None:
-        """Many servers answer nothing while a tool runs, so silence counts only when no call is waiting."""
+        """Ping the server, and raise `TimeoutError` if it hangs.
+
+        Many servers answer nothing while a tool runs, so silence counts only when no call is in flight.
+        """
         ping = asyncio.create_task(connection.ping())
         try:
             while not (await asyncio.wait([ping], timeout=self._timings.server_hung_after))[0]:

@@ -48,7 +48,7 @@ class BadBundle(Exception):
 
 
 async def write_bundle(url: str, sealer: Sealer, out: IO[bytes]) -> Checkpoint | None:
-    """Returns the checkpoint that it ends with."""
+    """Seal the pending events, write the record to `out` as a ZIP file, and return its final checkpoint."""
     await sealer.catch_up()
     with snapshot_of(url) as snapshot:
         # Exactly the snapshot's events are sealed, so its requests are as the last event in the bundle left them.
@@ -78,7 +78,7 @@ def _write(record: Record, out: IO[bytes]) -> None:
 def _write_lines(bundle: ZipFile, name: str, lines: Iterable[dict[str, Any]]) -> None:
     with bundle.open(name, "w", force_zip64=True) as file:
         for line in lines:
-            # Half a surrogate pair goes out as the escape that JSON has for it.
+            # A lone surrogate is written as its JSON escape.
             file.write(json.dumps(line, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
 
 

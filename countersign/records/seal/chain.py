@@ -1,4 +1,4 @@
-"""What is hashed. It is frozen: a change here would break every seal that is stored."""
+"""The format of a sealed event, and its hashing. Never change it: that would break every stored seal."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class SealedEvent(NamedTuple):
 
 @dataclass(frozen=True)
 class Request:
-    """What an action's row says that its events can confirm."""
+    """The fields of an action's row that can be checked against its events."""
 
     id: int
     tool: str
@@ -53,7 +53,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Record:
-    """The database at one moment, or a bundle. Events and requests are streams."""
+    """The audit record, read from a database snapshot or from a bundle. Events and requests are streamed."""
 
     policies: Mapping[str, bytes]  # by digest
     checkpoints: list[str]

@@ -1,4 +1,7 @@
-"""A checkpoint is one line that fixes the chain up to some event. Kept elsewhere, it shows a rewrite or a lost tail."""
+"""Checkpoints: one-line statements of the chain's length and latest hash.
+
+A copy kept elsewhere reveals whether the chain was later rewritten or truncated.
+"""
 
 import re
 from dataclasses import dataclass, replace
@@ -55,5 +58,5 @@ def public_half(key: Ed25519PrivateKey) -> str:
 
 
 def checkpoints_in(text: str) -> list[Checkpoint]:
-    """Wherever they stand in it, so that a whole message from Slack will do."""
+    """Find the checkpoints anywhere in a text, so that a whole Slack message can be pasted in."""
     return [Checkpoint(origin, int(count), *rest) for origin, count, *rest in _LINE.findall(text)]

@@ -1,4 +1,4 @@
-"""Holds each request's row against its events, and each erased content against the purges."""
+"""Checks that each request's row agrees with its events, and that a purge accounts for any erased content."""
 
 import json
 import sqlite3
@@ -30,7 +30,7 @@ class HistoryRow(NamedTuple):
 
 
 class Histories:
-    """Events come in the chain's order and are needed by request. A temporary file sorts them, in flat memory."""
+    """Groups the chain's events by request, to check them. A temporary file does the sorting, so memory stays flat."""
 
     def __init__(self) -> None:
         self._file = sqlite3.connect("")
@@ -139,5 +139,5 @@ def _of_arguments(request: Request, history: list[HistoryRow], is_bundle: bool) 
 
 
 def _member(value: object, name: str) -> object:
-    """A changed event may hold any JSON at all."""
+    """Return a field of a JSON object, or None for any other value. A tampered event may hold any JSON."""
     return value.get(name) if isinstance(value, dict) else None

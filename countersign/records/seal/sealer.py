@@ -1,4 +1,4 @@
-"""Chains the events that have committed, and sends the admins a checkpoint each day."""
+"""Adds committed events to the hash chain, and sends the admins a checkpoint each day."""
 
 import secrets
 from collections.abc import AsyncIterator, Sequence
@@ -48,7 +48,7 @@ _STORED = ("position", "id", "tool", "salt", "commitment", "previous", "hash")
 
 
 class Sealer:
-    """Every replica has one. They take turns, under a lock that no writer of events asks for."""
+    """Seals new events. Every replica has one, and they take turns under a lock that never blocks event writers."""
 
     def __init__(self, database: Database, clock: Clock, key: Ed25519PrivateKey | None = None) -> None:
         self._database = database
@@ -73,7 +73,7 @@ class Sealer:
             yield session
 
     async def seal(self, turn: Session, waiting: Sequence[dict[str, Any]]) -> list[SealedEvent]:
-        """`waiting` are rows of WAITING, read during this turn."""
+        """Append events to the chain and return them. `waiting` holds rows of `WAITING`, read during this `turn`."""
         now, entries = self._clock.now().astimezone(UTC), []
         used = await turn.rows(_POLICIES, {"all": list({event["policy"] for event in waiting})})
         policies = {row["digest"]: row["hash"] for row in used}
@@ -96,7 +96,7 @@ class Sealer:
         return entries
 
     async def checkpoint(self, session: Session) -> Checkpoint | None:
-        """Of the chain as it stands, unless that is empty."""
+        """Return a checkpoint of the current chain, signed if there is a key. Return None if the chain is empty."""
         for head in await session.rows(_HEAD):
             checkpoint = Checkpoint.of(head["first"], head["position"], head["hash"], self._clock.now())
             return checkpoint.signed(self._key) if self._key else checkpoint
@@ -111,7 +111,8 @@ class Sealer:
     async def _issue_checkpoint_if_due(self) -> None:
         """Store and send each day's first checkpoint. With a key, also store one in each hour that has new events.
 
-        Each key keeps its own time, and so does having none, so replicas that differ do not answer each other.
+        Each signing key, and having none, has its own schedule, so that replicas with different keys do not keep
+        triggering each other.
         """
         key, now = public_half(self._key) if self._key else "", self._clock.now().astimezone(UTC)
         last = await self._database.rows(

@@ -56,7 +56,7 @@ class Snapshot:
 
 @contextmanager
 def snapshot_of(url: str) -> Iterator[Snapshot]:
-    """Its moment is that of its first read."""
+    """Open a read-only, repeatable-read snapshot. It shows the database as of its first query."""
     with psycopg.connect(url, row_factory=dict_row, **LIVENESS) as connection:
         connection.isolation_level, connection.read_only = psycopg.IsolationLevel.REPEATABLE_READ, True
         yield Snapshot(connection)

@@ -22,7 +22,10 @@ class Verification:
 
 
 def verify(record: Record, kept: Sequence[Checkpoint] = (), keys: Collection[str] = ()) -> Verification:
-    """`kept` and `keys` are what the auditor brings: checkpoints from elsewhere, and public keys that are trusted."""
+    """Check a record for tampering, and return the faults found.
+
+    The auditor supplies `kept` (checkpoints stored elsewhere) and `keys` (trusted public keys).
+    """
     policy_hashes = {digest: sha256(source).hexdigest() for digest, source in record.policies.items()}
     faults = [f"The text of policy {name} was changed." for name, full in policy_hashes.items() if full[:12] != name]
     faults += ["A stored checkpoint cannot be read." for line in record.checkpoints if not checkpoints_in(line)][:1]
@@ -61,7 +64,10 @@ def _against(checkpoints: list[Checkpoint], walk: Walk) -> Iterator[str]:
 
 
 def _lacks_a_voucher(record: Record, checkpoints: list[Checkpoint], walk: Walk, keys: Collection[str]) -> str | None:
-    """A checkpoint covers all before it, so after a rotation the new key alone is enough."""
+    """Return a fault if no trusted checkpoint covers the record, or None. A bundle must be covered to its end.
+
+    A checkpoint covers every event before it, so after a key rotation the new key alone is enough.
+    """
     covered = max((each.count for each in checkpoints if not keys or each.key in keys), default=0)
     if keys and record.is_bundle and checkpoints and not any(each.key for each in checkpoints):
         return "The bundle is not signed: it was written without AUDIT_SIGNING_KEY, or its signatures were removed."

@@ -11,7 +11,7 @@ LATE = timedelta(minutes=1)
 
 class Walk:
     def __init__(self, policy_hashes: Mapping[str, str], stops: Collection[int]) -> None:
-        """It keeps the hash of the first event, and of the one at each count in `stops`."""
+        """Start a walk that remembers the hash of the first event, and of the event at each position in `stops`."""
         self._policy_hashes = policy_hashes
         self._stops = {1, *stops}
         self._last: SealedEvent | None = None
@@ -75,7 +75,8 @@ class Walk:
         self.erased += entry.content is None and entry.fields["commitment"] is not None
         at, sealed_at = entry.fields["at"] or "", entry.fields["sealed_at"] or ""
         self._began = self._began or sealed_at
-        # What was stored before the first seal stands at the head of the chain. Later, an old time is suspect.
+        # Events stored before sealing began come first in the chain, and are not late. After them, an old timestamp is
+        # suspect.
         if self.sealed == 1 or (at < self._began and self.inherited == self.sealed - 1):
             self.inherited, self.speaks_from = self.sealed, sealed_at
         elif _is_late(at, sealed_at):
