@@ -27,7 +27,7 @@ class NoAgent:
         """Answer the next turn. True if it ended and others are held behind it."""
         if not (turn := await turns.begin_turn(self._database, lease)):
             return False
-        # A turn from the days when there was a model may still have calls to see through.
+        # A turn that began while a model was configured may still have calls to finish.
         actions: list[Action] = []
         for action in turn.actions:
             earlier = [each for each in actions if reply_id_in(each.call_key) == reply_id_in(action.call_key)]

@@ -1,4 +1,4 @@
-"""What the conversation says for or against one call."""
+"""Evidence from the conversation about one proposed call: text to quote, where its values came from, and an opinion."""
 
 import json
 import re
@@ -40,7 +40,11 @@ class ConversationEvidence:
         self._judge = judge
 
     async def quote(self, text: str, action: Action) -> str:
-        """The text for a card: without any call's secrets, or personal data and codes that the card does not show."""
+        """Return the text as a card may quote it.
+
+        The secrets of all calls are removed. So are personal data and codes, unless the card's arguments show them
+        anyway.
+        """
         vault, rules = self._context.vault, self._context.ledger.policy.rules_for
         hidden = rules(action.tool).secret
         on_the_card = json.dumps({name: value for name, value in action.arguments.items() if name not in hidden})
@@ -60,7 +64,10 @@ class ConversationEvidence:
         return self._redaction.conceal(conceal(text, secret_arguments(self._context, self._messages)))
 
     def _without_codes_from_results(self, text: str, on_the_card: str) -> str:
-        """The model may repeat a key that a tool gave it, and such a key need not be of a known format."""
+        """Hide long codes that came from a private tool result, unless the card's arguments show them.
+
+        The model may repeat a key that a tool gave it, and such a key need not have a known format.
+        """
         rules = self._context.ledger.policy.rules_for
         shared = {call["id"] for call in self._calls if rules(call["name"]).show_result}
         results = [

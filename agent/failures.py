@@ -1,4 +1,4 @@
-"""What a provider's error, or its reason for stopping, means. Each has its own words for the same few things."""
+"""Classifies model errors and stop reasons, which each provider words differently."""
 
 import re
 from typing import Literal
@@ -25,7 +25,7 @@ _BUSY = re.compile(r"throttl|rate.?limit|quota|too many requests|overloaded|unav
 
 
 def ending_of(reply: AIMessage) -> Ending:
-    """A reply that names no reason is whole. One that names a reason unknown here is not taken to be."""
+    """Classify why the model stopped. No stated reason counts as "whole", and an unrecognized one as "unknown"."""
     metadata = reply.response_metadata
     reasons = [(metadata.get("incomplete_details") or {}).get("reason"), *map(metadata.get, _REASON_KEYS)]
     named = [str(reason).lower() for reason in reasons if reason]
@@ -57,7 +57,10 @@ def blames_thinking(error: Exception) -> bool:
 
 
 def blames_caching(error: Exception) -> bool:
-    """Bedrock answers 403 where a model or an account may not cache, and 400 to a misplaced cache point."""
+    """Return whether the provider rejected prompt caching.
+
+    Bedrock answers 403 if a model or an account may not cache, and 400 to a misplaced cache point.
+    """
     is_refusal = _status_of(error) == 403 or bool(_complaint_in(error))
     return is_refusal and bool(re.search("prompt caching|cache.?point|cache_control", str(error), re.I))
 
@@ -67,7 +70,10 @@ def is_timeout(error: Exception) -> bool:
 
 
 def _complaint_in(error: Exception) -> str:
-    """What is wrong with the request, if that is the trouble. Some clients object before they send it."""
+    """Return the error's text if it says that the request is invalid, and otherwise "".
+
+    A `ValueError` counts, because some clients reject a request before sending it.
+    """
     is_about_it = isinstance(error, ModelInvalidRequestError | ValueError) or _status_of(error) in (400, 422)
     return str(error) if is_about_it else ""
 

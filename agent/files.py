@@ -1,4 +1,4 @@
-"""A turn's message as the thread keeps it: its words and the text of its files, masked, and its pictures' names."""
+"""Builds the message that starts a turn from the user's words and files. Text is masked, and images are only named."""
 
 import asyncio
 import csv
@@ -72,7 +72,10 @@ async def opening_message(context: TurnContext, message_id: str, shows_pictures:
 
 
 async def _who_is_mentioned(context: TurnContext, known: dict[str, mentions.Mentioned]) -> str:
-    """The ids and addresses that a tool may need. The requester typed no address, so none is masked as their own."""
+    """Return a masked line for the model with the Slack id and email of each person mentioned, which tools may need.
+
+    The requester did not type these addresses, so they are not marked as the requester's own.
+    """
     listed = [
         {"name": each.name, "slack_id": id} | ({"email": each.email} if each.email else {})
         for id, each in known.items()

@@ -1,4 +1,4 @@
-"""The small second model, asked one question at a time."""
+"""The judge: a small second model that answers one question per call."""
 
 import asyncio
 import json
@@ -34,7 +34,10 @@ class Judge:
     async def ask(
         self, context: TurnContext, purpose: str, question: str, material: Any, shape: type[Answer]
     ) -> Answer | None:
-        """None if the judge is down or makes no sense, which is logged. `material` is masked already."""
+        """Ask the judge a question about `material`, which must already be masked, and parse the answer as `shape`.
+
+        If the judge is unavailable or its answer is invalid, log that and return None.
+        """
         fields = {name: field.description for name, field in shape.model_fields.items()}
         prompt = [
             SystemMessage(FRAME.format(question=question, shape=json.dumps(fields))),
@@ -52,7 +55,7 @@ class Judge:
 
 
 def _without_credentials(material: Any) -> Any:
-    """Hidden where they stand, and wherever else the material repeats them."""
+    """Return the material with credentials hidden, both where they are found and wherever their values are repeated."""
     redaction = Redaction(material)
     return map_texts(redaction.shown, lambda text: hide_credentials(redaction.conceal(text)))
 

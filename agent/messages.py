@@ -54,7 +54,10 @@ def with_metadata(reply: AIMessage, key: str, value: object) -> AIMessage:
 
 
 def tokens_of(message: AIMessage) -> dict[str, int]:
-    """A call's tokens by price. Those read from the provider's cache or written to it are not in `input_tokens`."""
+    """Return a model call's token counts, split by how they are priced.
+
+    Tokens read from or written to the provider's cache are not included in `input_tokens`.
+    """
     if not (usage := message.usage_metadata):
         return {"input_tokens": 0, "output_tokens": 0}
     details: dict[str, Any] = dict(usage.get("input_token_details", {}))

@@ -65,13 +65,16 @@ def load_model(spec: ModelSpec, key: str = "model") -> BaseChatModel:
 
 
 def patience_with(spec: ModelSpec) -> float:
-    """The seconds after which a call is given up, with all its tries, whatever the provider's client would do."""
+    """Return the time limit in seconds for a model call, including retries. It overrides the provider client's own."""
     retries = spec.max_retries or 0
     return (spec.timeout or TIMEOUT_SECONDS) * (retries + 1) + BETWEEN_TRIES_SECONDS * retries
 
 
 def _not_after_a_timeout(caught_exception: Exception | None, **_: object) -> bool | None:
-    """The model may still be at work, and would be paid again to take as long. None leaves it to botocore."""
+    """Tell botocore not to retry after a read timeout. For other errors return None, which lets botocore decide.
+
+    The model may still be working, and a retry would cost as much again and take as long.
+    """
     return False if isinstance(caught_exception, ReadTimeoutError) else None
 
 
@@ -89,7 +92,10 @@ def _read_calls_exactly(http_response: AWSResponse, parsed: dict[str, Any], **_:
 
 
 def _output_limit(model: ChatBedrockConverse | ChatBedrock) -> int | None:
-    """None for a model that LangChain does not know, since Bedrock refuses a limit above the model's own."""
+    """Return the limit on output tokens to request.
+
+    It is None for a model that LangChain does not know, since Bedrock refuses a limit above the model's own.
+    """
     profile = model.profile or {}
     fields = model.model_kwargs if isinstance(model, ChatBedrock) else model.additional_model_request_fields
     thinking: int = (fields or {}).get("thinking", {}).get("budget_tokens", 0)  # it counts towards the limit
@@ -99,7 +105,7 @@ def _output_limit(model: ChatBedrockConverse | ChatBedrock) -> int | None:
 
 
 def _has_credentials(model: ChatBedrockConverse) -> bool:
-    """Left to boto3, their absence would show only when the first person writes."""
+    """Return whether AWS credentials are available. boto3 alone would not notice until the first model call."""
     given = model.aws_access_key_id or model.bedrock_api_key
     return bool(given or Session(profile=model.credentials_profile_name).get_credentials())
 

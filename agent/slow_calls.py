@@ -1,4 +1,4 @@
-"""Counts the calls of this process that the model has left waiting, for `/readyz`."""
+"""Counts this process's model calls that are taking too long, for `/readyz`."""
 
 import time
 from collections.abc import Iterator

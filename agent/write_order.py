@@ -18,7 +18,11 @@ def only_reads(tool: str | None, tools: Tools) -> bool:
 
 
 def earlier_writes(reply: AIMessage, key: str, actions: Mapping[str, Action], tools: Tools) -> Earlier:
-    """The writes before the call with this key. One that could not be parsed has no place, and counts."""
+    """Return the actions of the write calls that come before the call with this key in the model's reply.
+
+    A write without an action appears as None. One that could not be parsed has no known position, so it counts as
+    earlier.
+    """
     before = takewhile(lambda call: key_of(reply, call) != key, reply.tool_calls)
     unparsed = [None for call in reply.invalid_tool_calls if not only_reads(call["name"], tools)]
     return [*unparsed, *(actions.get(key_of(reply, call)) for call in before if not only_reads(call["name"], tools))]

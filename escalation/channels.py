@@ -1,4 +1,4 @@
-"""The settings of email and paging: read, checked, and held against what the policy uses."""
+"""Reads and validates the settings for email and paging, and checks that they cover what the policy uses."""
 
 import os
 import re
@@ -64,7 +64,10 @@ class MailServer:
         return cls(host, port or (465 if is_tls else 587 if username else 25), is_tls, username, password, name, sender)
 
     def client(self) -> aiosmtplib.SMTP:
-        """STARTTLS is used when it is offered. A password never leaves this machine without it."""
+        """Return an SMTP client.
+
+        It uses STARTTLS if offered, and requires TLS to send a password to another machine.
+        """
         must_encrypt = bool(self.password) and not is_loopback(self.host)
         return aiosmtplib.SMTP(
             hostname=self.host,
@@ -94,7 +97,7 @@ def is_address(text: str) -> bool:
 
 
 def routing_key(reference: str, settings: Settings) -> str:
-    """The key behind a `${NAME}`."""
+    """Return the PagerDuty routing key that a `${NAME}` refers to. Raises `NotSetUp` if it is missing or malformed."""
     name = reference[2:-1]
     if reference == DEFAULT_ROUTING_KEY:
         key = settings.pagerduty_routing_key.get_secret_value() if settings.pagerduty_routing_key else ""

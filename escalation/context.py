@@ -1,4 +1,4 @@
-"""What a level's people are told beside the card: its `context_to_include`."""
+"""Builds the context that an escalation level's people get with the card, as set by its `context_to_include`."""
 
 import asyncio
 from collections.abc import Iterable
@@ -64,7 +64,7 @@ class LevelContext:
     async def sections(
         self, policy: Policy, action: Action, level: EscalationLevel, zone: str
     ) -> list[tuple[str, str]]:
-        """Titles and texts, masked with the tokens that the conversation uses. Times are on the zone's clock."""
+        """Return each section's title and text, masked with the conversation's tokens. Times are shown in `zone`."""
         stored = await turns.load_vault(self._database, action.conversation) if action.conversation else []
         vault = await off_loop(Vault, self.detector, stored, action.request.asker["email"])
         actions = await store.related_to(self._database, action)
@@ -154,7 +154,7 @@ class LevelContext:
         return "\n".join(map(Reader(ZoneInfo(zone), names).line, steps))
 
     async def _people(self, users: Iterable[str]) -> dict[str, Person]:
-        """Those whom Slack names in time. A mail must go out while Slack is down."""
+        """Look up the users, leaving out any that Slack does not return in time, so that email works without Slack."""
         people = {}
         with suppress(TimeoutError):
             async with asyncio.timeout(SLACK_TIMEOUT_SECONDS):

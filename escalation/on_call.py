@@ -1,4 +1,7 @@
-"""Who is on call: PagerDuty's last answer, kept fresh, shared by all replicas, and good for a while in an outage."""
+"""Caches who is on call in each PagerDuty schedule.
+
+The cache is refreshed regularly, shared by all replicas, and still used for `STANDS_FOR` if PagerDuty is down.
+"""
 
 import asyncio
 import time
@@ -54,11 +57,15 @@ class OnCall:
         self._read_shift = read_shift
         self._answers: dict[str, Answer] = {}  # a copy of the table
         self._failures: dict[str, Failure] = {}  # this replica's own, since another may well get through
-        self._readings: dict[str, tuple[asyncio.Task[None], float]] = {}  # each with the end of our patience
+        self._readings: dict[str, tuple[asyncio.Task[None], float]] = {}  # each with when to stop waiting for it
         self._told: set[str] = set()
 
     async def emails(self, schedule: str) -> Collection[str] | None:
-        """With no answer that stands: None if PagerDuty has failed, and `TryLater` if it may yet reply."""
+        """Return the emails of those on call in the schedule.
+
+        If no cached answer is recent enough, return None if PagerDuty has failed, and raise `TryLater` if it may still
+        reply.
+        """
         if reading := self._read_if_due(schedule):
             task, patience_ends = reading
             if not self._is_down(schedule):
@@ -134,7 +141,10 @@ class OnCall:
             del self._failures[schedule]
 
     async def _keep(self, schedule: str, answer: Answer) -> None:
-        """A slow answer does not replace that of a later question."""
+        """Store PagerDuty's answer, unless a later request's is already stored.
+
+        Tell the admins if it ends an outage.
+        """
         async with self._database.exclusively("on_call") as session:
             for row in await session.rows(
                 """WITH before AS (SELECT outage FROM on_call WHERE schedule = %(schedule)s)
@@ -167,7 +177,7 @@ class OnCall:
                 await outbox.tell(session, ADMINS, f"on-call-down:{row['outage']}", text)
 
     async def _tell_of_strangers(self, ledger: Ledger, schedule: str, answer: Answer) -> None:
-        """Once for each shift."""
+        """Tell the admins, once for each shift, about anyone on call whose email matches no member of the workspace."""
         for email in answer.emails:
             key = f"on-call-stranger:{schedule}:{email}:{answer.ends_at and answer.ends_at.timestamp()}"
             try:

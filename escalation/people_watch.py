@@ -1,7 +1,7 @@
-"""Carries changes of people to the open requests that they concern: roles, user groups, absences, deactivations.
+"""Updates open requests when their people change: roles, user groups, absences and deactivated accounts.
 
-Each request notes a digest of the people that it was last saved with. Saving it again brings it up to date and renews
-the digest, so the work that is left is always in the rows, for any replica and after any restart.
+Each request stores a digest of the people that it was last saved with. Saving it again updates both the request and the
+digest. The remaining work can therefore be found in the database, by any replica and after any restart.
 """
 
 import asyncio

@@ -20,7 +20,7 @@ class Unreadable(Exception):
 
 @dataclass(repr=False)
 class Document:
-    """It is read whole or not at all: adding more than `room` characters raises `Unreadable`."""
+    """The text extracted from a document. It is never truncated: exceeding `room` characters raises `Unreadable`."""
 
     room: int
     lines: list[str] = field(default_factory=list)

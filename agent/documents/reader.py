@@ -16,7 +16,10 @@ _waiting_threads = ThreadPoolExecutor(2, "documents")  # and so, the children at
 
 
 async def read_document(format: Format, data: bytes, room: int) -> Document:
-    """Raises `Unreadable`, also if the text is longer than `room` characters."""
+    """Extract a document's text in a child process.
+
+    Raises `Unreadable` on failure, or if it exceeds `room` characters.
+    """
     return await asyncio.get_running_loop().run_in_executor(_waiting_threads, _read_in_a_child, format, data, room)
 
 

@@ -31,7 +31,10 @@ def read(format: str, data: bytes, room: int) -> Document:
 
 
 def _check_package(data: bytes) -> None:
-    """`zipfile` never unpacks more than the size that a member declares."""
+    """Raise `Unreadable` if an Office file is encrypted or would unpack too large.
+
+    The declared sizes can be trusted, because `zipfile` never unpacks more than a member declares.
+    """
     if data.startswith(OLE_FILE):
         raise Unreadable("encrypted")
     with ZipFile(BytesIO(data)) as package:

@@ -1,4 +1,4 @@
-"""The cells of an Excel workbook, sheet by sheet, each spelt so that it keeps its meaning."""
+"""Reads an Excel workbook as text, sheet by sheet, formatting each cell so that it keeps its meaning."""
 
 import re
 from datetime import date, datetime, time, timedelta
@@ -36,7 +36,11 @@ def _text_of(cell: Any, written: Any) -> str:
 
 
 def spelt(value: object, number_format: str) -> str:
-    """Dates are ISO 8601. A number keeps its zeros, separators and unit, and is not rounded as the cell shows it."""
+    """Format a cell's value as text.
+
+    Dates are ISO 8601. A number keeps its zeros, separators and unit, but is not rounded to the digits that the cell
+    displays.
+    """
     match value:
         case bool():
             return str(value).upper()

@@ -29,7 +29,10 @@ from countersign.settings.agent_file import AgentConfig
 def middleware_for(
     config: AgentConfig, model: BaseChatModel, judge_model: BaseChatModel | None, intake: Intake, executor: Executor
 ) -> list[Middleware]:
-    """The user's message is masked before any of these, in `agent.py`, since the checkpoint would keep it."""
+    """Build the agent's middleware, outermost first.
+
+    The user's message is masked earlier, in `agent.py`, because the checkpoint would otherwise store it unmasked.
+    """
     assert config.model
     tools, guards, patience = intake.tools, config.guards, patience_with(config.model)
     judge_timeout = config.judge_model.timeout if config.judge_model else None

@@ -1,4 +1,4 @@
-"""Shows the model its tools in a form that it takes, and gives its calls their real names back."""
+"""Adapts tool names and schemas to what the model's provider accepts, and restores the real names in its calls."""
 
 import asyncio
 import json
@@ -21,7 +21,10 @@ LEFT_OUT_FOR = timedelta(hours=1)
 
 
 class Adapting(Middleware):
-    """A tool that the provider refuses all the same is left out, until it changes or an hour has passed."""
+    """Offers the model the adapted tools.
+
+    One that the provider still refuses is left out for an hour or until it changes.
+    """
 
     def __init__(self) -> None:
         self._refused_until: dict[str, datetime] = {}  # by definition, as JSON
@@ -77,7 +80,10 @@ def _as_shown(
 
 
 def _with_calls(message: AIMessage, translate: Callable[[str, dict[str, Any]], Call]) -> AIMessage:
-    """Providers send `tool_calls` in place of the content blocks that repeat them, so those can stay."""
+    """Return the message with `translate` applied to each tool call.
+
+    Content blocks that repeat the calls are left alone, because providers send `tool_calls` in their place.
+    """
     calls = []
     for call in message.tool_calls:
         name, arguments = translate(call["name"], call["args"])

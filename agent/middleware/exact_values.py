@@ -22,7 +22,10 @@ TOO_LARGE = (
 
 
 class ExactValues(Middleware):
-    """The refusal is noted on the reply itself, so it holds when the reply is replayed or its turn is resumed."""
+    """Refuses tool calls whose numbers may have been rounded.
+
+    The refusal is stored on the reply, so it still applies when the reply is replayed or its turn is resumed.
+    """
 
     async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
         return ModelResponse([with_refusals(reply_in(await handler(request)))])
@@ -50,7 +53,10 @@ def with_refusals(reply: AIMessage) -> AIMessage:
 
 
 def _why_doubtful(value: object) -> str | None:
-    """Most providers' libraries have parsed the model's JSON already, so only a number's size can tell."""
+    """Return a reason if the value is a float that may have been rounded, and otherwise None.
+
+    Most providers' libraries have already parsed the model's JSON, so the number's size is the only evidence.
+    """
     return TOO_LARGE if isinstance(value, float) and may_be_rounded(value) else None
 
 

@@ -1,7 +1,7 @@
-"""Phrases that are plainly aimed at the assistant's own instructions. The gates are the boundary, so doubt passes.
+"""Patterns for obvious prompt injection. Doubtful text passes, because the policy's gates are the security boundary.
 
-A phrase counts only as an order to the assistant: it opens a sentence, outside quotation marks, and nothing after it
-says that the instructions are someone else's or about some piece of work.
+A phrase matches only if it is an order to the assistant: it opens a sentence, is outside quotation marks, and is not
+followed by words saying that the instructions are someone else's or about some piece of work.
 """
 
 import re

@@ -19,7 +19,7 @@ REFUSED_BY_PEOPLE = ("rejected", "withdrawn", "expired")
 
 
 class TurnLimits(Middleware):
-    """The count is read from the turn's own messages, so it holds across pauses and restarts."""
+    """Limits a turn's tool calls. They are counted from its messages, so the limit holds across pauses and restarts."""
 
     def __init__(self, calls_per_turn: int, servers: Tools) -> None:
         self._limit = calls_per_turn
@@ -64,7 +64,10 @@ class TurnLimits(Middleware):
 
 
 async def what_ran(context: TurnContext, servers: Tools) -> str:
-    """Whoever is left without the model's answer must still know what was done, or they would ask for it again."""
+    """Return a list of the writes that succeeded in this turn, or "" if none did.
+
+    It is added when the model gives no answer, so that the requester does not ask for the same thing again.
+    """
     lookups = {name for name, spec in servers.specs.items() if spec.read_only}
     done = [action for action in context.actions.values() if action.state == "done" and action.tool not in lookups]
     lines = [f"• {action.ref} · {await context.vault.masked(action.title)}" for action in done]

@@ -1,4 +1,7 @@
-"""Tokens go in and come out; only the approval and the tool, inside this, see real values."""
+"""Replaces masking tokens with real values in a tool call's arguments, and masks personal data in its result.
+
+Only the approval and the tool, which run inside this middleware, see the real values.
+"""
 
 from typing import Any
 
@@ -33,7 +36,9 @@ class Masking(Middleware):
         return result.model_copy(update={"content": text if text.strip() else "(no output)"})
 
     def _typed(self, tool: str, masked: dict[str, Any], restored: dict[str, Any]) -> dict[str, Any]:
-        """A token is text, even where it stands for an id that the tool takes as a number."""
+        """Convert unmasked arguments to integers where the schema wants a number, since a token always restores as
+        text.
+        """
         spec = self._servers.specs.get(tool)
         for name, node in declared(spec.schema).items() if spec and restored != masked else ():
             value = restored.get(name)

@@ -23,9 +23,9 @@ log = structlog.get_logger()
 
 
 class ModelErrors(Middleware):
-    """Whatever the model does, the thread gets a message that the next turn can build on.
+    """Turns a failed or incomplete model call into a valid message, so that the conversation can continue.
 
-    Only an overflow goes further, as `ContextOverflowError`, for `Summaries` to shorten the thread.
+    Only a context overflow is raised, as `ContextOverflowError`, so that `Summaries` can shorten the history.
     """
 
     def __init__(self, servers: Tools, patience: float) -> None:
@@ -65,7 +65,10 @@ class ModelErrors(Middleware):
         return message
 
     async def _without_calls(self, message: AIMessage, ending: Ending, context: TurnContext) -> ModelResponse[Any]:
-        """A reply that is not whole is never stored with its calls, so no replay or resume can find them."""
+        """Replace an incomplete reply with one that explains what happened and has no tool calls.
+
+        The calls are never stored, so no replay or resume can run them.
+        """
         notice, ran = _why_it_ended(ending), await what_ran(context, self._servers)
         if message.tool_calls or message.invalid_tool_calls:  # its text would announce what is not going to happen
             return fixed_reply(f"{notice} {say('No tool call in that reply was run.')}{ran}")
@@ -90,7 +93,10 @@ def _why_it_ended(ending: Ending) -> str:
 
 
 def _storable(message: AIMessage) -> AIMessage:
-    """Bedrock refuses blank text beside a call, and Postgres a NUL. Other blocks may be signed, so they stay."""
+    """Return the message without blank text, which Bedrock refuses beside a call, or NULs, which Postgres refuses.
+
+    Blocks other than text are kept unchanged, because they may be signed.
+    """
     if message.text == storable(message.text) and (message.text.strip() or not message.text):
         return message
     others = [block for block in message.content if isinstance(block, dict) and block.get("type") != "text"]
@@ -100,7 +106,10 @@ def _storable(message: AIMessage) -> AIMessage:
 
 
 def _with_own_ids(message: AIMessage) -> AIMessage:
-    """An action is keyed by its message and its call, and some models reuse ids or give none."""
+    """Give the message a new id, and give its calls new ids if any is missing or repeated.
+
+    An action's key is made from these ids, and some models reuse ids or give none.
+    """
     update: dict[str, Any] = {"id": uuid4().hex}
     ids = {call["id"] for call in message.tool_calls if call["id"]}
     if len(ids) < len(message.tool_calls):

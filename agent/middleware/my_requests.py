@@ -35,7 +35,10 @@ NOT_IN_A_CHANNEL = (
 
 
 class MyRequests(Middleware):
-    """The tool takes no arguments: whose requests it reads comes from Slack, never from the model."""
+    """Offers and runs the built-in tool that lists the requester's requests.
+
+    It takes no arguments: the requester's identity comes from Slack, never from the model.
+    """
 
     async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
         others = [tool for tool in request.tools if isinstance(tool, dict) and tool["function"]["name"] != MY_REQUESTS]
@@ -102,7 +105,10 @@ async def _deciders(context: TurnContext, action: Action) -> dict[str, Any]:
 
 
 def _deadlines(context: TurnContext, action: Action) -> dict[str, Any]:
-    """By the ladder, as on the card. `due_at` is only when the sweep next looks at it."""
+    """Return a pending request's deadlines, computed from its escalation ladder as on the card.
+
+    The action's `due_at` is not used: it is only when the sweep next checks the request.
+    """
     active = action.active_reviews()
     soonest = soonest_due(active)
     step = soonest.ladder.next_step(soonest.position)

@@ -28,7 +28,7 @@ class Check(BaseModel):
 
 
 class OutputGuard(Middleware):
-    """Looks at the model's final answers, and at nothing else."""
+    """Checks the model's final answers before the requester gets them. Other messages are not checked."""
 
     def __init__(self, judge: Judge | None, banned_topics: list[str], servers: Tools) -> None:
         self._judge = judge

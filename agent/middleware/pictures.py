@@ -1,4 +1,4 @@
-"""Shows the model the thread's latest images and scanned PDFs. Their bytes are added here, past the checkpoint."""
+"""Adds the thread's latest images and scanned PDFs to each model request. Their bytes never enter the checkpoint."""
 
 from base64 import b64encode
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ MOST_BYTES = 12 * MEGABYTE  # together, before base64 adds a third
 
 
 class Pictures(Middleware):
-    """A model that refuses them is asked again without, so that no file can break a thread."""
+    """Adds images to the request, and retries without them if the model refuses, so that no file can break a thread."""
 
     def __init__(self, are_allowed: bool) -> None:
         self._are_allowed = are_allowed
@@ -89,7 +89,10 @@ class Pictures(Middleware):
 async def _ask_with(
     contents: Mapping[str, Content | None], request: ModelRequest[TurnContext], handler: CallModel
 ) -> ModelResponse[Any]:
-    """Claude on Bedrock sees a PDF's pages only if citations are on. A model that has none is asked again without."""
+    """Call the model with the images and PDFs, with citations on. Retry with citations off if it refuses them.
+
+    Claude on Bedrock sees a PDF's pages only if citations are on.
+    """
     try:
         response = await handler(_showing(request, contents, cites=True))
     except Exception as error:
@@ -100,7 +103,10 @@ async def _ask_with(
 
 
 def _without_citations(reply: AIMessage) -> AIMessage:
-    """Join the pieces of a cited text. Citations quote the PDF unmasked, and it may drop out of the thread."""
+    """Remove the reply's citations and join its pieces of text.
+
+    Citations quote the PDF unmasked, and the PDF may later drop out of the thread.
+    """
     if not any(isinstance(block, dict) and block.get("citations") for block in reply.content):
         return reply
     content: list[Any] = []
@@ -130,7 +136,10 @@ def _with_pictures(message: AnyMessage, contents: Mapping[str, Content | None], 
 
 
 def _block(content: Content, name: str, cites: bool) -> dict[str, Any]:
-    """Bedrock wants each document to have a name of its own, with no dot. Other providers want a file name."""
+    """Return the content block for an image or a PDF.
+
+    Bedrock needs each document to have a unique name with no dot. Other providers need a file name.
+    """
     block = {"type": "image", "base64": b64encode(content.data).decode(), "mime_type": content.mimetype}
     if content.mimetype != PDF:
         return block

@@ -15,7 +15,10 @@ LONGEST_FATE = 300
 
 
 class Stopping(Middleware):
-    """The model is next asked when every call has its result, so the thread is left whole for the next turn."""
+    """Ends a stopped turn in place of its next model call.
+
+    By then every tool call has its result, so the history is valid for the next turn.
+    """
 
     async def awrap_model_call(self, request: ModelRequest[TurnContext], handler: CallModel) -> ModelResponse[Any]:
         context = request.runtime.context

@@ -1,4 +1,4 @@
-"""Keeps a thread short: its older exchanges give way to a summary and, if it still overflows, results are cut."""
+"""Keeps the history short: summarizes older turns and, if it still overflows the context, truncates results."""
 
 import asyncio
 import json
@@ -40,7 +40,10 @@ NO_SUMMARY = "It was too long, and is lost. Ask the user for whatever you need f
 
 
 class Summaries(Middleware):
-    """It cuts only where a turn began, so no call is parted from its result, and a turn keeps its own messages."""
+    """Replaces older turns with a summary.
+
+    It cuts only at the start of a turn, so no call is separated from its result, and a turn keeps its own messages.
+    """
 
     def __init__(self, history: History, model: BaseChatModel, patience: float, tools: Tools) -> None:
         self._history = history
@@ -72,7 +75,10 @@ class Summaries(Middleware):
         return ExtendedModelResponse(response, Command(update={"messages": _changes(request.messages, messages)}))
 
     async def _shortened(self, context: TurnContext, messages: list[AnyMessage]) -> list[AnyMessage] | None:
-        """The earlier turns go, or this turn's long results are halved: whichever saves more. None if neither can."""
+        """Shorten the history after an overflow, or return None if it cannot be shortened.
+
+        Either the earlier turns are summarized or this turn's long results are halved, whichever saves more.
+        """
         cut = len(messages) - len(turn := this_turn(messages))
         results = [each for each in turn if isinstance(each, ToolMessage)]
         sizes = {each.id: len(each.text) for each in [*results, *(messages[:1] if cut == 1 else [])]}  # or a summary
@@ -84,7 +90,7 @@ class Summaries(Middleware):
         return clipped if clipped != messages else None
 
     async def _summarize(self, context: TurnContext, older: Sequence[AnyMessage]) -> str:
-        """Empty if the model fails."""
+        """Ask the model to summarize the older messages. Return "" if it fails."""
         for room in ROOMS:
             started = time.monotonic()
             script = as_script([_clipped(each, room // 10) for each in older] if room else older, room)
@@ -137,14 +143,14 @@ def _clipped(message: AnyMessage, room: int) -> AnyMessage:
 
 
 def _changes(before: Sequence[AnyMessage], after: Sequence[AnyMessage]) -> list[AnyMessage | RemoveMessage]:
-    """What the stored thread needs, so that the next call does not overflow all over again."""
+    """Return the updates and removals that turn the stored history into `after`, so the next call does not overflow."""
     old, kept = {message.id: message for message in before}, {message.id for message in after}
     removals = [RemoveMessage(each) for each in old if each and each not in kept]
     return [*(message for message in after if message.id and message is not old[message.id]), *removals]
 
 
 async def _decisions(context: TurnContext) -> str:
-    """From the ledger, since a model's summary cannot be trusted to keep them."""
+    """List the conversation's decisions from the ledger, since a model's summary cannot be trusted to keep them."""
     actions = await store.of_conversation(context.ledger.database, context.turn.conversation)
     decided = [action for action in actions if action.approval.reviews or action.state == "denied"]
     lines = [f"- {one_line(action, context.vault.mask)}" for action in decided[-MOST_DECISIONS:]]
@@ -154,5 +160,5 @@ async def _decisions(context: TurnContext) -> str:
 
 
 def _tokens(messages: Sequence[AnyMessage]) -> int:
-    """By bytes, since a count of characters would put Korean at a third of its size."""
+    """Estimate the number of tokens from UTF-8 bytes. Counting characters would put Korean at a third of its size."""
     return sum(len(f"{message.text}{getattr(message, 'tool_calls', '')}".encode()) for message in messages) // 4

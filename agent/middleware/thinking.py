@@ -87,7 +87,7 @@ def _has_thinking(message: AnyMessage) -> bool:
 
 
 def _without_thinking(message: AnyMessage) -> AnyMessage:
-    """Only its text and `tool_calls`: the provider's other blocks may refer to the thinking by id."""
+    """Return the message with only its text and `tool_calls`, since other blocks may refer to the thinking by id."""
     text = str(message.text)
     return message.model_copy(update={"content": [{"type": "text", "text": text}] if text.strip() else []})
 

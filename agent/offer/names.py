@@ -1,4 +1,4 @@
-"""Names that every model takes, in place of those that some refuse."""
+"""Aliases for the tool and argument names that some providers refuse."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -11,7 +11,7 @@ ARGUMENT_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 
 
 def aliases_for(names: Iterable[str], allowed: re.Pattern[str]) -> dict[str, str]:
-    """An alias for each name that is not allowed. It follows from that name alone, unless it is taken."""
+    """Return an alias for each name that is not allowed. An alias depends only on its name, unless it would collide."""
     taken, aliases = set(names), {}
     for name in sorted(name for name in taken if not allowed.fullmatch(name)):
         alias = _alias(name)
@@ -23,7 +23,7 @@ def aliases_for(names: Iterable[str], allowed: re.Pattern[str]) -> dict[str, str
 
 
 def with_keys_renamed(value: Any, names: Mapping[str, str]) -> Any:
-    """At any depth. A key whose new name is there already keeps its own, so that no value is lost."""
+    """Rename keys at any depth. A key is left alone if its new name is already present, so that no value is lost."""
     if names and isinstance(value, dict):
         return {
             key if names.get(key) in value else names.get(key, key): with_keys_renamed(member, names)

@@ -1,4 +1,4 @@
-"""A provider refuses a whole request over one tool. This finds out which, since few errors say."""
+"""Finds which tool made a provider refuse a whole request, since few providers' errors name it."""
 
 import asyncio
 from collections.abc import Mapping

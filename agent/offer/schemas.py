@@ -80,7 +80,10 @@ def _in_words(form: Schema) -> str:
 
 
 class _Rewriter:
-    """Whatever a `$ref` points at moves to `$defs`, since its old place may have been renamed or merged away."""
+    """Rewrites a schema for providers.
+
+    The target of each `$ref` moves to `$defs`, since its old location may have been renamed or merged away.
+    """
 
     def __init__(self, schema: Schema) -> None:
         self._schema = schema

@@ -24,7 +24,7 @@ def definition_of(spec: ToolSpec) -> Definition:
 
 
 def why_not_offered(spec: ToolSpec) -> str:
-    """Empty for a tool that a model can be given."""
+    """Return why the tool cannot be offered to a model, or "" if it can."""
     if spec.name == MY_REQUESTS:
         return "the built-in agent has a tool of that name."
     return _adapted(json.dumps(spec.schema)).flaw
@@ -55,11 +55,14 @@ class Offer:
 
     @property
     def shown(self) -> dict[str, Definition]:
-        """By real name. Made anew each time, since a provider's client may rewrite what it is given."""
+        """Return the definitions to send, keyed by real name.
+
+        They are built each time, since a client may mutate them.
+        """
         return {name: _definition(*parts) for name, parts in self._shown.items()}
 
     def as_shown(self, tool: str, arguments: dict[str, Any]) -> Call:
-        """An earlier call, whose tool may be gone by now."""
+        """Translate an earlier call into the names that the model sees. It works even if the tool no longer exists."""
         name = self._names.get(tool) or aliases_for([tool], TOOL_NAME).get(tool, tool)
         return name, with_keys_renamed(arguments, self._arguments.get(tool, {}))
 

@@ -10,7 +10,10 @@ from countersign.ledger.people import is_person
 async def link_to_card(
     database: Database, workspace: Workspace, action: Action, user: str | None = None
 ) -> tuple[str, bool]:
-    """A URL, and whether it is a card's. It is built here, so that it needs no answer from Slack."""
+    """Return a link to the request's card and True, or a link to the bot and False if no card is posted yet.
+
+    The link is built without calling Slack.
+    """
     posted = (await sent_messages.load(database, action.ref)).posts
     channels = [place for place in action.delivery.places if not is_person(place)]
     # A reader's own copy opens even if they are not in the channel.

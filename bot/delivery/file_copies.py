@@ -1,4 +1,7 @@
-"""Sends a request's files to someone who asked on its card. A link would not do: Slack opens it only inside the DM."""
+"""Sends copies of a request's files to someone who asked for them on its card.
+
+A link would not work, because Slack opens a file only for those in the DM where it was uploaded.
+"""
 
 from contextlib import suppress
 from uuid import uuid4
@@ -29,17 +32,17 @@ class FileCopies:
         self._files = files
 
     async def send(self, action_id: int, user: str) -> None:
-        """A job that is repeated sends them again, to someone who may have them."""
+        """Send the request's files to the user by DM, if they may still see it. A repeated job sends them again."""
         actor, action = await person_and_action(self._ledger, user, action_id)
         with reading_as(self._ledger.policy.reader(actor.person.locale)):
             await self._send_if_theirs(action, actor)
 
     async def _send_if_theirs(self, action: Action, actor: Actor) -> None:
         user = actor.id
-        if not may_see(action, actor):  # since they clicked
+        if not may_see(action, actor):  # they may have lost access since they clicked
             await self._tell(user, say("{ref} is no longer yours to see, so I sent no file.", ref=action.ref))
         elif files := await attachments.behind(self._database, action):
-            with suppress(SlackRefused):  # their DM, and then there is no way left to reach them
+            with suppress(SlackRefused):  # if Slack refuses their DM, there is no other way to reach them
                 await self._send(action, files, user)
         else:
             await self._tell(user, say("The files of {ref} are no longer on record.", ref=action.ref))
@@ -56,7 +59,7 @@ class FileCopies:
             await self._tell(user, "\n".join([say("I could not send these files of {ref}:", ref=action.ref), *lines]))
 
     async def _copy(self, files: list[Attachment], channel: str, comment: str) -> dict[Attachment, Unavailable]:
-        """As one message. The result is those that are not in it."""
+        """Send the files in one message, and return those left out, each with its reason."""
         copies, failures = {}, {}
         for file in files:
             try:

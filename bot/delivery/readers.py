@@ -27,7 +27,7 @@ class Readers:
 
     @classmethod
     async def of_request(cls, ledger: Ledger, action: Action, others: Iterable[str]) -> Self:
-        """For everyone who has a copy of its card or is told of it, and for the DM in which it was asked."""
+        """Find the readers for a request: everyone who gets its card or a notice, and the DM in which it was made."""
         told = [user for notice in action.delivery.notices for user in notice.people or ()]
         readers = await cls.of(ledger, {*action.delivery.places, *told, *others})
         if action.conversation and not is_public(action.conversation):
@@ -38,7 +38,7 @@ class Readers:
         self._by_place[place] = reader
 
     def add_dms(self, posts: Mapping[str, Post]) -> None:
-        """Learn from the posted cards whose DM is whose, since a reply under a card is addressed by the DM's id."""
+        """Give each DM channel that holds a card its person's reader, since replies under a card go to the DM's id."""
         for place, reader in list(self._by_place.items()):
             if post := posts.get(f"card:{place}"):
                 self._by_place[post.channel] = reader

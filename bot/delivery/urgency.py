@@ -1,4 +1,4 @@
-"""What goes first when Slack is the limit."""
+"""Decides which messages go first when Slack is rate-limiting the bot."""
 
 from bot.slack.pacer import Urgency
 from countersign.ledger.action import Action
@@ -11,7 +11,11 @@ def of_a_new_card(action: Action) -> Urgency:
 
 
 def of_a_cards_update(action: Action) -> Urgency:
-    """Whoever has clicked is looking at the card. Other cards that have closed still show buttons."""
+    """Return the urgency of updating a card.
+
+    It is urgent if someone has acted on the request, because they are looking at the card. Next come other closed
+    requests, whose cards still show buttons.
+    """
     has_votes = any(review.votes for review in action.approval.reviews)
     if has_votes or action.approval.editors or (action.outcome and action.outcome.by):
         return Urgency.URGENT

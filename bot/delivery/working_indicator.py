@@ -1,4 +1,4 @@
-"""Shows that the agent is at work, and how far it has come, once a turn has taken long enough for anyone to wonder."""
+"""Shows a progress message in the thread when the agent's turn is slow."""
 
 import asyncio
 import time
@@ -28,7 +28,10 @@ TURNS_IN_A_CROWD, LATER_FOR_EACH_MORE = 10, 0.1  # seconds
 
 
 class WorkingIndicator:
-    """A courtesy, so it never delays or fails a turn. Its ts is stored, so a sign outlives no crash for long."""
+    """Posts, updates and deletes the progress message. It never delays or fails a turn.
+
+    The message's `ts` is stored, so that one left behind by a crash is deleted when the conversation next runs.
+    """
 
     def __init__(self, database: Database, api: SlackApi) -> None:
         self._database = database
@@ -82,7 +85,11 @@ class WorkingIndicator:
     async def _keep_true(
         self, channel: str, ts: str, shown: Sign, draw: Callable[[], Sign], over: asyncio.Event
     ) -> None:
-        """Progress waits its turn. A new headline, which answers Stop, does not."""
+        """Update the progress message until the turn is over.
+
+        Ordinary updates queue behind those of other turns. A new headline, which is the response to Stop, is sent at
+        once.
+        """
         name, headline = f"{channel}:{ts}", shown[0]
         try:
             while not await _is_set_within(over, self._timings.slow_turn_check_every):

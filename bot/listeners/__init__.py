@@ -1,1 +1,1 @@
-"""What comes in from Slack. Action ids and callback ids are on cards already posted, so they never change."""
+"""Listeners for what Slack sends. Never change an action id or a callback id: cards already posted use them."""

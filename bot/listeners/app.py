@@ -1,4 +1,4 @@
-"""The Bolt app. Slack gets its ack only when a listener has returned, and so only for what is stored."""
+"""The Bolt app. Slack is acknowledged only after a listener returns, and so only after its work is stored."""
 
 import logging
 from collections.abc import Awaitable, Callable

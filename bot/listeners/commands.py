@@ -1,4 +1,4 @@
-"""`/countersign`. Each answer rides on the ack, so only the person who typed it sees it."""
+"""The `/countersign` command. Its answer is sent in the acknowledgement, so only the person who typed it sees it."""
 
 import asyncio
 import re
@@ -178,7 +178,7 @@ def _help() -> list[Block]:
 
 
 def read_day(text: str, today: date) -> date | None:
-    """2027-01-31 and its spellings, 1월 31일, today or tomorrow. 1/2 could be either of two days, so it is neither."""
+    """Parse a date such as 2027-01-31, 1월 31일, today or tomorrow. Anything else, such as 1/2, gives None."""
     text = re.sub(r"<tel:[^|>]*\|([^>]*)>", r"\1", text).strip().lower().removesuffix("까지").strip()
     if text in ("today", "오늘", "tomorrow", "내일"):
         return today + timedelta(days=text in ("tomorrow", "내일"))

@@ -58,7 +58,7 @@ class Home:
             app.action(name)(button_listener(self._api, turn_page))
 
     async def publish(self, user: str, skip: int) -> None:
-        """With no `skip`, it stays on the page that they are on."""
+        """Render and publish the user's Home tab. If `skip` is 0, it stays on the page that they are on."""
         async with self._locks.hold(f"home of {user}"):
             skip = await screens.begin_drawing(self._database, user) or skip
             actor = await identify_with_delegations(self._ledger, user)
@@ -70,7 +70,7 @@ class Home:
                 log.warning("home_refused", user=user, error=str(refusal))
 
     async def follow(self, action: Action, people: set[str]) -> None:
-        """Draw their Homes again, and the lists in which they clicked this request."""
+        """Refresh these people's Home tabs, and any list in which they clicked this request."""
         open_now = await screens.followed(self._database, self._ledger.clock.now(), people)
         await screens.redraw(self._database, open_now)
         for screen in open_now:

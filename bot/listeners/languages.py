@@ -26,7 +26,11 @@ def listen_in_each_language(app: AsyncApp, api: SlackApi, ledger: Ledger, tools:
         await next()
 
     async def open_in(language: str, body: Payload, value: str) -> None:
-        """Whoever can click the card can read it already, so they need no role. It must be that request's card."""
+        """Open the clicked card in a modal, in `language`.
+
+        No role is needed, since whoever can click the card can already read it. The click must come from a channel that
+        has this request's card.
+        """
         actor, action = await ledger.identify(body["user"]["id"]), await ledger.get(ButtonValue.read(value).action_id)
         posts = (await sent_messages.load(ledger.database, action.ref)).posts.values()
         cards = {post.channel for post in posts if post.key.startswith("card:")}

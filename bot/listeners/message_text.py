@@ -26,7 +26,10 @@ class MessageText:
 
 
 def read_message(message: Json, own_mention: re.Pattern[str]) -> MessageText:
-    """The previews of web pages are left out, since their writer sent only the address."""
+    """Return a message's text, and the parts that could not be read.
+
+    Previews of web pages are left out, since the writer sent only the address.
+    """
     reader = _Reader()
     text = "\n\n".join(filter(None, reader.message(message)))
     return MessageText(own_mention.sub("", text).strip(), list(dict.fromkeys(reader.unread)))
@@ -47,7 +50,10 @@ class _Reader:
         return [body, *map(self._attachment, _listed(message.get("attachments")))]
 
     def _body(self, text: object, blocks: list[Any]) -> str:
-        """Slack repeats typed text as rich text, and an app repeats its blocks as text. Each is read once."""
+        """Combine a message's text and blocks without repeating anything.
+
+        Slack repeats typed text as rich text, and an app repeats its blocks as text.
+        """
         raw = _string(text)
         known = _bare(html.unescape(raw))
         others = [each for each in blocks if not (raw and _repeats(each, known))]
@@ -97,7 +103,7 @@ class _Reader:
         return _lines([self._node(block) for block in blocks])
 
     def _node(self, node: Any) -> str:
-        """A block, an element or a text object."""
+        """Return the text of a block, an element or a text object."""
         match node:
             case None | {"type": "divider"}:
                 return ""
@@ -188,7 +194,7 @@ def _is_preview(attachment: Json) -> bool:
 
 
 def _is_picture(element: object) -> bool:
-    """Beside a text, a picture is an icon."""
+    """Return whether the element is an image. One that sits beside text is treated as an icon."""
     return isinstance(element, dict) and element.get("type") == "image"
 
 

@@ -28,7 +28,7 @@ from countersign.tools.protocol import Tools, schema_of
 
 
 def listen_for_open(app: AsyncApp, api: SlackApi, ledger: Ledger, tools: Tools) -> None:
-    """Register this before the buttons that decide, since Bolt takes the first listener that matches."""
+    """Register the Open listener. Call this before registering the deciding buttons: Bolt uses the first match."""
 
     async def on_open(body: Payload, value: str) -> None:
         action_id = ButtonValue.read(value.partition("#")[0]).action_id

@@ -52,7 +52,7 @@ async def _on_submit(api: SlackApi, body: Payload, metadata: str) -> None:
 
 
 def _form_differences(view: Payload) -> list[str]:
-    """An untouched Edit form must give back the very arguments that it was made from."""
+    """List what is unexpected in the submitted form, which, left untouched, must return its original arguments."""
     values = view["state"]["values"]
     inputs = [block["block_id"] for block in rehearsal_form("")["blocks"] if block["type"] == "input"]
     differences = [f"state.values has nothing for {name}." for name in inputs if "value" not in values.get(name, {})]

@@ -65,6 +65,6 @@ class Remarks:
 
 
 def _read(value: str) -> tuple[ButtonValue, int]:
-    """Answer has the number of its question after a #."""
+    """Parse a button's value and its question number, which follows a `#` on Answer and is otherwise 0."""
     of_the_request, _, question = value.partition("#")
     return ButtonValue.read(of_the_request), read_number(question or "0")

@@ -1,4 +1,7 @@
-"""The fields that the listeners rely on in what Slack sends. Fields and kinds that are not named here pass."""
+"""Validates the fields that the listeners rely on in Slack's payloads.
+
+Other fields and payload types are not checked.
+"""
 
 from typing import Annotated, Any
 
@@ -121,7 +124,10 @@ _EVENTS: dict[str, type[BaseModel]] = {
 
 
 def fault_in(body: Any) -> str | None:
-    """Where it is and of what kind, but never the value, which may be private."""
+    """Return the location and type of the payload's first fault, or None.
+
+    The value is omitted, as it may be private.
+    """
     if not isinstance(body, dict):
         return "not an object"
     try:

@@ -1,4 +1,4 @@
-"""The Stop button, on the sign that the agent is at work."""
+"""The listener for the Stop button on the agent's progress message."""
 
 from contextlib import suppress
 

@@ -1,4 +1,4 @@
-"""`/countersign token`: makes, lists and revokes tokens. Its answers are for the typist's eyes alone."""
+"""`/countersign token`: creates, lists and revokes tokens. Only the person who typed it sees the answer."""
 
 import re
 

@@ -28,7 +28,7 @@ PASSING = {
 
 
 class SlackRefused(Exception):
-    """Slack said no, and would say so again."""
+    """Slack rejected the call, and a retry would not help."""
 
     def __init__(self, error: str, answer: dict[str, Any] | None = None) -> None:
         super().__init__(error)
@@ -41,7 +41,10 @@ class SlackUnreachable(TryLater):
 
 
 def slack_proxy(url: str) -> str | None:
-    """As the SDK would choose, which takes HTTP_PROXY for HTTPS too, except that it knows nothing of NO_PROXY."""
+    """Return the proxy for a Slack URL.
+
+    Like Slack's SDK it uses HTTP_PROXY for HTTPS too, but it also obeys NO_PROXY.
+    """
     return proxy_for(url, or_http_proxy=True)
 
 
@@ -62,7 +65,10 @@ class SlackApi:
     async def call(
         self, method: str, urgency: Urgency = Urgency.USUAL, ticket: str | None = None, **arguments: Any
     ) -> dict[str, Any]:
-        """`method` is the client's name for it, such as `chat_postMessage`. `urgency` and `ticket` are the pacer's."""
+        """Call a Web API method within the rate limits, and return the response.
+
+        `method` is the SDK's name for it, such as `chat_postMessage`. `urgency` and `ticket` are passed to the pacer.
+        """
         channel = arguments.get("channel")
         await self.pacer.wait_for_turn(method, channel, Urgency.URGENT if owes_an_ack.get() else urgency, ticket)
         try:
@@ -74,7 +80,11 @@ class SlackApi:
         return answer
 
     async def update(self, channel: str, ts: str, text: str, blocks: list[dict[str, Any]], urgency: Urgency) -> None:
-        """Through a click on that message if there was one, since `chat.update` has the tightest limit of all."""
+        """Update a message, through the `response_url` of a click on it if there is one, and otherwise by
+        `chat.update`.
+
+        The URL is preferred because `chat.update` has the tightest rate limit.
+        """
         if url := self.response_urls.use(channel, ts):
             with suppress(SlackRefused, SlackUnreachable):
                 await self.replace(url, text, blocks)
@@ -83,7 +93,10 @@ class SlackApi:
         await self.call("chat_update", urgency, f"{channel} {ts}", channel=channel, ts=ts, text=text, blocks=blocks)
 
     async def replace(self, response_url: str, text: str, blocks: list[dict[str, Any]]) -> None:
-        """The only way to change a message that one person alone sees. Slack allows it five times a click."""
+        """Replace a message through a click's `response_url`, which Slack allows five times for each click.
+
+        This is the only way to change an ephemeral message.
+        """
         await self._post_to(response_url, {"text": text, "blocks": blocks, "replace_original": True})
 
     async def respond(self, response_url: str, text: str, blocks: list[dict[str, Any]]) -> None:
@@ -100,7 +113,10 @@ class SlackApi:
             raise SlackRefused(f"response_url: {answer.status}")
 
     async def pages(self, method: str, field: str, limit: int = 200, **arguments: Any) -> AsyncIterator[Any]:
-        """The items of a listing. Once begun it waits out a rate limit, which starting over would only meet again."""
+        """Yield the items of a paginated listing.
+
+        After the first page it waits out rate limits, since starting again would only hit the same limit.
+        """
         cursor, waits = None, 0
         while True:
             try:

@@ -1,4 +1,4 @@
-"""Who is who, as Slack says, remembered for a short while."""
+"""Looks up people, user groups and channels in Slack, and caches the answers briefly."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
@@ -127,7 +127,10 @@ class SlackDirectory:
         return value
 
     async def _read_from_list(self, entries: Collection[str]) -> None:
-        """Those whom it lacks, such as colleagues from a sister workspace, are left to `members`."""
+        """Refresh these people from one listing of the whole workspace.
+
+        Anyone not in it, such as a colleague in another workspace of the organization, is looked up later by `members`.
+        """
         now, team = self._clock.now(), self._workspace.team_id
         users = self._api.pages("users_list", "members", 500, team_id=team, include_locale=True)
         try:
@@ -185,7 +188,7 @@ class SlackDirectory:
         return list(answer["usergroups"])
 
     async def _fetch_channel(self, key: str) -> tuple[str, set[str] | None]:
-        """Its name, and its members if it is private."""
+        """Return the channel's name, and its members if it is private (otherwise None)."""
         channel = key.removeprefix("channel:")
         try:
             found = (await self._api.call("conversations_info", channel=channel))["channel"]
@@ -195,7 +198,10 @@ class SlackDirectory:
             return "", None
 
     async def _fetch_channels(self, _: str) -> dict[str, str]:
-        """The bot's own. Those of a large workspace are too many to list within the rate limit."""
+        """Return the ids of the channels that the bot is in, by name.
+
+        A large workspace has too many channels to list them all within the rate limit.
+        """
         kinds, team = "public_channel,private_channel", self._workspace.team_id
         channels = self._api.pages("users_conversations", "channels", types=kinds, exclude_archived=True, team_id=team)
         return {f"#{channel['name']}": channel["id"] async for channel in channels}

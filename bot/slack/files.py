@@ -71,7 +71,7 @@ class SlackFiles:
             return content
 
     async def upload(self, name: str, data: bytes) -> str:
-        """The new file's id. Nobody sees it until it is shared."""
+        """Upload a file and return its id. Nobody sees it until it is shared."""
         with _failures_as_unavailable():
             slot = await self._api.call("files_getUploadURLExternal", filename=name, length=len(data))
             async with self._request("POST", URL(slot["upload_url"]), data=data) as response:
@@ -102,7 +102,10 @@ class SlackFiles:
         raise Unavailable("refused")
 
     def _request(self, method: str, url: URL, **details: Any) -> Any:
-        """It follows no redirect, so that each address comes through here."""
+        """Make an HTTP request, but only to Slack's hosts.
+
+        Redirects are not followed, so that every URL is checked here.
+        """
         if not is_slacks(url, URL(self._api.client.base_url)):
             raise Unavailable("elsewhere")
         proxy = slack_proxy(str(url))

@@ -1,8 +1,9 @@
-"""Keeps to Slack's rate limits, and costs nothing until Slack answers 429.
+"""Keeps calls within Slack's rate limits. It adds no delay until Slack answers 429.
 
-Each limit is a lane: a method, or the posts to one channel. A 429 holds its lane for as long as Slack says. If 429s
-keep coming, the lane's calls take turns, from a line in Postgres that all replicas share. Only a call whose turn is
-near waits here. Any other raises, so that its job gives up its worker and its lock, and later draws the message afresh.
+Each limit is tracked as a lane: one API method, or the posts to one channel. A 429 blocks its lane for the Retry-After
+period. If 429s keep coming, the lane's calls are spaced out through a queue in Postgres that all replicas share. A call
+sleeps here only if its slot is near. Otherwise it raises `RateLimited`, so that its job frees its worker and its lock,
+and renders the message again when it is retried.
 """
 
 import asyncio
@@ -28,7 +29,7 @@ A_MINUTE = {
     "conversations_members": 100,
     **dict.fromkeys(("usergroups_list", "users_conversations", "users_list"), 20),
 }
-# A 429 does not say which limit was met. It is the workspace's when it comes from many channels that were quiet.
+# A 429 does not say which limit was hit. Assume the workspace's limit if many quiet channels get one at once.
 QUIET_CHANNELS_HELD, QUIET_SECONDS = 5, 5
 HELD_SECONDS_BEFORE_PACING = 4  # a few stray 429s are not worth slowing down for
 REMEMBERED_FOR_HOLDS = 5  # a lane is forgotten after this many times its last Retry-After with nobody waiting
@@ -75,7 +76,10 @@ class Pacer:
         return self._lane(method) is not None
 
     async def wait_for_turn(self, method: str, channel: str | None, urgency: Urgency, ticket: str | None) -> None:
-        """A call with a ticket keeps its place in line from one try to the next."""
+        """Wait until the call may be made, or raise `RateLimited` if that would take too long.
+
+        A call with a `ticket` keeps its place in the queue across retries.
+        """
         if method == POST:
             await self._pass(method, f"{POST} {channel}", POSTS_A_MINUTE_TO_A_CHANNEL, urgency, ticket)
         await self._pass(method, method, A_MINUTE.get(method, USUAL_A_MINUTE), urgency, ticket)
@@ -123,7 +127,7 @@ class Pacer:
             await asyncio.sleep(seconds)
 
     async def _ask(self, query: LiteralString, **parameters: Any) -> dict[str, Any] | None:
-        """None while Postgres is away, which is no reason to keep silent in Slack."""
+        """Run a query on the shared queue. Return None if Postgres is unavailable, so that Slack calls still go out."""
         if self.database:
             with suppress(psycopg.OperationalError, TimeoutError):
                 async with asyncio.timeout(SECONDS_FOR_POSTGRES):

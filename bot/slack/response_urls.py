@@ -1,6 +1,6 @@
-"""The URLs that came with clicks. Each can rewrite the clicked message, without spending any of `chat.update`'s limit.
+"""Keeps the `response_url` of each click, which can update the clicked message outside `chat.update`'s rate limit.
 
-They are kept in memory: the replica that takes a click nearly always draws what comes of it.
+They are kept in memory, because the replica that receives a click nearly always posts the resulting update.
 """
 
 import time

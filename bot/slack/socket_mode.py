@@ -53,7 +53,7 @@ async def _answer(app: AsyncApp, api: SlackApi, client: AsyncBaseSocketModeClien
 
 
 async def _close(client: SocketModeClient) -> None:
-    """On a socket that has gone silent, the client would wait 10 s for Slack to agree."""
+    """Close the client with a timeout. On a dead socket it would otherwise wait 10 s for Slack's reply."""
     try:
         await asyncio.wait_for(client.close(), GOODBYE_SECONDS)
     except TimeoutError:
@@ -61,7 +61,10 @@ async def _close(client: SocketModeClient) -> None:
 
 
 async def _forget_addresses(client: SocketModeClient) -> None:
-    """An address works once, yet after a failed handshake the client tries it for ever, unless it has none."""
+    """Clear the client's WebSocket URL every second, so that it asks for a new one when it reconnects.
+
+    A URL works only once, but after a failed handshake the client would retry the same one for ever.
+    """
     while True:
         await asyncio.sleep(1)
         client.wss_uri = None

@@ -24,7 +24,7 @@ ROOM_ON_A_CARD, ROOM_IN_A_LIST = 4000, 1000  # characters of arguments
 
 
 def full_card(action: Action, schema: Schema, result: Sequence[Block] = ()) -> tuple[str, list[Block]]:
-    """The notification text and the blocks."""
+    """Render the approver's card. Return its notification text and its blocks."""
     arguments, are_shortened = shown_to_approvers(action, schema)
     blocks = [
         header(reveal_invisible(action.assessment.shown.heading or action.tool)),
@@ -84,7 +84,10 @@ def compact_card(action: Action, schema: Schema) -> list[Block]:
 
 
 def closed_copy(action: Action) -> tuple[str, list[Block]]:
-    """What is left to someone who has no say any more. It is rich text, since nothing else may replace rich text."""
+    """Render the text that replaces the card of someone who can no longer decide the request.
+
+    It is a rich text block, because Slack lets nothing else replace rich text.
+    """
     text = say("{ref} is no longer yours to decide, so this copy is closed.", ref=action.ref)
     return text, [rich_text(rich("section", spans(text)))]
 
@@ -114,7 +117,7 @@ def requesters_buttons(action: Action, button_value: ButtonValue) -> list[Block]
 
 
 def is_shortened(action: Action, schema: Schema, is_brief: bool = False) -> bool:
-    """Whether an approver has more to read than the card shows: of an argument, a fact or a moved pin."""
+    """Return whether the card shortens an argument, a fact or the change of a pinned fact."""
     return _has_more_to_read(action, shown_to_approvers(action, schema, is_brief)[1], is_brief)
 
 
@@ -123,7 +126,10 @@ def _has_more_to_read(action: Action, arguments_are_shortened: bool, is_brief: b
 
 
 def shown_to_approvers(action: Action, schema: Schema, is_brief: bool = False) -> tuple[list[Block], bool]:
-    """The arguments, with each diff in place of its texts. A diff may quote a file that the requester cannot read."""
+    """Render the arguments for approvers, with diffs in place of the texts compared, and say if any was shortened.
+
+    Do not show this to the requester: a diff may quote a file that they cannot read.
+    """
     if not action.assessment.shown.diffs:
         return shown_arguments(action, schema, is_brief)
     half = (ROOM_IN_A_LIST if is_brief else ROOM_ON_A_CARD) // 2
@@ -222,7 +228,7 @@ def _what_the_card_shows(action: Action) -> list[Block]:
 
 
 def _their_request(action: Action, label: str) -> list[Block]:
-    """Each message has room of its own, so that a long one does not push out the last."""
+    """Quote the requester's messages. Each is shortened separately, so that a long one cannot push out the last."""
     messages = [
         *(excerpt(text, LEAD_UP_LIMIT) for text in action.request.lead_up),
         excerpt(action.request.words, QUOTE_LIMIT),

@@ -1,4 +1,7 @@
-"""The reply to a message that is held, or was edited or deleted: the requests that it concerns, as they stand now."""
+"""The reply to a message that waits behind a request, or that was edited or deleted after the agent read it.
+
+It shows the current state of the requests concerned.
+"""
 
 from bot.views import in_channel, remarks, status
 from bot.views.blocks import Block, actions, button, section
@@ -13,7 +16,10 @@ MOST_REQUESTS = 10
 
 
 def held_reply(key: str, requests: list[Action]) -> tuple[str, list[Block]]:
-    """It lists only what Slack keeps up to date, and so no call that ran unasked."""
+    """Render the reply, listing the open requests.
+
+    A call that ran without review and without a card is left out, because no job would update its line.
+    """
     waiting = [action for action in requests if action.state in OPEN and (action.has_waited or action.delivery.places)]
     text = _opening(key, waiting)
     blocks = [section(text)]

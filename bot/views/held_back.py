@@ -26,7 +26,10 @@ def standing(action: Action) -> str:
 
 
 def continue_button(action: Action) -> list[Block]:
-    """It asks for confirmation, since it appears on a line that had other buttons a moment before."""
+    """Return the Continue button, if the write is held back.
+
+    It asks for confirmation, because it appears where other buttons were a moment before.
+    """
     if not (action.execution.held_back and action.is_held_back):
         return []
     label, value = say("Continue"), f"{ButtonValue.of(action)}#{action.execution.held_back.number}"

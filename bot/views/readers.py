@@ -34,7 +34,10 @@ def model_hint(action: Action) -> str:
 
 
 def withheld_line(action: Action) -> list[Block]:
-    """For the requester alone: on the card, it would give away that there is another request."""
+    """Tell the requester which words and files were left off the card.
+
+    Never show this on the card, where it would reveal that another request exists.
+    """
     withheld = action.request.withheld
     lines = [
         say("Other words from this thread are left off the card, since they concern a request with other readers.")

@@ -47,7 +47,7 @@ def roles(review: Review) -> str:
 
 
 def deadline(*reviews: Review) -> str:
-    """By when, what happens then, and when it is too late."""
+    """Describe the next deadline, what happens when it passes, and when the request expires."""
     return " ".join(filter(None, [_next_step(soonest_due(reviews)), _expiry(reviews)]))
 
 
@@ -74,7 +74,7 @@ def literal(value: object) -> str:
 
 
 def open_questions(action: Action) -> str:
-    """Empty if there are none."""
+    """Return a line that names the people with an unanswered question, or "" if there are none."""
     askers = list(dict.fromkeys(question.by for question in action.open_questions))
     return "❓ " + say("A question from {people} is open.", people=mentions(askers)) if askers else ""
 
@@ -106,7 +106,7 @@ def _approval(action: Action) -> str:
 
 
 def bypass(action: Action, review: Review) -> str:
-    """How the gate was passed, if not by votes on this very call."""
+    """Return a line saying that the gate was passed by breaking the glass or by a grant, or "" if by neither."""
     if review.is_broken:
         return "🚨 " + say("{who} broke the glass, and did not wait for approval.", who=mention(action.requester))
     if review.grant:
