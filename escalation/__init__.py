@@ -1,1 +1,1 @@
-"""The sweep of due reviews, and what each level is told."""
+"""Escalation: the sweep that acts on passed deadlines, and the emails, pages and context for each level."""

@@ -69,7 +69,7 @@ class Mailer:
             attempts.batch.finish()
 
     async def _readers(self, attempts: Attempts, notice: Notice, level: EscalationLevel) -> list[Person]:
-        """One for each address. If Slack has not said who they are, they have no id."""
+        """Return the people to email, one for each address. Those whom Slack could not identify have no id."""
         if notice.people is not None:
             try:
                 async with asyncio.timeout(SLACK_TIMEOUT_SECONDS):

@@ -1,4 +1,4 @@
-"""Makes PagerDuty match the ledger: an alert for each paging level that a request reached, and none once it ends."""
+"""Triggers a PagerDuty alert for each paging level that a request reaches, and resolves them when it closes."""
 
 import asyncio
 from functools import partial
@@ -34,7 +34,10 @@ class Pager:
         self._link_to = link_to
 
     async def sync(self, action_id: int) -> None:
-        """Under one lock, because a trigger that came after the resolve would open a new alert."""
+        """Trigger a pending request's alerts, or resolve them if it is no longer pending.
+
+        Both happen under one lock, because a trigger that arrived after the resolve would open a new alert.
+        """
         subject = f"{ref_of(action_id)}:pages"
         async with self._locks.hold(subject):
             attempts = await Attempts.begin(self._ledger, action_id, "pagerduty", subject)
@@ -84,7 +87,10 @@ class Pager:
             await attempts.attempt(key, send, Paged(channel="pagerduty", gate=notice.gate, level=notice.level), route)
 
     async def _resolve(self, attempts: Attempts) -> None:
-        """Each alert is resolved after its latest trigger: an earlier release sent them all under one key."""
+        """Resolve each alert that may have been triggered.
+
+        An earlier release sent all of a request's triggers under one key, so an alert is resolved once, for its latest.
+        """
         latest = {
             (post.channel, post.digest): (f"resolve:{index}{post.digest}", notice)
             for index, notice in enumerate(attempts.action.delivery.notices)

@@ -1,4 +1,4 @@
-"""The record as a person reads it in a level's context: in the policy's language, with names, on their own clock."""
+"""Formats audit events and trace steps for a level's context, with names, in the reader's time zone and language."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -37,7 +37,10 @@ def people_named(steps: Iterable[TraceEntry]) -> Iterator[str]:
 
 
 def call_line(action: Action, mask: Callable[[str], tuple[str, object]]) -> str:
-    """The call and what became of it. It is masked before it is cut, since half a value would not be recognized."""
+    """Describe a call and its outcome in one line.
+
+    Text is masked before it is truncated, since half a value would not be recognized.
+    """
     arguments, _ = mask(json.dumps(action.without_secrets(action.arguments), ensure_ascii=False))
     why, _ = mask(action.shared_ending)
     was_approved = action.approvers and action.approval.approved_at and action.state != "approved"

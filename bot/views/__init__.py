@@ -1,1 +1,1 @@
-"""What people see, as pure functions: the ledger in, blocks out."""
+"""Pure functions that render the ledger's data as Slack blocks."""

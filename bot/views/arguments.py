@@ -173,7 +173,10 @@ def _show_change(row: _Row, name: str, old: object, new: object, is_code: bool) 
 
 
 def _short(name: str, value: object, is_code: bool) -> list[Block] | None:
-    """The value for the label's own line, if it fits there. Italics set the bot's words apart from a value."""
+    """Render a value to go on its label's line, or return None if it does not fit there.
+
+    The bot's own words, such as "not set", are in italics so that they cannot be taken for a value.
+    """
     if value is _ABSENT:
         return spans(say("not set"), italic=True)
     if value is None:

@@ -19,7 +19,10 @@ def plain(text: str, limit: int = TEXT_LIMIT) -> Block:
 
 
 def mrkdwn(text: str) -> Block:
-    """For the bot's own words. Anyone else's go through `escape` first, or better into `quoted`."""
+    """Return a mrkdwn text object for the bot's own words.
+
+    Pass anyone else's text through `escape` first or, better, use `quoted`.
+    """
     if len(text) > TEXT_LIMIT:
         text = _CUT_TOKEN.sub("…", shorten(text, TEXT_LIMIT))
     return {"type": "mrkdwn", "text": text if text.strip() else _NOTHING, "verbatim": True}
@@ -52,7 +55,10 @@ def actions(*buttons: Block) -> Block:
 
 
 def spans(text: str, **style: bool) -> list[Block]:
-    """Rich text elements, in which Slack reads no formatting, mention or link. None for empty text."""
+    """Return the text as rich text elements, in which Slack parses no formatting, mention or link.
+
+    Empty text gives [].
+    """
     styled = _given(style=style)
     return [{"type": "text", "text": part, **styled} for part in pieces(reveal_invisible(text), TEXT_LIMIT)]
 
@@ -109,7 +115,7 @@ def _given(**fields: object) -> Block:
 
 
 def _whole(identifier: str, limit: int) -> str:
-    """What a program reads back would break if it were shortened."""
+    """Return an identifier unchanged, or raise if it is too long. Shortening it would break the code that reads it."""
     if len(identifier) > limit:
         raise ValueError(f"Slack takes {limit} characters here, not {len(identifier)}")
     return identifier

@@ -1,4 +1,4 @@
-"""Broken glass on a card: the requester's reason, and who is to judge it or has."""
+"""The break-glass part of a card: the requester's reason, and who judges whether it was justified."""
 
 from bot.views import status
 from bot.views.blocks import Block, button, quoted
@@ -15,7 +15,7 @@ def reason(action: Action) -> list[Block]:
 
 
 def standing(action: Action) -> list[str]:
-    """A line for each judgement, given or awaited."""
+    """Return a status line for each judgement of a break-glass approval, whether given or still awaited."""
     return list(dict.fromkeys(_standing(glass) for glass in action.approval.broken_glass if glass.asked_at))
 
 

@@ -11,7 +11,10 @@ ROOM = 9000  # characters of the difference
 
 
 def definition_card(held: Definition, runs_unasked: bool = False) -> tuple[str, list[Block]]:
-    """`runs_unasked` says that a glob would let calls of the tool run with no card."""
+    """Render the card for a new or changed tool.
+
+    Set `runs_unasked` if a glob in the policy would let the tool run without a card, which adds a warning.
+    """
     difference = reveal_invisible(held.difference)
     shown = rich_text(
         rich("section", spans(held.headline.told(), bold=True)), rich("preformatted", spans(shorten(difference, ROOM)))

@@ -13,7 +13,7 @@ _MOST_ON_A_CARD = 4
 
 
 def other_arguments(action: Action, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Those that no diff stands for, as people may read them."""
+    """Return the arguments that are not shown as a diff, with secrets hidden."""
     drawn = {name for names in action.assessment.shown.diffs.values() for name in names}
     return {name: value for name, value in action.without_secrets(arguments).items() if name not in drawn}
 

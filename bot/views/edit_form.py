@@ -86,7 +86,10 @@ def read_form(
 
 
 def first_input(blocks: list[Block]) -> str | None:
-    """Slack shows an error only beside an input, so one about the whole form goes here."""
+    """Return the block id of the form's first input, or None.
+
+    Slack shows errors only beside inputs, so an error about the whole form goes there.
+    """
     return next((block["block_id"] for block in blocks if block["type"] == "input"), None)
 
 
@@ -97,7 +100,7 @@ def _block_id(name: str) -> str:
 def _fields(
     schema: Schema, arguments: dict[str, Any], locked: Collection[str], secret: Collection[str]
 ) -> tuple[list[_Field], int]:
-    """The fields that fit one modal, and how many do not. Those that the call gives get their place first."""
+    """Return the fields that fit in one modal, and how many do not. Arguments that the call sets have priority."""
     nodes = declared(schema) if schema else {name: _like(value) for name, value in arguments.items()}
     required = resolved(schema, schema).get("required", [])
     named = labels(schema, [*arguments, *(name for name in nodes if name not in locked and name not in secret)])
@@ -120,7 +123,7 @@ def _fields(
 
 
 def _like(value: object) -> Schema:
-    """For a tool with no schema, the form follows the values."""
+    """Infer a schema from a value, for a tool that has no schema."""
     kind = {str: "string", bool: "boolean", int: "number", float: "number"}.get(type(value))
     return {"type": kind} if kind else {}
 

@@ -1,4 +1,4 @@
-"""One argument as a Slack input: which kind holds it exactly, and how to read it back."""
+"""Chooses a Slack input that can hold an argument's value exactly, and reads the submitted value back."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""What the bot looked up about a call: as much as a card has room for, and all of it for the reading form."""
+"""Renders the facts looked up about a call: shortened for the card, and in full for the modal that shows everything."""
 
 from typing import Any
 from urllib.parse import urlsplit
@@ -33,7 +33,7 @@ def shown(action: Action, is_brief: bool = False) -> tuple[list[Block], bool]:
 
 
 def on_a_card(action: Action) -> list[Block]:
-    """With their heading, their warnings and the policy's link: five blocks at most."""
+    """Render the facts for a card, with their heading, warnings and the policy's link, in at most five blocks."""
     lines, is_shortened = shown(action)
     blocks = [heading(), *lines] if lines or is_shortened else []
     if is_shortened:
@@ -55,7 +55,7 @@ def why_again(action: Action) -> list[Block]:
 
 
 def moved_pins(action: Action) -> str:
-    """Each with its old and its new value. It is plain text."""
+    """List each pinned fact that has changed, with its old and new values, as plain text."""
     return "\n".join(
         f"{_title(name)}: {excerpt(was, PIN_LIMIT)} → {excerpt(now, PIN_LIMIT)}"
         for name, was, now in _moves(action)[:MOST_PINS]
@@ -67,7 +67,7 @@ def are_shortened(action: Action, is_brief: bool = False) -> bool:
 
 
 def whole(action: Action) -> list[Block]:
-    """Every shown fact and every moved pin, with nothing left out."""
+    """Render every shown fact and every changed pinned fact in full."""
     blocks = [{"type": "divider"}, heading(), *in_full(_schema(action), _labelled(action))] if _labelled(action) else []
     if moves := _moves(action):
         before, after = {name: was for name, was, _ in moves}, {name: now for name, _, now in moves}

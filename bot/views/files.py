@@ -1,4 +1,4 @@
-"""The requester's files on a card. It has only their number, since a name may hold what the card must not show."""
+"""Shows the requester's files on a card. Only their number appears, since a file's name may be private."""
 
 from bot.views import status
 from bot.views.blocks import Block, button, section
@@ -16,7 +16,7 @@ def line(action: Action) -> list[Block]:
 
 
 def for_the_requester(action: Action) -> list[Block]:
-    """The button sends them the very files that an approver would get."""
+    """Tell the requester how many files the card offers, with a button that sends them what an approver would get."""
     text = "📎 " + say("Files of yours that the card offers: {count}", count=action.files_to_open)
     return [section(text, beside=each) for each in open_button(action)]
 

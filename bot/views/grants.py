@@ -19,9 +19,10 @@ MOST_USES_NAMED = 100
 
 
 def offers(action: Action, must_read_first: bool) -> list[Block]:
-    """Each grant on offer, beside its button.
+    """Render each grant that an approver can give, with its button.
 
-    Where several gates take grants, an offer that is taken makes way for the next, so each button opens a form first.
+    If several gates offer grants, the next offer moves into the place of one that is taken. Each button then opens a
+    form first, so that a double click cannot give both.
     """
     blocks, active = [], action.active_reviews() if action.state == "pending" else []
     opens_form = must_read_first or sum(bool(review.gate.grant) for review in action.approval.reviews) > 1

@@ -56,7 +56,7 @@ def recent_blocks(recent: list[Action]) -> list[Block]:
 
 
 def clicked_blocks(action: Action) -> list[Block]:
-    """What came of a click in a list, to go above that list."""
+    """Render the current state of the request that was clicked in a list, to show above that list."""
     return [*_line(action), {"type": "divider"}]
 
 

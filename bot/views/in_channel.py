@@ -19,12 +19,12 @@ def is_confidential(action: Action) -> bool:
 
 
 def is_private(action: Action) -> bool:
-    """Whether the model has been told something of this call that a channel may not read, and so could repeat it."""
+    """Return whether the model has learned something about this call that it must not repeat in a channel."""
     return is_confidential(action) or bool(action.approvers_words)
 
 
 def standing(action: Action) -> str:
-    """Of a `dm` gate's request, not even the tool, the deciders or the decision."""
+    """Return a request's status for a channel. For a `dm` gate it hides the tool, the approvers and the decision."""
     if is_confidential(action):
         state = "⏳ " + say("This request is open.") if action.state in OPEN else say("This request has ended.")
         return f"{action.ref}\n{state}"
@@ -32,7 +32,10 @@ def standing(action: Action) -> str:
 
 
 def _progress(action: Action) -> str:
-    """Deciders go by their roles, since a mention would notify them again and sign them up to the thread."""
+    """Describe the request's progress for a channel.
+
+    Approvers are named by role, since a mention would notify them again and subscribe them to the thread.
+    """
     active = action.active_reviews() if action.state == "pending" else []
     if not active or any(review.stranded for review in active):
         return status.status_text(action)
@@ -43,7 +46,10 @@ def _progress(action: Action) -> str:
 
 
 def whence(channel: str) -> Block:
-    """Under the status line in the requester's DM, where a reply would start another conversation."""
+    """Return a line that points the requester back to the channel's thread.
+
+    It goes under the status line in their DM, where a reply would start a different conversation.
+    """
     return context(say("You asked in {channel}. To go on, mention me in that thread.", channel=f"<#{channel}>"))
 
 
@@ -56,7 +62,7 @@ def status_line(action: Action) -> tuple[str, list[Block]]:
 
 
 def addressed(speaker: str, blocks: list[Block]) -> list[Block]:
-    """Several people may be talking to the bot in one thread."""
+    """Put a line above the blocks saying whom they are for, since several people may talk to the bot in one thread."""
     return [context(say("For {who}", who=mention(speaker))), *blocks]
 
 

@@ -1,4 +1,4 @@
-"""A model's Markdown as Slack messages. Rich text carries it, where words cannot turn into mentions."""
+"""Converts a model's Markdown to Slack messages. It uses rich text blocks, in which text cannot become a mention."""
 
 import re
 from collections.abc import Iterator
@@ -32,7 +32,10 @@ def answer_messages(markdown: str) -> list[tuple[str, list[Block]]]:
 
 
 def _loses_text(tokens: list[Token], markdown: str) -> bool:
-    """The parser drops what lies past its nesting limit, and the cells of a row that is longer than the heading."""
+    """Return whether parsing lost any text.
+
+    The parser drops whatever is nested too deeply, and any cells beyond the number in a table's heading.
+    """
     lines = re.split(r"\r\n?|\n", markdown)
     for token in tokens:
         if token.level >= _MAX_NESTING - 1:
@@ -50,12 +53,12 @@ def _line(state: StateBlock, number: int) -> str:
 
 
 def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """A quote needs a space after its mark, so `>= 5` and `>5000` keep their sign."""
+    """Parse a block quote only if a space follows its `>`, so that `>= 5` and `>5000` keep their sign."""
     return bool(re.match(r">+(\s|$)", _line(state, start))) and rules_block.blockquote(state, start, end, silent)
 
 
 def _divider(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Only dashes make a divider, since a line of stars may be a hidden password."""
+    """Parse a horizontal rule only if it is made of dashes, since a line of stars may be a hidden password."""
     return _line(state, start).startswith("-") and rules_block.hr(state, start, end, silent)
 
 
@@ -115,7 +118,10 @@ def _item(item: SyntaxTreeNode, indent: int) -> Iterator[Block]:
 
 
 def _slack_draws_marker(item: SyntaxTreeNode, indent: int) -> bool:
-    """Whether a Slack list would show what the marker means. It counts from `1.`, and in letters when nested."""
+    """Return whether a native Slack list would keep the meaning of this item's marker.
+
+    Slack numbers items in the form `1.`, and uses letters in nested lists.
+    """
     if _shares_a_line(item) or _shares_a_line(item.children[0]):  # a date such as 2026. 1. 5.
         return False
     if item.info:
@@ -141,7 +147,7 @@ def _blocks(message: list[Block]) -> list[Block]:
 
 
 def _packed(parts: list[Block]) -> list[list[Block]]:
-    """The parts of each message. A table ends its message, since Slack takes one and draws it last."""
+    """Group the parts into messages that fit. A table ends its message, since Slack allows one and shows it last."""
     messages: list[list[Block]] = []
     room = 0
     for part in (piece for whole in parts for piece in _fitting(whole)):
@@ -177,7 +183,10 @@ def _fitting(part: Block) -> Iterator[Block]:
 
 
 def _append(message: list[Block], part: Block) -> None:
-    """Slack puts no space between parts, so paragraphs share a section, and the items of a list share a list."""
+    """Add a part to a message, merging it into the previous part if they are of the same kind.
+
+    Slack puts no space between parts, so paragraphs share one section, and list items share one list.
+    """
     last = message[-1] if message else {}
     gap = "\n" if part.pop(_IS_ITEM, False) else "\n\n"
     same = all(last.get(key) == part.get(key) for key in ("type", "style", "indent"))

@@ -90,7 +90,7 @@ class _Scanner:
         self._pieces.append(_Piece("text", text))
 
     def _read(self, token: re.Match[str]) -> int:
-        """Add a token's pieces, and return where to go on."""
+        """Add a token's pieces, and return the position at which to continue scanning."""
         if token["address"]:
             return self._read_address(token.start())
         if token["escaped"] and self._keeps_backslashes:
@@ -137,7 +137,7 @@ class _Scanner:
         self._add_text(left)
 
     def _close(self, marks: str, start: int) -> bool:
-        """Style all since the matching opener, if there is one and the two are a pair."""
+        """Close an emphasis: if these marks pair with an open one, style the text between them and return True."""
         opener = self._open.pop(marks, None)
         if not opener or not _is_pair(marks, self._source[opener.end : start], self._source[start + len(marks) :][:1]):
             return False

@@ -98,7 +98,7 @@ def reading_modal(action: Action, schema: Schema, button_value: ButtonValue) -> 
 
 
 def approve_all_modal(requests: list[tuple[Action, Schema]]) -> Block:
-    """It approves only what it can show in full."""
+    """Render the form that approves several requests at once. It includes only those that it can show in full."""
     blocks: list[Block] = []
     button_values, left_out = list[ButtonValue](), list[str]()
     for action, schema in requests:

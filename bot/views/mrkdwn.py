@@ -1,4 +1,4 @@
-"""Text on its way from and to Slack."""
+"""Decodes the text of incoming Slack messages, and escapes and formats outgoing text."""
 
 import re
 from datetime import UTC, datetime
@@ -56,7 +56,7 @@ def shorten(text: str, limit: int) -> str:
 
 
 def pieces(text: str, limit: int) -> list[str]:
-    """Cuts text into parts that join back into it, after a line or a word where one ends in reach."""
+    """Split text into parts of at most `limit` characters, after a line or a word if possible. No character is lost."""
     parts, start = [], 0
     while len(text) - start > limit:
         reach = (start + limit // 2, start + limit)
@@ -67,7 +67,7 @@ def pieces(text: str, limit: int) -> list[str]:
 
 
 def mention(user_id: str) -> str:
-    """A client has no account in Slack, so it goes by its id."""
+    """Return a Slack mention of a user. An API client has no Slack account, so its id is shown as code."""
     if user_id.startswith(A_CLIENT):
         return f"`{escape(user_id)}`"
     return f"<@{escape(user_id)}>"
@@ -81,5 +81,5 @@ def moment(when: datetime) -> str:
 
 
 def excerpt(text: str, limit: int) -> str:
-    """Someone else's text within a limit. It is measured once made visible, which can multiply its length."""
+    """Shorten untrusted text to `limit`, measured after invisible characters are spelled out, which can lengthen it."""
     return shorten(reveal_invisible(text[: limit + 1]), limit)

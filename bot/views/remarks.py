@@ -16,7 +16,7 @@ LATEST_ON_A_CARD, ROOM_ON_A_CARD = 4, 300  # remarks, and characters of each
 
 
 def on_a_card(action: Action) -> list[Block]:
-    """The latest, and every question that is open."""
+    """Render the latest questions, answers and notes for a card, along with every question that is still open."""
     if not action.approval.remarks:
         return []
     latest = action.approval.remarks[-LATEST_ON_A_CARD:]
@@ -31,7 +31,7 @@ def on_a_card(action: Action) -> list[Block]:
 
 
 def ask_button(action: Action, button_value: ButtonValue) -> list[Block]:
-    """There is nobody to ask while the requester alone decides."""
+    """Return the Ask button, unless the requester is the only one deciding and so would be asking themselves."""
     has_others = any(review.holders != ["requester"] for review in action.active_reviews())
     return [button(say("Ask"), "ask", str(button_value))] * has_others
 
@@ -43,12 +43,12 @@ def requesters_buttons(action: Action, button_value: ButtonValue) -> list[Block]
 
 
 def answer_button(action: Action, button_value: ButtonValue) -> list[Block]:
-    """For the oldest question that is open, if any is."""
+    """Return an Answer button for the oldest open question, if there is one."""
     return [_button_for(button_value, question) for question in action.open_questions[:1]]
 
 
 def question_message(action: Action, question: Remark) -> tuple[str, list[Block]]:
-    """For the requester. It is kept up to date, so its button goes once it is of no use."""
+    """Render an approver's question for the requester. It has an Answer button only while the question is open."""
     text = "❓ " + say("{who} has a question about {what}", who=mention(question.by), what=status.headline(action))
     blocks = [section(text), rich_text(rich("quote", spans(question.text)))]
     if question in action.open_questions:
@@ -121,5 +121,5 @@ def _quote(remark: Remark, room: int = 0) -> list[Block]:
 
 
 def _with_words(text: str, remark: Remark) -> str:
-    """So that a phone's notification has them."""
+    """Append the start of the remark to the notification text, so that a phone's notification shows it."""
     return f"{text}: {without_mentions(excerpt(remark.text, 200))}"

@@ -1,4 +1,7 @@
-"""The start of a tool's answer, for its finished card. All who see the card read it, so it errs towards hiding."""
+"""Shows the start of a tool's result on its card.
+
+Everyone who sees the card can read it, so doubtful text is hidden.
+"""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""One of each kind of view, drawn from a made-up request, for `doctor --rehearse` to put before Slack."""
+"""A sample of each kind of view, rendered from a made-up request, which `doctor --rehearse` sends to Slack."""
 
 from datetime import UTC, datetime
 from typing import Any

@@ -39,7 +39,10 @@ def json_size(value: Block | list[Block]) -> int:
 
 
 def _cell(elements: Cell) -> Block:
-    """A plain cell goes as `raw_text`, which takes a third of the room. Slack refuses an empty one."""
+    """Render a table cell.
+
+    A plain one is sent as `raw_text`, which is a third of the size. Slack refuses an empty one, so it gets a space.
+    """
     if all(element.keys() == {"type", "text"} for element in elements):
         return {"type": "raw_text", "text": "".join(element["text"] for element in elements) or " "}
     return rich_text(rich("section", elements))

@@ -63,7 +63,10 @@ def _ends_a_path(character: str) -> bool:
 
 
 def _without_particle(address: str, following: str) -> str:
-    """Cut off a particle. After a Korean word, one that also ends many nouns (휴가, 회의, 경로) stays."""
+    """Remove a Korean particle from the end of an address.
+
+    After a Korean word, a syllable that also ends many nouns (휴가, 회의, 경로) is kept.
+    """
     if particle := _AFTER_OTHER_SCRIPT.search(address) or _AFTER_KOREAN.search(address):
         return address[: particle.start()]
     if re.search(r"[가-힣][은을는에]\Z", address) and re.match(r",? \S", following):

@@ -1,4 +1,4 @@
-"""The sign that the agent is at work: how far its long calls have come, and Stop."""
+"""The progress message of a slow turn: how far its long calls have come, and a Stop button."""
 
 import math
 
@@ -14,7 +14,7 @@ LONGEST_MESSAGE = 200
 
 
 def working_sign(turn: int, activity: Activity, now: float, is_private: bool) -> tuple[str, list[Block]]:
-    """Where others can read it, it has neither a call's title nor a tool's words."""
+    """Render the progress message. Unless `is_private`, it omits the calls' titles and the tools' progress texts."""
     calls = list(activity.calls.values())
     if activity.is_stopped:
         text, calls = "⏳ " + say("Stopping…"), [call for call in calls if call.action.writes]
@@ -37,7 +37,7 @@ def working_sign(turn: int, activity: Activity, now: float, is_private: bool) ->
 
 
 def _how_far(call: CallInFlight) -> str:
-    """The numbers are the tool's, and may be any."""
+    """Format a call's progress as a bar or a count. The numbers come from the tool, so invalid ones are tolerated."""
     if call.done is None or not 0 <= call.done < math.inf:
         return ""
     if not (call.total and call.total > 0):
