@@ -27,14 +27,24 @@ titles:
   cs_lead: {ko: 상담 리드}
   senior_agent: {ko: 선임 상담원}
   team_lead: {ko: 팀장}
+  cs_director: {ko: 상담 본부장}
+  finance_manager: {ko: 재무 담당자}
+  cfo: {ko: 최고재무책임자}
+  department_head: {ko: 부서장}
+  platform: {ko: 플랫폼팀}
+  many_refunds: {ko: 반복 환불}
+  trip: {ko: 출장}
+  trip_sign_off: {ko: 출장 최종 승인}
+  asset_moves: {ko: 자산 이동}
+  deploys: {ko: 배포}
   small_refund: {ko: 소액 환불}
   large_refund: {ko: 고액 환불}
   order_id: {ko: 주문 번호}
   amount: {ko: 금액}
   reason: {ko: 사유}
   order.total: {ko: 주문 금액}
-  left: {ko: 환불 가능액}
-  order.days_since_delivery: {ko: 배송 후 경과일}
+  left: {en: Left to refund, ko: 환불 가능액}
+  order.days_since_delivery: {en: Days since delivery, ko: 배송 후 경과일}
 
 # The agent gets these tools, and those that a gate other than `deny` names. Gates apply to these as well.
 allow: [search_employee, "list_*", "get_*"]
