@@ -32,7 +32,7 @@ class Memory:
         self._looks_since_growth = 0 if has_grown else self._looks_since_growth + 1
         if self._looks_since_growth.bit_count() > 1:
             return
-        # The collector goes by the number of objects, so a cycle that holds one huge text can stay for hours.
+        # The garbage collector is triggered by object counts, so a cycle that holds one huge text could stay for hours.
         if collects := _size() > self._size_when_collected + GROWTH_WORTH_A_COLLECTION:
             gc.collect()
         await asyncio.to_thread(_trim, ctypes.c_size_t(0))

@@ -55,7 +55,10 @@ class Session(ABC):
         return bool(self.starter and not job.postponed and self.starter.claim(job))
 
     async def write(self, query: LiteralString, parameters: Parameters, jobs: Iterable[Job]) -> bool:
-        """Run a statement that ends in `SELECT enqueue(%(jobs)s) FROM` its change. False if it changed nothing."""
+        """Run a write and enqueue its jobs in one statement. Return False if it changed nothing.
+
+        The query must end in `SELECT enqueue(%(jobs)s) FROM` the changed rows.
+        """
         starter = self.starter
         workers = {job: starter.claim(job) if starter and not job.postponed else None for job in jobs}
         listed = [

@@ -61,7 +61,7 @@ class Pool(AsyncConnectionPool[Connection]):
         self._is_of_a_replica = is_of_a_replica
         self._all: WeakSet[Connection] = WeakSet()
         self._loans: dict[Connection, asyncio.TimerHandle] = {}
-        # One connection is left for single statements, which those inside a transaction may be waiting for.
+        # Reserve one connection for single statements, since an open transaction may be waiting for one of those.
         self.room_for_transactions = asyncio.Semaphore(size - 1)
 
     @property

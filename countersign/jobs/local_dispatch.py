@@ -108,9 +108,9 @@ class LocalDispatcher:
         self.in_hand.difference_update(job_ids)
 
     async def _tidy(self) -> None:
-        """Delete the finished jobs. One that is never deleted is only run again.
+        """Delete the finished jobs. A job that is not deleted just runs again, which is safe.
 
-        Procrastinate's `finish_job` would also delete a job that another replica has taken over meanwhile.
+        Procrastinate's `finish_job` is not used: it would also delete a job that another replica has taken over.
         """
         await asyncio.sleep(self._database.timings.tidy_jobs_after)
         job_ids, self._finished = self._finished, []

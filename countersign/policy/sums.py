@@ -70,7 +70,7 @@ class Standing:
         return {**figures, **self.given}
 
     def doubts(self) -> list[Message]:
-        """Each reason why the true figures may be higher."""
+        """Return the reasons why the true total may be higher than the known one."""
         doubts = [self._why_unsummed(figure) for figure in self.known.unsummed]
         if count := self.unplaced.count:
             name = self.name
@@ -80,7 +80,7 @@ class Standing:
         return doubts
 
     def nearest_to(self, wanted: Decimal) -> dict[str, Any]:
-        """The figures, each as near to `wanted` as the true figure could be."""
+        """Return the figures, each clamped from `wanted` into the range that its true value could have."""
         most = self.known + self.unplaced
         figures = {
             figure: min(max(wanted, self.known[figure]), UNBOUNDED if figure in most.unsummed else most[figure])
@@ -93,7 +93,7 @@ class Standing:
 
 
 def highest(standings: Sequence[Standing]) -> Standing:
-    """Of a batch that counts under several keys, the highest value of each figure."""
+    """Return the highest value of each figure across the keys that a batch call counts under."""
     first, sums = standings[0], [standing.known for standing in standings]
     numbers = {figure: max(each[figure] for each in sums) for figure in first.summed}
     unsummed = {figure: count for each in sums for figure, count in each.unsummed.items()}

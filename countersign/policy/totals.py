@@ -118,7 +118,7 @@ def basis_of(policy: Policy, tool: str, name: str) -> Basis:
 
 
 def facts_behind(rules: ToolRules, per: str | None, summed: Collection[str]) -> dict[str, Fact]:
-    """The facts that a total sums or that its `per` reads, directly or through others, in their order."""
+    """Return the facts that a total sums or that its `per` reads, directly or indirectly, in their defined order."""
     needed = {*names_in(per or ""), *summed}
     for name, fact in reversed(rules.facts.items()):
         if name in needed:

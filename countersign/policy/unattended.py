@@ -7,7 +7,7 @@ from countersign.policy.model.policy import Policy
 
 
 def runs_unasked_by_glob(policy: Policy, tool: str) -> bool:
-    """True if only globs offer the tool, and some call of it could run with no card."""
+    """Return True if the policy offers the tool only through globs, and some call of it could run without approval."""
     gates = policy.gates_for(tool)
     is_named = tool in policy.allow or any(tool in gate.tools for gate in gates if gate.gate_type != "deny")
     if is_named or not policy.offers(tool):

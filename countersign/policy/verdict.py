@@ -165,7 +165,7 @@ def _examine_all(
 def _examine_each_key(
     gate: ApprovalGate, names: Mapping[str, Any], totals: Mapping[str, Sequence[Standing]]
 ) -> Finding:
-    """Examine a gate under each key of a batch. It matches if it does for any, but replaces others only if for all."""
+    """Evaluate a gate under each key of a batch. It matches if any key does, but replaces others only if all do."""
     read = {name: totals[name] for name in totals if name in names_in(gate.condition or "")}
     usual = {name: highest(standings) for name, standings in read.items()}
     cases = [usual | {name: each} for name, standings in read.items() if len(standings) > 1 for each in standings]

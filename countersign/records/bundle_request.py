@@ -119,7 +119,7 @@ def _approval(step: PageEvent) -> Html:
 
 
 def _knowing(deciders: list[PageEvent], missing: str) -> Html:
-    """Draw the cards that the deciders saw. People who had the same card share one copy of it."""
+    """Render the cards that the deciders saw. People who saw the same card share one copy of it."""
     cards: dict[Html, dict[str, None]] = {}
     for step in (each for each in deciders if not isinstance(each.event, GrantUsed | Withdrawn)):
         card, name = step.evidence.get("card"), step.name(step.actor)

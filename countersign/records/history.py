@@ -199,7 +199,7 @@ class _Fold(Generic[StepT]):
             self._history.gained_at[name], self._gate(name).fate = step, fate
 
     def _mark_turn(self, step: StepT, is_decision: bool = False) -> None:
-        """Note that the request was opened or decided, for its time to decision."""
+        """Record when the request was opened, reopened or decided, to compute its time to decision."""
         history = self._history
         if self._approved_since:
             history.idle += step.at - self._approved_since

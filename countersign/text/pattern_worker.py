@@ -31,7 +31,7 @@ def _schema_search(pattern: str) -> Callable[[str], object]:
                 with suppress(RegressError, UnicodeError):
                     return Regex(pattern).find
             raise
-    # To such a server, `\w` holds Hangul too. Refusing what it takes would leave no way to make the call.
+    # In Python, `\w` also matches Hangul. If we refused text that such a server accepts, the call could never be made.
     if "\\w" in pattern.lower():
         with suppress(re.error):
             search = _compiled(pattern).search

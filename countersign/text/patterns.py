@@ -66,7 +66,7 @@ class _WouldBlock(BaseException):
 
 
 _must_not_block: ContextVar[bool] = ContextVar("must_not_block", default=False)
-# Not asyncio's own threads, which slow patterns would keep from other work, such as looking up host names.
+# A separate pool, so that slow patterns cannot starve asyncio's default one, which also resolves host names.
 _threads = ThreadPoolExecutor(4, thread_name_prefix="patterns")
 
 

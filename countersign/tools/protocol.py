@@ -13,7 +13,7 @@ class Tools(Protocol):
 
     @property
     def held(self) -> Mapping[str, ToolSpec]:
-        """Listed, but kept out of `specs` until an admin accepts them."""
+        """The tools that their server lists, but that are kept out of `specs` until an admin accepts them."""
 
     async def look_up(self, tool: str, arguments: dict[str, Any], meta: dict[str, Any], timeout: float) -> Any:
         """The tool's answer as data. Raises `CannotEvaluate` if there is none."""

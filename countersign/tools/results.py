@@ -56,7 +56,7 @@ class TakenResult(types.CallToolResult):
 
 
 def _well_formed(sent: dict[str, Any]) -> dict[str, Any]:
-    """A result in MCP's form. Raises `ValueError` if it says that the call has not ended.
+    """Normalize a result to MCP's format. Raises `ValueError` if the result says that the call has not ended.
 
     Data is never turned into plain JSON text, since `as_fact` trusts such text to have the server's own digits.
     """

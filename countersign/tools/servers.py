@@ -216,7 +216,7 @@ class ToolServers:
         )
 
     def expect_call(self, tool: str, due_since: float) -> None:
-        """Send the ping that goes before a call now, so that its answer is in by then."""
+        """Send the pre-call ping early, so that its answer has arrived by the time the call is sent."""
         if (connection := self._connection_to(tool)) and not connection.has_just_answered(due_since):
             connection.ping_ahead()
 

@@ -61,7 +61,7 @@ def weighted_mean(signals: Mapping[str, float | None], weights: Mapping[str, flo
 
 
 def wilson_lower_bound(right: int, total: int) -> float:
-    """The lower bound of the Wilson score interval: the accuracy that a record proves. Ten out of ten gives 0.72."""
+    """Return the lower bound of the Wilson score interval, a cautious estimate of accuracy. 10 of 10 gives 0.72."""
     if not right:
         return 0.0
     share = right / total

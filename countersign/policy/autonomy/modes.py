@@ -161,7 +161,7 @@ def _rollback(autonomy: Autonomy, record: TrackRecord) -> ModeChange | None:
     if record.mode == "supervised":
         stretch = in_mode if surely_errs_too_often(in_mode, thresholds.rollback_rate) else ()
     elif thresholds.sample_rate and is_unwatched(record.ungraded):
-        # Not one step down: `confidence_gated` relies on the same graders.
+        # Demote straight to `supervised`, since `confidence_gated` relies on the same absent graders.
         return ModeChange("ungraded", "supervised", out_of=len(record.ungraded))
     else:
         stretch = bad_stretch(in_mode, thresholds.rollback_rate)
@@ -175,7 +175,7 @@ def _promotion(autonomy: Autonomy, record: TrackRecord) -> ModeChange | None:
     higher = MODES[MODES.index(record.mode) + 1]
     if record.accuracy < NEEDS_ACCURACY[higher]:
         return None
-    # A tool that has just broken still has a good accuracy, from before.
+    # Check the recent calls too: a tool that has just broken still has a good overall accuracy.
     rollback_rate = thresholds_for(autonomy, higher).rollback_rate
     if higher != "supervised" and rollback_rate is not None and bad_stretch(record.history, rollback_rate):
         return None

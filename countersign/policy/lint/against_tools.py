@@ -73,7 +73,7 @@ class ToolCheck:
             ATTACHMENTS: Record({"count": plain(NUMBER)}),
             DURING: Record(dict.fromkeys(policy.times, plain(TRUTH))),
         }
-        # Thousands of gates name the same few tools and read the same few names.
+        # Cached, since thousands of gates may name the same few tools and read the same few names.
         self._matching = cache(self._find_matching)
         self._alike = cache(self._group_alike)
         self._clashes = cache(self._find_clashes)

@@ -53,7 +53,7 @@ def _reach(policy: Policy, specs: Mapping[str, ToolSpec]) -> Mistakes:
     position = {gate.name: index for index, gate in enumerate(policy.gates)}
     for tool, spec in specs.items():
         gates = policy.gates_for(tool)
-        # A caller's tool cannot be marked read-only. Naming it in `allow` alone is how one says so.
+        # A caller's tool cannot be marked read-only, so one that is allowed and has no gate is taken to be harmless.
         is_harmless = not gates if spec.run_by_caller else spec.read_only
         if policy.offers(tool) and not is_harmless and (why := _why_unreviewed(policy, spec)):
             path: KeyPath = ("gates", position[gates[0].name]) if gates else ("allow",)

@@ -23,7 +23,7 @@ _ON_ONE_LINE = {
     "concatenation",
 }
 _TEXT = {"string", "heredoc_body"}
-# What a leaf may hold. The grammar lets more into some of them than Bash does.
+# The text that each kind of leaf node may hold. The grammar accepts more in some of them than Bash does.
 _WORD = r"(?:\\[^\n]|[^\s\\'\"`$;&|<>()])+"
 _LEAVES = {
     "word": _WORD,

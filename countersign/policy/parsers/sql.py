@@ -77,7 +77,7 @@ def read_sql(text: str, dialect: Dialect) -> dict[str, Any]:
 
 
 def _spelled(tokens: list[Token], text: str) -> str:
-    """In lower case, with no comments, and one space for each token. A quoted name keeps its quotes."""
+    """Return the tokens as lower-case text, each followed by one space, without comments. Quoted names keep quotes."""
     return "".join("\t".join(text[token.start : token.end + 1].lower().split()) + " " for token in tokens)
 
 

@@ -18,7 +18,7 @@ from countersign.text.i18n import message
 logging.getLogger("sqlglot").disabled = True  # its warnings quote the statement
 
 _READS_PER_TOKEN = 1000  # ordinary SQL takes about 20. The parser backtracks, and some nestings would take it hours
-# Not a comment within a comment, which only some databases nest, nor MySQL's /*! … */, which it runs.
+# Excludes nested comments, which only some databases support, and MySQL's /*! … */, which it executes.
 _SPACE_AND_COMMENTS = r"(?:[ \t\r\n]|--{after_dashes}[^\n]*|/\*(?!M?!|\+)(?:(?!/\*|\*/).)*+\*/)*+"
 
 

@@ -51,7 +51,7 @@ async def write_bundle(url: str, sealer: Sealer, out: IO[bytes]) -> Checkpoint |
     """Seal the pending events, write the record to `out` as a ZIP file, and return its final checkpoint."""
     await sealer.catch_up()
     with snapshot_of(url) as snapshot:
-        # Exactly the snapshot's events are sealed, so its requests are as the last event in the bundle left them.
+        # Seal exactly the snapshot's events, so that the bundle's requests match the state after its last event.
         async with sealer.turn() as turn:
             tail = await sealer.seal(turn, snapshot.waiting())
             last = await sealer.checkpoint(turn)

@@ -21,7 +21,7 @@ BATCH = 1000
 BATCHES_A_LOOK = 50  # an upgrade's backlog must not outlast a tick
 SIGN_EVERY = timedelta(hours=1)
 
-# The inner LIMIT keeps the planner from merging the queue with every event there is.
+# The inner LIMIT keeps the planner from merge-joining the queue with the whole events table.
 WAITING = f"""
     SELECT waiting.* FROM unsealed, LATERAL (
         SELECT {EVENT_COLUMNS},
