@@ -1,4 +1,4 @@
-"""Compares the tools that the servers list with those on record, and keeps back those that an admin must accept."""
+"""Detect changes in the tool definitions that servers list, and put on hold those that an admin must accept."""
 
 import asyncio
 from collections import defaultdict
@@ -26,14 +26,15 @@ class DefinitionWatch:
         self._looking = asyncio.Lock()
 
     async def start(self) -> None:
-        """Once a policy is in force, and before any call."""
+        """Run the first check. Call this after a policy is in force, and before any tool call."""
         self._servers.may_offer = self._on_listed
         await self.look()
 
     async def look(self) -> None:
-        """Record what has changed, and bring the holds in line with the policy and with what admins have accepted.
+        """Record changed definitions, and update the holds to match the policy and what admins have accepted.
 
-        Each replica reports only changes of its own view, so two that see different versions do not take turns.
+        A replica records only changes from what it last saw itself. Otherwise two replicas that see different versions
+        would keep overwriting each other.
         """
         async with self._looking:
             specs = list(self._servers.declared.values())
@@ -47,7 +48,10 @@ class DefinitionWatch:
                 self._servers.index()
 
     async def confirm(self, action: Action) -> bool:
-        """Before a call starts. If it has waited, its server is asked anew. False if that one is silent."""
+        """Refresh the tool's definition before a call starts. Return False if its server does not answer.
+
+        The server is asked to list its tools again only if the call has waited.
+        """
         timeout = self._ledger.policy.rules_for(action.tool).timeout_seconds
         if (
             action.approval.reviews or action.execution.was_held or action.execution.held_back
@@ -104,9 +108,9 @@ class DefinitionWatch:
         self._histories |= found
 
     async def _settle(self, spec: ToolSpec) -> None:
-        """Make the record agree with this replica's policy.
+        """Put the stored definition on hold, or accept it, as this replica's policy requires.
 
-        A hold is ended only once, so between two replicas with different policies, the one that holds prevails.
+        A replica ends a hold only once. So if two replicas have different policies, the one that wants the hold wins.
         """
         ledger, recorded = self._ledger, self._on_record(spec)
         if not (recorded and recorded.is_present):

@@ -44,7 +44,10 @@ class Intake:
         self._tracker = tracker
 
     async def submit(self, proposal: Proposal) -> Action:
-        """Raises `UnknownTool` or `InvalidArguments`. A call key that is known already gives the earlier action."""
+        """Validate and judge a proposed call, and store it as an action.
+
+        Raises `UnknownTool` or `InvalidArguments`. If the call key is already stored, it returns that earlier action.
+        """
         ledger, policy, evidence = self._ledger, self._ledger.policy, proposal.evidence
         action = await self._draft(policy, proposal)
         server = spec.server if (spec := self.tools.specs.get(action.tool)) else ""
@@ -126,7 +129,10 @@ class Intake:
             return edited
 
     async def recheck(self, action: Action) -> Recheck:
-        """For a call that is about to start, hold the locks of its lookups."""
+        """Judge a stored call again, with the current policy, facts and roles.
+
+        If the call is about to start, the caller must hold the locks of its lookups.
+        """
         ledger, policy = self._ledger, self._ledger.policy
         client = action.caller and action.caller.client
         requester = replace(await ledger.identify(action.requester), client=client or None)
@@ -155,7 +161,7 @@ class Intake:
             verdict = Verdict("deny", message=unfit)
         elif (
             verdict := await off_loop(evaluate, policy, call)
-        ).outcome != "deny" and settled != call:  # a doubt softens no denial
+        ).outcome != "deny" and settled != call:  # uncertain facts must not turn a denial into a review
             verdict = await off_loop(evaluate, policy, settled)
         scopes = [scope_of(action, review) for review in action.approval.reviews if review.grant]
         standing = await ledger.standing_grants(ledger.database, action, scopes)
@@ -177,7 +183,7 @@ class Intake:
         return replace(recheck, roles_of_voters={user: (await ledger.identify(user)).roles for user in voters})
 
     async def check_pins(self, action_id: int) -> None:
-        """The job that runs before a further gate is asked."""
+        """Look up a request's pinned facts again. This job runs before a further gate is asked."""
         action = await self._ledger.get(action_id)
         if action.state == "pending" and any(review.stage is None for review in action.active_reviews()):
             recheck = await self.recheck(action)
@@ -186,7 +192,7 @@ class Intake:
             await self._ledger.change(action, partial(check_pins, revision=action.revision, recheck=recheck))
 
     def validated(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The arguments as they would be sent, defaults and all. Raises `UnknownTool` or `InvalidArguments`."""
+        """Validate the arguments, and return them with defaults added. Raises `UnknownTool` or `InvalidArguments`."""
         if (spec := self.tools.specs.get(tool)) is None:
             raise UnknownTool(tool)
         if problems := validate(spec.schema, arguments):
@@ -245,7 +251,10 @@ class Intake:
         return ""
 
     def _may_get_a_card(self, action: Action) -> bool:
-        """A call that writes may gain a gate before it starts."""
+        """Return whether the call has a card or may get one.
+
+        Any write may, since it can gain a gate before it starts.
+        """
         spec = self.tools.specs.get(action.tool)
         return bool(
             action.approval.reviews

@@ -25,7 +25,7 @@ from countersign.policy.ladder import DAY
 MOST_OPEN_REQUESTS = 200
 MOST_OPEN_OF_A_CLIENT = 2000
 MOST_RELATED = 20
-FORMAT = 2  # of `record`. To change what it holds, raise this and convert the rows in a migration
+FORMAT = 2  # the version of `record`'s format. To change the format, raise this and convert the rows in a migration
 COLUMNS = {
     *("id", "conversation", "turn", "call_key", "requester", "tool", "arguments"),
     *("state", "revision", "version", "policy", "created_at", "due_at", "writes"),
@@ -118,7 +118,7 @@ class Unreadable(Exception):
 
     def __init__(self, row: Mapping[str, Any], error: Exception) -> None:
         self.outline = Action.model_construct(request=Request(asker={}), **{column: row[column] for column in COLUMNS})
-        # Where it is, but not the value, which may be a secret.
+        # Name the bad field, but not its value, which may be a secret.
         first = error.errors()[0] if isinstance(error, ValidationError) else None
         self.fault = f"{'.'.join(map(str, first['loc']))}: {first['type']}" if first else type(error).__name__
         super().__init__(f"The stored record of {self.outline.ref} cannot be read ({self.fault}).")
@@ -249,7 +249,10 @@ async def siblings_of(session: Session, action: Action) -> list[Action]:
 
 
 async def related_to(session: Session, action: Action) -> list[Action]:
-    """All the calls of its conversation, or else its requester's latest through the same client, up to this one."""
+    """Return all the calls of its conversation or, for a client's call, the requester's latest through that client.
+
+    A client's calls are those of the day before this one, up to and including it.
+    """
     if action.caller:
         since, client = action.created_at - DAY, action.caller.client
         found = await read(
