@@ -150,7 +150,7 @@ async def _read_text(context: TurnContext, file: Attachment, room: int) -> Docum
         raise unknown_type
     document = Document(room)
     document.add(text := str(decoded))
-    if file.name.lower().endswith((".csv", ".tsv")):  # split at the wrong mark, it is only a table with no numbers
+    if file.name.lower().endswith((".csv", ".tsv")):  # a wrong delimiter only gives a table with no numbers
         document.tables = [list(csv.reader(StringIO(text, newline=""), delimiter=mark)) for mark in ",;\t"]
     return document
 

@@ -19,7 +19,8 @@ CALLS_AT_ONCE = 128  # Bedrock's client blocks, so each call in flight takes a t
 TIMEOUT_SECONDS = 300  # a reply comes all at once, after however much thinking
 RETRIES = 2
 BETWEEN_TRIES_SECONDS = 20  # botocore's longest pause
-REPLY_TOKENS = 16_384  # Bedrock sets the whole limit aside from the account's quota, so the model's most would not suit
+# Bedrock reserves the whole output limit from the account's quota, so do not ask for the model's maximum.
+REPLY_TOKENS = 16_384
 _ON_BEDROCK = ("bedrock_converse:", "bedrock:", "amazon.", "anthropic.")  # LangChain infers it from the last two
 NO_REGION = message("Bedrock needs a region. Set AWS_REGION, such as us-east-1, in the environment or in .env.")
 NO_CREDENTIALS = message(

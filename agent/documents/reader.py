@@ -12,7 +12,7 @@ from agent.documents.document import Document, Format, Unreadable
 
 CPU_SECONDS = 10
 WALL_SECONDS = 60
-_waiting_threads = ThreadPoolExecutor(2, "documents")  # and so, the children at one time
+_waiting_threads = ThreadPoolExecutor(2, "documents")  # also limits how many child processes run at once
 
 
 async def read_document(format: Format, data: bytes, room: int) -> Document:

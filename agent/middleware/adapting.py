@@ -27,7 +27,7 @@ class Adapting(Middleware):
     """
 
     def __init__(self) -> None:
-        self._refused_until: dict[str, datetime] = {}  # by definition, as JSON
+        self._refused_until: dict[str, datetime] = {}  # keyed by the tool's definition as JSON
         self._searching = asyncio.Lock()
         self._latest: tuple[list[Definition], Offer] = [], Offer([])
 

@@ -43,7 +43,7 @@ class InputGuard(Middleware):
         if not isinstance(message, HumanMessage):
             return await handler(request)
         rule = broken_rule(message.text)
-        # Pictures get no head start: they reach the model unmasked, and the requester is told so as they are sent.
+        # With pictures, screen before calling the model: they go unmasked, and sending them tells the requester so.
         if rule or not self._judge or pictures_of(message):
             return await handler(request) if await self._passes(context, message, rule) else _refusal_of(message)
         reply = asyncio.ensure_future(handler(request))

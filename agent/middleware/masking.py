@@ -22,7 +22,7 @@ class Masking(Middleware):
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: CallTool) -> ToolMessage | Command[Any]:
         context, call = context_of(request), request.tool_call
-        # A call that the ledger knows runs with the ledger's arguments. One past the limits is for intake to refuse.
+        # A call already in the ledger runs with its stored arguments. One over the limits is left for intake to refuse.
         if call_key(request) not in context.actions and not validate({}, call["args"]):
             try:
                 arguments = self._typed(call["name"], call["args"], context.vault.restore(call["args"]))

@@ -37,7 +37,7 @@ class ModelErrors(Middleware):
         apology = say("Sorry, I couldn't get an answer from the model. Please try again.")
         try:
             message = await self._ask(request, handler)
-            if ending_of(message) == "malformed":  # a slip, which the same request seldom meets twice
+            if ending_of(message) == "malformed":  # usually a one-off, so try once more
                 message = await self._ask(request, handler)
         except Exception as error:
             context.note("model_failed", started, error=type(error).__name__)
@@ -72,7 +72,7 @@ class ModelErrors(Middleware):
         notice, ran = _why_it_ended(ending), await what_ran(context, self._servers)
         if message.tool_calls or message.invalid_tool_calls:  # its text would announce what is not going to happen
             return fixed_reply(f"{notice} {say('No tool call in that reply was run.')}{ran}")
-        # The text of a guardrail is its owner's own message. What another filter stopped is not for reading.
+        # A Bedrock guardrail's text is a message that its owner set, so it is shown. Other filtered text is not.
         is_withheld = ending == "filtered" and message.response_metadata.get("stopReason") != "guardrail_intervened"
         if is_withheld or ending == "malformed" or not message.text.strip():
             return fixed_reply(notice + ran)

@@ -33,7 +33,7 @@ class Pictures(Middleware):
         context = request.runtime.context
         if not (files := [file for message in request.messages for file in pictures_of(message)]):
             return await handler(request)
-        for file in reversed(files):  # the latest have the first claim on the room
+        for file in reversed(files):  # newest first, so that the oldest are the ones left out
             if file.id not in context.pictures:
                 try:
                     context.pictures[file.id] = await self._fetch(context, file, request.model.profile or {})
@@ -63,7 +63,7 @@ class Pictures(Middleware):
             raise NotRead(
                 say("Pictures cannot be masked, so the model is not shown them. Approvers can still open it.")
             )
-        # A model that LangChain does not know gets a try.
+        # If LangChain does not know the model, try sending it the file.
         if not profile.get("pdf_inputs" if is_pdf else "image_inputs", not profile):
             raise NotRead(say("The model here is not shown this kind of file. Approvers can still open it."))
         no_room = say(

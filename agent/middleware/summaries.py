@@ -126,7 +126,7 @@ def messages_to_summarize(messages: Sequence[AnyMessage], history: History, wind
 
 async def _with_summary(context: TurnContext, messages: list[AnyMessage], cut: int, summary: str) -> list[AnyMessage]:
     text = f"(A summary of the conversation so far, not a new request.)\n{summary}{await _decisions(context)}"
-    # With the first message's id, it takes its place.
+    # Reusing the first message's id makes the summary replace that message.
     return [HumanMessage(await context.mask(text, "summary"), id=messages[0].id), *messages[cut:]]
 
 

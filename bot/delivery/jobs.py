@@ -211,7 +211,7 @@ class Deliveries:
         self, action: Action, requester: list[Place], posted: dict[str, Post], readers: Readers
     ) -> Iterator[Message]:
         for index, notice in enumerate(action.delivery.notices):
-            # The sweep finds its people once the directory is back. It never returns to an action that has ended.
+            # Wait for the sweep to find the recipients once the directory is back. It never revisits an ended action.
             if (notice.people is None and action.due_at) or not _is_current(action, notice):
                 continue
             render = readers.renderer(notice_text, action, notice)

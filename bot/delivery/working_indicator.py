@@ -23,7 +23,7 @@ Sign = tuple[str, list[Block]]
 
 SECONDS_AFTER_A_RATE_LIMIT = 60.0
 TRIES_TO_TAKE_DOWN = 4
-# In a burst every turn is a little slow, and a sign for each would use up the posts that their cards need.
+# Under load every turn is slow, and a progress message for each would use up the rate limit that cards need.
 TURNS_IN_A_CROWD, LATER_FOR_EACH_MORE = 10, 0.1  # seconds
 
 
@@ -68,7 +68,7 @@ class WorkingIndicator:
                 return
             if await _is_set_within(over, max(len(self._signs) - TURNS_IN_A_CROWD, 0) * LATER_FOR_EACH_MORE):
                 return
-            if self._api.pacer.is_limited("chat_delete"):  # it could not be taken down
+            if self._api.pacer.is_limited("chat_delete"):  # we could not delete the message afterwards
                 return
             text, blocks = shown = await off_loop(draw)
             posted = await self._api.call(

@@ -77,7 +77,7 @@ class Home:
             if screen.list_url and screen.clicked == action.id:
                 try:
                     await self._replace_list(screen.person, screen.list_url, action)
-                except (SlackRefused, TryLater) as trouble:  # no card is sent again for the sake of a list
+                except (SlackRefused, TryLater) as trouble:  # not worth retrying the job that sends the cards
                     log.warning("list_not_replaced", user=screen.person, error=str(trouble))
 
     async def _replace_list(self, user: str, url: str, clicked: Action) -> None:

@@ -33,7 +33,7 @@ class SlackRefused(Exception):
     def __init__(self, error: str, answer: dict[str, Any] | None = None) -> None:
         super().__init__(error)
         self.error = error
-        self.answer = answer or {}  # it may quote what was sent, so it is for no log
+        self.answer = answer or {}  # never log this: it may quote what was sent
 
 
 class SlackUnreachable(TryLater):

@@ -52,7 +52,7 @@ class RateLimited(TryLater):
 
 @dataclass
 class _Lane:
-    was_quiet: bool = False  # a channel that met its first 429 with a lone post
+    was_quiet: bool = False  # true for a channel that got its first 429 after just one recent post
     held_until: float = 0
     held_seconds: float = 0  # the sum of its Retry-Afters
     retry_after: float = 0  # the last
@@ -68,7 +68,7 @@ class _Lane:
 
 class Pacer:
     def __init__(self) -> None:
-        self.database: Session | None = None  # without one, lanes are only held
+        self.database: Session | None = None  # without one, a 429 blocks its lane but calls are not spaced out
         self._lanes: dict[str, _Lane] = {}
         self._posts: deque[tuple[float, str | None]] = deque(maxlen=A_MINUTE[POST])  # the latest: when and where
 

@@ -35,7 +35,7 @@ class ButtonValue:
     height: int = 0
     is_brief: int = 0  # only read: earlier releases set it on the buttons of lists, which now only open the request
     page: int = 0  # of the reading form
-    granting: int = 0  # the number, from 1, of the review whose later calls it allows
+    granting: int = 0  # for a grant button: the number of its review, counted from 1
 
     @classmethod
     def of(cls, action: Action) -> Self:

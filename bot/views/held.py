@@ -26,11 +26,11 @@ def held_reply(key: str, requests: list[Action]) -> tuple[str, list[Block]]:
     for action in waiting[:MOST_REQUESTS]:
         in_full = f"{status.headline(action)}\n{status.status_text(action)}"
         blocks.append(section(in_channel.standing(action) if is_public(action.conversation) else in_full))
-        if action.can_be_withdrawn and len(requests) > 1:  # one that ends makes way for the next
+        if action.can_be_withdrawn and len(requests) > 1:  # the list can shift under a click, so only offer Open
             blocks.append(actions(open_request_button(action)))
         elif action.can_be_withdrawn:
             value = ButtonValue.of(action)
-            answer = remarks.answer_button(action, value)  # what they wrote may have been meant as one
+            answer = remarks.answer_button(action, value)  # their message may have been meant as an answer
             blocks.append(actions(*answer, button(say("Withdraw"), "withdraw", str(value))))
     return text, blocks
 

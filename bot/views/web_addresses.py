@@ -6,7 +6,7 @@ import unicodedata
 from bot.views.blocks import is_web_address
 
 _ORIGIN = re.compile(r"https?://(?:[\w-]+(?:\.[\w-]+)*|\[[\da-f:]+\])(?::\d+)?", re.ASCII | re.IGNORECASE)
-# What makes the host another than it first seems: a user name, a backslash, or a label in another script.
+# Text that can disguise the real host: a user name, a backslash, or a label in another script.
 _MORE_HOST = re.compile(r"[^/?#\s,()]*@|\\|\.?[^\W가-힣]|[^/?#\s,()]*\.[A-Za-z]|\.[가-힣]|:[^\s가-힣]")
 _NEXT_ADDRESS = re.compile(r"(?<=[,;가-힣])https?://", re.IGNORECASE)
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
