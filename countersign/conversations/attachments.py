@@ -1,4 +1,4 @@
-"""The files that came with people's messages. Only what names them is stored: their bytes stay in Slack."""
+"""The files attached to people's messages. Only their ids, names and types are stored; the bytes stay in Slack."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -34,7 +34,7 @@ class Content:
 
 
 class Unavailable(Exception):
-    """A file cannot be had, or cannot be handed on."""
+    """A file cannot be downloaded or passed on."""
 
     def __init__(self, trouble: Trouble, limit: int = 0) -> None:
         super().__init__(trouble)
@@ -53,7 +53,7 @@ class Unavailable(Exception):
         }[self.trouble]
 
     async def tell_admins(self, session: Session) -> None:
-        """Once, and only of what they can mend."""
+        """Notify the admins once, if they can fix the failure. That is so only when the app lacks a scope."""
         if self.trouble == "no_scope":
             text = message(
                 "Someone needs a file, and I lack the scope files:read or files:write. Add both, and reinstall."
@@ -66,11 +66,14 @@ class FileSource(Protocol):
         """The file with its name and type, which are looked up if it is a stub. Raises `Unavailable`."""
 
     async def download(self, file_id: str, limit: int, picture_types: tuple[str, ...] = ()) -> Content:
-        """Raises `Unavailable`. A picture that is over `limit` bytes, or not of `picture_types`, comes as a preview."""
+        """Download a file, or raise `Unavailable`.
+
+        For a picture that is over `limit` bytes, or not of `picture_types`, it returns a preview instead.
+        """
 
 
 async def behind(session: Session, action: Action) -> list[Attachment]:
-    """The files that a request's card offers. None that were attached after it was decided is among them."""
+    """Return the files that a request's card offers, without any that were attached after the request ended."""
     files = await of_requester(session, action, until=action.outcome.at if action.outcome else None)
     withheld = {*action.request.withheld.files, *action.request.withheld.later_files}
     return [file for file in files[: action.files_counted] if file.id not in withheld]

@@ -1,4 +1,4 @@
-"""A message is edited or deleted. One that is still held changes with it; a request that it began never does."""
+"""Handle an edited or deleted message. A message that still waits its turn is changed; a request never is."""
 
 from hashlib import sha256
 
@@ -7,13 +7,16 @@ from countersign.db.database import Session, storable
 from countersign.ledger import outbox, store
 from countersign.ledger.action import OPEN
 
-# How the keys of the replies begin, in the outbox.
+# The prefixes of the replies' keys in the outbox.
 EDITED = "edited:"
 DELETED = "deleted:"
 
 
 async def edit(session: Session, conversation: str, ts: str, text: str) -> None:
-    """Slack may announce one edit several times."""
+    """Apply an edit to a message that still waits, or offer to withdraw the requests that it led to.
+
+    It is safe to repeat, since Slack may announce one edit several times.
+    """
     text = storable(text).strip()
     if 0 < len(text) <= LONGEST_MESSAGE:
         await _rewrite_if_held(session, conversation, ts, text)
@@ -34,7 +37,10 @@ async def _rewrite_if_held(session: Session, conversation: str, ts: str, text: s
 
 
 async def _offer_withdrawal(session: Session, conversation: str, ts: str, text: str, key: str) -> None:
-    """A request can be made over several messages, so any that the open turn has read counts as its own."""
+    """Offer to withdraw the open turn's requests, after a message was edited or deleted.
+
+    A request can be made over several messages, so this applies to any message that the open turn has read.
+    """
     at_work = await session.rows(
         """SELECT open.id FROM turns changed JOIN turns open USING (conversation)
            WHERE conversation = %(conversation)s AND open.state = 'open'

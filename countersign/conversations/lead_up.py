@@ -8,10 +8,10 @@ MOST_MESSAGES = 4
 
 
 async def lead_up(session: Session, turn: Turn, tool: str, thread: Thread) -> dict[int, str]:
-    """What the requester wrote since their last request was met, by turn and oldest first. It is not masked yet."""
+    """Return the requester's messages since their last completed request, by turn and oldest first, not yet masked."""
     if turn.is_first:
         return {}
-    # A message that the bot answered in its own words was blocked or failed, and led to nothing.
+    # Only messages that the model answered count. One that got a notice instead was blocked or failed.
     rows = await session.rows(
         """SELECT turns.id, turns.text FROM turns JOIN outbox ON audience = conversation AND key = 'answer:' || turns.id
            WHERE conversation = %(id)s AND requester = %(who)s AND kind = 'answer' AND turns.text <> ''
@@ -25,7 +25,7 @@ async def lead_up(session: Session, turn: Turn, tool: str, thread: Thread) -> di
         if row["id"] in met:
             break
         text = row["text"]
-        for call in calls:  # a summary may have taken them out of the thread
+        for call in calls:  # hide each call's secrets here, since a summary may have removed the call from the thread
             text = call.conceal(text)
         messages = {row["id"]: text} | messages
     return messages

@@ -28,7 +28,7 @@ class Mentioned:
 
 
 async def look_up(directory: Directory, text: str, writer: str, timings: Timings | None = None) -> dict[str, Mentioned]:
-    """What the text mentions, by id. Whatever Slack does not name in time is left out."""
+    """Look up the names of what the text mentions, by id. Any that Slack does not return in time is left out."""
     found: dict[str, Mentioned] = {}
     if not (kinds := {id: kind for kind, id in _MENTION.findall(text)}):
         return found
@@ -51,7 +51,10 @@ async def look_up(directory: Directory, text: str, writer: str, timings: Timings
 
 
 def with_names(text: str, known: Mapping[str, Mentioned]) -> str:
-    """Write each mention as a name, or else as its id. Quotes show where a name ends, and namesakes keep their ids."""
+    """Replace each mention with its name, or with its id if the name is unknown.
+
+    A name with a space is quoted. If two have the same name, each is followed by its id.
+    """
     uses = Counter((id[0], each.name) for id, each in known.items())
 
     def name_of(mention: re.Match[str]) -> str:
@@ -69,6 +72,9 @@ async def named(directory: Directory, text: str, writer: str) -> str:
 
 
 def _as_a_name(name: str) -> str:
-    """Anyone can choose their name. It keeps nothing that could end a line, a quotation or a table's cell."""
+    """Sanitize a name, since anyone can choose their own.
+
+    It removes every character that could end a line, a quotation or a table's cell.
+    """
     kept = (each if unicodedata.category(each)[0] in "LMN" or each in "._-'’,()/&·" else " " for each in name)
     return " ".join("".join(kept).split())[:LONGEST_NAME]

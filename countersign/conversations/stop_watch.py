@@ -9,7 +9,10 @@ from countersign.ledger.stop import stopped_among
 
 
 class StopWatch:
-    """It only spares people the wait. It is the schema that keeps a call from starting."""
+    """Polls for Stop, so that a slow turn ends promptly.
+
+    It is the schema, not this, that keeps a call from starting.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -24,7 +27,10 @@ class StopWatch:
             self._watched.pop(turn, None)
 
     async def look(self) -> None:
-        """One statement for all the slow turns, and none for quick ones."""
+        """Call `on_stop` for each slow turn that was stopped.
+
+        It makes one query for all of them, and none for quick turns.
+        """
         now = time.monotonic()
         slow = [turn for turn, (slow_at, _) in self._watched.items() if slow_at <= now]
         for turn in await stopped_among(self._database, slow) if slow else ():

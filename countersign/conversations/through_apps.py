@@ -11,7 +11,10 @@ WITHIN = timedelta(days=1)
 
 
 async def admit(session: Session, user: str, ts: str, now: datetime) -> bool:
-    """Whether to take one more. The first refusal is explained. Later ones are silent, which ends a loop."""
+    """Return whether to accept another message that an app sent in this user's name.
+
+    The first refusal is explained to the user. Later ones get no reply, which ends a loop.
+    """
     (row,) = await session.rows(
         """WITH recent AS (
                SELECT id, ts, is_from_app FROM turns WHERE requester = %(user)s AND received_at > %(since)s

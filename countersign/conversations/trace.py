@@ -21,7 +21,10 @@ class TraceEntry:
 
 
 async def trace_of(session: Session, action: Action, whole_conversation: bool = False) -> list[TraceEntry]:
-    """Of an action's turn, or of its whole conversation. A client's call has its own events alone."""
+    """Return the steps of an action's turn, or of its whole conversation.
+
+    For a client's call, return only its events.
+    """
     wanted = {"id": action.id, "conversation": action.conversation, "turn": None if whole_conversation else action.turn}
     turns = await session.rows(
         """SELECT received_at, steps FROM turns

@@ -45,5 +45,8 @@ async def latest_of(session: Session, fingerprint: str) -> tuple[Action | None, 
 
 
 def next_key(fingerprint: str, latest: Action | None) -> str:
-    """Callers that race arrive at the same key, which the schema gives to one action alone."""
+    """Return the call key for the next call with this fingerprint.
+
+    Concurrent callers compute the same key, and the schema lets only one action have it.
+    """
     return f"{fingerprint}{latest.id if latest else 0:0{_DIGITS}}"

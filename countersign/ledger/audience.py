@@ -1,4 +1,4 @@
-"""What a request may carry from the rest of its thread to its own readers.
+"""Decide what a request's card may show from the rest of its thread.
 
 A requester's words and files belong to the first request that they led to. A later request may show them only if its
 card goes to the same channel, or by DM to the same people. The model has read the whole thread, so once the thread
@@ -20,7 +20,7 @@ class ThreadMessage:
     turn: int
     files: Sequence[str] = ()  # their ids
     has_listed_requests: bool = False  # in its turn, the model was given requests of other threads
-    is_unreadable: bool = False  # the row of one of its calls is, so who may see that call is not known
+    is_unreadable: bool = False  # one of its calls has an unreadable row, so who may see that call is unknown
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def may_show(policy: Policy, other: Action, on: Action) -> bool:
 
 
 def is_confidential(policy: Policy, action: Action) -> bool:
-    """Whether it met a `channel: dm` gate, or was denied and is of a tool that has one."""
+    """Whether the call went to a `channel: dm` gate, or was denied and its tool has such a gate."""
     gates = [review.gate for review in [*action.approval.reviews, *action.autonomy.graders]]
     if action.state == "denied" and not gates:
         gates = list(policy.gates_for(action.tool))
@@ -85,7 +85,10 @@ def model_knows_more_from(policy: Policy, thread: Thread, action: Action) -> lis
 
 
 def withhold(policy: Policy, thread: Thread, action: Action, quoted_turns: Sequence[int]) -> None:
-    """Take from a newly judged action whatever its readers may not see. `quoted_turns` are those of its `lead_up`."""
+    """Remove from a newly judged action whatever its readers may not see.
+
+    `quoted_turns` are the turns of the messages in its `lead_up`.
+    """
     private = private_turns(policy, thread, action)
     lead_up = [text for turn, text in zip(quoted_turns, action.request.lead_up, strict=True) if turn not in private]
     model_knows_more = bool(model_knows_more_from(policy, thread, action))
@@ -112,7 +115,7 @@ def takes_later_files(policy: Policy, action: Action, waiting: Iterable[Action])
 
 
 def _private_files(policy: Policy, thread: Thread, action: Action, private: set[int]) -> list[str]:
-    """Those of private turns, and those that were sent for another request while it waited."""
+    """Return the ids of the files to withhold: those of private turns, and those sent for another waiting request."""
     files = [(message.turn, file) for message in thread.messages for file in message.files]
     sent_for_others = {
         position

@@ -1,4 +1,4 @@
-"""The two ways past a gate with no vote on that very call: a grant, and broken glass."""
+"""The records of the two ways to pass a gate without a vote on the call itself: a grant, and break-glass."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -12,14 +12,14 @@ GrantEnding = Literal["revoked", "time", "gate_changed", "tool_changed", "role_l
 
 
 class Grant(BaseModel):
-    """It is kept on the action whose card it was given on."""
+    """An approval that also covers later calls. It is stored on the action from whose card it was given."""
 
-    key: str  # "A-1042/1": that action, and its number there
+    key: str  # such as "A-1042/1": that action, and the grant's number within it
     gate: str
     gate_digest: str
-    definition: str  # the digest of the tool
+    definition: str  # the digest of the tool's definition
     scope: str  # the digest of all that a later call must have in common with that one
-    same: dict[str, Any]  # the arguments among that, for people to read
+    same: dict[str, Any]  # the arguments that a later call must repeat, for display
     votes: list[Vote]
     calls: int
     ends_at: datetime
@@ -32,7 +32,10 @@ class Grant(BaseModel):
 
     @property
     def is_used_up(self) -> bool:
-        """The calls that it has let through may still start, so it has not ended, and can be revoked."""
+        """Whether all its uses are taken.
+
+        It has not ended, and can be revoked, since those calls may not have started.
+        """
         return len(self.uses) >= self.calls
 
 
@@ -44,13 +47,13 @@ class Judgement(BaseModel):
 
 
 class BrokenGlass(BaseModel):
-    """One gate that the requester passed in an emergency, and what people made of that afterwards."""
+    """One use of break-glass: the gate that the requester bypassed in an emergency, and how that was later judged."""
 
     gate: str
     terms: BreakGlass
     at: datetime
     reason: str
-    asked_at: datetime | None = None  # once the call waits for no other gate
+    asked_at: datetime | None = None  # when its reviewers were asked, which is once no other gate is pending
     reminders: int = 0
     judges: list[str] = []  # who could judge it when we last looked
     is_with_admins: bool = False

@@ -5,7 +5,7 @@ Several people can share a channel's thread, so each has a conversation of their
 
 
 def conversation_id(channel: str, thread_ts: str, speaker: str | None = None) -> str:
-    """Name the speaker in a channel, and not in a DM."""
+    """Build a conversation's id. Pass `speaker` for a conversation in a channel, but not for a DM."""
     return f"{channel}/{speaker}:{thread_ts}" if speaker else f"{channel}:{thread_ts}"
 
 
@@ -15,7 +15,7 @@ def thread_of(conversation: str) -> tuple[str, str]:
 
 
 def speaker_in(conversation: str) -> str:
-    """Whose it is, if it is in a channel."""
+    """Return the user whose conversation this is if it is in a channel, and "" if it is a DM."""
     return conversation.partition(":")[0].partition("/")[2]
 
 

@@ -1,4 +1,4 @@
-"""What each tool has been defined as, and which of those definitions are accepted."""
+"""Store the history of each tool's definition, and which definitions are accepted."""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -47,7 +47,11 @@ class Definition:
         return str(self.definition["name"])
 
     def vouches_for(self, spec: ToolSpec) -> bool:
-        """Whether another version of this tool counts as known. A reader does not vouch for a version that writes."""
+        """Whether this definition was accepted and reviewed, so that `spec`, another version of the tool, counts as
+        known.
+
+        A read-only definition does not count for a version that writes.
+        """
         only_read = self.definition["annotations"].get("readOnlyHint")
         return bool(self.accepted_at) and not self.is_unreviewed and (spec.read_only or not only_read)
 
@@ -59,7 +63,7 @@ class Definition:
 
     @property
     def difference(self) -> str:
-        """As lines that begin with - and +."""
+        """What changed, as diff lines that begin with - and +."""
         before = self.before or {key: self.definition[key] for key in ("server", "name")} | {"annotations": {}}
         return "\n".join(
             f"{sign} {change.name}: {json.dumps(value, ensure_ascii=False)}"
@@ -71,7 +75,7 @@ class Definition:
 
 def why_held(policy: Policy, spec: ToolSpec, history: Sequence[Definition]) -> Literal["", "on_tool_change", "glob"]:
     """Why a tool must wait for an admin, or "" if it need not. `history` is every definition that it has had."""
-    if spec.run_by_caller:  # `caller_tools` are the operator's own words
+    if spec.run_by_caller:  # the operator wrote these definitions, in `caller_tools`
         return ""
     if policy.on_tool_change == "hold" and not any(each.accepted_at for each in history if each.digest == spec.digest):
         return "on_tool_change"
@@ -114,7 +118,7 @@ async def note(ledger: Ledger, server: str, specs: Sequence[ToolSpec]) -> None:
 
 
 async def put_on_hold(ledger: Ledger, spec: ToolSpec) -> None:
-    """Ask the admins about a tool that was offered with only a notice, and that a glob would now let run unasked."""
+    """Hold a tool and ask the admins, if it was offered with only a notice and a glob now lets it skip approval."""
     async with ledger.database.exclusively("definitions") as session:
         history = await of_tools(session, [spec])
         offered = next((each for each in history if each.digest == spec.digest and each.accepted_at), None)
@@ -136,7 +140,10 @@ async def put_on_hold(ledger: Ledger, spec: ToolSpec) -> None:
 
 
 def _baseline(policy: Policy, spec: ToolSpec, history: Sequence[Definition]) -> dict[str, Any] | None:
-    """The definition to show a change against. For a tool that a glob lets run, only one that was reviewed will do."""
+    """Return the last accepted definition, to show a change against.
+
+    If a glob would let the tool run without approval, only a definition that was reviewed counts.
+    """
     needs_review = runs_unasked_by_glob(policy, spec.name) and not any(each.vouches_for(spec) for each in history)
     accepted = [each for each in history if each.accepted_at and not (needs_review and each.is_unreviewed)]
     return accepted[-1].definition if accepted else None
@@ -190,7 +197,11 @@ async def behind(session: Session, action: Action, spec: ToolSpec) -> dict[str, 
 
 
 async def _announce(ledger: Ledger, session: Session, server: str, specs: Sequence[ToolSpec]) -> None:
-    """One that is held gets a card of its own, and those that it displaces lose their button. The rest share a DM."""
+    """Record new and changed tools, and tell the admins.
+
+    A tool on hold gets its own card, and the cards of its earlier held versions lose their button. The other tools
+    share one DM.
+    """
     known, digests = await _select(session, "WHERE server = %(server)s", {"server": server}), {s.digest for s in specs}
     news = [each for each in known if each.digest in digests]
     for each in news:
@@ -219,7 +230,7 @@ def _news(offered: Sequence[Definition]) -> Message:
 
 
 async def _select(session: Session, where: LiteralString, parameters: Parameters) -> list[Definition]:
-    """In the order in which they were last seen."""
+    """Return the matching definitions, in the order in which they were last seen."""
     rows = await session.rows(
         f"""SELECT id, digest, server, tool, definition, before, sighting, accepted_by, accepted_at, is_unreviewed,
                    NOT EXISTS (SELECT FROM definitions later WHERE (later.server, later.name) = (seen.server, seen.name)
@@ -231,7 +242,7 @@ async def _select(session: Session, where: LiteralString, parameters: Parameters
 
 
 def differences(before: Mapping[str, Any], after: Mapping[str, Any], path: str = "") -> list[MovedPin]:
-    """Down to the keys that differ. None stands for a key that is not there, so a null is given as "null"."""
+    """Return the nested keys whose values differ. None stands for a missing key, so a JSON null is given as "null"."""
     found = []
     for key in dict.fromkeys([*before, *after]):
         if key in before and key in after and before[key] is after[key]:

@@ -16,14 +16,14 @@ _ABSENT = "ARRAY(SELECT absent FROM absences WHERE delegate = %(user)s AND until
 
 
 async def identify_with_delegations(ledger: Ledger, user: str) -> Actor:
-    """A person, with those they stand in for. Those people's own delegations do not come along."""
+    """Identify a user, with the absent people whose delegate they are. Delegation is not transitive."""
     actor = await ledger.identify(user)
     (row,) = await ledger.database.rows(f"SELECT {_ABSENT}", {"user": user, "now": ledger.clock.now()})
     return await _standing_in(ledger, actor, row["absent"])
 
 
 async def person_and_action(ledger: Ledger, user: str, action_id: int) -> tuple[Actor, Action]:
-    """The same, with the request that they act on, in one trip."""
+    """Return what `identify_with_delegations` does, and the action, in one query."""
     actor = await ledger.identify(user)
     rows = await ledger.database.rows(
         f"SELECT {store.FIELDS}, {_ABSENT} FROM actions WHERE id = %(id)s",
@@ -57,7 +57,7 @@ async def go_away(ledger: Ledger, actor: Actor, delegate: Person, until: datetim
 
 
 async def come_back(ledger: Ledger, actor: Actor) -> bool:
-    """False if they were not away."""
+    """End the actor's absence. Return False if they were not away."""
     async with ledger.database.exclusively("absences") as session:
         ended = await session.rows(
             "DELETE FROM absences WHERE absent = %(absent)s AND until > %(now)s RETURNING delegate",
@@ -72,7 +72,7 @@ async def come_back(ledger: Ledger, actor: Actor) -> bool:
 
 
 async def refresh(ledger: Ledger) -> None:
-    """The copy in memory says whom to ask. Who may decide is always read afresh."""
+    """Reload `ledger.delegates`. That cache only says whom to ask; who may decide is always read from the database."""
     rows = await ledger.database.rows(
         "SELECT absent, delegate FROM absences WHERE until > %(now)s", {"now": ledger.clock.now()}
     )

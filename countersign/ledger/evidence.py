@@ -33,7 +33,7 @@ KEYS_THAT_NAME_PEOPLE = ("on_behalf_of", "to", "user", "added", "removed", "vote
 
 
 def attach_evidence(change: Change, directory: Directory) -> None:
-    """Give each of the change's events its evidence. A purged action gets none, since no purge would come back."""
+    """Attach evidence to each of the change's events. An erased action gets none, since it will not be purged again."""
     if not change.action.is_erased:
         if any(isinstance(new.event, (Proposed, *DECISIONS)) for new in change.events):
             redact(change.action)
@@ -59,7 +59,7 @@ def messages_in(action: Action, texts: Mapping[str, str | Message]) -> dict[str,
 
 
 def recordable(action: Action, value: Any) -> Any:
-    """As JSON that Postgres can read, with no secret argument left in it."""
+    """Return the value as JSON data that Postgres can store, with the call's secret arguments hidden."""
     return _cleaned(value, secret_spellings(action))
 
 
@@ -95,7 +95,7 @@ def _words(action: Action) -> dict[str, Any]:
 
 
 def _card(action: Action) -> dict[str, Any]:
-    """Only what a card draws: a fact that the policy looks up and does not show stays out."""
+    """Return what the card shows, as evidence. A fact that the policy looks up but does not show is left out."""
     quoted = {
         "title": action.assessment.shown.title,
         "titles": action.assessment.shown.titles,
@@ -118,7 +118,7 @@ def _card(action: Action) -> dict[str, Any]:
 
 
 def _gate(action: Action, review: Review) -> dict[str, Any]:
-    """On the terms that the request holds, which today's policy may no longer have."""
+    """Return a gate's terms as the request stored them, which may differ from the current policy's."""
     gate = review.gate
     terms = {
         "name": gate.name,
@@ -134,7 +134,10 @@ def _gate(action: Action, review: Review) -> dict[str, Any]:
 
 
 def _result(action: Action) -> dict[str, Any]:
-    """An answer that may not go on the card can be the very thing that a gate protects, so it is not exported."""
+    """Return the tool's answer as evidence, or only its length if the card may not show it.
+
+    Such an answer can be the very thing that a gate protects, so it must not be exported.
+    """
     text = str(action.outcome.text) if action.outcome else ""
     if not action.execution.shares_result:
         return {"characters": len(text), "withheld": True}
@@ -144,7 +147,7 @@ def _result(action: Action) -> dict[str, Any]:
 
 
 def _spellings(secret: object) -> Iterator[object]:
-    """As it is, and as it stands inside JSON text."""
+    """Yield each value in a secret, both as it is and as it would be escaped inside JSON text."""
     if isinstance(secret, dict | list):
         for part in secret.values() if isinstance(secret, dict) else secret:
             yield from _spellings(part)

@@ -1,4 +1,4 @@
-"""The table `grants`: an index of the grants that actions hold, and the one count of their uses."""
+"""Queries on the table `grants`, which indexes the grants stored on actions and alone counts their uses."""
 
 from datetime import datetime
 from typing import LiteralString
@@ -9,9 +9,9 @@ from countersign.ledger.action import Action
 from countersign.ledger.bypass import Grant
 from countersign.policy.ladder import DAY
 
-SHOWN_FOR = 7 * DAY  # on its granter's Home, after it has ended
+SHOWN_FOR = 7 * DAY  # how long an ended grant stays on its granter's Home
 
-Given = tuple[Action, Grant]  # with the action whose card it was given on
+Given = tuple[Action, Grant]  # a grant, with the action from whose card it was given
 
 
 async def before(session: Session, action: Action, scopes: list[str], now: datetime) -> list[Grant]:
@@ -28,7 +28,7 @@ async def not_ended(session: Session) -> list[Given]:
 
 
 async def given_by(session: Session, user: str, now: datetime, take: int) -> list[Given]:
-    """Those that stand come first."""
+    """Return the user's current and recent grants, with those that have not ended first."""
     return await _select(
         session,
         "WHERE ends_at > %(since)s AND %(user)s = ANY(granters) ORDER BY has_ended, ends_at DESC LIMIT %(take)s",
@@ -37,7 +37,7 @@ async def given_by(session: Session, user: str, now: datetime, take: int) -> lis
 
 
 async def read_uses(session: Session, action: Action) -> None:
-    """Fill them in, for its card."""
+    """Load the uses of the action's grants into it, for its card."""
     if action.approval.grants:
         rows = await session.rows("SELECT key, uses FROM grants WHERE action = %(id)s", {"id": action.id})
         uses = {row["key"]: row["uses"] for row in rows}

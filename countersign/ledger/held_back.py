@@ -19,7 +19,8 @@ class HeldBack(BaseModel):
     since: datetime  # the deadline and the reminders count from here
     blockers: list[Blocker] = []  # as last seen. Empty if an unknown one has since been confirmed to have run
     waived: list[Blocker] = []  # those that the requester has pressed Continue on
-    number: int = 0  # rises with each new blocker, so that an old Continue waives nothing unread. 0: it never waited
+    # Rises with each new blocker, so that an old Continue button is refused. It is 0 if the call never waited.
+    number: int = 0
     is_waiting: bool = False
     needs_continue: bool = False  # if not, it starts by itself once the earlier writes have succeeded
     was_skipped: bool = False  # it needed no approval, so it was ended and the model was told

@@ -13,7 +13,7 @@ from countersign.policy.model.policy import Policy
 from countersign.settings.clients import Client
 
 MOST_COUNTED = 500
-LOOKED_BACK = 50  # requests, or decisions, among which the latest are found
+LOOKED_BACK = 50  # how many recent requests, or decisions, are searched for the latest
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Page:
 
 
 async def waiting_for(session: Session, policy: Policy, actor: Actor, skip: int, take: int) -> Page:
-    """The most urgent first."""
+    """Return a page of the requests that this person can act on, the most urgent first."""
     people = [
         (each.id, key) for each in (actor, *actor.stands_in_for) for key in (each.id, each.person.email, *each.roles)
     ]
@@ -39,13 +39,13 @@ async def waiting_for(session: Session, policy: Policy, actor: Actor, skip: int,
     )
     ids = [row["action"] for row in rows[skip : skip + take]]
     found = await _in_order(session, ids)
-    # The index only narrows the search. The rules of the click say what is shown.
+    # The index only narrows the search. The same rules that check a click decide what is shown.
     theirs = [action for action in found if _can_act(policy, action, actor)]
     return Page(theirs, len(rows) - len(ids) + len(theirs))
 
 
 async def asked_by(session: Session, requesters: list[str], take: int) -> Page:
-    """Their open requests, the newest first."""
+    """Return these requesters' open requests, newest first."""
     clauses, wanted = "WHERE requester = ANY(%(who)s::text[]) AND ", {"who": requesters, "take": take}
     waiting = await select_readable(
         session, clauses + "state IN ('pending', 'unknown') ORDER BY id DESC LIMIT %(take)s", wanted
@@ -65,9 +65,9 @@ def spoken_for(actor: Actor, clients: Mapping[str, Client]) -> list[str]:
 
 
 async def recently_closed(session: Session, user: str, take: int, decided_too: bool) -> list[Action]:
-    """Their own requests that people or time have settled and, if wanted, their decisions. The latest first.
+    """Return the user's requests that were decided or expired, latest first. `decided_too` adds those they decided.
 
-    A decision is theirs at once, though its call may still wait for another person, for its turn or for a pause.
+    A decision is listed at once, even if its call still waits for another person, an earlier write or a pause.
     """
     rows = await session.rows(
         """SELECT action FROM (

@@ -12,7 +12,7 @@ from countersign.ledger.origin import ADMINS, origin_of
 from countersign.text.i18n import Message, message, told
 
 Kind = Literal["answer", "notice", "held"]
-APPROVERS_WORDS = "words:"  # how the key begins of a reason or an answer that is passed on as written
+APPROVERS_WORDS = "words:"  # the key prefix for an approver's reason or answer, passed on as written
 _FIELDS = "id, key, kind, text, message, tried_at, tried_at IS NULL OR is_accounted_for AS is_accounted_for"
 
 
@@ -23,7 +23,7 @@ class Outgoing:
     kind: Kind
     text: str
     tried_at: datetime | None  # when an earlier job began to send it
-    is_accounted_for: bool  # whatever of it was tried is among its posts
+    is_accounted_for: bool  # every attempt to send it is recorded in `posts`
     message: Message | None = None  # None for plain text, such as a model's answer
 
     @classmethod
@@ -63,7 +63,7 @@ async def tell_of_trouble(session: Session, key: str, for_admins: str | Message,
 
 
 async def tell_of_failing_job(session: Session, job_id: int, failing: Job) -> None:
-    """It is still retried, but those who wait on it hear why."""
+    """Tell the admins, and whoever waits for the job, that it keeps failing. The job is still retried."""
     task, ids = failing.task, list(failing.ids)
     text = message("The job {task} {ids} keeps failing. I keep trying. The log has the error.", task=task, ids=ids)
     reply_to = str(ids[0]) if task == "advance" else None
@@ -98,7 +98,7 @@ async def take_unsent(session: Session, audience: str) -> list[Outgoing]:
 
 
 async def held_replies(session: Session, audience: str, action_id: int) -> list[Outgoing]:
-    """Those that were sent, and name this action."""
+    """Return the replies of kind `held` that were sent and that name this action."""
     rows = await session.rows(
         f"""SELECT {_FIELDS} FROM outbox
            WHERE audience = %(audience)s AND kind = 'held' AND sent AND %(id)s = ANY(string_to_array(text, ' '))""",
@@ -108,7 +108,7 @@ async def held_replies(session: Session, audience: str, action_id: int) -> list[
 
 
 async def put_back(session: Session, unsent: list[Outgoing]) -> None:
-    """Note that a job stopped short with all its tries saved, so that the next need not look before it posts."""
+    """Record that a job stopped early with all its attempts saved, so the next job can post without checking Slack."""
     if ids := [outgoing.id for outgoing in unsent if outgoing.is_accounted_for]:
         await session.rows("UPDATE outbox SET is_accounted_for = true WHERE id = ANY(%(ids)s::bigint[])", {"ids": ids})
 

@@ -1,4 +1,4 @@
-"""The global pause: while it is on, no writing tool starts. The schema itself refuses to."""
+"""The global pause: while it is on, no tool that writes can start. The database schema enforces this."""
 
 from countersign.db.database import Session
 from countersign.ledger import outbox, screens, store
@@ -20,7 +20,7 @@ async def is_paused(session: Session) -> bool:
 
 
 async def set_paused(ledger: Ledger, actor: Actor, paused: bool) -> bool:
-    """False if it was so already."""
+    """Pause or resume the agent. Return False if it was already in that state."""
     if not actor.is_admin:
         raise Refused(message("Only an admin can pause or resume the agent."))
     async with ledger.database.exclusively("pause") as session:
@@ -31,7 +31,7 @@ async def set_paused(ledger: Ledger, actor: Actor, paused: bool) -> bool:
         await ledger.record(session, kind(actor=actor.id, role="admin"))
         if not paused:
             found = await store.read(session, "WHERE state = 'approved' ORDER BY id")
-            # The job of one that cannot be read keeps trying, and so runs it once it is mended.
+            # An unreadable action gets a job too. The job keeps retrying, so the call runs once its row is repaired.
             held = [each.outline if isinstance(each, Unreadable) else each for each in found]
             await session.enqueue(*(origin_of(action).wake_up for action in held))
     await screens.redraw(ledger.database, await screens.followed(ledger.database, ledger.clock.now()))
@@ -39,7 +39,7 @@ async def set_paused(ledger: Ledger, actor: Actor, paused: bool) -> bool:
 
 
 async def remind_admins(ledger: Ledger) -> None:
-    """One message for all the calls that are held, by the clock of the one that has waited longest."""
+    """Remind the admins, in one message, of all the calls that the pause holds. The oldest call sets the schedule."""
     approved = await select_readable(ledger.database, "WHERE state = 'approved' AND due_at IS NOT NULL ORDER BY id", {})
     approved = [action for action in approved if action.is_held]
     now = ledger.clock.now()

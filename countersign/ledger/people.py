@@ -22,13 +22,13 @@ class Person:
 
 
 class Directory(Protocol):
-    """Each method that asks raises `TryLater` when it cannot tell."""
+    """Looks up people, groups and channels. A method that has to ask raises `TryLater` if it gets no answer."""
 
     async def person(self, user: str) -> Person:
-        """As of a minute ago at most."""
+        """Return the user's details, at most a minute old."""
 
     def recall(self, user: str) -> Person | None:
-        """As they were last named, however long ago. It asks nobody."""
+        """Return the user's cached details, however old, without making a request."""
 
     async def groups(self) -> Mapping[str, Collection[str]]:
         """User ids by "@handle", as of a minute ago at most."""
@@ -40,10 +40,16 @@ class Directory(Protocol):
         """The name of the channel with this id. Empty if it is unknown, or private and `reader` is not in it."""
 
     async def on_call(self, schedule: str) -> Collection[str] | None:
-        """Emails, as of a minute ago at most. While PagerDuty is out of reach, the last known, and later None."""
+        """Return the emails of those on call, at most a minute old.
+
+        While PagerDuty is unreachable, it returns the last known answer for a time, and then None.
+        """
 
     async def members(self, entry: str) -> Sequence[Person]:
-        """The full members behind an entry of a role. It may be older: it says whom to ask, not who may."""
+        """Return the full members that one entry of a role stands for.
+
+        The answer may be over a minute old, so use it to choose whom to ask, not to check who may decide.
+        """
 
 
 @dataclass(frozen=True)
@@ -54,15 +60,16 @@ class Actor:
     roles: frozenset[str]
     is_admin: bool = False
     stands_in_for: tuple["Actor", ...] = ()
-    client: str | None = None  # through which they ask, if not in Slack
-    unsure_roles: frozenset[str] = frozenset()  # not held, but only PagerDuty could say so, and it is out of reach
+    client: str | None = None  # the client that they are calling through, if not Slack
+    # Roles that cannot be confirmed while PagerDuty is unreachable; they do not count as held.
+    unsure_roles: frozenset[str] = frozenset()
 
     @property
     def id(self) -> str:
         return self.person.id
 
     def owns(self, owner: str | None) -> bool:
-        """Whether they answer for a client with this `owner`. With none, the admins do."""
+        """Whether they own a client with this `owner` role. A client with no owner belongs to the admins."""
         return owner in self.roles if owner else self.is_admin
 
     def as_requester(self) -> dict[str, Any]:
@@ -81,12 +88,12 @@ def is_person(place: str) -> bool:
 
 
 def is_entry(holder: str) -> bool:
-    """An id or an email, and so not a role."""
+    """Whether the holder is a user id or an email, rather than a role."""
     return is_person(holder) or "@" in holder
 
 
 def standing_in(people: Iterable[str], delegates: Mapping[str, str], roster: Roster) -> dict[str, str]:
-    """The delegates of these people who are still members, by who is away."""
+    """Map each of these people who is away to their delegate, if the delegate is still a member."""
     return {user: delegates[user] for user in people if user in delegates and roster.get(delegates[user])}
 
 
@@ -116,7 +123,10 @@ async def people_in(policy: Policy, directory: Directory, roles: Iterable[str]) 
 async def resolve_roles(
     policy: Policy, directory: Directory, roles: Collection[str], named: Collection[str], delegates: Mapping[str, str]
 ) -> Roster | None:
-    """None while the directory is out of reach, which must not be mistaken for nobody being there."""
+    """Return the user ids behind these roles and named people, and their delegates.
+
+    It returns None while the directory is unreachable, which must not be mistaken for empty roles.
+    """
     entries = {role: policy.roles.get(role, ()) for role in roles} | {entry: [entry] for entry in named}
     try:
         roster = await _resolve(directory, entries)

@@ -1,4 +1,4 @@
-"""What a recorded call adds to a total that was not in force, or not known, where the call was made."""
+"""Work out from its stored record what a past call adds to a total that its replica did not have at the time."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -39,7 +39,10 @@ class RecordedEntries:
         return basis.entry(call.values, call.names())
 
     async def _version(self, session: Session, digest: str) -> Policy | None:
-        """None if this release does not read it. There is then no knowing what its facts meant."""
+        """Return the stored policy with this digest.
+
+        None if this release cannot parse it, so its facts cannot be used.
+        """
         if digest not in self._versions:
             (row,) = await session.rows("SELECT source FROM policies WHERE digest = %(digest)s", {"digest": digest})
             self._versions[digest] = parse_stored_policy(row["source"])

@@ -35,7 +35,10 @@ def redact(action: Action) -> None:
 
 
 def _facts(facts: dict[str, Any], redaction: Redaction) -> dict[str, Any]:
-    """A requester cannot blank out a fact such as "frozen" by calling that word a password."""
+    """Hide the credentials in these facts. Inside a text, only a credential that looks random is hidden.
+
+    Otherwise a requester could blank out a fact such as "frozen" by passing that word as a password.
+    """
     return (
         dict(map_texts(redaction.hide_alike(facts), partial(redaction.conceal, only_random=True))) if facts else facts
     )

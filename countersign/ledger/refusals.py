@@ -1,4 +1,4 @@
-"""Refused attempts on a request. Each is an event alone: the request is not saved, so no card is drawn again."""
+"""Record refused attempts on a request. Only an event is written: the action is not saved, and no card is updated."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -18,7 +18,7 @@ from countersign.text.messages import reason_of
 
 log = structlog.get_logger()
 
-MOST_ON_A_REQUEST = 10  # of one person
+MOST_ON_A_REQUEST = 10  # the most refusals recorded for one person on one request
 MOST_IN_AN_HOUR = 60
 LONGEST_REASON = 500
 

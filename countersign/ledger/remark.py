@@ -18,7 +18,7 @@ class Remark(BaseModel):
     by: str
     name: str  # for where a mention cannot be shown, as in a mail
     on_behalf_of: str = ""
-    answers: int = 0  # the number of its question
+    answers: int = 0  # for an answer, the number of its question
     told_at: list[str] = []  # the places under whose copy of the card it is posted
 
     @property
@@ -27,5 +27,5 @@ class Remark(BaseModel):
 
 
 def in_order(remarks: list[Remark]) -> list[Remark]:
-    """Each answer under its question."""
+    """Sort remarks in the order they were made, with each answer directly after its question."""
     return sorted(remarks, key=lambda remark: (remark.answers or remark.number, remark.number))

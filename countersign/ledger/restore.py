@@ -1,4 +1,4 @@
-"""Makes a ledger that came from a backup safe to start on. It does not know what ran after the backup was taken."""
+"""Make a ledger that was restored from a backup safe to start on, although calls may have run since the backup."""
 
 from datetime import UTC, datetime
 
@@ -19,7 +19,10 @@ async def holds_a_record(session: Session) -> bool:
 
 
 async def mark_restored(transaction: Session, now: datetime) -> int:
-    """Pause, move the ids on, and record both. Gives the next id. It needs only the first migration's tables."""
+    """Pause the agent, skip the action ids ahead, record both, and return the next id.
+
+    It needs only the tables of the first migration.
+    """
     await transaction.rows("SELECT pg_advisory_xact_lock(hashtextextended('pause', 0))")
     has_paused = await transaction.rows("INSERT INTO pause DEFAULT VALUES ON CONFLICT DO NOTHING RETURNING is_on")
     (moved,) = await transaction.rows(

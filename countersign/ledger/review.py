@@ -1,4 +1,4 @@
-"""A review is one gate's demand on an action, and the votes that meet it."""
+"""A review is one gate's requirement for approval of an action, with the votes cast so far."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -17,19 +17,19 @@ class Vote(BaseModel):
     role: str
     at: datetime
     on_behalf_of: str = ""
-    grants: bool = False  # it was also for later calls
+    grants: bool = False  # the voter also chose to allow later calls
 
 
 class Review(BaseModel):
-    """One gate's demand on an action. It keeps its own copy of the gate, so no policy edit can release it."""
+    """The approval that one gate requires of an action. It copies the gate, so editing the policy cannot waive it."""
 
     ladder: Ladder
     position: Position
     seen: dict[str, Any] = {}  # the values that the condition read
-    no_longer_matches: bool = False  # those values have changed, and the condition is false of them
+    no_longer_matches: bool = False  # those values have changed, and the condition is now false
     unchecked: str | Message = ""  # why the condition could not be evaluated
     standing_by_for: str = ""  # why a person is needed, if not because this gate matched
-    rushed_by: str = ""  # the trigger that takes it to level 1 as soon as it is asked
+    rushed_by: str = ""  # the trigger that escalates it to level 1 as soon as it is asked
     named: list[str] = []  # the ids and emails that `approvers_from` gave
     assigned: list[str] = []  # the people whom an admin added
     replaceable_by: list[str] = []  # the digests of the gates that could replace it when it began
@@ -37,9 +37,9 @@ class Review(BaseModel):
     grant: str = ""  # the key of the grant that satisfies it. The votes are then that grant's
     is_broken: bool = False  # its requester has broken the glass, which satisfies it
     asked: list[str] = []  # who could decide when we last looked
-    delegates: list[str] = []  # and who stood in for those of them who were away
+    delegates: list[str] = []  # the delegates of those in `asked` who were away
     stage: int | None = None  # the action's stage when this review was put to people
-    stopped_at: datetime | None = None  # set while its clocks stand still
+    stopped_at: datetime | None = None  # set while its reminder and escalation timers are paused
     stranded: bool = False  # too few people can decide, and no level is left
 
     @property
@@ -52,7 +52,11 @@ class Review(BaseModel):
 
     @property
     def takes_grants(self) -> bool:
-        """What could not be evaluated goes to a person every time, and so does a tool that keeps failing."""
+        """Whether a grant can satisfy it.
+
+        It cannot if the condition could not be evaluated, or if a person is needed for another reason, such as a tool
+        that keeps failing.
+        """
         return bool(self.gate.grant) and not (self.unchecked or self.standing_by_for)
 
     @property
@@ -69,7 +73,7 @@ class Review(BaseModel):
         return [*self.asked, *self.delegates]
 
     def has_counted(self, user: str) -> bool:
-        """In person, or through a delegate."""
+        """Whether this user's approval is already counted, given in person or through a delegate."""
         return any(user in (vote.by, vote.on_behalf_of) for vote in self.votes)
 
 

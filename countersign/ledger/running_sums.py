@@ -71,7 +71,7 @@ _FOLD = f"""{_TERMS}, figures AS (
 
 
 class Behind(Exception):
-    """Some calls in a total's window are not filed yet. Leave its lock, `catch_up`, and count again."""
+    """Some calls in a total's window have no key yet. Release the lock, call `totals.catch_up`, and count again."""
 
 
 async def sums(

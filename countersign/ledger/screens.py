@@ -1,4 +1,7 @@
-"""The table `screens`: who has lately looked at Home or clicked in `pending`. Slack never says that they have left."""
+"""The table `screens`: who recently opened Home or clicked in `pending`, so that their view can be kept up to date.
+
+Slack never says when someone leaves a view, so each is followed for a fixed time.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -42,7 +45,7 @@ async def note_click(session: Session, person: str, action_id: int, list_url: st
 
 
 async def begin_drawing(session: Session, person: str) -> int:
-    """The requests before their page. Any change from here on gets a job of its own."""
+    """Mark a person's Home as up to date, and return their page's offset. Any later change queues a new job."""
     rows = await session.rows(
         "UPDATE screens SET is_stale = false WHERE person = %(it)s RETURNING skip", {"it": person}
     )
@@ -50,7 +53,7 @@ async def begin_drawing(session: Session, person: str) -> int:
 
 
 async def followed(session: Session, now: datetime, people: Collection[str] | None = None) -> list[Screen]:
-    """Those of these people, or of anyone. The latest first."""
+    """Return the recently viewed screens of these people, or of everyone, the latest first."""
     rows = await session.rows(
         """SELECT person, skip, is_stale, list_url, clicked FROM screens
            WHERE seen_at > %(since)s AND (%(people)s::text[] IS NULL OR person = ANY(%(people)s))
@@ -61,7 +64,7 @@ async def followed(session: Session, now: datetime, people: Collection[str] | No
 
 
 async def redraw(session: Session, screens: list[Screen]) -> None:
-    """A Home has one job waiting at most, however many requests change meanwhile."""
+    """Queue a job to redraw each Home. Each has at most one job waiting, however many requests change meanwhile."""
     if fresh := sorted(screen.person for screen in screens if not screen.is_stale):
         await session.write(
             """WITH marked AS (

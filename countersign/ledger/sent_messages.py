@@ -20,7 +20,7 @@ class Post:
     channel: str
     tried_at: datetime
     ts: str | None = None  # None while we do not know whether it arrived
-    digest: str = ""  # of what it shows now
+    digest: str = ""  # a digest of the message's current content
     error: str = ""  # why it will not be tried again
     tries: int = 0  # counted for mail and pages
 
@@ -55,7 +55,7 @@ _SAVE = """
 
 @dataclass
 class Batch:
-    """One job's messages about one subject. Hold the subject's lock."""
+    """The messages that one job sends about one subject. The caller must hold the subject's lock."""
 
     database: Database
     subject: str
@@ -63,11 +63,14 @@ class Batch:
     delays: list[TryLater] = field(default_factory=list)
 
     def is_settled(self, key: str) -> bool:
-        """It has arrived, or never will."""
+        """Whether the message has been delivered, or has failed for good."""
         return key in self.posts and bool(self.posts[key].ts or self.posts[key].error)
 
     async def save(self, keys: Iterable[str], ends_intent: bool = False) -> None:
-        """Store these posts, and delete those that are not among `posts`. They may replace the subject's intent."""
+        """Store the posts with these keys, and delete each that is no longer in `posts`.
+
+        With `ends_intent`, the subject's intent is deleted in the same statement.
+        """
         if (rows := [self._row(key) for key in keys]) or ends_intent:
             await self.database.rows(
                 _SAVE, {"posts": Json(rows), "ended_intent": self.subject if ends_intent else None}
@@ -80,7 +83,7 @@ class Batch:
         await self.save(keys)
 
     def finish(self) -> None:
-        """Raise the shortest delay, if any. It comes last, so that one message's trouble holds up no other."""
+        """Raise the shortest `TryLater` collected, if any. Call it last, so that one failed message delays no other."""
         if self.delays:
             raise min(self.delays, key=lambda delay: delay.seconds or 0)
 
@@ -100,7 +103,7 @@ async def load(database: Database, subject: str) -> Batch:
 
 @dataclass(frozen=True)
 class Showing:
-    """All that it takes to bring an action's messages up to date."""
+    """The data needed to bring an action's Slack messages up to date."""
 
     action: Action
     batch: Batch

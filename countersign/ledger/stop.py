@@ -12,7 +12,7 @@ from countersign.text.i18n import message
 
 
 async def stop_turn(ledger: Ledger, turn: int, user: str) -> bool:
-    """False if the turn has ended. Stopping it twice does no harm."""
+    """Stop a turn and withdraw its unsent calls. Return False if it has already ended. It is safe to repeat."""
     async with ledger.database.exclusively(f"stopping turn {turn}") as session:
         rows = await session.rows(
             """SELECT conversation, requester, is_stopped FROM turns
@@ -28,7 +28,8 @@ async def stop_turn(ledger: Ledger, turn: int, user: str) -> bool:
             await session.rows("UPDATE turns SET is_stopped = true WHERE id = %(id)s", {"id": turn})
             await ledger.record(session, TurnStopped(actor=user, role="requester", turn=turn))
             await session.enqueue(job("advance", found["conversation"]))
-    # Apart, since a claim locks its action and then the turn. After a crash here, the job withdraws them.
+    # Withdraw outside that transaction, since a claim locks its action first and the turn second. After a crash here,
+    # the `advance` job withdraws them.
     for action in await store.of_turn(ledger.database, turn):
         if action.state in NOT_SENT:
             await ledger.change(action, withdraw_if_unsent)
@@ -36,7 +37,7 @@ async def stop_turn(ledger: Ledger, turn: int, user: str) -> bool:
 
 
 def withdraw_if_unsent(change: Change) -> None:
-    """For a call of a turn that has been stopped."""
+    """Withdraw a call of a stopped turn, unless it has been sent or has ended."""
     if change.action.state in NOT_SENT:
         change.move(Withdrawn(actor=change.action.requester, role="requester", stopped=True))
 

@@ -29,7 +29,7 @@ class Token:
 
 
 def digest_of(token: str) -> str:
-    """A token is long and random, so it needs no salt and no slow hash."""
+    """Return the token's SHA-256. A token is long and random, so it needs no salt and no slow hash."""
     return sha256(token.encode(errors="replace")).hexdigest()
 
 
@@ -49,7 +49,7 @@ async def held_by(session: Session, holder: str, now: datetime) -> list[Token]:
 
 
 async def issue(ledger: Ledger, actor: Actor, label: str, days: int) -> tuple[str, Token]:
-    """The token, which nobody can read again, and its record."""
+    """Create a personal token, and return it with its record. Only its digest is stored, so it cannot be read again."""
     secret, now = PREFIX + secrets.token_hex(24), ledger.clock.now()
     expires_at = now + timedelta(days=days)
     async with ledger.database.exclusively(f"tokens of {actor.id}") as session:
@@ -67,7 +67,7 @@ async def issue(ledger: Ledger, actor: Actor, label: str, days: int) -> tuple[st
 
 
 async def revoke(ledger: Ledger, actor: Actor, holder: str, token_id: int | None = None) -> int:
-    """One of a person's tokens, or all of them. Returns how many."""
+    """Revoke one of a person's tokens, or all of them, and return how many were revoked."""
     if holder != actor.id and not actor.is_admin:
         raise Refused(message("Only an admin can revoke a token that is not their own."))
     async with ledger.database.exclusively(f"tokens of {holder}") as session:
@@ -81,7 +81,7 @@ async def revoke(ledger: Ledger, actor: Actor, holder: str, token_id: int | None
 
 
 async def revoke_client(ledger: Ledger, actor: Actor, name: str) -> int:
-    """Its present token is refused for good, with no restart. A new one in `agent.yaml` lets the client in again."""
+    """Revoke a client's current token for good, with no restart. A new token in `agent.yaml` lets it in again."""
     if not actor.is_admin:
         raise Refused(message("Only an admin can revoke a token that is not their own."))
     if name not in ledger.clients:

@@ -1,8 +1,9 @@
-"""The index behind every total, `last_24h` included. `running_sums` adds it up.
+"""Maintain the entries behind every total, including `last_24h`. `running_sums` adds them up.
 
-A trigger gives each call an entry under every basis of its tool, and keeps the entry's time in step with the call's
-state. The key and the numbers take the policy to work out, so they are filed here: with the call, by a replica that
-knows the basis, or else later, from the record. No sum is given while an entry in its window is unfiled.
+A trigger gives each call an entry for every basis of its tool, and keeps the entry's time in step with the call's
+state. Working out an entry's key and numbers needs the policy, so this module fills them in, which is called filing. A
+replica that knows the basis files them as it stores the call. Otherwise they are filed later, from the stored action. A
+total is unavailable until every entry in its window is filed.
 """
 
 import json
@@ -24,7 +25,8 @@ from countersign.policy.verdict import Call
 
 BATCH = 200
 
-# A call that is filed anew goes to the back of its keys' lines. A lookup that fails takes nothing known away.
+# A call whose entry changes goes to the back of the queue for its keys. A failed lookup never overwrites values that
+# are already known.
 _FILE = """
     WITH filed AS (
         SELECT *, nextval('places_in_line') AS place FROM json_to_recordset(%(entries)s)
@@ -60,7 +62,7 @@ _FILL = """
 _UNFILED = """
     SELECT action FROM total_entries WHERE basis = %(basis)s AND key IS NULL AND counts_from > %(since)s
     LIMIT %(batch)s FOR UPDATE SKIP LOCKED"""
-# A basis outlives its policy by a day, for the replica that has yet to reload, and for an edit that is taken back.
+# A basis is kept for a day after it leaves the policy, in case a replica has not reloaded or the edit is undone.
 _RETIRE = """
     WITH dropped AS (
         DELETE FROM total_bases WHERE basis <> ALL(%(bases)s) AND retired_at < %(long_ago)s RETURNING basis
@@ -76,7 +78,7 @@ _RETIRE = """
 _UNSUM = """
     WITH unsummed AS (DELETE FROM total_sums WHERE basis = ANY(%(bases)s))
     DELETE FROM total_changes WHERE basis = ANY(%(bases)s)"""
-# A key is a digest of an argument, and would confirm a guess at it.
+# Erase the keys too: a key is a digest of an argument, so it could confirm a guess at that argument.
 _ERASE = f"""
     UPDATE total_entries entry SET key = %(erased)s, filed_as = NULL,
         numbers = jsonb_build_object('count', (part = 0)::int::text)
@@ -90,7 +92,7 @@ _FORGET = """
 
 
 async def file(session: Session, policy: Policy, action: Action, call: Call) -> None:
-    """File a stored call as it was just judged. Hold the locks of its keys."""
+    """Store the keys and numbers that a just-judged call adds to its totals. The caller must hold its keys' locks."""
     if bases := own_bases(policy, action.tool):
         await _file(session, [(action, basis, basis.entry(call.values, call.names())) for basis in bases])
 
@@ -112,7 +114,7 @@ async def catch_up(database: Database, policy: Policy, bases: Collection[Basis],
         await _add(database, basis, now)
         while batch := await _file_from_the_record(database, recorded, basis, now):
             filed += batch
-    if filed > BATCH:  # or until autovacuum comes round, each sum would wade through what the filing left behind
+    if filed > BATCH:  # clean up now, or each sum would scan the leftover rows until autovacuum runs
         async with database.exclusively(running_sums.LOCK) as session:
             await session.rows(_UNSUM, {"bases": [basis.digest for basis in bases]})
         await database.rows("VACUUM ANALYZE total_entries, total_changes")
@@ -133,7 +135,7 @@ async def _add(database: Database, basis: Basis, now: datetime) -> None:
     if await database.rows("SELECT 1 FROM total_bases WHERE basis = %(basis)s AND is_filled", wanted):
         return
     async with database.exclusively("adding a total") as session:
-        # This waits out the writes whose trigger has not seen the basis, so that filling it sees them.
+        # Wait for the writes whose trigger has not seen the new basis, so that the backfill includes them.
         await session.rows("LOCK total_bases")
         await session.rows(
             "INSERT INTO total_bases VALUES (%(basis)s, %(tool)s, %(span)s) ON CONFLICT DO NOTHING", wanted
@@ -143,7 +145,7 @@ async def _add(database: Database, basis: Basis, now: datetime) -> None:
 
 
 async def _file_from_the_record(database: Database, recorded: RecordedEntries, basis: Basis, now: datetime) -> int:
-    """One batch. Returns its size."""
+    """File one batch of entries from their stored actions, and return how many were filed."""
     async with database.exclusively(f"filing {basis.digest}") as session:
         unfiled = await session.rows(_UNFILED, {"basis": basis.digest, "since": now - basis.span, "batch": BATCH})
         if not unfiled:
@@ -159,7 +161,7 @@ async def _file_from_the_record(database: Database, recorded: RecordedEntries, b
 
 
 def _bare(outline: Action) -> Action:
-    """Of a record that cannot be read, the columns still give the arguments."""
+    """Return a minimal action for an unreadable row, so that it can still be counted by its arguments."""
     return outline.model_copy(update={"request": Request(asker={"id": outline.requester, "roles": []})})
 
 

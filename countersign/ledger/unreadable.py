@@ -1,4 +1,4 @@
-"""A row that cannot be read as an action, as after a bad edit by hand. It is reported, and holds up no other."""
+"""Report rows that cannot be read as actions, as after a bad edit by hand, and skip them so that others go on."""
 
 from typing import LiteralString
 
@@ -23,7 +23,7 @@ async def select_readable(session: Session, clauses: LiteralString, parameters: 
 
 
 async def report(session: Session, unreadable: Unreadable) -> None:
-    """The admins hear once, whoever finds it and however often. So does a requester who still waits."""
+    """Log an unreadable row. Tell the admins once, and also its requester if the request is still open."""
     action = unreadable.outline
     log.error("action_unreadable", action=action.ref, fault=unreadable.fault)
     text = message(

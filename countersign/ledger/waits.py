@@ -1,4 +1,4 @@
-"""The table `waits`: who can act on a request now. Home searches it, and so does the watch on changes of people."""
+"""The table `waits`: an index of who can act on each request now. Home and `escalation/people_watch.py` search it."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,11 +15,15 @@ from countersign.policy.model.policy import Policy
 
 # A holder is a role, a user id, an email, or one of these.
 ANY_ADMIN = "(admins)"
-READER = "(reader) "  # before the holder of a gate that is not being asked, whose people may have a copy of the card
+# Prefix for a holder at a gate that is not being asked now, whose people may still have a copy of the card.
+READER = "(reader) "
 
 
 def waits_of(change: Change) -> list[dict[str, Any]]:
-    """For each holder that can act now: how urgent it is, who is ruled out, and who is behind it."""
+    """Return the action's rows for `waits`, one for each holder that can act now.
+
+    Each says how urgent the request is and who is excluded, and has a digest of the holder's people.
+    """
     policy, roster, rows = change.policy, change.roster, []
     for holder, urgent_at, not_for in _holders(change.action):
         people = "" if roster is None else digest_of_people(policy, roster, change.delegates, holder)
@@ -62,7 +66,7 @@ def roster_keys(policy: Policy, holder: str) -> Sequence[str]:
 
 
 def digest_of_people(policy: Policy, roster: Roster, delegates: Mapping[str, str], holder: str) -> str:
-    """It changes with a holder's people and their delegates."""
+    """Return a digest of a holder's people and their delegates, which changes whenever they do."""
     keys = roster_keys(policy, holder)
     people = sorted({user for key in keys for user in roster.get(key, ())})
     # Any edit of the policy may give a successor to a role that is gone.
@@ -72,7 +76,7 @@ def digest_of_people(policy: Policy, roster: Roster, delegates: Mapping[str, str
 
 
 async def digests_in_use(session: Session) -> list[tuple[str, str]]:
-    """Each holder, with each digest that it has. It hops along an index, so more open requests cost nothing."""
+    """Return the distinct pairs of holder and digest. It skips along an index, so more open requests cost nothing."""
     rows = await session.rows(
         """WITH RECURSIVE hop AS (
                (SELECT holder, people FROM waits WHERE people IS NOT NULL ORDER BY holder, people LIMIT 1)
@@ -90,9 +94,10 @@ async def digests_in_use(session: Session) -> list[tuple[str, str]]:
 async def outdated(
     session: Session, wrong: Sequence[tuple[str, str]], policy: Policy, as_of: datetime, but_for: list[int], limit: int
 ) -> list[int]:
-    """The requests with one of these digests, less those that a replica which may know better has saved.
+    """Return the requests that have one of these outdated digests.
 
-    That is, saved after `as_of`, or under a policy that came into force after this one.
+    It leaves out those saved after `as_of`, or under a later policy than this one, since the replica that saved them
+    may have newer information.
     """
     rows = await session.rows(
         """WITH adopted AS (SELECT id, policy FROM events WHERE action IS NULL AND kind = 'policy_adopted')

@@ -1,4 +1,4 @@
-"""How a grant ends: by Revoke, by its time, or by a change to what it rests on."""
+"""End a grant: when it is revoked, when it expires, or when its gate, tool or granters change."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -19,7 +19,10 @@ from countersign.text.i18n import message
 def what_has_changed(
     grant: Grant, policy: Policy, tool: str, people: Mapping[str, Actor], delegates: Mapping[str, str]
 ) -> GrantEnding | None:
-    """`people` are those behind its votes, as they are now."""
+    """Return why the grant must end, if its gate has changed or a granter has lost their authority. Otherwise None.
+
+    `people` maps each of its voters, and anyone they voted for, to their current roles.
+    """
     if not (gate := gate_today(policy, tool, grant.gate_digest)):
         return "gate_changed"
 
@@ -27,7 +30,7 @@ def what_has_changed(
         holder = people[vote.on_behalf_of or vote.by]
         is_there = holder.person.is_member and people[vote.by].person.is_member
         speaks_for_them = not vote.on_behalf_of or delegates.get(vote.on_behalf_of) == vote.by
-        # Whom `approvers_from` names, and who the requester is, are part of the scope.
+        # The requester and the people named by `approvers_from` are part of the scope, so they need no check here.
         return is_there and speaks_for_them and vote.role in {*holder.roles, "requester", gate.approvers_from}
 
     return None if all(map(stands, grant.votes)) else "role_lost"
@@ -53,7 +56,7 @@ def end(change: Change, key: str, ending: GrantEnding, by: str = SYSTEM, role: s
 
 
 def run_grant_clocks(change: Change) -> list[datetime]:
-    """Returns when each of the others will end."""
+    """End the grants that have expired, and return when each remaining one expires."""
     for grant in change.action.approval.grants:
         if grant.ends_at <= change.now:
             end(change, grant.key, "time")

@@ -1,4 +1,4 @@
-"""The requester's files, as a request's approvers get them. None of this changes a verdict."""
+"""Offer the requester's files to a request's approvers. None of this changes a verdict."""
 
 from collections.abc import Sequence
 

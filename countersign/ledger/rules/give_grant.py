@@ -16,12 +16,12 @@ from countersign.text.i18n import message
 
 
 def offers_grant(review: Review) -> bool:
-    """A quorum must all choose it, so one plain approval takes it off the card."""
+    """Whether the card offers a grant. Every voter must choose the grant, so one plain approval removes the offer."""
     return review.takes_grants and "approve" in review.gate.decisions and all(vote.grants for vote in review.votes)
 
 
 def allow(change: Change, decision: Decision, review_index: int) -> None:
-    """Approve this call, and with the last vote that the gate needs, give the grant."""
+    """Approve this call and vote to allow later ones. The grant is given with the last vote that the gate needs."""
     action = change.action
     held = authorize(action, decision, "approve")
     review = dict(enumerate(action.approval.reviews)).get(review_index)

@@ -1,4 +1,4 @@
-"""A call that its caller runs. What we promise is that one approval is handed out once."""
+"""Hand an approved call to the caller that runs the tool itself. Each approval is handed out only once."""
 
 from datetime import datetime, timedelta
 
@@ -23,7 +23,7 @@ def hand_over(change: Change, revision: int, recheck: Recheck, claim: str, repor
 
 
 def release(change: Change) -> None:
-    """The pause has ended, so the caller has its hour again."""
+    """Release a call that a pause held, and restart the hour that its caller has to claim it."""
     action = change.action
     if action.caller and action.is_held:
         action.execution.lift_hold()
@@ -32,7 +32,11 @@ def release(change: Change) -> None:
 
 
 def run_callers_clock(change: Change) -> datetime | None:
-    """An approval that nobody claims lapses, and a claim that brings no result is unknown. Returns when, if not yet."""
+    """Apply the deadlines of a call that its caller runs, and return the next one, if any.
+
+    An approval that is not claimed in time expires. A claimed call whose result is not reported in time becomes
+    `unknown`.
+    """
     action, caller = change.action, change.action.caller
     if not caller or not caller.runs_it or action.is_held:
         return None

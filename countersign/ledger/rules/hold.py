@@ -1,4 +1,4 @@
-"""An approved call that the pause holds: when the admins are reminded of it, and when it lapses."""
+"""Hold an approved call while the agent is paused, and work out when the admins are reminded and when it expires."""
 
 from datetime import datetime, timedelta
 

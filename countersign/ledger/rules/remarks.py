@@ -1,4 +1,4 @@
-"""Ask, Answer and "Add a note". They touch no vote, no revision and no clock."""
+"""Questions, answers and notes on a request. They change no vote, revision or deadline."""
 
 from countersign.ledger.action import Action
 from countersign.ledger.change import Change, Refused
@@ -12,11 +12,14 @@ from countersign.text.i18n import message
 
 LONGEST_REMARK = 1000
 MOST_OPEN_QUESTIONS = 5
-MOST_OF_A_KIND = 15  # each kind has its own count, so that neither side can use up the other's say
+MOST_OF_A_KIND = 15  # counted per kind, so that neither approvers nor the requester can use up the other's limit
 
 
 def may_ask(action: Action, actor: Actor) -> Authority:
-    """An approver of any gate that has been asked, whether or not they have approved. Raises `Refused`."""
+    """Return the actor's authority to ask a question, or raise `Refused`.
+
+    Any approver of a gate that has been asked may, whether or not they have approved.
+    """
     if action.state != "pending":
         raise Refused(closed_because(action))
     if not actor.person.is_member:
@@ -32,7 +35,10 @@ def may_ask(action: Action, actor: Actor) -> Authority:
 
 
 def may_explain(action: Action, actor: Actor) -> Authority:
-    """For an answer or a note. A program cannot press a button, so its owners speak for it. Raises `Refused`."""
+    """Return the actor's authority to answer or add a note, or raise `Refused`.
+
+    The requester may. A program cannot press a button, so its owners may do so for it.
+    """
     authority = authority_of_requester(action, actor)
     if not authority or not actor.person.is_member:
         raise Refused(message("Only the person who asked for {ref} can answer, or add a note.", ref=action.ref))
@@ -54,7 +60,7 @@ def ask(change: Change, actor: Actor, text: str) -> None:
 
 
 def answer(change: Change, actor: Actor, number: int, text: str) -> None:
-    """A second answer is kept too, as when two owners of a client write at once."""
+    """Add an answer to a question. A second answer is kept too, as when two owners of a client write at once."""
     action = change.action
     authority = may_explain(action, actor)
     question = question_of(action, number)
@@ -68,7 +74,7 @@ def answer(change: Change, actor: Actor, number: int, text: str) -> None:
 
 
 def add_note(change: Change, actor: Actor, text: str) -> None:
-    """Whoever waits for an answer hears of it as well, since it may be meant as one."""
+    """Add the requester's note. People with an open question are notified too, since it may be meant as an answer."""
     action = change.action
     authority = may_explain(action, actor)
     note = _draft(change, "note", actor, authority, text)
@@ -103,7 +109,7 @@ def _draft(change: Change, kind: RemarkKind, actor: Actor, authority: Authority,
 
 
 def _is_repeat(new: Remark, earlier: list[Remark]) -> bool:
-    """A form is sent again when its ack was lost."""
+    """Whether the same remark is already stored. A form is sent again if its acknowledgement was lost."""
     said = {"kind", "by", "text", "answers"}
     return any(each.model_dump(include=said) == new.model_dump(include=said) for each in earlier)
 
@@ -115,7 +121,8 @@ def _check_room(action: Action, kind: RemarkKind) -> None:
 
 def _add(change: Change, remark: Remark, authority: Authority) -> None:
     change.action.approval.remarks.append(remark)
-    give_cards(change.action, remark.told_at)  # an asker may not be in the channel, and can then decide on the spot
+    # The asker may not be in the channel; with a card, they can decide where they read the answer.
+    give_cards(change.action, remark.told_at)
     by = authority.used_by(remark.by)
     match remark.kind:
         case "question":

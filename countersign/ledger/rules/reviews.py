@@ -38,18 +38,24 @@ def new_review(change: Change, call: Call, finding: Finding, standing_by_for: st
 
 
 def void_votes(change: Change, call: Call) -> None:
-    """Begin a new revision. A grant was not given for this call's facts, so it stays."""
+    """Start a new revision, and clear the votes and uses of break-glass.
+
+    A review that a grant satisfies is kept, since the grant did not depend on this call's facts.
+    """
     action = change.action
     action.revision += 1
     for review in (each for each in action.approval.reviews if not each.grant):
         if review.satisfied:
             review.stopped_at = review.stopped_at or review.votes[-1].at
         review.votes, review.is_broken = [], False
-        review.named = named_approvers(review.gate.approvers_from, call)  # another employee has another manager
+        review.named = named_approvers(review.gate.approvers_from, call)  # new arguments may name other approvers
 
 
 def refresh_seen(change: Change, call: Call) -> None:
-    """Each gate's line shows the values as they are now, even if the gate no longer matches or has left the policy."""
+    """Update the values that the card shows for each gate's condition.
+
+    This includes a gate that no longer matches, or that has left the policy.
+    """
     names = call.names()
     for review in change.action.approval.reviews:
         if review.gate.condition:
@@ -61,7 +67,7 @@ def refresh_seen(change: Change, call: Call) -> None:
 
 
 def moved_pins(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[MovedPin]:
-    """Down to the fields that differ, where a whole record is pinned."""
+    """Return the pinned values that differ. Where a whole record is pinned, return only the fields that differ."""
     moved = []
     for name in dict.fromkeys([*before, *after]):
         was, now = before.get(name), after.get(name)
@@ -105,7 +111,10 @@ def shareable_values(change: Change, values: Mapping[str, Any]) -> dict[str, Any
 
 
 def named_approvers(expression: str | None, call: Call) -> list[str]:
-    """What `approvers_from` gives. If it gives nobody, the review steps up like any other that is short of people."""
+    """Return the ids and emails that `approvers_from` evaluates to.
+
+    If there are none, the review escalates like any other that has too few deciders.
+    """
     try:
         value = evaluate(expression, call.names()) if expression else []
     except CannotEvaluate:

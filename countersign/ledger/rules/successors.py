@@ -1,4 +1,4 @@
-"""A role that an open request names has left the policy. Today's gate of the same name says who succeeds it."""
+"""Replace a role that an open request names, but the policy has dropped, with the roles of the same gate today."""
 
 from countersign.ledger.change import Change
 from countersign.ledger.events.approval import GateChanged
@@ -10,7 +10,10 @@ from countersign.policy.verdict import fallback_gate, reviewing_gate
 
 
 def follow_successors(change: Change, roster: Roster) -> None:
-    """It needs as many approvals as before. One given in a role that is gone counts only if its giver still could."""
+    """Replace the roles that have left the policy in each review. The number of approvals needed stays the same.
+
+    A vote cast in a removed role still counts only if the voter may decide under the remaining or new roles.
+    """
     action = change.action
     for review in action.approval.reviews:
         was, ladder = review.ladder, with_successors(change.policy, action.tool, review)
@@ -29,7 +32,7 @@ def follow_successors(change: Change, roster: Roster) -> None:
 
 
 def with_successors(policy: Policy, tool: str, review: Review) -> Ladder:
-    """The review's ladder, with today's roles in the place of those that are gone. One with no successor stays."""
+    """Return the review's ladder with removed roles replaced by current ones. A role with no replacement stays."""
     ladder, gate = review.ladder, review.gate
     if not (gone := set(ladder.all_roles) - {"requester", *policy.roles}):
         return ladder

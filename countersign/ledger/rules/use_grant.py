@@ -1,4 +1,7 @@
-"""Using a grant: a later call takes one of its uses, and is held against it again as it starts."""
+"""Apply a grant to a later call.
+
+The call takes one of its uses, and the grant is checked again when the call starts.
+"""
 
 import json
 from collections.abc import Sequence
@@ -15,7 +18,10 @@ from countersign.ledger.rules.eligibility import Authority
 
 
 def scope_of(action: Action, review: Review) -> str:
-    """Two calls are in one scope if this is equal. It goes by JSON, since to Python 1 is True."""
+    """Return a digest of what calls must have in common to share a grant.
+
+    The values are compared as JSON, since in Python 1 equals True.
+    """
     assert review.gate.grant
     origin = [action.conversation, action.caller and action.caller.client]
     same = {name: action.arguments[name] for name in review.gate.grant.same if name in action.arguments}
@@ -32,17 +38,17 @@ def scope_of(action: Action, review: Review) -> str:
 
 
 def coverable(action: Action) -> list[Review]:
-    """An edited call is no longer the one that its requester made."""
+    """Return the reviews that a grant could satisfy. An edited call has none: it is not the call its requester made."""
     if action.state != "pending" or action.approval.editors:
         return []
     return [review for review in action.approval.reviews if review.takes_grants and not review.satisfied]
 
 
 def cover(change: Change, standing: Sequence[Grant]) -> None:
-    """Satisfy each gate whose turn it is, and that one of these grants is for."""
+    """Satisfy each active review that one of these grants covers, and approve the call if none is left."""
     action = change.action
     usable = {grant.scope: grant for grant in standing if not grant.is_used_up}
-    for _ in action.approval.reviews:  # one gate's turn may come with another's end
+    for _ in action.approval.reviews:  # repeat, since satisfying one gate may activate the next
         for review in action.active_reviews():
             if review.takes_grants and (grant := usable.get(scope_of(action, review))):
                 _use(change, review, grant)
@@ -60,13 +66,13 @@ def _use(change: Change, review: Review, grant: Grant) -> None:
 
 
 def uncover(change: Change, review: Review) -> None:
-    """The gate is asked as if there had been no grant."""
+    """Remove a grant from a review, so that its approvers are asked as if there had been none."""
     change.record(GrantLifted(gate=review.gate.name, grant=review.grant))
     review.grant, review.votes, review.stage = "", [], None
 
 
 def lift_ended_grants(change: Change, standing: Sequence[Grant]) -> list[Review]:
-    """For a call that is about to start: the reviews that its grants no longer satisfy."""
+    """Before a call starts, remove the grants that no longer cover it, and return the reviews affected."""
     action, scopes = change.action, {grant.key: grant.scope for grant in standing if not grant.ending_at(change.now)}
     lifted = [
         each for each in action.approval.reviews if each.grant and scopes.get(each.grant) != scope_of(action, each)

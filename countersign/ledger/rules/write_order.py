@@ -51,7 +51,7 @@ def follow_earlier_writes(change: Change, blockers: list[Blocker]) -> None:
     if action.state != "approved":
         return
     held = action.execution.held_back or HeldBack(since=change.now)
-    blockers = [each for each in blockers if each not in held.waived]  # Continue may have just won a race
+    blockers = [each for each in blockers if each not in held.waived]  # the requester may have just pressed Continue
     if is_up_to_date(action, blockers):
         return
     news = [each for each in blockers if not (held.is_waiting and each in held.blockers)]
@@ -69,7 +69,7 @@ def follow_earlier_writes(change: Change, blockers: list[Blocker]) -> None:
             action.delivery.notices.append(Notice(kind="held_back", people=[]))
         held.number += bool(news)
         held.is_waiting = True
-        action.execution.lift_hold()  # a pause that is still on holds it again when it is released
+        action.execution.lift_hold()  # if the pause is still on when the write is released, it is held again
         change.record(WriteHeldBack(earlier=_named(blockers), needs_continue=held.needs_continue))
     else:
         held.is_waiting = False
@@ -77,7 +77,10 @@ def follow_earlier_writes(change: Change, blockers: list[Blocker]) -> None:
 
 
 def continue_anyway(change: Change, actor: Actor, number: int) -> None:
-    """Continue: the requester lets this one call start. `number` is that of the hold which they were shown."""
+    """Handle Continue: the requester lets this call start, although earlier writes have not succeeded.
+
+    `number` is the `HeldBack.number` that they were shown, so a click on an outdated button is refused.
+    """
     action, held = change.action, change.action.execution.held_back
     if not actor.person.is_member or (authority := authority_of_requester(action, actor)) is None:
         raise Refused(message("Only the person who asked can continue {ref}.", ref=action.ref))
