@@ -1,4 +1,4 @@
-"""`/mcp` on the wire. The MCP SDK's server speaks the protocol, and `McpTools` supplies the answers."""
+"""`/mcp` on the wire. Tool calls are answered here, from `McpTools`. The MCP SDK's server handles the rest."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,12 +9,15 @@ from mcp import McpError, types
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from countersign import __version__
 from gateway.mcp import INSTRUCTIONS, McpTools
-from gateway.tool_call import Answer, ToolCall
+from gateway.tool_call import Answer, Progress, ToolCall
+
+_EVENT = "event: message\r\ndata: {}\r\n\r\n"
+_UNBUFFERED = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
 
 
 class McpEndpoint:
@@ -25,9 +28,8 @@ class McpEndpoint:
         self._server: Server[Any, Request] = Server("countersign", __version__, INSTRUCTIONS)
         # Not by the SDK's decorators, which would reshape what must pass through whole.
         self._server.request_handlers[types.ListToolsRequest] = self._list_tools
-        self._server.request_handlers[types.CallToolRequest] = self._relay_updates
-        self._as_json = StreamableHTTPSessionManager(self._server, stateless=True, json_response=True)
-        self._as_stream = StreamableHTTPSessionManager(self._server, stateless=True)
+        self._server.request_handlers[types.CallToolRequest] = self._refuse_call
+        self._sessions = StreamableHTTPSessionManager(self._server, stateless=True, json_response=True)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -35,7 +37,7 @@ class McpEndpoint:
         is_up, is_over = asyncio.Event(), asyncio.Event()
 
         async def run() -> None:
-            async with self._as_json.run(), self._as_stream.run():
+            async with self._sessions.run():
                 is_up.set()
                 await is_over.wait()
 
@@ -49,9 +51,9 @@ class McpEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        request.state.call = call = ToolCall.read(request.headers, request.state.body)
+        call = ToolCall.read(request.headers, request.state.body)
         if not call:
-            return await self._as_json.handle_request(scope, receive, send)
+            return await self._sessions.handle_request(scope, receive, send)
 
         async def send_and_confirm(message: Message) -> None:
             answer = call.answer
@@ -61,12 +63,13 @@ class McpEndpoint:
 
         work = asyncio.create_task(self._tools.call(request.state.bearer, call))
         try:
+            # Not through the SDK. Its session adds up to 8% to an ungated call, and triples a held caller's memory.
             if isinstance(update := await call.next_update(), Answer):
-                # Not through the SDK, whose session adds up to 8% to an ungated call, and 7 to 11% to its CPU time.
-                await _as_response(call, update)(scope, receive, send_and_confirm)
+                response = Response(_as_json_rpc(call, update), media_type="application/json")
+                await response(scope, receive, send_and_confirm)
             else:
-                request.state.first_update = update
-                await self._as_stream.handle_request(scope, receive, send_and_confirm)
+                stream = StreamingResponse(_events(call, update), headers=_UNBUFFERED, media_type="text/event-stream")
+                await stream.stream_response(send_and_confirm)  # `Admission` already watches for a disconnect
         finally:
             work.cancel()
 
@@ -79,29 +82,33 @@ class McpEndpoint:
     async def _list_tools(self, _: types.ListToolsRequest) -> types.ServerResult:
         return types.ServerResult(types.ListToolsResult(tools=self._tools.offered_to(self._request.state.bearer)))
 
-    async def _relay_updates(self, _: types.CallToolRequest) -> types.ServerResult:
-        """Send a held call's progress, and return its answer. The SDK's own reading of the call has rounded numbers."""
-        context, state = self._server.request_context, self._request.state
-        call: ToolCall | None = state.call
-        if not call:  # as with a key that is given twice, of which the SDK takes the last
-            raise McpError(types.ErrorData(code=types.INVALID_PARAMS, message="Invalid request parameters"))
-        update = state.first_update
-        while not isinstance(update, Answer):
-            if call.progress_token is not None:
-                await context.session.send_progress_notification(
-                    call.progress_token, update.seconds, message=update.status, related_request_id=str(call.id)
-                )
-            update = await call.next_update()
-        if isinstance(update.outcome, types.ErrorData):
-            raise McpError(update.outcome)
-        return types.ServerResult(update.outcome)
+    async def _refuse_call(self, _: types.CallToolRequest) -> types.ServerResult:
+        """Refuse a call that `ToolCall.read` found faulty and the SDK did not, such as one with a key given twice."""
+        raise McpError(types.ErrorData(code=types.INVALID_PARAMS, message="Invalid request parameters"))
 
 
-def _as_response(call: ToolCall, answer: Answer) -> Response:
+async def _events(call: ToolCall, update: Progress | Answer) -> AsyncIterator[str]:
+    """Yield a held call's server-sent events: its progress, starting with `update`, and then its answer."""
+    while isinstance(update, Progress):
+        if call.progress_token is None:
+            yield ": waiting\r\n\r\n"  # a comment, so that no proxy takes the connection for idle
+        else:
+            params = types.ProgressNotificationParams(
+                progressToken=call.progress_token, progress=update.seconds, message=update.status
+            )
+            notification = types.JSONRPCNotification(
+                jsonrpc="2.0", method="notifications/progress", params=params.model_dump(exclude_none=True)
+            )
+            yield _EVENT.format(notification.model_dump_json(exclude_none=True))
+        update = await call.next_update()
+    yield _EVENT.format(_as_json_rpc(call, update))
+
+
+def _as_json_rpc(call: ToolCall, answer: Answer) -> str:
     message: types.JSONRPCError | types.JSONRPCResponse
     if isinstance(answer.outcome, types.ErrorData):
         message = types.JSONRPCError(jsonrpc="2.0", id=call.id, error=answer.outcome)
     else:
         result = answer.outcome.model_dump(by_alias=True, mode="json", exclude_none=True)
         message = types.JSONRPCResponse(jsonrpc="2.0", id=call.id, result=result)
-    return Response(message.model_dump_json(by_alias=True, exclude_none=True), media_type="application/json")
+    return message.model_dump_json(by_alias=True, exclude_none=True)

@@ -7,7 +7,8 @@ from collections.abc import Callable
 import psycopg
 
 from countersign.ledger import answers
-from countersign.ledger.action import Action
+from countersign.ledger.action import OPEN, Action
+from countersign.ledger.change import Change
 from countersign.ledger.ledger import Ledger
 
 RETRY_SECONDS = 0.5
@@ -17,9 +18,11 @@ class Watch:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._held: defaultdict[int, set[asyncio.Event]] = defaultdict(set)
+        self._endings: dict[int, tuple[Action, str | None]] = {}  # of held actions that this replica has ended
         self.is_closing = False
         self.announcements = 0  # of any action, so far
         ledger.database.listener.subscribe("actions", self._wake, after_gap=self._wake_all)
+        ledger.subscribe(self._pass_on_ending)
 
     @property
     def held(self) -> int:
@@ -53,7 +56,7 @@ class Watch:
                 if changed.is_set() or action.state == "approved":
                     changed.clear()
                     try:
-                        action, result = await answers.with_result(self._ledger.database, action.id)
+                        action, result = await self._current(action.id)
                     except psycopg.OperationalError:
                         asyncio.get_running_loop().call_later(RETRY_SECONDS, changed.set)
                 if is_over or clock() >= deadline:
@@ -63,6 +66,18 @@ class Watch:
             self._held[action.id].discard(changed)
             if not self._held[action.id]:
                 del self._held[action.id]
+                self._endings.pop(action.id, None)
+
+    async def _current(self, action_id: int) -> tuple[Action, str | None]:
+        return self._endings.get(action_id) or await answers.with_result(self._ledger.database, action_id)
+
+    def _pass_on_ending(self, change: Change) -> None:
+        """Give an ending that this replica has committed to the callers that it holds, so that they need no read."""
+        action = change.action
+        if action.state not in OPEN and action.id in self._held:
+            self._endings[action.id] = action, change.result
+            for changed in self._held[action.id]:
+                changed.set()
 
     async def _wake(self, action_id: str) -> None:
         self.announcements += 1

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from functools import partial
+from weakref import WeakValueDictionary
 
 import psycopg
 import structlog
@@ -13,9 +14,10 @@ from countersign.calls.activity import Activity, CallInFlight
 from countersign.calls.definitions import DefinitionWatch
 from countersign.calls.intake import Intake
 from countersign.db.database import storable
-from countersign.db.job import TryLater
+from countersign.db.job import TryLater, job
 from countersign.db.locks import Locks
 from countersign.ledger.action import Action, State
+from countersign.ledger.change import Change
 from countersign.ledger.ledger import Ledger, Transition
 from countersign.ledger.pause import is_paused
 from countersign.ledger.rules import execute
@@ -54,10 +56,22 @@ class Executor:
         self._definitions = definitions
         self._in_flight: dict[int, asyncio.Task[Action]] = {}
         self._listening: set[asyncio.Task[None]] = set()  # for answers that are overdue
+        self._just_admitted = WeakValueDictionary[int, Action]()
+        ledger.subscribe(self._keep_if_just_admitted)
+
+    def _keep_if_just_admitted(self, change: Change) -> None:
+        """Keep a new, approved call for the job that is about to start here, so that the job need not read it back.
+
+        If the call changes meanwhile, the claim fails on its version, as it would after a read.
+        """
+        action, its_job = change.action, job("execute", change.action.id)
+        is_new = action.version == 1 and action.state == "approved"
+        if is_new and its_job in change.jobs and self._ledger.database.starts_here(its_job):
+            self._just_admitted[action.id] = action
 
     async def execute(self, action_id: int) -> None:
         """The job of a call that no conversation carries on."""
-        action = await self._ledger.get(action_id)
+        action = self._just_admitted.pop(action_id, None) or await self._ledger.get(action_id)
         if action.state in ("approved", "running"):
             async with self._locks.hold(f"running {action.ref}"):
                 if not action.is_run_by_caller:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from countersign.ledger.bypass import BrokenGlass, Grant
 from countersign.ledger.held_back import HeldBack
@@ -32,8 +32,10 @@ class Withheld(BaseModel):
     """What is kept off the card because it concerns a request with other readers. See `audience.py`."""
 
     has_words: bool = False  # earlier messages, or the agent's reason, were withheld
-    files: list[str] = []  # the ids of the withheld files among `attachments`
-    later_files: list[str] = []  # the ids of withheld files that came while it waited; not in `later_attachments`
+    files: list[str] = Field(default_factory=list)  # the ids of the withheld files among `attachments`
+    later_files: list[str] = Field(
+        default_factory=list
+    )  # the ids of withheld files that came while it waited; not in `later_attachments`
 
 
 class Request(BaseModel):
@@ -42,24 +44,26 @@ class Request(BaseModel):
     asker: dict[str, Any]  # the value of `requester` in the policy's conditions
     asker_name: str = ""
     words: str = ""
-    lead_up: list[str] = []  # the requester's earlier messages, if the request took several
+    lead_up: list[str] = Field(default_factory=list)  # the requester's earlier messages, if the request took several
     reason: str = ""  # the agent's reason for the call
     attachments: int = 0  # the requester's files in the conversation, when the call was made
     later_attachments: int = 0  # those that came while it waited, which no condition counts
-    withheld: Withheld = Withheld()
+    withheld: Withheld = Field(default_factory=Withheld)
 
 
 class Presentation(BaseModel):
     """What the tool's rules put on the card, for the current revision."""
 
     title: str = ""  # in the language of shared places
-    titles: dict[str, str] = {}  # by language, if the policy gives one for each
+    titles: dict[str, str] = Field(default_factory=dict)  # by language, if the policy gives one for each
     link: str = ""
-    facts: dict[str, Any] = {}
-    diffs: dict[str, list[str]] = {}  # the facts that are drawn as a diff, each with the arguments it stands for
-    code: list[str] = []  # the arguments that hold SQL or a command
-    locked: list[str] = []
-    secret: list[str] = []
+    facts: dict[str, Any] = Field(default_factory=dict)
+    diffs: dict[str, list[str]] = Field(
+        default_factory=dict
+    )  # the facts that are drawn as a diff, each with the arguments it stands for
+    code: list[str] = Field(default_factory=list)  # the arguments that hold SQL or a command
+    locked: list[str] = Field(default_factory=list)
+    secret: list[str] = Field(default_factory=list)
 
     @property
     def heading(self) -> str:
@@ -80,27 +84,27 @@ class Assessment(BaseModel):
     """What the policy found out about the call, and what it puts on the card."""
 
     definition: str = ""  # the digest of the tool's definition that this revision was made with
-    facts: dict[str, Any] = {}
+    facts: dict[str, Any] = Field(default_factory=dict)
     first_facts: dict[str, Any] | None = None  # the facts of the first verdict, kept once they are fetched again
-    lookups: list[str] = []  # the keys of the lookups behind the facts
-    pinned: dict[str, Any] = {}
-    moved_pins: list[MovedPin] = []  # why this revision needs approval again
-    shown: Presentation = Presentation()
+    lookups: list[str] = Field(default_factory=list)  # the keys of the lookups behind the facts
+    pinned: dict[str, Any] = Field(default_factory=dict)
+    moved_pins: list[MovedPin] = Field(default_factory=list)  # why this revision needs approval again
+    shown: Presentation = Field(default_factory=Presentation)
     verdict: str = ""  # the outcome when it was first judged
-    gates: list[str] = []  # the gates that gave that verdict
+    gates: list[str] = Field(default_factory=list)  # the gates that gave that verdict
 
 
 class Approval(BaseModel):
     """What people were asked, and what they said and changed."""
 
-    reviews: list[Review] = []
+    reviews: list[Review] = Field(default_factory=list)
     stage: int = 0  # rises when a further gate is asked, so that a double click cannot answer two gates
     approved_at: datetime | None = None
     proposed: dict[str, Any] | None = None  # the model's arguments, once a person has changed them
-    editors: list[str] = []  # who changed them, the latest last
-    remarks: list[Remark] = []
-    grants: list[Grant] = []  # the grants that approvers gave from this call's card
-    broken_glass: list[BrokenGlass] = []
+    editors: list[str] = Field(default_factory=list)  # who changed them, the latest last
+    remarks: list[Remark] = Field(default_factory=list)
+    grants: list[Grant] = Field(default_factory=list)  # the grants that approvers gave from this call's card
+    broken_glass: list[BrokenGlass] = Field(default_factory=list)
 
 
 class Grade(BaseModel):
@@ -117,8 +121,12 @@ class AutonomyRecord(BaseModel):
     mode: Mode | None = None  # the tool's mode, if it has `autonomy`
     routing: str = ""  # why the call was routed as it was: `Routing.reason`
     confidence: Confidence | None = None
-    unsupported: list[str] = []  # the arguments whose id or amount is nowhere in the conversation
-    graders: list[Review] = []  # who would have been asked, for a call that autonomy kept from review
+    unsupported: list[str] = Field(
+        default_factory=list
+    )  # the arguments whose id or amount is nowhere in the conversation
+    graders: list[Review] = Field(
+        default_factory=list
+    )  # who would have been asked, for a call that autonomy kept from review
     is_sampled: bool = False
     grade: Grade | None = None
 

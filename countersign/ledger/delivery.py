@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 
 class Notice(BaseModel):
@@ -34,9 +34,11 @@ class Notice(BaseModel):
 class Delivery(BaseModel):
     """Where the action's cards go, and the notices that go under them."""
 
-    places: list[str] = []  # the channels and people that get a card. Any other person's copy is closed
-    unreachable: list[str] = []  # the places that Slack refused
-    notices: list[Notice] = []
+    places: list[str] = Field(
+        default_factory=list
+    )  # the channels and people that get a card. Any other person's copy is closed
+    unreachable: list[str] = Field(default_factory=list)  # the places that Slack refused
+    notices: list[Notice] = Field(default_factory=list)
     has_siblings: bool = False  # its turn raised other requests
     was_paged: bool = False
     version: int = 0  # of its row in `deliveries`. 0 while it has none

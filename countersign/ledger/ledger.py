@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
 from countersign.db.clock import Clock
 from countersign.db.database import Database, Session
@@ -52,6 +53,11 @@ class Ledger:
         self.clock = clock
         self.timings = database.timings
         self.delegates: Mapping[str, str] = {}  # by who is away
+        self._subscribers: list[Callable[[Change], None]] = []
+
+    def subscribe(self, on_commit: Callable[[Change], None]) -> None:
+        """Call `on_commit` with each change that this replica commits. It must not alter the change."""
+        self._subscribers.append(on_commit)
 
     async def adopt(self, policy: Policy) -> None:
         """Keep this version, since actions will name it, and put it in force."""
@@ -123,7 +129,10 @@ class Ledger:
             may_wait = action.version and not any(isinstance(new.event, Escalated) for new in change.events)
             change.jobs.append(job("show", action.id, delay=self.timings.card_update_delay if may_wait else 0))
         attach_evidence(change, self.directory)
-        return await store.save(session, change)
+        if is_saved := await store.save(session, change):
+            for subscriber in self._subscribers:
+                session.on_commit(partial(subscriber, change))
+        return is_saved
 
     async def standing_grants(self, session: Session, action: Action, scopes: list[str]) -> list[Grant]:
         """Those with one of these scopes that were given on an earlier call, and have not ended in any way."""
