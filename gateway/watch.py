@@ -50,6 +50,8 @@ class Watch:
                 try:
                     async with asyncio.timeout_at(deadline):
                         await changed.wait()
+                        # The announcement of this replica's own save often arrives before that save returns.
+                        await self._ledger.wait_for_save(action.id)
                 except TimeoutError:
                     is_over = True
                 # Postgres does not announce the start of a run, so an approved call is read once more at the end.

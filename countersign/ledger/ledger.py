@@ -1,5 +1,6 @@
 """The one place where an action changes, under an optimistic lock."""
 
+import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -54,10 +55,16 @@ class Ledger:
         self.timings = database.timings
         self.delegates: Mapping[str, str] = {}  # by who is away
         self._subscribers: list[Callable[[Change], None]] = []
+        self._saving: dict[int, asyncio.Event] = {}  # by action id. Each is set when its save has returned
 
     def subscribe(self, on_commit: Callable[[Change], None]) -> None:
         """Call `on_commit` with each change that this replica commits. It must not alter the change."""
         self._subscribers.append(on_commit)
+
+    async def wait_for_save(self, action_id: int) -> None:
+        """If this replica is saving the action, wait until that has succeeded or failed."""
+        if returned := self._saving.get(action_id):
+            await returned.wait()
 
     async def adopt(self, policy: Policy) -> None:
         """Keep this version, since actions will name it, and put it in force."""
@@ -129,7 +136,13 @@ class Ledger:
             may_wait = action.version and not any(isinstance(new.event, Escalated) for new in change.events)
             change.jobs.append(job("show", action.id, delay=self.timings.card_update_delay if may_wait else 0))
         attach_evidence(change, self.directory)
-        if is_saved := await store.save(session, change):
+        self._saving[action.id] = returned = asyncio.Event()
+        try:
+            is_saved = await store.save(session, change)
+        finally:
+            self._saving.pop(action.id, None)
+            returned.set()
+        if is_saved:
             for subscriber in self._subscribers:
                 session.on_commit(partial(subscriber, change))
         return is_saved
