@@ -35,14 +35,14 @@ from countersign.tools.servers import LateAnswer, NoAnswer, NotSent, ToolServers
 
 log = structlog.get_logger()
 
-Overdue = tuple[LateAnswer, bool]  # with whether that try was a repeat
+Overdue = tuple[LateAnswer, bool]  # a try that timed out, and whether it was a repeat
 
 TRIES_TO_STORE = 5
-TRIES_TO_LOCK = 4  # a lookup whose arguments are new each time shares its key with nobody
+TRIES_TO_LOCK = 4  # a limit, since a lookup whose arguments differ each time always has a new key
 
 
 class _TakenOver(Exception):
-    """Another replica has found the call without a sender, and dealt with it."""
+    """Another replica took this one for dead, and has already dealt with the running call."""
 
 
 class Executor:
@@ -55,7 +55,7 @@ class Executor:
         self._servers = servers
         self._definitions = definitions
         self._in_flight: dict[int, asyncio.Task[Action]] = {}
-        self._listening: set[asyncio.Task[None]] = set()  # for answers that are overdue
+        self._listening: set[asyncio.Task[None]] = set()  # tasks that wait for answers after a timeout
         self._just_admitted = WeakValueDictionary[int, Action]()
         ledger.subscribe(self._keep_if_just_admitted)
 
@@ -70,7 +70,7 @@ class Executor:
             self._just_admitted[action.id] = action
 
     async def execute(self, action_id: int) -> None:
-        """The job of a call that no conversation carries on."""
+        """Run a client's call as a job. If its caller runs the tool, only release the call once a pause has ended."""
         action = self._just_admitted.pop(action_id, None) or await self._ledger.get(action_id)
         if action.state in ("approved", "running"):
             async with self._locks.hold(f"running {action.ref}"):
@@ -80,7 +80,7 @@ class Executor:
                     await self._ledger.change(action.id, release)
 
     async def hand_over(self, action: Action, claim: str, reports: bool) -> tuple[Action, bool]:
-        """For a tool that its caller runs: the action, and whether it was this claim that got the approval."""
+        """Let a caller claim an approved call that it runs itself. Return the action, and whether this claim won it."""
         async with self._locks.hold(f"running {action.ref}"):
             while (action := await self._ledger.get(action.id)).state == "approved":
                 try:
@@ -93,7 +93,7 @@ class Executor:
                             return action, action.state in ("running", "handed_over")
                     return action if action.execution.was_held else await self._hold(action), False
                 except TryLater as delay:
-                    if delay.seconds != 0:  # 0: it or the policy has just changed, so look again
+                    if delay.seconds != 0:  # 0 means that the action or the policy has just changed, so retry now
                         raise
             return action, False
 
@@ -131,7 +131,7 @@ class Executor:
         except TryLater:
             if (action := await self._ledger.get(action.id)).state != "withdrawn":
                 raise
-            return action  # failing the job would cut off the calls beside it
+            return action  # raising would fail the job, and interrupt the other calls of the turn
 
     async def stop(self) -> None:
         tasks = [*self._in_flight.values(), *self._listening]
@@ -140,7 +140,7 @@ class Executor:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _follow(self, action: Action, earlier: Earlier) -> Action:
-        """Hold a write back, release it or end it, by what became of the earlier writes. May raise `Paused`."""
+        """Hold a write back, release it or end it, according to the earlier writes' outcomes. May raise `Paused`."""
         writes = [each for each in earlier if each is None or (each.writes and self._writes(each.tool))]
         blockers = blockers_of(action, writes if self._writes(action.tool) else [])
         blocking = {blocker.action_id for blocker in blockers}
@@ -155,9 +155,10 @@ class Executor:
 
     @asynccontextmanager
     async def _rechecked(self, action: Action) -> AsyncIterator[Recheck]:
-        """Judge the call again, under its lookups' locks, so that it sees what the call before it did.
+        """Judge the call again and yield the result, holding its lookups' locks so that it sees earlier calls' effects.
 
-        The locks are taken in order. If the lookups turn out to be others, as when one feeds the next, it starts over.
+        The locks are taken in sorted order. If the recheck makes other lookups than expected, as when one lookup feeds
+        the next, it starts over with those locks too.
         """
         keys = set(action.assessment.lookups)
         for tries_left in reversed(range(TRIES_TO_LOCK)):
@@ -174,14 +175,22 @@ class Executor:
         return partial(execute.claim, revision=action.revision, writes=self._writes(action.tool), recheck=recheck)
 
     async def _give_up(self, action: Action) -> Action:
-        """In one transaction, since a claim that was never rechecked must not be found and sent after a crash."""
+        """Fail a call because its server is down.
+
+        The claim and the failure share one transaction. The claim was not rechecked, so it must not be found and sent
+        after a crash.
+        """
         ledger, why = self._ledger, message("Not run. The tool's server is down.")
         async with ledger.database.exclusively(f"giving up {action.ref}") as session:
             action = await ledger.change(action, self._claim(action, None), session)
             return await ledger.change(action, partial(execute.finish, state="failed", text=why, cause=why), session)
 
     async def _hold(self, action: Action) -> Action:
-        """Under the pause's own lock, or a `resume` that is just ending would leave the call with nobody to wake it."""
+        """Mark the call as held by the pause.
+
+        It takes the pause's lock. Otherwise a `resume` that is just finishing could miss the call, and nothing would
+        wake it.
+        """
         async with self._ledger.database.exclusively("pause") as session:
             if not await is_paused(session):
                 raise TryLater(f"The pause ended as {action.ref} met it", 0)
@@ -199,7 +208,7 @@ class Executor:
 
     async def _finish(self, action: Action, activity: Activity, was_sent: bool, due_since: float | None) -> Action:
         overdue: list[Overdue] = []
-        # A call that writes is always heard out, since only its answer says what happened.
+        # Always wait for a write's answer, even after Stop, since only the answer says what happened.
         with activity.in_flight(action, due_since) as call:
             try:
                 async with nullcontext() if action.writes else activity.unless_stopped():
@@ -220,9 +229,10 @@ class Executor:
                 await self._store(action, "failed" if result.is_error else "done", result)
 
     async def _store(self, action: Action, state: State, result: ToolResult) -> Action:
-        """The answer exists only here, so it is held through any outage, and through a few other errors.
+        """Store the tool's answer, retrying on errors, since it exists only in this process's memory.
 
-        An error that lasts fails the job, whose next attempt finds the call unknown and asks people.
+        It retries for as long as the database is down, and a few times for any other error. An error that lasts fails
+        the job, whose next attempt finds the call unknown and asks people.
         """
         whole = (
             result.whole.model_dump_json(by_alias=True, exclude_none=True) if action.caller and result.whole else None
@@ -243,7 +253,10 @@ class Executor:
             await asyncio.sleep(0.5)
 
     async def _send(self, call: CallInFlight, was_sent: bool, overdue: list[Overdue]) -> tuple[State, ToolResult]:
-        """Only a call that is harmless to repeat is sent a second time. A try that timed out goes into `overdue`."""
+        """Send the call to its tool, and return the resulting state and answer.
+
+        It is sent a second time only if it is harmless to repeat. A try that timed out is appended to `overdue`.
+        """
         action = call.action
         timeout = self._ledger.policy.rules_for(action.tool).timeout_seconds
         trouble = ToolResult.of_the_bot(message("The bot stopped while the call was running."))
@@ -269,7 +282,7 @@ class Executor:
                 )
             except _TakenOver:
                 log.warning("call_taken_over", action=action.ref)
-                return "unknown", trouble  # which changes nothing of what is stored
+                return "unknown", trouble  # storing this leaves the other replica's outcome as it is
             except NotSent as error:
                 if not is_repeat:
                     return "failed", ToolResult.of_the_bot(message("Not run. {reason}", reason=reason_of(error)))
@@ -278,7 +291,7 @@ class Executor:
                 overdue += [(error.late_answer, is_repeat)] if error.late_answer else []
             else:
                 if result.is_error and is_repeat and self._writes(action.tool):
-                    # "Already refunded" is an error too, so it says nothing of the first try.
+                    # The error may be "already refunded", so it does not show whether the first try ran.
                     again = message("Sent again, it answered: {answer}", answer=result.message or result.text)
                     cause = joined([trouble.cause, message("Sent again, it answered with an error.")])
                     return "unknown", ToolResult.of_the_bot(joined([trouble.message or trouble.text, again]), cause)
@@ -289,7 +302,10 @@ class Executor:
         return "unknown" if self._writes(action.tool) else "failed", trouble
 
     async def _last_check(self, call: CallInFlight, is_repeat: bool) -> None:
-        """A replica that froze after its claim may wake when people have already said that the call did not run."""
+        """Check, just before sending, that the turn was not stopped and that no other replica has taken the call over.
+
+        A replica that froze after its claim may wake when people have already said that the call did not run.
+        """
         await self._demand_no_stop(call, is_repeat)
         while not self._locks.are_unbroken_since(call.since):
             with suppress(psycopg.OperationalError):
@@ -299,10 +315,14 @@ class Executor:
             await asyncio.sleep(0.5)
 
     async def _demand_no_stop(self, call: CallInFlight, is_repeat: bool) -> None:
-        """The claim has seen to this, unless the call has waited for its server since, or is to be sent again."""
+        """Raise `NotSent` if the requester has stopped the turn.
+
+        The claim already checked this, so it checks again only for a repeat, or if the call has since waited for its
+        server.
+        """
         turn = call.action.turn
         if turn and (is_repeat or time.monotonic() - call.since > self._ledger.timings.fresh_claim):
-            with suppress(psycopg.OperationalError):  # the claim stands
+            with suppress(psycopg.OperationalError):  # if the database is down, rely on the claim's check
                 if await stopped_among(self._ledger.database, [turn]):
                     raise NotSent(message("The requester stopped it before it was sent."))
 

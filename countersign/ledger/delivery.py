@@ -28,7 +28,7 @@ class Notice(BaseModel):
     reason: str = ""
     raised_by: str = ""  # who pressed Escalate, and so need not be told
     people: list[str] | None = None  # None until the directory has said who they are
-    by_dm: bool = False  # under each one's own copy of the card too, since they may not be in its channel
+    by_dm: bool = False  # also post it under each person's DM card, since they may not be in the channel
 
 
 class Delivery(BaseModel):

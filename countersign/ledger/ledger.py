@@ -53,7 +53,7 @@ class Ledger:
         self.directory = directory
         self.clock = clock
         self.timings = database.timings
-        self.delegates: Mapping[str, str] = {}  # by who is away
+        self.delegates: Mapping[str, str] = {}  # absent user -> their delegate
         self._subscribers: list[Callable[[Change], None]] = []
         self._saving: dict[int, asyncio.Event] = {}  # by action id. Each is set when its save has returned
 
@@ -67,7 +67,7 @@ class Ledger:
             await returned.wait()
 
     async def adopt(self, policy: Policy) -> None:
-        """Keep this version, since actions will name it, and put it in force."""
+        """Put this policy in force, and store its text, since actions refer to it by digest."""
         await totals.prepare(self.database, policy, self.clock.now())
         adopted = NewEvent(PolicyAdopted(), self.clock.now(), policy.digest)
         await self.database.rows(
@@ -99,9 +99,11 @@ class Ledger:
     async def change(
         self, known: Action | int, transition: Transition | None = None, session: Session | None = None
     ) -> Action:
-        """Apply `transition` and whatever follows from it. If another change wins the race, apply it to the result.
+        """Apply `transition` and whatever follows from it, and save. If another change wins the race, retry on its
+        result.
 
-        With no transition, `known` is used up: a copy would be a third of the work of a sweep.
+        With no transition, `known` is changed in place and must not be reused: copying it would be a third of a sweep's
+        work.
         """
         session = session or self.database
         action = await self.get(known, session) if isinstance(known, int) else known
@@ -130,7 +132,7 @@ class Ledger:
         bring_up_to_date(change, change.roster)
         unheard = audience != _audience(action)
         is_on_show = action.has_waited or (bool(action.delivery.places) and action.state != "approved")
-        # "Approved" already tells people that we are about to run it.
+        # The card is not updated for `running`, since "Approved" already says that the call is about to run.
         if (change.events or unheard) and is_on_show and (action.state != "running" or action.is_run_by_caller):
             # An update can wait a moment. A quick tool's "approved" and "done" then cost one call to Slack, not two.
             may_wait = action.version and not any(isinstance(new.event, Escalated) for new in change.events)
@@ -148,7 +150,7 @@ class Ledger:
         return is_saved
 
     async def standing_grants(self, session: Session, action: Action, scopes: list[str]) -> list[Grant]:
-        """Those with one of these scopes that were given on an earlier call, and have not ended in any way."""
+        """Return the grants with one of these scopes that were given on an earlier call, and are still valid."""
         found = await grants.before(session, action, scopes, self.clock.now()) if scopes else []
         return [grant for grant in found if not await self.what_ends(grant, action.tool)]
 
@@ -166,7 +168,7 @@ class Ledger:
         return await self.roster_of(action, reviews, change.policy)
 
     async def roster_of(self, action: Action, reviews: list[Review], policy: Policy) -> Roster | None:
-        """The people of every level of these reviews. None while the directory is out of reach."""
+        """Return the people in the roles of every level of these reviews. None while the directory is unreachable."""
         roles = {role for review in reviews for role in with_successors(policy, action.tool, review).all_roles}
         roles.update(policy.admins, *(glass.terms.review_by for glass in action.approval.broken_glass))
         named = {entry for review in reviews for entry in [*review.named, *review.assigned]}
@@ -178,7 +180,7 @@ def no_such_request(action_id: int) -> Refused:
 
 
 def _audience(action: Action) -> object:
-    """Who is to hear of it. This can change with no event, as when the directory comes back."""
+    """Return a snapshot of who is to be notified. It can change with no event, as when the directory comes back."""
     deciders = [review.deciders for review in action.approval.reviews]
     deciders += [glass.judges for glass in action.approval.broken_glass]
     return list(action.delivery.places), deciders, [each.people for each in action.delivery.notices]
