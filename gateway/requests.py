@@ -98,13 +98,14 @@ class Requests:
         for task, action in list(self._collecting.items()):
             if action.caller and action.caller.fingerprint == fingerprint:
                 await asyncio.shield(task)
-        latest, collected_at = await answers.latest_of(self._database, fingerprint)
+        latest, collected_at, next_id = await answers.latest_of(self._database, fingerprint)
         if latest and joins(latest, collected_at, hold_seconds, self._ledger.clock.now()):
             return Submission(latest, is_joined=True)
         # Of equal calls that race, one is stored, and all get that action. The nonce says whose it is.
         caller = bearer.as_caller(fingerprint).model_copy(update={"nonce": token_hex(8)})
         key = answers.next_key(fingerprint, latest)
-        action = await self._intake.submit(Proposal(tool, arguments, bearer.requester, key, caller=caller))
+        proposal = Proposal(tool, arguments, bearer.requester, key, caller=caller, reserved_id=next_id)
+        action = await self._intake.submit(proposal)
         return Submission(action, is_joined=not action.caller or action.caller.nonce != caller.nonce)
 
     async def submit(

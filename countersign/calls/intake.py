@@ -205,7 +205,7 @@ class Intake:
         if spec.run_by_caller and not proposal.may_run_it:
             raise UnknownTool(proposal.tool)
         action = Action(
-            id=await store.reserve_id(self._ledger.database),
+            id=proposal.reserved_id or await store.reserve_id(self._ledger.database),
             conversation=proposal.conversation,
             turn=proposal.turn,
             call_key=proposal.call_key,

@@ -40,6 +40,8 @@ class Proposal:
     caller: Caller | None = None  # for a call from outside Slack
     may_run_it: bool = False  # whether that caller can run a tool itself
 
+    reserved_id: int | None = None  # for its action, if the origin has taken one from `action_ids` already
+
     conversation: str | None = None
     turn: int | None = None
     attachments: int = 0  # the requester's files in the conversation

@@ -34,14 +34,22 @@ async def is_collected(session: Session, action: Action) -> bool:
     return bool(await session.rows(query, {"id": action.id}))
 
 
-async def latest_of(session: Session, fingerprint: str) -> tuple[Action | None, datetime | None]:
-    """The last action whose key `next_key` made from this fingerprint, and when its answer was collected."""
-    rows = await session.rows(
-        f"""SELECT {FIELDS}, collected_at FROM actions LEFT JOIN answers ON action = id
-            WHERE conversation IS NULL AND call_key BETWEEN %(first)s AND %(last)s ORDER BY call_key DESC LIMIT 1""",
+async def latest_of(session: Session, fingerprint: str) -> tuple[Action | None, datetime | None, int | None]:
+    """Return the last action with this fingerprint, when its answer was collected, and an id for the next one.
+
+    The id saves the next action a statement. None is reserved while the last one's answer is still to be collected,
+    or if it had cards, since an equal call is then likely to join it and would leave a gap in the ids.
+    """
+    (row,) = await session.rows(
+        f"""SELECT latest.*, CASE WHEN id IS NULL OR (collected_at IS NOT NULL AND delivery IS NULL)
+                                  THEN nextval('action_ids') END AS next_id
+            FROM (SELECT) AS always LEFT JOIN (
+                SELECT {FIELDS}, collected_at FROM actions LEFT JOIN answers ON action = id
+                WHERE conversation IS NULL AND call_key BETWEEN %(first)s AND %(last)s ORDER BY call_key DESC LIMIT 1
+            ) AS latest ON true""",
         {"first": fingerprint + "0" * _DIGITS, "last": fingerprint + "9" * _DIGITS},
     )
-    return (as_action(rows[0]), rows[0]["collected_at"]) if rows else (None, None)
+    return as_action(row) if row["id"] else None, row["collected_at"], row["next_id"]
 
 
 def next_key(fingerprint: str, latest: Action | None) -> str:
