@@ -14,6 +14,7 @@ from countersign.ledger import audience, definitions, store, totals
 from countersign.ledger.action import Action, conceal
 from countersign.ledger.action_parts import Assessment, Request
 from countersign.ledger.change import Change, Refused
+from countersign.ledger.copying import copy_of
 from countersign.ledger.definitions import differences
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.rules import decide
@@ -61,7 +62,7 @@ class Intake:
         action.assessment.lookups = lookups.keys
 
         def admission(call: Call, verdict: Verdict) -> Change:
-            change = Change(action.model_copy(deep=True), policy, action.created_at, journal=proposal.journal)
+            change = Change(copy_of(action), policy, action.created_at, journal=proposal.journal)
             admit(change, call, verdict, proposal.failures, server, bool(is_in_sample), is_in_doubt)
             return change
 

@@ -13,6 +13,7 @@ from countersign.ledger import grants, store, totals
 from countersign.ledger.action import A_CLIENT, NOT_SENT, Action
 from countersign.ledger.bypass import Grant, GrantEnding
 from countersign.ledger.change import Change, Refused
+from countersign.ledger.copying import copy_of
 from countersign.ledger.events.escalation import Escalated
 from countersign.ledger.events.system import PolicyAdopted, SystemEvent
 from countersign.ledger.events.writer import LAST_ADOPTED, NO_ACTION, NewEvent, as_parameter, insert_events, write_event
@@ -190,7 +191,7 @@ def _applied(transition: Transition | None, action: Action, policy: Policy, now:
     """Apply a transition to a copy of the action. With no transition, the action is not copied."""
     if transition is None:
         return Change(action, policy, now)
-    change = Change(action.model_copy(deep=True), policy, now)
+    change = Change(copy_of(action), policy, now)
     transition(change)
     return change
 

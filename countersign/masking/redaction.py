@@ -56,6 +56,8 @@ class Redaction:
 
     def conceal(self, text: str, only_random: bool = False) -> str:
         """The text without these credentials. `only_random` spares those that could be ordinary words."""
+        if not (text and self._found):
+            return text
         found = [(at, value) for at, value in _occurrences(text, self._index) if not only_random or is_random(value)]
         return _replaced(text, [Span(at, at + len(value)) for at, value in found])
 

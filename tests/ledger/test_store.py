@@ -7,6 +7,7 @@ from functools import partial
 from countersign.ledger import store
 from countersign.ledger.action import Action
 from countersign.ledger.change import Change
+from countersign.ledger.copying import copy_of
 from countersign.ledger.delivery import Notice
 from countersign.ledger.rules.recipients import note_siblings, reroute
 from tests.harness.world import MINA, POLICY
@@ -23,7 +24,7 @@ def an_action(**fields):
 def test_a_copy_shares_nothing_that_can_change():
     notices = [Notice(kind="asked", people=["U2"])]
     action = an_action(arguments={"lines": [{"amount": 1}]}, delivery={"notices": notices})
-    before, copy = (action.model_dump(), action.delivery.model_dump()), action.model_copy(deep=True)
+    before, copy = (action.model_dump(), action.delivery.model_dump()), copy_of(action)
     assert copy == action
     copy.arguments["lines"][0]["amount"] = 2
     copy.delivery.notices[0].people.append("U3")
