@@ -95,3 +95,14 @@ async def test_an_idempotency_key_is_read_as_utf8_as_when_earlier_releases_store
     assert (await api(gateway, "POST", "", DEPLOY, key="배포-1"))[0] == 201
     digest = sha256(json.dumps(["client:ci", "배포-1"]).encode()).hexdigest()[:32]
     assert (await gateway.action()).call_key == "key" + digest
+
+
+async def test_a_held_caller_that_asks_for_no_progress_gets_comments_and_then_its_answer(gateway, timings):
+    timings.progress_every, timings.short_hold = 0.05, 30
+    params = {"name": "issue_refund", "arguments": REFUND}
+    message = {"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": params}
+    async with aiohttp.request("POST", gateway.replicas[0].url + "/mcp", json=message, headers=HEADERS) as stream:
+        assert await stream.content.readline() == b": waiting\r\n"
+        await gateway.click(MINA, await next_card(gateway), "Approve")
+        (answer,) = [each async for each in messages_of(stream)]
+    assert (answer["id"], answer["result"]["structuredContent"]["amount"]) == (7, 60_000)
