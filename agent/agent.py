@@ -15,6 +15,7 @@ from agent.files import opening_message
 from agent.giving_up import MOST_TRIES, GivingUp, failures_after, is_outage, opening_id
 from agent.messages import is_fixed
 from agent.middleware.chain import Chain
+from agent.tracing import keep_idle_spans_on_the_loop
 from countersign.calls.activity import Activity
 from countersign.calls.executor import Executor
 from countersign.conversations import attachments, turns
@@ -57,6 +58,7 @@ class Agent:
         executor: Executor,
         tools: Tools,
     ) -> None:
+        keep_idle_spans_on_the_loop()
         self._graph = create_agent(model, middleware=[Chain(middleware)], context_schema=TurnContext)
         self._giving_up = GivingUp(self._graph, ledger, executor, tools)
         self._detector = Detector(guards)
@@ -72,8 +74,8 @@ class Agent:
     async def advance(self, conversation: str) -> None:
         """Work through the conversation's turns, until one waits for people or none is left."""
         while True:
-            async with self._leases.hold(conversation) as lease:
-                if not (turn := await turns.begin_turn(self._database, lease)):
+            async with self._leases.expect(conversation) as lease:
+                if not (turn := await turns.begin_turn(self._database, lease, self._leases)):
                     return
                 has_ended = await self._work_on(turn)
             if has_ended is None:
@@ -170,15 +172,15 @@ class Agent:
                     ids = [file.id for file in await attachments.of_requester(self._database, action)]
                     await self._ledger.change(action, partial(add_files, in_conversation=ids, waiting=requests))
             await turns.tell_followers(self._database, turn, context.actions.values())
-            async with saver.saving() as transaction:
-                await turns.pause_turn(transaction, turn, context.steps)
+            async with saver.saving_with_one_statement() as session:
+                await turns.pause_turn(session, turn, context.steps)
             return False
         reply = state["messages"][-1]
         text = reply.text if is_public(turn.conversation) else vault.for_requester(reply.text, self._revealed_kinds)
         context.note("answered")
         kind: outbox.Kind = "notice" if is_fixed(reply) else "answer"
-        async with saver.saving() as transaction:
-            await turns.end_turn(transaction, turn, kind, text, context.steps)
+        async with saver.saving_with_one_statement() as session:
+            await turns.end_turn(session, turn, kind, text, context.steps)
         if not turn.is_first:
             await saver.aprune([turn.conversation])  # each checkpoint holds the whole thread
         return True

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import AnyMessage
@@ -9,8 +10,9 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 
+from agent.checkpoint_statement import CheckpointStatement, checkpoint_row
 from agent.serializer import SERIALIZER
-from countersign.db.database import Database, Session
+from countersign.db.database import Database, Parameters, Session
 from countersign.db.migrate import lock_schema
 
 INTERRUPT = "__interrupt__"
@@ -36,6 +38,7 @@ class RunSaver(AsyncPostgresSaver):
         self._conversation = conversation
         self._read_ahead: list[CheckpointTuple | None] = []
         self._writes: list[Callable[[AsyncPostgresSaver], Awaitable[object]]] = []
+        self._latest_row: Callable[[], Parameters] | None = None
 
     async def stored_messages(self) -> list[AnyMessage]:
         """The messages of the latest checkpoint. The run that follows starts from it without reading it again."""
@@ -52,6 +55,15 @@ class RunSaver(AsyncPostgresSaver):
                 await write(saver)
             yield transaction
 
+    @asynccontextmanager
+    async def saving_with_one_statement(self) -> AsyncIterator[Session]:
+        """Like `saving`, for a body that only pauses or ends the turn. That statement stores a lone checkpoint."""
+        if self._latest_row and len(self._writes) == 1:
+            yield CheckpointStatement(self._database, self._latest_row())
+        else:
+            async with self.saving() as transaction:
+                yield transaction
+
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self._read_ahead.pop() if self._read_ahead else await super().aget_tuple(config)
 
@@ -63,6 +75,7 @@ class RunSaver(AsyncPostgresSaver):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         self._writes.append(lambda saver: saver.aput(config, checkpoint, metadata, new_versions))
+        self._latest_row = partial(checkpoint_row, config, checkpoint, metadata, new_versions)
         thread = {key: config["configurable"][key] for key in ("thread_id", "checkpoint_ns")}
         return {"configurable": thread | {"checkpoint_id": checkpoint["id"]}}
 

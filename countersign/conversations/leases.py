@@ -40,9 +40,18 @@ class Leases:
     @asynccontextmanager
     async def hold(self, conversation: str) -> AsyncIterator[Lease]:
         """Wait for the lease, and hold it during the block. If it is lost, cancel the block and raise `LockLost`."""
+        async with self.expect(conversation) as lease:
+            await self.take(lease)
+            yield lease
+
+    @asynccontextmanager
+    async def expect(self, conversation: str) -> AsyncIterator[Lease]:
+        """Like `hold`, for a lease that this replica probably has. The block must check that, and `take` it if not."""
         async with self._locks.local(conversation):
-            while not (holder := await self._try_to_take(conversation)):
-                await asyncio.sleep(self._database.timings.lock_poll_every)
+            if not self._locks.is_connected:
+                await self._locks.open()
+            if not (holder := self._database.session_id):
+                raise LockLost
             lease = Lease(conversation, holder)
             try:
                 async with self._locks.cancelled_if_lost(holder):
@@ -51,6 +60,12 @@ class Leases:
                 if not lease.is_released and holder == self._database.session_id:
                     with suppress(psycopg.OperationalError):  # `release_unused` will try again
                         await self._release(conversation, holder)
+
+    async def take(self, lease: Lease) -> None:
+        """Wait until the lease is ours. If it already is, nothing is written."""
+        wanted = {"id": lease.conversation, "holder": lease.holder}
+        while not await self._database.rows("SELECT WHERE take_lease(%(id)s, %(holder)s)", wanted):
+            await asyncio.sleep(self._database.timings.lock_poll_every)
 
     async def release_unused(self) -> None:
         """Give back this replica's leases that no job here holds, as when a job went back to the queue unstarted."""
@@ -61,16 +76,6 @@ class Leases:
             if not (lock := self._locks.local(row["id"])).locked():
                 async with lock:
                     await self._release(row["id"], holder)
-
-    async def _try_to_take(self, conversation: str) -> int | None:
-        """Return our session id if the lease is ours. If it already was, nothing is written."""
-        if not self._locks.is_connected:
-            await self._locks.open()
-        holder = self._database.session_id
-        (row,) = await self._database.rows(
-            "SELECT take_lease(%(id)s, %(holder)s) AS is_ours", {"id": conversation, "holder": holder}
-        )
-        return holder if row["is_ours"] else None
 
     async def _release(self, conversation: str, holder: int | None) -> None:
         await self._database.rows(

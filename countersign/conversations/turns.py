@@ -8,7 +8,7 @@ from typing import Any
 from psycopg.types.json import Json
 
 from countersign.conversations.attachments import Attachment
-from countersign.conversations.leases import Lease
+from countersign.conversations.leases import Lease, Leases
 from countersign.db.database import Session, storable
 from countersign.db.job import job
 from countersign.db.locks import LockLost
@@ -141,8 +141,11 @@ async def _store_turn(
     )
 
 
-async def begin_turn(session: Session, lease: Lease) -> Turn | None:
-    """Return the conversation's open turn. If none is open, open the oldest that is held."""
+async def begin_turn(session: Session, lease: Lease, leases: Leases | None = None) -> Turn | None:
+    """Return the conversation's open turn. If none is open, open the oldest that is held.
+
+    Pass `leases` if the lease is only expected. If this read finds that it is not ours, it is taken first.
+    """
     rows = await session.rows(
         f"""WITH waiting AS (
                SELECT id, requester, text, files, state, is_stopped, failures, cardinality(steps) > 0 AS has_paused
@@ -155,13 +158,17 @@ async def begin_turn(session: Session, lease: Lease) -> Turn | None:
                    FROM (SELECT {store.FIELDS} FROM actions WHERE actions.turn = turn.id) made) AS actions,
                   (SELECT sum(json_array_length(files)) FROM turns
                    WHERE conversation = %(id)s AND requester = turn.requester) AS attachments,
+                  lease_holder = %(holder)s AND is_session_alive(lease_holder) AS is_leased,
                   NOT EXISTS (SELECT FROM turns WHERE conversation = %(id)s AND state = 'closed') AS is_first
            FROM turn JOIN conversations ON conversations.id = %(id)s""",
-        {"id": lease.conversation},
+        {"id": lease.conversation, "holder": lease.holder},
     )
     if not rows:
         return None
     (row,) = rows
+    if leases and not row["is_leased"]:
+        await leases.take(lease)
+        return await begin_turn(session, lease)
     if row["state"] == "held":
         await session.rows("SELECT open_next_turn(%(id)s)", {"id": lease.conversation})
         return await begin_turn(session, lease)
@@ -188,7 +195,9 @@ async def recall(session: Session, turn: Turn, message_id: str) -> JournalEntry:
 async def pause_turn(session: Session, turn: Turn, steps: list[dict[str, Any]]) -> None:
     """Note that the turn waits for people, and give the lease back. It fails if the lease was lost."""
     await session.rows(
-        """WITH noted AS (UPDATE turns SET steps = steps || %(steps)s::json, failures = 0 WHERE id = %(turn)s)
+        """WITH changed AS (
+               UPDATE turns SET steps = steps || %(steps)s::json, failures = 0 WHERE id = %(turn)s RETURNING id
+           )
            SELECT release_lease(%(conversation)s, %(holder)s)""",
         {"turn": turn.id, "steps": Json(steps), "conversation": turn.conversation, "holder": turn.lease.holder},
     )
@@ -213,7 +222,7 @@ async def end_turn(session: Session, turn: Turn, kind: Kind, text: str | Message
     """
     speak = job("speak", turn.conversation)
     turn.lease.is_released = await session.write(
-        """WITH closed AS (
+        """WITH changed AS (
                UPDATE turns SET state = 'closed', steps = steps || %(steps)s::json
                WHERE id = %(turn)s AND state = 'open' RETURNING id
            ), forgotten AS (
@@ -222,9 +231,9 @@ async def end_turn(session: Session, turn: Turn, kind: Kind, text: str | Message
                INSERT INTO outbox (audience, key, kind, text, message, intent, tried_at)
                SELECT %(conversation)s, 'answer:' || id, %(kind)s, %(text)s, %(message)s::json, %(intent)s::text,
                       CASE WHEN %(intent)s::text IS NOT NULL THEN now() END
-               FROM closed
+               FROM changed
            )
-           SELECT enqueue(%(jobs)s), release_lease(%(conversation)s, %(holder)s) FROM closed""",
+           SELECT enqueue(%(jobs)s), release_lease(%(conversation)s, %(holder)s) FROM changed""",
         {"turn": turn.id, "conversation": turn.conversation, "kind": kind, **columns_of(text)}
         | {"steps": Json(steps), "holder": turn.lease.holder, "intent": intents.issue(session, speak)},
         [speak],

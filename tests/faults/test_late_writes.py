@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import psycopg
 import pytest
+from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.base import empty_checkpoint
 
 from agent.checkpoints import RunSaver, set_up_checkpoints
@@ -38,9 +39,9 @@ class Replica:
         return await turns.begin_turn(self.database, Lease(THREAD, self.database.session_id)), saver
 
     async def takes_over(self):
-        async with self.leases.hold(THREAD) as lease:
+        async with self.leases.expect(THREAD) as lease:
             saver = RunSaver(self.database, THREAD)
-            return await turns.begin_turn(self.database, lease), await saver.aget_tuple(saver.config)
+            return await turns.begin_turn(self.database, lease, self.leases), await saver.aget_tuple(saver.config)
 
 
 @pytest.fixture
@@ -86,6 +87,9 @@ async def test_a_replica_that_was_taken_over_stores_nothing(replicas, ends):
     with pytest.raises(psycopg.errors.LockNotAvailable):
         async with saver.saving() as late:
             await finish(late, first, ends)
+    with pytest.raises(psycopg.errors.LockNotAvailable):
+        async with saver.saving_with_one_statement() as late:
+            await finish(late, first, ends)
     with pytest.raises(LockLost):
         async with saver.saving() as late:
             await first.lease.confirm(late)
@@ -95,6 +99,43 @@ async def test_a_replica_that_was_taken_over_stores_nothing(replicas, ends):
     turn, stored = await new.takes_over()
     assert (turn.id, turn.has_paused, turn.vault, stored) == (first.id, False, [], None)
     assert not await new.database.rows("SELECT FROM outbox")
+
+
+async def test_no_checkpoint_is_stored_for_a_turn_that_another_replica_has_ended(replicas):
+    old, new = replicas
+    first, saver = await old.runs_a_turn()
+    await old.locks.close()
+    async with new.leases.hold(THREAD) as lease:
+        await finish(new.database, await turns.begin_turn(new.database, lease), ends=True)
+
+    with pytest.raises(LockLost):
+        async with saver.saving_with_one_statement() as late:
+            await finish(late, first, ends=True)
+
+    assert await saver.aget_tuple(saver.config) is None
+
+
+@PAUSES_OR_ENDS
+async def test_one_statement_stores_the_rows_that_langgraphs_saver_would(replicas, ends):
+    replica, _ = replicas
+    turn, _ = await replica.runs_a_turn()
+    values = {"messages": [HumanMessage("환불 C002")], "unchanged": [1], "text": "a", "flag": True, "nothing": None}
+    new_versions = {name: "2.0" for name in [*values, "emptied"] if name != "unchanged"}
+    config = {"configurable": {"thread_id": THREAD, "checkpoint_ns": "", "checkpoint_id": "parent"}}
+    saver = RunSaver(replica.database, THREAD)
+    await saver.aput(config, empty_checkpoint() | {"channel_values": values}, {"step": 3}, new_versions)
+
+    async def rows():
+        return [await replica.database.rows(f"SELECT * FROM {table}") for table in ("checkpoints", "checkpoint_blobs")]
+
+    async with saver.saving():
+        pass
+    expected = await rows()
+    await saver.adelete_thread(THREAD)
+    async with saver.saving_with_one_statement() as session:
+        await finish(session, turn, ends)
+
+    assert all(expected) and await rows() == expected
 
 
 async def test_a_lease_is_given_back_only_if_no_job_holds_it(replicas):
