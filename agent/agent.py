@@ -123,7 +123,7 @@ class Agent:
         counted.
         """
         if turn.failures >= MOST_TRIES:
-            return await self._giving_up.wind_up(turn, activity, partial(self._masked_for_thread, turn))
+            return await self._giving_up.finish(turn, activity, partial(self._masked_for_thread, turn))
         steps: list[dict[str, Any]] = []
         try:
             return await self._take(turn, activity, steps)

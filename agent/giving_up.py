@@ -73,7 +73,7 @@ class GivingUp:
         self._executor = executor
         self._tools = tools
 
-    async def wind_up(self, turn: Turn, activity: Activity, mask: Callable[[str], str]) -> bool:
+    async def finish(self, turn: Turn, activity: Activity, mask: Callable[[str], str]) -> bool:
         """Finish the turn's approved calls, tell the requester and the admins, and end the turn.
 
         Return True if it ended, and False if one of its calls is still open. The caller must hold the conversation's
@@ -84,7 +84,7 @@ class GivingUp:
         await outbox.tell(self._database, ADMINS, key, for_admins)
         actions = {action.call_key: action for action in sorted(turn.actions, key=lambda action: action.id)}
         for call_key, action in actions.items():
-            actions[call_key] = await self._see_through(turn, action, actions, activity)
+            actions[call_key] = await self._run_to_end(turn, action, actions, activity)
         calls = list(actions.values())
         account = await off_loop(_account, calls, lambda action: _title(action, mask))
         if any(action.state in OPEN for action in calls):
@@ -106,7 +106,7 @@ class GivingUp:
             await turns.end_turn(self._database, turn, "notice", account, [step])
         return True
 
-    async def _see_through(self, turn: Turn, action: Action, actions: dict[str, Action], activity: Activity) -> Action:
+    async def _run_to_end(self, turn: Turn, action: Action, actions: dict[str, Action], activity: Activity) -> Action:
         if activity.is_stopped:
             action = await self._ledger.change(action.id, withdraw_if_unsent)
         if action.state not in ("approved", "running"):

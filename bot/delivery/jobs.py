@@ -183,7 +183,7 @@ class Deliveries:
 
         def draw_status() -> Drawn:
             text, blocks = card.status_line(action, schema)
-            return text, [*blocks, in_channel.whence(asked_in)] if asked_in else blocks
+            return text, [*blocks, in_channel.thread_pointer(asked_in)] if asked_in else blocks
 
         status_line = readers.renderer(draw_status)
         for place, thread_ts in requester:

@@ -17,7 +17,7 @@ from bot.views.modals import message_modal
 from bot.views.mrkdwn import without_mentions
 from countersign.db.database import storable
 from countersign.db.job import TryLater
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.refusals import recording_refusal
 from countersign.ledger.store import Unreadable
@@ -45,7 +45,7 @@ def button_listener(api: SlackApi, handle: Callable[[Payload, str], Awaitable[No
         except Garbled as garbled:
             log.warning("bad_request", fault="garbled", button=button["action_id"], user=body["user"]["id"])
             await whisper(api, body, str(garbled))
-        except Refused as refusal:
+        except NotAllowed as refusal:
             await whisper(api, body, refusal.told())
         except OUTAGES:
             await whisper(api, body, try_again())
@@ -63,7 +63,7 @@ def form_listener(handle: Callable[[Payload, str], Awaitable[Answer]]) -> Listen
         except Garbled as garbled:
             log.warning("bad_request", fault="garbled", form=body["view"]["callback_id"], user=body["user"]["id"])
             answer = _form_error(body["view"], str(garbled))
-        except Refused as refusal:
+        except NotAllowed as refusal:
             answer = _form_error(body["view"], refusal.told())
         except OUTAGES:
             answer = _form_error(body["view"], try_again())

@@ -32,7 +32,7 @@ from countersign.calls.intake import Intake
 from countersign.db.job import TryLater
 from countersign.ledger import definitions, store
 from countersign.ledger.action import Action
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.delegation import identify_with_delegations, person_and_action
 from countersign.ledger.ledger import Ledger, Transition
 from countersign.ledger.people import Actor
@@ -63,10 +63,10 @@ class ButtonClick:
 
     @property
     def words(self) -> str:
-        """The text typed into the form. Raises `Refused` if it is blank."""
+        """The text typed into the form. Raises `NotAllowed` if it is blank."""
         if words := typed_into(self.body["view"], modals.WORDS).strip():
             return words
-        raise Refused(message("Write a few words."))
+        raise NotAllowed(message("Write a few words."))
 
 
 class Buttons:
@@ -164,7 +164,7 @@ class Buttons:
         view: Block | None
         if name == "read_first":
             if not (view := modals.reading_modal(action, self._schema(action), button_value)):
-                raise Refused(
+                raise NotAllowed(
                     message("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref)
                 )
         elif name != "edit":
@@ -176,7 +176,7 @@ class Buttons:
         elif action.tool in self._intake.tools.specs:
             view = modals.edit_modal(action, self._schema(action), button_value, self._saw_all(click))
         else:
-            raise Refused(message("The tool's server is down, so I cannot make the form. Try again later."))
+            raise NotAllowed(message("The tool's server is down, so I cannot make the form. Try again later."))
         await show_modal(self._api, body, view)
 
     async def _read_on(self, click: ButtonClick) -> Answer:
@@ -203,7 +203,7 @@ class Buttons:
             secret=shown.secret,
         )
         if not {block.get("block_id") for block in view["blocks"]}.issuperset(errors):
-            raise Refused(" ".join(errors.values()))
+            raise NotAllowed(" ".join(errors.values()))
         if errors:
             return {"response_action": "errors", "errors": errors}
         edited = await self._intake.edit(action, click.decision, arguments, self._saw_all(click))
@@ -232,11 +232,11 @@ class Buttons:
         click = await self._read_click(body, value)
         theirs = []
         for action in await store.siblings_of(self._ledger.database, click.action):
-            with suppress(Refused):
+            with suppress(NotAllowed):
                 decide.authorize(action, _decision(click.actor, ButtonValue.of(action)), "approve")
                 theirs.append((action, self._schema(action)))
         if not theirs:
-            raise Refused(message("None of these requests is waiting for your approval."))
+            raise NotAllowed(message("None of these requests is waiting for your approval."))
         await show_modal(self._api, body, modals.approve_all_modal(theirs))
 
     async def _approve_all(self, body: Payload, button_values: str) -> Answer:
@@ -248,7 +248,7 @@ class Buttons:
                     await self._ledger.change(
                         button_value.action_id, partial(decide.approve, decision=_decision(actor, button_value))
                     )
-            except Refused as refusal:
+            except NotAllowed as refusal:
                 refusals.append(refusal.told())
         if not refusals:
             return None
@@ -261,7 +261,7 @@ class Buttons:
     async def _accept_tool(self, body: Payload, value: str) -> None:
         ledger, actor = self._ledger, await self._ledger.identify(body["user"]["id"])
         if not actor.is_admin:
-            raise Refused(message("Only an admin can accept a tool."))
+            raise NotAllowed(message("Only an admin can accept a tool."))
         await definitions.accept(ledger.database, read_number(value), actor.id, "admin", ledger.clock.now())
 
     def _saw_all(self, click: ButtonClick) -> bool:

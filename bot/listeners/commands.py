@@ -18,7 +18,7 @@ from bot.views.mrkdwn import MENTION, decode, mention, moment, without_mentions
 from countersign.db.database import storable
 from countersign.ledger import delegation, outbox, store
 from countersign.ledger.action import Action, parse_ref
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS
 from countersign.ledger.pause import set_paused
@@ -46,7 +46,7 @@ class Commands:
             try:
                 async with asyncio.timeout(SECONDS_TO_ANSWER):
                     blocks = await self._run(command["user_id"], command.get("text") or "")
-            except Refused as refusal:
+            except NotAllowed as refusal:
                 blocks = [section(without_mentions(refusal.told()))]
             except OUTAGES:
                 blocks = [section(try_again())]
@@ -55,7 +55,7 @@ class Commands:
     async def _run(self, user: str, text: str) -> list[Block]:
         actor = await delegation.identify_with_delegations(self._ledger, user)
         if not actor.person.is_member:
-            raise Refused(message("Only full members of this workspace can use me."))
+            raise NotAllowed(message("Only full members of this workspace can use me."))
         name, _, rest = " ".join(text.split()).partition(" ")
         match name.lower():
             case "pending":
@@ -85,10 +85,10 @@ class Commands:
 
     async def _find(self, actor: Actor, ref: str, usage: str) -> Action:
         if (action_id := parse_ref(ref.strip("`*_"))) is None:
-            raise Refused(message("Give a request's id, as in `/countersign {usage}`.", usage=usage))
+            raise NotAllowed(message("Give a request's id, as in `/countersign {usage}`.", usage=usage))
         action = await store.by_id(self._database, action_id)
         if action is None or not may_see(action, actor):
-            raise Refused(message("There is no request A-{id} that you can see.", id=action_id))
+            raise NotAllowed(message("There is no request A-{id} that you can see.", id=action_id))
         return action
 
     async def _cancel(self, actor: Actor, text: str) -> list[Block]:
@@ -102,7 +102,7 @@ class Commands:
         ref, _, who = text.partition(" ")
         action = await self._find(actor, ref, "reassign A-1042 @person")
         if not (match := re.fullmatch(rf"(?:to )?{MENTION}", who, re.IGNORECASE)):
-            raise Refused(
+            raise NotAllowed(
                 message(
                     "Name one person, picked from Slack's list: `/countersign reassign {ref} @person`.", ref=action.ref
                 )
@@ -123,7 +123,7 @@ class Commands:
         match = re.fullmatch(rf"{MENTION} ?(?:until )?(.+)", text, re.IGNORECASE)
         last_day = match and read_day(match[2], now.astimezone(zone).date())
         if not match or not last_day or last_day > (now + LONGEST_ABSENCE).date():
-            raise Refused(
+            raise NotAllowed(
                 message(
                     "Name a person and your last day away, within a year: `/countersign away @person until 2027-01-31`."
                 )

@@ -11,7 +11,7 @@ from bot.views.button_value import ButtonValue
 from bot.views.languages import ACTION_PREFIX
 from bot.views.modals import request_modal
 from countersign.ledger import grants, sent_messages
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.languages import known_reader
 from countersign.ledger.ledger import Ledger
 from countersign.text.i18n import LANGUAGES, Reader, message, reading_as, set_reader
@@ -35,7 +35,7 @@ def listen_in_each_language(app: AsyncApp, api: SlackApi, ledger: Ledger, tools:
         posts = (await sent_messages.load(ledger.database, action.ref)).posts.values()
         cards = {post.channel for post in posts if post.key.startswith("card:")}
         if not actor.person.is_member or body["container"].get("channel_id") not in cards:
-            raise Refused(message("There is no request A-{id} that you can see.", id=action.id))
+            raise NotAllowed(message("There is no request A-{id} that you can see.", id=action.id))
         await grants.read_uses(ledger.database, action)
         with reading_as(Reader(language, ledger.policy.titles)):
             view = request_modal(action, schema_of(tools, action), sees_card=True, is_own=False)

@@ -17,7 +17,7 @@ from bot.views.modals import request_modal
 from countersign.db.job import job
 from countersign.ledger import grants, screens
 from countersign.ledger.action import Action
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.delegation import person_and_action
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Actor
@@ -36,7 +36,7 @@ def listen_for_open(app: AsyncApp, api: SlackApi, ledger: Ledger, tools: Tools) 
         is_own = actor.person.is_member and authority_of_requester(action, actor) is not None
         sees_card = _is_asked(ledger.policy, action, actor) or (may_see(action, actor) and not is_own)
         if not (is_own or sees_card):
-            raise Refused(message("There is no request A-{id} that you can see.", id=action_id))
+            raise NotAllowed(message("There is no request A-{id} that you can see.", id=action_id))
         await grants.read_uses(ledger.database, action)
         await show_modal(api, body, request_modal(action, schema_of(tools, action), sees_card, is_own))
         # From now on the list follows this request. A held reply is an ordinary message, which follows it already.

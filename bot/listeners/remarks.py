@@ -8,7 +8,7 @@ from bot.listeners.acknowledge import Answer, Payload, button_listener, form_lis
 from bot.slack.api import SlackApi
 from bot.views import remarks as views
 from bot.views.button_value import ButtonValue, read_number
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.delegation import person_and_action
 from countersign.ledger.ledger import Ledger, Transition
 from countersign.ledger.rules import remarks
@@ -56,11 +56,11 @@ class Remarks:
     async def _read_all(self, body: Payload, value: str) -> None:
         actor, action = await person_and_action(self._ledger, body["user"]["id"], read_number(value))
         if not may_see(action, actor):
-            raise Refused(
+            raise NotAllowed(
                 message("Only its requester, its approvers or an admin can read all of {ref}.", ref=action.ref)
             )
         if action.is_erased:
-            raise Refused(message("What was said about {ref} has been erased.", ref=action.ref))
+            raise NotAllowed(message("What was said about {ref} has been erased.", ref=action.ref))
         await show_modal(self._api, body, views.reading_modal(action))
 
 

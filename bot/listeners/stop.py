@@ -7,7 +7,7 @@ from slack_bolt.async_app import AsyncApp
 from bot.listeners.acknowledge import OUTAGES, Payload, button_listener
 from bot.slack.api import SlackApi
 from bot.views.button_value import read_number
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.stop import stop_turn
 from countersign.text.i18n import message
@@ -19,6 +19,6 @@ def listen_for_stop(app: AsyncApp, api: SlackApi, ledger: Ledger) -> None:
             return
         with suppress(*OUTAGES):  # a crash or an outage may have left the sign up
             await api.call("chat_delete", channel=body["container"]["channel_id"], ts=body["container"]["message_ts"])
-        raise Refused(message("I had already finished, so nothing was stopped."))
+        raise NotAllowed(message("I had already finished, so nothing was stopped."))
 
     app.action("stop")(button_listener(api, stop))

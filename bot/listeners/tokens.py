@@ -7,7 +7,7 @@ from bot.views.mrkdwn import MENTION, decode, moment, without_mentions
 from countersign.db.database import storable
 from countersign.ledger import tokens
 from countersign.ledger.action import A_CLIENT
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Actor
 from countersign.text.i18n import message, say
@@ -32,7 +32,7 @@ async def token_command(ledger: Ledger, actor: Actor, text: str) -> list[Block]:
             )
             return [section(about), rich_text(rich("preformatted", spans(secret))), _usage()]
         case "" | "new":
-            raise Refused(message("Personal tokens are off. An admin can add `personal_tokens` to agent.yaml."))
+            raise NotAllowed(message("Personal tokens are off. An admin can add `personal_tokens` to agent.yaml."))
     return [section(say("I don't know that command.")), _usage()]
 
 
@@ -45,7 +45,7 @@ async def _revoke(ledger: Ledger, actor: Actor, which: str) -> int:
         return await tokens.revoke(ledger, actor, person[1])
     if which.lower().startswith(A_CLIENT):
         return await tokens.revoke_client(ledger, actor, which[len(A_CLIENT) :])
-    raise Refused(message("Say which to revoke: `T-7` or `all`. An admin can also name `@person` or `client:NAME`."))
+    raise NotAllowed(message("Say which to revoke: `T-7` or `all`. An admin can also name `@person` or `client:NAME`."))
 
 
 async def _listing(ledger: Ledger, actor: Actor) -> list[Block]:

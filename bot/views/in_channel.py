@@ -45,7 +45,7 @@ def _progress(action: Action) -> str:
     return f"⏳ {waiting} {status.deadline(soonest)}"
 
 
-def whence(channel: str) -> Block:
+def thread_pointer(channel: str) -> Block:
     """Return a line that points the requester back to the channel's thread.
 
     It goes under the status line in their DM, where a reply would start a different conversation.

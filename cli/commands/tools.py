@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from cli.formatting import printable
 from cli.resources import open_database, which_record
 from countersign.ledger import definitions
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.definitions import Definition
 from countersign.settings.errors import UsageError, did_you_mean
 from countersign.text.invisible_characters import reveal_invisible
@@ -31,7 +31,7 @@ async def accept(names: list[str]) -> None:
             _show(each)
             try:
                 await definitions.accept(database, each.id, f"cli:{getpass.getuser()}", "admin", datetime.now(UTC))
-            except Refused as refusal:
+            except NotAllowed as refusal:
                 raise UsageError(str(refusal)) from None
             print(f"Accepted {printable(each.tool)}.")
 

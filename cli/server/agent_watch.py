@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 import structlog
 
-from cli.server.file_news import FileNews, SavedFile, Stamp
+from cli.server.file_news import ReloadNotices, SavedFile, Stamp
 from countersign.db.database import Database
 from countersign.settings.agent_file import AgentConfig
 from countersign.settings.errors import ConfigError
@@ -49,7 +49,7 @@ class AgentWatch:
         self._file = SavedFile(file)
         self._in_force = agent
         self._adopt = adopt
-        self._news = FileNews(database, file)
+        self._news = ReloadNotices(database, file)
         self._handled: Stamp | None = None  # so the first look reads it: it may have been saved during start-up
 
     async def start(self) -> None:

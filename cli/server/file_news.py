@@ -37,7 +37,7 @@ class SavedFile:
         return before if before == self._seen else None
 
 
-class FileNews:
+class ReloadNotices:
     """Tells the admins the result of a reload once, however many replicas see the save.
 
     Each replica may have its own copy of the file, so file times cannot identify a save. Instead, each remembers the

@@ -14,7 +14,7 @@ WORTH_TELLING = timedelta(minutes=1)
 ALL_CLEAR = timedelta(seconds=15)  # three checks in a row
 
 
-class OutageNews:
+class OutageNotices:
     """Tracks each outage in one row that all replicas share. Each replica that finds the server down refreshes it.
 
     So an outage is reported once, even across restarts, and a server is not "back" while any replica finds it down.

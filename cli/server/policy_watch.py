@@ -5,9 +5,9 @@ from pathlib import Path
 
 import structlog
 
-from cli.server.file_news import FileNews, SavedFile
+from cli.server.file_news import ReloadNotices, SavedFile
 from countersign.ledger.ledger import Ledger
-from countersign.policy.lint.against_tools import misfits
+from countersign.policy.lint.against_tools import problems_with_tools
 from countersign.policy.load import load_policy
 from countersign.policy.model.policy import Policy
 from countersign.settings.environment import Settings
@@ -25,7 +25,7 @@ class PolicyWatch:
         self._ledger = ledger
         self._servers = servers
         self._settings = settings
-        self._news = FileNews(ledger.database, file)
+        self._news = ReloadNotices(ledger.database, file)
         self._handled = self._file.stamp(), servers.nameable, ledger.clients
 
     async def start(self) -> None:
@@ -35,7 +35,7 @@ class PolicyWatch:
         case the tools have changed, so it is used and the admins are told.
         """
         policy = load_policy(self._file.path)
-        problems = await misfits(policy, self._servers.nameable, self._servers.all_up, self._ledger.clients)
+        problems = await problems_with_tools(policy, self._servers.nameable, self._servers.all_up, self._ledger.clients)
         if problems and not await self._ledger.has_known(policy):
             raise ConfigError(problems)
         await self._news.start()
@@ -56,7 +56,7 @@ class PolicyWatch:
         except ConfigError as error:
             await self._report(error.problems, stays_in_force=False, is_new_save=is_new_save)
         else:
-            if problems := await misfits(policy, specs, self._servers.all_up, clients):
+            if problems := await problems_with_tools(policy, specs, self._servers.all_up, clients):
                 await self._report(problems, stays_in_force=policy.digest == in_force.digest, is_new_save=is_new_save)
             elif self._file.stamp() == stamp:
                 await self._adopt(policy)

@@ -208,7 +208,7 @@ def _schedule(
         (locales.LocaleWatch(ledger, core.directory).look, locales.LOOK_EVERY),
         (partial(core.on_call.look, ledger), LOOK_EVERY),
         (partial(end_changed_grants, ledger, servers), 5),
-        (outage_news.OutageNews(outside.database, ledger.clock, servers).look, ledger.timings.outage_check_every),
+        (outage_news.OutageNotices(outside.database, ledger.clock, servers).look, ledger.timings.outage_check_every),
         (partial(delegation.refresh, ledger), 2),
     ]
 

@@ -12,7 +12,7 @@ from countersign.db.database import Session
 from countersign.db.job import job
 from countersign.ledger import outbox
 from countersign.ledger.action import Action
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.events.base import SYSTEM
 from countersign.ledger.events.system import (
     ModeReset,
@@ -143,17 +143,17 @@ class AutonomyTracker:
 
     async def decide(self, promotion_id: int, actor: Actor, grant: bool) -> None:
         if not actor.is_admin:
-            raise Refused(message("Only an admin can decide how far a tool is trusted."))
+            raise NotAllowed(message("Only an admin can decide how far a tool is trusted."))
         tool = (await load_promotion(self._database, promotion_id)).tool
         if tool not in self._tools.specs:
-            raise Refused(message("No tool server offers {tool} now.", tool=tool))
+            raise NotAllowed(message("No tool server offers {tool} now.", tool=tool))
         autonomy = self._ledger.policy.rules_for(tool).autonomy
         if autonomy:
             await self.current(tool, autonomy)  # this closes the proposal if the record no longer supports it
         async with self._database.exclusively(f"standing of {tool}") as session:
             promotion = await load_promotion(session, promotion_id)
             if promotion.state != "open" or not autonomy:
-                raise Refused(message("That proposal is closed. Nothing changed."))
+                raise NotAllowed(message("That proposal is closed. Nothing changed."))
             await self._close_promotion(session, tool, "granted" if grant else "declined", actor.id)
             await session.rows(
                 """UPDATE standings SET mode = %(mode)s, asked_since = %(now)s,
@@ -262,7 +262,7 @@ async def load_promotion(session: Session, promotion_id: int) -> Promotion:
         {"id": promotion_id},
     ):
         return Promotion(**row)
-    raise Refused(message("That proposal is closed. Nothing changed."))
+    raise NotAllowed(message("That proposal is closed. Nothing changed."))
 
 
 def _is_news(move: ModeChange | None, is_proposed: bool) -> bool:

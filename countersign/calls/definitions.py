@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from countersign.ledger import definitions
 from countersign.ledger.action import Action
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.definitions import Definition
 from countersign.ledger.events.base import SYSTEM
 from countersign.ledger.ledger import Ledger
@@ -120,6 +120,6 @@ class DefinitionWatch:
             if recorded.accepted_at:
                 await definitions.put_on_hold(ledger, spec)
         elif not recorded.accepted_at and spec.digest not in self._released:
-            with suppress(Refused):  # another replica was first
+            with suppress(NotAllowed):  # another replica was first
                 await definitions.accept(ledger.database, recorded.id, SYSTEM, "", ledger.clock.now())
             self._released.add(spec.digest)

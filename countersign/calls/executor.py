@@ -107,7 +107,7 @@ class Executor:
             return await asyncio.shield(task)
         activity = activity or Activity()
         if action.state != "approved":
-            return await self._see_through(await self._ledger.get(action.id), activity, was_sent=True)
+            return await self._run_to_end(await self._ledger.get(action.id), activity, was_sent=True)
         due_since = time.monotonic()
         try:
             action = await self._follow(action, earlier)
@@ -122,7 +122,7 @@ class Executor:
                 if not self._is_free_to_repeat(action.tool):
                     self._servers.expect_call(action.tool, due_since)
                 claimed = await self._ledger.change(action, self._claim(action, recheck))
-                return await self._see_through(claimed, activity, was_sent=False, due_since=due_since)
+                return await self._run_to_end(claimed, activity, was_sent=False, due_since=due_since)
         except Paused:
             return action if action.execution.was_held else await self._hold(action)
         except Stopped:
@@ -196,7 +196,7 @@ class Executor:
                 raise TryLater(f"The pause ended as {action.ref} met it", 0)
             return await self._ledger.change(action, hold, session)
 
-    async def _see_through(
+    async def _run_to_end(
         self, action: Action, activity: Activity, was_sent: bool, due_since: float | None = None
     ) -> Action:
         if action.state != "running":
@@ -218,11 +218,11 @@ class Executor:
                 state, result = "failed", ToolResult.of_the_bot(why)
         action = await self._store(action, state, result)
         for answer, is_repeat in overdue if action.state == "unknown" else ():
-            self._listening.add(task := asyncio.create_task(self._hear_out(action, answer, is_repeat)))
+            self._listening.add(task := asyncio.create_task(self._store_late_answer(action, answer, is_repeat)))
             task.add_done_callback(self._listening.discard)
         return action
 
-    async def _hear_out(self, action: Action, answer: LateAnswer, is_repeat: bool) -> None:
+    async def _store_late_answer(self, action: Action, answer: LateAnswer, is_repeat: bool) -> None:
         with suppress(NoAnswer):
             result = await answer()
             if not (result.may_have_run or (result.is_error and is_repeat)):

@@ -13,7 +13,7 @@ from countersign.db.database import Session
 from countersign.ledger import audience, definitions, store, totals
 from countersign.ledger.action import Action, conceal
 from countersign.ledger.action_parts import Assessment, Request
-from countersign.ledger.change import Change, Refused
+from countersign.ledger.change import Change, NotAllowed
 from countersign.ledger.copying import copy_of
 from countersign.ledger.definitions import differences
 from countersign.ledger.ledger import Ledger
@@ -108,7 +108,7 @@ class Intake:
         policy = self._ledger.policy
         decide.authorize(action, decision, "edit")
         if unfit := self._why_unavailable(action) or await off_loop(self._why_invalid, action, arguments):
-            raise Refused(unfit)
+            raise NotAllowed(unfit)
         arguments = await off_loop(with_defaults, self.tools.specs[action.tool].schema, arguments)
         if is_same(arguments, action.arguments) and saw_all:
             return await self._ledger.change(action, lambda change: decide.approve(change, decision))
@@ -120,7 +120,7 @@ class Intake:
             why = message(
                 "The lookups for this edit took too long, so nothing changed. Try again, or reject and say why."
             )
-            raise Refused(why) from None
+            raise NotAllowed(why) from None
         async with counting(self._ledger, policy, action, call) as (session, call):
             verdict = await off_loop(evaluate, policy, call)
             edited = await self._ledger.change(

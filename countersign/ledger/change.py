@@ -19,7 +19,7 @@ from countersign.text.i18n import Message, told
 from countersign.text.messages import filtered, reason_of
 
 
-class Refused(Exception):
+class NotAllowed(Exception):
     """A request to change something is refused, and nothing changes. Raise it with a `Message` that says why."""
 
     def told(self) -> str:

@@ -13,7 +13,7 @@ from countersign.db.job import job
 from countersign.ledger import outbox
 from countersign.ledger.action import Action
 from countersign.ledger.action_parts import MovedPin
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.events.base import SYSTEM
 from countersign.ledger.events.system import ToolAccepted, ToolAdded, ToolChanged, ToolHeld
 from countersign.ledger.events.writer import write_under_last_policy
@@ -153,9 +153,9 @@ async def accept(database: Database, which: int, by: str, role: str, now: dateti
     async with database.exclusively("definitions") as session:
         held = await by_id(session, which)
         if held.accepted_at:
-            raise Refused(message("{tool} is already accepted. Nothing changed.", tool=held.tool))
+            raise NotAllowed(message("{tool} is already accepted. Nothing changed.", tool=held.tool))
         if not held.is_present:
-            raise Refused(message("{tool} has changed again since. Nothing was accepted.", tool=held.tool))
+            raise NotAllowed(message("{tool} has changed again since. Nothing was accepted.", tool=held.tool))
         await session.write(
             """WITH accepted AS (
                    UPDATE definitions SET accepted_by = %(by)s, accepted_at = %(now)s, is_unreviewed = %(by_itself)s
@@ -171,7 +171,7 @@ async def accept(database: Database, which: int, by: str, role: str, now: dateti
 async def by_id(session: Session, which: int) -> Definition:
     for found in await _select(session, "WHERE id = %(id)s", {"id": which}):
         return found
-    raise Refused(message("That change is not on record. Nothing was accepted."))
+    raise NotAllowed(message("That change is not on record. Nothing was accepted."))
 
 
 async def by_digests(session: Session, digests: Collection[str]) -> list[Definition]:

@@ -6,7 +6,7 @@ from datetime import datetime
 from countersign.db.job import job
 from countersign.ledger import store
 from countersign.ledger.action import Action
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.events.system import CameBack, WentAway
 from countersign.ledger.ledger import Ledger, no_such_request
 from countersign.ledger.people import Actor, Person
@@ -40,11 +40,11 @@ async def _standing_in(ledger: Ledger, actor: Actor, absent: list[str]) -> Actor
 
 async def go_away(ledger: Ledger, actor: Actor, delegate: Person, until: datetime) -> None:
     if delegate.id == actor.id:
-        raise Refused(message("Name someone other than yourself."))
+        raise NotAllowed(message("Name someone other than yourself."))
     if not delegate.is_member:
-        raise Refused(message("Only a full member of this workspace can stand in for you."))
+        raise NotAllowed(message("Only a full member of this workspace can stand in for you."))
     if until <= ledger.clock.now():
-        raise Refused(message("That day has passed. Give your last day away."))
+        raise NotAllowed(message("That day has passed. Give your last day away."))
     async with ledger.database.exclusively("absences") as session:
         await session.rows(
             """INSERT INTO absences VALUES (%(absent)s, %(delegate)s, %(until)s)

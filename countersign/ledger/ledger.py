@@ -12,7 +12,7 @@ from countersign.db.job import TryLater, job
 from countersign.ledger import grants, store, totals
 from countersign.ledger.action import A_CLIENT, NOT_SENT, Action
 from countersign.ledger.bypass import Grant, GrantEnding
-from countersign.ledger.change import Change, Refused
+from countersign.ledger.change import Change, NotAllowed
 from countersign.ledger.copying import copy_of
 from countersign.ledger.events.escalation import Escalated
 from countersign.ledger.events.system import PolicyAdopted, SystemEvent
@@ -176,8 +176,8 @@ class Ledger:
         return await resolve_roles(policy, self.directory, roles, named, self.delegates)
 
 
-def no_such_request(action_id: int) -> Refused:
-    return Refused(message("There is no request A-{id}.", id=action_id))
+def no_such_request(action_id: int) -> NotAllowed:
+    return NotAllowed(message("There is no request A-{id}.", id=action_id))
 
 
 def _audience(action: Action) -> object:

@@ -2,7 +2,7 @@
 
 from countersign.db.database import Session
 from countersign.ledger import outbox, screens, store
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.events.system import AgentPaused, AgentResumed
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.origin import ADMINS, origin_of
@@ -22,7 +22,7 @@ async def is_paused(session: Session) -> bool:
 async def set_paused(ledger: Ledger, actor: Actor, paused: bool) -> bool:
     """Pause or resume the agent. Return False if it was already in that state."""
     if not actor.is_admin:
-        raise Refused(message("Only an admin can pause or resume the agent."))
+        raise NotAllowed(message("Only an admin can pause or resume the agent."))
     async with ledger.database.exclusively("pause") as session:
         if await is_paused(session) == paused:
             return False

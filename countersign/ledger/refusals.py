@@ -8,7 +8,7 @@ import psycopg
 import structlog
 
 from countersign.ledger import store
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.events.approval import AttemptRefused
 from countersign.ledger.events.writer import NewEvent, as_parameter, insert_events
 from countersign.ledger.evidence import messages_in, names_in, recordable
@@ -35,13 +35,13 @@ _INSERT = insert_events(_REQUEST) + " ON CONFLICT DO NOTHING"
 
 @asynccontextmanager
 async def recording_refusal(ledger: Ledger, user: str, action_id: int, tried: str) -> AsyncIterator[None]:
-    """Record a `Refused` that the block raises, and raise it again even if it could not be recorded.
+    """Record a `NotAllowed` that the block raises, and raise it again even if it could not be recorded.
 
     `tried` names the button or the command.
     """
     try:
         yield
-    except Refused as refusal:
+    except NotAllowed as refusal:
         try:
             await _record(ledger, user, action_id, tried, reason_of(refusal))
         except (psycopg.OperationalError, store.Unreadable):

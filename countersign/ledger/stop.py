@@ -4,7 +4,7 @@ from countersign.db.database import Session
 from countersign.db.job import job
 from countersign.ledger import store
 from countersign.ledger.action import NOT_SENT
-from countersign.ledger.change import Change, Refused
+from countersign.ledger.change import Change, NotAllowed
 from countersign.ledger.events.approval import Withdrawn
 from countersign.ledger.events.system import TurnStopped
 from countersign.ledger.ledger import Ledger
@@ -23,7 +23,7 @@ async def stop_turn(ledger: Ledger, turn: int, user: str) -> bool:
             return False
         (found,) = rows
         if found["requester"] != user:
-            raise Refused(message("Only the person who asked can stop this."))
+            raise NotAllowed(message("Only the person who asked can stop this."))
         if not found["is_stopped"]:
             await session.rows("UPDATE turns SET is_stopped = true WHERE id = %(id)s", {"id": turn})
             await ledger.record(session, TurnStopped(actor=user, role="requester", turn=turn))

@@ -7,7 +7,7 @@ from hashlib import sha256
 
 from countersign.db.database import Session
 from countersign.ledger.action import A_CLIENT
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.events.system import TokenIssued, TokenRevoked
 from countersign.ledger.ledger import Ledger
 from countersign.ledger.people import Actor
@@ -54,7 +54,7 @@ async def issue(ledger: Ledger, actor: Actor, label: str, days: int) -> tuple[st
     expires_at = now + timedelta(days=days)
     async with ledger.database.exclusively(f"tokens of {actor.id}") as session:
         if len(await held_by(session, actor.id, now)) >= MOST_TOKENS:
-            raise Refused(
+            raise NotAllowed(
                 message("You have {count} tokens. Revoke one first: `/countersign token list`.", count=MOST_TOKENS)
             )
         (row,) = await session.rows(
@@ -69,7 +69,7 @@ async def issue(ledger: Ledger, actor: Actor, label: str, days: int) -> tuple[st
 async def revoke(ledger: Ledger, actor: Actor, holder: str, token_id: int | None = None) -> int:
     """Revoke one of a person's tokens, or all of them, and return how many were revoked."""
     if holder != actor.id and not actor.is_admin:
-        raise Refused(message("Only an admin can revoke a token that is not their own."))
+        raise NotAllowed(message("Only an admin can revoke a token that is not their own."))
     async with ledger.database.exclusively(f"tokens of {holder}") as session:
         revoked = await session.rows(
             f"UPDATE tokens SET revoked_at = %(now)s WHERE {_LIVE} AND id = coalesce(%(id)s, id) RETURNING id",
@@ -83,9 +83,9 @@ async def revoke(ledger: Ledger, actor: Actor, holder: str, token_id: int | None
 async def revoke_client(ledger: Ledger, actor: Actor, name: str) -> int:
     """Revoke a client's current token for good, with no restart. A new token in `agent.yaml` lets it in again."""
     if not actor.is_admin:
-        raise Refused(message("Only an admin can revoke a token that is not their own."))
+        raise NotAllowed(message("Only an admin can revoke a token that is not their own."))
     if name not in ledger.clients:
-        raise Refused(message("There is no client {name} in agent.yaml.", name=name))
+        raise NotAllowed(message("There is no client {name} in agent.yaml.", name=name))
     holder = A_CLIENT + name
     async with ledger.database.exclusively(f"tokens of {holder}") as session:
         revoked = await session.rows(

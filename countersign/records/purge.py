@@ -66,19 +66,19 @@ async def purge_calls_of_clients(
                 return count
             if not is_rehearsal:
                 await session.rows(_ERASE_CALLS, {"ids": [action.id for action in actions]})
-                await _leave_husks(session, actions, now)
+                await _erase_actions(session, actions, now)
         count, wanted["after"] = count + len(actions), actions[-1].id
 
 
 async def _erase(session: Session, conversation: str, now: datetime) -> None:
     await session.rows(_ERASE, {"id": conversation})
     await session.rows("SELECT erase_digests_of_messages(%(id)s)", {"id": conversation})
-    await _leave_husks(session, await store.of_conversation(session, conversation), now, conversation=conversation)
+    await _erase_actions(session, await store.of_conversation(session, conversation), now, conversation=conversation)
 
 
-async def _leave_husks(session: Session, actions: list[Action], now: datetime, conversation: str = "") -> None:
+async def _erase_actions(session: Session, actions: list[Action], now: datetime, conversation: str = "") -> None:
     for action in actions:
-        await store.overwrite(session, _husk(action))
+        await store.overwrite(session, _erased_copy(action))
         if action.approval.grants:  # a scope is a digest of arguments, which can be guessed at
             await session.rows("DELETE FROM grants WHERE action = %(id)s", {"id": action.id})
     await session.rows("SELECT erase_digests(%(ids)s::bigint[])", {"ids": [action.id for action in actions]})
@@ -86,7 +86,7 @@ async def _leave_husks(session: Session, actions: list[Action], now: datetime, c
     await write_under_last_policy(session, purged, now)
 
 
-def _husk(action: Action) -> Action:
+def _erased_copy(action: Action) -> Action:
     """Return a copy of the action with its content erased.
 
     It copies only the fields that may stay, so a field that is added later is erased by default.

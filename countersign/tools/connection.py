@@ -14,7 +14,7 @@ from mcp.shared.message import SessionMessage
 
 from countersign.timings import Timings
 from countersign.tools.http_client import REFUSED_AT_THE_DOOR, BadStatus
-from countersign.tools.pace import Quiet
+from countersign.tools.pace import Backoff
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ class WatchedSession(ClientSession):
 
 
 class Connection:
-    def __init__(self, session: ClientSession, quiet: Quiet, timings: Timings) -> None:
+    def __init__(self, session: ClientSession, quiet: Backoff, timings: Timings) -> None:
         self._timings = timings
         self.session = session
         self.calls_in_flight = 0

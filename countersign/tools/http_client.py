@@ -21,7 +21,7 @@ from pydantic_core import to_json
 
 from countersign.text.i18n import Message, joined, message, verbatim
 from countersign.tools.messages import read_message
-from countersign.tools.pace import Quiet, retry_after
+from countersign.tools.pace import Backoff, retry_after
 
 REFUSED_AT_THE_DOOR = (401, 403, 429)
 # Idle for less time than servers allow, so that none closes a connection just as a call is sent on it.
@@ -117,7 +117,7 @@ class _MendedEvents(httpx.AsyncByteStream):
 class CallByCallClient(httpx.AsyncClient):
     """Mends malformed answers, and turns a bad status into a JSON-RPC error for that request alone."""
 
-    quiet: Quiet | None = None
+    quiet: Backoff | None = None
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         try:
@@ -148,7 +148,7 @@ def http_client(
     headers: dict[str, str] | None = None,
     timeout: httpx.Timeout | None = None,
     auth: httpx.Auth | None = None,
-    quiet: Quiet | None = None,
+    quiet: Backoff | None = None,
 ) -> httpx.AsyncClient:
     client = CallByCallClient(headers=headers, timeout=timeout, auth=auth, limits=LIMITS)
     client.quiet = quiet

@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 LONGEST_QUIET_SECONDS = 900.0  # a mistaken header must not keep a server away for a day
 
 
-class Quiet:
+class Backoff:
     """Tracks the wait that a server asked for with `Retry-After`. It is kept across sessions."""
 
     def __init__(self) -> None:

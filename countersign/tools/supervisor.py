@@ -20,7 +20,7 @@ from countersign.tools.http_client import http_client
 from countersign.tools.listing import Listing
 from countersign.tools.oauth.bearer import BearerAuth
 from countersign.tools.oauth.store import LoginStore
-from countersign.tools.pace import Quiet, spaced_out
+from countersign.tools.pace import Backoff, spaced_out
 from countersign.tools.stdio import stdio_session
 
 log = structlog.get_logger()
@@ -43,7 +43,7 @@ class Supervisor:
         self.settings = settings
         self._opened: Connection | None = None  # as `connection`, but also during the handshake
         self._stopping = asyncio.Event()
-        self._quiet = Quiet()
+        self._quiet = Backoff()
         self._bearer = BearerAuth(name, settings, logins, timings) if settings.oauth else None
         self._failing_since = time.monotonic()
 

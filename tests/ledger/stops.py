@@ -8,7 +8,7 @@ from countersign.conversations.leases import Lease
 from countersign.db.job import job
 from countersign.ledger import store
 from countersign.ledger.action import NOT_SENT
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.stop import stop_turn
 from countersign.ledger.store import Stopped
 from tests.ledger.oracle import ANN, ASKER, CAT, Notes
@@ -40,7 +40,7 @@ class Stops:
             }
 
         async def approve_and_run(user):
-            with suppress(Refused):
+            with suppress(NotAllowed):
                 await self._approve(made[0], user)
             await self._run_jobs()
 

@@ -21,7 +21,7 @@ from countersign.db.locks import Locks
 from countersign.ledger import store
 from countersign.ledger.action import OPEN
 from countersign.ledger.action_parts import Caller
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.pause import set_paused
 from countersign.ledger.rules import decide
 from countersign.ledger.rules.decide import Decision
@@ -174,7 +174,7 @@ class Promises(Budgets, Bypasses, Replies, Rota, Sleepers, Stops, Talk, Waivers)
         }[how]
 
         async def approve_and_run():
-            with suppress(Refused):
+            with suppress(NotAllowed):
                 await self._approve(card, rival)
             await self._run_jobs()
 
@@ -268,7 +268,7 @@ class Promises(Budgets, Bypasses, Replies, Rota, Sleepers, Stops, Talk, Waivers)
         """Each one's result, or None if it was turned down."""
 
         async def attempt(work):
-            with suppress(Refused):
+            with suppress(NotAllowed):
                 return await work
 
         async def race():

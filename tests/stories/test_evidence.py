@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from countersign.ledger import evidence, refusals
 from countersign.ledger.action import Action
 from countersign.ledger.action_parts import Assessment, Presentation
-from countersign.ledger.change import Refused
+from countersign.ledger.change import NotAllowed
 from countersign.ledger.events.stored import EVIDENCE
 from countersign.records.purge import purge
 from tests.cli.test_records import tables_holding
@@ -53,9 +53,9 @@ async def test_a_decision_keeps_the_name_and_the_card_of_its_time_until_a_purge(
 
     later = world.clock.now() + timedelta(seconds=1)
     assert await purge(world.ledger.database, later, later) == 2
-    with suppress(Refused):
+    with suppress(NotAllowed):
         async with refusals.recording_refusal(world.ledger, MINA, 1002, "approve"):
-            raise Refused("Too late, Mina Han")
+            raise NotAllowed("Too late, Mina Han")
     assert len(await refused(world)) == 1
     assert "events" not in await tables_holding(world, "Mina Han") | await tables_holding(world, "Mina Park")
 
@@ -92,9 +92,9 @@ async def test_one_person_cannot_flood_the_record_or_use_up_anothers_room(runnin
     await running.ask(refund(), refund(70_000))
 
     async def attempt(user, action_id, reason):
-        with suppress(Refused):
+        with suppress(NotAllowed):
             async with refusals.recording_refusal(running.ledger, user, action_id, "edit"):
-                raise Refused(f"Reason {reason}")
+                raise NotAllowed(f"Reason {reason}")
 
     await asyncio.gather(*(attempt(FELIX, 1001, "the same") for _ in range(20)))
     assert len(await refused(running)) == 1

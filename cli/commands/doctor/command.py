@@ -16,7 +16,7 @@ from cli.commands.doctor.slack import examine_slack
 from cli.resources import logins_for, try_each
 from cli.server.logs import secrets_pattern, set_up_logs
 from cli.server.metrics import why_metrics_need_a_token
-from countersign.policy.lint.against_tools import misfits
+from countersign.policy.lint.against_tools import problems_with_tools
 from countersign.policy.load import load_policy
 from countersign.policy.model.policy import Policy
 from countersign.policy.tool_spec import ToolSpec
@@ -85,7 +85,7 @@ async def _servers(
         stack.push_async_callback(servers.stop)
         await try_each(servers)
         found = [_server(servers, name) for name in agent.mcp_servers]
-        if policy and (problems := await misfits(policy, servers.nameable, servers.all_up, agent.clients)):
+        if policy and (problems := await problems_with_tools(policy, servers.nameable, servers.all_up, agent.clients)):
             found.append(failed("The policy and the tools", str(ConfigError(problems))))
         return found, [spec for spec in servers.specs.values() if not spec.run_by_caller]
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from countersign.db.job import job
 from countersign.ledger.action import Action
 from countersign.ledger.bypass import BrokenGlass, Judgement
-from countersign.ledger.change import Change, Refused
+from countersign.ledger.change import Change, NotAllowed
 from countersign.ledger.delivery import Notice
 from countersign.ledger.events.approval import Approved
 from countersign.ledger.events.bypass import GlassBroken, GlassEscalated, GlassJudged, GlassMended, GlassReminded
@@ -30,18 +30,20 @@ def offered_gates(action: Action, roles: Collection[str]) -> list[Review]:
 def breakable(policy: Policy, action: Action, actor: Actor, revision: int) -> list[tuple[Review, BreakGlass]]:
     """Return the reviews that this person may bypass, each with the current terms.
 
-    Raises `Refused` if there are none.
+    Raises `NotAllowed` if there are none.
     """
     if actor.id != action.requester or not actor.person.is_member:
-        raise Refused(message("Only the person who asked can break the glass for {ref}.", ref=action.ref))
+        raise NotAllowed(message("Only the person who asked can break the glass for {ref}.", ref=action.ref))
     if action.state != "pending":
-        raise Refused(message("{ref} is already closed. Nothing changed.", ref=action.ref))
+        raise NotAllowed(message("{ref} is already closed. Nothing changed.", ref=action.ref))
     if revision != action.revision:
-        raise Refused(message("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
+        raise NotAllowed(
+            message("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref)
+        )
     offered = offered_gates(action, actor.roles)
     if found := [(each, terms) for each in offered if (terms := _terms_today(policy, action.tool, each, actor.roles))]:
         return found
-    raise Refused(message("The policy does not let you do that to {ref}.", ref=action.ref))
+    raise NotAllowed(message("The policy does not let you do that to {ref}.", ref=action.ref))
 
 
 def break_glass(change: Change, actor: Actor, revision: int, reason: str) -> None:
@@ -58,7 +60,7 @@ def break_glass(change: Change, actor: Actor, revision: int, reason: str) -> Non
         change.move(Approved(revision=revision))
 
 
-def mend_glass(change: Change, roles: Collection[str]) -> list[Review]:
+def void_break_glass(change: Change, roles: Collection[str]) -> list[Review]:
     """Undo each use of break-glass that no longer counts, before the call starts, and return the reviews affected.
 
     A use no longer counts if it was judged unjustified, or the policy no longer allows it to the requester's `roles`.
@@ -77,13 +79,13 @@ def mend_glass(change: Change, roles: Collection[str]) -> list[Review]:
 def judge(change: Change, actor: Actor, is_justified: bool) -> None:
     action = change.action
     if not action.unjudged_glass:
-        raise Refused(message("{ref} is already closed. Nothing changed.", ref=action.ref))
+        raise NotAllowed(message("{ref} is already closed. Nothing changed.", ref=action.ref))
     if actor.id == action.requester:
-        raise Refused(message("You broke the glass, so someone else must judge it."))
+        raise NotAllowed(message("You broke the glass, so someone else must judge it."))
     held = [(glass, its) for glass in action.unjudged_glass if (its := authority_to_judge(action, glass, actor))]
     if not held:
         who = titles_message(role for glass in action.unjudged_glass for role in glass.terms.review_by or ["admins"])
-        raise Refused(message("You may not decide {ref}. It is waiting for: {who}.", ref=action.ref, who=who))
+        raise NotAllowed(message("You may not decide {ref}. It is waiting for: {who}.", ref=action.ref, who=who))
     for glass, authority in held:
         glass.judgement = Judgement(
             is_justified=is_justified, at=change.now, by=actor.id, on_behalf_of=authority.on_behalf_of

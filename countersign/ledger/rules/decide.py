@@ -1,9 +1,9 @@
-"""What people can do to a request. Each function changes it, or raises `Refused` with the reason."""
+"""What people can do to a request. Each function changes it, or raises `NotAllowed` with the reason."""
 
 from dataclasses import dataclass
 
 from countersign.ledger.action import NOT_SENT, Action
-from countersign.ledger.change import Change, Refused
+from countersign.ledger.change import Change, NotAllowed
 from countersign.ledger.events.approval import Answered, Approved, Rejected, Voted, Withdrawn
 from countersign.ledger.events.escalation import Reassigned
 from countersign.ledger.events.execution import Done, Failed, Graded
@@ -17,7 +17,7 @@ from countersign.ledger.rules.eligibility import (
     authority_to_confirm,
 )
 from countersign.ledger.rules.escalate import escalate
-from countersign.ledger.rules.recipients import next_level_with_news
+from countersign.ledger.rules.recipients import next_useful_level
 from countersign.text.i18n import Message, message
 from countersign.text.titles import titles_message
 
@@ -35,15 +35,17 @@ class Decision:
 def authorize(action: Action, decision: Decision, choice: str) -> list[Authority]:
     """Check that the person may make this choice, and return their authority at each gate where it counts.
 
-    Raises `Refused` if it counts at none.
+    Raises `NotAllowed` if it counts at none.
     """
     actor = decision.actor
     if action.state != "pending":
-        raise Refused(closed_because(action))
+        raise NotAllowed(closed_because(action))
     if decision.revision != action.revision:
-        raise Refused(message("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
+        raise NotAllowed(
+            message("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref)
+        )
     if not actor.person.is_member:
-        raise Refused(message("Only full members of this workspace can decide."))
+        raise NotAllowed(message("Only full members of this workspace can decide."))
 
     active = action.active_reviews()
     held = [review for review in active if authority_in(review, actor, action.requester)]
@@ -58,15 +60,17 @@ def authorize(action: Action, decision: Decision, choice: str) -> list[Authority
         return allowed
 
     if choice == "approve" and (offering or any(review.has_counted(actor.id) for review in action.approval.reviews)):
-        raise Refused(message("Your approval of {ref} is already counted.", ref=action.ref))
+        raise NotAllowed(message("Your approval of {ref} is already counted.", ref=action.ref))
     if shown:
-        raise Refused(message("The policy does not let you do that to {ref}.", ref=action.ref))
+        raise NotAllowed(message("The policy does not let you do that to {ref}.", ref=action.ref))
     if held:
-        raise Refused(message("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
+        raise NotAllowed(
+            message("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref)
+        )
     if actor.id == action.requester:
-        raise Refused(message("You cannot decide your own request. You can withdraw it in your DM with me."))
+        raise NotAllowed(message("You cannot decide your own request. You can withdraw it in your DM with me."))
     waiting_for = titles_message(role for review in active for role in [*review.roles, *review.named])
-    raise Refused(message("You may not decide {ref}. It is waiting for: {who}.", ref=action.ref, who=waiting_for))
+    raise NotAllowed(message("You may not decide {ref}. It is waiting for: {who}.", ref=action.ref, who=waiting_for))
 
 
 def approve(change: Change, decision: Decision) -> None:
@@ -110,14 +114,14 @@ def escalate_now(change: Change, decision: Decision, roster: Roster) -> None:
     """Escalate by hand: move each of the person's gates to the nearest level that adds a decider or pages someone."""
     action = change.action
     if action.state == "pending" and decision.height != action.height:
-        raise Refused(message("{ref} has just been escalated.", ref=action.ref))
+        raise NotAllowed(message("{ref} has just been escalated.", ref=action.ref))
     height, presser = action.height, decision.actor.id
     for authority in authorize(action, decision, "escalate"):
         assert authority.review
-        if level := next_level_with_news(action, authority.review, roster, presser):
+        if level := next_useful_level(action, authority.review, roster, presser):
             escalate(change, authority.review, level, "by_hand", presser, authority)
     if action.height == height:
-        raise Refused(
+        raise NotAllowed(
             message(
                 "Escalating {ref} would bring in nobody new, so nothing changed. "
                 "An admin can add someone with `/countersign reassign {ref} @person`.",
@@ -129,20 +133,20 @@ def escalate_now(change: Change, decision: Decision, roster: Roster) -> None:
 def withdraw(change: Change, actor: Actor) -> None:
     action = change.action
     if (authority := authority_of_requester(action, actor)) is None:
-        raise Refused(message("Only the person who asked can withdraw {ref}.", ref=action.ref))
+        raise NotAllowed(message("Only the person who asked can withdraw {ref}.", ref=action.ref))
     if action.state not in NOT_SENT:
-        raise Refused(closed_because(action))
+        raise NotAllowed(closed_because(action))
     change.move(Withdrawn(actor=actor.id, role=authority.role))
 
 
 def cancel(change: Change, actor: Actor, reason: str) -> None:
     action = change.action
     if (authority := authority_to_cancel(action, actor)) is None:
-        raise Refused(message("Only its requester, its approvers or an admin can cancel {ref}.", ref=action.ref))
+        raise NotAllowed(message("Only its requester, its approvers or an admin can cancel {ref}.", ref=action.ref))
     if action.state in ("running", "unknown", "done", "handed_over"):
-        raise Refused(message("{ref} has been sent to the tool, so it is too late to cancel it.", ref=action.ref))
+        raise NotAllowed(message("{ref} has been sent to the tool, so it is too late to cancel it.", ref=action.ref))
     if action.state not in NOT_SENT:
-        raise Refused(closed_because(action))
+        raise NotAllowed(closed_because(action))
     change.move(Withdrawn(**authority.used_by(actor.id), gate=authority.gate), text=reason)
 
 
@@ -150,21 +154,21 @@ def reassign(change: Change, admin: Actor, person: Person) -> None:
     """Add a decider to the gates that are being asked now."""
     action = change.action
     if not admin.is_admin:
-        raise Refused(message("Only an admin can add a decider to a request."))
+        raise NotAllowed(message("Only an admin can add a decider to a request."))
     if action.state != "pending":
-        raise Refused(closed_because(action))
+        raise NotAllowed(closed_because(action))
     if admin.id == action.requester:
-        raise Refused(
+        raise NotAllowed(
             message("{ref} is your own request, so another admin must choose who decides it.", ref=action.ref)
         )
     if person.id in (admin.id, action.requester):
-        raise Refused(message("Name someone other than yourself and the requester."))
+        raise NotAllowed(message("Name someone other than yourself and the requester."))
     if not person.is_member:
-        raise Refused(message("Only full members of this workspace can decide."))
+        raise NotAllowed(message("Only full members of this workspace can decide."))
     active = action.active_reviews()
     wanting = [review for review in active if person.id not in review.asked and not review.has_counted(person.id)]
     if not wanting:
-        raise Refused(message("They can decide {ref} already, or have approved it.", ref=action.ref))
+        raise NotAllowed(message("They can decide {ref} already, or have approved it.", ref=action.ref))
     for review in wanting:
         review.assigned = list(dict.fromkeys([*review.assigned, person.id]))
         change.record(Reassigned(actor=admin.id, role="admin", gate=review.gate.name, to=person.id))
@@ -173,9 +177,9 @@ def reassign(change: Change, admin: Actor, person: Person) -> None:
 def say_what_happened(change: Change, actor: Actor, it_ran: bool) -> None:
     action = change.action
     if action.state != "unknown":
-        raise Refused(message("It is already settled whether {ref} ran. Nothing changed.", ref=action.ref))
+        raise NotAllowed(message("It is already settled whether {ref} ran. Nothing changed.", ref=action.ref))
     if (authority := authority_to_confirm(change.policy, action, actor)) is None:
-        raise Refused(message("Only an approver of {ref} or an admin can say whether it ran.", ref=action.ref))
+        raise NotAllowed(message("Only an approver of {ref} or an admin can say whether it ran.", ref=action.ref))
     ending = Done if it_ran else Failed
     change.move(ending(**authority.used_by(actor.id), gate=authority.gate))
 
@@ -183,9 +187,9 @@ def say_what_happened(change: Change, actor: Actor, it_ran: bool) -> None:
 def grade(change: Change, actor: Actor, was_right: bool) -> None:
     action = change.action
     if not action.wants_grade:
-        raise Refused(message("{ref} is already closed. Nothing changed.", ref=action.ref))
+        raise NotAllowed(message("{ref} is already closed. Nothing changed.", ref=action.ref))
     if actor.id == action.requester or (authority := authority_to_confirm(change.policy, action, actor)) is None:
-        raise Refused(
+        raise NotAllowed(
             message(
                 "Only an approver of this tool or an admin can grade {ref}, and not for their own request.",
                 ref=action.ref,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from countersign.ledger.action import Action
 from countersign.ledger.action_parts import MovedPin
-from countersign.ledger.change import Change, Refused
+from countersign.ledger.change import Change, NotAllowed
 from countersign.ledger.delivery import Notice
 from countersign.ledger.events.approval import Edited
 from countersign.ledger.rules.decide import Decision, authorize, count_approval
@@ -34,9 +34,9 @@ def edit(
     editor = authorize(action, decision, "edit")[0]
     for name in [*action.assessment.shown.locked, *action.assessment.shown.secret]:
         if not is_same(call.arguments.get(name), action.arguments.get(name)):
-            raise Refused(message("The policy does not let {name} be edited.", name=name))
+            raise NotAllowed(message("The policy does not let {name} be edited.", name=name))
     if verdict.outcome == "deny":
-        raise Refused(message("The policy forbids the edited call: {reason}", reason=verdict.message))
+        raise NotAllowed(message("The policy forbids the edited call: {reason}", reason=verdict.message))
 
     as_shown = change.as_shown = action.model_copy(deep=True)
     before, action.arguments, action.assessment.lookups = action.arguments, dict(call.arguments), lookups

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from countersign.db.job import job
 from countersign.ledger.bypass import Grant, GrantEnding
-from countersign.ledger.change import Change, Refused
+from countersign.ledger.change import Change, NotAllowed
 from countersign.ledger.events.base import SYSTEM
 from countersign.ledger.events.bypass import GrantEnded
 from countersign.ledger.people import Actor
@@ -40,9 +40,9 @@ def revoke(change: Change, actor: Actor) -> None:
     action = change.action
     live = [grant for grant in action.approval.grants if not grant.ending_at(change.now)]
     if not live:
-        raise Refused(message("The grant of {ref} has ended already.", ref=action.ref))
+        raise NotAllowed(message("The grant of {ref} has ended already.", ref=action.ref))
     if (authority := authority_to_cancel(action, actor)) is None:
-        raise Refused(message("Only its requester, its approvers or an admin can revoke this grant."))
+        raise NotAllowed(message("Only its requester, its approvers or an admin can revoke this grant."))
     for grant in live:
         end(change, grant.key, "revoked", actor.id, authority.role)
 

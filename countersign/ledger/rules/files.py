@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from countersign.db.job import job
 from countersign.ledger.action import Action
 from countersign.ledger.audience import takes_later_files
-from countersign.ledger.change import Change, Refused
+from countersign.ledger.change import Change, NotAllowed
 from countersign.ledger.events.approval import FilesAdded, FilesOpened
 from countersign.ledger.people import Actor
 from countersign.ledger.rules.eligibility import may_see
@@ -36,10 +36,10 @@ def add_files(change: Change, in_conversation: Sequence[str], waiting: Sequence[
 def open_files(change: Change, actor: Actor) -> None:
     action = change.action
     if not may_see(action, actor):
-        raise Refused(
+        raise NotAllowed(
             message("Only the requester, the approvers and the admins can open the files of {ref}.", ref=action.ref)
         )
     if not action.files_to_open:
-        raise Refused(message("The files of {ref} are no longer on record.", ref=action.ref))
+        raise NotAllowed(message("The files of {ref} are no longer on record.", ref=action.ref))
     change.record(FilesOpened(actor=actor.id, count=action.files_to_open))
     change.jobs.append(job("copy_files", action.id, actor.id))

@@ -5,7 +5,7 @@ from datetime import timedelta
 from countersign.db.job import job
 from countersign.ledger.action import Action
 from countersign.ledger.bypass import Grant
-from countersign.ledger.change import Change, Refused
+from countersign.ledger.change import Change, NotAllowed
 from countersign.ledger.events.bypass import Granted
 from countersign.ledger.review import Review
 from countersign.ledger.rules.decide import Decision, authorize, count_approval
@@ -27,9 +27,9 @@ def allow(change: Change, decision: Decision, review_index: int) -> None:
     review = dict(enumerate(action.approval.reviews)).get(review_index)
     mine = next((authority for authority in held if authority.review is review), None)
     if not review or not mine or mine.role == ASSIGNED:
-        raise Refused(message("Only this gate's own approvers can allow later calls. Nothing changed."))
+        raise NotAllowed(message("Only this gate's own approvers can allow later calls. Nothing changed."))
     if not offers_grant(review) or not gate_today(change.policy, action.tool, review.gate.digest):
-        raise Refused(
+        raise NotAllowed(
             message("Later calls can no longer be allowed from {ref}. You can still approve it.", ref=action.ref)
         )
     count_approval(change, decision.actor, held, granting=review)

@@ -53,7 +53,7 @@ def undecided(action: Action, review: Review, roster: Roster, holders: Iterable[
     ]
 
 
-def next_level_with_news(action: Action, review: Review, roster: Roster, presser: str) -> int | None:
+def next_useful_level(action: Action, review: Review, roster: Roster, presser: str) -> int | None:
     """Return the nearest higher level that adds a decider, or pages someone other than `presser`. None if none does."""
     deciders = {*undecided(action, review, roster, review.holders), *review.delegates}
     for number in range(review.position.level + 1, len(review.ladder.levels) + 1):

@@ -13,7 +13,7 @@ from countersign.ledger.events.approval import DefaultsAdded, Denied, GateChange
 from countersign.ledger.evidence import recordable
 from countersign.ledger.review import Review, Vote
 from countersign.ledger.rules.admit import apply_triggers, reviews_for
-from countersign.ledger.rules.break_glass import mend_glass
+from countersign.ledger.rules.break_glass import void_break_glass
 from countersign.ledger.rules.eligibility import ASSIGNED
 from countersign.ledger.rules.recipients import give_cards
 from countersign.ledger.rules.reviews import (
@@ -64,7 +64,7 @@ def reconsider(change: Change, recheck: Recheck) -> None:
     if not all(review.grant for review in action.approval.reviews):  # a person decided on this call's own facts
         moved += _moved(change, recheck)
     action.assessment.definition = recheck.definition
-    lost = [*lift_ended_grants(change, recheck.grants), *mend_glass(change, recheck.call.requester["roles"])]
+    lost = [*lift_ended_grants(change, recheck.grants), *void_break_glass(change, recheck.call.requester["roles"])]
     gained = _gain_gates(change, recheck)
     if not moved and not lost and all(review.satisfied for review in gained):
         change.starts_on_grants = [review.grant for review in action.approval.reviews if review.grant]
@@ -174,7 +174,7 @@ def _gain_gates(change: Change, recheck: Recheck) -> list[Review]:
         if held and _who_decides(held.gate) != _who_decides(review.gate):
             review.assigned = held.assigned
             review.votes = [vote for vote in held.votes if _still_counts(vote, review, recheck)]
-            _make_way(action, held)
+            _rename_outdated(action, held)
             change.record(GateChanged(gate=review.gate.name, votes_kept=[vote.by for vote in review.votes]))
         elif held or review.gate.name in replaced:
             continue
@@ -194,7 +194,7 @@ def _still_counts(vote: Vote, review: Review, recheck: Recheck) -> bool:
     return vote.role in roles or not set(holds_now).isdisjoint(review.gate.approvers)
 
 
-def _make_way(action: Action, held: Review) -> None:
+def _rename_outdated(action: Action, held: Review) -> None:
     """Rename an outdated review's gate to "NAME (vN)", so that it stays on record beside the new version."""
     name = held.gate.name
     version = 1 + sum(review.gate.name.startswith(f"{name} (v") for review in action.approval.reviews)

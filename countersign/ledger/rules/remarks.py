@@ -1,7 +1,7 @@
 """Questions, answers and notes on a request. They change no vote, revision or deadline."""
 
 from countersign.ledger.action import Action
-from countersign.ledger.change import Change, Refused
+from countersign.ledger.change import Change, NotAllowed
 from countersign.ledger.events.approval import Noted, Questioned, Replied
 from countersign.ledger.people import Actor
 from countersign.ledger.remark import Remark, RemarkKind
@@ -16,34 +16,34 @@ MOST_OF_A_KIND = 15  # counted per kind, so that neither approvers nor the reque
 
 
 def may_ask(action: Action, actor: Actor) -> Authority:
-    """Return the actor's authority to ask a question, or raise `Refused`.
+    """Return the actor's authority to ask a question, or raise `NotAllowed`.
 
     Any approver of a gate that has been asked may, whether or not they have approved.
     """
     if action.state != "pending":
-        raise Refused(closed_because(action))
+        raise NotAllowed(closed_because(action))
     if not actor.person.is_member:
-        raise Refused(message("Only full members of this workspace can decide."))
+        raise NotAllowed(message("Only full members of this workspace can decide."))
     if actor.id == action.requester:
-        raise Refused(
+        raise NotAllowed(
             message("{ref} is your own request. You can add a note to it in your DM with me.", ref=action.ref)
         )
     held = (authority_in(review, actor, action.requester) for review in action.approval.reviews if review.stage)
     if authority := next(filter(None, held), None):
         return authority
-    raise Refused(message("You may not decide {ref}, so you cannot ask about it.", ref=action.ref))
+    raise NotAllowed(message("You may not decide {ref}, so you cannot ask about it.", ref=action.ref))
 
 
 def may_explain(action: Action, actor: Actor) -> Authority:
-    """Return the actor's authority to answer or add a note, or raise `Refused`.
+    """Return the actor's authority to answer or add a note, or raise `NotAllowed`.
 
     The requester may. A program cannot press a button, so its owners may do so for it.
     """
     authority = authority_of_requester(action, actor)
     if not authority or not actor.person.is_member:
-        raise Refused(message("Only the person who asked for {ref} can answer, or add a note.", ref=action.ref))
+        raise NotAllowed(message("Only the person who asked for {ref} can answer, or add a note.", ref=action.ref))
     if action.state != "pending":
-        raise Refused(closed_because(action))
+        raise NotAllowed(closed_because(action))
     return authority
 
 
@@ -54,7 +54,7 @@ def ask(change: Change, actor: Actor, text: str) -> None:
     if _is_repeat(question, action.open_questions):
         return
     if len(action.open_questions) >= MOST_OPEN_QUESTIONS:
-        raise Refused(message("{count} questions are open already. Wait for an answer.", count=MOST_OPEN_QUESTIONS))
+        raise NotAllowed(message("{count} questions are open already. Wait for an answer.", count=MOST_OPEN_QUESTIONS))
     _check_room(action, "question")
     _add(change, question, authority)
 
@@ -89,14 +89,14 @@ def question_of(action: Action, number: int) -> Remark:
     for remark in action.approval.remarks:
         if remark.kind == "question" and remark.number == number:
             return remark
-    raise Refused(message("That question is no longer on {ref}. Add a note instead.", ref=action.ref))
+    raise NotAllowed(message("That question is no longer on {ref}. Add a note instead.", ref=action.ref))
 
 
 def _draft(change: Change, kind: RemarkKind, actor: Actor, authority: Authority, text: str) -> Remark:
     if not (text := text.strip()):
-        raise Refused(message("Write a few words."))
+        raise NotAllowed(message("Write a few words."))
     if len(text) > LONGEST_REMARK:
-        raise Refused(message("I can read {limit:,} characters in one message. Send less.", limit=LONGEST_REMARK))
+        raise NotAllowed(message("I can read {limit:,} characters in one message. Send less.", limit=LONGEST_REMARK))
     return Remark(
         kind=kind,
         number=len(change.action.approval.remarks) + 1,
@@ -116,7 +116,7 @@ def _is_repeat(new: Remark, earlier: list[Remark]) -> bool:
 
 def _check_room(action: Action, kind: RemarkKind) -> None:
     if sum(remark.kind == kind for remark in action.approval.remarks) >= MOST_OF_A_KIND:
-        raise Refused(message("{ref} has no room for more of these. Write to them directly.", ref=action.ref))
+        raise NotAllowed(message("{ref} has no room for more of these. Write to them directly.", ref=action.ref))
 
 
 def _add(change: Change, remark: Remark, authority: Authority) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from countersign.ledger.action import Action, ref_of
-from countersign.ledger.change import Change, Refused
+from countersign.ledger.change import Change, NotAllowed
 from countersign.ledger.delivery import Notice
 from countersign.ledger.events.approval import Denied, Expired
 from countersign.ledger.events.escalation import Reminded
@@ -83,11 +83,13 @@ def continue_anyway(change: Change, actor: Actor, number: int) -> None:
     """
     action, held = change.action, change.action.execution.held_back
     if not actor.person.is_member or (authority := authority_of_requester(action, actor)) is None:
-        raise Refused(message("Only the person who asked can continue {ref}.", ref=action.ref))
+        raise NotAllowed(message("Only the person who asked can continue {ref}.", ref=action.ref))
     if not held or not action.is_held_back:
-        raise Refused(message("{ref} no longer waits for Continue. Nothing changed.", ref=action.ref))
+        raise NotAllowed(message("{ref} no longer waits for Continue. Nothing changed.", ref=action.ref))
     if number != held.number:
-        raise Refused(message("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref))
+        raise NotAllowed(
+            message("{ref} has changed since you saw it. Read the card again, then decide.", ref=action.ref)
+        )
     held.waived += held.blockers
     held.is_waiting = held.needs_continue = False
     change.record(Continued(actor=actor.id, role=authority.role, earlier=_named(held.blockers)))

@@ -42,13 +42,17 @@ from countersign.text.i18n import Message, joined, message
 Paths = frozenset[tuple[str, ...]]
 
 
-async def misfits(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool, clients: Clients) -> list[Problem]:
+async def problems_with_tools(
+    policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool, clients: Clients
+) -> list[Problem]:
     """Return the errors and failing tests that keep a policy from taking effect with these tools and clients."""
     # Checking a large policy is CPU-bound and never yields, so it runs in a thread with its own event loop.
-    return await asyncio.to_thread(lambda: asyncio.run(_misfits(policy, specs, all_up, clients)))
+    return await asyncio.to_thread(lambda: asyncio.run(_problems_with_tools(policy, specs, all_up, clients)))
 
 
-async def _misfits(policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool, clients: Clients) -> list[Problem]:
+async def _problems_with_tools(
+    policy: Policy, specs: Mapping[str, ToolSpec], all_up: bool, clients: Clients
+) -> list[Problem]:
     checked = ToolCheck(policy, specs, all_up, clients)
     lacking = [policy.problem_at(("roles",), diagnosis) for _, diagnosis in unknown_roles(policy, clients)]
     return [*checked.errors, *lacking, *await failing_tests(policy, specs, clients)]

@@ -42,7 +42,7 @@ def verify(record: Record, kept: Sequence[Checkpoint] = (), keys: Collection[str
 
     signed = {each.key: each.count for each in checkpoints if each.key}
     of_checkpoints = _against(checkpoints, walk)
-    if fault := walk.fault or next(of_checkpoints, None) or _lacks_a_voucher(record, checkpoints, walk, keys):
+    if fault := walk.fault or next(of_checkpoints, None) or _checkpoint_fault(record, checkpoints, walk, keys):
         faults.append(fault)
     return Verification(faults + of_requests, walk, signed)
 
@@ -63,7 +63,7 @@ def _against(checkpoints: list[Checkpoint], walk: Walk) -> Iterator[str]:
         held = each.count
 
 
-def _lacks_a_voucher(record: Record, checkpoints: list[Checkpoint], walk: Walk, keys: Collection[str]) -> str | None:
+def _checkpoint_fault(record: Record, checkpoints: list[Checkpoint], walk: Walk, keys: Collection[str]) -> str | None:
     """Return a fault if no trusted checkpoint covers the record, or None. A bundle must be covered to its end.
 
     A checkpoint covers every event before it, so after a key rotation the new key alone is enough.

@@ -17,7 +17,7 @@ from countersign.tools.oauth.discovery import has_left_issuer
 from countersign.tools.oauth.exchange import TokenRefused
 from countersign.tools.oauth.login import Login
 from countersign.tools.oauth.store import LoginStore
-from countersign.tools.pace import Quiet
+from countersign.tools.pace import Backoff
 
 log = structlog.get_logger()
 
@@ -39,7 +39,7 @@ class BearerAuth(httpx.Auth):
         self._login: Login | None = None
         self._turn = asyncio.Lock()
         self._renewals: set[asyncio.Task[Login]] = set()
-        self._quiet = Quiet()
+        self._quiet = Backoff()
         self._why_quiet: str | Message = ""
 
     async def async_auth_flow(self, request: httpx.Request) -> AsyncGenerator[httpx.Request, httpx.Response]:
@@ -104,7 +104,7 @@ class BearerAuth(httpx.Auth):
             except TokenRefused as refusal:
                 if refusal.code == "invalid_grant":
                     await self._logins.forget(self._name)
-                    self._quiet = Quiet()  # the next login owes nothing to this one
+                    self._quiet = Backoff()  # the next login owes nothing to this one
                 problem = self._needs_login(message("Its login was not renewed ({code}).", code=refusal.code))
                 self._why_quiet = problem.problem
                 raise problem from None
