@@ -34,7 +34,8 @@ def test_it_tells_the_gates_the_people_and_the_times(explain, company_server):
         "(saw amount=600000)\n    replaced by large_refund",
         "last_24h.count=2, last_24h.amount=1100000",
         "Outcome: review.",
-        "Needs 2 of: finance_manager (felix@example.com), cs_director (dana@example.com), cfo (carla@example.com)",
+        'Needs 2 of: finance_manager "재무 담당자" (felix@example.com), cs_director "상담 본부장" (dana@example.com), '
+        'cfo "최고재무책임자" (carla@example.com)',
         "Asked after: large_refund.",
         "Thu 2026-12-24 20:00 KST  level 2, as the SLA passed: cfo",
         "Mon 2026-12-28 16:00 KST  reminder",  # past Christmas and the weekend

@@ -68,6 +68,9 @@ async def test_a_quorum_after_a_gate_a_delegate_a_rename_and_a_purge(world, tmp_
     before, later = await oversight_since(database, policy, EVER), datetime.now(UTC) + timedelta(days=9)
     assert await purge(database, later, later) == 3
     after = await oversight_since(database, policy, EVER)
+    for oversight in (before, after):  # times come in the order of the rows, which a purge changes
+        for times in [*(gate.waits for gate in oversight.gates), *(load.times for load in oversight.approvers)]:
+            times.sort()
     assert after.gates == before.gates
     assert [(load.fates, load.times) for load in after.approvers] == [(a.fates, a.times) for a in before.approvers]
 

@@ -169,7 +169,7 @@ async def test_a_changed_pin_voids_the_votes(sample):
 
 
 async def test_a_pin_that_cannot_be_read_is_said_on_the_card(sample):
-    assert "would go unnoticed: left" in (await sample.request(refund(order_id="C999"))).plain
+    assert "would go unnoticed: Left to refund" in (await sample.request(refund(order_id="C999"))).plain
 
 
 async def test_deny_gates_are_checked_again_just_before_the_run(sample):
