@@ -22,7 +22,6 @@ from countersign.ledger.events.execution import Done
 from countersign.ledger.events.stored import IS_SHAREABLE, MESSAGES, QUOTES_A_TOOL
 from countersign.ledger.events.writer import NewEvent
 from countersign.ledger.people import Directory
-from countersign.ledger.redact import redact
 from countersign.ledger.review import Review
 from countersign.text.i18n import Message
 from countersign.text.messages import filtered
@@ -35,8 +34,6 @@ KEYS_THAT_NAME_PEOPLE = ("on_behalf_of", "to", "user", "added", "removed", "vote
 def attach_evidence(change: Change, directory: Directory) -> None:
     """Attach evidence to each of the change's events. An erased action gets none, since it will not be purged again."""
     if not change.action.is_erased:
-        if any(isinstance(new.event, (Proposed, *DECISIONS)) for new in change.events):
-            redact(change.action)
         change.events = [_with_evidence(change, new, directory) for new in change.events]
 
 

@@ -19,6 +19,7 @@ from countersign.ledger.events.system import PolicyAdopted, SystemEvent
 from countersign.ledger.events.writer import LAST_ADOPTED, NO_ACTION, NewEvent, as_parameter, insert_events, write_event
 from countersign.ledger.evidence import attach_evidence, names_in
 from countersign.ledger.people import Actor, Directory, Person, Roster, identify, resolve_roles
+from countersign.ledger.redact import redact
 from countersign.ledger.review import Review
 from countersign.ledger.rules.end_grant import what_has_changed
 from countersign.ledger.rules.escalate import bring_up_to_date
@@ -138,6 +139,7 @@ class Ledger:
             # An update can wait a moment. A quick tool's "approved" and "done" then cost one call to Slack, not two.
             may_wait = action.version and not any(isinstance(new.event, Escalated) for new in change.events)
             change.jobs.append(job("show", action.id, delay=self.timings.card_update_delay if may_wait else 0))
+        redact(action)  # before the evidence, which quotes the card
         attach_evidence(change, self.directory)
         self._saving[action.id] = returned = asyncio.Event()
         try:

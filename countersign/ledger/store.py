@@ -18,7 +18,6 @@ from countersign.ledger.bypass import Grant
 from countersign.ledger.change import Change
 from countersign.ledger.events.stored import StoredEvent
 from countersign.ledger.events.writer import as_parameter, insert_events
-from countersign.ledger.redact import redact
 from countersign.ledger.waits import waits_of
 from countersign.policy.ladder import DAY
 
@@ -127,7 +126,6 @@ class Unreadable(Exception):
 async def save(session: Session, change: Change) -> bool:
     """Write the change in one statement. Return False, and write nothing, if someone else changed the action first."""
     action = change.action
-    redact(action)
     delivery = action.delivery
     keeps_action = bool(delivery.version and change.unchanged and change.unchanged == action.model_dump())
     row = {column: getattr(action, column) for column in COLUMNS} | {
