@@ -72,9 +72,6 @@ class Readers:
         for address in addresses:
             self.show(owners.get(address, address), "a mail", *content)
 
-    def seen_by(self, marker: str) -> set[str]:
-        return {each.reader for each in self._sightings if each.marker == marker}
-
     def leaks(self) -> list[Sighting]:
         audiences = {marker: self._audience_of(marker) for marker in {each.marker for each in self._sightings}}
         return [each for each in self._sightings if audiences[each.marker].isdisjoint({each.reader, *each.channels})]

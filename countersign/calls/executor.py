@@ -260,10 +260,8 @@ class Executor:
         action = call.action
         timeout = self._ledger.policy.rules_for(action.tool).timeout_seconds
         trouble = ToolResult.of_the_bot(message("The bot stopped while the call was running."))
-        if not was_sent:
-            await self._servers.ready(
-                action.tool, self._ledger.timings.server_restart_wait
-            )  # it may have been found dead during the claim
+        if not was_sent:  # the server may have been found dead during the claim
+            await self._servers.ready(action.tool, self._ledger.timings.server_restart_wait)
         for is_repeat in (True,) if was_sent else (False, True):
             if is_repeat and not await self._may_repeat(action.tool):
                 break

@@ -160,10 +160,10 @@ class Intake:
             verdict = Verdict("deny", message=message("The person who asked is no longer a member of this workspace."))
         elif unfit:
             verdict = Verdict("deny", message=unfit)
-        elif (
-            verdict := await off_loop(evaluate, policy, call)
-        ).outcome != "deny" and settled != call:  # uncertain facts must not turn a denial into a review
-            verdict = await off_loop(evaluate, policy, settled)
+        else:
+            verdict = await off_loop(evaluate, policy, call)
+            if verdict.outcome != "deny" and settled != call:  # uncertain facts must not turn a denial into a review
+                verdict = await off_loop(evaluate, policy, settled)
         scopes = [scope_of(action, review) for review in action.approval.reviews if review.grant]
         standing = await ledger.standing_grants(ledger.database, action, scopes)
         recheck = Recheck(policy.digest, verdict, call, settled, lookups.keys, grants=standing)
